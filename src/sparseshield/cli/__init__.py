@@ -1,0 +1,29 @@
+"""The command line. Each command parses and prints, and imports the library only when it runs."""
+
+import logging
+import sys
+from contextlib import nullcontext
+
+import typer
+
+from sparseshield.errors import InputError
+from sparseshield.progress import showing_progress
+
+app = typer.Typer(
+    help="Slow the spread of harmful posts without deleting them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # a traceback with locals would print posts
+    rich_markup_mode=None,  # plain help starts twice as fast
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        with showing_progress() if sys.stderr.isatty() else nullcontext():
+            app(prog_name="sparseshield")
+    except (InputError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,16 @@
+"""Options and printing that commands share."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Seed = Annotated[int, typer.Option(help="Random seed.")]
+Threads = Annotated[int | None, typer.Option(help="Threads to use.  [default: all cores]")]
+
+
+def show(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:
+    """Print a result for programs or for people."""
+    typer.echo(json.dumps(result, allow_nan=False) if as_json else text)

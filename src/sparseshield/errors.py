@@ -1,0 +1,16 @@
+"""The one error that users are meant to see."""
+
+from os import PathLike
+
+
+class InputError(ValueError):
+    """Something is wrong with a file, an option or an argument. The command line prints it and exits 2.
+
+    >>> str(InputError("probability 7 is outside 0 to 1", file="edges.csv", line=3))
+    'edges.csv, line 3: probability 7 is outside 0 to 1'
+    """
+
+    def __init__(self, cause: str, *, file: str | PathLike[str] | None = None, line: int | None = None) -> None:
+        place = ", ".join(part for part in (file and str(file), line and f"line {line}") if part)
+        super().__init__(f"{place}: {cause}" if place else cause)
+        self.cause, self.file, self.line = cause, file, line

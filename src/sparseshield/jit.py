@@ -1,0 +1,38 @@
+"""The one place that configures Numba."""
+
+import contextlib
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first call, release the GIL, and keep the machine code on disk."""
+    # Numba keys its cache by the kernel's own file and name, so it would miss an edit to a callee in another file.
+    function.__qualname__ += f"_{_checksum(frozenset(_callee_files(function))):08x}"
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in every process
+        compiled.enable_caching()
+    return cast(_Function, compiled)
+
+
+def inline(function: _Function) -> _Function:
+    """A small helper that is compiled into the kernels that call it."""
+    return cast(_Function, numba.njit(function, forceinline=True, error_model="numpy", no_cfunc_wrapper=True))
+
+
+def _callee_files(function: Callable[..., Any]) -> set[str]:
+    callees = [value.py_func for value in function.__globals__.values() if numba.extending.is_jitted(value)]
+    imported = [callee for callee in callees if callee.__module__ != function.__module__]
+    return {file for callee in imported for file in (callee.__code__.co_filename, *_callee_files(callee))}
+
+
+@cache
+def _checksum(files: frozenset[str]) -> int:
+    return zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files)))

@@ -1,0 +1,35 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from sparseshield.errors import InputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place on success. A private file is for its owner alone."""
+    if Path(path).is_dir():
+        raise InputError("this is a folder; name a file to write", file=path)
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be swapped for a file
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    mode = 0o600 if private else 0o666
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"cannot write here: {error.strerror}", file=path) from error
+    try:
+        with file:
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

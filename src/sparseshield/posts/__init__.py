@@ -1,0 +1,1 @@
+"""Posts and interactions, from archives of any supported format."""
