@@ -1,0 +1,208 @@
+"""Files, folders, globs, zip members and pipes, opened as plain bytes whatever their compression."""
+
+import bz2
+import glob
+import gzip
+import io
+import logging
+import lzma
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from sparseshield.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+HEAD_BYTES = 1 << 18  # how much a fresh stream's `peek` shows
+_COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zstd"}
+_DAMAGE = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Input:
+    """One stream of bytes. A file can be opened again and again; a pipe once, after any number of `head` calls."""
+
+    name: str  # for messages
+    size: int | None  # what `open` reports as progress in all; unknown for a pipe
+    path: Path | None = None  # None for standard input
+    member: str | None = None  # inside the zip file at `path`
+    _pipe: "_Pipe | None" = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def suffix(self) -> str:
+        """The suffix of the content, in lower case: `.csv` for `edges.CSV.gz`."""
+        name = PurePath(self.name.lower())
+        return PurePath(name.stem).suffix if name.suffix in _COMPRESSED_SUFFIXES else name.suffix
+
+    def head(self) -> bytes:
+        """The first `HEAD_BYTES` of the content, without using them up."""
+        with self._open(None, keep=True) as stream:
+            return stream.peek()
+
+    @contextmanager
+    def open(self, advance: Callable[[float], None] | None = None) -> Iterator[io.BufferedReader]:
+        """The content. `advance` is told how many of the `size` bytes each read used."""
+        with self._open(advance, keep=False) as stream:
+            yield stream
+
+    @contextmanager
+    def _open(self, advance: Callable[[float], None] | None, *, keep: bool) -> Iterator[io.BufferedReader]:
+        with ExitStack() as stack:
+            read = self._pipe.reader(keep=keep) if self._pipe else self._open_stored(stack).read
+            stream = io.BufferedReader(_Checked(read, self.name, advance), HEAD_BYTES)
+            if decompressed := _decompressing(stream):
+                stack.enter_context(decompressed)
+                stream = io.BufferedReader(_Checked(decompressed.read, self.name, None), HEAD_BYTES)
+            if not stream.peek():
+                raise InputError("the file is empty", file=self.name)
+            yield stream
+
+    def _open_stored(self, stack: ExitStack) -> IO[bytes]:
+        assert self.path
+        with _naming_faults(self.name):
+            if self.member is None:
+                return stack.enter_context(self.path.open("rb"))
+            try:
+                return stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.member))
+            except RuntimeError as error:  # a password, or a compression method that Python lacks
+                raise InputError("cannot be read inside its zip file; unpack it first", file=self.name) from error
+
+
+Location = str | os.PathLike[str] | Input
+
+
+def find_inputs(locations: Location | Iterable[Location]) -> list[Input]:
+    """Everything that paths, folders, globs, zip files and `-` stand for, each once, in a repeatable order."""
+    if isinstance(locations, str | os.PathLike | Input):
+        locations = [locations]
+    found: dict[tuple[Path | None, str | None], Input] = {}
+    for location in locations:
+        for source in [location] if isinstance(location, Input) else _expand(os.fspath(location)):
+            found.setdefault((source.path and source.path.resolve(), source.member), source)
+    return list(found.values())
+
+
+def find_input(location: Location) -> Input:
+    """The one input at a location."""
+    first, *others = find_inputs(location)
+    if others:
+        raise InputError(f"holds {len(others) + 1} files, such as {first}, where one is expected", file=str(location))
+    return first
+
+
+def _expand(location: str) -> list[Input]:
+    if location == "-":
+        return [Input("standard input", None, _pipe=_Pipe(lambda: sys.stdin.buffer))]
+    path = Path(location) if Path(location).exists() else Path(os.path.expanduser(location))  # noqa: PTH111
+    matches = [path] if location and path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not location or not matches:
+        raise InputError("no such file or folder", file=location or '""')
+    found = [source for match in matches for file in _files_under(match) for source in _contents(file)]
+    filled = [source for source in found if source.size != 0]
+    if not filled:
+        raise InputError("the file is empty" if found else "holds no files", file=found[0].name if found else location)
+    for source in found:
+        if source.size == 0:
+            logging.getLogger(__name__).warning("%s: skipped, because it is empty", source)
+    return filled
+
+
+def _files_under(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.rglob("*") if file.is_file() and not _is_hidden(file.relative_to(path)))
+
+
+def _is_hidden(path: PurePath) -> bool:
+    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in path.parts)
+
+
+def _contents(path: Path) -> list[Input]:
+    if not path.is_file():
+        return [Input(str(path), None, path, _pipe=_Pipe(lambda: path.open("rb")))]
+    size = path.stat().st_size
+    if path.suffix.lower() != ".zip" or not size:
+        return [Input(str(path), size, path)]
+    with _naming_faults(str(path)), zipfile.ZipFile(path) as archive:
+        members = sorted((member.filename, member.file_size) for member in archive.infolist() if not member.is_dir())
+    return [Input(f"{path}/{name}", size, path, name) for name, size in members if not _is_hidden(PurePath(name))]
+
+
+def _decompressing(stream: io.BufferedReader) -> io.BufferedIOBase | None:
+    start = stream.peek()[:10]
+    if start.startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=stream)
+    if start.startswith(b"BZh") and start[4:] in (b"1AY&SY", b"\x17rE8P\x90"):
+        return bz2.BZ2File(stream)
+    if start.startswith(b"\xfd7zXZ\0"):
+        return lzma.LZMAFile(stream)
+    if start.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):  # pzstd opens with a skippable frame
+        return zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})  # as Reddit dumps need
+    return None
+
+
+@contextmanager
+def _naming_faults(name: str) -> Iterator[None]:
+    try:
+        yield
+    except EOFError as error:
+        raise InputError("the compressed file is cut off; copy or download it again", file=name) from error
+    except _DAMAGE as error:
+        cause = getattr(error, "strerror", None) or f"the file is damaged or cut off ({error})"
+        raise InputError(f"cannot read: {cause}", file=name) from error
+
+
+class _Checked(io.RawIOBase):
+    """Reads that report their progress, and name the file when they fail."""
+
+    def __init__(self, read: Callable[[int], bytes], name: str, advance: Callable[[float], None] | None) -> None:
+        self._read, self.name, self._advance = read, name, advance
+
+    def readable(self) -> bool:
+        return True
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(1 << 22), b""))
+
+    def readinto(self, buffer: Any) -> int:
+        with _naming_faults(self.name):
+            data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        if self._advance:
+            self._advance(len(data))
+        return len(data)
+
+
+class _Pipe:
+    """Keeps the bytes that were read for a look at the start, and serves them again."""
+
+    def __init__(self, connect: Callable[[], IO[bytes]]) -> None:
+        self._connect = connect
+        self._stream: IO[bytes] | None = None
+        self._start = bytearray()
+
+    def reader(self, *, keep: bool) -> Callable[[int], bytes]:
+        start = io.BytesIO(self._start)
+
+        def read(size: int) -> bytes:
+            self._stream = self._stream or self._connect()
+            old = start.read(size)
+            new = self._stream.read(size - len(old))
+            if keep:
+                self._start += new
+            return old + new
+
+        return read
