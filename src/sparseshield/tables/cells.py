@@ -1,0 +1,69 @@
+"""Ids and numbers from the text of a column."""
+
+import logging
+
+import polars as pl
+
+from sparseshield.tables.table import Table, shown
+
+_MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"]
+_ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
+_EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
+_POINT_DECIMAL = r"^[-+]?([1-9][0-9]{0,2}(,[0-9]{3})+|[0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?$"
+_COMMA_DECIMAL = r"^[-+]?([1-9][0-9]{0,2}(\.[0-9]{3})+|[0-9]*)(,[0-9]+)?([eE][-+]?[0-9]+)?$"
+
+
+def to_ids(table: Table, column: str) -> pl.Series:
+    """A column that must have an id in every row. Warns, once, of ids that a spreadsheet has rounded."""
+    ids = table.frame[column]
+    if ids.has_nulls():
+        table.reject(ids.is_null(), column, "is empty; give an id, or remove the row if it is a total or a note")
+    if not table.notes.get((column, "rounded")) and (rounded := ids.str.contains(_ROUNDED_ID)).any():
+        table.notes[column, "rounded"] = True
+        row = rounded.arg_true()[0]
+        logging.getLogger(__name__).warning(
+            "%s, line %d: the id %s looks rounded by a spreadsheet, which merges different users; export ids as text",
+            *(table.file, table.lines[row], shown(ids[row])),
+        )
+    return ids
+
+
+def to_numbers(table: Table, column: str, *, required: bool = False) -> pl.Series:
+    """Finite Float64 values, from decimal points or commas, grouped thousands and percentages.
+
+    An empty cell, `NA` and the like are null, or a fault if a value is `required`.
+    """
+    cells = table.frame[column]
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count() or table.notes.get((column, "comma")) or not numbers.is_finite().all():
+        cells = without_missing(cells)
+        numbers = _spelled_numbers(table, column, cells)
+        table.reject(cells.is_not_null() & ~numbers.is_finite().fill_null(False), column, "is not a number")
+    if required and numbers.has_nulls():
+        table.reject(numbers.is_null(), column, "gives no number; fill it in or remove the row")
+    return numbers
+
+
+def without_missing(cells: pl.Series) -> pl.Series:
+    bare = cells.str.strip_chars()
+    return bare.set(bare.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+
+
+def _spelled_numbers(table: Table, column: str, cells: pl.Series) -> pl.Series:
+    cells = cells.str.normalize("NFKC").str.replace("\u2212", "-").str.replace_all(r"[ '\u2019]([0-9]{3})", "$1")
+    is_percent = cells.str.ends_with("%")
+    cells = cells.str.strip_suffix("%").str.strip_chars_end()
+    fits_point, fits_comma = cells.str.contains(_POINT_DECIMAL), cells.str.contains(_COMMA_DECIMAL)
+    if (fits_comma & ~fits_point).any():
+        table.notes[column, "comma"] = True
+    if (fits_point & ~fits_comma).any():
+        table.notes[column, "point"] = True
+    comma, point = table.notes.get((column, "comma"), False), table.notes.get((column, "point"), False)
+    if comma == point:
+        cause = "may have a decimal comma or a thousands comma; write a decimal point, and no thousands mark"
+        table.reject(cells.str.contains(_EITHER_WAY), column, cause)
+    as_comma = cells.str.replace_all(".", "", literal=True).str.replace(",", ".")
+    use_comma = fits_comma & (~fits_point | (comma and not point))
+    plain = pl.when(use_comma).then(as_comma).when(fits_point).then(cells.str.replace_all(",", ""))
+    number = plain.cast(pl.Float64, strict=False)
+    return pl.select(pl.when(is_percent).then(number / 100).otherwise(number).alias(column)).to_series()

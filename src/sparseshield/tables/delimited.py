@@ -1,0 +1,174 @@
+"""Text tables: cells between commas, semicolons, tabs, bars or spaces."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.tables.blocks import Blocks
+from sparseshield.tables.layout import (
+    SAMPLE_ROWS,
+    Expected,
+    Layout,
+    Row,
+    column_names,
+    find_layout,
+    named_header,
+    sample_rows,
+    usual_width,
+)
+from sparseshield.tables.quoting import UnclosedQuoteError, has_stray_quotes, quoted, strictly_quoted
+from sparseshield.tables.table import Table
+from sparseshield.tables.tidying import COMMENT, SURPLUS, tidied
+
+ONE_COLUMN = "\x1f"  # a separator that text does not hold
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_SAMPLE_CHARACTERS = 130_000  # the csv module refuses a longer cell
+_LEADING_COMMENTS = re.compile(rf"(?:[ \t]*(?:(?={COMMENT}).*)?\n)*")
+_NETWORKX_ROW = re.compile(r"^[^\s,;]+[ \t][^\s,;]+[ \t]\{('.*)?\}$", re.MULTILINE)
+_SPACES_AND_DECIMAL_COMMA = re.compile(r"([^\s,]+ +){2,}\d+,\d+%?( +[^\s,]+)*")
+
+
+def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: str | None) -> Iterator[Table]:
+    block = blocks.read()
+    sample = block[:_SAMPLE_CHARACTERS]
+    blocks.encoded(sample)
+    if sample.count("\0") > len(sample) // 10:
+        raise InputError('this is not UTF-8 text; save the table as "CSV UTF-8", xlsx or Parquet', file=blocks.file)
+    if len(sample) < len(block):
+        sample = sample[: sample.rfind("\n") + 1] or sample
+    has_dictionaries = not expected.text and bool(_NETWORKX_ROW.search(sample))
+    if has_dictionaries:
+        sample, separator = _quote_dictionaries(sample), separator or " "
+    separator, layout = _find_dialect(sample, suffix, expected, separator, blocks.file)
+    is_plain_list = separator == ONE_COLUMN and expected.text and not layout.has_header and suffix != ".csv"
+    # Tab-separated files and lists are often written with no quoting at all.
+    has_quoting = not is_plain_list and not (separator == "\t" and has_stray_quotes(sample, separator))
+
+    *skipped, block = block.split("\n", layout.first_line - 1)
+    blocks.line += len(skipped)
+    notes: dict[tuple[str, str], bool] = {}
+    while True:
+        if has_dictionaries:
+            block = _quote_dictionaries(block)
+        if blocks.ended and block.endswith("\n\n"):
+            block = block.rstrip("\n") + "\n"
+        frame, lines, data = _parse(block, blocks, separator, layout, has_quoting=has_quoting)
+        table = Table(blocks.file, frame, lines, layout.has_header, notes)
+        yield tidied(table, expected, data)
+        if not (block := blocks.read()):
+            return
+
+
+def _find_dialect(sample: str, suffix: str, expected: Expected, separator: str | None, file: str) -> tuple[str, Layout]:
+    comments = _LEADING_COMMENTS.match(sample)
+    assert comments
+    body = "\n" * comments[0].count("\n") + sample[comments.end() :]
+    candidates = [separator] if separator else [*(mark for mark in _SEPARATORS if mark in body), ONE_COLUMN]
+    splits = {mark: _split(body, mark, skip_comments=not expected.text) for mark in candidates}
+    separator = separator or _best_separator(splits, suffix, expected)
+    rows = splits[separator]
+    if expected.text and separator == ONE_COLUMN and not expected.header and not named_header(rows, expected):
+        return separator, Layout(column_names([""]), False, 1)
+    layout = find_layout(rows, expected, file)
+    if not layout.has_header and expected.header is None:
+        for comment in _split(re.sub(r"(?m)^[ \t]*[#%]+", "", comments[0]), separator, skip_comments=False):
+            if expected.matches(comment.cells) > 1 and len(comment.cells) == len(layout.columns):
+                layout = replace(layout, columns=column_names(comment.cells), has_header=True)
+    return separator, layout if rows else replace(layout, first_line=comments[0].count("\n") + 1)
+
+
+def _split(sample: str, separator: str, *, skip_comments: bool) -> list[Row]:
+    if separator == " ":
+        sample = _single_spaced("\n".join(sample.split("\n", 10 * SAMPLE_ROWS)[:-1]) + "\n")
+    quoting = csv.QUOTE_NONE if separator == "\t" and has_stray_quotes(sample, separator) else csv.QUOTE_MINIMAL
+    reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True, quoting=quoting)
+    rows = sample_rows((reader.line_num, cells) for cells in reader)
+    return [row for row in rows if not (skip_comments and re.match(COMMENT, row.cells[0]))]
+
+
+def _best_separator(splits: dict[str, list[Row]], suffix: str, expected: Expected) -> str:
+    """The one that shows the most expected names; failing that, the one that splits most rows alike."""
+
+    def name_count(separator: str) -> int:
+        header = named_header(splits[separator], expected)
+        if header is None or (len(header.cells) == 1 and separator != ONE_COLUMN and not padded(separator)):
+            return 0
+        matches = expected.matches(header.cells)
+        if separator == ONE_COLUMN and matches and header is not splits[separator][0] and not expected.text:
+            return matches * (max(map(evenness, splits))[0] < 0.5)
+        return 0 if separator == " " and (expected.text or matches < 2) else matches
+
+    def padded(separator: str) -> bool:
+        return separator != " " and not expected.text and usual_width(splits[separator]) == 1
+
+    def evenness(separator: str) -> tuple[float, int]:
+        rows, width = splits[separator], usual_width(splits[separator])
+        if width < 2 or (separator == " " and expected.text):
+            return 0, 0
+        if separator == "\t" and all(len(row.cells) > 1 for row in rows[len(rows) // 2 :]):
+            return 1, 1 << 30  # tabs are never there by chance, however ragged the rows
+        return sum(len(row.cells) == width for row in rows) / len(rows), width
+
+    best = max(splits, key=name_count)
+    if name_count(best):
+        return best
+    if expected.text and not expected.header and suffix not in (".csv", ".tsv"):
+        return ONE_COLUMN
+    lines = [row.cells[0] for row in splits[ONE_COLUMN]]
+    if " " in splits and all(map(_SPACES_AND_DECIMAL_COMMA.fullmatch, lines)):
+        return " "
+    best = max((mark for mark in splits if mark != " "), key=evenness)
+    if evenness(best)[0] >= (0.9 if expected.text else 0.5):
+        return " " if best == "\t" and evenness(best)[0] < 1 and " " in splits else best
+    return " " if " " in splits and evenness(" ")[0] else ONE_COLUMN
+
+
+def _parse(
+    block: str, blocks: Blocks, separator: str, layout: Layout, *, has_quoting: bool
+) -> tuple[pl.DataFrame, pl.Series, bytes]:
+    """A block's cells, with a column for surplus ones; each row's line; and the bytes that they came from."""
+    if separator == " ":
+        block = _single_spaced(block)
+    has_quotes = has_quoting and '"' in block
+    try:
+        data = blocks.encoded(strictly_quoted(block, separator, blocks.more) if has_quotes else block)
+    except UnclosedQuoteError as error:
+        cause = "a cell opens with a quote that is never closed; is the file cut off?"
+        raise InputError(cause, file=blocks.file, line=blocks.line + error.args[0]) from None
+    schema = dict.fromkeys([*layout.columns, SURPLUS], pl.String)
+    # Polars takes the width, and any sign of compression, from the first line, so that line is ours.
+    frame = pl.read_csv(
+        separator.encode() * len(layout.columns) + b"\n" + data,
+        has_header=False,
+        schema=schema,
+        separator=separator,
+        quote_char='"' if has_quotes else None,
+        truncate_ragged_lines=True,
+    )[1:]
+    lines = pl.int_range(blocks.line, blocks.line + frame.height, eager=True)
+    line_count = data.count(b"\n") if has_quotes else frame.height
+    if line_count > frame.height:
+        breaks = frame.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
+        lines += breaks.cum_sum() - breaks
+    blocks.line += line_count
+    return frame, lines, data
+
+
+def _single_spaced(text: str) -> str:
+    if '"' in text:
+        text = re.sub(r'("[^"\n]*")|[ \t]+', lambda match: match[1] or " ", text)
+    else:
+        text = text.replace("\t", " ")
+        while "  " in text:
+            text = text.replace("  ", " ")
+    return text.replace("\n ", "\n").removeprefix(" ")
+
+
+def _quote_dictionaries(text: str) -> str:
+    """NetworkX ends a row with a dictionary of attributes, which is one cell."""
+    return re.sub(r"\{(?:'.*)?\}(?= *\n)", lambda match: quoted(match[0]), text)

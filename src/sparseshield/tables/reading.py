@@ -1,0 +1,70 @@
+"""Reading a table of any format."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.inputs import Location, find_input
+from sparseshield.tables.blocks import Blocks
+from sparseshield.tables.delimited import read_delimited
+from sparseshield.tables.layout import Expected
+from sparseshield.tables.records import read_json, read_parquet
+from sparseshield.tables.sheets import read_sheet
+from sparseshield.tables.table import Table, plain_name
+
+_MARKUP = re.compile(rb"<(\?xml|!doctype|html|head|body|table|svg|!--)|%PDF-|\{\\rtf", re.IGNORECASE)
+
+
+def read_table_batches(
+    location: Location,
+    *,
+    names: Iterable[str] = (),
+    text: Iterable[str] = (),
+    header: bool | None = None,
+    separator: str | None = None,
+    min_names: int = 1,
+    advance: Callable[[float], None] | None = None,
+) -> Iterator[Table]:
+    """CSV and its kin, a spreadsheet, Parquet or JSON lines: one batch or more, in order, all with the same columns.
+
+    names: every column name that the caller will look for. They show which row is the header.
+    text: the names of columns that hold posts. These keep their spaces, and no row is taken for a comment. In a file
+        of one column a blank line is a row, and a `.txt` file without a header has one post a line.
+    header: whether there is one. By default, a row with one of the names, or with words over numbers, is a header.
+    separator: found from the file by default. `ONE_COLUMN` splits nothing, and " " is any run of spaces and tabs.
+    min_names: how many of the names make a header, where one of them alone could be an id.
+    advance: is told of the bytes read.
+    """
+    source = find_input(location)
+    text_names = frozenset(map(plain_name, text))
+    expected = Expected((text_names | set(map(plain_name, names))) - {""}, text_names, header, min_names)
+    with source.open(advance) as stream:
+        start = stream.peek()[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
+        if start.startswith(b"PAR1\x15") or source.suffix == ".parquet":
+            on_disk = source.size and source.member is None and source.name.lower().endswith(source.suffix or "\0")
+            yield from read_parquet(source if on_disk else stream.read(), source.name, expected)
+        elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            yield read_sheet(stream.read(), source.name, expected)
+        elif json := re.match(rb'(\[\s*)?\{\s*["}]', start):
+            yield from read_json(Blocks(stream, source.name), expected, is_array=bool(json[1]))
+        elif _MARKUP.match(start):
+            raise InputError("this is a web page or a document, not a table", file=source.name)
+        else:
+            yield from read_delimited(Blocks(stream, source.name), source.suffix, expected, separator)
+
+
+def read_table(
+    location: Location,
+    *,
+    names: Iterable[str] = (),
+    text: Iterable[str] = (),
+    header: bool | None = None,
+    separator: str | None = None,
+) -> Table:
+    """The whole of what `read_table_batches` gives."""
+    batches = list(read_table_batches(location, names=names, text=text, header=header, separator=separator))
+    frame = pl.concat(batch.frame for batch in batches)
+    return replace(batches[0], frame=frame, lines=pl.concat(batch.lines for batch in batches))

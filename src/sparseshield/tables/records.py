@@ -1,0 +1,99 @@
+"""Tables whose columns have names of their own: Parquet and JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.inputs import Input
+from sparseshield.tables.blocks import Blocks
+from sparseshield.tables.layout import Expected
+from sparseshield.tables.table import Table, plain_name
+from sparseshield.tables.tidying import stripped
+
+_BATCH_CELLS = 1 << 19
+MAX_ARRAY_CHARACTERS = 1 << 28
+MAX_JSON_KEYS = 10_000
+
+
+def read_parquet(source: Input | bytes, file: str, expected: Expected) -> Iterator[Table]:
+    try:
+        scan = pl.scan_parquet(source if isinstance(source, bytes) else str(source.path), glob=False)
+        schema = scan.collect_schema()
+        scan = scan.select(_as_text(pl.nth(at), kind).alias(name) for at, (name, kind) in enumerate(schema.items()))
+        table = Table(file, pl.DataFrame(schema=dict.fromkeys(schema, pl.String)), pl.Series(dtype=pl.Int64))
+        row = 1
+        for frame in scan.collect_batches(chunk_size=_BATCH_CELLS // max(len(schema), 1) + 1):
+            lines = pl.int_range(row, row + frame.height, eager=True)
+            yield Table(file, stripped(frame, expected), lines, notes=table.notes)
+            row += frame.height
+        if row == 1:
+            yield table
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"cannot read this Parquet file: {str(error).splitlines()[0]}", file=file) from error
+
+
+def _as_text(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if kind.is_nested():
+        wrapped = pl.struct(cell.alias("v")).struct.json_encode()
+        return pl.when(cell.is_not_null()).then(wrapped.str.strip_prefix('{"v":').str.strip_suffix("}"))
+    if isinstance(kind, pl.Duration):
+        return cell.dt.to_string()
+    text = cell.cast(pl.String)
+    return text.str.strip_suffix(".0") if kind.is_float() else text  # pandas keeps ids with gaps as floats
+
+
+def read_json(blocks: Blocks, expected: Expected, *, is_array: bool) -> Iterator[Table]:
+    """One object a line, or one array of objects. The columns are the keys of the first batch."""
+    columns: dict[str, None] = {}
+    notes: dict[tuple[str, str], bool] = {}
+    for records in _array(blocks) if is_array else _lines(blocks):
+        keys = {key: None for record in records.values() for key in record}
+        columns = columns or keys
+        if not 0 < len(columns) <= MAX_JSON_KEYS:
+            raise InputError(f"a table has 1 to {MAX_JSON_KEYS:,} columns, not {len(columns):,}", file=blocks.file)
+        for key in keys.keys() - columns.keys():
+            if plain_name(key) in expected.names:
+                line = next(line for line, record in records.items() if key in record)
+                raise InputError(f"{key!r} first appears here; give it on line 1 too", file=blocks.file, line=line)
+        cells = {key: _texts([record.get(key) for record in records.values()]) for key in columns}
+        frame = stripped(pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String)), expected)
+        yield Table(blocks.file, frame, pl.Series(list(records), dtype=pl.Int64), notes=notes)
+
+
+def _lines(blocks: Blocks) -> Iterator[dict[int, dict[str, Any]]]:
+    import msgspec
+
+    decode = msgspec.json.Decoder(dict[str, Any]).decode
+    while block := blocks.read():
+        records = {}
+        for line in blocks.encoded(block).splitlines():
+            try:
+                if line.strip():
+                    records[blocks.line] = decode(line)
+            except (msgspec.DecodeError, RecursionError) as error:
+                cause = f"each line must be one JSON object ({error})"
+                raise InputError(cause, file=blocks.file, line=blocks.line) from error
+            blocks.line += 1
+        yield records
+
+
+def _array(blocks: Blocks) -> Iterator[dict[int, dict[str, Any]]]:
+    import msgspec
+
+    data = bytearray()
+    while block := blocks.read():
+        data += blocks.encoded(block)
+        if len(data) > MAX_ARRAY_CHARACTERS:
+            raise InputError("this JSON array is too large; write one object a line", file=blocks.file)
+    try:
+        yield dict(enumerate(msgspec.json.decode(data, type=list[dict[str, Any]]), 1))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"this is not a JSON array of objects ({error})", file=blocks.file) from error
+
+
+def _texts(values: list[Any]) -> list[str | None]:
+    from msgspec.json import encode
+
+    return [value if value is None or type(value) is str else encode(value).decode() for value in values]

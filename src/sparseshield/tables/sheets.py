@@ -1,0 +1,53 @@
+"""Spreadsheets: xlsx, and the xls and ods that the same library reads."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.tables.layout import Expected, Row, find_layout, named_header, sample_rows
+from sparseshield.tables.table import Table
+from sparseshield.tables.tidying import tidied
+
+
+def read_sheet(data: bytes, file: str, expected: Expected) -> Table:
+    """The first visible sheet with an expected column name, or else the first with any cells."""
+    import fastexcel
+
+    chosen: tuple[pl.DataFrame, list[Row]] | None = None
+    try:
+        workbook = fastexcel.read_excel(data)
+        load = partial(workbook.load_sheet, header_row=None, skip_rows=0)
+        for name in workbook.sheet_names:
+            sheet = load(name, dtypes="string")
+            frame = sheet.to_polars()
+            rows = sample_rows(enumerate(frame.iter_rows(), 1)) if sheet.visible == "visible" else []
+            has_names = named_header(rows, expected)
+            if has_names or (rows and chosen is None):
+                chosen = _with_exact_numbers(frame, load(name, dtypes="float"), load(name, dtypes="boolean")), rows
+            if has_names:
+                break
+    except fastexcel.FastExcelError as error:
+        raise InputError("this is not a table, or it is a damaged or locked spreadsheet", file=file) from error
+    if chosen is None:
+        raise InputError("the spreadsheet is empty", file=file)
+    frame, rows = chosen
+    layout = find_layout(rows, expected, file)
+    frame = frame.select(pl.nth(at).alias(name) for at, name in enumerate(layout.columns))
+    table = Table(file, frame, pl.int_range(1, frame.height + 1, eager=True), layout.has_header)
+    table = tidied(table.filter(table.lines >= layout.first_line), expected)
+    unused = [column.name for column in table.frame if column.name.startswith("column_") and not column.count()]
+    return replace(table, frame=table.frame.drop(unused)) if layout.has_header else table
+
+
+def _with_exact_numbers(text: pl.DataFrame, floats: Any, booleans: Any) -> pl.DataFrame:
+    """As text, the library rounds numbers to nine decimals. Only a cell that holds a number is also a boolean."""
+    return text.with_columns(
+        pl.when(boolean.is_not_null() & ~cells.is_in(["true", "false"]))
+        .then(number.cast(pl.String).str.strip_suffix(".0"))
+        .otherwise(cells)
+        .alias(cells.name)
+        for cells, number, boolean in zip(text, floats.to_polars(), booleans.to_polars(), strict=True)
+    )

@@ -1,0 +1,82 @@
+"""Writing a table, in the format that its file name asks for."""
+
+import gzip
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, cast
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.outputs import replacing
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t", "": ","}
+_JSON_SUFFIXES = (".jsonl", ".ndjson")
+# A spreadsheet shows a cell that follows an apostrophe as text. Cells that already have one get another,
+# so that the reader can always take one away.
+_FORMULA = r"[\s']*[=+\-@]"
+_NUMBER = r"^-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
+
+
+def write_table(
+    frames: pl.DataFrame | Iterable[pl.DataFrame], path: str | os.PathLike[str], *, private: bool = False
+) -> None:
+    """Write a frame, or batches with the same columns, as .csv, .tsv, .jsonl (each also with .gz) or .parquet.
+
+    The file appears whole or not at all. A private file is for its owner alone.
+    """
+    name = Path(Path(path).name.lower().removesuffix(".gz") or ".")
+    if name.suffix not in (*_SEPARATORS, *_JSON_SUFFIXES, ".parquet"):
+        raise InputError(f"cannot write a table as {name.suffix}; use .csv, .tsv, .jsonl or .parquet", file=path)
+    batches = iter([frames] if isinstance(frames, pl.DataFrame) else frames)
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(replacing(path, private=private))
+        if Path(path).suffix.lower() == ".gz":
+            file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 4, file, mtime=0)))
+        if name.suffix == ".parquet":
+            _write_parquet(batches, file)
+            return
+        for number, frame in enumerate(batches):
+            if name.suffix in _JSON_SUFFIXES:
+                for part in frame.iter_slices(1 << 16):
+                    file.write(part.write_ndjson().encode())
+            else:
+                _write_delimited(frame, file, _SEPARATORS[name.suffix], with_header=number == 0)
+
+
+def without_formula_guard(cells: pl.Expr) -> pl.Expr:
+    return cells.str.replace(f"^'({_FORMULA})", "$1")
+
+
+def _with_formula_guard(cells: pl.Series) -> pl.Series:
+    risky = cells.str.contains(f"^{_FORMULA}").fill_null(False)
+    return (
+        ("'" + cells).zip_with(risky & ~cells.str.contains(_NUMBER), cells).alias(cells.name) if risky.any() else cells
+    )
+
+
+def _write_delimited(frame: pl.DataFrame, file: IO[bytes], separator: str, *, with_header: bool) -> None:
+    frame = frame.cast({pl.selectors.categorical() | pl.selectors.enum(): pl.String})
+    frame = frame.with_columns(_with_formula_guard(column) for column in frame if column.dtype == pl.String)
+    frame.columns = _with_formula_guard(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    for start in range(0, max(frame.height, 1), 1 << 18):
+        text = frame.slice(start, 1 << 18).write_csv(separator=separator, include_header=with_header and not start)
+        file.write(text.encode())
+
+
+def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    first, second = next(batches, pl.DataFrame()), next(batches, None)
+    if second is None:
+        first.write_parquet(file)
+        return
+    # Polars cannot append to Parquet, but it can stream one file out of many.
+    with TemporaryDirectory() as folder:
+        parts = []
+        for number, frame in enumerate(chain([first, second], batches)):
+            parts.append(Path(folder, f"{number}.arrow"))
+            frame.write_ipc(parts[-1], compression="lz4")
+        pl.scan_ipc(parts).sink_parquet(file)
