@@ -1,6 +1,6 @@
 """The columnar form that every format is decoded into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,10 +11,11 @@ POSTS = pl.Schema(
     {
         "id": pl.String,
         "author": pl.String,
-        "time": pl.Int64,
+        "time": pl.Int64,  # the author's own date, but never later than `seen`
         "edited": pl.Int64,  # when this version of the text appeared; null for a first version
         "text": pl.String,
         "language": pl.String,
+        "seen": pl.Int64,  # when the network first carried it, where the format says; authors cannot backdate this
     }
 )
 INTERACTIONS = pl.Schema(
@@ -27,14 +28,41 @@ INTERACTIONS = pl.Schema(
         "via": pl.String,  # the repost through which the target met the post, where the format says
         "passes_on": pl.Boolean,  # reposts and quotes; on forums, replies
         "time": pl.Int64,
-        "language": pl.String,
+        "language": pl.String,  # of the target's post; for a repost or like, of the post acted on
     }
 )
+REMOVALS = pl.Schema(
+    {
+        "id": pl.String,  # a deleted post, repost or like; null when a whole account goes
+        "account": pl.String,
+        "time": pl.Int64,
+    }
+)
+
+_POST_ID_COLUMNS = ("id", "post", "via")
+_NAME_COLUMNS = ("author", "source", "target", "account", "language")
 
 
 @dataclass(frozen=True)
 class PostBatch:
-    """Original posts (replies and quotes too, never reposts) and what users did with each other's posts."""
+    """Original posts (replies and quotes too, never reposts) and what users did with each other's posts.
 
-    posts: pl.DataFrame
-    interactions: pl.DataFrame
+    Until batches are merged they may repeat each other, a `source` may be null, and `removals` are not applied.
+    Change one frame with `dataclasses.replace`, which keeps the others.
+    """
+
+    posts: pl.DataFrame = field(default_factory=POSTS.to_frame)
+    interactions: pl.DataFrame = field(default_factory=INTERACTIONS.to_frame)
+    removals: pl.DataFrame = field(default_factory=REMOVALS.to_frame)
+
+    def compacted(self, names: pl.Categories) -> "PostBatch":
+        """The same rows in a seventh of the memory: post ids become 64-bit hashes; users and languages, categories."""
+
+        def compact(frame: pl.DataFrame) -> pl.DataFrame:
+            ids = [pl.col(column) for column in _POST_ID_COLUMNS if column in frame.columns]
+            return frame.with_columns(
+                *(pl.when(column.is_not_null()).then(column.hash()) for column in ids),
+                *(pl.col(column).cast(pl.Categorical(names)) for column in _NAME_COLUMNS if column in frame.columns),
+            )
+
+        return PostBatch(compact(self.posts), compact(self.interactions), compact(self.removals))

@@ -1,0 +1,98 @@
+"""The usual names of the columns in a plain table of posts or interactions."""
+
+from collections.abc import Mapping
+
+from sparseshield.errors import InputError
+from sparseshield.tables import Table
+
+Roles = dict[str, str]  # a role, and the column that plays it
+
+
+def _names(names: str) -> tuple[str, ...]:
+    return tuple(names.split())
+
+
+# Best first; letter case and punctuation do not matter.
+USUAL_NAMES = {
+    "id": _names("id_str id comment_id tweet_id status_id message_id post_id uri"),
+    "author": _names(
+        "author_id user_id_str user_id account_id author user username user_name screen_name user_screen_name"
+        " author_name author_username handle account actor poster sender did"
+    ),
+    "text": _names("full_text text body content message tweet tweet_text post_text comment selftext raw post"),
+    "title": _names("title"),
+    "time": _names(
+        "time timestamp created_at created_utc created datetime date_time posted_at published_at publish_date"
+        " tweet_time post_date date"
+    ),
+    "edited": _names("edited_at"),
+    "deleted": _names("deleted is_deleted deleted_at"),
+    "language": _names("language lang tweet_language"),
+    "reply_to": _names(
+        "reply_to reply_to_id reply_to_post_id in_reply_to in_reply_to_id in_reply_to_status_id_str"
+        " in_reply_to_status_id in_reply_to_tweet_id referenced_tweets.replied_to.id parent_id parent_post_id parent"
+    ),
+    "reply_to_user": _names(
+        "reply_to_user reply_to_user_id in_reply_to_user_id_str in_reply_to_user_id in_reply_to_account_id"
+        " in_reply_to_screen_name reply_to_author parent_author"
+    ),
+    "repost_of": _names(
+        "repost_of retweet_of reblog_of reblog_of_id retweeted_status_id retweeted_id retweet_tweet_id retweet_id"
+        " referenced_tweets.retweeted.id"
+    ),
+    "repost_of_user": _names("repost_of_user retweeted_user_id retweet_user_id retweeted_user retweet_screen_name"),
+    "quote_of": _names("quote_of quoted_status_id quoted_id quoted_tweet_id referenced_tweets.quoted.id"),
+    "quote_of_user": _names("quote_of_user quoted_user_id quoted_user"),
+    # A table of interactions:
+    "source": _names("source source_id source_user influencer original_author post_author"),
+    "target": _names("target target_id target_user"),
+    "kind": _names("kind interaction interaction_type action event_type event type"),
+    "post": _names("post post_id tweet_id status_id"),
+    "via": _names("via"),
+}
+KIND_NAMES = {
+    "repost": _names("repost reposts reposted retweet retweets retweeted rt boost reblog share shared"),
+    "quote": _names("quote quotes quoted"),
+    "reply": _names("reply replies replied replied_to re comment answer"),
+    "like": _names("like likes liked favorite favourite upvote"),
+    "mention": _names("mention mentions mentioned mt"),
+}
+KIND_OF_NAME = {name: kind for kind, names in KIND_NAMES.items() for name in names}
+REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
+_INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language")
+
+
+def check_roles(given: Mapping[str, str]) -> None:
+    for role in given:
+        if role not in USUAL_NAMES:
+            raise InputError(f"{role!r} is not a role that a column can have; choose from {', '.join(USUAL_NAMES)}")
+
+
+def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
+    """A table of interactions has a `target`, and one of posts an `author`. None for any other table."""
+    chosen = {role: table.require([name]) for role, name in given.items()}
+    free = [name for name in table.frame.columns if name not in chosen.values()]
+    rest = Table(table.file, table.frame.select(free).clear(), table.lines)
+    roles = {role: column for role, names in USUAL_NAMES.items() if (column := rest.find(names))} | chosen
+    if not table.has_header and not given:
+        return None
+
+    is_post_column = "text" in roles and (roles["text"] != roles.get("post") or not _has_kinds(table, roles))
+    has_references = any(role in roles or f"{role}_user" in roles for role in REFERENCES.values())
+    if "author" in roles and "target" not in chosen and (is_post_column or has_references or "title" in roles):
+        return {role: column for role, column in roles.items() if role not in ("source", "target", "post", "via")}
+
+    if "target" not in roles and "author" in roles:  # the user who acted
+        roles["target"] = roles["author"]
+    if roles.get("id") == roles.get("post"):
+        roles.pop("id", None)
+    if not _has_kinds(table, roles) and "kind" not in chosen:
+        roles.pop("kind", None)
+    if "target" in roles and sum(role in roles for role in ("source", "kind", "post")) >= 2:
+        return {role: roles[role] for role in _INTERACTION_ROLES if role in roles}
+    return None
+
+
+def _has_kinds(table: Table, roles: Roles) -> bool:
+    """An edge list may have a `type` too, such as Gephi's `Directed`."""
+    return "kind" in roles and table.frame[roles["kind"]].str.to_lowercase().is_in(list(KIND_OF_NAME)).any()

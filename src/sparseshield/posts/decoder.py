@@ -1,0 +1,117 @@
+"""Lines of JSON in, batches out. It touches no file or socket, so archives and live streams share it."""
+
+import io
+import re
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.formats import all_formats
+from sparseshield.posts.formats._base import Format, Shape
+from sparseshield.posts.log import FileLog, ReadLog
+from sparseshield.posts.rows import Rows
+
+GENERATED_MARK = b'{"sparseshield":"generated"'
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_DAMAGE = (ValueError, msgspec.DecodeError, RecursionError)
+# Whole pairs and escaped backslashes are matched too, so that the search steps over them.
+_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+
+
+class Decoder:
+    """Decodes one stream, whose lines may be in any of the formats. A damaged line is logged and passed over.
+
+    >>> decoder = Decoder()
+    >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
+    >>> decoder.take().posts.select("id", "author", "text").rows()
+    [('1', '10', 'hello')]
+    """
+
+    def __init__(self, name: str = "stream", *, log: ReadLog | None = None, text: bool = True) -> None:
+        self.log = log or ReadLog()
+        self.file = FileLog(name)
+        self.log.files.append(self.file)
+        self.formats: list[Format] = []  # those met so far
+        self._rows = Rows(text=text)
+        self._rows.ignored = self.log.ignored
+        self._shapes = [(shape, format) for format in all_formats() for shape in format.shapes]  # the latest first
+        self._line_count = 0
+
+    @property
+    def pending_count(self) -> int:
+        """Rows that `take` would return."""
+        return len(self._rows)
+
+    def feed(self, lines: bytes) -> None:
+        """Decode whole lines. The last needs no line end."""
+        line_count = int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n"))) + (lines[-1:] not in b"\n")
+        self.file.events += line_count
+        stream = io.BytesIO(lines)
+        number, counted_to = self._line_count + 1, 0
+        while (end := self._run(stream)) is not None:
+            start = lines.rfind(b"\n", 0, end - 1) + 1
+            if (cause := self._try_every_shape(lines[start:end])) is not None:
+                self.file.events -= 1
+            if cause:
+                number, counted_to = number + lines.count(b"\n", counted_to, start), start
+                self.file.skip(number, cause)
+        self._line_count += line_count
+        self.file.events += self._rows.extra_events
+        self._rows.extra_events = 0
+
+    def skip(self, cause: str) -> None:
+        """Count a line that could not be fed."""
+        self._line_count += 1
+        self.file.skip(self._line_count, cause)
+
+    def take(self) -> PostBatch:
+        """What was decoded since the last call."""
+        return self._rows.take()
+
+    def _run(self, stream: io.BytesIO) -> int | None:
+        """Go on in the latest shape. Returns the end of the first line that does not fit, or None at the end."""
+        if not self.formats:
+            return stream.tell() if stream.readline() else None
+        try:
+            self._convert(self._shapes[0][0], stream)
+        except _DAMAGE:
+            return stream.tell()
+        return None
+
+    def _convert(self, shape: Shape, lines: Iterable[bytes]) -> None:
+        shape.convert(map(shape.decode, lines), self._rows)
+
+    def _try_every_shape(self, line: bytes) -> str | None:
+        """None once decoded, nothing to say ("") for a line that is no event, and otherwise the cause."""
+        line = line.removeprefix(_BYTE_ORDER_MARK).strip()
+        if not line:
+            return ""
+        if line.startswith(GENERATED_MARK):
+            self.log.generated = True
+            return ""
+        causes = []
+        for place, (shape, format) in enumerate(self._shapes):
+            try:
+                self._convert(shape, [line])
+            except RecursionError:
+                return "nested too deeply"
+            except UnicodeDecodeError:
+                return "not UTF-8"
+            except _DAMAGE as error:
+                if type(error) is msgspec.DecodeError:
+                    return self._try_mended(line)
+                causes.append(str(error))
+            else:
+                self._shapes.insert(0, self._shapes.pop(place))
+                if format not in self.formats:
+                    self.formats.append(format)
+                    self.file.format = ", ".join(format.name for format in self.formats)
+                return None
+        return f"not a {self._shapes[0][1].name} event ({causes[0][:200]})" if self.formats else "not a known event"
+
+    def _try_mended(self, line: bytes) -> str | None:
+        """Platforms cut text in the middle of an emoji, which leaves half a surrogate pair."""
+        mended = _SURROGATE.sub(lambda match: match[1] or rb"\ufffd", line)
+        return "cut off, or not valid JSON" if mended == line else self._try_every_shape(mended)

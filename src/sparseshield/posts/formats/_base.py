@@ -1,0 +1,60 @@
+"""What a format consists of, and what formats share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+
+from sparseshield.posts.rows import Rows
+
+LATEST_SECOND = 253_402_300_799  # the end of the year 9999
+Microseconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_SECOND * 10**6)]
+Id = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Struct(msgspec.Struct, gc=False):
+    """Decoded JSON holds no cycles, so the garbage collector need not track it."""
+
+
+class DamagedEventError(ValueError):
+    """Sound JSON that is not a sound event. The message never quotes the event."""
+
+
+class Shape:
+    """One kind of line: its type, and a function that adds a run of such events to the rows.
+
+    The function takes one event at a time. If it raises `DamagedEventError`, it is called again with the rest.
+    """
+
+    def __init__(self, event_type: Any, convert: Callable[[Iterable[Any], Rows], None]) -> None:
+        self.decode = msgspec.json.Decoder(event_type).decode
+        self.convert = convert
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    shapes: tuple[Shape, ...]
+    telltales: tuple[str, ...]  # a file has one of these keys near its start; a plain table of posts has none
+
+
+def microseconds(date: str | None) -> int | None:
+    """An ISO date, in UTC unless it says otherwise.
+
+    >>> microseconds("1970-01-01T01:00:01.5+01:00")
+    1500000
+    """
+    if not date:
+        return None
+    try:
+        moment = datetime.fromisoformat(date)
+    except ValueError:
+        raise DamagedEventError("unreadable date") from None
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1e6)
+
+
+def unescape(text: str) -> str:
+    """Undo the three escapes that Twitter and Reddit apply to text."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&") if "&" in text else text

@@ -1,0 +1,207 @@
+"""Bluesky's Jetstream, in both wire formats.
+
+A post is dated by the earlier of its `createdAt` and the time it was seen; interactions by the time seen alone.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import field
+
+from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Microseconds, Shape, Struct, microseconds
+from sparseshield.posts.rows import Rows
+
+POST, REPOST, LIKE, FOLLOW = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.feed.like", "app.bsky.graph.follow"
+_POST_SEGMENT = f"/{POST}/"
+_OTHER_RECORDS = "other kinds of record"
+_NOTICES = "account and stream notices"
+
+
+class Link(Struct):
+    uri: str
+
+
+class Reply(Struct):
+    parent: Link
+
+
+class Quoted(Struct):
+    uri: str | None = None
+    record: Link | None = None  # a quote with media lies one level deeper
+
+
+class Image(Struct):
+    alt: str | None = None
+
+
+class Embed(Struct):
+    record: Quoted | None = None
+    images: list[Image] | None = None
+    alt: str | None = None  # of a video
+    media: "Embed | None" = None
+
+
+class Feature(Struct):
+    did: str | None = None  # only mentions have one
+
+
+class Facet(Struct):
+    features: list[Feature]
+
+
+class Record(Struct):
+    created_at: str | None = field(name="createdAt", default=None)
+    subject: Link | str | None = None
+    via: Link | None = None
+    text: str = ""
+    langs: list[str] | None = None
+    reply: Reply | None = None
+    embed: Embed | None = None
+    facets: list[Facet] | None = None
+
+
+class Commit(Struct):
+    operation: str = ""
+    collection: str = ""
+    rkey: str = ""
+    record: Record | None = None
+
+
+class Account(Struct):
+    status: str | None = None
+
+
+class Event(Struct):
+    did: Id
+    time_us: Microseconds
+    commit: Commit | None = None
+    account: Account | None = None
+
+
+class Payload(Commit):
+    type: str = field(name="$type", default="")
+    did: str = ""
+    time: str | None = None
+    account: Account | None = None
+    status: str | None = None
+
+
+class Frame(Struct):
+    type: Literal["message", "error"] = field(name="$type")
+    payload: Payload | None = None
+
+
+class ForeignCommit(Struct):
+    collection: str
+
+
+class ForeignEvent(Struct):
+    """Other applications' records use the same field names for other things."""
+
+    commit: ForeignCommit | None = None
+    payload: ForeignCommit | None = None
+
+
+def _add_events(events: Iterable[Event], rows: Rows) -> None:
+    likes, reposts = rows.likes, rows.reposts
+    for event in events:
+        commit = event.commit
+        if commit is None:
+            _add_notice(event, rows)
+            continue
+        collection, record, user = commit.collection, commit.record, event.did
+        if collection == LIKE:
+            found = likes
+        elif collection == REPOST:
+            found = reposts
+        elif collection != POST:
+            rows.ignored["follows" if collection == FOLLOW else _OTHER_RECORDS] += 1
+            continue
+        address = f"at://{user}/{collection}/{commit.rkey}"
+        if record is None:
+            if commit.operation != "delete":
+                raise DamagedEventError("a commit without its record")
+            rows.remove(address, event.time_us)
+        elif collection == POST:
+            _add_post(address, user, event.time_us, commit.operation == "update", record, rows)
+        elif type(subject := record.subject) is not Link:
+            raise DamagedEventError("a like or repost without its subject")
+        elif author := _author(post := subject.uri):
+            via = record.via
+            found += (address, author, user, post, via and via.uri, event.time_us)
+        else:
+            rows.ignored["likes of feeds and lists"] += 1
+
+
+def _author(address: str) -> str:
+    """The author in a post's address; empty for the address of anything else."""
+    end = address.find(_POST_SEGMENT)
+    return address[5:end] if end > 0 else ""
+
+
+def _add_notice(event: Event, rows: Rows) -> None:
+    if event.account and event.account.status == "deleted":  # every other status can be reversed
+        rows.remove_account(event.did, event.time_us)
+    else:
+        rows.ignored[_NOTICES] += 1
+
+
+def _add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, rows: Rows) -> None:
+    try:
+        time = min(microseconds(record.created_at) or seen, seen)
+    except DamagedEventError:  # the client wrote it, and the post is out there all the same
+        time = seen
+    language = record.langs[0] if record.langs else None
+    embed = record.embed
+    text = _with_descriptions(record.text, embed.media or embed) if embed and rows.text else record.text
+    rows.post(address, user, time, seen if is_edit else None, text, language, seen)
+    answered = quoted = ""
+    if record.reply and (answered := _author(parent := record.reply.parent.uri)):
+        rows.interaction(address, "reply", answered, user, parent, seen, language)
+    if (
+        embed
+        and embed.record
+        and (original := (embed.record.record or embed.record).uri)
+        and (quoted := _author(original))
+    ):
+        rows.interaction(address, "quote", quoted, user, original, seen, language)
+    for facet in record.facets or ():
+        for feature in facet.features:
+            if feature.did and feature.did not in (answered, quoted):
+                rows.interaction(address, "mention", feature.did, user, None, seen, language)
+
+
+def _with_descriptions(text: str, media: Embed) -> str:
+    return "\n".join(filter(None, [text, media.alt, *(image.alt for image in media.images or ())]))
+
+
+def _add_frames(frames: Iterable[Frame], rows: Rows) -> None:
+    def events() -> Iterator[Event]:
+        for frame in frames:
+            payload = frame.payload
+            if payload and payload.did and (seen := microseconds(payload.time)) is not None:
+                if payload.collection:
+                    yield Event(payload.did, seen, payload)
+                else:
+                    yield Event(payload.did, seen, None, payload.account or Account(payload.status))
+            elif frame.type == "error" or (payload and payload.type.endswith("#info")):
+                rows.ignored[_NOTICES] += 1
+            else:
+                raise DamagedEventError("a message without its account or time")
+
+    _add_events(events(), rows)
+
+
+def _ignore_foreign(events: Iterable[ForeignEvent], rows: Rows) -> None:
+    for event in events:
+        commit = event.commit or event.payload
+        if commit is None or commit.collection in (POST, REPOST, LIKE):
+            raise DamagedEventError("not a Jetstream event")
+        rows.ignored[_OTHER_RECORDS] += 1
+
+
+FORMAT = Format(
+    "Bluesky Jetstream",
+    (Shape(Event, _add_events), Shape(Frame, _add_frames), Shape(ForeignEvent, _ignore_foreign)),
+    ("time_us", "$type"),
+)

@@ -1,0 +1,74 @@
+"""Reddit dumps from Pushshift and Arctic Shift. A comment names only its parent; `merge` finds the author."""
+
+from collections.abc import Iterable
+
+from msgspec import field
+from numpy import base_repr
+
+from sparseshield.posts.formats._base import LATEST_SECOND, DamagedEventError, Format, Id, Shape, Struct, unescape
+from sparseshield.posts.rows import Rows
+
+NOT_USERS = frozenset({"", "[deleted]", "[removed]", "AutoModerator"})
+UNKNOWN_TEXTS = frozenset({"[deleted]", "[removed]"})
+
+
+class Rescan(Struct):
+    was_deleted_later: bool | None = None
+    retrieved_2nd_on: float | None = None
+
+
+class Item(Struct):
+    """A comment or a submission."""
+
+    id: Id
+    created_utc: float | str
+    author: str | None = None
+    edited: bool | float | str | None = None
+    body: str | None = None
+    link_id: str | None = None
+    parent_id: str | int | None = None
+    title: str | None = None
+    selftext: str | None = None
+    crosspost_parent: str | None = None
+    rescan: Rescan | None = field(name="_meta", default=None)
+
+
+def _add_items(items: Iterable[Item], rows: Rows) -> None:
+    for item in items:
+        user, time, text = item.author, _time(item.created_utc), item.body
+        if text is not None:
+            post, kind, parent = _prefixed("t1_", item.id), "reply", item.parent_id or item.link_id
+            if isinstance(parent, int):
+                parent = f"t1_{base_repr(parent, 36).lower()}"
+        elif item.title is not None:
+            post, kind, parent = _prefixed("t3_", item.id), "quote", item.crosspost_parent
+            text = (
+                item.title if not item.selftext or item.selftext in UNKNOWN_TEXTS else f"{item.title}\n{item.selftext}"
+            )
+        else:
+            raise DamagedEventError("neither a comment's body nor a submission's title")
+        if user is None or user in NOT_USERS:
+            rows.ignored["posts by deleted accounts or AutoModerator"] += 1
+            continue
+        edited = (time if item.edited is True else _time(item.edited)) if item.edited else None
+        if item.rescan and item.rescan.was_deleted_later:
+            rows.remove(post, _time(item.rescan.retrieved_2nd_on or item.created_utc))
+        rows.post(post, user, time, edited, unescape(text) if rows.text and text not in UNKNOWN_TEXTS else None, None)
+        if parent:
+            rows.interaction(post, kind, None, user, parent, time, None, True)
+
+
+def _prefixed(prefix: str, name: str) -> str:
+    return name if "_" in name else prefix + name
+
+
+def _time(seconds: float | str) -> int:
+    try:
+        if 0 <= (number := float(seconds)) <= LATEST_SECOND:
+            return int(number * 1e6)
+    except ValueError:
+        pass
+    raise DamagedEventError("unreadable date")
+
+
+FORMAT = Format("Reddit", (Shape(Item, _add_items),), ("link_id", "selftext", "subreddit"))

@@ -1,0 +1,139 @@
+"""Twitter's API v1.1: streams and search results."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Shape, Struct, microseconds, unescape
+from sparseshield.posts.rows import Rows
+
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH_NUMBERS = {name: f"{number:02}" for number, name in enumerate(MONTHS, 1)}
+_NOTICES = {"limit", "scrub_geo", "disconnect", "warning", "status_withheld", "user_withheld", "info"}
+
+
+class User(Struct):
+    id_str: Id
+
+
+class Mention(Struct):
+    id_str: str | None = None
+
+
+class Entities(Struct):
+    user_mentions: list[Mention] | None = None
+
+
+class Extension(Struct):
+    full_text: str | None = None
+    entities: Entities | None = None
+
+
+class EditHistory(Struct):
+    initial_tweet_id: Id
+
+
+class Tweet(Struct):
+    id_str: Id
+    user: User
+    created_at: str | None = None
+    text: str | None = None
+    full_text: str | None = None
+    extended_tweet: Extension | None = None
+    entities: Entities | None = None
+    lang: str | None = None
+    in_reply_to_status_id_str: str | None = None
+    in_reply_to_user_id_str: str | None = None
+    quoted_status_id_str: str | None = None
+    quoted_status: "Tweet | None" = None
+    retweeted_status: "Tweet | None" = None
+    edit_history: EditHistory | None = None
+
+
+class Search(Struct):
+    statuses: list[Tweet]
+
+
+class Deleted(Struct):
+    id_str: Id
+
+
+class Deletion(Struct):
+    status: Deleted
+    timestamp_ms: Annotated[str, Meta(pattern=r"\A[0-9]{1,14}\Z")] | None = None
+
+
+class DeleteNotice(Struct):
+    delete: Deletion
+
+
+def _add_tweets(tweets: Iterable[Tweet], rows: Rows) -> None:
+    for tweet in tweets:
+        if original := tweet.retweeted_status:  # the outer text is cut, and its mentions are the original's
+            time = _time(tweet.created_at)
+            post = _add_original(original, rows)
+            rows.interaction(tweet.id_str, "repost", original.user.id_str, tweet.user.id_str, post, time, original.lang)
+        else:
+            _add_original(tweet, rows)
+
+
+def _add_original(tweet: Tweet, rows: Rows) -> str:
+    post = tweet.edit_history.initial_tweet_id if tweet.edit_history else tweet.id_str
+    user, time, language, extension = tweet.user.id_str, _time(tweet.created_at), tweet.lang, tweet.extended_tweet
+    text = (extension and extension.full_text) or tweet.full_text or tweet.text
+    edited = None if post == tweet.id_str else time or 0
+    rows.post(post, user, time, edited, unescape(text) if text and rows.text else text, language)
+    answered, quoted = tweet.in_reply_to_user_id_str, None
+    if answered or tweet.in_reply_to_status_id_str:
+        rows.interaction(post, "reply", answered or None, user, tweet.in_reply_to_status_id_str, time, language)
+    if original := tweet.quoted_status:
+        quoted = original.user.id_str
+        rows.interaction(post, "quote", quoted, user, _add_original(original, rows), time, language)
+    elif tweet.quoted_status_id_str:
+        rows.interaction(post, "quote", None, user, tweet.quoted_status_id_str, time, language)
+    if (entities := (extension and extension.entities) or tweet.entities) and entities.user_mentions:
+        for mention in entities.user_mentions:
+            if mention.id_str and mention.id_str not in (answered, quoted):
+                rows.interaction(post, "mention", mention.id_str, user, None, time, language)
+    return post
+
+
+@lru_cache(4096)
+def _time(date: str | None) -> int | None:
+    """`Mon Mar 02 10:00:00 +0000 2020`, or the ISO date that some collectors put in its place."""
+    if date and (month := _MONTH_NUMBERS.get(date[4:7])):
+        date = f"{date[26:]}-{month}-{date[8:10]}T{date[11:19]}{date[20:25]}"
+    return microseconds(date)
+
+
+def _add_searches(searches: Iterable[Search], rows: Rows) -> None:
+    for search in searches:
+        _add_tweets(search.statuses, rows)
+        rows.extra_events += max(len(search.statuses) - 1, 0)
+
+
+def _add_deletes(notices: Iterable[DeleteNotice], rows: Rows) -> None:
+    for notice in notices:
+        stamp = notice.delete.timestamp_ms
+        rows.remove(notice.delete.status.id_str, int(stamp) * 1000 if stamp else None)
+
+
+def _ignore_notices(notices: Iterable[dict[str, dict[str, Any]]], rows: Rows) -> None:
+    for notice in notices:
+        if _NOTICES.isdisjoint(notice):
+            raise DamagedEventError("not a tweet")
+        rows.ignored["account and stream notices"] += 1
+
+
+FORMAT = Format(
+    "Twitter v1.1",
+    (
+        Shape(Tweet, _add_tweets),
+        Shape(DeleteNotice, _add_deletes),
+        Shape(Search, _add_searches),
+        Shape(dict[str, dict[str, Any]], _ignore_notices),
+    ),
+    ("id_str",),
+)

@@ -1,0 +1,130 @@
+"""Twitter's API v2, as twarc2 saves it: pages, stream events and flattened tweets."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Shape, Struct, microseconds, unescape
+from sparseshield.posts.rows import Rows
+
+_KINDS = {"retweeted": "repost", "quoted": "quote", "replied_to": "reply"}
+_RETWEET_MENTION_START = len("RT ")
+
+
+class User(Struct):
+    id: str | None = None
+    username: str | None = None
+    start: int | None = None  # of a mention
+
+
+class Entities(Struct):
+    mentions: list[User] | None = None
+
+
+class Note(Struct):
+    text: str | None = None
+    entities: Entities | None = None
+
+
+class Tweet(Struct):
+    """A tweet, or a reference to one: flattening merges the two."""
+
+    id: Id
+    type: str = ""
+    author_id: str | None = None
+    text: str | None = None
+    created_at: str | None = None
+    lang: str | None = None
+    in_reply_to_user_id: str | None = None
+    referenced_tweets: "list[Tweet] | None" = None
+    entities: Entities | None = None
+    note_tweet: Note | None = None
+    edit_history_tweet_ids: list[Id] | None = None
+
+
+class Includes(Struct):
+    tweets: list[Tweet] | None = None
+    users: list[User] | None = None
+
+
+class Page(Struct):
+    data: list[Tweet] | Tweet
+    includes: Includes | None = None
+
+
+class EmptyPage(Struct):
+    errors: list[Any] | None = None
+    meta: dict[str, Any] | None = None
+    data: None = None
+    id: None = None
+
+
+def _add_pages(pages: Iterable[Page], rows: Rows) -> None:
+    for page in pages:
+        tweets = page.data if isinstance(page.data, list) else [page.data]
+        if any(tweet.text is None for tweet in tweets):
+            raise DamagedEventError("a page of something other than tweets")
+        includes = page.includes or Includes()
+        known = {tweet.id: tweet for tweet in (*(includes.tweets or ()), *tweets)}
+        user_ids = {user.username.lower(): user.id for user in includes.users or () if user.username}
+        for tweet in known.values():
+            _add_tweet(tweet, known, user_ids, rows)
+        rows.extra_events += max(len(tweets) - 1, 0)
+
+
+def _add_flattened(tweets: Iterable[Tweet], rows: Rows) -> None:
+    for tweet in tweets:
+        if not tweet.author_id or tweet.text is None:
+            raise DamagedEventError("a tweet without its author_id or text")
+        _add_tweet(tweet, {}, {}, rows)
+
+
+def _add_tweet(tweet: Tweet, known: Mapping[str, Tweet], user_ids: Mapping[str, str | None], rows: Rows) -> None:
+    user = tweet.author_id
+    if not user:
+        rows.ignored["tweets collected without author_id"] += 1
+        return
+    post, time, language, note = _first_id(tweet), microseconds(tweet.created_at), tweet.lang, tweet.note_tweet
+    entities = (note and note.entities) or tweet.entities
+    mentions = {
+        mention.start or -place: mention.id or user_ids.get((mention.username or "").lower())
+        for place, mention in enumerate((entities and entities.mentions) or ())
+    }
+    references = {_KINDS.get(reference.type): reference for reference in tweet.referenced_tweets or ()}
+    if "repost" in references:  # whatever else it names belongs to the original
+        references = {"repost": references["repost"]}
+    named = {"repost": mentions.get(_RETWEET_MENTION_START), "reply": tweet.in_reply_to_user_id}
+    sources: list[str | None] = [None]
+    for kind, reference in references.items():
+        if kind is None:
+            continue
+        if reference.author_id and reference.text is not None:
+            _add_tweet(reference, known, user_ids, rows)
+        original = known.get(reference.id, reference)
+        sources.append(original.author_id or named.get(kind) or None)
+        rows.interaction(post, kind, sources[-1], user, _first_id(original), time, language)
+    if "repost" in references:
+        return
+    text = (note and note.text) or tweet.text
+    rows.post(post, user, time, None if post == tweet.id else time or 0, text and unescape(text), language)
+    for source in mentions.values():
+        if source and source not in sources:
+            rows.interaction(post, "mention", source, user, None, time, language)
+
+
+def _first_id(tweet: Tweet) -> str:
+    """Each edit gets a new id; the first stands for them all."""
+    return tweet.edit_history_tweet_ids[0] if tweet.edit_history_tweet_ids else tweet.id
+
+
+def _ignore_empty(pages: Iterable[EmptyPage], rows: Rows) -> None:
+    for page in pages:
+        if page.errors is None and page.meta is None:
+            raise DamagedEventError("not a page of tweets")
+        rows.ignored["pages without tweets"] += 1
+
+
+FORMAT = Format(
+    "Twitter v2",
+    (Shape(Page, _add_pages), Shape(Tweet, _add_flattened), Shape(EmptyPage, _ignore_empty)),
+    ("data", "__twarc", "referenced_tweets", "edit_history_tweet_ids", "public_metrics", "entities"),
+)

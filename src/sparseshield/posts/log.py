@@ -1,0 +1,93 @@
+"""The tally of what a run read, skipped and could not resolve."""
+
+import logging
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+_EXAMPLES_PER_FILE = 10
+_FILES_IN_SUMMARY = 10
+
+
+@dataclass
+class FileLog:
+    name: str
+    format: str = "unknown"
+    events: int = 0
+    skipped_count: int = 0
+    skipped: list[tuple[int, str]] = field(default_factory=list)  # line and cause of the first ones
+    unit: str = "line"  # what the numbers in `skipped` count: a JSON array has items
+
+    def skip(self, line: int, cause: str) -> None:
+        self.skipped_count += 1
+        if len(self.skipped) < _EXAMPLES_PER_FILE:
+            self.skipped.append((line, cause))
+
+    def warn(self) -> None:
+        if not self.skipped:
+            return
+        places = "; ".join(f"{self.unit} {line}: {cause}" for line, cause in self.skipped)
+        more = self.skipped_count - len(self.skipped)
+        logging.getLogger(__name__).warning(
+            "%s: skipped %s: %s",
+            self.name,
+            _counted(self.skipped_count, f"damaged {self.unit}"),
+            f"{places}; and {more:,} more" if more else places,
+        )
+
+
+@dataclass
+class ReadLog:
+    """Filled in by `read_batches` and `merge`. The counters map a plain description to a number."""
+
+    files: list[FileLog] = field(default_factory=list)
+    ignored: Counter[str] = field(default_factory=Counter)  # sound, but of no use here: follows, private posts
+    deleted: Counter[str] = field(default_factory=Counter)
+    unresolved: Counter[str] = field(default_factory=Counter)
+    repeated_count: int = 0  # posts and interactions that came more than once, embedded copies and edits included
+    generated: bool = False  # a file says that it is invented
+
+    @property
+    def event_count(self) -> int:
+        return sum(file.events for file in self.files)
+
+    @property
+    def skipped_count(self) -> int:
+        return sum(file.skipped_count for file in self.files)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "files": [{key: value for key, value in asdict(file).items() if key != "skipped"} for file in self.files],
+            "event_count": self.event_count,
+            "skipped_count": self.skipped_count,
+            "skipped": [
+                {"file": file.name, "line": line, "cause": cause} for file in self.files for line, cause in file.skipped
+            ],
+            "ignored": dict((+self.ignored).most_common()),
+            "deleted": dict((+self.deleted).most_common()),
+            "unresolved": dict((+self.unresolved).most_common()),
+            "repeated_count": self.repeated_count,
+            "generated": self.generated,
+        }
+
+    def summary(self) -> str:
+        """A few lines for people."""
+        lines = [
+            f"Read {_counted(file.events, 'event')} from {file.name} ({file.format})."
+            for file in self.files[:_FILES_IN_SUMMARY]
+        ]
+        if rest := self.files[_FILES_IN_SUMMARY:]:
+            events = _counted(sum(file.events for file in rest), "event")
+            lines.append(f"Read {events} from {_counted(len(rest), 'more file')}.")
+        if self.generated:
+            lines.append("Generated data: its accounts and posts are invented.")
+        if self.skipped_count:
+            lines.append(f"Skipped {_counted(self.skipped_count, 'damaged line')}.")
+        for title, counts in ("Ignored", self.ignored), ("Deleted", self.deleted), ("Not resolved", self.unresolved):
+            if parts := [f"{what} ({count:,})" for what, count in (+counts).most_common()]:
+                lines.append(f"{title}: {', '.join(parts)}.")
+        return "\n".join(lines)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

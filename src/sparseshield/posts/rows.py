@@ -1,0 +1,96 @@
+"""Where decoders put what they find, until it becomes a batch."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
+
+_BRIEF = ("id", "source", "target", "post", "via", "time")
+_FULL = ("id", "kind", "source", "target", "post", "passes_on", "time", "language")
+
+
+class Rows:
+    """Values lie row after row in flat lists, which fill and turn into columns much faster than tuples do."""
+
+    def __init__(self, *, text: bool = True) -> None:
+        self.text = text
+        self.ignored: Counter[str] = Counter()
+        self.extra_events = 0  # beyond one for each line: a page holds many
+        self.likes: list[Any] = []  # `_BRIEF` rows: most of a stream, so decoders may extend these directly
+        self.reposts: list[Any] = []
+        self._others: list[Any] = []
+        self._posts: list[Any] = []
+        self._removals: list[Any] = []
+
+    def __len__(self) -> int:
+        brief = (len(self.likes) + len(self.reposts)) // len(_BRIEF)
+        return brief + len(self._others) // len(_FULL) + len(self._posts) // len(POSTS) + len(self._removals) // 3
+
+    def post(
+        self,
+        post: str,
+        author: str,
+        time: int | None,
+        edited: int | None,
+        text: str | None,
+        language: str | None,
+        seen: int | None = None,
+    ) -> None:
+        self._posts += (post, author, time, edited, text, language, seen)
+
+    def interaction(
+        self,
+        event: str,
+        kind: str,
+        source: str | None,
+        target: str,
+        post: str | None,
+        time: int | None,
+        language: str | None,
+        forum: bool = False,
+    ) -> None:
+        """`source` may be None where only the post is named."""
+        passes_on = forum or kind == "repost" or kind == "quote"
+        self._others += (event, kind, source, target, post, passes_on, time, language)
+
+    def remove(self, event: str, time: int | None) -> None:
+        self._removals += (event, None, time)
+
+    def remove_account(self, account: str, time: int | None) -> None:
+        self._removals += (None, account, time)
+
+    def take(self) -> PostBatch:
+        """Everything so far, leaving the lists empty."""
+        post_columns = [name if self.text or name != "text" else "" for name in POSTS]
+        posts = _drain(self._posts, post_columns, POSTS, language=primary_language())
+        parts = [
+            _drain(self.likes, _BRIEF, INTERACTIONS, kind=pl.lit("like"), passes_on=pl.lit(False)),
+            _drain(self.reposts, _BRIEF, INTERACTIONS, kind=pl.lit("repost"), passes_on=pl.lit(True)),
+            _drain(self._others, _FULL, INTERACTIONS, language=primary_language()),
+        ]
+        return PostBatch(posts, pl.concat(parts), _drain(self._removals, REMOVALS.names(), REMOVALS))
+
+
+def primary_language() -> pl.Expr:
+    """`en` for `en-GB`; null for an empty or undetermined language."""
+    code = pl.col("language").str.split("-").list.first().str.to_lowercase()
+    return pl.when(code != "", code != "und").then(code)
+
+
+def conform(frame: pl.DataFrame, schema: pl.Schema, **computed: pl.Expr) -> pl.DataFrame:
+    """Exactly the schema's columns: computed, taken from the frame, or null."""
+    present = {name: pl.col(name) for name in frame.columns} | computed
+    return frame.with_columns(
+        present.get(name, pl.lit(None)).cast(dtype).alias(name) for name, dtype in schema.items()
+    ).select(schema.names())
+
+
+def _drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **computed: pl.Expr) -> pl.DataFrame:
+    if not values:
+        return schema.to_frame()
+    columns = [pl.Series(name, values[start :: len(names)], schema[name]) for start, name in enumerate(names) if name]
+    values.clear()
+    return conform(pl.DataFrame(columns), schema, **computed)
