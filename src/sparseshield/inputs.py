@@ -49,17 +49,17 @@ class Input:
 
     def head(self) -> bytes:
         """The first `HEAD_BYTES` of the content, without using them up."""
-        with self._open(None, keep=True) as stream:
+        with self.open(keep=True) as stream:
             return stream.peek()
 
     @contextmanager
-    def open(self, advance: Callable[[float], None] | None = None) -> Iterator[io.BufferedReader]:
-        """The content. `advance` is told how many of the `size` bytes each read used."""
-        with self._open(advance, keep=False) as stream:
-            yield stream
+    def open(
+        self, advance: Callable[[float], None] | None = None, *, keep: bool = False
+    ) -> Iterator[io.BufferedReader]:
+        """The content. `advance` is told how many of the `size` bytes each read used.
 
-    @contextmanager
-    def _open(self, advance: Callable[[float], None] | None, *, keep: bool) -> Iterator[io.BufferedReader]:
+        With `keep`, what is read from a pipe stays in memory for the next `open`.
+        """
         with ExitStack() as stack:
             read = self._pipe.reader(keep=keep) if self._pipe else self._open_stored(stack).read
             stream = io.BufferedReader(_Checked(read, self.name, advance), HEAD_BYTES)

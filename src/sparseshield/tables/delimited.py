@@ -125,6 +125,8 @@ def _best_separator(splits: dict[str, list[Row]], suffix: str, expected: Expecte
     best = max((mark for mark in splits if mark != " "), key=evenness)
     if evenness(best)[0] >= (0.9 if expected.text else 0.5):
         return " " if best == "\t" and evenness(best)[0] < 1 and " " in splits else best
+    if trailing := [mark for mark in splits if padded(mark) and all(line.endswith(mark) for line in lines)]:
+        return trailing[0]
     return " " if " " in splits and evenness(" ")[0] else ONE_COLUMN
 
 

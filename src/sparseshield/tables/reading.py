@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -56,15 +57,8 @@ def read_table_batches(
             yield from read_delimited(Blocks(stream, source.name), source.suffix, expected, separator)
 
 
-def read_table(
-    location: Location,
-    *,
-    names: Iterable[str] = (),
-    text: Iterable[str] = (),
-    header: bool | None = None,
-    separator: str | None = None,
-) -> Table:
-    """The whole of what `read_table_batches` gives."""
-    batches = list(read_table_batches(location, names=names, text=text, header=header, separator=separator))
+def read_table(location: Location, **options: Any) -> Table:
+    """The whole of what `read_table_batches` gives, which explains the options."""
+    batches = list(read_table_batches(location, **options))
     frame = pl.concat(batch.frame for batch in batches)
     return replace(batches[0], frame=frame, lines=pl.concat(batch.lines for batch in batches))

@@ -1,0 +1,134 @@
+"""Which columns of a table make it an edge list, and which tables are none."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.tables import Table, plain_name, shown
+
+KIND_COLUMNS = ("reposts", "quotes", "replies", "likes", "mentions")
+_SUFFIXES = ("", "id", "node", "nodeid", "user", "userid", "name")
+_NAMES = {
+    "source": [end + suffix for end in ("source", "src", "from", "influencer", "sender") for suffix in _SUFFIXES],
+    "target": [
+        end + suffix
+        for end in ("target", "dst", "dest", "destination", "tgt", "trg", "to", "influenced", "receiver", "recipient")
+        for suffix in _SUFFIXES
+    ],
+    "probability": ["probability", "prob", "p"],
+    "count": ["count", "counts"],
+    "weight": ["weight", "weights"],
+    "time": ["time", "timestamp", "datetime", "date", "createdat", "unixtime", "ts"],
+    "type": ["type"],  # Gephi's, which may say Undirected
+    **{kind: [kind] for kind in KIND_COLUMNS},
+}
+_OTHER_TABLES = ("id", "postid", "tweetid", "author", "user", "userid", "text", "body", "content", "label", "name")
+HEADER_NAMES = (*chain(*_NAMES.values()), *_OTHER_TABLES)
+
+_USER_WORD = (
+    "(?i)user|node|vertex|account|author|actor|ego$|alter$|follow|friend|tweet(er|ed)|repost(er|ed)|parent|child"
+    "|source|target|^(from|to)(_|$)|(^|[ _])id[ _]?[12ab]$|^(head|tail|start|end)$"
+)
+_KIND_WORD = r"(?i)^(rt|mt|re$|repl|retweet|repost|quot|like|mention|follow|friend|comment|share|(un)?directed)\w*$"
+_NUMBER = r"^[-+]?[0-9.,]*[0-9]\.?([eE][-+]?[0-9]+)? ?%?$"
+_TIME = r"^([0-9]{9,19}(\.[0-9]+)?$|[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4})"
+_HEADER_REMEDY = "an edge list needs the columns source and target, for who influences whom"
+
+
+def with_standard_names(batches: Iterator[Table]) -> Iterator[tuple[Table, dict[str, str]]]:
+    """Each batch, and the column in it for `source`, `target` and whichever other roles it has."""
+    first = next(batches)
+    if not first.frame.height:
+        raise InputError("the file has no edges", file=first.file)
+    if first.frame.width < 2:
+        raise InputError("this is not an edge list: each row must hold two users", file=first.file, line=first.lines[0])
+    if not first.has_header and _starts_with_column_names(first):
+        names = {old: new or old for old, new in first.frame.row(0, named=True).items()}
+        batches = (replace(batch, frame=batch.frame.rename(names), has_header=True) for batch in batches)
+        first = replace(first, frame=first.frame.rename(names)[1:], lines=first.lines[1:], has_header=True)
+    if first.has_header:
+        roles = _named_roles(first)
+    elif first.frame.width > 2 and first.frame["column_3"].str.starts_with("{").all():
+        batches, first = map(_with_dictionary_columns, batches), _with_dictionary_columns(first)
+        roles = {"source": "column_1", "target": "column_2"}
+        roles |= {role: role for role in _NAMES if role in first.frame.columns and first.frame[role].count()}
+    else:
+        roles = _unnamed_roles(first)
+    for batch in chain([first], batches):
+        yield batch if batch.has_header else _with_clock(batch, roles.get("time")), roles
+
+
+def _named_roles(table: Table) -> dict[str, str]:
+    roles = {role: column for role, names in _NAMES.items() if (column := table.find(names))}
+    if "source" in roles and "target" in roles:
+        return roles
+    source, target = table.frame.columns[:2]
+    are_users = all(re.search(_USER_WORD, name) or len(name) == 1 for name in (source, target))
+    in_place = roles.get("source", source) == source and roles.get("target", target) == target
+    taken = {column for role, column in roles.items() if role not in ("source", "target")} & {source, target}
+    if not are_users or not in_place or taken or table.find(["text", "body", "content"]):
+        table.require(["target" if "source" in roles else "source"], _HEADER_REMEDY)
+    logging.getLogger(__name__).warning(
+        "%s: taking %s to influence %s; use --reverse if it is the other way", table.file, shown(source), shown(target)
+    )
+    return roles | {"source": source, "target": target}
+
+
+def _starts_with_column_names(table: Table) -> bool:
+    """`follower,followed` above `ann,bob` is a header; `user1,user2` above `user2,user3` is an edge."""
+    names = [name for name in table.frame.row(0) if name]
+    if table.frame.height < 2 or len(names) < 2 or len(set(names)) < len(names):
+        return False
+    ends = table.frame[:1000, :2].select(pl.all().str.contains(_USER_WORD).fill_null(False))
+    return all(ends.row(0)) and not any(column[1:].any() for column in ends)
+
+
+def _unnamed_roles(table: Table) -> dict[str, str]:
+    """Two users, then perhaps a weight, and a time anywhere."""
+    sample = table.frame.head(1000)
+    source, target, *others = sample.get_columns()
+
+    def mostly(column: pl.Series, pattern: str) -> bool:
+        return column.str.contains(pattern).sum() * 2 >= max(column.count(), 1)
+
+    roles = {"source": source.name, "target": target.name}
+    if time := next((column.name for column in others if mostly(column, _TIME)), None):
+        roles["time"] = time
+    if others and others[0].name != time and mostly(others[0], _NUMBER):
+        roles["weight"] = others[0].name
+    has_sentences = any(mostly(column, r"(\pL\S* +){3}|\pL +\pL.*[.!?]$") for column in sample if column.name != time)
+    has_words = bool(others) and others[0].name not in roles.values() and not mostly(others[0], _KIND_WORD)
+    has_numbered_users = mostly(source, _NUMBER) and mostly(target, _NUMBER)
+    is_matrix = sample.height == sample.width > 3 and all(
+        mostly(column, r"^(0|1|0?\.[0-9]+|1\.0+)$") for column in sample
+    )
+    if has_sentences or is_matrix or (has_words and (not has_numbered_users or mostly(others[0], " "))):
+        cause = "this does not look like an edge list; if it is one, add a header that starts with source and target"
+        raise InputError(cause, file=table.file, line=table.lines[0])
+    return roles
+
+
+def _with_clock(table: Table, time: str | None) -> Table:
+    """Spaces between cells also part a date from its time of day."""
+    if time is None or time == table.frame.columns[-1]:
+        return table
+    clock = table.frame.to_series(table.frame.get_column_index(time) + 1)
+    if not clock.head(1000).str.contains("^[0-9]+:[0-9]").any():
+        return table
+    return replace(table, frame=table.frame.with_columns(pl.concat_str(time, clock, separator=" ", ignore_nulls=True)))
+
+
+def _with_dictionary_columns(table: Table) -> Table:
+    """NetworkX writes a row's attributes as `{'weight': 0.5}`."""
+    attributes = pl.col("column_3").str
+    columns = (
+        attributes.extract(rf"(?i)'(?:{'|'.join(map(plain_name, names))})': *(?:np\.\w+\()?'?([^,')}}]*)").alias(role)
+        for role, names in _NAMES.items()
+        if role not in ("source", "target")
+    )
+    return replace(table, frame=table.frame.with_columns(columns))

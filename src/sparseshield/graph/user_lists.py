@@ -1,0 +1,113 @@
+"""Lists of users: sources, exclusions, plans and weights."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.inputs import Input, Location, find_input
+from sparseshield.tables import ONE_COLUMN, Table, plain_name, read_table, shown, to_ids, to_numbers
+
+_USER_NAMES = (
+    *("user", "userid", "users", "userids", "accountid", "account", "accounts", "authorid", "author", "did"),
+    *("id", "ids", "node", "nodes", "nodeid", "source", "sources", "sourceid", "seed", "seeds", "shielded"),
+    *("username", "screenname", "handle", "name"),
+)
+_WEIGHT_NAMES = ("weight", "risk", "score", "probability", "count")
+_HEADING = re.compile(r"(?i)[a-z]+[ _](user|account|source|node|id)s?")
+_SEPARATED_ROW = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?+(?![#%])[^\n]*[,;|\t]")
+
+Known = Callable[[str], bool]
+
+
+def read_users(location: Location, *, known: Known | None = None) -> list[str]:
+    """Ids in the file's order, each once: one a line, a table's user column, a JSON array, or a plan's `users`.
+
+    `known` says whether an id is a user. It settles whether the first line is a header.
+    """
+    source = find_input(location)
+    content = _content(source)
+    users = _json_users(content, source.name)
+    if users is None:
+        separator = None if _SEPARATED_ROW.search(content) else ONE_COLUMN
+        table = read_table(source, names=(*_USER_NAMES, "target"), separator=separator)
+        is_list = table.frame.width == 1 and not content.lstrip().startswith((b"PAR1", b"{", b"[{"))
+        users = _listed_users(table, known) if is_list else _users_of_table(table)
+    return list(dict.fromkeys(users))
+
+
+def read_user_weights(location: Location, *, known: Known | None = None) -> dict[str, float]:
+    """Each user's weight, which is not negative: from a table of users and weights, or a JSON object of them."""
+    source = find_input(location)
+    whole = _whole_json(_content(source), source.name)
+    if isinstance(whole, dict) and whole and not any(plain_name(key) in _WEIGHT_NAMES for key in whole):
+        frame = pl.DataFrame({"user": list(whole), "weight": [str(weight) for weight in whole.values()]})
+        table = Table(source.name, frame, pl.Series(dtype=pl.Int64).clear(frame.height))
+    else:
+        table = read_table(source, names=(*_USER_NAMES, *_WEIGHT_NAMES), min_names=2)
+    user = table.find(_USER_NAMES) or table.frame.columns[0]
+    others = [name for name in table.frame.columns if name != user]
+    weight = others[0] if len(others) == 1 else table.require(_WEIGHT_NAMES, "give the columns user and weight")
+    if known and table.has_header and known(user) and not table.find([*_USER_NAMES, *_WEIGHT_NAMES]):
+        raise InputError(f"the weight {shown(weight)} of {shown(user)} is not a number", file=table.file)
+    users, weights = to_ids(table, user), to_numbers(table, weight, required=True)
+    table.reject(weights < 0, weight, "is negative")
+    first_weights = pl.DataFrame([users, weights]).select(pl.last().first().over(pl.first())).to_series()
+    table.reject(weights != first_weights, user, "has another weight further up")
+    return dict(zip(users, weights, strict=True))
+
+
+def _content(source: Input) -> bytes:
+    with source.open(keep=True) as stream:
+        return stream.read()
+
+
+def _whole_json(content: bytes, file: str) -> Any:
+    """The one JSON value that the file is, with numbers as written; None for any other file."""
+    if not re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[]["{0-9-])', content):
+        return None
+    try:
+        return json.loads(content, parse_int=str, parse_float=str)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":  # JSON lines
+            return None
+        raise InputError(f"this is not valid JSON: {error.msg}", file=file, line=error.lineno) from error
+    except (UnicodeDecodeError, RecursionError) as error:
+        raise InputError("this JSON is not UTF-8 text, or is nested too deeply", file=file) from error
+
+
+def _json_users(content: bytes, file: str) -> list[str] | None:
+    whole = _whole_json(content, file)
+    if isinstance(whole, dict):
+        lists = {plain_name(key): value for key, value in whole.items() if plain_name(key) in ("users", "sources")}
+        whole = lists.get("users", lists.get("sources"))
+        if lists and not (isinstance(whole, list) and all(isinstance(user, str) for user in whole)):
+            raise InputError('"users" must be a list of ids', file=file)
+    if whole is None or (whole and all(isinstance(row, dict) for row in whole)):
+        return None
+    if not all(isinstance(user, str) and user.strip() for user in whole):
+        raise InputError("the array must hold only ids", file=file)
+    return [user.strip() for user in whole]
+
+
+def _listed_users(table: Table, known: Known | None) -> list[str]:
+    """A list may mix names and numbers, and a user may be called `source`, so the first line is judged here."""
+    column = table.frame.columns[0]
+    users = [column] * table.has_header + to_ids(table, column).to_list()
+    first = users[0] if users else ""
+    if (plain_name(first) in _USER_NAMES or _HEADING.fullmatch(first)) and not (known and known(first)):
+        users = users[1:]
+    if known and len(users) == 1 and not known(users[0]) and all(map(known, users[0].split())):
+        return users[0].split()
+    return users
+
+
+def _users_of_table(table: Table) -> list[str]:
+    if table.find(["source"]) and table.find(["target"]):
+        raise InputError("this is an edge list, not a list of users", file=table.file)
+    if not table.has_header and table.frame.height == 1:
+        return [user for user in table.frame.row(0) if user]
+    return to_ids(table, table.require(_USER_NAMES, "give one id a line, or name the column user")).to_list()
