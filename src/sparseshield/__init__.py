@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "InputError": "errors",
+    "load_detector": "detect",
+    "score_file": "detect.files",
 }
 
 __all__ = list(_EXPORTS)

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 
 import typer
 
+from sparseshield.cli import detector, score
 from sparseshield.errors import InputError
 from sparseshield.progress import showing_progress
 
@@ -17,6 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts twice as fast
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(score.score)
+app.add_typer(detector.app, name="detector")
 
 
 def main() -> None:

@@ -1,0 +1,63 @@
+"""Fine-tune the second stage."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+from network import BASE, Reader
+from tokenizers import Tokenizer
+
+from sparseshield.detect.training.steps import Trainer
+
+LEARNING_RATE = 1.2e-4
+BATCH_SIZE = 32
+_WARM_UP_STEPS = 100
+_OFFENSIVE_WEIGHT = 0.4
+# Two cores cannot read everything, so the first pass takes the shorter posts, and this many from each source.
+_FIRST_PASS_TOKENS = 72
+_FIRST_PASS = {"goemotions": 7000, "davidson": 5000, "hatexplain": 7000, "mhs": 9000, "edos": 6000}
+
+
+def start(checkpoint: Path) -> Trainer:
+    torch.manual_seed(0)
+    reader = Reader()
+    learning = [weights for weights in reader.parameters() if weights.requires_grad]
+    return Trainer(reader, torch.optim.AdamW(learning, betas=(0.9, 0.98), weight_decay=0.01, fused=True), checkpoint)
+
+
+def with_tokens(posts: pl.DataFrame) -> pl.DataFrame:
+    tokenizer = Tokenizer.from_pretrained(BASE)
+    tokenizer.no_padding()
+    return posts.with_columns(tokens=pl.Series([tokenizer.encode(words).ids for words in posts["words"]]))
+
+
+def first_pass(posts: pl.DataFrame) -> pl.DataFrame:
+    posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _FIRST_PASS_TOKENS)
+    rank = pl.int_range(pl.len()).over("source")
+    quota = pl.col("source").replace_strict(_FIRST_PASS, default=len(posts))
+    return shuffled(shuffled(posts).filter(rank < quota))
+
+
+def shuffled(posts: pl.DataFrame) -> pl.DataFrame:
+    return posts[np.random.default_rng(0).permutation(len(posts))]
+
+
+def train(trainer: Trainer, posts: pl.DataFrame, rates: tuple[float, float]) -> None:
+    """One pass, with the learning rate moving between two shares of its peak. Notes each post's hate error."""
+    targets = posts.select("hate", "offensive").to_torch(dtype=pl.Float32)
+    errors = trainer.notes.setdefault(f"errors {trainer.epoch}", torch.zeros(len(posts)))
+    batches = [slice(first, first + BATCH_SIZE) for first in range(0, len(posts), BATCH_SIZE)]
+
+    def loss(rows: slice) -> torch.Tensor:
+        logits = trainer.network(*map(torch.tensor, posts["tokens"][rows].to_list()))
+        errors[rows] = (logits[:, 0].detach().sigmoid() - targets[rows, 0]).abs().nan_to_num()
+        weights = ~targets[rows].isnan() * torch.tensor([1, _OFFENSIVE_WEIGHT])
+        return torch.nn.functional.binary_cross_entropy_with_logits(logits, targets[rows].nan_to_num(), weights)
+
+    def learning_rate(step: int) -> float:
+        warmth = min(1, (step + 1) / _WARM_UP_STEPS) if trainer.epoch == 0 else 1
+        return LEARNING_RATE * warmth * float(np.interp(step, (0, len(batches)), rates))
+
+    trainer.run_epoch(batches, loss, learning_rate, seed=0)
+    trainer.save()

@@ -1,0 +1,39 @@
+"""The `score` command."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparseshield import __version__
+from sparseshield.cli.common import AsJson, Threads, show
+from sparseshield.cli.detector_options import DetectorName, TextColumn, Threshold
+
+
+def score(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="INPUT", help="A table, a text file of one post a line, an archive, or - for a pipe."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write: .csv, .tsv, .jsonl or .parquet.")],
+    text_column: TextColumn = None,
+    detector_name: DetectorName = "default",
+    threshold: Threshold = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the words behind each flag.")] = False,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score each post for hate and offence."""
+    from sparseshield.detect import load_detector
+    from sparseshield.detect.files import score_file
+
+    detector = load_detector(detector_name, threshold=threshold)
+    counts = score_file(source, out, detector=detector, text_column=text_column, explain=explain, threads=threads)
+    lines = [
+        f"Flagged {counts.flagged_count:,} of {counts.post_count:,} posts (hate score {detector.threshold:g} or more)."
+    ]
+    if counts.unscored_count:
+        lines.append(f"Unscored: {counts.unscored_count:,}, with no text or in a language the detector does not read.")
+    about = {"detector": detector.name, "threshold": detector.threshold, "out": str(out), "version": __version__}
+    show(asdict(counts) | about, "\n".join([*lines, f"Wrote {out}."]), as_json=as_json)

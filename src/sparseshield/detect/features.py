@@ -1,0 +1,89 @@
+"""Hashed n-grams: the one featuriser behind training and scoring."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.detect.cleaning import APOSTROPHE, SPACE, Bytes, Offsets
+from sparseshield.jit import inline, kernel
+
+FEATURE_BITS = 18
+FEATURE_COUNT = 1 << FEATURE_BITS
+FEATURES_PER_BYTE = 4  # an upper bound, for sizing buffers
+
+Features = NDArray[np.uint32]
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_PAIR, _SKIP = np.uint64(0xC2B2AE3D27D4EB4F), np.uint64(0x165667B19E3779F9)
+_SHIFT, _BYTE = np.uint64(64 - FEATURE_BITS), np.uint64(8)
+_THREE, _FOUR, _FIVE = (np.uint64((1 << 8 * size) - 1) for size in (3, 4, 5))
+WORD_SEED = np.uint64(0xCBF29CE484222325)
+
+
+@inline
+def bucket(value: np.uint64) -> np.uint64:
+    return value * _MIX >> _SHIFT
+
+
+@inline
+def extend(word: np.uint64, character: np.uint8) -> np.uint64:
+    """The hash of a word with one more character."""
+    return (word ^ np.uint64(character)) * _PAIR
+
+
+@inline
+def hash_features(text: Bytes, out: Features) -> int:
+    """Write the buckets of words, of pairs up to one word apart, and of 3 to 5 characters in a word. Return how many.
+
+    Apostrophes and doubled letters are ignored, so "kiill" is "kill" and "dont" is "don't".
+    """
+    count, size = 0, 1
+    word, last, second_last, recent = WORD_SEED, np.uint64(1), np.uint64(1), np.uint64(SPACE)
+    previous = np.uint8(SPACE)
+    for character in text:
+        if character == previous or character == APOSTROPHE:  # noqa: SIM109
+            continue
+        previous = character
+        recent = recent << _BYTE | np.uint64(character)
+        size += 1
+        out[count] = bucket(recent & _THREE)
+        count += size >= 3
+        out[count] = bucket(recent & _FOUR)
+        count += size >= 4
+        out[count] = bucket(recent & _FIVE)
+        count += size >= 5
+        if character == SPACE:
+            out[count], out[count + 1] = bucket(word), bucket(last * _PAIR + word)
+            out[count + 2] = bucket(second_last * _SKIP + word)
+            count += 3
+            word, last, second_last, size = WORD_SEED, word, last, 1
+        else:
+            word = extend(word, character)
+    return count
+
+
+@inline
+def feature_buffer(spans: Offsets) -> Features:
+    longest = 0
+    for row in range(len(spans)):
+        longest = max(longest, spans[row, 1] - spans[row, 0])
+    return np.empty(FEATURES_PER_BYTE * longest + 8, np.uint32)
+
+
+@inline
+def weigh(features: Features, weights: NDArray[np.float32]) -> tuple[float, float]:
+    """Both logits, less their bias. Dividing by the root of the count keeps long and short posts on one scale."""
+    hate = offensive = np.float32(0)
+    for feature in features:
+        hate += weights[feature, 0]
+        offensive += weights[feature, 1]
+    scale = 1 / np.sqrt(max(len(features), 1))
+    return hate * scale, offensive * scale
+
+
+@kernel
+def linear_logits(data: Bytes, spans: Offsets, weights: NDArray[np.float32]) -> NDArray[np.float64]:
+    logits, features = np.empty((len(spans), 2)), feature_buffer(spans)
+    for row in range(len(spans)):
+        count = hash_features(data[spans[row, 0] : spans[row, 1]], features)
+        logits[row, 0], logits[row, 1] = weigh(features[:count], weights)
+    return logits

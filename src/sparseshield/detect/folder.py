@@ -1,0 +1,96 @@
+"""A saved detector: a folder with `detector.json` and weights, none of which is a pickle."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield import __version__
+from sparseshield.errors import InputError
+from sparseshield.outputs import replacing
+
+MANIFEST = "detector.json"
+ARRAYS = "weights.npz"
+FORMAT_VERSION = 1
+_REMEDY = "copy the folder again, or train the detector again"
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+class Manifest(_Versioned):
+    kind: str
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    checksums: dict[str, int]  # CRC-32 of each other file
+    settings: dict[str, Any]
+    training: dict[str, Any]  # for people: what it was trained on, and how well that went
+    written_by: str
+
+
+def save_detector(
+    folder: Path,
+    kind: str,
+    *,
+    threshold: float,
+    arrays: Mapping[str, NDArray[Any]] | None = None,
+    files: tuple[str, ...] = (),
+    settings: Mapping[str, Any] | None = None,
+    training: Mapping[str, Any] | None = None,
+) -> None:
+    """Write the arrays and then the manifest, which also vouches for the `files` that the caller has written."""
+    if arrays is not None:
+        with replacing(folder / ARRAYS) as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+        files = (ARRAYS, *files)
+    checksums = {name: _checksum(folder / name) for name in files}
+    manifest = Manifest(
+        FORMAT_VERSION, kind, float(threshold), checksums, {**(settings or {})}, {**(training or {})}, __version__
+    )
+    with replacing(folder / MANIFEST) as file:
+        file.write(json.dumps(msgspec.structs.asdict(manifest), indent=2).encode() + b"\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest, once every file that it lists has proved whole."""
+    with naming_damage(folder):
+        content = (folder / MANIFEST).read_bytes()
+        version = msgspec.json.decode(content, type=_Versioned).format_version
+        if version != FORMAT_VERSION:
+            cause = f"this detector has format {version}, and sparseshield {__version__} reads format {FORMAT_VERSION}"
+            raise InputError(f"{cause}; upgrade, or train it again", file=folder)
+        manifest = msgspec.json.decode(content, type=Manifest)
+    for name, checksum in manifest.checksums.items():
+        if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+            raise InputError(f"{name} is missing or damaged; {_REMEDY}", file=folder)
+    return manifest
+
+
+def read_arrays(folder: Path) -> dict[str, NDArray[Any]]:
+    with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+@contextmanager
+def naming_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, OSError, RuntimeError, msgspec.MsgspecError, zipfile.BadZipFile) as error:
+        raise InputError(f"the detector's files are damaged ({error}); {_REMEDY}", file=folder) from error
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

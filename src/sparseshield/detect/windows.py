@@ -1,0 +1,36 @@
+"""Detectors of one label that read text as it was written, a window of words at a time."""
+
+from abc import abstractmethod
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from sparseshield.detect.detector import Detector, Floats
+
+WINDOW_WORDS, _STRIDE = 60, 40
+_WINDOWS_AT_ONCE = 1024
+
+
+class WindowedDetector(Detector):
+    """A long post takes the scores of its worst window."""
+
+    @abstractmethod
+    def _score_windows(self, texts: list[str], threads: int) -> Floats:
+        """A row of hate and offensive for each text, or one column that stands for both."""
+
+    def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
+        found = np.full((len(texts), 2), np.nan)
+        pending = ((row, window) for row, text in enumerate(texts) for window in _windows(text))
+        while part := list(islice(pending, _WINDOWS_AT_ONCE)):
+            rows, windows = zip(*part, strict=True)
+            np.fmax.at(found, list(rows), self._score_windows(list(windows), threads))
+        return found
+
+
+def _windows(text: str) -> list[str]:
+    words = text.split()
+    if len(words) <= WINDOW_WORDS:
+        return [text]
+    firsts = range(0, len(words) - WINDOW_WORDS + _STRIDE, _STRIDE)
+    return [" ".join(words[first : first + WINDOW_WORDS]) for first in firsts]
