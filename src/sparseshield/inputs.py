@@ -61,8 +61,10 @@ class Input:
         With `keep`, what is read from a pipe stays in memory for the next `open`.
         """
         with ExitStack() as stack:
+            if self._pipe and self.path and not keep:
+                stack.callback(self._pipe.close)
             read = self._pipe.reader(keep=keep) if self._pipe else self._open_stored(stack).read
-            stream = io.BufferedReader(_Checked(read, self.name, advance), HEAD_BYTES)
+            stream: io.BufferedReader = io.BufferedReader(_Checked(read, self.name, advance), HEAD_BYTES)
             if decompressed := _decompressing(stream):
                 stack.enter_context(decompressed)
                 stream = io.BufferedReader(_Checked(decompressed.read, self.name, None), HEAD_BYTES)
@@ -193,6 +195,10 @@ class _Pipe:
         self._connect = connect
         self._stream: IO[bytes] | None = None
         self._start = bytearray()
+
+    def close(self) -> None:
+        if self._stream:
+            self._stream.close()
 
     def reader(self, *, keep: bool) -> Callable[[int], bytes]:
         start = io.BytesIO(self._start)

@@ -108,6 +108,8 @@ def _listed_users(table: Table, known: Known | None) -> list[str]:
 def _users_of_table(table: Table) -> list[str]:
     if table.find(["source"]) and table.find(["target"]):
         raise InputError("this is an edge list, not a list of users", file=table.file)
+    if table.frame.width == 1 and table.frame.height > 1:
+        return to_ids(table, table.frame.columns[0]).to_list()
     if not table.has_header and table.frame.height == 1:
         return [user for user in table.frame.row(0) if user]
     return to_ids(table, table.require(_USER_NAMES, "give one id a line, or name the column user")).to_list()

@@ -32,6 +32,10 @@ def read_xml_edges(source: Input, advance: Callable[[float], None]) -> Table:
     except expat.ExpatError as error:
         cause = f"the XML is damaged or cut off: {expat.ErrorString(error.code)}"
         raise InputError(cause, file=source.name, line=error.lineno) from error
+    except (LookupError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError("cannot read the encoding that the file declares; use UTF-8", file=source.name) from error
     return reader.table()
 
 

@@ -23,11 +23,13 @@ from sparseshield.tables.layout import (
 )
 from sparseshield.tables.quoting import UnclosedQuoteError, has_stray_quotes, quoted, strictly_quoted
 from sparseshield.tables.table import Table
-from sparseshield.tables.tidying import COMMENT, SURPLUS, tidied
+from sparseshield.tables.tidying import SURPLUS, tidied
+from sparseshield.tables.writing import COMMENT
 
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_CHARACTERS = 130_000  # the csv module refuses a longer cell
+_SPARE_COLUMNS = 8
 _LEADING_COMMENTS = re.compile(rf"(?:[ \t]*(?:(?={COMMENT}).*)?\n)*")
 _NETWORKX_ROW = re.compile(r"^[^\s,;]+[ \t][^\s,;]+[ \t]\{('.*)?\}$", re.MULTILINE)
 _SPACES_AND_DECIMAL_COMMA = re.compile(r"([^\s,]+ +){2,}\d+,\d+%?( +[^\s,]+)*")
@@ -59,7 +61,7 @@ def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: s
             block = block.rstrip("\n") + "\n"
         frame, lines, data = _parse(block, blocks, separator, layout, has_quoting=has_quoting)
         table = Table(blocks.file, frame, lines, layout.has_header, notes)
-        yield tidied(table, expected, data)
+        yield tidied(table, expected, data, separator)
         if not (block := blocks.read()):
             return
 
@@ -73,7 +75,7 @@ def _find_dialect(sample: str, suffix: str, expected: Expected, separator: str |
     separator = separator or _best_separator(splits, suffix, expected)
     rows = splits[separator]
     if expected.text and separator == ONE_COLUMN and not expected.header and not named_header(rows, expected):
-        return separator, Layout(column_names([""]), False, 1)
+        return separator, Layout(column_names([""]), has_header=False, first_line=1)
     layout = find_layout(rows, expected, file)
     if not layout.has_header and expected.header is None:
         for comment in _split(re.sub(r"(?m)^[ \t]*[#%]+", "", comments[0]), separator, skip_comments=False):
@@ -85,8 +87,8 @@ def _find_dialect(sample: str, suffix: str, expected: Expected, separator: str |
 def _split(sample: str, separator: str, *, skip_comments: bool) -> list[Row]:
     if separator == " ":
         sample = _single_spaced("\n".join(sample.split("\n", 10 * SAMPLE_ROWS)[:-1]) + "\n")
-    quoting = csv.QUOTE_NONE if separator == "\t" and has_stray_quotes(sample, separator) else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True, quoting=quoting)
+    quote = None if separator == "\t" and has_stray_quotes(sample, separator) else '"'
+    reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True, quotechar=quote)
     rows = sample_rows((reader.line_num, cells) for cells in reader)
     return [row for row in rows if not (skip_comments and re.match(COMMENT, row.cells[0]))]
 
@@ -123,8 +125,10 @@ def _best_separator(splits: dict[str, list[Row]], suffix: str, expected: Expecte
     if " " in splits and all(map(_SPACES_AND_DECIMAL_COMMA.fullmatch, lines)):
         return " "
     best = max((mark for mark in splits if mark != " "), key=evenness)
+    if best == "\t" and " " in splits and evenness(" ")[0] == 1 and any(row.filled == 1 for row in splits[best]):
+        return " "
     if evenness(best)[0] >= (0.9 if expected.text else 0.5):
-        return " " if best == "\t" and evenness(best)[0] < 1 and " " in splits else best
+        return best
     if trailing := [mark for mark in splits if padded(mark) and all(line.endswith(mark) for line in lines)]:
         return trailing[0]
     return " " if " " in splits and evenness(" ")[0] else ONE_COLUMN
@@ -133,7 +137,7 @@ def _best_separator(splits: dict[str, list[Row]], suffix: str, expected: Expecte
 def _parse(
     block: str, blocks: Blocks, separator: str, layout: Layout, *, has_quoting: bool
 ) -> tuple[pl.DataFrame, pl.Series, bytes]:
-    """A block's cells, with a column for surplus ones; each row's line; and the bytes that they came from."""
+    """A block's cells, with a column for any surplus; each row's line; and the bytes that they came from."""
     if separator == " ":
         block = _single_spaced(block)
     has_quotes = has_quoting and '"' in block
@@ -142,16 +146,7 @@ def _parse(
     except UnclosedQuoteError as error:
         cause = "a cell opens with a quote that is never closed; is the file cut off?"
         raise InputError(cause, file=blocks.file, line=blocks.line + error.args[0]) from None
-    schema = dict.fromkeys([*layout.columns, SURPLUS], pl.String)
-    # Polars takes the width, and any sign of compression, from the first line, so that line is ours.
-    frame = pl.read_csv(
-        separator.encode() * len(layout.columns) + b"\n" + data,
-        has_header=False,
-        schema=schema,
-        separator=separator,
-        quote_char='"' if has_quotes else None,
-        truncate_ragged_lines=True,
-    )[1:]
+    frame = _cells(data, separator, layout, has_quotes=has_quotes)
     lines = pl.int_range(blocks.line, blocks.line + frame.height, eager=True)
     line_count = data.count(b"\n") if has_quotes else frame.height
     if line_count > frame.height:
@@ -159,6 +154,27 @@ def _parse(
         lines += breaks.cum_sum() - breaks
     blocks.line += line_count
     return frame, lines, data
+
+
+def _cells(data: bytes, separator: str, layout: Layout, *, has_quotes: bool) -> pl.DataFrame:
+    def read(spare: list[str], *, truncate: bool) -> pl.DataFrame:
+        schema = dict.fromkeys([*layout.columns, *spare], pl.String)
+        # Polars takes the width, and any sign of compression, from the first line, so that line is ours.
+        content = separator.encode() * (len(schema) - 1) + b"\n" + data
+        return pl.read_csv(
+            content,
+            has_header=False,
+            schema=schema,
+            separator=separator,
+            quote_char='"' if has_quotes else None,
+            truncate_ragged_lines=truncate,
+        )[1:]
+
+    try:
+        return read([], truncate=layout.is_ragged)
+    except pl.exceptions.ComputeError:  # a long row: see whether it ends in more than separators
+        spare = [f"{SURPLUS}{number}" for number in range(_SPARE_COLUMNS)]
+        return read(spare, truncate=True).with_columns(pl.coalesce(spare).alias(SURPLUS)).drop(spare)
 
 
 def _single_spaced(text: str) -> str:

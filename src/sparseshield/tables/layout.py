@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sparseshield.tables.table import plain_name
+from sparseshield.tables.writing import GUARD
 
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
@@ -44,6 +45,7 @@ class Layout:
     columns: list[str]
     has_header: bool
     first_line: int  # of the data
+    is_ragged: bool = False  # rows have no set length, so cells past the last column are no fault
 
 
 def sample_rows(rows: Iterable[tuple[int, Sequence[str | None]]]) -> list[Row]:
@@ -74,7 +76,7 @@ def named_header(rows: Sequence[Row], expected: Expected) -> Row | None:
         matches = expected.matches(row.cells)
         if matches <= most:
             continue
-        set_apart = 0 < index <= 3 and rows[index - 1].last_line + 1 < row.line
+        set_apart = 0 < index <= 3 and rows[index - 1].last_line + 1 < row.line and " " in rows[0].cells[0]
         if matches > 1 or (best is None and (set_apart or all(above.filled < row.filled for above in rows[:index]))):
             best, most = row, matches
     return best
@@ -91,8 +93,9 @@ def find_layout(rows: Sequence[Row], expected: Expected, file: str) -> Layout:
         if rows and (expected.header or (expected.header is None and _names_numbers(rows))):
             header = rows[0]
     if header is None:
-        width = max((len(row.cells) for row in rows), default=1)
-        return Layout(column_names([""] * width), False, rows[0].line if rows else 1)
+        widths = {len(row.cells) for row in rows} or {1}
+        is_ragged = len(widths) > 1 and not expected.text
+        return Layout(column_names([""] * max(widths)), False, rows[0].line if rows else 1, is_ragged)
     below = [row for row in rows if row.line > header.line]
     # A column may lack a name, but a few long rows are faults.
     names = header.cells + [""] * (usual_width(below) - len(header.cells)) * (not expected.text)
@@ -108,7 +111,7 @@ def column_names(cells: Iterable[str]) -> list[str]:
     ['column_1', 'a', 'a (2)']
     """
     names: dict[str, None] = {}
-    for position, cell in enumerate(cells, 1):
+    for position, cell in enumerate((re.sub(GUARD, r"\1", cell) for cell in cells), 1):
         name, copy = cell or f"column_{position}", 1
         while name in names:
             copy += 1
@@ -121,7 +124,8 @@ def _title_count(rows: Sequence[Row]) -> int:
     width = usual_width(rows)
     for index, row in enumerate(rows[:-1][:_TITLE_ROWS] if width > 1 else ()):
         set_apart = row.last_line + 1 < rows[index + 1].line and not any(map(_NUMBER.fullmatch, row.cells[:2]))
-        if len(row.cells) == width or not (row.filled == 1 or set_apart or row.cells[0].startswith(("#", "%"))):
+        is_phrase = row.filled == 1 and " " in row.cells[-1]
+        if len(row.cells) == width or not (is_phrase or set_apart or row.cells[0].startswith(("#", "%", "sep="))):
             return index
     return max(0, min(len(rows) - 1, _TITLE_ROWS)) if width > 1 else 0
 

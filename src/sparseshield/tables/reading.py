@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.inputs import Location, find_input
+from sparseshield.inputs import Input, Location, find_input
 from sparseshield.tables.blocks import Blocks
 from sparseshield.tables.delimited import read_delimited
 from sparseshield.tables.layout import Expected
@@ -45,8 +46,7 @@ def read_table_batches(
     with source.open(advance) as stream:
         start = stream.peek()[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
         if start.startswith(b"PAR1\x15") or source.suffix == ".parquet":
-            on_disk = source.size and source.member is None and source.name.lower().endswith(source.suffix or "\0")
-            yield from read_parquet(source if on_disk else stream.read(), source.name, expected)
+            yield from read_parquet(_plain_parquet(source) or stream.read(), source.name, expected)
         elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             yield read_sheet(stream.read(), source.name, expected)
         elif json := re.match(rb'(\[\s*)?\{\s*["}]', start):
@@ -62,3 +62,11 @@ def read_table(location: Location, **options: Any) -> Table:
     batches = list(read_table_batches(location, **options))
     frame = pl.concat(batch.frame for batch in batches)
     return replace(batches[0], frame=frame, lines=pl.concat(batch.lines for batch in batches))
+
+
+def _plain_parquet(source: Input) -> Path | None:
+    """The path, unless the content has to be unpacked into memory first."""
+    if source.path is None or source.size is None:
+        return None
+    with source.path.open("rb") as file:
+        return source.path if file.read(4) == b"PAR1" else None

@@ -1,12 +1,12 @@
 """Tables whose columns have names of their own: Parquet and JSON."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.inputs import Input
 from sparseshield.tables.blocks import Blocks
 from sparseshield.tables.layout import Expected
 from sparseshield.tables.table import Table, plain_name
@@ -17,9 +17,9 @@ MAX_ARRAY_CHARACTERS = 1 << 28
 MAX_JSON_KEYS = 10_000
 
 
-def read_parquet(source: Input | bytes, file: str, expected: Expected) -> Iterator[Table]:
+def read_parquet(source: Path | bytes, file: str, expected: Expected) -> Iterator[Table]:
     try:
-        scan = pl.scan_parquet(source if isinstance(source, bytes) else str(source.path), glob=False)
+        scan = pl.scan_parquet(source, glob=False)
         schema = scan.collect_schema()
         scan = scan.select(_as_text(pl.nth(at), kind).alias(name) for at, (name, kind) in enumerate(schema.items()))
         table = Table(file, pl.DataFrame(schema=dict.fromkeys(schema, pl.String)), pl.Series(dtype=pl.Int64))

@@ -7,44 +7,37 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.tables.layout import Expected
 from sparseshield.tables.table import Table, plain_name, shown
-from sparseshield.tables.writing import without_formula_guard
+from sparseshield.tables.writing import COMMENT, GUARD
 
 SURPLUS = "\0surplus"  # the first cell to the right of the table
-COMMENT = r"(?:[#%]+(?:[ \t]|$)|##|%%|```)"
 _SPACES = (b" ", b"\t", b"\xc2", b"\xe2", b"\xe3", b"\xef", b"\0", b'"')  # or the first byte of one; quotes hide more
 _PADDING = " \t\n\r\0\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
 
 
-def tidied(table: Table, expected: Expected, data: bytes | None = None) -> Table:
+def tidied(table: Table, expected: Expected, data: bytes | None = None, separator: str = ",") -> Table:
     """Without stray spaces, blank rows, comments and repeated headers. `data`, the raw text, saves needless passes."""
 
     def may_hold(*marks: bytes) -> bool:
-        return data is None or any(mark in data for mark in marks)
+        return data is None or any(mark in data for mark in marks if mark != separator.encode())
 
     columns = [column for column in table.frame.columns if column != SURPLUS]
-    frame = table.frame
-    if may_hold(b"'"):
-        frame = frame.with_columns(without_formula_guard(pl.all()))
     if may_hold(*_SPACES):
-        frame = stripped(frame, expected, has_header=table.has_header)
-    table = replace(table, frame=frame)
-    first = frame[columns[0]]
-    if not expected.text:
-        if may_hold(b"#", b"%", b"`"):
-            table = table.filter(~_is_comment(frame, columns, has_header=table.has_header))
-        if table.has_header and len(columns) > 1 and (first == columns[0]).any():
-            repeats = pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(columns))
-            table = table.filter(~table.frame.select(repeats.fill_null(False)).to_series())
-    if SURPLUS in frame.columns:
-        surplus = table.frame[SURPLUS]
-        if (table.has_header or expected.text) and surplus.count():
+        table = replace(table, frame=stripped(table.frame, expected, has_header=table.has_header))
+    if not expected.text and may_hold(b"#", b"%", b"`"):
+        is_snap_like = separator.isspace() or not table.has_header
+        table = table.filter(~_is_comment(table.frame, len(columns), is_snap_like=is_snap_like))
+    if may_hold(b"'"):
+        table = replace(table, frame=table.frame.with_columns(pl.all().str.replace(GUARD, "$1")))
+    if table.has_header and len(columns) > 1 and (table.frame.to_series() == columns[0]).any():
+        repeats = pl.all_horizontal(pl.nth(position) == name for position, name in enumerate(columns))
+        table = table.filter(~table.frame.select(repeats.fill_null(False)).to_series())
+    if SURPLUS in table.frame.columns:
+        if (surplus := table.frame[SURPLUS]).count():
             row = surplus.is_not_null().arg_true()[0]
-            cause = (
-                f"{shown(surplus[row])} lies past the last column; put quotes around a cell that holds the separator"
-            )
+            cause = f"{shown(surplus[row])} lies past the last column; quote a cell that holds the separator"
             raise InputError(cause, file=table.file, line=table.lines[row])
         table = replace(table, frame=table.frame.drop(SURPLUS))
-    return without_blank_rows(table, expected)
+    return _without_blank_rows(table, expected)
 
 
 def stripped(frame: pl.DataFrame, expected: Expected, *, has_header: bool = True) -> pl.DataFrame:
@@ -59,7 +52,7 @@ def stripped(frame: pl.DataFrame, expected: Expected, *, has_header: bool = True
     return frame.select(clean(position, column) for position, column in enumerate(frame.columns))
 
 
-def without_blank_rows(table: Table, expected: Expected) -> Table:
+def _without_blank_rows(table: Table, expected: Expected) -> Table:
     if expected.text and table.frame.width == 1:
         return table  # a blank line in a list of posts is a post without text
     if not table.frame.to_series().has_nulls():
@@ -67,12 +60,12 @@ def without_blank_rows(table: Table, expected: Expected) -> Table:
     return table.filter(table.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
 
 
-def _is_comment(frame: pl.DataFrame, columns: list[str], *, has_header: bool) -> pl.Series:
+def _is_comment(frame: pl.DataFrame, width: int, *, is_snap_like: bool) -> pl.Series:
     """A hashtag can be an id, so a bare # starts a comment only on a row that could not be data."""
     first = pl.first()
     comment = first.str.contains(f"^{COMMENT}")
-    if len(columns) > 1:
-        comment |= first.str.starts_with("#") & pl.all_horizontal(pl.nth(range(1, len(columns))).is_null())
-    if not has_header:
+    if width > 1:
+        comment |= first.str.starts_with("#") & pl.all_horizontal(pl.nth(range(1, width)).is_null())
+    if is_snap_like:
         comment |= first.str.contains(r"^#[0-9]+$")
     return frame.select(comment.fill_null(False)).to_series()

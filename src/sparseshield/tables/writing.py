@@ -19,6 +19,8 @@ _JSON_SUFFIXES = (".jsonl", ".ndjson")
 # A spreadsheet shows a cell that follows an apostrophe as text. Cells that already have one get another,
 # so that the reader can always take one away.
 _FORMULA = r"[\s']*[=+\-@]"
+COMMENT = r"(?:[#%]+(?:[ \t]|$)|##|%%|```)"  # a row that starts like this is guarded too, or the reader would skip it
+GUARD = f"^'({_FORMULA}|'*{COMMENT})"
 _NUMBER = r"^-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 
 
@@ -48,21 +50,19 @@ def write_table(
                 _write_delimited(frame, file, _SEPARATORS[name.suffix], with_header=number == 0)
 
 
-def without_formula_guard(cells: pl.Expr) -> pl.Expr:
-    return cells.str.replace(f"^'({_FORMULA})", "$1")
-
-
-def _with_formula_guard(cells: pl.Series) -> pl.Series:
-    risky = cells.str.contains(f"^{_FORMULA}").fill_null(False)
-    return (
-        ("'" + cells).zip_with(risky & ~cells.str.contains(_NUMBER), cells).alias(cells.name) if risky.any() else cells
-    )
+def _guarded(cells: pl.Series, *, starts_row: bool = False) -> pl.Series:
+    risky = cells.str.contains(f"^(?:{_FORMULA}|'*{COMMENT})" if starts_row else f"^(?:{_FORMULA}|'+{COMMENT})")
+    if not risky.any():
+        return cells
+    return ("'" + cells).zip_with(risky & ~cells.str.contains(_NUMBER), cells).alias(cells.name)
 
 
 def _write_delimited(frame: pl.DataFrame, file: IO[bytes], separator: str, *, with_header: bool) -> None:
     frame = frame.cast({pl.selectors.categorical() | pl.selectors.enum(): pl.String})
-    frame = frame.with_columns(_with_formula_guard(column) for column in frame if column.dtype == pl.String)
-    frame.columns = _with_formula_guard(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    frame = frame.with_columns(
+        _guarded(column, starts_row=position == 0) for position, column in enumerate(frame) if column.dtype == pl.String
+    )
+    frame.columns = _guarded(pl.Series(frame.columns, dtype=pl.String), starts_row=True).to_list()
     for start in range(0, max(frame.height, 1), 1 << 18):
         text = frame.slice(start, 1 << 18).write_csv(separator=separator, include_header=with_header and not start)
         file.write(text.encode())

@@ -1,0 +1,161 @@
+import networkx as nx
+import polars as pl
+import pytest
+import xlsxwriter
+
+from sparseshield.errors import InputError
+from sparseshield.graph.edge_lists import read_edges
+from sparseshield.tables import blocks
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        (tmp_path / "e.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_edges(tmp_path / "e.csv", **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "users", "extra"),
+    [
+        ("congress.edgelist", 13_289, 475, ["probability"]),
+        ("email-Eu-core.txt.gz", 25_571, 1_005, []),
+        ("Wiki-Vote.txt", 103_689, 7_115, []),
+        ("conover-retweet.edges.gz", 61_157, 18_470, ["time"]),
+        ("conover-retweet.graphml.gz", 61_157, 18_470, ["time"]),
+        ("soc-Slashdot0902.txt.gz", 948_464, 82_168, []),
+        ("higgs-mention_network.edgelist", 150_818, 116_408, ["count"]),
+    ],
+)
+def test_published_graphs(shared, name, rows, users, extra):
+    edges = read_edges(shared / "data/graphs" / name)
+    assert (edges.height, edges.columns) == (rows, ["source", "target", *extra])
+    assert pl.concat([edges["source"], edges["target"]]).n_unique() == users
+
+
+def test_ids_keep_their_digits_and_a_rounded_one_draws_a_warning(read, caplog):
+    content = "source,target\n1234567890123456789,007\n1234567890123456790,7\n"
+    assert read(content).rows() == [("1234567890123456789", "007"), ("1234567890123456790", "7")]
+    assert not caplog.text
+    assert read(content + "1.23457E+18,7\n").height == 3
+    assert "line 4: the id '1.23457E+18'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b\nb,c\n",
+        "a b\nb\tc\n",
+        "a\tb\nb c\n",
+        "# Nodes: 3\n# FromNodeId\tToNodeId\na\tb\n#1\t2\nb\tc\n",
+        "% asym unweighted\na b\nb c\n",
+        "Target;Source\nb;a\nc;b\n",
+        ",src,dst,note\n0,a,b,x\n1,b,c,y\n",
+        "follower,followed\na,b\nb,c\n",
+        "node_1,node_2\na,b\nb,c\n",
+        "a b {}\nb c {}\n",
+        "a,b,retweet\nb,c,reply\n",
+        '{"source": "a", "target": "b"}\n{"source": "b", "target": "c"}\n',
+    ],
+)
+def test_forms_of_one_graph(read, content):
+    assert read(content).rows() == [("a", "b"), ("b", "c")]
+
+
+@pytest.mark.parametrize("content", ["source,a\na,b\n", "user1,user2\nuser3,user4\n", "a,a\na,a\n", "user,b\nb,c\n"])
+def test_a_first_edge_is_not_a_header(read, content):
+    assert read(content).rows() == [tuple(line.split(",")) for line in content.split()]
+
+
+@pytest.mark.parametrize(
+    ("content", "weights", "columns"),
+    [
+        ("a b 1\nb c 1\n", "auto", {"count": [1, 1]}),
+        ("a b 1\nb c 1\n", "probability", {"probability": [1, 1]}),
+        ("a b 1\nb c 0.5\n", "auto", {"probability": [1, 0.5]}),
+        ("source,target,P\na,b,1\n", "auto", {"probability": [1]}),
+        ("source;target;weight\na;b;0,5\n", "auto", {"probability": [0.5]}),
+        ("u,v,weight\na,b,3\n", "auto", {"count": [3]}),
+        ("a b 2\nb c 3\n", "ignore", {"count": [2, 3]}),
+        ("a b -1\nb c 1.5\n", "ignore", {}),
+        ("source,target,weight\na,b,heavy\n", "ignore", {}),
+        ("source,target,probability\na,b,7\n", "ignore", {}),
+        ("a b 1286901355\n", "auto", {"time": [1286901355000000]}),
+        ("a b 2 1970-01-01 00:01\n", "auto", {"count": [2], "time": [60_000_000]}),
+        ("a b {'kind': \"it's\", 'weight': np.float64(0.25)}\n", "auto", {"probability": [0.25]}),
+        ("source,target,likes,count,prob\na,b,0,1.5,0\n", "auto", {"probability": [0], "count": [1.5], "likes": [0]}),
+    ],
+)
+def test_further_columns(read, content, weights, columns):
+    assert read(content, weights=weights).drop("source", "target").to_dict(as_series=False) == columns
+
+
+def test_the_whole_file_decides_what_weights_are(read, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 50)
+    ones = "a b 1\n" * 30
+    assert read(ones + "a b 0.5\n").columns[2] == "probability"
+    with pytest.raises(InputError, match=r"line 32: '0\.5' .*--probability"):
+        read("a b 2\n" + ones + "a b 0.5\n")
+
+
+def test_probabilities_can_be_insisted_on(read):
+    with pytest.raises(InputError, match="no probabilities"):
+        read("a b\n", weights="probability")
+    with pytest.raises(InputError, match="line 2: '2'"):
+        read("a b 1\nb c 2\n", weights="probability")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("source,target,probability\na,b,0.5\n\nb,c,1.5\n", "line 4: '1.5' .*outside 0 to 1"),
+        ("source,target,probability\na,b,NaN\n", "line 2: 'NaN'"),
+        ("source,target,count\na,b,0\n", "line 2: '0'"),
+        ("a b 0.5\nb c 1.5\n", "line 2: '1.5'"),
+        ("a b -1\n", "line 1: '-1'"),
+        ("a,b\nb,c\nd\n", "line 3: .*empty"),
+        ("a\nb,c\nc,d\n", "line 1"),
+        ("a,b\nb,c\nc,d,0.5\n", "line 1"),
+        ("source,target\n", "no edges"),
+        ("# nothing\n", "no edges"),
+        ("\n\n", "no edges"),
+        ("ann\nbob\n", "not an edge list"),
+        ("this is not a graph\n", "edge list"),
+        ("Dear all,\nthe data will follow soon.\nBest wishes\n", "edge list"),
+        ("Hello, this is a letter.\nIt has commas, as letters do.\n", "edge list"),
+        ("id,author,text\n1,ann,hello\n", "edge list"),
+        ("user,text\nann,hello\n", "edge list"),
+        ("1,20,hello there\n2,30,good day\n", "edge list"),
+        ("name,age\nann,3\n", "edge list"),
+        ("id,target\n1,0\n", "edge list"),
+        ("0,1,0,1\n1,0,0,0\n0,0,0,1\n1,1,0,0\n", "edge list"),
+        ('{"nodes": [], "links": []}', "edge list"),
+        ("[1, 2, 3]\n", "edge list"),
+        ("digraph {\na -> b\nb -> c\n}\n", "edge list"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", "Matrix Market"),
+        ("<html>\n<p>a b</p>\n", "web page"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not UTF-8"),
+    ],
+)
+def test_faults_and_wrong_files(read, content, message):
+    with pytest.raises(InputError, match=rf"e\.csv.*{message}"):
+        read(content)
+
+
+def test_gephi_marks_undirected_rows(read):
+    edges = read("Source,Target,Type\na,b,Undirected\nb,c,Directed\nc,c,Undirected\n")
+    assert sorted(edges.rows()) == [("a", "b"), ("b", "a"), ("b", "c"), ("c", "c")]
+
+
+def test_other_formats(tmp_path):
+    edges = pl.DataFrame({"source": ["007", "b"], "target": ["b", "c"], "probability": [0.5, 1e-12]})
+    edges.write_parquet(tmp_path / "e.parquet")
+    with xlsxwriter.Workbook(tmp_path / "e.xlsx") as workbook:
+        edges.write_excel(workbook)
+    graph = nx.DiGraph()
+    graph.add_weighted_edges_from(edges.rows())
+    for write in (nx.write_edgelist, nx.write_weighted_edgelist, nx.write_graphml, nx.write_gexf):
+        write(graph, tmp_path / write.__name__)
+    assert [read_edges(path).equals(edges) for path in tmp_path.iterdir()] == [True] * 6
