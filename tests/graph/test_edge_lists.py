@@ -113,6 +113,7 @@ def test_probabilities_can_be_insisted_on(read):
         ("source,target,probability\na,b,0.5\n\nb,c,1.5\n", "line 4: '1.5' .*outside 0 to 1"),
         ("source,target,probability\na,b,NaN\n", "line 2: 'NaN'"),
         ("source,target,count\na,b,0\n", "line 2: '0'"),
+        ("source;target;count\na;b;3\nb;c;1.200\n", "line 3: '1.200' .*thousands"),
         ("a b 0.5\nb c 1.5\n", "line 2: '1.5'"),
         ("a b -1\n", "line 1: '-1'"),
         ("a,b\nb,c\nd\n", "line 3: .*empty"),

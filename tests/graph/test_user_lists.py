@@ -65,6 +65,7 @@ def test_parquet(tmp_path):
         ("source,target\nann,007\n", "edge list"),
         ("ann,007\n007,ann\n", "one id a line"),
         ('{"users": ["ann",\n', "line 2: this is not valid JSON"),
+        ('```json\n{"users": ["ann", "007"]}\n```\n', "line 1: .*code fence"),
         ('{"users": 3}', "list of ids"),
         ('{"reach": 3}', "no column"),
         ('["ann", null]', "only ids"),
@@ -88,7 +89,8 @@ def test_weights(saved, content):
     [
         ("a,1\nb,-1\n", "line 2: .*negative"),
         ("a,1\na,2\n", "line 2: 'a'"),
-        ("a\nb\n", "weight"),
+        ("weight\n1\n", "a user and a weight"),
+        ("a,1\nb,2\nTotal,3\n", "line 3: .*totals"),
         ("ann,x\nb,1\n", "'x'"),
     ],
 )

@@ -55,8 +55,7 @@ def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning") -> pl
     elif "weight" in roles:
         columns["weight"] = meaning.read(table, roles["weight"])
     if "count" in roles:
-        columns["count"] = to_numbers(table, roles["count"], required=True)
-        table.reject(columns["count"] <= 0, roles["count"], "is not a count: it must be above 0")
+        columns["count"] = _counts(table, roles["count"])
     if "time" in roles:
         columns["time"] = to_times(table, roles["time"])
     for kind in roles.keys() & KIND_COLUMNS:
@@ -73,6 +72,15 @@ def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning") -> pl
 def _probabilities(table: Table, column: str) -> pl.Series:
     numbers = to_numbers(table, column, required=True)
     table.reject(~numbers.is_between(0, 1), column, "is not a probability: it lies outside 0 to 1")
+    return numbers
+
+
+def _counts(table: Table, column: str) -> pl.Series:
+    numbers, cells = to_numbers(table, column, required=True), table.frame[column]
+    table.reject(numbers <= 0, column, "is not a count: it must be above 0")
+    has_point = cells.str.contains(".", literal=True)
+    if cells.filter(has_point).str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$").all():
+        table.reject(has_point & (numbers < 1000), column, "may have a thousands point; write counts without one")
     return numbers
 
 

@@ -50,10 +50,17 @@ def read_user_weights(location: Location, *, known: Known | None = None) -> dict
         table = read_table(source, names=(*_USER_NAMES, *_WEIGHT_NAMES), min_names=2)
     user = table.find(_USER_NAMES) or table.frame.columns[0]
     others = [name for name in table.frame.columns if name != user]
+    if not others:
+        raise InputError("each row must hold a user and a weight", file=table.file)
     weight = others[0] if len(others) == 1 else table.require(_WEIGHT_NAMES, "give the columns user and weight")
+    if weight == user:
+        table.require(_USER_NAMES)
     if known and table.has_header and known(user) and not table.find([*_USER_NAMES, *_WEIGHT_NAMES]):
         raise InputError(f"the weight {shown(weight)} of {shown(user)} is not a number", file=table.file)
     users, weights = to_ids(table, user), to_numbers(table, weight, required=True)
+    if len(users) and not (known and known(users[-1])):
+        is_last = pl.int_range(len(users), eager=True) == len(users) - 1
+        table.reject(is_last & users.str.contains("(?i)^(grand )?total:?$"), user, "is no user; remove the totals row")
     table.reject(weights < 0, weight, "is negative")
     first_weights = pl.DataFrame([users, weights]).select(pl.last().first().over(pl.first())).to_series()
     table.reject(weights != first_weights, user, "has another weight further up")

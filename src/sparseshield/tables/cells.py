@@ -18,7 +18,8 @@ def to_ids(table: Table, column: str) -> pl.Series:
     ids = table.frame[column]
     if ids.has_nulls():
         table.reject(ids.is_null(), column, "is empty; give an id, or remove the row if it is a total or a note")
-    if not table.notes.get((column, "rounded")) and (rounded := ids.str.contains(_ROUNDED_ID)).any():
+    worth_a_search = not table.notes.get((column, "rounded")) and "+" in ids.str.join("").item()
+    if worth_a_search and (rounded := ids.str.contains(_ROUNDED_ID)).any():
         table.notes[column, "rounded"] = True
         row = rounded.arg_true()[0]
         logging.getLogger(__name__).warning(

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -95,43 +96,41 @@ def _split(sample: str, separator: str, *, skip_comments: bool) -> list[Row]:
 
 def _best_separator(splits: dict[str, list[Row]], suffix: str, expected: Expected) -> str:
     """The one that shows the most expected names; failing that, the one that splits most rows alike."""
+    lines = [row.cells[0] for row in splits[ONE_COLUMN]]
+    evenness = {mark: _evenness(rows, mark) for mark, rows in splits.items()}
+    # One column, with a separator after every cell.
+    trailing = [mark for mark, rows in splits.items() if usual_width(rows) == 1 and lines and lines[0].endswith(mark)]
 
     def name_count(separator: str) -> int:
         header = named_header(splits[separator], expected)
-        if header is None or (len(header.cells) == 1 and separator != ONE_COLUMN and not padded(separator)):
+        if header is None or (len(header.cells) == 1 and separator not in (ONE_COLUMN, *trailing)):
             return 0
         matches = expected.matches(header.cells)
-        if separator == ONE_COLUMN and matches and header is not splits[separator][0] and not expected.text:
-            return matches * (max(map(evenness, splits))[0] < 0.5)
         return 0 if separator == " " and (expected.text or matches < 2) else matches
-
-    def padded(separator: str) -> bool:
-        return separator != " " and not expected.text and usual_width(splits[separator]) == 1
-
-    def evenness(separator: str) -> tuple[float, int]:
-        rows, width = splits[separator], usual_width(splits[separator])
-        if width < 2 or (separator == " " and expected.text):
-            return 0, 0
-        if separator == "\t" and all(len(row.cells) > 1 for row in rows[len(rows) // 2 :]):
-            return 1, 1 << 30  # tabs are never there by chance, however ragged the rows
-        return sum(len(row.cells) == width for row in rows) / len(rows), width
 
     best = max(splits, key=name_count)
     if name_count(best):
         return best
     if expected.text and not expected.header and suffix not in (".csv", ".tsv"):
         return ONE_COLUMN
-    lines = [row.cells[0] for row in splits[ONE_COLUMN]]
-    if " " in splits and all(map(_SPACES_AND_DECIMAL_COMMA.fullmatch, lines)):
+    spaces = 0 if expected.text else evenness.get(" ", (0, 0))[0]
+    best = max((mark for mark in splits if mark != " "), key=evenness.__getitem__)
+    mixes_tabs_and_spaces = best == "\t" and spaces == 1 and any(row.filled == 1 for row in splits[best])
+    if spaces and (mixes_tabs_and_spaces or all(map(_SPACES_AND_DECIMAL_COMMA.fullmatch, lines))):
         return " "
-    best = max((mark for mark in splits if mark != " "), key=evenness)
-    if best == "\t" and " " in splits and evenness(" ")[0] == 1 and any(row.filled == 1 for row in splits[best]):
-        return " "
-    if evenness(best)[0] >= (0.9 if expected.text else 0.5):
+    if evenness[best][0] >= (0.9 if expected.text else 0.5):
         return best
-    if trailing := [mark for mark in splits if padded(mark) and all(line.endswith(mark) for line in lines)]:
-        return trailing[0]
-    return " " if " " in splits and evenness(" ")[0] else ONE_COLUMN
+    return trailing[0] if trailing else " " if spaces else ONE_COLUMN
+
+
+def _evenness(rows: list[Row], separator: str) -> tuple[float, float]:
+    """The share of rows that have the usual width, and that width."""
+    width = usual_width(rows)
+    if width < 2:
+        return 0, 0
+    if separator == "\t" and all(len(row.cells) > 1 for row in rows[len(rows) // 2 :]):
+        return 1, math.inf  # tabs are never there by chance, however ragged the rows
+    return sum(len(row.cells) == width for row in rows) / len(rows), width
 
 
 def _parse(

@@ -17,6 +17,7 @@ from sparseshield.tables.records import read_json, read_parquet
 from sparseshield.tables.sheets import read_sheet
 from sparseshield.tables.table import Table, plain_name
 
+_WRAPPED_JSON = re.compile(rb'((```|//|/\*|#).*\n)+\s*[\[{][\s{]*"')
 _MARKUP = re.compile(rb"<(\?xml|!doctype|html|head|body|table|svg|!--)|%PDF-|\{\\rtf", re.IGNORECASE)
 
 
@@ -51,6 +52,8 @@ def read_table_batches(
             yield read_sheet(stream.read(), source.name, expected)
         elif json := re.match(rb'(\[\s*)?\{\s*["}]', start):
             yield from read_json(Blocks(stream, source.name), expected, is_array=bool(json[1]))
+        elif _WRAPPED_JSON.match(start):
+            raise InputError("JSON cannot have a comment or a code fence; remove it", file=source.name, line=1)
         elif _MARKUP.match(start):
             raise InputError("this is a web page or a document, not a table", file=source.name)
         else:

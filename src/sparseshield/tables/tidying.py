@@ -42,14 +42,14 @@ def tidied(table: Table, expected: Expected, data: bytes | None = None, separato
 
 def stripped(frame: pl.DataFrame, expected: Expected, *, has_header: bool = True) -> pl.DataFrame:
     """Without spaces around cells, except around posts, and with null for a cell of nothing else."""
-
-    def clean(position: int, column: str) -> pl.Expr:
-        cell = pl.nth(position)
-        bare = cell.str.strip_chars(_PADDING)
-        is_text = plain_name(column) in expected.text or (expected.text and not has_header)
-        return pl.when(bare != "").then(cell if is_text else bare)
-
-    return frame.select(clean(position, column) for position, column in enumerate(frame.columns))
+    if expected.text and not has_header:
+        posts = pl.selectors.all()
+    else:
+        posts = pl.selectors.by_name([column for column in frame.columns if plain_name(column) in expected.text])
+    bare = (~posts).as_expr().str.strip_chars(_PADDING)
+    return frame.with_columns(
+        pl.when(posts.as_expr().str.strip_chars(_PADDING) != "").then(posts.as_expr()), pl.when(bare != "").then(bare)
+    )
 
 
 def _without_blank_rows(table: Table, expected: Expected) -> Table:
