@@ -10,6 +10,18 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "InputError": "errors",
+    "Graph": "graph.core",
+    "read_graph": "graph.reading",
+    "METHODS": "immunization.methods",
+    "Plan": "immunization.planning",
+    "immunize": "immunization.planning",
+    "smallest_budget": "immunization.reduction",
+    "Spread": "cascade.simulation",
+    "simulate": "cascade.simulation",
+    "Decision": "pipeline.decision",
+    "Run": "pipeline.result",
+    "run": "pipeline.running",
+    "demo": "pipeline.demonstration",
     "load_detector": "detect",
     "score_file": "detect.files",
 }

@@ -14,3 +14,8 @@ Threads = Annotated[int | None, typer.Option(help="Threads to use.  [default: al
 def show(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:
     """Print a result for programs or for people."""
     typer.echo(json.dumps(result, allow_nan=False) if as_json else text)
+
+
+def printable(text: str) -> str:
+    """An id from a file, with control characters spelled out so that it cannot drive the terminal."""
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,164 @@
+"""How far a post spreads, with and without a plan."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield import __version__, progress
+from sparseshield.cascade.lanes import LANES, LaneWalker, walk_lanes
+from sparseshield.cascade.sampler import Sampler
+from sparseshield.cascade.walk import Origins
+from sparseshield.errors import InputError
+from sparseshield.graph.core import Graph
+from sparseshield.graph.network import NO_USERS, Floats, Network, Offsets, distinct
+from sparseshield.graph.user_ids import Users
+from sparseshield.parallel import parallel_map, split, thread_count
+
+MAX_RUNS = 100_000_000
+_LANES_FROM_LIVE_SHARE = 0.09  # below this, skipping to the live edges of one world beats trying all edges in 64
+_WORK_BETWEEN_REPORTS = 30_000_000
+
+
+class HasUsers(Protocol):
+    @property
+    def users(self) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Means over the runs. Reach includes the sources, and intervals are 95% intervals of the mean."""
+
+    reach: float  # with the plan, if there is one
+    reach_without_plan: float
+    saved: float
+    interval: tuple[float, float]  # of `saved` if there is a plan, else of `reach`
+    reach_interval: tuple[float, float]
+    feeds_touched: int
+    reach_by_step: list[float] = field(repr=False)
+    reach_by_step_without_plan: list[float] = field(repr=False)
+    runs: int
+    efficacy: float
+    seed: int
+    seconds: float = field(compare=False)
+    graph: dict[str, Any] = field(repr=False)
+    version: str = field(default=__version__, repr=False)
+
+    @property
+    def reduction(self) -> float:
+        """Users saved, as a share of the reach without the plan."""
+        return self.saved / self.reach_without_plan
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"reduction": self.reduction, "probability": self.graph["probability"]}
+
+
+class Cascades(NamedTuple):
+    reach: Offsets  # of each run
+    by_step: Floats  # mean users reached by the end of each step
+
+
+def simulate(
+    graph: Graph,
+    sources: Iterable[str],
+    plan: HasUsers | Iterable[str] | None = None,
+    *,
+    runs: int = 1000,
+    efficacy: float = 1.0,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Spread:
+    """Run Independent Cascade from the sources, on the same cascades with and without the plan.
+
+    A shielded user is neither reached nor passes the post on; a shielded source counts as reached, and is silent.
+    In each run a shield holds with probability `efficacy`. The cost follows the cascades, not the graph.
+
+    >>> graph = Graph.from_edges([("a", "b", 1.0), ("b", "c", 1.0)])
+    >>> spread = simulate(graph, sources=["a"], plan=["b"])
+    >>> spread.reach, spread.saved, spread.feeds_touched
+    (1.0, 2.0, 1)
+    """
+    started = time.perf_counter()
+    check_settings(runs, efficacy)
+    source_numbers = np.sort(graph.users.numbers(sources, "source"))
+    if not len(source_numbers):
+        raise InputError("a simulation needs at least one source")
+    users: Any = getattr(plan, "users", plan)
+    shielded = NO_USERS if plan is None else graph.users.numbers(users, "shielded user")
+    sampler = Sampler(graph.network, Origins(source_numbers), seed, thread_count(threads))
+    free = run_cascades(sampler, NO_USERS, runs)
+    planned = run_cascades(sampler, shielded, runs, efficacy) if len(shielded) else free
+    saved = free.reach - planned.reach
+    return Spread(
+        reach=float(planned.reach.mean()),
+        reach_without_plan=float(free.reach.mean()),
+        saved=float(saved.mean()),
+        interval=mean_interval(planned.reach if plan is None else saved),
+        reach_interval=mean_interval(planned.reach),
+        feeds_touched=len(feeds_touched(graph.network, source_numbers, shielded)),
+        reach_by_step=padded(planned.by_step, len(free.by_step)).tolist(),
+        reach_by_step_without_plan=padded(free.by_step, len(planned.by_step)).tolist(),
+        runs=runs,
+        efficacy=efficacy,
+        seed=seed,
+        graph=graph.describe(),
+        seconds=time.perf_counter() - started,
+    )
+
+
+def check_settings(runs: int, efficacy: float) -> None:
+    if not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"runs must be from 1 to {MAX_RUNS:,}, not {runs}")
+    if not 0 <= efficacy <= 1:
+        raise InputError(f"efficacy {efficacy} is outside 0 to 1")
+
+
+def run_cascades(sampler: Sampler, shielded: Users, runs: int, efficacy: float = 1.0) -> Cascades:
+    """The same `runs` worlds on every call with one sampler, whoever is shielded."""
+    key, threads, network = sampler.key("simulate"), sampler.threads, sampler.network
+    in_lanes = runs >= LANES // 4 and not sampler.origins.draws and sampler.pilot.live_share > _LANES_FROM_LIVE_SHARE
+    walkers: dict[int, LaneWalker] = {}
+
+    def run_lanes(numbered: tuple[int, range]) -> tuple[Offsets, Offsets]:
+        thread, firsts = numbered
+        if thread not in walkers:
+            walkers[thread] = LaneWalker.over(network)
+        reach = np.empty(min(firsts[-1] + LANES, runs) - firsts[0], np.int64)
+        by_step = np.zeros(network.size + 1, np.int64)
+        settings = (sampler.origins.users, shielded, float(efficacy), key, firsts[0])
+        return reach, by_step[: walk_lanes(network, *settings, walkers[thread], reach, by_step)].copy()
+
+    stride = LANES * threads * (1 + int(_WORK_BETWEEN_REPORTS / sampler.pilot.work) // LANES)
+    parts: list[tuple[Offsets, Offsets]] = []
+    with progress.task("Simulating", runs) as advance:
+        for first in range(0, runs, stride):
+            worlds = range(first, min(first + stride, runs))
+            if in_lanes:
+                parts += parallel_map(run_lanes, list(enumerate(split(worlds[::LANES], threads))), threads)
+            else:
+                parts += sampler.walk(key, worlds, shielded, float(efficacy))
+            advance(len(worlds))
+    arrivals = np.zeros(max(len(by_step) for _, by_step in parts), np.int64)
+    for _, by_step in parts:
+        arrivals[: len(by_step)] += by_step
+    return Cascades(np.concatenate([reach for reach, _ in parts]), np.cumsum(np.trim_zeros(arrivals, "b")) / runs)
+
+
+def feeds_touched(network: Network, sources: Users, shielded: Users) -> Users:
+    """The feeds that a plan changes: a shielded user's own, and those of a shielded source's whole audience."""
+    is_source = np.isin(shielded, sources)
+    return distinct(np.concatenate([shielded[~is_source], network.audience(shielded[is_source])]))
+
+
+def mean_interval(values: NDArray[Any]) -> tuple[float, float]:
+    """The normal 95% interval of the mean of values that cannot be negative."""
+    margin = 1.96 * values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 0
+    return float(max(values.mean() - margin, 0)), float(values.mean() + margin)
+
+
+def padded(curve: Floats, length: int) -> Floats:
+    """A cascade that has ended keeps its last reach."""
+    return np.concatenate([curve, np.full(max(length - len(curve), 0), curve[-1])])

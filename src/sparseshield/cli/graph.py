@@ -1,0 +1,65 @@
+"""The `graph` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparseshield import __version__
+from sparseshield.cli import graph_options as options
+from sparseshield.cli.common import AsJson, show
+from sparseshield.errors import InputError
+
+
+def graph(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Archives, edge lists or one .ssg file.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write: .ssg, .csv, .tsv, .parquet, .graphml or .gexf.")
+    ] = None,
+    probability: options.Probability = None,
+    reverse: options.Reverse = False,
+    undirected: options.Undirected = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    language: options.Language = None,
+    columns: options.Columns = None,
+    trim: Annotated[int | None, typer.Option(metavar="N", help="Keep only the N users of highest degree.")] = None,
+    source_file: options.SourceFile = None,
+    source_ids: options.SourceIds = None,
+    plan: Annotated[str | None, typer.Option(metavar="FILE", help="Mark a plan's users in GraphML or GEXF.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build, describe and convert an influence graph."""
+    from sparseshield.graph.reading import read_graph
+    from sparseshield.posts import ReadLog
+
+    if out is None and (plan or source_file or source_ids):
+        raise InputError("sources and plans are marked in a file: add --out with a .graphml or .gexf name")
+    log = ReadLog()
+    built = read_graph(
+        inputs,
+        probability=probability,
+        reverse=reverse,
+        undirected=undirected,
+        since=since,
+        until=until,
+        language=language,
+        columns=options.column_roles(columns),
+        log=log,
+    )
+    if trim is not None:
+        built = built.trimmed(trim)
+    totals = {name: values.sum().item() for name, values in built.counts.items()}
+    mean, largest = float(built.probabilities.mean()), int((built.offsets[1:] - built.offsets[:-1]).max())
+    lines = [log.summary(), options.described(built), f"Mean probability {mean:.3g}; largest audience {largest:,}."]
+    if kinds := [f"{name} {total:,}" for name, total in totals.items() if name != "count"]:
+        lines.append(f"Interactions: {', '.join(kinds)}.")
+    if out is not None:
+        sources = options.sources_in(source_file, source_ids, built)
+        built.save(out, sources=sources, shielded=options.users_in(plan, built, "shielded user"))
+        lines.append(f"Wrote {out}.")
+    result = built.describe() | {"mean_probability": mean, "largest_audience": largest, "interactions": totals}
+    result |= {"skipped_count": log.skipped_count, "version": __version__} | (
+        {"read": log.to_dict()} if log.files else {}
+    )
+    show(result, "\n".join(filter(None, lines)), as_json=as_json)

@@ -1,0 +1,66 @@
+"""Options for wherever a graph or an archive is read."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sparseshield.errors import InputError
+
+if TYPE_CHECKING:
+    from sparseshield.graph.core import Graph
+    from sparseshield.pipeline.result import Run
+
+GraphPath = Annotated[str, typer.Argument(metavar="GRAPH", help="An edge list, an archive or an .ssg file.")]
+Reverse = Annotated[bool, typer.Option("--reverse", help="A row 'a b' means that b influences a.")]
+Undirected = Annotated[bool, typer.Option("--undirected", help="Influence runs both ways along every edge.")]
+Probability = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL",
+        help="given, paper, weighted-cascade, trivalency, learned or a number.  "
+        "[default: an edge list's own, else weighted-cascade; learned for archives]",
+    ),
+]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="Use only events from this time on (UTC).")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Use only events before this time (UTC).")]
+Language = Annotated[str | None, typer.Option(metavar="CODE", help="Use only events marked with this language.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="ROLE=NAME", help="A column of a table of posts, such as author=handle."),
+]
+SourceFile = Annotated[str | None, typer.Option("--sources", metavar="FILE", help="Who has posted it, one id a line.")]
+SourceIds = Annotated[list[str] | None, typer.Option("--source", metavar="ID", help="A source. Can be repeated.")]
+ExcludeFile = Annotated[str | None, typer.Option("--exclude", metavar="FILE", help="Users who may not be shielded.")]
+Efficacy = Annotated[float, typer.Option(help="The chance that a shield holds: a down-ranked post can still be found.")]
+
+
+def column_roles(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise InputError(f"write --column as ROLE=NAME, such as author=handle, not {pair!r}")
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def users_in(path: str | None, graph: "Graph", role: str | None = None) -> list[str]:
+    """The users that a file lists. With a `role`, a stranger is an error that names the file."""
+    if path is None:
+        return []
+    from sparseshield.graph.user_lists import read_users
+
+    users = read_users(path, known=graph.users.__contains__)
+    try:
+        graph.users.numbers(users if role else (), role or "")
+    except InputError as error:
+        raise InputError(error.cause, file=path) from None
+    return users
+
+
+def sources_in(path: str | None, ids: list[str] | None, graph: "Graph") -> list[str]:
+    listed = users_in(path, graph, "source")
+    if path is not None and not listed:
+        raise InputError("the file lists no sources", file=path)
+    return [*listed, *(ids or ())]
+
+
+def described(graph: "Graph | Run") -> str:
+    return f"Graph: {graph.node_count:,} users, {graph.edge_count:,} edges, probabilities: {graph.probability}."

@@ -1,0 +1,107 @@
+"""The `immunize` command."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sparseshield.cli import graph_options as options
+from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.immunization.methods import METHODS
+from sparseshield.outputs import replacing
+
+if TYPE_CHECKING:
+    from sparseshield.immunization.planning import Plan
+
+
+def immunize(
+    path: options.GraphPath,
+    budget: Annotated[
+        int | None, typer.Option(help="How many users may be shielded.  [default: 50; with --reduction, up to 1000]")
+    ] = None,
+    source_file: options.SourceFile = None,
+    source_ids: options.SourceIds = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help=f"{', '.join(METHODS)}.  [default: min-spread with sources, else sparse-shield]"
+        ),
+    ] = None,
+    reduction: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Find the smallest budget that cuts the reach by this share.")
+    ] = None,
+    exclude: options.ExcludeFile = None,
+    candidates: Annotated[str | None, typer.Option(metavar="FILE", help="The only users who may be shielded.")] = None,
+    source_weights: Annotated[
+        str | None,
+        typer.Option(
+            metavar="uniform|activity|FILE", help="min-spread without sources: how likely each user is to be one."
+        ),
+    ] = None,
+    source_count: Annotated[int, typer.Option(help="min-spread without sources: how many a post has.")] = 1,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="min-spread: stop with the best so far.")
+    ] = None,
+    effort: Annotated[float, typer.Option(help="min-spread: scale the worlds sampled, up to 10.")] = 1.0,
+    batch: Annotated[int | None, typer.Option(help="netshield-plus: picks between eigenvectors.")] = None,
+    alpha: Annotated[float, typer.Option(help="The paper's priority multiplier. It changes no pick.")] = 2.0,
+    probability: options.Probability = None,
+    reverse: options.Reverse = False,
+    undirected: options.Undirected = False,
+    out: Annotated[Path | None, typer.Option(metavar="PLAN.json", help="Also write the plan, for simulate.")] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Choose the users in whose feeds a post should rank last."""
+    from sparseshield.graph.reading import read_graph
+    from sparseshield.graph.user_lists import read_user_weights
+    from sparseshield.immunization import planning
+    from sparseshield.immunization import reduction as reducing
+
+    planning.check_budget(budget or 0)
+    graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
+    sources = options.sources_in(source_file, source_ids, graph)
+    weights: Any = source_weights
+    if source_weights not in (None, *planning.NAMED_WEIGHTS):
+        weights = read_user_weights(weights, known=graph.users.__contains__)
+    settings: dict[str, Any] = {
+        "exclude": options.users_in(exclude, graph),
+        "candidates": options.users_in(candidates, graph) if candidates else None,
+        "source_weights": weights,
+        "source_count": source_count,
+        "time_limit": time_limit,
+        "effort": effort,
+        "batch": batch,
+        "alpha": alpha,
+        "seed": seed,
+        "threads": threads,
+    }
+    if reduction is None:
+        plan = planning.immunize(
+            graph, planning.DEFAULT_BUDGET if budget is None else budget, sources, method, **settings
+        )
+    else:
+        most = reducing.DEFAULT_MAX_BUDGET if budget is None else budget
+        plan = reducing.smallest_budget(graph, reduction, sources, method, max_budget=most, **settings)
+    if out is not None:
+        with replacing(out) as file:
+            file.write(json.dumps(plan.to_dict(), indent=1).encode() + b"\n")
+    show(plan.to_dict(), "\n".join([options.described(graph), *_described(plan)]), as_json=as_json)
+
+
+def _described(plan: "Plan") -> list[str]:
+    size = f"{len(plan.users):,} of at most {plan.budget:,} users"
+    lines = [f"{plan.method} shields {size}; feeds touched: {plan.feeds_touched:,}."]
+    if plan.interval:
+        saved = "{:,.2f} (95% interval {:,.2f} to {:,.2f})".format(plan.saved, *plan.interval)
+        lines.append(f"Estimated users saved: {saved} of {plan.reach_without_plan:,.2f} reached.")
+    if plan.timed_out:
+        lines.append("The time limit cut in; this is the best plan found by then.")
+    users = [printable(user) for user in plan.users]
+    if not plan.gains:
+        return lines + users
+    width = max(map(len, [*users, "user"]))
+    rows = (f"{user:{width}}  {gain:10,.2f}" for user, gain in zip(users, plan.gains, strict=True))
+    return [*lines, f"{'user':{width}}  {'saves':>10}", *rows]

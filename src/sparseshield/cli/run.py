@@ -1,0 +1,107 @@
+"""The `run` and `demo` commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sparseshield.cli import graph_options as options
+from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.cli.detector_options import DetectorName, Threshold
+
+if TYPE_CHECKING:
+    from sparseshield.pipeline.result import Run
+
+Budget = Annotated[int, typer.Option(help="How many users may be shielded from one post.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write decisions.jsonl and report.html.")]
+Delay = Annotated[float, typer.Option(metavar="SECONDS", help="From a post or repost to the decision about it.")]
+_DEFAULT_OUT = Path("sparseshield-out")
+_POSTS_SHOWN, _USERS_SHOWN = 5, 3
+
+
+def demo(
+    out: Out = _DEFAULT_OUT,
+    budget: Budget = 50,
+    detector_name: DetectorName = "default",
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try the main job on a generated stream of invented accounts."""
+    from sparseshield.pipeline import demonstration
+
+    _show(demonstration.demo(out, budget=budget, detector=detector_name, seed=seed, threads=threads), out, as_json)
+
+
+def run(
+    archives: Annotated[
+        list[str], typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe.")
+    ],
+    out: Out = _DEFAULT_OUT,
+    budget: Budget = 50,
+    method: Annotated[str, typer.Option(metavar="NAME", help="Any method of immunize.")] = "min-spread",
+    delay: Delay = 60.0,
+    min_saving: Annotated[float, typer.Option(help="Shield nobody if a plan would save fewer users.")] = 0.1,
+    min_gain: Annotated[float, typer.Option(help="End a plan where further picks save fewer users each.")] = 0.02,
+    exclude: options.ExcludeFile = None,
+    detector_name: DetectorName = "default",
+    threshold: Threshold = None,
+    probability: options.Probability = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    language: options.Language = None,
+    columns: options.Columns = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find harmful posts in archives, and decide for whom each ranks last."""
+    from sparseshield.detect import load_detector
+    from sparseshield.graph.user_lists import read_users
+    from sparseshield.pipeline import running
+
+    result = running.run(
+        archives,
+        out=out,
+        budget=budget,
+        method=method,
+        delay=delay,
+        min_saving=min_saving,
+        min_gain=min_gain,
+        exclude=read_users(exclude) if exclude else (),
+        detector=load_detector(detector_name, threshold=threshold),
+        probability=probability,
+        since=since,
+        until=until,
+        language=language,
+        columns=options.column_roles(columns),
+        seed=seed,
+        threads=threads,
+    )
+    _show(result, out, as_json)
+
+
+def _show(result: "Run", out: Path, as_json: bool) -> None:
+    from sparseshield.pipeline.running import DECISIONS_FILE, REPORT_FILE
+
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
+    lines = [
+        result.log.summary(),
+        options.described(result),
+        f"Flagged {len(result.decisions):,} of {result.post_count:,} posts{outcomes and ': '}{outcomes}.",
+    ]
+    if result.unscored_count:
+        lines.append(f"Unscored: {result.unscored_count:,}, with no text or in a language the detector does not read.")
+    shielded = [(decision, decision.estimate) for decision in result.decisions if decision.users and decision.estimate]
+    if shielded:
+        lines.append(
+            f"Ranking them last in {result.feeds_touched:,} feeds saves an estimated {result.saved:,.1f} "
+            f"of the {result.reach_without_plan:,.1f} users whom they would reach. The largest savings:"
+        )
+    for decision, estimate in sorted(shielded, key=lambda pair: -pair[1].saved)[:_POSTS_SHOWN]:
+        users = ", ".join(map(printable, decision.users[:_USERS_SHOWN]))
+        more = len(decision.users) - _USERS_SHOWN
+        lines.append(f"  {estimate.saved:7,.1f} ({estimate.reduction:4.0%})  {printable(decision.post_id)}")
+        lines.append(f"{'':18}ranks last for {users}{f' and {more} more' if more > 0 else ''}")
+    lines += [f"Decisions: {out / DECISIONS_FILE}", f"Report:    {out / REPORT_FILE}"]
+    show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)

@@ -1,0 +1,119 @@
+"""The arrays that kernels walk: a graph without its ids."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.graph.user_ids import Users
+from sparseshield.jit import kernel
+
+Floats = NDArray[np.float64]
+Offsets = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+NO_USERS: Users = np.empty(0, np.int32)
+CERTAIN_HAZARD = 40.0  # stands for the infinite hazard of p = 1: no exponential draw from 53 bits is this large
+
+
+class Network(NamedTuple):
+    """User u influences `heads[starts[u]:ends[u]]`. Rows have their own ends so that a replay can grow them."""
+
+    starts: Offsets
+    ends: Offsets
+    heads: Users
+    probabilities: Floats
+    hazards: Floats  # the running sum of -log(1 - p) within each row, for skipping to the next live edge
+
+    @classmethod
+    def viewing(cls, *arrays: NDArray[Any]) -> "Network":
+        return cls(*map(frozen, arrays))
+
+    @classmethod
+    def from_rows(cls, offsets: Offsets, heads: Users, probabilities: Floats) -> "Network":
+        hazards = np.empty(len(heads))
+        network = cls.viewing(offsets[:-1], offsets[1:], heads, probabilities, hazards)
+        sum_hazards(network, np.flatnonzero(np.diff(offsets)), hazards)
+        return network
+
+    @classmethod
+    def from_edges(cls, size: int, tails: Users, heads: Users, probabilities: Floats) -> "Network":
+        """With each row in ascending order."""
+        order = np.argsort((tails.astype(np.int64) << 32) | heads, kind="stable")  # nearly sorted already, as a rule
+        return cls.from_rows(row_offsets(size, tails), heads[order], probabilities[order])
+
+    @property
+    def size(self) -> int:
+        return len(self.starts)
+
+    def out_degrees(self, users: Users | slice = slice(None)) -> Offsets:
+        return self.ends[users] - self.starts[users]
+
+    def edges_from(self, users: Users) -> Offsets:
+        """The places of the users' edges, row after row."""
+        degrees = self.out_degrees(users)
+        return np.repeat(self.ends[users] - np.cumsum(degrees), degrees) + np.arange(degrees.sum())
+
+    def audience(self, users: Users) -> Users:
+        """Everyone to whom one of the users can pass a post directly, in ascending order."""
+        edges = self.edges_from(users)
+        return distinct(self.heads[edges[self.probabilities[edges] > 0]])
+
+    def among(self, users: Users) -> "Network":
+        """The possible edges between these users, who are renumbered in the order given."""
+        places = np.zeros(self.size, np.int32)
+        places[users] = np.arange(1, len(users) + 1)
+        tails, heads, probabilities = _edges_among(self, users, places)
+        return Network.from_edges(len(users), tails, heads, probabilities)
+
+
+def frozen(array: _Array) -> _Array:
+    """A read-only view. Numba would compile every kernel again for writable arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def distinct(values: _Array) -> _Array:
+    """Like `np.unique`, whose hash table is many times slower than a sort on millions of integers."""
+    ordered = np.sort(values)
+    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]]  # type: ignore[return-value]
+
+
+def row_offsets(size: int, tails: Users) -> Offsets:
+    return np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=size))])
+
+
+def group_by_tail(size: int, tails: Users) -> tuple[Offsets, Offsets]:
+    """Row offsets, and the stable order that sorts edges into those rows."""
+    order = (tails.astype(np.int64) << 32) | np.arange(len(tails))  # sorting values is quicker than a stable argsort
+    order.sort()
+    order &= 0xFFFFFFFF
+    return row_offsets(size, tails), order
+
+
+@kernel
+def sum_hazards(network: Network, users: Offsets, hazards: Floats) -> None:
+    for user in users:
+        total = hazard = previous = 0.0
+        for edge in range(network.starts[user], network.ends[user]):
+            if network.probabilities[edge] != previous:
+                previous = network.probabilities[edge]
+                hazard = min(-np.log1p(-previous), CERTAIN_HAZARD)
+            total += hazard
+            hazards[edge] = total
+
+
+@kernel
+def _edges_among(network: Network, users: Users, places: Users) -> tuple[Users, Users, Floats]:
+    capacity = kept = 0
+    for user in users:
+        capacity += network.ends[user] - network.starts[user]
+    tails, heads, probabilities = np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(capacity)
+    for place, user in enumerate(users):
+        for edge in range(network.starts[user], network.ends[user]):
+            tails[kept], heads[kept] = place, places[network.heads[edge]] - 1
+            probabilities[kept] = network.probabilities[edge]
+            kept += (heads[kept] >= 0) & (probabilities[kept] > 0)
+    return tails[:kept], heads[:kept], probabilities[:kept]

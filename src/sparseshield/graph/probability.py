@@ -1,0 +1,46 @@
+"""Probability models: the chance that a post crosses an edge."""
+
+import numpy as np
+
+from sparseshield.errors import InputError
+from sparseshield.graph.network import Floats
+from sparseshield.graph.user_ids import Users
+
+GIVEN, LEARNED, PAPER, WEIGHTED_CASCADE, TRIVALENCY = "given", "learned", "paper", "weighted-cascade", "trivalency"
+MODELS = (GIVEN, LEARNED, PAPER, WEIGHTED_CASCADE, TRIVALENCY)
+DEGREE_MODELS = (PAPER, WEIGHTED_CASCADE)  # adding or removing one edge changes others
+
+
+def model_name(model: str | float) -> str:
+    """The name under which results record a model.
+
+    >>> model_name("Weighted_Cascade"), model_name("1e-2")
+    ('weighted-cascade', '0.01')
+    """
+    name = str(model).strip().lower().replace("_", "-")
+    if name in MODELS:
+        return name
+    try:
+        constant = float(name)
+    except ValueError:
+        raise InputError(f"unknown probability model {model!r}; choose {', '.join(MODELS)} or a number") from None
+    if not 0 <= constant <= 1:
+        raise InputError(f"probability {model} is outside 0 to 1")
+    return str(constant)
+
+
+def modelled_probabilities(model: str, tails: Users, heads: Users, user_count: int) -> Floats:
+    """The probabilities of distinct edges under a model that needs nothing but the edges."""
+    if model == GIVEN:
+        raise InputError("the probability model 'given' needs an edge list with a probability column")
+    if model == LEARNED:
+        raise InputError("the probability model 'learned' needs an archive of posts to learn from")
+    if model == PAPER:  # equations 1 to 3
+        return 0.5 + 0.5 * np.bincount(tails)[tails] / user_count
+    if model == WEIGHTED_CASCADE:
+        return 1 / np.bincount(heads)[heads]
+    if model == TRIVALENCY:  # by a hash of the edge, so that an edge keeps its value when others are added
+        mixed = ((tails.astype(np.uint64) << np.uint64(32)) | heads.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+        return np.array([0.1, 0.01, 0.001])[(mixed >> np.uint64(32)) % np.uint64(3)]
+    return np.full(len(tails), float(model))

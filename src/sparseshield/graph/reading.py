@@ -1,0 +1,93 @@
+"""`read_graph`: from a graph file, edge lists or archives."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from sparseshield.errors import InputError
+from sparseshield.graph.core import Graph
+from sparseshield.graph.probability import DEGREE_MODELS, GIVEN, model_name
+from sparseshield.graph.storage import is_graph_file, open_graph_file
+from sparseshield.inputs import Input, Location, find_inputs
+
+if TYPE_CHECKING:
+    from sparseshield.graph.history import Moment, Scope
+    from sparseshield.posts import ReadLog
+
+
+def read_graph(
+    paths: Location | Iterable[Location],
+    *,
+    probability: str | float | None = None,
+    reverse: bool = False,
+    undirected: bool = False,
+    since: "Moment | None" = None,
+    until: "Moment | None" = None,
+    language: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    log: "ReadLog | None" = None,
+) -> Graph:
+    """Read an `.ssg` file, edge lists or archives of posts, recognised by their content.
+
+    Unless `probability` names a model, an edge list's own probabilities are used if it has them and
+    `weighted-cascade` if not, and an archive's are `learned`. `since`, `until` and `language` choose the interactions
+    that count. `columns` names the columns of a table of posts, and `log` receives the tally of an archive.
+    """
+    model = None if probability is None else model_name(probability)
+    sources = find_inputs(paths)
+    if not sources:
+        raise InputError("name at least one file")
+    filters = {"since": since, "until": until, "language": language}
+    try:
+        if any(source.path and not source.member and is_graph_file(source.path) for source in sources):
+            if len(sources) > 1 or any(value is not None for value in filters.values()):
+                raise InputError("a graph file cannot be joined with other files, or filtered by time or language")
+            graph = open_graph_file(os.fspath(sources[0].path or ""))
+            graph = _turned(graph, reverse, undirected)
+            return graph if model is None else graph.with_probability(model)
+
+        from sparseshield.graph.from_posts import graph_from_posts
+        from sparseshield.graph.history import Scope
+        from sparseshield.posts import is_archive, read_archive
+
+        scope = Scope(since, until, language)
+        if not is_archive(sources, columns=columns):
+            return _read_edge_lists(sources, model, reverse, undirected, scope)
+        archive = read_archive(_as_given(paths, sources), log=log, text=False, columns=columns, compact=True)
+        return _turned(graph_from_posts(archive, model, scope), reverse, undirected)
+    except InputError as error:
+        if error.file or len(sources) > 1:
+            raise
+        raise InputError(error.cause, file=sources[0].name) from None
+
+
+def _as_given(paths: Location | Iterable[Location], sources: list[Input]) -> Location | Iterable[Location]:
+    """A stray file is passed over in a folder, but is an error when named. A pipe, though, cannot be found twice."""
+    can_repeat = isinstance(paths, str | os.PathLike | list | tuple) and all(source.size for source in sources)
+    return paths if can_repeat else sources
+
+
+def _read_edge_lists(sources: list[Input], model: str | None, reverse: bool, undirected: bool, scope: "Scope") -> Graph:
+    import polars as pl
+
+    from sparseshield.graph.building import graph_from_frame, oriented
+    from sparseshield.graph.edge_lists import Weights, read_edges
+
+    weights: Weights = "auto" if model is None else "probability" if model == GIVEN else "ignore"
+    frames = [scope.select(read_edges(source, weights=weights)).drop("time", strict=False) for source in sources]
+    for source, frame in zip(sources, frames, strict=True):
+        if frame.columns != frames[0].columns:
+            raise InputError(f"its columns differ from those of {sources[0]}", file=source.name)
+    return graph_from_frame(oriented(pl.concat(frames), reverse=reverse, undirected=undirected), model)
+
+
+def _turned(graph: Graph, reverse: bool, undirected: bool) -> Graph:
+    if not reverse and not undirected:
+        return graph
+    from dataclasses import replace
+
+    from sparseshield.graph.building import graph_from_frame, oriented
+
+    edges = oriented(graph.to_polars(), reverse=reverse, undirected=undirected)
+    model = graph.probability if graph.probability in DEGREE_MODELS else GIVEN
+    return replace(graph_from_frame(edges, model, graph.users.to_series()), probability=graph.probability)

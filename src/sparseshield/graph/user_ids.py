@@ -1,0 +1,152 @@
+"""User ids, and the numbers that stand for them in arrays."""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.errors import InputError
+from sparseshield.jit import kernel
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Users = NDArray[np.int32]
+
+
+class UserIds(Sequence[str]):
+    """Ids in order of length, then of bytes, so that whole numbers are in numeric order.
+
+    They lie in one buffer, each followed by a zero byte, which can be memory-mapped and searched as it is.
+    """
+
+    def __init__(self, text: NDArray[np.uint8], offsets: NDArray[np.int64]) -> None:
+        self.text, self.offsets = text, offsets
+
+    @classmethod
+    def sorting(cls, ids: "pl.Series") -> tuple["UserIds", Users]:
+        """Store distinct ids. Also returns the number that each one got."""
+        import polars as pl
+
+        order = ids.to_frame("id").select(pl.arg_sort_by(pl.col("id").str.len_bytes(), "id")).to_series()
+        ordered = ids.gather(order).append(pl.Series([""]))
+        text = np.frombuffer(ordered.str.join("\0").cast(pl.Binary).item(), np.uint8)
+        offsets = np.concatenate([[0], np.flatnonzero(text == 0) + 1])
+        if len(offsets) != len(ordered):
+            raise InputError("a user id contains a zero byte")
+        numbers = np.empty(len(ids), np.int32)
+        numbers[order.to_numpy()] = np.arange(len(ids), dtype=np.int32)
+        return cls(text, offsets), numbers
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @overload
+    def __getitem__(self, number: int) -> str: ...
+    @overload
+    def __getitem__(self, number: slice) -> list[str]: ...
+    def __getitem__(self, number: int | slice) -> str | list[str]:
+        chosen = range(len(self))[number]
+        return self.named(chosen) if isinstance(chosen, range) else self._encoded(chosen).decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.text.tobytes().decode().split("\0")[:-1])
+
+    def __contains__(self, user: object) -> bool:
+        return isinstance(user, str) and self.find(user) is not None
+
+    def __repr__(self) -> str:
+        return f"UserIds({len(self):,} ids, from {self[:3]})"
+
+    def find(self, user: str) -> int | None:
+        """The number of a user, or None for a stranger."""
+        wanted = user.encode(errors="surrogateescape")
+        number = bisect_left(range(len(self)), (len(wanted), wanted), key=self._sort_key)
+        return number if number < len(self) and self._encoded(number) == wanted else None
+
+    def numbers(self, users: Iterable[Any], role: str = "user") -> Users:
+        """The numbers of users, in order and without repeats. `role` names them in the message about a stranger."""
+        numbers, complaint = self._look_up(users, role)
+        if complaint:
+            raise InputError(complaint)
+        return numbers
+
+    def known(self, users: Iterable[Any], role: str = "user") -> Users:
+        """Like `numbers`, but strangers are left out with a warning."""
+        numbers, complaint = self._look_up(users, role)
+        if complaint:
+            logging.getLogger(__name__).warning(complaint)
+        return numbers
+
+    def named(self, numbers: Iterable[Any]) -> list[str]:
+        return [self._encoded(number).decode() for number in numbers]
+
+    def to_series(self) -> "pl.Series":
+        import polars as pl
+
+        return pl.Series("id", [self.text[:-1].tobytes().decode()]).str.split("\0").explode()
+
+    def _look_up(self, users: Iterable[Any], role: str) -> tuple[Users, str | None]:
+        wanted = list(dict.fromkeys(map(str, [users] if isinstance(users, str) else users)))
+        if len(wanted) > 100 + len(self) // 100:  # from here on, indexing every id is quicker than searching
+            found = list(map({user: number for number, user in enumerate(self)}.get, wanted))
+        else:
+            found = list(map(self.find, wanted))
+        numbers = np.array([number for number in found if number is not None], np.int32)
+        if len(numbers) == len(wanted):
+            return numbers, None
+        others = len(wanted) - len(numbers) - 1
+        return numbers, f"{role} {wanted[found.index(None)]!r} is not in the graph" + f", nor are {others} more" * bool(
+            others
+        )
+
+    def _encoded(self, number: int) -> bytes:
+        return self.text[self.offsets[number] : self.offsets[number + 1] - 1].tobytes()
+
+    def _sort_key(self, number: int) -> tuple[int, bytes]:
+        encoded = self._encoded(number)
+        return len(encoded), encoded
+
+
+def number_ids(ids: "pl.Series") -> tuple["pl.Series", Users]:
+    """The distinct ids in order of first appearance, and each row's place among them."""
+    # Numbering hashes is several times quicker than joining on text, and takes a third of the memory.
+    for seed in count():
+        numbers, first_rows = number_keys(ids.hash(seed).to_numpy())
+        distinct = ids.gather(first_rows)
+        step = 1 << 20
+        if all(distinct.gather(numbers[i : i + step]).equals(ids[i : i + step]) for i in range(0, len(ids), step)):
+            break
+    return distinct, numbers
+
+
+def number_keys(keys: NDArray[np.uint64]) -> tuple[Users, NDArray[np.int32]]:
+    """Number keys in order of first appearance. Also returns the row where each first appears."""
+    keys = keys.view()
+    keys.flags.writeable = False  # one compiled signature
+    table = np.zeros(1 << (len(keys) * 5 // 4 + 1).bit_length(), np.int32)
+    numbers, first_rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    return numbers, first_rows[: _number_keys(keys, table, numbers, first_rows)]
+
+
+@kernel
+def _number_keys(keys: NDArray[np.uint64], table: Users, numbers: Users, first_rows: Users) -> int:
+    """The table holds, by open addressing, one more than the first row of each key."""
+    distinct, last_slot = 0, len(table) - 1
+    for row in range(len(keys)):
+        key = keys[row]
+        slot = np.int64((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & last_slot
+        while table[slot] and keys[table[slot] - 1] != key:
+            slot = (slot + 1) & last_slot
+        if table[slot]:
+            numbers[row] = numbers[table[slot] - 1]
+        else:
+            table[slot] = row + 1
+            numbers[row] = distinct
+            first_rows[distinct] = row
+            distinct += 1
+    return distinct

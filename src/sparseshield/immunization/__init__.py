@@ -1,0 +1,1 @@
+"""Choosing the users to shield."""

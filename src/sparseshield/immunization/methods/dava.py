@@ -1,0 +1,23 @@
+"""DAVA (Zhang and Prakash 2014), with pruning: take the root's best child, remove it, and build the tree again."""
+
+import numpy as np
+
+from sparseshield import progress
+from sparseshield.immunization.dominator_tree import RootedGraph
+from sparseshield.immunization.methods import Sources
+from sparseshield.immunization.problem import Problem, Selection
+
+SOURCES = Sources.REQUIRED
+
+
+def choose(problem: Problem) -> Selection:
+    graph, picks = RootedGraph.from_problem(problem), []
+    with progress.task("Choosing users", problem.budget) as advance:
+        for _ in range(problem.budget):
+            tree = graph.tree()
+            if not len(best := tree.best(1)):
+                break
+            picks.append(graph.users[best[0]])
+            graph = tree.pruned(without=best[0])
+            advance(1)
+    return Selection(np.array(picks, np.int32))

@@ -1,0 +1,84 @@
+"""`min-spread`: minimise the simulated spread directly."""
+
+import time
+
+import numpy as np
+
+from sparseshield import progress
+from sparseshield.cascade.sampler import Sampler
+from sparseshield.cascade.walk import Origins
+from sparseshield.graph.network import NO_USERS, distinct
+from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.methods import Sources, load_method
+from sparseshield.immunization.problem import Problem, Selection, highest
+from sparseshield.immunization.search import P, Search
+
+SOURCES = Sources.OPTIONAL
+_SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
+
+
+def choose(problem: Problem) -> Selection:
+    started = time.perf_counter()
+    sampler = Sampler(problem.network, _origins(problem), problem.seed, problem.threads)
+    search = Search(problem, sampler, started + _SEARCH_SHARE * (problem.deadline - started))
+    with progress.task("Choosing users"):
+        plan = _best_plan(problem, search)
+        timed_out, search.timed_out, search.deadline = search.timed_out, False, problem.deadline
+        estimate = search.estimate(plan)
+    return Selection(plan, estimate, timed_out or search.timed_out)
+
+
+def _best_plan(problem: Problem, search: Search) -> Users:
+    budget = problem.budget
+    cut = _cut(problem, largest=int(P("CUT", 3)) * budget + 16)
+    if cut is not None and len(cut) <= budget:
+        search._settle(budget, 0.0)
+        return _best_first(cut, search)
+    plans = [search.add(NO_USERS, budget)]
+    if cut is not None and not search.out_of_time():
+        plans.append(_best_first(search.peel(cut, budget), search))
+    if not search.out_of_time():
+        plans += _heuristic_plans(problem, search.region)
+    best = search.race(plans)
+    for _ in range(int(P("POL", 0))):
+        other = search.peel(search.add(best, budget + 1 + budget // 4, 0), budget)
+        best = search.race([best, other])
+    return best
+
+
+def _origins(problem: Problem) -> Origins:
+    if len(problem.sources):
+        return Origins(problem.sources)
+    weights = np.ones(problem.network.size) if problem.source_weights is None else problem.source_weights
+    users = np.flatnonzero(weights).astype(np.int32)
+    return Origins(users, np.cumsum(weights[users]), problem.source_count)
+
+
+def _cut(problem: Problem, largest: int) -> Users | None:
+    """The first user who may be picked on each path from the sources; None without sources, or if there are too many."""
+    cut, passed, frontier, edges = NO_USERS, problem.sources, problem.sources, 0
+    for _ in range(64):
+        edges += problem.network.out_degrees(frontier).sum()
+        if not len(passed) or len(cut) > largest or edges > 100 * largest + 10_000:
+            return None
+        if not len(frontier):
+            return cut
+        audience = problem.network.audience(frontier)
+        cut = distinct(np.concatenate([cut, audience[~problem.forbidden[audience]]]))
+        frontier = np.setdiff1d(audience[problem.forbidden[audience]], passed, assume_unique=True)
+        passed = np.concatenate([passed, frontier])
+    return None
+
+
+def _best_first(plan: Users, search: Search) -> Users:
+    gains = dict(zip(search.region.tolist(), search.solo_gains.tolist(), strict=True))
+    return np.array(sorted(plan.tolist(), key=lambda user: -gains.get(user, 0)), np.int32)
+
+
+def _heuristic_plans(problem: Problem, region: Users) -> list[Users]:
+    """The cheap methods' plans. With sources they see only the users that some world reached, to stay cheap."""
+    if not len(problem.sources):
+        return [load_method(name).choose(problem).users for name in ("degree", "sparse-shield", "netshield-plus")]
+    users = distinct(np.concatenate([region, problem.sources]))
+    degrees = np.where(problem.forbidden[users], -np.inf, problem.network.out_degrees(users))
+    return [users[highest(degrees, problem.budget)], users[load_method("dava-fast").choose(problem.among(users)).users]]

@@ -1,0 +1,159 @@
+"""`immunize`: check the request, run a method, and name its picks."""
+
+import logging
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sparseshield import __version__
+from sparseshield.cascade.simulation import feeds_touched
+from sparseshield.errors import InputError
+from sparseshield.graph.core import Graph
+from sparseshield.graph.network import NO_USERS, Floats
+from sparseshield.immunization.methods import Sources, load_method, method_name
+from sparseshield.immunization.problem import Problem, Selection
+from sparseshield.parallel import thread_count
+
+DEFAULT_BUDGET = 50
+MAX_EFFORT = 10
+NAMED_WEIGHTS = ("uniform", "activity")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The users to shield, best first. The estimates come from `min-spread` alone; `simulate` judges any plan."""
+
+    users: list[str]
+    method: str
+    budget: int
+    sources: list[str]
+    feeds_touched: int
+    gains: list[float] | None = field(repr=False)  # the users that each pick saves, given the picks before it
+    saved: float | None
+    interval: tuple[float, float] | None
+    reach_without_plan: float | None
+    timed_out: bool
+    seed: int
+    seconds: float = field(compare=False)
+    graph: dict[str, Any] = field(repr=False)
+    version: str = field(default=__version__, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"probability": self.graph["probability"]}
+
+
+def immunize(
+    graph: Graph,
+    budget: int = DEFAULT_BUDGET,
+    sources: Iterable[str] | None = None,
+    method: str | None = None,
+    *,
+    exclude: Iterable[str] = (),
+    candidates: Iterable[str] | None = None,
+    source_weights: Mapping[str, float] | str | None = None,
+    source_count: int = 1,
+    time_limit: float | None = None,
+    effort: float = 1.0,
+    batch: int | None = None,
+    alpha: float = 2.0,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Plan:
+    """Choose at most `budget` users to shield: by `min-spread` if there are sources, else by `sparse-shield`.
+
+    No pick is in `exclude`, and every pick is in `candidates` if those are given.
+
+    `min-spread` returns its best so far after `time_limit` seconds, and samples more worlds at a higher `effort`.
+    Without sources it draws `source_count` of them for each world: uniformly, by `"activity"`, or by a weight for
+    each user. `batch` is NetShield+'s picks between eigenvectors. `alpha`, the paper's priority multiplier, scales
+    every score alike and so changes no pick.
+
+    >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
+    >>> plan = immunize(graph, budget=1, sources=["a"])
+    >>> plan.users, plan.saved
+    (['c'], 2.0)
+    """
+    started = time.perf_counter()
+    check_budget(budget)
+    positive = {
+        "time limit": time_limit,
+        "effort": effort,
+        "batch": batch,
+        "alpha": alpha,
+        "source count": source_count,
+    }
+    for label, value in positive.items():
+        if value is not None and not value > 0:
+            raise InputError(f"the {label} must be above 0, not {value}")
+    if effort > MAX_EFFORT:
+        raise InputError(f"the effort must be at most {MAX_EFFORT}, not {effort}")
+    source_numbers = NO_USERS if sources is None else np.sort(graph.users.numbers(sources, "source"))
+    preventive_default = "sparse-shield" if source_weights is None else "min-spread"
+    name = method_name(method or ("min-spread" if len(source_numbers) else preventive_default))
+    chosen = load_method(name)
+    if chosen.SOURCES is Sources.REQUIRED and not len(source_numbers):
+        raise InputError(f"{name} needs at least one source")
+    if source_weights is not None and (len(source_numbers) or name != "min-spread"):
+        raise InputError("source weights are for min-spread without sources")
+
+    forbidden = np.zeros(graph.node_count, np.bool_)
+    if candidates is not None:
+        forbidden[:] = True
+        forbidden[graph.users.known(candidates, "candidate")] = False
+    forbidden[graph.users.known(exclude, "excluded user")] = True
+    if chosen.SOURCES is not Sources.IGNORED:
+        forbidden[source_numbers] = True
+    candidate_count = graph.node_count - int(np.count_nonzero(forbidden))
+    problem = Problem(
+        graph.network,
+        int(min(budget, candidate_count)),
+        source_numbers,
+        forbidden,
+        seed=seed,
+        threads=thread_count(threads),
+        deadline=started + (time_limit or np.inf),
+        effort=effort,
+        source_weights=None if source_weights is None else _weights(graph, source_weights),
+        source_count=min(source_count, graph.node_count),
+        batch=batch,
+    )
+    selection = chosen.choose(problem) if problem.budget else Selection()
+    if budget > candidate_count:
+        _log.warning("the budget of %d is above the %d candidates that there are", budget, candidate_count)
+    estimate = selection.estimate
+    return Plan(
+        users=graph.users.named(selection.users),
+        method=name,
+        budget=int(budget),
+        sources=graph.users.named(source_numbers),
+        feeds_touched=len(feeds_touched(graph.network, source_numbers, selection.users)),
+        gains=estimate.gains.tolist() if estimate else None,
+        saved=float(estimate.gains.sum()) if estimate else None,
+        interval=estimate.interval if estimate else None,
+        reach_without_plan=estimate.reach_without_plan if estimate else None,
+        timed_out=selection.timed_out,
+        seed=seed,
+        graph=graph.describe(),
+        seconds=time.perf_counter() - started,
+    )
+
+
+def check_budget(budget: int) -> None:
+    if not isinstance(budget, int | np.integer) or budget < 0:
+        raise InputError(f"the budget must be a whole number and not negative, not {budget!r}")
+
+
+def _weights(graph: Graph, weights: Mapping[str, float] | str) -> Floats:
+    if isinstance(weights, str):
+        if weights not in NAMED_WEIGHTS:
+            raise InputError(f"unknown source weights {weights!r}; choose uniform, activity or a weight for each user")
+        return np.ones(graph.node_count) if weights == "uniform" else graph.activity()
+    values = np.zeros(graph.node_count)
+    values[graph.users.numbers(weights, "weighted user")] = list(weights.values())
+    if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
+        raise InputError("source weights must be finite and not negative, and at least one must be above 0")
+    return values

@@ -1,0 +1,73 @@
+"""The smallest budget that reaches a wanted reduction."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from sparseshield import progress
+from sparseshield.cascade.simulation import simulate
+from sparseshield.errors import InputError
+from sparseshield.graph.core import Graph
+from sparseshield.immunization.planning import Plan, check_budget, immunize
+
+DEFAULT_MAX_BUDGET = 1000
+
+
+def smallest_budget(
+    graph: Graph,
+    reduction: float,
+    sources: Iterable[str],
+    method: str | None = None,
+    *,
+    max_budget: int = DEFAULT_MAX_BUDGET,
+    runs: int = 1000,
+    efficacy: float = 1.0,
+    seed: int = 0,
+    threads: int | None = None,
+    **options: Any,
+) -> Plan:
+    """The plan of the smallest budget that saves this share of the reach, by doubling and then bisection.
+
+    Every plan is judged on the same `runs` cascades, and the result carries that judgement. Other options go to
+    `immunize`. Sources are part of the reach, so a reduction of 1 is never possible.
+
+    >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
+    >>> smallest_budget(graph, 0.5, sources=["a"]).users
+    ['c']
+    """
+    started = time.perf_counter()
+    check_budget(max_budget)
+    if not 0 < reduction < 1:
+        raise InputError(f"the reduction is a share of the reach, above 0 and below 1, such as 0.5; not {reduction}")
+    sources = graph.users.named(graph.users.numbers(sources, "source"))
+    max_budget = min(max_budget, graph.node_count - len(sources))
+    for name in ("exclude", "candidates"):
+        if isinstance(options.get(name), Iterator):  # every attempt reads them
+            options[name] = list(options[name])
+    too_few, enough, budget = 0, None, min(1, max_budget)
+    with progress.task("Trying budgets") as advance:
+        while enough is None or enough.budget > too_few + 1:
+            plan = immunize(graph, budget, sources, method, seed=seed, threads=threads, **options)
+            spread = simulate(graph, sources, plan, runs=runs, efficacy=efficacy, seed=seed, threads=threads)
+            if spread.reduction >= reduction:
+                enough = replace(
+                    plan,
+                    budget=len(plan.users),
+                    saved=spread.saved,
+                    interval=spread.interval,
+                    reach_without_plan=spread.reach_without_plan,
+                )
+            elif enough is None and (budget == max_budget or len(plan.users) < budget):
+                cause = f"shielding {len(plan.users)} users reduces the reach by {spread.reduction:.1%}"
+                remedy = (
+                    "raise the budget"
+                    if len(plan.users) == budget and budget < graph.node_count - len(sources)
+                    else "no further pick helps"
+                )
+                raise InputError(f"a reduction of {reduction:.1%} is out of reach: {cause}; {remedy}")
+            else:
+                too_few = budget
+            budget = min(2 * budget, max_budget) if enough is None else (too_few + enough.budget) // 2
+            advance(1)
+    return replace(enough, seconds=time.perf_counter() - started)

@@ -1,0 +1,66 @@
+"""What was decided about a flagged post."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    SHIELDED = "shielded"
+    NO_AUDIENCE = "no known audience"
+    NOT_WORTH = "not worth shielding"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model's estimate for the whole plan, from the sources known at the time. Reach includes them."""
+
+    reach: float
+    reach_without_plan: float
+    saved: float
+    interval: tuple[float, float]  # 95%, of the mean saving under the model
+    reduction: float
+    runs: int
+    reach_by_step: list[float] = field(repr=False)
+    reach_by_step_without_plan: list[float] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Round:
+    """A planning round that added users."""
+
+    time: str | None
+    source_count: int
+    users: list[str]
+    gains: list[float]  # the users that each is estimated to save, given all picks before it
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The fields from `decided_at` on are as of the last round that added users, or else of the last attempt."""
+
+    post_id: str
+    author: str
+    posted_at: str | None
+    text: str | None = field(repr=False)
+    hate: float
+    offensive: float | None
+    outcome: Outcome
+    users: list[str]  # everyone shielded, in the order of picking
+    feeds_touched: int
+    rounds: list[Round] = field(repr=False)
+    decided_at: str | None
+    sources: list[str] = field(repr=False)
+    audience_count: int  # users whom the author was known to influence directly
+    audience_share: float  # of those, the share who are shielded
+    estimate: Estimate | None  # None without an audience
+
+
+@dataclass(frozen=True)
+class CascadePicture:
+    """One simulated cascade of a post, close to the mean: each user, and the place of whoever reached them."""
+
+    post_id: str
+    users: list[str]
+    parents: list[int]  # -1 for a source
+    shielded: list[bool]
+    still_reached: list[bool]  # with the plan
