@@ -15,8 +15,9 @@ BATCH_SIZE = 32
 _WARM_UP_STEPS = 100
 _OFFENSIVE_WEIGHT = 0.4
 # Two cores cannot read everything, so the first pass takes the shorter posts, and this many from each source.
-_FIRST_PASS_TOKENS = 72
+_FIRST_PASS_TOKENS, _LATER_PASS_TOKENS = 72, 100
 _FIRST_PASS = {"goemotions": 7000, "davidson": 5000, "hatexplain": 7000, "mhs": 9000, "edos": 6000}
+_WRITTEN_BY_EXPERTS = ["dynahate", "hatemoji"]
 
 
 def start(checkpoint: Path) -> Trainer:
@@ -37,6 +38,25 @@ def first_pass(posts: pl.DataFrame) -> pl.DataFrame:
     rank = pl.int_range(pl.len()).over("source")
     quota = pl.col("source").replace_strict(_FIRST_PASS, default=len(posts))
     return shuffled(shuffled(posts).filter(rank < quota))
+
+
+def later_pass(posts: pl.DataFrame, errors: pl.DataFrame, suspicion: pl.Series, seed: int) -> pl.DataFrame:
+    """Posts that the network got wrong or has not seen, the latter by how hard the compact model finds them.
+
+    `errors` has the latest `error` for each `text` seen. `suspicion` is the compact model's hate score for each post.
+    """
+    random, error = np.random.default_rng(seed), pl.col("error")
+    posts = posts.with_columns(doubt=(pl.col("hate") - suspicion.fill_nan(0)).abs().fill_null(0.1))
+    posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _LATER_PASS_TOKENS)
+    posts = posts.join(errors, on="text", how="left", maintain_order="left")
+    # In sets labelled by crowds, the posts that are missed by the most are often the mislabelled ones.
+    seen = (
+        pl.when(pl.col("source").is_in(_WRITTEN_BY_EXPERTS))
+        .then(0.15 + 2 * error)
+        .otherwise(0.6 * error * (error < 0.8))
+    )
+    chance = pl.when(error.is_null()).then(0.04 + 1.2 * pl.col("doubt")).otherwise(seen)
+    return posts.filter(chance > pl.Series(random.random(len(posts)))).drop("doubt", "error")
 
 
 def shuffled(posts: pl.DataFrame) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import math
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sparseshield.detect.folder import save_detector
 from sparseshield.detect.language import word_table
 from sparseshield.detect.loading import MODELS
 from sparseshield.detect.training.linear import fit_linear
+from sparseshield.detect.training.running import threshold_for
 
 FALSE_FLAG_RATE = 0.006  # of ordinary tweets
 _COMMON_WORDS = 6000
@@ -43,7 +45,7 @@ def train_compact(data: Path, folder: Path) -> None:
         save_detector(folder, "compact", threshold=threshold, arrays=arrays, settings=settings, training=training)
 
     save(0.5)
-    save(threshold_for(load_detector(folder), threshold_tweets(data), FALSE_FLAG_RATE))
+    save(round_threshold(load_detector(folder), threshold_tweets(data), FALSE_FLAG_RATE))
 
 
 def word_counts(posts: pl.DataFrame) -> pl.DataFrame:
@@ -51,10 +53,9 @@ def word_counts(posts: pl.DataFrame) -> pl.DataFrame:
     return words.value_counts().sort(["count", "word"], descending=[True, False])
 
 
-def threshold_for(detector: Detector, harmless: pl.Series, rate: float) -> float:
+def round_threshold(detector: Detector, harmless: pl.Series, rate: float) -> float:
     """The lowest threshold, in hundredths, that flags at most this share of the posts."""
-    scores = np.nan_to_num(detector.score(harmless, threads=1).hate)
-    threshold = float(np.ceil(100 * np.quantile(scores, 1 - rate, method="higher")) / 100)
+    threshold = math.ceil(100 * threshold_for(np.nan_to_num(detector.score(harmless, threads=1).hate), rate)) / 100
     logging.info("%.1f%% of %d posts: threshold %.2f", 100 * rate, len(harmless), threshold)
     return threshold
 

@@ -22,7 +22,9 @@ _EXPORTS = {
     "Run": "pipeline.result",
     "run": "pipeline.running",
     "demo": "pipeline.demonstration",
+    "evaluate_detector": "detect.evaluation",
     "load_detector": "detect",
+    "train_detector": "detect.training",
     "score_file": "detect.files",
 }
 

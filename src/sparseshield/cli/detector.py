@@ -97,9 +97,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a detector against labelled posts."""
-    from sparseshield.detect.evaluation import evaluate_file
+    from sparseshield.detect.evaluation import evaluate_detector
 
-    evaluation = evaluate_file(
+    evaluation = evaluate_detector(
         table,
         detector=detector_name,
         text_column=text_column,

@@ -1,5 +1,7 @@
 """Hashed n-grams: the one featuriser behind training and scoring."""
 
+from itertools import groupby
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +19,28 @@ _PAIR, _SKIP = np.uint64(0xC2B2AE3D27D4EB4F), np.uint64(0x165667B19E3779F9)
 _SHIFT, _BYTE = np.uint64(64 - FEATURE_BITS), np.uint64(8)
 _THREE, _FOUR, _FIVE = (np.uint64((1 << 8 * size) - 1) for size in (3, 4, 5))
 WORD_SEED = np.uint64(0xCBF29CE484222325)
+_GROUP = np.uint64(2)  # stands for any of the words below, so that what is learnt about one group holds for all
+_GROUP_SLOTS = 2003  # a size at which no two of them share a slot
+_GROUP_WORDS = """
+    african arab asian atheist autistic bisexual black buddhist catholic chinese christian disabled female foreigner gay
+    girl hindu hispanic homosexual immigrant indian jew jewish korean latina latino lesbian lgbt lgbtq mexican migrant
+    muslim nonbinary pakistani queer refugee roma sikh somali trans transgender white woman women
+"""
+
+
+def _group_hashes() -> NDArray[np.uint64]:
+    """A table in which each group word's hash, and its plural's, stands in its own slot."""
+    table = np.zeros(_GROUP_SLOTS, np.uint64)
+    for word in (stem + ending for ending in ("s", "") for stem in _GROUP_WORDS.split()):
+        value = int(WORD_SEED)
+        for character, _ in groupby(word.encode()):
+            value = (value ^ character) * int(_PAIR) % 2**64
+        assert table[value % _GROUP_SLOTS] in (0, value), word
+        table[value % _GROUP_SLOTS] = value
+    return table
+
+
+_GROUP_HASHES = _group_hashes()
 
 
 @inline
@@ -34,9 +58,10 @@ def extend(word: np.uint64, character: np.uint8) -> np.uint64:
 def hash_features(text: Bytes, out: Features) -> int:
     """Write the buckets of words, of pairs up to one word apart, and of 3 to 5 characters in a word. Return how many.
 
-    Apostrophes and doubled letters are ignored, so "kiill" is "kill" and "dont" is "don't".
+    Apostrophes and doubled letters are ignored, so "kiill" is "kill" and "dont" is "don't". In a passage that
+    names a group, words and pairs count a second time, in other buckets: "vermin" means more there.
     """
-    count, size = 0, 1
+    count, size, names_group = 0, 1, False
     word, last, second_last, recent = WORD_SEED, np.uint64(1), np.uint64(1), np.uint64(SPACE)
     previous = np.uint8(SPACE)
     for character in text:
@@ -52,12 +77,24 @@ def hash_features(text: Bytes, out: Features) -> int:
         out[count] = bucket(recent & _FIVE)
         count += size >= 5
         if character == SPACE:
-            out[count], out[count + 1] = bucket(word), bucket(last * _PAIR + word)
+            out[count] = bucket(word)
+            if _GROUP_HASHES[word % np.uint64(_GROUP_SLOTS)] == word:
+                word, names_group = _GROUP, True
+            out[count + 1] = bucket(last * _PAIR + word)
             out[count + 2] = bucket(second_last * _SKIP + word)
             count += 3
             word, last, second_last, size = WORD_SEED, word, last, 1
         else:
             word = extend(word, character)
+    if names_group:
+        word, last = WORD_SEED, np.uint64(1)
+        for character in text:
+            if character == SPACE:
+                out[count], out[count + 1] = bucket(word + _SKIP), bucket(last * _PAIR + word + _SKIP)
+                word, last, count = WORD_SEED, word, count + 2
+            elif character != previous and character != APOSTROPHE:
+                word = extend(word, character)
+            previous = character
     return count
 
 

@@ -53,9 +53,10 @@ def _is_english(data: Bytes, spans: Offsets, other_script: NDArray[np.int32], ta
     verdicts = np.empty(len(spans), np.bool_)
     for row in range(len(spans)):
         at, stop = spans[row, 0], spans[row, 1]
-        english, foreign, unknown, run = 0, np.int64(other_script[row]), 0, 0
+        english, foreign, unknown, words, run = 0, np.int64(other_script[row]), 0, 0, 0
         while at < stop and run < 3:
             is_word = data[at] >= _LOWER_A
+            words += is_word
             word, at = _next_word(data, at, stop)
             if is_word and table[word] != _SHARED:
                 english += table[word] == _ENGLISH
@@ -63,5 +64,5 @@ def _is_english(data: Bytes, spans: Offsets, other_script: NDArray[np.int32], ta
                 unknown += table[word] == _UNKNOWN
                 run = run + 1 if table[word] == _ENGLISH else 0
         looks_foreign = foreign + unknown > english and foreign > 0 if english else foreign > 0 or unknown >= 4
-        verdicts[row] = run >= 3 or not looks_foreign
+        verdicts[row] = run >= 3 or (words > 0 and not looks_foreign)
     return verdicts

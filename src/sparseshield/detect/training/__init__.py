@@ -1,0 +1,5 @@
+"""Training detectors on a user's labels."""
+
+from sparseshield.detect.training.running import MODELS, TrainingResult, train_detector
+
+__all__ = ["MODELS", "TrainingResult", "train_detector"]

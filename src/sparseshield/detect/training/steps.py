@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
 from sparseshield.progress import task
 
@@ -24,9 +25,12 @@ class Trainer:
         self.network, self.optimizer, self.checkpoint = network, optimizer, checkpoint
         self.epoch = self.step = 0
         self.notes: dict[str, Any] = {}
-        self._saved_at = time.monotonic()
+        self._save_at = time.monotonic() + _SAVE_EVERY_SECONDS
         if checkpoint.exists():
-            state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            try:
+                state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            except Exception as error:
+                raise InputError("this checkpoint is damaged; delete it to start again", file=checkpoint) from error
             network.load_state_dict(state["network"])
             optimizer.load_state_dict(state["optimizer"])
             self.epoch, self.step, self.notes = state["epoch"], state["step"], state["notes"]
@@ -52,14 +56,16 @@ class Trainer:
                 torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
                 self.optimizer.step()
                 self.step += 1
-                if time.monotonic() > self._saved_at + _SAVE_EVERY_SECONDS:
+                if time.monotonic() > self._save_at:
                     self.save()
                 advance(1)
         self.network.eval()
         self.epoch, self.step = self.epoch + 1, 0
 
     def save(self) -> None:
+        started = time.monotonic()
         state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
         with replacing(self.checkpoint) as file:
             torch.save(state | {"epoch": self.epoch, "step": self.step, "notes": self.notes}, file)
-        self._saved_at = time.monotonic()
+        # A checkpoint of gigabytes is written less often, so that saving takes a twentieth of the time at most.
+        self._save_at = started + max(_SAVE_EVERY_SECONDS, 20 * (time.monotonic() - started))

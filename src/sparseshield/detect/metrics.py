@@ -1,0 +1,128 @@
+"""Figures of merit with 95% intervals. No figure needs more than one sort of the scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.detect.detector import Floats
+
+Labels = NDArray[np.bool_]
+
+RARE = 0.01  # the share of harmful posts for `precision_if_rare`
+_Z = 1.959964
+_RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    """All three are None where the figure is undefined, as precision is when nothing is flagged."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def measure(labels: Labels, scores: Floats, threshold: float) -> dict[str, Estimate]:
+    """Precision, recall and `f1` are those of the harmful class; `f1_macro` and `f1_weighted` average both classes.
+
+    Shares have Wilson intervals, F1 a bootstrap interval, and AUC DeLong's.
+
+    >>> measure(np.array([True, True, False, False]), np.array([0.9, 0.3, 0.4, 0.1]), 0.5)["auc"].value
+    0.75
+    """
+    cells = np.bincount(2 * labels + (scores >= threshold), minlength=4)
+    passed, false_flags, missed, caught = cells.tolist()
+    resampled = np.random.default_rng(0).multinomial(len(labels), cells / len(labels), _RESAMPLES).T
+    recall, false_flag_rate = share(caught, caught + missed), share(false_flags, false_flags + passed)
+    figures = {
+        "accuracy": share(caught + passed, len(labels)),
+        "precision": share(caught, caught + false_flags),
+        "recall": recall,
+        "false_flag_rate": false_flag_rate,
+        "flagged_share": share(caught + false_flags, len(labels)),
+    }
+    for name, value, others in zip(
+        ("f1", "f1_macro", "f1_weighted"), _f1_scores(cells), _f1_scores(resampled), strict=True
+    ):
+        figures[name] = (
+            Estimate() if np.isnan(value) else Estimate(float(value), *np.nanquantile(others, (0.025, 0.975)).tolist())
+        )
+    return figures | {"auc": _auc(labels, scores), "precision_if_rare": _precision_if_rare(recall, false_flag_rate)}
+
+
+def share(count: int, total: int) -> Estimate:
+    if not total:
+        return Estimate()
+    centre = (count + _Z**2 / 2) / (total + _Z**2)
+    margin = _Z * (count * (total - count) / total + _Z**2 / 4) ** 0.5 / (total + _Z**2)
+    return Estimate(count / total, centre - margin if count else 0.0, centre + margin if count < total else 1.0)
+
+
+def _f1_scores(cells: NDArray[np.int64]) -> tuple[Floats, Floats, Floats]:
+    passed, false_flags, missed, caught = cells
+    with np.errstate(invalid="ignore"):
+        harmful, harmless = (2 * right / (2 * right + false_flags + missed) for right in (caught, passed))
+    weighted = np.nan_to_num(harmful) * (caught + missed) + np.nan_to_num(harmless) * (passed + false_flags)
+    return harmful, (harmful + harmless) / 2, weighted / cells.sum(axis=0)
+
+
+def _auc(labels: Labels, scores: Floats) -> Estimate:
+    harmful, harmless = np.sort(scores[labels]), np.sort(scores[~labels])
+    if not len(harmful) or not len(harmless):
+        return Estimate()
+
+    def places(these: Floats, among: Floats) -> Floats:
+        return (among.searchsorted(these, "left") + among.searchsorted(these, "right")) / (2 * len(among))
+
+    value = float(places(harmful, harmless).mean())
+    if min(len(harmful), len(harmless)) < 2:
+        return Estimate(value, 0.0, 1.0)
+    variance = sum(places(a, b).var(ddof=1) / len(a) for a, b in ((harmful, harmless), (harmless, harmful)))
+    margin = _Z * float(variance) ** 0.5
+    return Estimate(value, max(0.0, value - margin), min(1.0, value + margin))
+
+
+def _precision_if_rare(recall: Estimate, false_flag_rate: Estimate) -> Estimate:
+    """The interval takes the worst and best ends of both rates, so it is on the wide side."""
+
+    def precision(caught: float | None, false_flags: float | None) -> float | None:
+        if caught is None or false_flags is None or not caught + false_flags:
+            return None
+        return RARE * caught / (RARE * caught + (1 - RARE) * false_flags)
+
+    value = precision(recall.value, false_flag_rate.value)
+    if value is None:
+        return Estimate()
+    return Estimate(value, precision(recall.low, false_flag_rate.high), precision(recall.high, false_flag_rate.low))
+
+
+def threshold_curve(labels: Labels, scores: Floats) -> list[dict[str, float | None]]:
+    """What each threshold, in hundredths, would give."""
+    thresholds = np.arange(1, 100) / 100
+    harmful, harmless = np.sort(scores[labels]), np.sort(scores[~labels])
+    curve = []
+    for threshold in thresholds.tolist():
+        caught, false_flags = (int(len(side) - side.searchsorted(threshold)) for side in (harmful, harmless))
+        recall, false_flag_rate = share(caught, len(harmful)), share(false_flags, len(harmless))
+        curve.append(
+            {
+                "threshold": threshold,
+                "precision": share(caught, caught + false_flags).value,
+                "recall": recall.value,
+                "false_flag_rate": false_flag_rate.value,
+                "precision_if_rare": _precision_if_rare(recall, false_flag_rate).value,
+            }
+        )
+    return curve
+
+
+def calibration_curve(labels: Labels, scores: Floats) -> list[dict[str, float | None]]:
+    """For each tenth of the scale that has posts: their mean score, and the share of them that is harmful."""
+    bins = np.minimum(scores * 10, 9).astype(np.int8)
+    counts, harmful, totals = (np.bincount(bins, weights, 10) for weights in (None, labels, scores))
+    return [
+        {"post_count": int(count), "mean_score": float(total / count)}
+        | dict(zip(("harmful_share", "low", "high"), share(int(hits), int(count)), strict=True))
+        for count, hits, total in zip(counts, harmful, totals, strict=True)
+        if count
+    ]

@@ -1,0 +1,20 @@
+"""Retrain the compact detector."""
+
+import numpy as np
+
+from sparseshield.detect.cleaning import clean
+from sparseshield.detect.training.job import Job, Trained
+from sparseshield.detect.training.linear import fit_linear
+
+_STEPS = 200_000  # a small table gets more passes
+
+
+def train(job: Job, *, epochs: int | None = None, learning_rate: float = 0.3) -> Trained:
+    text = clean(job.texts)
+    any_script = bool((text.foreign_letters > np.diff(text.starts)).mean() > 0.02)
+    if any_script:
+        text = clean(job.texts, any_script=True)
+    epochs = epochs or int(np.clip(_STEPS // len(job.texts), 3, 100))
+    targets = np.column_stack((job.labels, job.labels)).astype(np.float64)
+    arrays = fit_linear(text, targets, job.held_out, epochs=epochs, learning_rate=learning_rate, seed=job.seed)
+    return Trained("compact", arrays, settings={"any_script": any_script}, notes={"epochs": epochs})

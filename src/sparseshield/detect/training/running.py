@@ -1,0 +1,206 @@
+"""From labelled posts to a detector's folder, for any model."""
+
+import hashlib
+import inspect
+import logging
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sparseshield.detect.detector import Floats, Texts, as_series
+from sparseshield.detect.folder import MANIFEST, save_detector
+from sparseshield.detect.loading import load_folder
+from sparseshield.detect.metrics import measure
+from sparseshield.detect.training.job import Job, Trained
+from sparseshield.errors import InputError
+from sparseshield.parallel import thread_count
+
+# A model's name, and the module whose `train(job, **options)` fits it.
+MODELS = {
+    "compact": "compact",
+    "bilstm-glove": "bilstm",
+    "bilstm-fasttext": "bilstm",
+    "bert": "transformer",
+    "roberta": "transformer",
+    "xlm-roberta": "transformer",
+    "voting": "ensemble",
+    "stacking": "ensemble",
+}
+_FEWEST_OF_A_CLASS = 4
+_CHECKPOINTS = "checkpoint-*.pt"
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """The figures are those of the validation split, which also steered training, so they flatter a little."""
+
+    model: str
+    out: str
+    threshold: float
+    post_count: int
+    harmful_count: int
+    validation_count: int
+    accuracy: float
+    majority_accuracy: float
+    auc: float | None
+    seed: int
+    seconds: float
+    notes: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def summary(self) -> str:
+        return (
+            f"Trained {self.model} on {self.post_count:,} posts ({self.harmful_count:,} harmful) in {self.seconds:.1f} s.\n"
+            f"On the {self.validation_count:,} held out: accuracy {self.accuracy:.1%} at threshold {self.threshold:.3g} "
+            f"(majority class {self.majority_accuracy:.1%}), AUC {'n/a' if self.auc is None else f'{self.auc:.3f}'}.\n"
+            f"Use it with --detector {self.out}"
+        )
+
+
+def train_detector(
+    texts: Texts,
+    labels: Iterable[bool | int],
+    out: str | os.PathLike[str],
+    *,
+    model: str = "compact",
+    validation_share: float = 0.1,
+    false_flag_rate: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    **options: Any,
+) -> TrainingResult:
+    """Train one of `MODELS` on posts that are labelled true if harmful, and write it to the folder `out`.
+
+    The threshold is 0.5, or the lowest that flags at most `false_flag_rate` of the harmless posts held out. `options`
+    are the model's own: `epochs`, `batch_size`, `learning_rate`, `vectors`, `reduce`, `dimensions`, `base`, `weights`.
+    A neural model that is interrupted resumes when the same call is made again.
+    """
+    started, folder, model = time.perf_counter(), Path(out), model.lower()
+    options = {name: value for name, value in options.items() if value is not None}
+    if model not in MODELS:
+        raise InputError(f"no model is called {model!r}; choose from {', '.join(MODELS)}")
+    _check_numbers(options, validation_share, false_flag_rate, seed)
+    _check_folder(folder)
+    posts, harmful = _usable(as_series(texts), labels)
+    train = import_module(f"{__package__}.{MODELS[model]}").train
+    if strangers := sorted(set(options) - set(inspect.signature(train).parameters)):
+        raise InputError(
+            f"--{strangers[0].replace('_', '-')} does not apply to {model}; leave it out, or change --model"
+        )
+    held_out = _hold_out(posts, harmful, validation_share, seed)
+    digest = hashlib.sha256(
+        repr((model, seed, sorted(options.items()))).encode() + harmful.tobytes() + held_out.tobytes()
+    )
+    digest.update(posts.hash().to_numpy().tobytes())
+    checkpoint = folder / _CHECKPOINTS.replace("*", digest.hexdigest()[:16])
+    job = Job(model, posts, harmful, held_out, checkpoint, seed, thread_count(threads))
+    trained: Trained = train(job, **options)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".draft-") as name:  # the old detector stays until the new one works
+        draft = Path(name)
+        if trained.write_files:
+            trained.write_files(draft)
+        files = tuple(sorted(path.name for path in draft.iterdir()))
+        saved = {"arrays": trained.arrays, "files": files, "settings": trained.settings}
+        save_detector(draft, trained.kind, threshold=0.5, **saved)  # type: ignore[arg-type]
+        scores = np.nan_to_num(load_folder(draft, model).score(posts.filter(held_out), threads=threads).hate)
+        answers = harmful[held_out]
+        threshold = 0.5 if false_flag_rate is None else threshold_for(scores[~answers], false_flag_rate)
+        figures = measure(answers, scores, threshold)
+        result = TrainingResult(
+            model=model,
+            out=str(out),
+            threshold=threshold,
+            post_count=len(posts),
+            harmful_count=int(harmful.sum()),
+            validation_count=len(answers),
+            accuracy=figures["accuracy"].value or 0,
+            majority_accuracy=float(max(answers.mean(), 1 - answers.mean())),
+            auc=figures["auc"].value,
+            seed=seed,
+            seconds=time.perf_counter() - started,
+            notes={**trained.notes},
+        )
+        record = {key: value for key, value in result.to_dict().items() if key not in ("out", "seconds")}
+        save_detector(draft, trained.kind, threshold=threshold, training=record, **saved)  # type: ignore[arg-type]
+        for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
+            path.replace(folder / path.name)
+    for path in folder.glob(_CHECKPOINTS):
+        path.unlink()
+    return result
+
+
+def threshold_for(harmless_scores: Floats, false_flag_rate: float) -> float:
+    """The lowest threshold that flags at most this share of the scores.
+
+    >>> 0.3 < threshold_for(np.array([0.1, 0.2, 0.3, 0.9]), 0.25) < 0.31
+    True
+    """
+    allowed = int(false_flag_rate * len(harmless_scores))
+    if not allowed:
+        logging.getLogger(__name__).warning(
+            "%d harmless posts are too few to set a false-flag rate of %g", len(harmless_scores), false_flag_rate
+        )
+    return min(1.0, float(np.sort(harmless_scores)[-1 - allowed]) + 1e-6)
+
+
+def _check_numbers(options: dict[str, Any], validation_share: float, false_flag_rate: float | None, seed: int) -> None:
+    if not 0 < validation_share <= 0.5:
+        raise InputError(f"--validation-share must be above 0 and at most 0.5, not {validation_share}")
+    if false_flag_rate is not None and not 0 < false_flag_rate < 1:
+        raise InputError(f"--false-flag-rate must be between 0 and 1, such as 0.005, not {false_flag_rate}")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    for name in ("epochs", "batch_size", "learning_rate", "dimensions"):
+        if not 0 < options.get(name, 1) < np.inf:
+            raise InputError(f"--{name.replace('_', '-')} must be above 0, not {options[name]}")
+
+
+def _check_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError("this is a file; name a folder for the detector", file=folder)
+    others = [path for path in folder.glob("[!.]*") if not path.match(_CHECKPOINTS)]
+    if others and not (folder / MANIFEST).exists():
+        raise InputError(f"this folder holds other files, such as {others[0].name}; name a new one", file=folder)
+
+
+def _usable(texts: pl.Series, labels: Iterable[bool | int]) -> tuple[pl.Series, NDArray[np.bool_]]:
+    values = np.asarray(labels if hasattr(labels, "__len__") else list(labels))
+    if values.shape != (len(texts),):
+        raise InputError(f"there are {len(texts):,} texts but {values.size:,} labels")
+    if not np.isin(values, (0, 1)).all():
+        raise InputError("labels must be true or false, or 1 or 0")
+    has_text = texts.str.contains(r"\S").fill_null(False)
+    if not has_text.all():
+        logging.getLogger(__name__).warning("rows left out for having no text: %d", (~has_text).sum())
+    harmful = values[has_text.to_numpy()].astype(bool)
+    if min(harmful.sum(), (~harmful).sum()) < _FEWEST_OF_A_CLASS:
+        raise InputError(
+            f"training needs both classes, at least {_FEWEST_OF_A_CLASS} posts of each, and there are {harmful.sum():,} "
+            f"harmful and {(~harmful).sum():,} harmless; add labelled posts, or check --label-column and --harmful"
+        )
+    return texts.filter(has_text), harmful
+
+
+def _hold_out(texts: pl.Series, labels: NDArray[np.bool_], share: float, seed: int) -> NDArray[np.bool_]:
+    """The same share of each class. Copies of a post stay together, where there are enough different posts."""
+    held_out, random = np.zeros(len(texts), bool), np.random.default_rng(seed)
+    for rows in (np.flatnonzero(labels), np.flatnonzero(~labels)):
+        groups = texts.gather(rows).rank("dense").to_numpy().astype(np.int64) - 1
+        if groups.max() < 50:
+            groups = np.arange(len(rows))
+        count = groups.max() + 1
+        held_out[rows] = (random.permutation(count) < max(1, round(share * count)))[groups]
+    return held_out
