@@ -1,0 +1,9 @@
+"""What every page shares: one shell, one stylesheet, and charts as SVG. No page runs a script or loads anything.
+
+A template extends `base.html`, fills its blocks `title`, `content` and `footer`, and may import `parts.html`.
+"""
+
+from sparseshield.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, Chart, chart
+from sparseshield.report.shell import render_page
+
+__all__ = ["BLUE", "GREEN", "GREY", "INK", "ORANGE", "PALETTE", "Chart", "chart", "render_page"]

@@ -1,0 +1,103 @@
+"""Charts of a post's spread: its mean reach step by step, and one cascade user by user."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.report.charts import BLUE, GREEN, INK, ORANGE, chart
+
+MAX_DOTS = 2000
+_PALE_GREEN = "#7cc9ae"
+_GOLDEN = 0.6180339887  # its multiples scatter evenly
+
+
+def spread_curves(without_plan: Sequence[float], with_plan: Sequence[float]) -> str:
+    """Mean users reached by the end of each step, up to where nearly all are."""
+    free, planned = np.array(without_plan), np.array(with_plan)
+    last = max(int(np.searchsorted(curve, 0.995 * curve[-1])) for curve in (free, planned)) + 1
+    steps = np.unique(np.linspace(0, min(last, len(free) - 1), 200).round().astype(int))
+    with chart(size=(5, 4.6), xlabel="Times passed on", ylabel="Users reached (estimate)") as drawn:
+        marker = "o" if len(steps) <= 25 else ""
+        drawn.axes.plot(steps, free[steps], color=ORANGE, marker=marker, label="Left alone")
+        drawn.axes.plot(steps, planned[steps], color=BLUE, marker=marker, label="With shields")
+        drawn.axes.fill_between(
+            steps, planned[steps], free[steps], color=GREEN, alpha=0.16, linewidth=0, label="Estimated saving"
+        )
+        drawn.axes.set_ylim(bottom=0)
+        drawn.scale("x", whole=True)
+        drawn.scale("y")
+    return drawn.image
+
+
+def cascade_tree(parents: Sequence[int], shielded: Sequence[bool], still_reached: Sequence[bool]) -> str:
+    """A dot for each user, further out the later they are reached. Every user comes after their parent.
+
+    Of more than `MAX_DOTS` users a sample is drawn, each joined to their nearest drawn ancestor.
+    """
+    is_source, is_shielded, is_reached = np.array(parents) < 0, np.array(shielded), np.array(still_reached)
+    sizes = _subtree_sizes(parents)
+    points = _positions(parents, sizes, is_reached)
+    shown = _sample(sizes, is_source, is_shielded)
+    anchors = list(parents)
+    for user, parent in enumerate(parents):
+        if parent >= 0 and not shown[parent]:
+            anchors[user] = anchors[parent]
+    tails = np.array(anchors)
+    area = float(np.clip(9000 / shown.sum(), 7, 130))
+    kinds = (  # label, members, colour, marker, area
+        ("Source", is_source, INK, "*", 260 if is_source.sum() < 20 else 4 * area),
+        ("Shielded", is_shielded, BLUE, "D", max(area, 26 if is_shielded.sum() < 200 else 0)),
+        ("Saved by the shields", ~is_reached & ~is_shielded & ~is_source, _PALE_GREEN, "o", area),
+        ("Still reached", is_reached & ~is_source, ORANGE, "o", area),
+    )
+    with chart(size=(5, 4.6), aspect="equal", xlim=(-1.06, 1.06), ylim=(-1.06, 1.06)) as drawn:
+        drawn.axes.set_axis_off()
+        for members, colour in (~is_reached, _PALE_GREEN), (is_reached, ORANGE):
+            heads = np.flatnonzero(shown & members & (tails >= 0))
+            lines = np.stack([points[tails[heads]], points[heads], np.full((len(heads), 2), np.nan)], axis=1)
+            drawn.axes.plot(*lines.reshape(-1, 2).T, color=colour, alpha=0.45, linewidth=area**0.5 / 8, zorder=1)
+        for rank, (label, members, colour, marker, size) in enumerate(kinds):
+            style = {"color": colour, "marker": marker, "linestyle": "", "markeredgewidth": 0.4 * (rank < 2)}
+            drawn.axes.plot(*points[shown & members].T, markersize=size**0.5, mec="white", zorder=9 - rank, **style)
+            drawn.axes.plot([], markersize=11 if marker == "*" else 7, label=f"{label} ({members.sum():,})", **style)
+    return drawn.image
+
+
+def _subtree_sizes(parents: Sequence[int]) -> NDArray[np.int64]:
+    sizes = [1] * (len(parents) + 1)  # the last place, -1, stands above the sources
+    for user in reversed(range(len(parents))):
+        sizes[parents[user]] += sizes[user]
+    return np.array(sizes[:-1])
+
+
+def _positions(parents: Sequence[int], sizes: NDArray[np.int64], is_reached: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Each subtree gets a wedge and each step a ring, both as large as their share of the users."""
+    count = len(parents)
+    depths = [-1] * (count + 1)
+    for user, parent in enumerate(parents):
+        depths[user] = depths[parent] + 1
+    steps, scatter = np.array(depths[:-1]), np.arange(count) * _GOLDEN % 1
+    starts, taken, widths = [0.0] * (count + 1), [0.0] * (count + 1), sizes.tolist()
+    for user in np.lexsort((scatter, is_reached, steps)).tolist():  # siblings who are saved stand together
+        parent = parents[user]
+        starts[user] = starts[parent] + taken[parent] + 0.5
+        taken[parent] += widths[user]
+    angles = 2 * np.pi * (np.array(starts[:-1]) + sizes / 2) / count
+    rings = np.bincount(steps)
+    within = np.arange(count) * 2**0.5 % 1 if count > 60 else 1
+    radii = np.sqrt(((np.cumsum(rings) - rings)[steps] + within * rings[steps]) / count)
+    radii = np.where(steps > 0, 0.12 + 0.88 * radii, radii * (rings[0] > 1))
+    return np.column_stack([radii * np.sin(angles), radii * np.cos(angles)])
+
+
+def _sample(
+    sizes: NDArray[np.int64], is_source: NDArray[np.bool_], is_shielded: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The first sources and shielded users, those who pass the post on to the most, and an even draw of the rest."""
+    priority, few = np.random.default_rng(0).random(len(sizes)), MAX_DOTS // 10
+    for users in np.flatnonzero(is_source), np.flatnonzero(is_shielded), np.argsort(-sizes, kind="stable"):
+        priority[users[:few]] = -1
+    shown = np.zeros(len(sizes), np.bool_)
+    shown[np.argsort(priority)[:MAX_DOTS]] = True
+    return shown

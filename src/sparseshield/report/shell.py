@@ -1,0 +1,32 @@
+"""Renders a template inside the shared shell."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from sparseshield import __version__
+from sparseshield.report import spelling
+
+_FILTERS = (spelling.number, spelling.percent, spelling.counted, spelling.duration, spelling.visible)
+
+
+def render_page(template: Path, /, **context: Any) -> str:
+    """Every value is escaped. The functions of `spelling` are filters."""
+    page = _environment(template.parent).get_template(template.name).render(context)
+    return page.encode(errors="backslashreplace").decode()  # a file name may hold bytes that are not UTF-8
+
+
+@cache
+def _environment(folder: Path) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([folder, Path(__file__).parent]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.globals["version"] = __version__
+    return environment

@@ -1,0 +1,51 @@
+"""Numbers and users' text, as pages and terminal tables show them."""
+
+MISSING = "\N{EN DASH}"
+
+
+def number(value: float | None) -> str:
+    """Whole numbers in full, and others with the decimals that their size deserves.
+
+    >>> [number(value) for value in (1200, 1234.56, 12.34, 0.123, 0.0)]
+    ['1,200', '1,235', '12.3', '0.12', '0']
+    """
+    if value is None:
+        return MISSING
+    decimals = 0 if isinstance(value, int) or not value or abs(value) >= 99.95 else 1 if abs(value) >= 0.995 else 2
+    return f"{value:,.{decimals}f}"
+
+
+def percent(share: float | None) -> str:
+    """A share is never rounded to none or all.
+
+    >>> [percent(share) for share in (0, 0.001, 0.256, 0.999, 1)]
+    ['0%', '<1%', '26%', '>99%', '100%']
+    """
+    if share is None:
+        return MISSING
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float | None) -> str:
+    """
+    >>> [duration(seconds) for seconds in (0.00042, 0.25, 12.34)]
+    ['0.42 ms', '250 ms', '12.3 s']
+    """
+    if seconds is None:
+        return MISSING
+    return f"{number(seconds * 1000)} ms" if seconds < 1 else f"{number(seconds)} s"
+
+
+def visible(text: str, limit: int = 200) -> str:
+    r"""A name from outside on one line of bounded length, with control characters spelled out.
+
+    >>> print(visible("a\nb"), visible("abcdefgh", 5))
+    a\nb ab…gh
+    """
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}…{text[-(limit // 2) :]}"
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
