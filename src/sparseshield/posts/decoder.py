@@ -2,18 +2,22 @@
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.formats import all_formats
-from sparseshield.posts.formats._base import Format, Shape
+from sparseshield.posts.formats._base import Format, Shape, Sieve
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.rows import Rows
 
 GENERATED_MARK = b'{"sparseshield":"generated"'
+_BULK_LINES, _BULK_BLOCK_LINES = 100_000, 50  # a sieve pays only on long streams that come in large blocks
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _DAMAGE = (ValueError, msgspec.DecodeError, RecursionError)
 # Whole pairs and escaped backslashes are matched too, so that the search steps over them.
@@ -23,13 +27,17 @@ _SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}
 class Decoder:
     """Decodes one stream, whose lines may be in any of the formats. A damaged line is logged and passed over.
 
+    `bulk` says that the stream will be long, and worth compiling a kernel for.
+
     >>> decoder = Decoder()
     >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
     >>> decoder.take().posts.select("id", "author", "text").rows()
     [('1', '10', 'hello')]
     """
 
-    def __init__(self, name: str = "stream", *, log: ReadLog | None = None, text: bool = True) -> None:
+    def __init__(
+        self, name: str = "stream", *, log: ReadLog | None = None, text: bool = True, bulk: bool = False
+    ) -> None:
         self.log = log or ReadLog()
         self.file = FileLog(name)
         self.log.files.append(self.file)
@@ -37,26 +45,33 @@ class Decoder:
         self._rows = Rows(text=text)
         self._rows.ignored = self.log.ignored
         self._shapes = [(shape, format) for format in all_formats() for shape in format.shapes]  # the latest first
+        self._sieve: Sieve | None = None
+        self._bulk = bulk
         self._line_count = 0
 
     @property
     def pending_count(self) -> int:
         """Rows that `take` would return."""
-        return len(self._rows)
+        return len(self._rows) + len(self._sieve or ())
 
     def feed(self, lines: bytes) -> None:
         """Decode whole lines. The last needs no line end."""
         line_count = int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n"))) + (lines[-1:] not in b"\n")
         self.file.events += line_count
+        places: Sequence[int] | NDArray[np.int64] = range(line_count)
+        make_sieve = self._shapes[0][1].make_sieve
+        if make_sieve and self.formats and self._is_bulk(line_count):
+            self._sieve = make_sieve() if self._sieve is None else self._sieve
+            lines, places = self._sieve.sift(lines, line_count)
         stream = io.BytesIO(lines)
-        number, counted_to = self._line_count + 1, 0
+        place = counted_to = 0
         while (end := self._run(stream)) is not None:
             start = lines.rfind(b"\n", 0, end - 1) + 1
             if (cause := self._try_every_shape(lines[start:end])) is not None:
                 self.file.events -= 1
             if cause:
-                number, counted_to = number + lines.count(b"\n", counted_to, start), start
-                self.file.skip(number, cause)
+                place, counted_to = place + lines.count(b"\n", counted_to, start), start
+                self.file.skip(self._line_count + 1 + int(places[place]), cause)
         self._line_count += line_count
         self.file.events += self._rows.extra_events
         self._rows.extra_events = 0
@@ -68,7 +83,13 @@ class Decoder:
 
     def take(self) -> PostBatch:
         """What was decoded since the last call."""
-        return self._rows.take()
+        batch = self._rows.take()
+        return (
+            replace(batch, interactions=pl.concat([self._sieve.take(), batch.interactions])) if self._sieve else batch
+        )
+
+    def _is_bulk(self, line_count: int) -> bool:
+        return self._bulk or (self._line_count >= _BULK_LINES and line_count >= _BULK_BLOCK_LINES)
 
     def _run(self, stream: io.BytesIO) -> int | None:
         """Go on in the latest shape. Returns the end of the first line that does not fit, or None at the end."""

@@ -18,6 +18,7 @@ from sparseshield.posts.merging import merge
 from sparseshield.posts.recognition import holds_events
 from sparseshield.posts.table import NotPostsError, holds_posts, read_post_table
 
+_BULK_BYTES = 50 << 20
 _BATCH_ROWS = 1 << 15
 _BATCH_BYTES = 64 << 20  # of input, so that a batch of very long posts is bounded too
 
@@ -83,7 +84,7 @@ def read_archive(
 
 
 def _read_events(source: Input, advance: Callable[[float], None], log: ReadLog, *, text: bool) -> Iterator[PostBatch]:
-    decoder = Decoder(source.name, log=log, text=text)
+    decoder = Decoder(source.name, log=log, text=text, bulk=(source.size or 0) >= _BULK_BYTES)
     pending_bytes = 0
     with source.open(advance) as stream:
         head = stream.peek()

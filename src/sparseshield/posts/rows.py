@@ -65,32 +65,40 @@ class Rows:
     def take(self) -> PostBatch:
         """Everything so far, leaving the lists empty."""
         post_columns = [name if self.text or name != "text" else "" for name in POSTS]
-        posts = _drain(self._posts, post_columns, POSTS, language=primary_language())
+        posts = _drain(self._posts, post_columns, POSTS)
         parts = [
-            _drain(self.likes, _BRIEF, INTERACTIONS, kind=pl.lit("like"), passes_on=pl.lit(False)),
-            _drain(self.reposts, _BRIEF, INTERACTIONS, kind=pl.lit("repost"), passes_on=pl.lit(True)),
-            _drain(self._others, _FULL, INTERACTIONS, language=primary_language()),
+            _drain(self.likes, _BRIEF, INTERACTIONS, kind="like", passes_on=False),
+            _drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),
+            _drain(self._others, _FULL, INTERACTIONS),
         ]
         return PostBatch(posts, pl.concat(parts), _drain(self._removals, REMOVALS.names(), REMOVALS))
 
 
-def primary_language() -> pl.Expr:
+def primary_languages(tags: pl.Series) -> pl.Series:
     """`en` for `en-GB`; null for an empty or undetermined language."""
-    code = pl.col("language").str.split("-").list.first().str.to_lowercase()
-    return pl.when(code != "", code != "und").then(code)
+    codes = {tag: tag.partition("-")[0].lower() for tag in tags.unique().drop_nulls()}
+    changes = {tag: None if code in ("", "und") else code for tag, code in codes.items()}
+    return tags if all(tag == code for tag, code in changes.items()) else tags.replace(changes)
 
 
-def conform(frame: pl.DataFrame, schema: pl.Schema, **computed: pl.Expr) -> pl.DataFrame:
-    """Exactly the schema's columns: computed, taken from the frame, or null."""
-    present = {name: pl.col(name) for name in frame.columns} | computed
-    return frame.with_columns(
-        present.get(name, pl.lit(None)).cast(dtype).alias(name) for name, dtype in schema.items()
-    ).select(schema.names())
+def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.DataFrame:
+    """Exactly the schema's columns: given, taken from the frame, or null."""
+    present = frame.to_dict() | given
+    return pl.DataFrame(
+        {
+            name: present[name] if name in present else pl.Series(dtype=dtype).clear(frame.height)
+            for name, dtype in schema.items()
+        }
+    )
 
 
-def _drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **computed: pl.Expr) -> pl.DataFrame:
+def _drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
     if not values:
         return schema.to_frame()
-    columns = [pl.Series(name, values[start :: len(names)], schema[name]) for start, name in enumerate(names) if name]
+    columns = {name: pl.Series(values[at :: len(names)], dtype=schema[name]) for at, name in enumerate(names) if name}
+    for name, value in constants.items():
+        columns[name] = pl.Series([value], dtype=schema[name]).new_from_index(0, len(values) // len(names))
+    if "language" in columns:
+        columns["language"] = primary_languages(columns["language"])
     values.clear()
-    return conform(pl.DataFrame(columns), schema, **computed)
+    return conform(pl.DataFrame(columns), schema)

@@ -14,7 +14,7 @@ from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
 from sparseshield.posts.columns import KIND_OF_NAME, REFERENCES, USUAL_NAMES, Roles, check_roles, find_roles
 from sparseshield.posts.formats.reddit import NOT_USERS, UNKNOWN_TEXTS
 from sparseshield.posts.log import FileLog, ReadLog
-from sparseshield.posts.rows import conform, primary_language
+from sparseshield.posts.rows import conform, primary_languages
 from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
 from sparseshield.tables.cells import without_missing
 
@@ -119,6 +119,8 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
         if role in _LINK_ROLES and role != "source":
             # pandas writes whole numbers as floats in a column that has gaps.
             column = without_missing(column).str.replace(r"^([0-9]{1,15})\.0$", "$1")
+        if role == "language":
+            column = primary_languages(column)
         if role == "deleted":
             column = without_missing(column)
         return column.set(column.is_in(list(NOT_USERS)).fill_null(False), None) if role in _LINK_ROLES else column
@@ -137,19 +139,16 @@ def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
         post = pl.when(post.str.contains("_")).then(post).otherwise(prefix + post)  # as Reddit's parents are named
     parts = [pl.when(~pl.col(role).is_in(list(UNKNOWN_TEXTS))).then(role) for role in reversed(_TEXT_ROLES)]
     whole_text = pl.concat_str(parts, separator="\n", ignore_nulls=True).replace("", None)
-    rows = rows.with_columns(id=post, text=whole_text if text else None, language=primary_language(), target="author")
+    rows = rows.with_columns(id=post, text=whole_text if text else pl.lit(None, pl.String), target="author")
 
     links = {
         kind: pl.col(role).is_not_null() | pl.col(f"{role}_user").is_not_null() for kind, role in REFERENCES.items()
     }
     interactions = [
-        conform(
-            rows.filter(links[kind], ~links["repost"] | (kind == "repost")),
-            INTERACTIONS,
-            kind=pl.lit(kind),
-            source=pl.col(f"{role}_user"),
-            post=pl.col(role),
-            passes_on=_passes_on(pl.lit(kind)),
+        _as_interactions(
+            rows.filter(links[kind], ~links["repost"] | (kind == "repost")).with_columns(
+                kind=pl.lit(kind), source=f"{role}_user", post=role
+            )
         )
         for kind, role in REFERENCES.items()
     ]
@@ -165,10 +164,10 @@ def _from_interactions(rows: pl.DataFrame, log: ReadLog) -> PostBatch:
     # Rows with neither a time nor a post may look alike and still be separate events.
     can_repeat = pl.col.time.is_not_null() | pl.col.post.is_not_null()
     event = pl.col.id.fill_null(pl.when(can_repeat).then(_made_up_id("kind", "source", "target", "post", "time")))
-    computed = {"id": event, "passes_on": _passes_on(pl.col.kind), "language": primary_language()}
-    return PostBatch(interactions=conform(rows.drop_nulls("kind"), INTERACTIONS, **computed))
+    return PostBatch(interactions=_as_interactions(rows.with_columns(id=event).drop_nulls("kind")))
 
 
-def _passes_on(kind: pl.Expr) -> pl.Expr:
-    """Null for a reply: `merge` takes an archive without any repost for a forum."""
-    return pl.when(kind != "reply").then(kind.is_in(["repost", "quote"]))
+def _as_interactions(rows: pl.DataFrame) -> pl.DataFrame:
+    # Null for a reply: `merge` takes an archive without any repost for a forum.
+    passes_on = pl.when(pl.col.kind != "reply").then(pl.col.kind.is_in(["repost", "quote"]))
+    return conform(rows.with_columns(pl.col.kind.cast(INTERACTIONS["kind"]), passes_on=passes_on), INTERACTIONS)

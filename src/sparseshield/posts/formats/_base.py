@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from sparseshield.posts.rows import Rows
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST_SECOND = 253_402_300_799  # the end of the year 9999
 Microseconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_SECOND * 10**6)]
 Id = Annotated[str, msgspec.Meta(min_length=1)]
@@ -33,11 +37,20 @@ class Shape:
         self.convert = convert
 
 
+class Sieve(Protocol):
+    """A quicker way to a format's commonest interactions, for large blocks of lines."""
+
+    def __len__(self) -> int: ...
+    def sift(self, lines: bytes, line_count: int) -> tuple[bytes, NDArray[np.int64]]: ...
+    def take(self) -> pl.DataFrame: ...
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
     shapes: tuple[Shape, ...]
     telltales: tuple[str, ...]  # a file has one of these keys near its start; a plain table of posts has none
+    make_sieve: Callable[[], Sieve] | None = None
 
 
 def microseconds(date: str | None) -> int | None:
@@ -52,7 +65,8 @@ def microseconds(date: str | None) -> int | None:
         moment = datetime.fromisoformat(date)
     except ValueError:
         raise DamagedEventError("unreadable date") from None
-    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1e6)
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
 
 
 def unescape(text: str) -> str:

@@ -8,7 +8,16 @@ from typing import Literal
 
 from msgspec import field
 
-from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Microseconds, Shape, Struct, microseconds
+from sparseshield.posts.formats._base import (
+    DamagedEventError,
+    Format,
+    Id,
+    Microseconds,
+    Shape,
+    Sieve,
+    Struct,
+    microseconds,
+)
 from sparseshield.posts.rows import Rows
 
 POST, REPOST, LIKE, FOLLOW = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.feed.like", "app.bsky.graph.follow"
@@ -200,8 +209,15 @@ def _ignore_foreign(events: Iterable[ForeignEvent], rows: Rows) -> None:
         rows.ignored[_OTHER_RECORDS] += 1
 
 
+def _make_sieve() -> Sieve:
+    from sparseshield.posts.formats._jetstream_sieve import JetstreamSieve  # Numba takes long to import
+
+    return JetstreamSieve()
+
+
 FORMAT = Format(
     "Bluesky Jetstream",
     (Shape(Event, _add_events), Shape(Frame, _add_frames), Shape(ForeignEvent, _ignore_foreign)),
     ("time_us", "$type"),
+    _make_sieve,
 )

@@ -10,8 +10,8 @@ from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Shap
 from sparseshield.posts.rows import Rows
 
 _SHOWN_TO_ALL = ("public", "unlisted")
-_BREAK = re.compile(r"<(?:br\b[^<>]*|/(?:p|li|blockquote|pre|div|h\d))>", re.IGNORECASE)
-_TAG = re.compile(r"<[^<>]*>")  # not spans alone: links are split into them, so a tag leaves no space
+_BREAK = re.compile(r"<(?:br\b[^>]*+>?|/(?:p|li|blockquote|pre|div|h\d)>)")
+_TAG = re.compile(r"<[^ ][^>]*+>?")  # leaves no space, because links are split into spans
 
 
 class Account(Struct):

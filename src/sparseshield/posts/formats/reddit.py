@@ -1,8 +1,9 @@
 """Reddit dumps from Pushshift and Arctic Shift. A comment names only its parent; `merge` finds the author."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
-from msgspec import field
+from msgspec import Meta, field
 from numpy import base_repr
 
 from sparseshield.posts.formats._base import LATEST_SECOND, DamagedEventError, Format, Id, Shape, Struct, unescape
@@ -21,7 +22,7 @@ class Item(Struct):
     """A comment or a submission."""
 
     id: Id
-    created_utc: float | str
+    created_utc: Annotated[int, Meta(ge=0, le=LATEST_SECOND)] | float | str
     author: str | None = None
     edited: bool | float | str | None = None
     body: str | None = None
@@ -35,13 +36,14 @@ class Item(Struct):
 
 def _add_items(items: Iterable[Item], rows: Rows) -> None:
     for item in items:
-        user, time, text = item.author, _time(item.created_utc), item.body
+        name, user, time, text = item.id, item.author, item.created_utc, item.body
+        time = time * 1_000_000 if type(time) is int else _time(time)
         if text is not None:
-            post, kind, parent = _prefixed("t1_", item.id), "reply", item.parent_id or item.link_id
-            if isinstance(parent, int):
+            post, kind, parent = name if "_" in name else f"t1_{name}", "reply", item.parent_id or item.link_id
+            if type(parent) is int:
                 parent = f"t1_{base_repr(parent, 36).lower()}"
         elif item.title is not None:
-            post, kind, parent = _prefixed("t3_", item.id), "quote", item.crosspost_parent
+            post, kind, parent = name if "_" in name else f"t3_{name}", "quote", item.crosspost_parent
             text = (
                 item.title if not item.selftext or item.selftext in UNKNOWN_TEXTS else f"{item.title}\n{item.selftext}"
             )
@@ -56,10 +58,6 @@ def _add_items(items: Iterable[Item], rows: Rows) -> None:
         rows.post(post, user, time, edited, unescape(text) if rows.text and text not in UNKNOWN_TEXTS else None, None)
         if parent:
             rows.interaction(post, kind, None, user, parent, time, None, True)
-
-
-def _prefixed(prefix: str, name: str) -> str:
-    return name if "_" in name else prefix + name
 
 
 def _time(seconds: float | str) -> int:

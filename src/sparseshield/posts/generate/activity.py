@@ -102,7 +102,7 @@ class Activity:
         subjects, users, times = (posts[column].to_numpy() for column in ("number", "user", "time"))
         cascades, vias = np.arange(posts.height), np.full(posts.height, -1)
         virality = random.lognormal(-0.3, 0.8, posts.height)
-        done = {act: cascades * size + users for act in (Act.REPOST, Act.LIKE, Act.REPLY, Act.QUOTE)}
+        done = dict.fromkeys((Act.REPOST, Act.LIKE, Act.REPLY, Act.QUOTE), cascades * size + users)
         exposed = done[Act.REPOST]
         answers = [_EVENTS.to_frame()]
         hop = 0

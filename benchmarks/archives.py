@@ -1,0 +1,157 @@
+"""Reading archives: against bare decoding, against a json and NetworkX loop, and in memory.
+
+python benchmarks/archives.py [formats] [graph] [graph-twitter] [memory]
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+os.environ.setdefault("POLARS_MAX_THREADS", "1")  # Polars reads it once, on import
+
+import msgspec
+import networkx as nx
+from harness import SHARED, WORK, best_seconds, finish, report, run_command
+
+import sparseshield as ss
+from sparseshield.inputs import find_input
+from sparseshield.outputs import replacing
+from sparseshield.posts import ReadLog, read_archive
+from sparseshield.posts.generate import generate_stream
+
+# Real samples, and where an id ends in them.
+_LONG_NUMBER = rb'(?<=")\d{7,}(?=")'
+SAMPLES = {
+    "Twitter v1.1": ("twitter_v1/three_minutes_tweets.json.zip", rb'id_str":"\d+'),
+    "Twitter v2 pages": ("twitter_v2/tweets.jsonl", _LONG_NUMBER),
+    "Twitter v2 flattened": ("twitter_v2/flat.jsonl", _LONG_NUMBER),
+    "Jetstream v1": ("bluesky/expected_v1.jsonl", rb"did:plc:\w+"),
+    "Mastodon": ("mastodon/climatechange_replies.derived.jsonl.gz", _LONG_NUMBER),
+    "Reddit": ("reddit/RC_2006-02.bz2", rb'(?:"id"|"parent_id"|"author"):"\w+'),
+}
+SAMPLE_BYTES = 100_000_000
+
+
+def generated(events: int, format: str = "jetstream") -> Path:
+    path = WORK / f"{format}-{events}.jsonl"
+    if not path.exists():
+        generate_stream(path, events=events, format=format)
+    return path
+
+
+def enlarged(sample: str, id_pattern: bytes) -> Path:
+    """A real sample many times over, with new ids in each copy."""
+    path = WORK / f"enlarged-{Path(sample).name.split('.')[0]}.jsonl"
+    if not path.exists():
+        with find_input(SHARED / "data" / "streams" / sample).open() as stream:
+            pieces = re.sub(id_pattern, lambda match: match[0] + b"\0", stream.read().rstrip() + b"\n").split(b"\0")
+        with replacing(path) as file:
+            for copy in range(SAMPLE_BYTES // sum(map(len, pieces))):
+                file.write((b"%04d" % copy).join(pieces))
+    return path
+
+
+def decode_only(path: Path) -> None:
+    decode = msgspec.json.Decoder().decode
+    with path.open("rb", buffering=1 << 18) as file:
+        for line in file:
+            if len(line) > 2:
+                decode(line)
+
+
+def formats() -> None:
+    paths = {name: enlarged(*sample) for name, sample in SAMPLES.items()}
+    paths["Jetstream v2 (generated)"] = generated(200_000, "jetstream-v2")
+    for name, path in paths.items():
+        read_archive(path, log=(log := ReadLog()))
+        peer, ours = best_seconds(partial(decode_only, path)), best_seconds(partial(read_archive, path))
+        figures = f"{log.event_count / ours:,.0f} events/s, {peer / ours:.2f} of the speed of decoding alone"
+        report(name, figures, met=peer / ours >= 0.5 and not log.skipped_count)
+
+
+def add_edge(graph: nx.DiGraph, source: str, target: str, kind: str) -> None:
+    if not graph.has_edge(source, target):
+        graph.add_edge(source, target)
+    counts = graph[source][target]
+    counts[kind] = counts.get(kind, 0) + 1
+
+
+def jetstream_loop(path: Path) -> nx.DiGraph:
+    """The usual script. It does less than we do: no repeats, deletes, times or probabilities."""
+    graph = nx.DiGraph()
+    with path.open(encoding="utf-8") as file:
+        for line in file:
+            event = json.loads(line)
+            record = event.get("commit", {}).get("record", {})
+            kind = record.get("$type")
+            if kind in ("app.bsky.feed.like", "app.bsky.feed.repost"):
+                add_edge(graph, record["subject"]["uri"].split("/")[2], event["did"], kind)
+            elif kind == "app.bsky.feed.post":
+                if "reply" in record:
+                    add_edge(graph, record["reply"]["parent"]["uri"].split("/")[2], event["did"], "reply")
+                if "record" in record.get("embed", {}):
+                    add_edge(graph, record["embed"]["record"]["uri"].split("/")[2], event["did"], "quote")
+                for facet in record.get("facets", ()):
+                    for feature in facet["features"]:
+                        if "did" in feature:
+                            add_edge(graph, feature["did"], event["did"], "mention")
+    return graph
+
+
+def twitter_loop(path: Path) -> nx.DiGraph:
+    graph = nx.DiGraph()
+    with path.open(encoding="utf-8") as file:
+        for line in file:
+            tweet = json.loads(line)
+            if "user" not in tweet:
+                continue
+            user = tweet["user"]["id_str"]
+            if "retweeted_status" in tweet:
+                add_edge(graph, tweet["retweeted_status"]["user"]["id_str"], user, "repost")
+                continue
+            if "quoted_status" in tweet:
+                add_edge(graph, tweet["quoted_status"]["user"]["id_str"], user, "quote")
+            if tweet.get("in_reply_to_user_id_str"):
+                add_edge(graph, tweet["in_reply_to_user_id_str"], user, "reply")
+            for mention in tweet["entities"]["user_mentions"]:
+                add_edge(graph, mention["id_str"], user, "mention")
+    return graph
+
+
+def to_graph(format: str, loop: Callable[[Path], nx.DiGraph], repeats: int) -> None:
+    path = generated(1_000_000, format)
+    ss.read_graph(generated(1000))  # compiles
+    peer, ours = best_seconds(partial(loop, path), repeats), best_seconds(partial(ss.read_graph, path), repeats)
+    timing = (
+        "import sys, timeit, sparseshield as ss; ss.read_graph(sys.argv[1]);"
+        f"print(min(timeit.repeat(lambda: ss.read_graph(sys.argv[2]), number=1, repeat={repeats})))"
+    )
+    command = [sys.executable, "-c", timing, generated(1000), path]
+    on_two = float(subprocess.check_output(command, env=os.environ | {"POLARS_MAX_THREADS": "2"}))
+    figures = f"{ours:.2f} s ({on_two:.2f} s on two threads); json and NetworkX {peer:.2f} s: {peer / ours:.1f}x"
+    report(f"1M {format} events to a graph", figures, met=peer / ours >= 5)
+
+
+def memory() -> None:
+    program = ("-c", "import sys, sparseshield as ss; ss.read_graph(sys.argv[1])")
+    os.environ["POLARS_MAX_THREADS"] = "2"
+    seconds, megabytes = run_command(generated(10_000_000), program=program)
+    report("10M jetstream events to a graph", f"{megabytes:,.0f} MB, {seconds:.1f} s", met=megabytes < 2000)
+
+
+PARTS = {
+    "formats": formats,
+    "graph": partial(to_graph, "jetstream", jetstream_loop, 3),
+    "graph-twitter": partial(to_graph, "twitter-v1", twitter_loop, 1),
+    "memory": memory,
+}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
+    finish()
