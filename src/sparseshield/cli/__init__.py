@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import typer
 
-from sparseshield.cli import detector, graph, immunize, run, score, simulate
+from sparseshield.cli import compare, detector, experiments, graph, immunize, run, score, simulate
 from sparseshield.errors import InputError
 from sparseshield.progress import showing_progress
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 )
 for command in (run.demo, run.run, graph.graph, score.score, immunize.immunize, simulate.simulate):
     app.command()(command)
+app.command()(compare.compare)
+app.command()(experiments.experiments)
 app.add_typer(detector.app, name="detector")
 
 

@@ -50,6 +50,7 @@ def _top_post(run: Run, shielded: list[Decision]) -> dict[str, Any] | None:
     return {
         "decision": decision,
         "size": len(picture.parents),
+        "unmet": len(set(decision.users).difference(picture.users)),
         "curves": spread_curves(decision.estimate.reach_by_step_without_plan, decision.estimate.reach_by_step),
         "tree": cascade_tree(picture.parents, picture.shielded, picture.still_reached),
     }

@@ -7,9 +7,9 @@ from typing import Any
 import jinja2
 
 from sparseshield import __version__
-from sparseshield.report import spelling
+from sparseshield.report.spelling import counted, duration, number, percent, ratio, visible
 
-_FILTERS = (spelling.number, spelling.percent, spelling.counted, spelling.duration, spelling.visible)
+_FILTERS = (number, percent, ratio, counted, duration, visible)
 
 
 def render_page(template: Path, /, **context: Any) -> str:

@@ -26,6 +26,14 @@ def percent(share: float | None) -> str:
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def ratio(value: float | None) -> str:
+    """
+    >>> [ratio(value) for value in (0.0012, 1.004, 25.31)]
+    ['0.0012', '1.00', '25.3']
+    """
+    return number(value) if not value or value >= 10 else f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -1,0 +1,100 @@
+"""The `compare` command."""
+
+import re
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparseshield.cli import graph_options as options
+from sparseshield.cli.common import AsJson, Seed, Threads, show
+from sparseshield.errors import InputError
+from sparseshield.immunization.methods import METHODS
+
+
+def compare(
+    path: options.GraphPath,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--methods", "--method", metavar="A,B", help=f"{', '.join(METHODS)}.  [default: all but netshield]"
+        ),
+    ] = None,
+    preventive: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help="Methods that plan without the sources.  [default: min-spread,degree, unless --methods]"
+        ),
+    ] = None,
+    budgets: Annotated[
+        list[str] | None, typer.Option("--budgets", "--budget", metavar="K,K", help="[default: 10,25,50]")
+    ] = None,
+    source_file: options.SourceFile = None,
+    source_ids: options.SourceIds = None,
+    draws: Annotated[int | None, typer.Option(help="Without sources: how many sets to draw.  [default: 5]")] = None,
+    source_count: Annotated[int | None, typer.Option(help="Sources in each draw.  [default: up to 10]")] = None,
+    hubs: Annotated[
+        int | None,
+        typer.Option(help="Draw from this many users of highest out-degree.  [default: all with an audience]"),
+    ] = None,
+    runs: Annotated[int, typer.Option(help="Cascades for each draw.")] = 1000,
+    efficacy: options.Efficacy = 1.0,
+    exclude: options.ExcludeFile = None,
+    memory: Annotated[bool, typer.Option(help="Measure peak memory, in one more selection each.")] = True,
+    probability: options.Probability = None,
+    reverse: options.Reverse = False,
+    undirected: options.Undirected = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For comparison.csv and comparison.html.")] = Path(
+        "sparseshield-out"
+    ),
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare methods against budgets, on the same cascades."""
+    from sparseshield.comparison import comparing, table
+    from sparseshield.comparison.result import PAGE_FILE, TABLE_FILE
+    from sparseshield.graph.reading import read_graph
+    from sparseshield.report.spelling import counted, number
+
+    sizes = comparing.checked_budgets(map(_budget, listed(budgets) or ()) if budgets else comparing.DEFAULT_BUDGETS)
+    graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
+    result = comparing.compare(
+        graph,
+        listed(methods),
+        sizes,
+        options.sources_in(source_file, source_ids, graph) or None,
+        preventive=listed(preventive),
+        source_count=source_count,
+        hubs=hubs,
+        draws=draws,
+        runs=runs,
+        efficacy=efficacy,
+        exclude=options.users_in(exclude, graph),
+        memory=memory,
+        out=out,
+        seed=seed,
+        threads=threads,
+    )
+    parts = [
+        f"{options.described(graph)}\nSources: {result.source_description}.\n"
+        f"Users reached without a plan: {number(result.reach_without_plan)} ({counted(runs, 'run')} a draw).",
+        *(table.as_text(title, rows) for title, rows in result.by_kind().items()),
+        textwrap.fill(table.KEY, 100),
+        f"Table: {out / TABLE_FILE}\nPage:  {out / PAGE_FILE}",
+    ]
+    show(result.to_dict() | {"out": str(out)}, "\n\n".join(parts), as_json=as_json)
+
+
+def listed(values: list[str] | None) -> list[str] | None:
+    """An option may be repeated, or hold several values between commas."""
+    return None if values is None else [part.strip() for part in ",".join(values).split(",") if part.strip()]
+
+
+def _budget(text: str) -> int:
+    if re.fullmatch("0[0-9]{2}", text):
+        raise InputError("commas separate budgets, so write a thousand as 1000")
+    if not re.fullmatch("-?[0-9]{1,18}", text):
+        raise InputError(f"write budgets as whole numbers between commas, such as 10,25,50, not {text!r}")
+    return int(text)

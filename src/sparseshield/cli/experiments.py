@@ -1,0 +1,88 @@
+"""The `experiments` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sparseshield.cli import graph_options as options
+from sparseshield.cli.common import AsJson, Seed, Threads, show
+from sparseshield.cli.compare import listed
+
+if TYPE_CHECKING:
+    from sparseshield.comparison.paper.result import Experiments
+
+
+def experiments(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[GRAPH]...", help="Your graphs, to run beside the generated ones.")
+    ] = None,
+    generated: Annotated[
+        list[str] | None, typer.Option(metavar="G1,G2", help="Which generated graphs, or none.  [default: G1,G2,G3,G4]")
+    ] = None,
+    figures: Annotated[
+        list[str] | None, typer.Option("--figures", "--figure", metavar="N,N", help="[default: 2,3,4,5,6,7,8]")
+    ] = None,
+    draws: Annotated[int | None, typer.Option(help="Sets of sources for Figures 5 to 7.  [default: 5]")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Tiny graphs, budgets and runs, for a trial.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Keep the parts that are already in --out.")] = False,
+    probability: Annotated[
+        str, typer.Option(metavar="MODEL", help="paper, weighted-cascade, trivalency or a number.")
+    ] = "paper",
+    reverse: options.Reverse = False,
+    undirected: options.Undirected = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For experiments.csv and experiments.html.")] = Path(
+        "sparseshield-out"
+    ),
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Repeat the Sparse Shield paper's Figures 2 to 8. Takes minutes."""
+    from sparseshield.comparison.paper import running
+    from sparseshield.comparison.paper.graphs import TABLE_1
+    from sparseshield.comparison.paper.result import PAGE_FILE, TABLE_FILE
+    from sparseshield.comparison.paper.studies import STUDY_OF_FIGURE
+    from sparseshield.graph.reading import read_graph
+
+    files = list(dict.fromkeys(paths or ()))
+    stems = [Path(file).name.split(".")[0] for file in files]
+    graphs = {
+        stem if stem and [*stems, *TABLE_1].count(stem) == 1 else file: read_graph(
+            file, probability=probability, reverse=reverse, undirected=undirected
+        )
+        for stem, file in zip(stems, files, strict=True)
+    }
+    numbers = {str(figure): figure for figure in STUDY_OF_FIGURE}
+    result = running.experiments(
+        graphs,
+        generated=[name for name in listed(generated) or TABLE_1 if name.lower() != "none"],
+        figures=[numbers.get(text, text) for text in listed(figures) or numbers],  # type: ignore[misc]
+        probability=probability,
+        draws=draws,
+        quick=quick,
+        out=out,
+        resume=resume,
+        seed=seed,
+        threads=threads,
+    )
+    lines = [*_described(result), "", f"Table: {out / TABLE_FILE}", f"Page:  {out / PAGE_FILE}"]
+    show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)
+
+
+def _described(result: "Experiments") -> list[str]:
+    from sparseshield.report.spelling import ratio, visible
+
+    findings, claim = result.findings, None
+    names = list(dict.fromkeys(name for finding in findings for name in finding.ratios))
+    width = max(len(finding.measure) for finding in findings)
+    lines = [f"Probabilities: {result.probability}. Generated graphs: {', '.join(result.generated) or 'none'}."]
+    lines += ["A quick trial, far below the paper's scale."] * result.quick
+    lines.append(" " * (width + 2) + "".join(f"{visible(name, 9):>10}" for name in names))
+    for finding in findings:
+        if claim != (claim := finding.claim):
+            lines.append(claim)
+        lines.append(
+            f"  {finding.measure:{width}}" + "".join(f"{ratio(finding.ratios.get(name)):>10}" for name in names)
+        )
+    return lines

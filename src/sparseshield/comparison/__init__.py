@@ -1,0 +1,1 @@
+"""Methods against budgets, on the same cascades."""

@@ -1,0 +1,105 @@
+"""The methods in a comparison: ours by name, and the user's own functions."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from sparseshield.errors import InputError
+from sparseshield.graph.core import Graph
+from sparseshield.graph.network import NO_USERS
+from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.methods import METHODS, Sources, load_method, method_name
+from sparseshield.immunization.problem import Problem
+
+OwnMethod = Callable[[Graph, int, list[str]], Any]  # (graph, budget, sources) to user ids or a plan
+Methods = str | OwnMethod | Iterable[str | OwnMethod] | Mapping[str, str | OwnMethod]
+DEFAULT_METHODS = tuple(
+    name for name in METHODS if name != "netshield"
+)  # which takes minutes for sparse-shield's picks
+DEFAULT_PREVENTIVE = ("min-spread", "degree")
+PREVENTIVE_SUFFIX = " (preventive)"
+
+
+class BrokenPlanError(InputError):
+    """A function's answer breaks the rules. Unlike a refusal, it ends the comparison."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    method: str | OwnMethod
+    blind: bool  # it is not told the sources, and so may pick one
+
+    def choose(self, graph: Graph, problem: Problem) -> Users:
+        """`problem` has the sources, and forbids the excluded users alone."""
+        if self.blind:
+            problem = replace(problem, sources=NO_USERS)
+        else:
+            problem = replace(problem, forbidden=problem.forbidden.copy(), source_weights=None)
+            problem.forbidden[problem.sources] = True
+        if callable(self.method):
+            answer = self.method(graph, problem.budget, graph.users.named(problem.sources))
+            try:
+                return _checked(answer, graph, problem)
+            except InputError as error:
+                raise BrokenPlanError(f"method {self.name!r} at budget {problem.budget}: {error}") from None
+        budget = min(problem.budget, graph.node_count - int(np.count_nonzero(problem.forbidden)))
+        return load_method(self.method).choose(replace(problem, budget=budget)).users if budget else NO_USERS
+
+
+def contenders(methods: Methods | None, preventive: Methods | None) -> list[Contender]:
+    if methods is None and preventive is None:
+        methods, preventive = DEFAULT_METHODS, DEFAULT_PREVENTIVE
+    entered = [_contender(*entry, preventive=False) for entry in _entries(methods)]
+    entered += [_contender(*entry, preventive=True) for entry in _entries(preventive)]
+    chosen = [contender for place, contender in enumerate(entered) if contender not in entered[:place]]
+    if not chosen:
+        raise InputError("name at least one method")
+    for name, count in Counter(contender.name for contender in chosen).items():
+        if count > 1:
+            raise InputError(f"two methods are called {name!r}; pass a dictionary that gives each its own name")
+    return chosen
+
+
+def _entries(methods: Methods | None) -> list[tuple[str | None, str | OwnMethod]]:
+    if isinstance(methods, Mapping):
+        return [(str(name), method) for name, method in methods.items()]
+    if isinstance(methods, str) or callable(methods):
+        return [(None, methods)]
+    return [] if methods is None else [(None, method) for method in methods]
+
+
+def _contender(name: str | None, method: str | OwnMethod, *, preventive: bool) -> Contender:
+    suffix = PREVENTIVE_SUFFIX if preventive else ""
+    if callable(method):
+        return Contender((name or getattr(method, "__name__", "own").strip("<_>")) + suffix, method, preventive)
+    if not isinstance(method, str):
+        raise InputError(f"a method is a name or a function of (graph, budget, sources), not {method!r}")
+    method = method_name(method)
+    sources = load_method(method).SOURCES
+    if preventive and sources is Sources.REQUIRED:
+        raise InputError(f"{method} needs the sources, so it cannot be preventive")
+    if sources is Sources.IGNORED:
+        return Contender(name or method, method, blind=True)
+    return Contender((name or method) + suffix, method, preventive)
+
+
+def _checked(answer: Any, graph: Graph, problem: Problem) -> Users:
+    users = getattr(answer, "users", answer)
+    if isinstance(users, str | bytes) or not isinstance(users, Iterable):
+        raise InputError(f"it must return a list of user ids or a plan, not {type(answer).__name__}")
+    ids = [str(user) for user in islice(users, problem.budget + 1)]
+    if len(ids) > problem.budget:
+        raise InputError("it chose more users than the budget allows")
+    for user, count in Counter(ids).most_common(1):
+        if count > 1:
+            raise InputError(f"it chose {user!r} more than once")
+    picks = graph.users.numbers(ids)
+    for pick in picks[problem.forbidden[picks]][:1]:
+        why = "a source; only a preventive method may" if pick in problem.sources else "excluded"
+        raise InputError(f"it chose {graph.users[int(pick)]!r}, who is {why}")
+    return picks

@@ -1,0 +1,44 @@
+"""What a selection costs."""
+
+import time
+import tracemalloc
+from collections.abc import Callable
+from typing import NamedTuple
+
+from numba.core.event import install_recorder
+
+from sparseshield.graph.user_ids import Users
+
+_BRIEF = 0.05  # seconds; below this, cold caches can multiply the time of a first call
+
+
+class Choice(NamedTuple):
+    users: Users
+    seconds: float
+    cpu_seconds: float  # of all threads
+
+
+def timed(choose: Callable[[], Users], calls: int) -> Choice:
+    """The quickest of up to `calls` calls, if they are brief. One that had to compile or load a kernel is made again."""
+    choices: list[Choice] = []
+    while True:
+        with install_recorder("numba:compiler_lock") as compiling:
+            started, cpu_started = time.perf_counter(), time.process_time()
+            choices.append(Choice(choose(), time.perf_counter() - started, time.process_time() - cpu_started))
+        compiled = compiling.buffer and len(choices) == 1
+        if not compiled and (len(choices) >= calls or choices[-1].seconds > _BRIEF):
+            return min(choices, key=lambda choice: choice.seconds)._replace(users=choices[0].users)
+
+
+def peak_megabytes(choose: Callable[[], Users]) -> float:
+    """The most that Python, NumPy and the kernels hold at once for the call. Tracing is too slow to be timed too."""
+    was_tracing = tracemalloc.is_tracing()
+    tracemalloc.start()
+    try:
+        tracemalloc.reset_peak()
+        before = tracemalloc.get_traced_memory()[0]
+        choose()
+        return (tracemalloc.get_traced_memory()[1] - before) / 1e6
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()

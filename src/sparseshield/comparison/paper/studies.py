@@ -1,0 +1,59 @@
+"""The comparisons behind the paper's figures, at its scale and at a quick one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sparseshield.comparison.paper.graphs import TABLE_1, Sizes
+from sparseshield.graph.core import Graph
+
+STUDY_OF_FIGURE = {2: "dense", 3: "hub", 4: "time", 5: "hubs", 6: "budgets", 7: "budgets", 8: "hub"}
+ON_G1 = ("hubs", "budgets")  # the paper runs these on its smallest graph only
+_METHODS = ("sparse-shield", "sparse-shield-plus", "sparse-shield-seedless", "dava", "degree", "random", "min-spread")
+
+
+@dataclass(frozen=True)
+class Scale:
+    sizes: Sizes
+    budget: int  # the paper names none for Figures 2, 3, 5 and 8
+    timed_budgets: tuple[int, ...]
+    small_budgets: tuple[int, ...]
+    high_budgets: tuple[int, ...]
+    random_sources: int
+    draws: int
+    runs: int
+    hub_runs: int
+
+
+FULL = Scale(TABLE_1, 100, (5, 10, 20), (1, 2, 4, 7, 10), (110, 310, 510, 710, 910), 100, 5, 250, 1000)
+QUICK = Scale(
+    {"G1": (120, 900), "G2": (300, 2_000), "G3": (800, 3_600), "G4": (16_000, 18_000)},
+    10,
+    (2, 4),
+    (1, 3),
+    (15, 30),
+    5,
+    2,
+    64,
+    64,
+)
+
+
+def settings(study: str, graph: Graph, scale: Scale) -> dict[str, Any]:
+    """The arguments of `compare`."""
+    degrees = graph.network.out_degrees()
+    speakers = int((degrees > 0).sum())
+    hub = {"sources": [graph.users[int(degrees.argmax())]], "budgets": scale.budget, "memory": False}
+    drawn = {"methods": _METHODS, "draws": scale.draws, "runs": scale.runs, "memory": False}
+    return {
+        "dense": hub | {"methods": ("netshield", "sparse-shield"), "runs": 1, "memory": True},
+        "hub": hub | {"methods": _METHODS, "preventive": "degree", "runs": scale.hub_runs},
+        "time": hub | {"methods": ("sparse-shield", "dava", "min-spread"), "budgets": scale.timed_budgets, "runs": 1},
+        "hubs": drawn
+        | {"preventive": "degree", "budgets": scale.budget, "hubs": 15, "source_count": min(10, speakers)},
+        "budgets": drawn
+        | {
+            "preventive": ("degree", "min-spread"),
+            "budgets": scale.small_budgets + scale.high_budgets,
+            "source_count": min(scale.random_sources, max(speakers // 4, 1)),
+        },
+    }[study]
