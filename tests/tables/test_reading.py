@@ -93,6 +93,7 @@ def test_headers_and_separators(read, content, has_header, rows):
         ("t.csv", 'text\none, two; three\n\n""\n# four\ntext\n\n\n', ["one, two; three", None, None, "# four", "text"]),
         ("t.csv", 'text,id\n5" disk,1\n"hi" she said,2\n"a,b",3\n', ['5" disk', '"hi" she said', "a,b"]),
         ("t.csv", 'text,\n"a, b",\nc,\n', ["a, b", "c"]),
+        ("t.csv", "```csv\nid,text\n1,a\n```\n", ["a"]),
         ("t.tsv", 'text\tid\n"open\t1\nsay "x"\t2\nclose"\t3\n', ['"open', 'say "x"', 'close"']),
         ("t.txt", '# a, b\n"c, d\n\ne, f"\n', ["# a, b", '"c, d', None, 'e, f"']),
         ("t.txt", "one\ntwo\n\ntext\nthree\n", ["one", "two", None, "text", "three"]),

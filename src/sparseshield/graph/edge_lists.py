@@ -14,11 +14,11 @@ from sparseshield.tables import Table, read_table_batches, to_ids, to_numbers, t
 
 Weights = Literal["auto", "probability", "ignore"]
 
-_COLUMNS = ("source", "target", "probability", "count", "time", *KIND_COLUMNS)
+_COLUMNS = ("source", "target", "probability", "count", "time", "topic", *KIND_COLUMNS)
 _REMEDY = "name the column probability or count, or choose a model such as --probability weighted-cascade"
 
 
-def read_edges(location: Location, *, weights: Weights = "auto") -> pl.DataFrame:
+def read_edges(location: Location, *, weights: Weights = "auto", topics: bool = False) -> pl.DataFrame:
     """The file's rows as `source` and `target`, with `probability`, `count`, `time` and counts by kind if it has them.
 
     Loops and repeats are kept, and an undirected edge gives a row each way. A column named `weight`, or a third
@@ -27,6 +27,8 @@ def read_edges(location: Location, *, weights: Weights = "auto") -> pl.DataFrame
     - `auto`: counts if all are whole numbers from 1 up, else probabilities if all lie in 0 to 1, else an error;
     - `probability`: probabilities, which the file must have;
     - `ignore`: counts if they can be, and never an error. No probabilities are read.
+
+    With `topics`, a `topic` column holds each row's hashtags, whichever other columns they stand in.
     """
     source = find_input(location)
     head = source.head()
@@ -40,7 +42,7 @@ def read_edges(location: Location, *, weights: Weights = "auto") -> pl.DataFrame
         else:
             batches = read_table_batches(source, names=HEADER_NAMES, min_names=2, advance=advance)
         meaning = _WeightMeaning(weights)
-        edges = pl.concat(_edges(table, roles, meaning) for table, roles in with_standard_names(batches))
+        edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in with_standard_names(batches))
     if "weight" in edges.columns and meaning.column not in (None, *edges.columns):
         edges = edges.rename({"weight": str(meaning.column)})
     if weights == "probability" and "probability" not in edges.columns:
@@ -48,7 +50,7 @@ def read_edges(location: Location, *, weights: Weights = "auto") -> pl.DataFrame
     return edges.select(column for column in _COLUMNS if column in edges.columns)
 
 
-def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning") -> pl.DataFrame:
+def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topics: bool) -> pl.DataFrame:
     columns = {end: to_ids(table, roles[end]) for end in ("source", "target")}
     if "probability" in roles and meaning.wanted != "ignore":
         columns["probability"] = _probabilities(table, roles["probability"])
@@ -61,6 +63,10 @@ def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning") -> pl
     for kind in roles.keys() & KIND_COLUMNS:
         columns[kind] = to_numbers(table, roles[kind]).fill_null(0)
         table.reject(columns[kind] < 0, roles[kind], "is not a count: it is negative")
+    if topics:
+        rest = pl.concat_str(pl.lit(""), pl.exclude(roles.values()), separator=" ", ignore_nulls=True)
+        tags = rest.str.to_lowercase().str.extract_all(r"#\w+").list.unique().list.sort().list.join(" ")
+        columns["topic"] = table.frame.with_columns(topic=tags)["topic"]
     edges = pl.DataFrame(columns)
     if "type" not in roles:
         return edges

@@ -58,6 +58,8 @@ def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: s
     while True:
         if has_dictionaries:
             block = _quote_dictionaries(block)
+        if blocks.ended and sample.startswith("```"):
+            block = block.rstrip().removesuffix("```") + "\n"
         if blocks.ended and block.endswith("\n\n"):
             block = block.rstrip("\n") + "\n"
         frame, lines, data = _parse(block, blocks, separator, layout, has_quoting=has_quoting)
