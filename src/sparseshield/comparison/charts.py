@@ -10,18 +10,18 @@ from sparseshield.comparison.contenders import PREVENTIVE_SUFFIX
 from sparseshield.comparison.result import Row
 from sparseshield.graph.network import Floats
 from sparseshield.report import INK, PALETTE, chart
-from sparseshield.report.spelling import duration, number, visible
+from sparseshield.report.spelling import counted, duration, number, visible
 
 LABELS = {
     "budget": "Budget",
     "saved": "Users saved",
-    "reach": "Users still reached",
+    "saved_per_reached": "Saved for each user still reached",
     "feeds_touched": "Feeds touched",
     "seconds": "Seconds to choose",
     "cpu_seconds": "CPU seconds",
     "peak_mb": "Peak memory, MB",
 }
-_LOGARITHMIC = ("feeds_touched", "seconds", "cpu_seconds", "peak_mb")
+_LOGARITHMIC = ("feeds_touched", "saved_per_reached", "seconds", "cpu_seconds", "peak_mb")
 _ORDER = (
     *("min-spread", "sparse-shield", "dava", "sparse-shield-seedless", "degree"),
     *("dava-fast", "sparse-shield-plus", "netshield-plus", "random", "netshield"),
@@ -30,7 +30,7 @@ _MARKERS = "osD^vP<>X*"
 _BLANK = {"color": "white", "pad": 2}
 
 
-def line_chart(rows: Sequence[Row], across: str, up: str, *, top: float | None = None) -> str:
+def line_chart(rows: Sequence[Row], across: str, up: str) -> str:
     """A line for each method through its budgets. Savings get their intervals as bands."""
     series: dict[str, list[Row]] = {}
     for row in rows:
@@ -46,7 +46,7 @@ def line_chart(rows: Sequence[Row], across: str, up: str, *, top: float | None =
         drawn.scale("x", log=_is_logarithmic(rows, across), whole=True)
         drawn.scale("y", log=_is_logarithmic(rows, up))
         if not _is_logarithmic(rows, up):
-            drawn.axes.set_ylim(0, 1.05 * top if top else None)
+            drawn.axes.set_ylim(bottom=0)
     return drawn.image
 
 
@@ -82,7 +82,7 @@ def _note(row: Row, measure: str) -> str:
     if row.refused:
         return "refused"
     if measure == "saved":
-        return f"{number(row.saved)} · {number(round(row.feeds_touched or 0))} feeds"
+        return f"{number(row.saved)} · {counted(round(row.feeds_touched or 0), 'feed')}"
     return (duration if measure.endswith("seconds") else number)(getattr(row, measure))
 
 

@@ -94,7 +94,7 @@ def compare(
                     entry.trials.append(Trial(entry.contender.name, entry.budget, draw, users, saved, feeds))
                 advance(1)
     result = Comparison(
-        rows=ranked_rows(entries, float(np.mean(reaches))),
+        rows=ranked_rows(entries, float(np.mean(reaches)), graph.node_count),
         trials=[trial for entry in entries if not entry.refused for trial in entry.trials],
         sources=[graph.users.named(origins) for origins in drawn.sets],
         source_description=drawn.description,

@@ -19,7 +19,7 @@ class Choice(NamedTuple):
 
 
 def timed(choose: Callable[[], Users], calls: int) -> Choice:
-    """The quickest of up to `calls` calls, if they are brief. One that had to compile or load a kernel is made again."""
+    """The quickest of up to `calls` calls, if they are brief. A first call that compiles kernels is repeated."""
     choices: list[Choice] = []
     while True:
         with install_recorder("numba:compiler_lock") as compiling:

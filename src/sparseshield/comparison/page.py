@@ -22,7 +22,10 @@ def _charts(rows: list[Row]) -> dict[str, str]:
     charts = {}
     if len(largest) < len(rows):
         charts["Users saved, by budget"] = line_chart(rows, "budget", "saved")
+    if len(largest) < len(rows) and any(row.feeds_touched not in (None, row.budget) for row in rows):
         charts["Users saved, by feeds touched"] = line_chart(rows, "feeds_touched", "saved")
     charts[f"Users saved {at}"] = bar_chart({"": largest}, "saved")
     charts[f"Time to choose {at}"] = bar_chart({"": largest}, "seconds")
+    if any(row.peak_mb for row in largest):
+        charts[f"Peak memory {at}"] = bar_chart({"": largest}, "peak_mb")
     return charts

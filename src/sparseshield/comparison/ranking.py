@@ -30,7 +30,7 @@ class Entry:
         return self.saved_by_run if len(self.trials) == 1 else np.array([trial.saved for trial in self.trials])
 
 
-def ranked_rows(entries: list[Entry], reach_without_plan: float) -> list[Row]:
+def ranked_rows(entries: list[Entry], reach_without_plan: float, user_count: int) -> list[Row]:
     def contest(entry: Entry) -> tuple[bool, int]:
         return entry.contender.blind, entry.budget
 
@@ -38,11 +38,14 @@ def ranked_rows(entries: list[Entry], reach_without_plan: float) -> list[Row]:
     ordered = sorted(entries, key=lambda entry: (*contest(entry), 1 if entry.refused else -entry.samples.mean()))
     for _, rivals in groupby(ordered, contest):
         best, *others = rivals
-        rows += [_row(entry, best, reach_without_plan) for entry in (best, *others)]
+        leading = True
+        for entry in best, *others:
+            rows.append(_row(entry, best, leading, reach_without_plan, user_count))
+            leading = rows[-1].leading
     return rows
 
 
-def _row(entry: Entry, best: Entry, reach_without_plan: float) -> Row:
+def _row(entry: Entry, best: Entry, may_lead: bool, reach_without_plan: float, user_count: int) -> Row:
     row = Row(entry.contender.name, entry.contender.blind, entry.budget, refused=entry.refused)
     if entry.refused:
         return row
@@ -52,9 +55,9 @@ def _row(entry: Entry, best: Entry, reach_without_plan: float) -> Row:
         row,
         saved=saved,
         saved_low=None if margin is None else max(saved - margin, 0.0),
-        saved_high=None if margin is None else saved + margin,
+        saved_high=None if margin is None else min(saved + margin, float(user_count)),
         behind=behind,
-        clearly_behind=behind_margin is not None and behind > behind_margin,
+        leading=may_lead and behind <= (behind_margin or 0),
         reach=reach_without_plan - saved,
         reduction=saved / reach_without_plan,
         shielded=float(np.mean([len(trial.users) for trial in entry.trials])),

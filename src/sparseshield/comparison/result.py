@@ -26,7 +26,7 @@ class Row:
     saved_low: float | None = None  # 95% interval of the mean
     saved_high: float | None = None
     behind: float | None = None  # the best of its kind at this budget
-    clearly_behind: bool | None = None  # the 95% interval of that paired difference is above 0
+    leading: bool = False  # the 95% interval of that paired difference includes 0, here and in every row above
     reach: float | None = None
     reduction: float | None = None
     shielded: float | None = None
@@ -35,6 +35,10 @@ class Row:
     cpu_seconds: float | None = field(default=None, compare=False)
     peak_mb: float | None = field(default=None, compare=False)
     refused: str | None = None
+
+    @property
+    def saved_per_reached(self) -> float | None:
+        return self.saved / self.reach if self.saved is not None and self.reach else None
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Comparison:
 
         types: dict[str, Any] = dict.fromkeys(Row.__annotations__, pl.Float64)
         types |= {"method": pl.String, "budget": pl.Int64, "refused": pl.String}
-        types |= {"may_shield_source": pl.Boolean, "clearly_behind": pl.Boolean}
+        types |= {"may_shield_source": pl.Boolean, "leading": pl.Boolean}
         settings = {name: getattr(self, name) for name in ("reach_without_plan", "runs", "efficacy", "seed", "version")}
         settings |= {"draws": len(self.sources), **self.graph}
         frame = pl.DataFrame([asdict(row) for row in self.rows], schema=types)

@@ -12,7 +12,7 @@ KEY = (
 
 def cells(row: Row) -> list[str]:
     """Under `HEADINGS`. A refusal has its reason in place of the figures."""
-    start = [visible(row.method, 40) + (" *" if row.clearly_behind is False else ""), number(row.budget)]
+    start = [visible(row.method, 40) + (" *" if row.leading else ""), number(row.budget)]
     if row.refused:
         return [*start, f"refused: {visible(row.refused, 400)}"]
     interval = MISSING if row.saved_low is None else f"{number(row.saved_low)} to {number(row.saved_high)}"

@@ -49,7 +49,6 @@ def _charts(result: Experiments, figure: int) -> Iterator[tuple[str, str, Compar
             ranges = [result.scale.small_budgets] * (figure == 6) + [result.scale.high_budgets]
             for budgets in ranges:
                 part = replace(found, rows=[row for row in found.rows if row.budget in budgets])
-                top = max(row.saved_high or row.saved or 0 for row in part.rows)
                 for kind, rows in part.by_kind().items():
-                    image = line_chart(rows, "budget" if figure == 6 else "reach", "saved", top=top)
+                    image = line_chart(rows, "budget", "saved" if figure == 6 else "saved_per_reached")
                     yield f"{name}: {'blind' if kind == KINDS[True] else 'told the sources'}", image, found

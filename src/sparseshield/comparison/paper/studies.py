@@ -24,17 +24,27 @@ class Scale:
     hub_runs: int
 
 
-FULL = Scale(TABLE_1, 100, (5, 10, 20), (1, 2, 4, 7, 10), (110, 310, 510, 710, 910), 100, 5, 250, 1000)
+FULL = Scale(
+    sizes=TABLE_1,
+    budget=100,
+    timed_budgets=(5, 10, 20),
+    small_budgets=(1, 4, 7, 10),
+    high_budgets=(110, 510, 910),
+    random_sources=100,
+    draws=5,
+    runs=250,
+    hub_runs=1000,
+)
 QUICK = Scale(
-    {"G1": (120, 900), "G2": (300, 2_000), "G3": (800, 3_600), "G4": (16_000, 18_000)},
-    10,
-    (2, 4),
-    (1, 3),
-    (15, 30),
-    5,
-    2,
-    64,
-    64,
+    sizes={"G1": (120, 900), "G2": (300, 2_000), "G3": (600, 3_000), "G4": (16_000, 18_000)},
+    budget=10,
+    timed_budgets=(2, 4),
+    small_budgets=(1, 3),
+    high_budgets=(15, 30),
+    random_sources=5,
+    draws=3,
+    runs=64,
+    hub_runs=64,
 )
 
 
