@@ -24,6 +24,8 @@ _EXPORTS = {
     "Decision": "pipeline.decision",
     "Run": "pipeline.result",
     "run": "pipeline.running",
+    "Backtest": "backtesting.result",
+    "backtest": "backtesting.running",
     "demo": "pipeline.demonstration",
     "evaluate_detector": "detect.evaluation",
     "load_detector": "detect",

@@ -12,14 +12,19 @@ import numba
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, **options: bool) -> _Function:
     """Compile on first call, release the GIL, and keep the machine code on disk."""
     # Numba keys its cache by the kernel's own file and name, so it would miss an edit to a callee in another file.
     function.__qualname__ += f"_{_checksum(frozenset(_callee_files(function))):08x}"
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in every process
         compiled.enable_caching()
     return cast(_Function, compiled)
+
+
+def lean_kernel(function: _Function) -> _Function:
+    """A kernel that makes no arrays, and so need not count references to the many that it hands to its helpers."""
+    return kernel(function, _nrt=False)
 
 
 def inline(function: _Function) -> _Function:

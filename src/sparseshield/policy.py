@@ -1,6 +1,7 @@
 """What may be decided about a flagged post."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sparseshield.errors import InputError
@@ -15,6 +16,7 @@ class Policy:
     delay: float = 60.0  # seconds from a post or repost to the decision about it
     min_saving: float = 0.1  # a plan estimated to save fewer users is not worth shielding for
     min_gain: float = 0.02  # a plan ends where its further picks save fewer users each
+    window: float = 14.0  # days of interactions that make up the graph
     exempt: frozenset[str] = frozenset()  # users who are never shielded
 
     def __post_init__(self) -> None:
@@ -23,3 +25,10 @@ class Policy:
         for name in ("delay", "min_saving", "min_gain"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name.replace('_', ' ')} must be a number from 0 up, not {getattr(self, name)}")
+        if not self.window > 0:
+            raise InputError(f"the window must be a number of days above 0, not {self.window}")
+
+
+def as_user_set(users: Iterable[object]) -> frozenset[str]:
+    """One id, or several."""
+    return frozenset(map(str, [users] if isinstance(users, str) else users))

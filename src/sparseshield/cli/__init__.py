@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import typer
 
-from sparseshield.cli import compare, detector, experiments, graph, immunize, run, score, simulate
+from sparseshield.cli import backtest, compare, detector, experiments, graph, immunize, run, score, simulate
 from sparseshield.errors import InputError
 from sparseshield.progress import showing_progress
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts twice as fast
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.demo, run.run, graph.graph, score.score, immunize.immunize, simulate.simulate):
+for command in (run.demo, run.run, backtest.backtest, graph.graph, score.score, immunize.immunize, simulate.simulate):
     app.command()(command)
 app.command()(compare.compare)
 app.command()(experiments.experiments)

@@ -15,12 +15,16 @@ if TYPE_CHECKING:
 Budget = Annotated[int, typer.Option(help="How many users may be shielded from one post.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write decisions.jsonl and report.html.")]
 Delay = Annotated[float, typer.Option(metavar="SECONDS", help="From a post or repost to the decision about it.")]
-_DEFAULT_OUT = Path("sparseshield-out")
+Window = Annotated[float, typer.Option(metavar="DAYS", help="How long an interaction stays in the graph, or inf.")]
+MinSaving = Annotated[float, typer.Option(help="Shield nobody if a plan would save fewer users.")]
+MinGain = Annotated[float, typer.Option(help="End a plan where further picks save fewer users each.")]
+Archives = Annotated[list[str], typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe.")]
+DEFAULT_OUT = Path("sparseshield-out")
 _POSTS_SHOWN, _USERS_SHOWN = 5, 3
 
 
 def demo(
-    out: Out = _DEFAULT_OUT,
+    out: Out = DEFAULT_OUT,
     budget: Budget = 50,
     detector_name: DetectorName = "default",
     seed: Seed = 0,
@@ -34,15 +38,14 @@ def demo(
 
 
 def run(
-    archives: Annotated[
-        list[str], typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe.")
-    ],
-    out: Out = _DEFAULT_OUT,
+    archives: Archives,
+    out: Out = DEFAULT_OUT,
     budget: Budget = 50,
     method: Annotated[str, typer.Option(metavar="NAME", help="Any method of immunize.")] = "min-spread",
     delay: Delay = 60.0,
-    min_saving: Annotated[float, typer.Option(help="Shield nobody if a plan would save fewer users.")] = 0.1,
-    min_gain: Annotated[float, typer.Option(help="End a plan where further picks save fewer users each.")] = 0.02,
+    window: Window = 14.0,
+    min_saving: MinSaving = 0.1,
+    min_gain: MinGain = 0.02,
     exclude: options.ExcludeFile = None,
     detector_name: DetectorName = "default",
     threshold: Threshold = None,
@@ -66,6 +69,7 @@ def run(
         budget=budget,
         method=method,
         delay=delay,
+        window=window,
         min_saving=min_saving,
         min_gain=min_gain,
         exclude=read_users(exclude) if exclude else (),

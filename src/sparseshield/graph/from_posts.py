@@ -7,24 +7,25 @@ from sparseshield.graph.building import COUNT_COLUMNS, assemble
 from sparseshield.graph.core import Graph
 from sparseshield.graph.history import History, Scope
 from sparseshield.graph.probability import LEARNED, model_name
-from sparseshield.graph.replay import Replay
+from sparseshield.graph.replay import final_probabilities
 from sparseshield.posts import KINDS, PostBatch
 
 
 def graph_from_posts(archive: PostBatch, probability: str | float | None = None, scope: Scope | None = None) -> Graph:
-    """There is an edge u → v if v reposted, quoted, answered, liked or mentioned u."""
+    """There is an edge u → v if v reposted, quoted, answered, liked or mentioned u.
+
+    Under `learned` there is also one if v met a post through u's repost, which only `count` counts.
+    """
     model, scope = model_name(LEARNED if probability is None else probability), scope or Scope()
-    history = History.of(PostBatch(scope.select(archive.posts), scope.select(archive.interactions)))
-    if not len(history.edges):
+    chosen = PostBatch(scope.select(archive.posts), scope.select(archive.interactions))
+    history = History.of(chosen, via_edges=model == LEARNED)
+    if not len(history.heads):
         raise InputError(f"the graph has no edges: {why_no_edges(archive, scope)}")
-    probabilities = None
-    if model == LEARNED:
-        replay = Replay(history, model)
-        replay.advance()
-        probabilities = replay.network.probabilities
-    kinds = history.events["kind"].to_physical().to_numpy()
-    by_kind = [np.bincount(history.edges[kinds == kind], minlength=len(history.heads)) for kind in range(len(KINDS))]
-    counts = dict(zip(COUNT_COLUMNS, [np.sum(by_kind, axis=0), *by_kind], strict=True))
+    probabilities = final_probabilities(history) if model == LEARNED else None
+    kinds, events, size = history.frame["kind"].to_physical().to_numpy(), history.events, len(history.heads)
+    by_kind = [np.bincount(events.edges[kinds == kind], minlength=size).astype(np.int32) for kind in range(len(KINDS))]
+    total = sum(by_kind, np.bincount(events.via_edges[events.via_edges >= 0], minlength=size))
+    counts = dict(zip(COUNT_COLUMNS, [total, *by_kind], strict=True))
     return assemble(history.users, history.tails, history.heads, model, probabilities, counts)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
-from sparseshield.graph.probability import DEGREE_MODELS, GIVEN, model_name
+from sparseshield.graph.probability import DEGREE_MODELS, GIVEN, LEARNED, model_name
 from sparseshield.graph.storage import is_graph_file, open_graph_file
 from sparseshield.inputs import Input, Location, find_inputs
 
@@ -52,8 +52,12 @@ def read_graph(
 
         scope = Scope(since, until, language)
         if not is_archive(sources, columns=columns):
+            if model == LEARNED:
+                from sparseshield.graph.timed_edges import read_timed_edges
+
+                return _turned(graph_from_posts(read_timed_edges(sources, reverse), model, scope), False, undirected)
             return _read_edge_lists(sources, model, reverse, undirected, scope)
-        archive = read_archive(_as_given(paths, sources), log=log, text=False, columns=columns, compact=True)
+        archive = read_archive(as_given(paths, sources), log=log, text=False, columns=columns, compact=True)
         return _turned(graph_from_posts(archive, model, scope), reverse, undirected)
     except InputError as error:
         if error.file or len(sources) > 1:
@@ -61,7 +65,7 @@ def read_graph(
         raise InputError(error.cause, file=sources[0].name) from None
 
 
-def _as_given(paths: Location | Iterable[Location], sources: list[Input]) -> Location | Iterable[Location]:
+def as_given(paths: Location | Iterable[Location], sources: list[Input]) -> Location | Iterable[Location]:
     """A stray file is passed over in a folder, but is an error when named. A pipe, though, cannot be found twice."""
     can_repeat = isinstance(paths, str | os.PathLike | list | tuple) and all(source.size for source in sources)
     return paths if can_repeat else sources

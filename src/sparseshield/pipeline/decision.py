@@ -12,7 +12,10 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Estimate:
-    """A model's estimate for the whole plan, from the sources known at the time. Reach includes them."""
+    """A model's estimate, supposing that every shield holds. Reach includes the sources.
+
+    `saved` adds up what each round was estimated to save. `reach` is as of the last of them.
+    """
 
     reach: float
     reach_without_plan: float

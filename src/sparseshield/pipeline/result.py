@@ -1,5 +1,6 @@
 """What a run over an archive found and decided."""
 
+import math
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -19,7 +20,7 @@ class Run:
     decisions: list[Decision] = field(repr=False)
     post_count: int
     unscored_count: int
-    node_count: int  # of the graph at the end of the archive
+    node_count: int  # of the whole archive's graph, whatever the window
     edge_count: int
     probability: str
     detector: str
@@ -72,6 +73,7 @@ class Run:
             "estimated_saved": self.saved,
             "feeds_touched": self.feeds_touched,
             "delay": self.policy.delay,
+            "window": self.policy.window if math.isfinite(self.policy.window) else None,
             **self.provenance,
             "generated": self.log.generated,
             "read": self.log.to_dict(),

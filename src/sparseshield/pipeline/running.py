@@ -1,9 +1,7 @@
 """The main job: from archives to decisions and a report."""
 
-import logging
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,21 +11,20 @@ import numpy as np
 import polars as pl
 
 from sparseshield.detect import Detector, load_detector
-from sparseshield.errors import InputError
-from sparseshield.graph.from_posts import why_no_edges
-from sparseshield.graph.history import History, Moment, Scope
+from sparseshield.graph.history import Moment, Scope
 from sparseshield.graph.network import distinct
-from sparseshield.graph.probability import GIVEN, LEARNED, model_name
 from sparseshield.graph.replay import Replay
 from sparseshield.immunization.planning import DEFAULT_BUDGET
 from sparseshield.inputs import Location
 from sparseshield.outputs import replacing
 from sparseshield.parallel import thread_count
 from sparseshield.pipeline.deciding import Decider
+from sparseshield.pipeline.loading import check_folder, history_of, read_screened, replay_model
+from sparseshield.pipeline.recording import Recorder
 from sparseshield.pipeline.result import Run
 from sparseshield.pipeline.screening import Screen
-from sparseshield.policy import Policy
-from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+from sparseshield.policy import Policy, as_user_set
+from sparseshield.posts import ReadLog
 
 DECISIONS_FILE, REPORT_FILE = "decisions.jsonl", "report.html"
 
@@ -39,6 +36,7 @@ def run(
     budget: int = DEFAULT_BUDGET,
     method: str = Policy.method,
     delay: float = Policy.delay,
+    window: float = Policy.window,
     min_saving: float = Policy.min_saving,
     min_gain: float = Policy.min_gain,
     exclude: Iterable[str] = (),
@@ -53,51 +51,39 @@ def run(
 ) -> Run:
     """Flag harmful posts, and decide for each in whose feeds it should rank last.
 
-    A decision is made `delay` seconds after the post, from what had happened by then, and again as the post is
-    reposted while its `budget` lasts. `detector` is a `Detector` or anything that `load_detector` takes.
+    A decision is made `delay` seconds after the post, from what had happened in the last `window` days, and again as
+    the post is reposted while its `budget` lasts. `detector` is a `Detector` or anything that `load_detector` takes.
     With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone.
     """
     started, threads = time.perf_counter(), thread_count(threads)
-    exempt = frozenset(map(str, [exclude] if isinstance(exclude, str) else exclude))
-    policy = Policy(budget=budget, method=method, delay=delay, min_saving=min_saving, min_gain=min_gain, exempt=exempt)
-    model, scope, log = (
-        model_name(LEARNED if probability is None else probability),
-        Scope(since, until, language),
-        ReadLog(),
-    )
-    if model == GIVEN:
-        raise InputError("archives give no probabilities; choose another probability model")
-    if out is not None and Path(out).exists() and not Path(out).is_dir():
-        raise InputError("this is a file; name a folder for the results", file=out)
-    scope.select(PostBatch().posts)  # a mistyped date should not wait for a long read
+    limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
+    policy = Policy(budget=budget, method=method, exempt=as_user_set(exclude), **limits)
+    model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
+    check_folder(out)
     detector = detector if isinstance(detector, Detector) else load_detector(detector)
+    archive = read_screened(archives, Screen(detector, threads), scope, log, columns)
+    history = history_of(archive, model, scope)
+    posts = scope.select(archive.posts).filter(pl.col("removed").is_null())
+    del archive
 
-    screen = Screen(detector, threads)
-    archive = merge(map(screen, read_batches(archives, log=log, columns=columns)), log=log, keep_removed=True)
-    chosen = replace(archive, posts=scope.select(archive.posts), interactions=scope.select(archive.interactions))
-    posts = chosen.posts.filter(pl.col("removed").is_null())
-    replay = Replay(History.of(chosen), model)
-    if not len(replay.counts):
-        logging.getLogger(__name__).warning(
-            "the graph has no edges, so nobody is shielded: %s", why_no_edges(archive, scope)
-        )
-    decider = Decider(replay, policy, seed, threads)
-    decisions = decider.decide(posts.filter("flagged"))
-    replay.advance()
-    standing = replay.counts > 0
+    decider = Decider(Replay(history, model, policy.window), policy, seed, threads)
+    recorder = Recorder(history.users)
+    for case in decider.decide(posts.filter("flagged"), recorder.note_round):
+        recorder.close(case)
+    edges = history.standing_edges()
     result = Run(
-        decisions=decisions,
+        decisions=recorder.decisions,
         post_count=posts.height,
         unscored_count=posts["hate"].null_count(),
-        node_count=len(distinct(np.concatenate([replay.history.tails[standing], replay.history.heads[standing]]))),
-        edge_count=int(standing.sum()),
+        node_count=len(distinct(np.concatenate([history.tails[edges], history.heads[edges]]))),
+        edge_count=len(edges),
         probability=model,
         detector=detector.name,
         threshold=detector.threshold,
         policy=policy,
         seed=seed,
         log=log,
-        top_cascade=decider.top_cascade,
+        top_cascade=recorder.top_cascade,
         seconds=time.perf_counter() - started,
     )
     if out is not None:

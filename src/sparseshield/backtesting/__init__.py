@@ -1,0 +1,1 @@
+"""Replays an archive, and holds each decision against what really happened next."""

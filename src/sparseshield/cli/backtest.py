@@ -1,0 +1,94 @@
+"""The `backtest` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sparseshield.cli import graph_options as options
+from sparseshield.cli.common import AsJson, Seed, Threads, show
+from sparseshield.cli.detector_options import DetectorName, Threshold
+from sparseshield.cli.run import DEFAULT_OUT, Archives, Budget, Delay, MinGain, MinSaving, Window
+
+if TYPE_CHECKING:
+    from sparseshield.backtesting.result import Backtest
+
+
+def backtest(
+    archives: Archives,
+    all_posts: Annotated[bool, typer.Option("--all-posts", help="Treat every post as flagged.")] = False,
+    sample: Annotated[float, typer.Option(metavar="SHARE", help="Decide about only this share of the posts.")] = 1.0,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write backtest.html, .csv, .json.")] = DEFAULT_OUT,
+    budget: Budget = 50,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", metavar="NAME", help="Can be repeated.  [default: min-spread, degree, sparse-shield]"),
+    ] = None,
+    delay: Delay = 60.0,
+    window: Window = 14.0,
+    min_saving: MinSaving = 0.1,
+    min_gain: MinGain = 0.02,
+    exclude: options.ExcludeFile = None,
+    detector_name: DetectorName = "default",
+    threshold: Threshold = None,
+    probability: options.Probability = None,
+    reverse: options.Reverse = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    language: options.Language = None,
+    columns: options.Columns = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay an archive, and count the real reposts that shielding would have prevented."""
+    from sparseshield.backtesting import running
+    from sparseshield.detect import load_detector
+    from sparseshield.graph.user_lists import read_users
+
+    result = running.backtest(
+        archives,
+        out=out,
+        all_posts=all_posts,
+        sample=sample,
+        budget=budget,
+        methods=[name for names in methods or running.DEFAULT_METHODS for name in names.split(",")],
+        delay=delay,
+        window=window,
+        min_saving=min_saving,
+        min_gain=min_gain,
+        exclude=read_users(exclude) if exclude else (),
+        detector=None if all_posts else load_detector(detector_name, threshold=threshold),
+        probability=probability,
+        reverse=reverse,
+        since=since,
+        until=until,
+        language=language,
+        columns=options.column_roles(columns),
+        seed=seed,
+        threads=threads,
+    )
+    text = f"{_described(result)}\nPage and assumptions: {out / running.PAGE_FILE}"
+    show(result.to_dict() | {"out": str(out)}, text, as_json=as_json)
+
+
+def _described(result: "Backtest") -> str:
+    lines = [
+        result.log.summary(),
+        f"Decided about {result.flagged_count:,} of {result.post_count:,} posts. Reposts (on forums, replies) after "
+        f"the first decision: {result.engagement_count:,}; before it: {result.early_count:,}.",
+        "",
+        f"{'method':22} prevented   95% interval      feeds   direct descended inferred estimated  at equal feeds",
+    ]
+    for name, method in result.methods.items():
+        interval = "{:.1%} to {:.1%}".format(*method.interval)
+        lines.append(
+            f"{name:22} {method.prevented_share:9.1%} {interval:>14} {method.feeds_touched:10,} {method.direct:8,.0f} "
+            f"{method.descended:9,.0f} {method.inferred:8,.0f} {method.estimated_saved:9,.0f} "
+            f"{method.at_equal_feeds.prevented_share:15.1%}"
+        )
+    for name, title in ("everyone", "demote for everyone"), ("nothing", "do nothing"):
+        effect = result.references[name]
+        lines.append(f"{title:22} {effect.prevented_share:9.1%} {effect.feeds_touched:25,}")
+    reach = f"Further reach without shields: {result.predicted_reach:,.0f} predicted, {result.real_reach:,} real."
+    return "\n".join([*lines, "", reach])

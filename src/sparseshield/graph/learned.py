@@ -1,0 +1,133 @@
+"""The `learned` model: the chance that v passes on a post of u's, from fading counts and a prior.
+
+    p = (passes + a) / (chances + a / m)
+
+Passes and chances count from the moment that the edge is known: the event that made it is why we look at it, so it
+would inflate every rate. That event, and all else that is known of the pair, sets the prior mean m instead.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.graph.network import Floats
+from sparseshield.jit import inline
+
+HALF_LIFE = 14.0  # days, of every count
+
+# Counts are as of `stamp`, in days on the replay's clock.
+EDGE = np.dtype(
+    [
+        ("passes", "f4"),  # of posts that came after the edge was known
+        ("first_passes", "f4"),  # of earlier posts
+        ("looks", "f4"),  # likes, replies and mentions
+        ("posts_before", "f4"),  # the tail's, before the edge was known
+        ("reposts_before", "f4"),
+        ("stamp", "f4"),  # of its last event
+        ("born", "i4"),  # how many events there had been once it was known; 0 until then
+    ]
+)
+USER = np.dtype(
+    [
+        ("posts", "f8"),
+        ("reposts", "f8"),
+        ("passes_drawn", "f8"),  # over all edges from the user
+        ("post_chances", "f8"),  # posts times the audience known at each
+        ("repost_chances", "f8"),
+        ("passes_made", "f8"),
+        ("stamp", "f8"),
+    ]
+)
+FEATURES = (
+    "constant",
+    "first passes",
+    "has looked",
+    "looks",
+    "chances before the edge",
+    "chances since",
+    "the author's rate",
+    "the reader's passes",
+    "days idle",
+    "only seen through others",
+)
+FEATURE_COUNT = len(FEATURES)
+
+
+class Prior(NamedTuple):
+    weights: Floats  # of the features, for the log odds of m
+    strength: float  # a
+    relay: float  # the chance of passing on someone's repost, as a share of that for their own post
+
+
+# For an archive too small to fit anything to: a few reposts are taken at close to face value.
+FIRST_PRIOR = Prior(np.array([-1.0, 1.0, 0.0, 0.5, -0.2, -0.2, 0.4, 0.0, 0.0, -1.0]), 0.7, 1.0)
+
+
+@inline
+def fading(days: float) -> float:
+    return np.exp(-np.log(2) / HALF_LIFE * days)
+
+
+@inline
+def age_user(user: Any, now: float) -> None:
+    kept = fading(now - user.stamp)
+    user.posts *= kept
+    user.reposts *= kept
+    user.passes_drawn *= kept
+    user.post_chances *= kept
+    user.repost_chances *= kept
+    user.passes_made *= kept
+    user.stamp = now
+
+
+@inline
+def age_edge(edge: Any, now: float) -> None:
+    kept = fading(now - edge.stamp)
+    edge.passes *= kept
+    edge.first_passes *= kept
+    edge.looks *= kept
+    edge.posts_before *= kept
+    edge.reposts_before *= kept
+    edge.stamp = now
+
+
+@inline
+def describe(edge: Any, tail: Any, head: Any, now: float, relay: float, features: Floats) -> tuple[float, float]:
+    """Fill in an edge's features, and return its passes and chances."""
+    idle = max(now - edge.stamp, 0.0)
+    kept, tail_kept = fading(idle), fading(now - tail.stamp)
+    passes, before = kept * edge.passes, kept * (edge.posts_before + relay * edge.reposts_before)
+    chances = max(tail_kept * (tail.posts + relay * tail.reposts) - before, passes)
+    drawn = tail_kept * tail.passes_drawn
+    features[0] = 1.0
+    features[1] = np.log(1 + kept * edge.first_passes)
+    features[2] = edge.looks > 0
+    features[3] = np.log(1 + kept * edge.looks)
+    features[4] = np.log(1 + before)
+    features[5] = np.log(1 + chances)
+    features[6] = np.log(
+        (drawn + 0.5) / (max(tail_kept * (tail.post_chances + relay * tail.repost_chances), drawn) + 5)
+    )
+    features[7] = np.log(1 + fading(now - head.stamp) * head.passes_made)
+    features[8] = np.log(1 + idle)
+    features[9] = edge.passes + edge.first_passes + edge.looks == 0
+    return passes, chances
+
+
+def posterior(passes: Any, chances: Any, log_odds: Any, strength: float) -> Any:
+    """For numbers or arrays."""
+    return (passes + strength) / (chances + strength * (1 + np.exp(-log_odds)))
+
+
+_posterior = inline(posterior)
+
+
+@inline
+def probability(edge: Any, tail: Any, head: Any, now: float, prior: Prior, features: NDArray[np.float64]) -> float:
+    """`features` is scratch space."""
+    passes, chances = describe(edge, tail, head, now, prior.relay, features)
+    log_odds = 0.0
+    for index in range(FEATURE_COUNT):
+        log_odds += prior.weights[index] * features[index]
+    return _posterior(passes, chances, log_odds, prior.strength)

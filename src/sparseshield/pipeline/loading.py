@@ -1,0 +1,48 @@
+"""What `run` and `backtest` do before any decision: check the request, then read and score the archive."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+
+from sparseshield.errors import InputError
+from sparseshield.graph.from_posts import why_no_edges
+from sparseshield.graph.history import History, Scope
+from sparseshield.graph.probability import GIVEN, LEARNED, model_name
+from sparseshield.inputs import Location
+from sparseshield.pipeline.screening import Screen
+from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+
+
+def replay_model(probability: str | float | None) -> str:
+    model = model_name(LEARNED if probability is None else probability)
+    if model == GIVEN:
+        raise InputError("archives give no probabilities; choose another probability model")
+    return model
+
+
+def check_folder(out: str | PathLike[str] | None) -> None:
+    if out is not None and Path(out).exists() and not Path(out).is_dir():
+        raise InputError("this is a file; name a folder for the results", file=out)
+
+
+def read_screened(
+    archives: Location | Iterable[Location],
+    screen: Screen | None,
+    scope: Scope,
+    log: ReadLog,
+    columns: Mapping[str, str] | None,
+) -> PostBatch:
+    """The merged archive, with what was deleted marked as such. Without a screen, no text is read."""
+    scope.select(PostBatch().posts)  # a mistyped date should not wait for a long read
+    batches = read_batches(archives, log=log, columns=columns, text=screen is not None)
+    return merge(map(screen, batches) if screen else batches, log=log, keep_removed=True)
+
+
+def history_of(archive: PostBatch, model: str, scope: Scope) -> History:
+    chosen = PostBatch(scope.select(archive.posts), scope.select(archive.interactions))
+    history = History.of(chosen, via_edges=model == LEARNED)
+    if not len(history.heads):
+        cause = why_no_edges(archive, scope)
+        logging.getLogger(__name__).warning("the graph has no edges, so nobody is shielded: %s", cause)
+    return history
