@@ -9,33 +9,33 @@ KINDS = ("repost", "quote", "reply", "like", "mention")
 # Times are microseconds since 1970 in UTC, and null where the event has none.
 POSTS = pl.Schema(
     {
-        "id": pl.String,
-        "author": pl.String,
-        "time": pl.Int64,  # the author's own date, but never later than `seen`
-        "edited": pl.Int64,  # when this version of the text appeared; null for a first version
-        "text": pl.String,
-        "language": pl.String,
-        "seen": pl.Int64,  # when the network first carried it, where the format says; authors cannot backdate this
+        "id": pl.String(),
+        "author": pl.String(),
+        "time": pl.Int64(),  # the author's own date, but never later than `seen`
+        "edited": pl.Int64(),  # when this version of the text appeared; null for a first version
+        "text": pl.String(),
+        "language": pl.String(),
+        "seen": pl.Int64(),  # when the network first carried it, where the format says; authors cannot backdate this
     }
 )
 INTERACTIONS = pl.Schema(
     {
-        "id": pl.String,  # the repost, like or post that did it
+        "id": pl.String(),  # the repost, like or post that did it
         "kind": pl.Enum(KINDS),
-        "source": pl.String,  # the influencer: the author who was reposted, quoted, answered, liked or mentioned
-        "target": pl.String,  # the user who acted
-        "post": pl.String,  # the post acted on; null for a mention
-        "via": pl.String,  # the repost through which the target met the post, where the format says
-        "passes_on": pl.Boolean,  # reposts and quotes; on forums, replies
-        "time": pl.Int64,
-        "language": pl.String,  # of the target's post; for a repost or like, of the post acted on
+        "source": pl.String(),  # the influencer: the author who was reposted, quoted, answered, liked or mentioned
+        "target": pl.String(),  # the user who acted
+        "post": pl.String(),  # the post acted on; null for a mention
+        "via": pl.String(),  # the repost through which the target met the post, where the format says
+        "passes_on": pl.Boolean(),  # reposts and quotes; on forums, replies
+        "time": pl.Int64(),
+        "language": pl.String(),  # of the target's post; for a repost or like, of the post acted on
     }
 )
 REMOVALS = pl.Schema(
     {
-        "id": pl.String,  # a deleted post, repost or like; null when a whole account goes
-        "account": pl.String,
-        "time": pl.Int64,
+        "id": pl.String(),  # a deleted post, repost or like; null when a whole account goes
+        "account": pl.String(),
+        "time": pl.Int64(),
     }
 )
 
@@ -56,13 +56,13 @@ class PostBatch:
     removals: pl.DataFrame = field(default_factory=REMOVALS.to_frame)
 
     def compacted(self, names: pl.Categories) -> "PostBatch":
-        """The same rows in a seventh of the memory: post ids become 64-bit hashes; users and languages, categories."""
+        """The same rows in a fraction of the memory: post ids become 64-bit hashes; users and languages, categories."""
 
-        def compact(frame: pl.DataFrame) -> pl.DataFrame:
-            ids = [pl.col(column) for column in _POST_ID_COLUMNS if column in frame.columns]
-            return frame.with_columns(
-                *(pl.when(column.is_not_null()).then(column.hash()) for column in ids),
-                *(pl.col(column).cast(pl.Categorical(names)) for column in _NAME_COLUMNS if column in frame.columns),
-            )
+        def compact(column: pl.Series) -> pl.Series:
+            if column.name in _POST_ID_COLUMNS:
+                hashes = column.hash().rechunk()
+                return hashes.set(column.is_null().rechunk(), None) if column.has_nulls() else hashes
+            return (column.cast(pl.Categorical(names)) if column.name in _NAME_COLUMNS else column).rechunk()
 
-        return PostBatch(compact(self.posts), compact(self.interactions), compact(self.removals))
+        frames = (self.posts, self.interactions, self.removals)
+        return PostBatch(*(pl.DataFrame([compact(column) for column in frame]) for frame in frames))

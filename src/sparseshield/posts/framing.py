@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 MAX_LINE_BYTES = 32 << 20  # a full page of 500 tweets takes about 2 MB
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 20
 
 Blocks = Iterator[bytes | None]  # whole lines, or None in place of one that is too long
 _Read = Callable[[], bytes]
@@ -27,9 +27,11 @@ def is_server_sent(head: bytes) -> bool:
 
 def json_lines(stream: io.BufferedIOBase, head: bytes) -> Blocks:
     """The events of a stream that starts with `head`, one on each line."""
+    ends_lines_in_returns = b"\n" not in head and b"\r" in head[:-1]
 
     def read() -> bytes:
-        return stream.read(_BLOCK_BYTES)
+        block = stream.read(_BLOCK_BYTES)
+        return block.replace(b"\r", b"\n") if ends_lines_in_returns else block
 
     if is_nested(head):
         from sparseshield.posts.unnesting import Unnester  # Numba takes long to import

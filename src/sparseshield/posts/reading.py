@@ -19,7 +19,7 @@ from sparseshield.posts.recognition import holds_events
 from sparseshield.posts.table import NotPostsError, holds_posts, read_post_table
 
 _BULK_BYTES = 50 << 20
-_BATCH_ROWS = 1 << 15
+_BATCH_ROWS = 1 << 16
 _BATCH_BYTES = 64 << 20  # of input, so that a batch of very long posts is bounded too
 
 Paths = Location | Iterable[Location]

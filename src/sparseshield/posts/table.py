@@ -33,8 +33,9 @@ class _Start(Input):
     """The first rows of a pipe, which can be read without using them up."""
 
     @contextmanager
-    def open(self, advance: Callable[[float], None] | None = None) -> Iterator[io.BufferedReader]:
-        head = self.head()
+    def open(self, advance: Callable[[float], None] | None = None, *, keep: bool = True) -> Iterator[io.BufferedReader]:
+        with super().open(keep=True) as stream:
+            head = stream.peek()
         if len(head) == HEAD_BYTES:
             head = head[: head.rfind(b"\n")]
             head += b'"' * (head.count(b'"') % 2 and not head.startswith(b"{"))  # cut inside a cell
@@ -117,8 +118,10 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
         if role in ("id", "author", "target", *_LINK_ROLES):
             to_ids(table.filter(column.is_not_null()), roles[role])  # warns of rounded ids
         if role in _LINK_ROLES and role != "source":
-            # pandas writes whole numbers as floats in a column that has gaps.
-            column = without_missing(column).str.replace(r"^([0-9]{1,15})\.0$", "$1")
+            column = without_missing(column)
+            own = roles.get("author" if role.endswith("_user") else "id")
+            if own and not table.frame[own].str.ends_with(".0").any():
+                column = column.str.replace(r"^([0-9]{1,15})\.0$", "$1")  # pandas makes floats of a column with gaps
         if role == "language":
             column = primary_languages(column)
         if role == "deleted":
@@ -135,7 +138,8 @@ def _made_up_id(*parts: str) -> pl.Expr:
 
 def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
     post = pl.col.id.fill_null(_made_up_id("author", "time", *_TEXT_ROLES, *_LINK_ROLES))
-    if prefix := "t1_" if table.find(["link_id"]) else "t3_" if table.find(["selftext"]) else None:
+    has_reddit_parents = table.find(["link_id"]) or rows["reply_to"].str.contains("^t[13]_").any()
+    if prefix := "t1_" if has_reddit_parents else "t3_" if table.find(["selftext"]) else None:
         post = pl.when(post.str.contains("_")).then(post).otherwise(prefix + post)  # as Reddit's parents are named
     parts = [pl.when(~pl.col(role).is_in(list(UNKNOWN_TEXTS))).then(role) for role in reversed(_TEXT_ROLES)]
     whole_text = pl.concat_str(parts, separator="\n", ignore_nulls=True).replace("", None)

@@ -33,7 +33,7 @@ class Shape:
     """
 
     def __init__(self, event_type: Any, convert: Callable[[Iterable[Any], Rows], None]) -> None:
-        self.decode = msgspec.json.Decoder(event_type).decode
+        self.decode = msgspec.json.Decoder(event_type, strict=False).decode  # exports turn numbers into text or floats
         self.convert = convert
 
 

@@ -48,7 +48,7 @@ class JetstreamSieve:
     """Collects rows as tab-separated text, which is the quickest way into Polars."""
 
     def __init__(self) -> None:
-        self._texts: list[Bytes] = []
+        self._texts: list[bytes] = []
         self._numbers: list[Numbers] = []
         self._steps: dict[tuple[int, Step], int] = {}
         self._tree = np.zeros((_MOST_STEPS, 5), np.int64)
@@ -62,10 +62,10 @@ class JetstreamSieve:
         data, fixed = (np.frombuffer(text + bytes(_PADDING), np.uint8) for text in (lines, self._fixed))
         text, rest = np.empty(2 * len(data), np.uint8), np.empty(len(data), np.uint8)
         numbers, places = np.empty((line_count, 2), np.int64), np.empty(line_count, np.int64)
-        words = map(_words, (data, fixed, text, rest))
+        words = _words(data), _words(fixed), _words(text), _words(rest)
         taken, text_size, rest_size = _sift(data, *words, self._tree, numbers, places)
         if taken:
-            self._texts.append(text[:text_size].copy())
+            self._texts.append(text[:text_size].tobytes())
             self._numbers.append(numbers[:taken])
         left = rest[:rest_size].tobytes()
         if found := _CANDIDATE.search(left):
@@ -187,7 +187,7 @@ def _has_bytes(data: Bytes, at: int, text: Bytes) -> bool:
 def _number(data: Bytes, start: int, end: int) -> int:
     number = 0
     for at in range(start, end):
-        number = number * 10 + np.int64(data[np.uint64(at)]) - _ZERO
+        number = number * 10 + int(data[np.uint64(at)]) - _ZERO
     return number
 
 

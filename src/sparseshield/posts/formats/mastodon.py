@@ -116,5 +116,5 @@ def _add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
 FORMAT = Format(
     "Mastodon",
     (Shape(Status, _add_statuses), Shape(Envelope, _add_envelopes)),
-    ("account", "payload"),
+    ("visibility", "reblog", "acct", "payload"),
 )

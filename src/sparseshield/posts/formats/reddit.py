@@ -40,7 +40,7 @@ def _add_items(items: Iterable[Item], rows: Rows) -> None:
         time = time * 1_000_000 if type(time) is int else _time(time)
         if text is not None:
             post, kind, parent = name if "_" in name else f"t1_{name}", "reply", item.parent_id or item.link_id
-            if type(parent) is int:
+            if isinstance(parent, int):
                 parent = f"t1_{base_repr(parent, 36).lower()}"
         elif item.title is not None:
             post, kind, parent = name if "_" in name else f"t3_{name}", "quote", item.crosspost_parent

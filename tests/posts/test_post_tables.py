@@ -1,0 +1,104 @@
+import io
+
+import polars as pl
+import pytest
+from post_events import edges, texts
+
+from sparseshield import InputError
+from sparseshield.posts import is_archive, read_archive
+
+FORUM = "id,author,text,time,parent_id\n01,007,hello,2024-01-31 10:00,\n2,bob,hi there,2024-01-31 11:00,01\n"
+
+
+def as_frame():
+    return pl.read_csv(FORUM.encode(), infer_schema=False)
+
+
+def as_parquet():
+    as_frame().write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FORUM,
+        "\ufeffExport of posts\r\n\r\n" + FORUM.replace(",", ";").replace("author", "User Name").replace("\n", "\r\n"),
+        FORUM.replace(",", "\t").replace("id\t", "Post_ID\t").replace("2024-01-31", "31/01/2024"),
+        as_frame().write_ndjson(),
+        as_frame().rename({"author": "author_id"}).write_ndjson(),
+        as_frame().write_json(),
+        as_parquet(),
+    ],
+    ids=["csv", "spreadsheet", "tsv", "json lines", "json like a tweet", "json array", "parquet"],
+)
+def test_a_forum(read, tmp_path, content):
+    archive, _ = read(content, "posts")
+    assert texts(archive) == {"01": "hello", "2": "hi there"}
+    assert archive.interactions.select("source", "target", "passes_on", "time").rows() == [
+        ("007", "bob", True, 1_706_698_800 * 10**6)
+    ]
+    assert is_archive(tmp_path / "posts")
+
+
+def test_where_there_are_reposts_a_reply_passes_nothing_on(read):
+    table = (
+        "tweet_id,user_id,text,source,retweet_id,in_reply_to_status_id\n1,a,x,web,,\n2,b,RT x,web,1.0,\n3,c,y,web,,1\n"
+    )
+    archive, _ = read(table)
+    assert list(texts(archive)) == ["1", "3"]
+    assert archive.interactions.select("target", "kind", "passes_on").rows() == [
+        ("b", "repost", True),
+        ("c", "reply", False),
+    ]
+
+
+def test_columns_can_be_given(read):
+    table = "wer,was,text\nann,hello,other\n"
+    assert read(table, columns={"author": "wer", "text": "was"})[0].posts["text"].to_list() == ["hello"]
+    for columns, message in ({}, "'wer', 'was'"), ({"author": "who"}, "'who'"), ({"writer": "wer"}, "not a role"):
+        with pytest.raises(InputError, match=message):
+            read(table, columns=columns)
+
+
+def test_rows_without_ids_authors_or_life(read):
+    archive, log = read("author,text,deleted\nann,a,false\nann,a,false\n,b,\n[deleted],c,\nbob,d,TRUE\n")
+    assert archive.posts["text"].to_list() == ["a"]
+    assert log.files[0].skipped == [(4, "no author")]
+
+
+def test_reddit_as_a_table(read):
+    archive, _ = read("id,author,body,parent_id,link_id\na,ann,x,t3_s,t3_s\nb,bob,[removed],t1_a,t3_s\n")
+    assert (edges(archive), texts(archive)) == ([("ann", "bob", "reply")], {"t1_a": "x", "t1_b": None})
+
+
+def test_interactions(read):
+    archive, log = read("Source,Target,Type,Time\na,b,Retweet,100\na,b,RT,100\na,b,like,200\na,c,follow,300\n")
+    assert edges(archive) == [("a", "b", "repost"), ("a", "b", "like")]
+    assert log.ignored.total() == 1
+    assert len(edges(read("source,target,kind\na,b,like\na,b,like\n")[0])) == 2
+
+
+def test_actions_find_their_posts_in_another_table(read, tmp_path):
+    read(FORUM, "posts.csv")
+    read("user_id,post_id,action\ncy,2,like\n", "likes.csv")
+    assert ("bob", "cy", "like") in edges(read_archive(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "source,target,probability,count,time\na,b,0.1,2,5\n",
+        "Source,Target,Type,Weight\na,b,Directed,1\n",
+        "user,follower\na,b\n",
+        "user1 user2\nuser2 user3\n",
+        '{"source": "a", "target": "b"}\n',
+    ],
+)
+def test_an_edge_list_is_no_archive(content, tmp_path):
+    (path := tmp_path / "edges").write_text(content)
+    assert not is_archive(path)
+
+
+def test_ids_that_are_all_floats_still_join(read):
+    assert edges(read("id,author,parent\n1.0,ann,\n2.0,bob,1.0\n")[0]) == [("ann", "bob", "reply")]

@@ -1,0 +1,119 @@
+import io
+import json
+import sys
+import tracemalloc
+
+import pytest
+from post_events import SAMPLES, comment, texts, tweet
+
+from sparseshield import InputError
+from sparseshield.inputs import find_inputs, zstd
+from sparseshield.posts import Decoder, ReadLog, framing, is_archive, read_archive, read_batches, reading
+
+
+def test_damaged_lines_are_named_once(read, caplog):
+    archive, log = read(['r":1}', tweet(1, 1), "", '{"id_str": "2", "us', {"id_str": 3}, tweet(4, 1, created_at="?")])
+    assert list(texts(archive)) == ["1"]
+    assert [entry["line"] for entry in log.to_dict()["skipped"]] == [1, 4, 5, 6]
+    assert len(caplog.records) == 1
+    assert "line 4: cut off" in caplog.text
+    assert "Skipped 4 damaged lines" in log.summary()
+
+
+@pytest.mark.parametrize("spell", ["\n".join, lambda lines: f"[{','.join(lines)}]"], ids=["lines", "array"])
+def test_characters_survive_any_split(spell):
+    bodies = ['é日😀"}\\', "a\u2028b"]
+    data = spell(
+        [json.dumps(comment(str(i), "ann", "t3_s", body), ensure_ascii=False) for i, body in enumerate(bodies)]
+    )
+
+    class Trickle(io.BytesIO):
+        def read(self, size):
+            return super().read(1)
+
+    decoder = Decoder()
+    for lines in framing.json_lines(Trickle(data.encode()), data.encode()):
+        decoder.feed(lines)
+    assert (decoder.take().posts["text"].to_list(), decoder.file.skipped_count) == (bodies, 0)
+
+
+def test_half_an_emoji_does_not_hide_a_post(read):
+    assert texts(read([tweet(1, 1, "😀 \\ud83d \ud83d")])[0]) == {"1": "😀 \\ud83d \ufffd"}
+
+
+def test_long_window_zstd_and_its_cut_copy(read):
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    data = packer.compress(json.dumps(comment("a", "ann", "t3_s", created_utc="1420070400")).encode()) + packer.flush()
+    assert read(data, "RC.zst")[0].posts["time"].to_list() == [1_420_070_400 * 10**6]
+    with pytest.raises(InputError, match=r"RC\.zst.*cut off"):
+        read(data[:-8], "RC.zst")
+
+
+@pytest.mark.parametrize("cut", [1, 5])
+def test_a_cut_array_is_reported(read, cut):
+    _, log = read(json.dumps([tweet(1, 1), tweet(2, 1)])[:-cut])
+    assert log.skipped_count == 1
+
+
+def test_a_line_past_the_limit_is_not_held(tmp_path, monkeypatch):
+    monkeypatch.setattr(framing, "MAX_LINE_BYTES", 2 << 20)
+    path = tmp_path / "long.jsonl"
+    path.write_text("\n".join(map(json.dumps, [tweet(1, 1), tweet(2, 1, "x" * 40_000_000), tweet(3, 1), {}])))
+    Decoder()
+    tracemalloc.start()
+    archive = read_archive(path, log=(log := ReadLog()))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert list(texts(archive)) == ["1", "3"]
+    assert [line for line, _ in log.files[0].skipped] == [2, 4]
+    assert peak < 12_000_000
+
+
+@pytest.mark.parametrize("opening", ['"x":[{', '"id_str":"1","user":{"id_str":"1"},"quoted_status":{'])
+def test_deep_nesting_is_refused(read, opening):
+    archive, log = read([tweet(1, 1), "{" + opening * 200_000])
+    assert (archive.posts.height, log.files[0].skipped) == (1, [(2, "nested too deeply")])
+
+
+def test_batches_are_bounded(read, tmp_path, monkeypatch):
+    read([tweet(number, 1) for number in range(1000)])
+    monkeypatch.setattr(framing, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(reading, "_BATCH_ROWS", 100)
+    sizes = [batch.posts.height for batch in read_batches(tmp_path)]
+    assert (sum(sizes), max(sizes) < 130) == (1000, True)
+
+
+@pytest.mark.parametrize(
+    "content", ["a,b\nc,d\n", "source,target\na,b\n", '{"name": "x"}\n', '{"cut', "<html></html>", b"\x89PNG\0\xff" * 9]
+)
+def test_a_wrong_file_is_named(read, content):
+    with pytest.raises(InputError, match=r"archive\.jsonl"):
+        read(content)
+
+
+def test_notes_in_a_folder_are_passed_over(read, tmp_path, caplog):
+    read(SAMPLES["Reddit"])
+    (tmp_path / "README.md").write_text("# Posts\n\nOne for each user, by author.\nCollected in May.\n")
+    assert read_archive(tmp_path).posts.height == 2
+    assert "README.md" in caplog.text
+    with pytest.raises(InputError, match="README"):
+        read_archive(sorted(tmp_path.iterdir()))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [json.dumps(tweet(1, 1)) + "\n" * 300_000, "id,author,text\n" + '1,ann,"two\nlines"\n' * 30_000],
+    ids=["events", "table"],
+)
+def test_standard_input_survives_a_look(data, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data.encode())))
+    sources = find_inputs("-")
+    assert is_archive(sources)
+    assert read_archive(sources, log=(log := ReadLog())).posts["id"].to_list() == ["1"]
+    assert log.event_count in (1, 30_000)
+
+
+@pytest.mark.parametrize("spell", [str, float])
+def test_numbers_as_exports_spell_them(read, spell):
+    event = SAMPLES["Bluesky Jetstream"][0]
+    assert read([event | {"time_us": spell(event["time_us"])}])[0].posts["seen"].to_list() == [event["time_us"]]
