@@ -44,7 +44,7 @@ class ReadLog:
     ignored: Counter[str] = field(default_factory=Counter)  # sound, but of no use here: follows, private posts
     deleted: Counter[str] = field(default_factory=Counter)
     unresolved: Counter[str] = field(default_factory=Counter)
-    repeated_count: int = 0  # posts and interactions that came more than once, embedded copies and edits included
+    repeated_count: int = 0  # posts and interactions that came more than once, edits included
     generated: bool = False  # a file says that it is invented
 
     @property

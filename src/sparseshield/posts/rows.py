@@ -19,6 +19,7 @@ class Rows:
         self.text = text
         self.ignored: Counter[str] = Counter()
         self.extra_events = 0  # beyond one for each line: a page holds many
+        self.originals: dict[str, object] = {}  # the latest embedded in reposts, whose exact copies add nothing
         self.likes: list[Any] = []  # `_BRIEF` rows: most of a stream, so decoders may extend these directly
         self.reposts: list[Any] = []
         self._others: list[Any] = []
@@ -64,6 +65,7 @@ class Rows:
 
     def take(self) -> PostBatch:
         """Everything so far, leaving the lists empty."""
+        self.originals.clear()
         post_columns = [name if self.text or name != "text" else "" for name in POSTS]
         posts = _drain(self._posts, post_columns, POSTS)
         parts = [

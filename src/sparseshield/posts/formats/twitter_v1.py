@@ -11,6 +11,7 @@ from sparseshield.posts.rows import Rows
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH_NUMBERS = {name: f"{number:02}" for number, name in enumerate(MONTHS, 1)}
+_MINUTES_AND_SECONDS = {f":{second // 60:02}:{second % 60:02} ": second * 10**6 for second in range(3600)}
 _NOTICES = {"limit", "scrub_geo", "disconnect", "warning", "status_withheld", "user_withheld", "info"}
 
 
@@ -73,8 +74,11 @@ def _add_tweets(tweets: Iterable[Tweet], rows: Rows) -> None:
     for tweet in tweets:
         if original := tweet.retweeted_status:  # the outer text is cut, and its mentions are the original's
             time = _time(tweet.created_at)
-            post = _add_original(original, rows)
-            rows.interaction(tweet.id_str, "repost", original.user.id_str, tweet.user.id_str, post, time, original.lang)
+            if rows.originals.get(original.id_str) != original:
+                _add_original(original, rows)
+                rows.originals[original.id_str] = original
+            post = original.edit_history.initial_tweet_id if original.edit_history else original.id_str
+            rows.reposts += (tweet.id_str, original.user.id_str, tweet.user.id_str, post, None, time)
         else:
             _add_original(tweet, rows)
 
@@ -100,12 +104,16 @@ def _add_original(tweet: Tweet, rows: Rows) -> str:
     return post
 
 
-@lru_cache(4096)
 def _time(date: str | None) -> int | None:
     """`Mon Mar 02 10:00:00 +0000 2020`, or the ISO date that some collectors put in its place."""
-    if date and (month := _MONTH_NUMBERS.get(date[4:7])):
-        date = f"{date[26:]}-{month}-{date[8:10]}T{date[11:19]}{date[20:25]}"
+    if date and date[3:4] == " " and (clock := _MINUTES_AND_SECONDS.get(date[13:20])) is not None:
+        return _hour(date[:13], date[20:]) + clock
     return microseconds(date)
+
+
+@lru_cache(1 << 14)
+def _hour(start: str, end: str) -> int:
+    return microseconds(f"{end[6:]}-{_MONTH_NUMBERS.get(start[4:7])}-{start[8:10]}T{start[11:]}:00{end[:5]}") or 0
 
 
 def _add_searches(searches: Iterable[Search], rows: Rows) -> None:
