@@ -70,3 +70,10 @@ def test_a_cascade_of_any_shape_is_drawn_within_bounds_and_counted_in_full(shape
 def test_curves_of_any_length_stay_small():
     assert "Left alone" in texts(cascades.spread_curves([1], [1]))
     assert len(cascades.spread_curves(range(1, 100_001), [1] * 100_000)) < 60_000
+
+
+def test_a_small_cascade_names_its_users_as_text():
+    names = ["$a_{$", "<b>", "c\x00"]
+    found = texts(cascades.named_tree(names, [-1, 0, 1], [False, True, False], [True, False, False], ["d"]))
+    legend = ["Source", "Shielded", "Saved by the shields", "Shielded; missed it anyway"]
+    assert sorted(found) == sorted([*map(visible, names), "d", *legend])

@@ -24,6 +24,7 @@ def experiments(
         list[str] | None, typer.Option("--figures", "--figure", metavar="N,N", help="[default: 2,3,4,5,6,7,8]")
     ] = None,
     draws: Annotated[int | None, typer.Option(help="Sets of sources for Figures 5 to 7.  [default: 5]")] = None,
+    runs: Annotated[int | None, typer.Option(help="Cascades for each set of sources.  [default: 250]")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Tiny graphs, budgets and runs, for a trial.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Keep the parts that are already in --out.")] = False,
     probability: Annotated[
@@ -60,6 +61,7 @@ def experiments(
         figures=[numbers.get(text, text) for text in listed(figures) or numbers],  # type: ignore[misc]
         probability=probability,
         draws=draws,
+        runs=runs,
         quick=quick,
         out=out,
         resume=resume,

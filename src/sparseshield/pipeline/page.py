@@ -7,7 +7,7 @@ from typing import Any
 from sparseshield.pipeline.decision import Decision
 from sparseshield.pipeline.result import Run
 from sparseshield.report import render_page
-from sparseshield.report.cascades import MAX_DOTS, cascade_tree, spread_curves
+from sparseshield.report.cascades import MAX_DOTS, MAX_NAMED, cascade_tree, named_tree, spread_curves
 
 LIMITS = {
     "posts": 200,  # in each list
@@ -47,12 +47,17 @@ def _top_post(run: Run, shielded: list[Decision]) -> dict[str, Any] | None:
     decision = next((d for d in shielded if picture and d.post_id == picture.post_id), None)
     if not picture or not decision or not decision.estimate:
         return None
+    met, marks = set(picture.users), (picture.parents, picture.shielded, picture.still_reached)
+    unmet = [user for user in decision.users if user not in met]
+    is_named = len(met) <= MAX_NAMED
+    listed = unmet[: max(MAX_NAMED - len(met), 0)]
     return {
         "decision": decision,
         "size": len(picture.parents),
-        "unmet": len(set(decision.users).difference(picture.users)),
+        "unmet": len(unmet),
+        "is_named": is_named,
         "curves": spread_curves(decision.estimate.reach_by_step_without_plan, decision.estimate.reach_by_step),
-        "tree": cascade_tree(picture.parents, picture.shielded, picture.still_reached),
+        "tree": named_tree(picture.users, *marks, listed) if is_named else cascade_tree(*marks),
     }
 
 

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.report.charts import BLUE, GREEN, INK, ORANGE, chart
+from sparseshield.report.charts import BLUE, GREEN, GREY, INK, ORANGE, chart
+from sparseshield.report.spelling import visible
 
-MAX_DOTS = 2000
+MAX_DOTS, MAX_NAMED = 2000, 16
 _PALE_GREEN = "#7cc9ae"
+_SOURCE, _SHIELDED = ("Source", INK, "*"), ("Shielded", BLUE, "D")
+_SAVED, _REACHED = ("Saved by the shields", _PALE_GREEN, "o"), ("Still reached", ORANGE, "o")
 _GOLDEN = 0.6180339887  # its multiples scatter evenly
 
 
@@ -45,11 +48,11 @@ def cascade_tree(parents: Sequence[int], shielded: Sequence[bool], still_reached
             anchors[user] = anchors[parent]
     tails = np.array(anchors)
     area = float(np.clip(9000 / shown.sum(), 7, 130))
-    kinds = (  # label, members, colour, marker, area
-        ("Source", is_source, INK, "*", 260 if is_source.sum() < 20 else 4 * area),
-        ("Shielded", is_shielded, BLUE, "D", max(area, 26 if is_shielded.sum() < 200 else 0)),
-        ("Saved by the shields", ~is_reached & ~is_shielded & ~is_source, _PALE_GREEN, "o", area),
-        ("Still reached", is_reached & ~is_source, ORANGE, "o", area),
+    kinds = (
+        (_SOURCE, is_source, 260 if is_source.sum() < 20 else 4 * area),
+        (_SHIELDED, is_shielded, max(area, 26 if is_shielded.sum() < 200 else 0)),
+        (_SAVED, ~is_reached & ~is_shielded & ~is_source, area),
+        (_REACHED, is_reached & ~is_source, area),
     )
     with chart(size=(5, 4.6), aspect="equal", xlim=(-1.06, 1.06), ylim=(-1.06, 1.06)) as drawn:
         drawn.axes.set_axis_off()
@@ -57,10 +60,46 @@ def cascade_tree(parents: Sequence[int], shielded: Sequence[bool], still_reached
             heads = np.flatnonzero(shown & members & (tails >= 0))
             lines = np.stack([points[tails[heads]], points[heads], np.full((len(heads), 2), np.nan)], axis=1)
             drawn.axes.plot(*lines.reshape(-1, 2).T, color=colour, alpha=0.45, linewidth=area**0.5 / 8, zorder=1)
-        for rank, (label, members, colour, marker, size) in enumerate(kinds):
+        for rank, ((label, colour, marker), members, size) in enumerate(kinds):
             style = {"color": colour, "marker": marker, "linestyle": "", "markeredgewidth": 0.4 * (rank < 2)}
             drawn.axes.plot(*points[shown & members].T, markersize=size**0.5, mec="white", zorder=9 - rank, **style)
             drawn.axes.plot([], markersize=11 if marker == "*" else 7, label=f"{label} ({members.sum():,})", **style)
+    return drawn.image
+
+
+def named_tree(
+    names: Sequence[str],
+    parents: Sequence[int],
+    shielded: Sequence[bool],
+    still_reached: Sequence[bool],
+    unmet: Sequence[str],
+) -> str:
+    """A cascade of at most `MAX_NAMED` users as an outline, followed by the shielded users whom it did not come to."""
+    paths: list[tuple[int, ...]] = []
+    for user, parent in enumerate(parents):
+        paths.append((*(paths[parent] if parent >= 0 else ()), user))
+    rows = {path[-1]: row for row, path in enumerate(sorted(paths))}
+    width, height = max(map(len, paths)) * 2 + 8, max(len(names) + len(unmet), 7)
+    with chart(size=(5, 4.6), xlim=(-0.4, width), ylim=(height, -1)) as drawn:
+        axes, labels = drawn.axes, set()
+        axes.set_axis_off()
+
+        def mark(name: str, x: int, y: int, label: str, colour: str, marker: str, fill: str) -> None:
+            style = {"color": colour, "mfc": fill, "marker": marker, "markersize": 14 if marker == "*" else 8}
+            axes.plot(x, y, linestyle="", label=None if label in labels else label, zorder=3, **style)
+            axes.annotate(visible(name, 32), (x, y), (11, 0), textcoords="offset points", va="center")
+            labels.add(label)
+
+        for user, parent in enumerate(parents):
+            x, y = len(paths[user]) - 1, rows[user]
+            kind = (
+                _SOURCE if parent < 0 else _SHIELDED if shielded[user] else _REACHED if still_reached[user] else _SAVED
+            )
+            mark(names[user], x, y, *kind, fill=kind[1])
+            if parent >= 0:
+                axes.plot([x - 1, x - 1, x], [rows[parent], y, y], color=GREY, linewidth=1)
+        for row, name in enumerate(unmet, len(names)):
+            mark(name, 1, row, "Shielded; missed it anyway", *_SHIELDED[1:], fill="white")
     return drawn.image
 
 

@@ -25,10 +25,10 @@ def findings(studies: Mapping[str, Mapping[str, Comparison]], scale: Scale) -> l
             ("dense", measure, "netshield", _SHIELD, usual, usual) for measure in ("seconds", "cpu_seconds", "peak_mb")
         ],
         "It is faster than DAVA, and slower than Degree (Figure 3)": [
-            ("hub", "seconds", method, _SHIELD, usual, usual) for method in ("dava", "degree")
+            ("time", "seconds", method, _SHIELD, many, many) for method in ("dava", "degree", "min-spread")
         ],
         "Its time does not grow with the budget; DAVA's does (Figure 4)": [
-            ("time", "seconds", method, method, many, few) for method in (_SHIELD, "dava")
+            ("growth", "seconds", method, method, many, few) for method in (_SHIELD, "dava")
         ],
         "With hubs as sources DAVA nearly matches it, and beats its variants (Figure 5)": [
             ("hubs", "saved", "dava", _SHIELD, usual, usual),

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from sparseshield import __version__, progress
+from sparseshield.cascade.simulation import check_settings
 from sparseshield.comparison.comparing import check_folder, compare
 from sparseshield.comparison.paper.graphs import TABLE_1, generated_graphs
 from sparseshield.comparison.paper.result import Experiments
@@ -34,6 +35,7 @@ def experiments(
     figures: Iterable[int] = tuple(STUDY_OF_FIGURE),
     probability: str | float = PAPER,
     draws: int | None = None,
+    runs: int | None = None,
     quick: bool = False,
     out: str | PathLike[str] | None = None,
     resume: bool = False,
@@ -48,7 +50,8 @@ def experiments(
     check_folder(out)
     check_draws(draws=draws)
     scale, model, threads = QUICK if quick else FULL, model_name(probability), thread_count(threads)
-    scale = replace(scale, draws=draws or scale.draws)
+    scale = replace(scale, draws=draws or scale.draws, runs=scale.runs if runs is None else runs)
+    check_settings(scale.runs, efficacy=1)
     chosen = _among(figures, STUDY_OF_FIGURE, "figure")
     names = _among(map(str.upper, [generated] if isinstance(generated, str) else generated), TABLE_1, "generated graph")
     own = {name: graph.with_probability(model) for name, graph in (graphs or {}).items()}

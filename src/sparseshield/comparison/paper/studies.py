@@ -6,7 +6,7 @@ from typing import Any
 from sparseshield.comparison.paper.graphs import TABLE_1, Sizes
 from sparseshield.graph.core import Graph
 
-STUDY_OF_FIGURE = {2: "dense", 3: "hub", 4: "time", 5: "hubs", 6: "budgets", 7: "budgets", 8: "hub"}
+STUDY_OF_FIGURE = {2: "dense", 3: "time", 4: "growth", 5: "hubs", 6: "budgets", 7: "budgets", 8: "hub"}
 ON_G1 = ("hubs", "budgets")  # the paper runs these on its smallest graph only
 _METHODS = ("sparse-shield", "sparse-shield-plus", "sparse-shield-seedless", "dava", "degree", "random", "min-spread")
 
@@ -14,26 +14,24 @@ _METHODS = ("sparse-shield", "sparse-shield-plus", "sparse-shield-seedless", "da
 @dataclass(frozen=True)
 class Scale:
     sizes: Sizes
-    budget: int  # the paper names none for Figures 2, 3, 5 and 8
-    timed_budgets: tuple[int, ...]
+    budget: int  # the paper names none for Figures 2, 5 and 8
+    timed_budgets: tuple[int, ...]  # for Figure 4; Figure 3 takes the last
     small_budgets: tuple[int, ...]
     high_budgets: tuple[int, ...]
     random_sources: int
     draws: int
     runs: int
-    hub_runs: int
 
 
 FULL = Scale(
     sizes=TABLE_1,
-    budget=100,
+    budget=50,
     timed_budgets=(5, 10, 20),
     small_budgets=(1, 4, 7, 10),
     high_budgets=(110, 510, 910),
     random_sources=100,
     draws=5,
     runs=250,
-    hub_runs=1000,
 )
 QUICK = Scale(
     sizes={"G1": (120, 900), "G2": (300, 2_000), "G3": (600, 3_000), "G4": (16_000, 18_000)},
@@ -44,7 +42,6 @@ QUICK = Scale(
     random_sources=5,
     draws=3,
     runs=64,
-    hub_runs=64,
 )
 
 
@@ -56,8 +53,9 @@ def settings(study: str, graph: Graph, scale: Scale) -> dict[str, Any]:
     drawn = {"methods": _METHODS, "draws": scale.draws, "runs": scale.runs, "memory": False}
     return {
         "dense": hub | {"methods": ("netshield", "sparse-shield"), "runs": 1, "memory": True},
-        "hub": hub | {"methods": _METHODS, "preventive": "degree", "runs": scale.hub_runs},
-        "time": hub | {"methods": ("sparse-shield", "dava", "min-spread"), "budgets": scale.timed_budgets, "runs": 1},
+        "hub": hub | {"methods": _METHODS, "preventive": "degree", "runs": scale.runs},
+        "time": hub | {"methods": _METHODS, "budgets": scale.timed_budgets[-1], "runs": 1},
+        "growth": hub | {"methods": ("sparse-shield", "dava"), "budgets": scale.timed_budgets, "runs": 1},
         "hubs": drawn
         | {"preventive": "degree", "budgets": scale.budget, "hubs": 15, "source_count": min(10, speakers)},
         "budgets": drawn
