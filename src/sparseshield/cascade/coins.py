@@ -30,4 +30,4 @@ def child(key: Key, counter: int) -> Key:
 
 @inline
 def uniform(key: Key, counter: int) -> float:
-    return np.int64(child(key, counter) >> uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(child(key, counter) >> uint64(11)) * 2.0**-53

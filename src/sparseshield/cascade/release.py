@@ -27,6 +27,7 @@ def release_worlds(
     network: Network,
     origins: Origins,
     shielded: Users,
+    fixed: int,
     in_turn: bool,
     follow_up_to: float,
     key: Key,
@@ -35,7 +36,7 @@ def release_worlds(
     reach: Floats,
     released: Floats,
 ) -> tuple[Floats, int]:
-    """Lift each shield alone, or `in_turn` from the last to the first, leaving them lifted.
+    """Lift each shield alone, or `in_turn` from the last to the first, leaving them lifted. The first `fixed` stay.
 
     Fills, for each world, `reach` with all shields and the users `released` in all. Returns each shield's sum over the
     worlds, and the work done. An outbreak past `follow_up_to` users is followed only by chance, with a weight that
@@ -50,17 +51,20 @@ def release_worlds(
         reach[run], released[run] = ended, 0.0
         for user in shielded:
             reach[run] -= marks[user] == SEEN | SHIELDED
-        for index in range(len(shielded) - 1, -1, -1):
+        for index in range(len(shielded) - 1, fixed - 1, -1):
             user = shielded[index]
             marks[user] &= ~SHIELDED
             if marks[user] & SEEN:
                 queue[ended] = user
                 start, end, weight = ended, ended + 1, 1.0
-                cost = -1.0 if marks[user] & SOURCE else 0.0  # a source was counted already
+                cost = 0.0 if marks[user] & SOURCE else 1.0  # a source was counted already
                 luck = uniform(child(world, user), _ROULETTE_COIN)
                 while start < end and luck * weight < 1:
-                    new_end, live_count, stopped = spread_step(network, world, walker, start, end, int64(0), 1.0)
-                    cost += weight * (end - start - stopped)
+                    new_end, live_count, _ = spread_step(network, world, walker, start, end, int64(0), 1.0)
+                    reached = 0
+                    for place in range(end, new_end):
+                        reached += not marks[queue[place]] & SHIELDED
+                    cost += weight * reached
                     work += end - start + live_count
                     start, end = end, new_end
                     weight = 1 + np.floor((end - ended) / follow_up_to)

@@ -1,5 +1,6 @@
 """Runs kernels over ranges of worlds, on several threads that each keep their scratch space."""
 
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -22,6 +23,7 @@ class Pilot(NamedTuple):
 
     work: float  # users met plus live edges, in one world
     live_share: float  # of the edges that leave reached users
+    seconds: float  # for one world; only a time limit may depend on it
 
 
 class Releases(NamedTuple):
@@ -52,12 +54,14 @@ class Sampler:
     def pilot(self) -> Pilot:
         key, reach, walker = self.key("pilot"), np.empty(1, np.int64), self._walker(0)
         met = live = examined = worlds = 0
+        walk_worlds(self.network, self.origins, 1.0, key, 0, walker, reach[:0], self._steps(0))  # loads the kernel
+        started = time.perf_counter()
         while worlds < 16 and live < 5000:
             steps, edges = walk_worlds(self.network, self.origins, 1.0, key, worlds, walker, reach, self._steps(0))
             self._steps(0)[:steps] = 0
             examined += int(self.network.out_degrees(walker.queue[: reach[0]]).sum())
             met, live, worlds = met + int(reach[0]), live + edges, worlds + 1
-        return Pilot((met + live) / worlds, live / max(examined, 1))
+        return Pilot((met + live) / worlds, live / max(examined, 1), (time.perf_counter() - started) / worlds)
 
     def affordable(self, work: float, fewest: int, most: int) -> range:
         """As many worlds as take about this much work."""
@@ -108,13 +112,20 @@ class Sampler:
         return self.map(job, range(world, world + 1), shielded)[0]
 
     def release(
-        self, key: Key, worlds: range, shielded: Users, *, in_turn: bool = False, follow_up_to: float = np.inf
+        self,
+        key: Key,
+        worlds: range,
+        shielded: Users,
+        *,
+        fixed: int = 0,
+        in_turn: bool = False,
+        follow_up_to: float = np.inf,
     ) -> Releases:
         """See `release_worlds`."""
 
         def job(thread: int, walker: Walker, part: range) -> Releases:
             reach, released = np.empty((2, len(part)))
-            settings = (shielded, in_turn, float(follow_up_to), key, part.start)
+            settings = (shielded, fixed, in_turn, float(follow_up_to), key, part.start)
             costs, work = release_worlds(self.network, self.origins, *settings, walker, reach, released)
             return Releases(costs, reach, released, work)
 

@@ -113,7 +113,7 @@ def spread_step(
                 kept += within
             for slot in range(kept):
                 row = rows[uint64(slot)]
-                edge = _first_above(hazards, np.int64(row.start), np.int64(row.span), row.passed)
+                edge = _first_above(hazards, int64(row.start), int64(row.span), row.passed)
                 live[uint64(live_count), 0], live[uint64(live_count), 1] = row.place, heads[uint64(edge)]
                 live_count += edge != row.last
                 row.last = edge

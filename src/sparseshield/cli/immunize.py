@@ -94,7 +94,7 @@ def immunize(
 def _described(plan: "Plan") -> list[str]:
     size = f"{len(plan.users):,} of at most {plan.budget:,} users"
     lines = [f"{plan.method} shields {size}; feeds touched: {plan.feeds_touched:,}."]
-    if plan.interval:
+    if plan.interval and plan.saved is not None:
         saved = "{:,.2f} (95% interval {:,.2f} to {:,.2f})".format(plan.saved, *plan.interval)
         lines.append(f"Estimated users saved: {saved} of {plan.reach_without_plan:,.2f} reached.")
     if plan.timed_out:

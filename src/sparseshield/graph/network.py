@@ -78,7 +78,7 @@ def frozen(array: _Array) -> _Array:
 def distinct(values: _Array) -> _Array:
     """Like `np.unique`, whose hash table is many times slower than a sort on millions of integers."""
     ordered = np.sort(values)
-    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]]  # type: ignore[return-value]
+    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]]
 
 
 def row_offsets(size: int, tails: Users) -> Offsets:

@@ -34,7 +34,9 @@ def modelled_probabilities(model: str, tails: Users, heads: Users, user_count: i
     if model == GIVEN:
         raise InputError("the probability model 'given' needs an edge list with a probability column")
     if model == LEARNED:
-        raise InputError("the probability model 'learned' needs an archive of posts, or a timed edge list, to learn from")
+        raise InputError(
+            "the probability model 'learned' needs an archive of posts, or a timed edge list, to learn from"
+        )
     if model == PAPER:  # equations 1 to 3
         return 0.5 + 0.5 * np.bincount(tails)[tails] / user_count
     if model == WEIGHTED_CASCADE:

@@ -37,7 +37,6 @@ class Estimate(NamedTuple):
     gains: Floats  # what each pick adds to those before it
     interval: tuple[float, float]  # of their sum
     reach_without_plan: float
-    worlds: int
 
 
 @dataclass(frozen=True)

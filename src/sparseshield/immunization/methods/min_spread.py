@@ -11,10 +11,11 @@ from sparseshield.graph.network import NO_USERS, distinct
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.methods import Sources, load_method
 from sparseshield.immunization.problem import Problem, Selection, highest
-from sparseshield.immunization.search import P, Search
+from sparseshield.immunization.search import Search
 
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
+_JOINT_SHARE, _POLISHES = 0.01, 3
 
 
 def choose(problem: Problem) -> Selection:
@@ -30,19 +31,24 @@ def choose(problem: Problem) -> Selection:
 
 def _best_plan(problem: Problem, search: Search) -> Users:
     budget = problem.budget
-    cut = _cut(problem, largest=int(P("CUT", 3)) * budget + 16)
+    search.survey()
+    cut = _cut(problem, largest=3 * budget + 16)
     if cut is not None and len(cut) <= budget:
-        search._settle(budget, 0.0)
-        return _best_first(cut, search)
+        return search.best_first(cut)
     plans = [search.add(NO_USERS, budget)]
     if cut is not None and not search.out_of_time():
-        plans.append(_best_first(search.peel(cut, budget), search))
+        plans.append(search.peel(cut, budget))
     if not search.out_of_time():
         plans += _heuristic_plans(problem, search.region)
-    best = search.race(plans)
-    for _ in range(int(P("POL", 0))):
-        other = search.peel(search.add(best, budget + 1 + budget // 4, 0), budget)
-        best = search.race([best, other])
+    best = plans[0] if search.timed_out else search.race(plans)
+    # Where shields work together, greedy order misleads: overshoot the budget, and peel back.
+    for _ in range(_POLISHES if search.joint_share > _JOINT_SHARE or cut is not None else 0):
+        if not search.can_refine or search.out_of_time():
+            break
+        polished = search.peel(search.add(best, budget + 1 + budget // 4), budget)
+        if search.timed_out or search.race([best, polished]) is best:
+            break
+        best = polished
     return best
 
 
@@ -55,7 +61,7 @@ def _origins(problem: Problem) -> Origins:
 
 
 def _cut(problem: Problem, largest: int) -> Users | None:
-    """The first user who may be picked on each path from the sources; None without sources, or if there are too many."""
+    """The first user who may be picked on each path from the sources. None without sources, or if too many."""
     cut, passed, frontier, edges = NO_USERS, problem.sources, problem.sources, 0
     for _ in range(64):
         edges += problem.network.out_degrees(frontier).sum()
@@ -68,11 +74,6 @@ def _cut(problem: Problem, largest: int) -> Users | None:
         frontier = np.setdiff1d(audience[problem.forbidden[audience]], passed, assume_unique=True)
         passed = np.concatenate([passed, frontier])
     return None
-
-
-def _best_first(plan: Users, search: Search) -> Users:
-    gains = dict(zip(search.region.tolist(), search.solo_gains.tolist(), strict=True))
-    return np.array(sorted(plan.tolist(), key=lambda user: -gains.get(user, 0)), np.int32)
 
 
 def _heuristic_plans(problem: Problem, region: Users) -> list[Users]:
