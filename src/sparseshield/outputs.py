@@ -15,8 +15,9 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
     """Write beside `path`, and take its place on success. A private file is for its owner alone."""
     if Path(path).is_dir():
         raise InputError("this is a folder; name a file to write", file=path)
-    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be swapped for a file
-        with Path(path).open("wb") as stream:
+    is_stream = Path(path).exists() and not Path(path).is_file()
+    if is_stream or os.fspath(path).startswith(("/dev/std", "/dev/fd/")):  # which may lead to a file in use
+        with Path(path).open("ab") as stream:
             yield stream
         return
     target = Path(path).resolve()

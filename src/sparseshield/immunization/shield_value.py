@@ -54,7 +54,7 @@ def _greedy(links: Links, value: float, vector: Floats, eligible: Mask, free: Ma
     """Scores only fall, so a shortlist of the highest suffices unless the best of it falls below the rest."""
     noise = _NOISE * vector.max()
     hopeful = np.where(eligible & (vector > noise), vector, -np.inf)
-    size = 4 * (wanted + int(free.sum())) + 1000
+    size = _shortlist_size(wanted + int(free.sum()))
     while True:
         ranked = highest(hopeful, size + 1)
         best_of_rest = value * vector[ranked[size]] ** 2 if len(ranked) > size else 0.0
@@ -63,6 +63,10 @@ def _greedy(links: Links, value: float, vector: Floats, eligible: Mask, free: Ma
         if lowest >= best_of_rest * (1 - _TIE):
             return shortlist[taken]
         size *= 16
+
+
+def _shortlist_size(wanted: int) -> int:
+    return 4 * wanted + 1000
 
 
 def _take(links: Links, value: float, vector: Floats, free: Mask, wanted: int, noise: float) -> tuple[list[int], float]:
