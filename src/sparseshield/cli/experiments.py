@@ -1,7 +1,7 @@
 """The `experiments` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -54,11 +54,11 @@ def experiments(
         )
         for stem, file in zip(stems, files, strict=True)
     }
-    numbers = {str(figure): figure for figure in STUDY_OF_FIGURE}
+    numbers: dict[str, Any] = {str(figure): figure for figure in STUDY_OF_FIGURE}
     result = running.experiments(
         graphs,
         generated=[name for name in listed(generated) or TABLE_1 if name.lower() != "none"],
-        figures=[numbers.get(text, text) for text in listed(figures) or numbers],  # type: ignore[misc]
+        figures=[numbers.get(text, text) for text in listed(figures) or numbers],
         probability=probability,
         draws=draws,
         runs=runs,

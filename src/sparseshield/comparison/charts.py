@@ -56,7 +56,9 @@ def bar_chart(groups: Mapping[str, Sequence[Row]], measure: str) -> str:
     values, log = _column(rows, measure), _is_logarithmic(rows, measure)
     most = np.nanmax([*values, *(_column(rows, "saved_high") if measure == "saved" else ()), 0]) or 1
     start = np.nanmin(values) / 3 if log else 0
-    lines: list[str | Row] = [line for title, group in groups.items() for line in [title, *group] if line]
+    lines: list[str | Row] = []
+    for title, group in groups.items():
+        lines += [title, *group] if title else group
     with chart(size=(5, 0.75 + 0.27 * len(lines)), xlabel=LABELS[measure], ylim=(len(lines) - 0.4, -0.6)) as drawn:
         axes = drawn.axes
         for place, line in enumerate(lines):
@@ -67,7 +69,7 @@ def bar_chart(groups: Mapping[str, Sequence[Row]], measure: str) -> str:
             end = getattr(line, measure) or start
             axes.barh(place, end - start, 0.68, start, color=_look(line.method)["color"])
             if measure == "saved" and line.saved_high:
-                axes.plot([line.saved_low, end := line.saved_high], [place] * 2, color=INK, linewidth=1)
+                axes.plot([line.saved_low or 0, end := line.saved_high], [place] * 2, color=INK, linewidth=1)
             axes.annotate(_note(line, measure), (end, place), (4, 0), textcoords="offset points", va="center", size=9)
         named = {place: visible(line.method, 26) for place, line in enumerate(lines) if isinstance(line, Row)}
         axes.set_yticks(list(named), list(named.values()), size=9.5)

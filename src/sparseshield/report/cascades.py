@@ -1,6 +1,7 @@
 """Charts of a post's spread: its mean reach step by step, and one cascade user by user."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +62,12 @@ def cascade_tree(parents: Sequence[int], shielded: Sequence[bool], still_reached
             lines = np.stack([points[tails[heads]], points[heads], np.full((len(heads), 2), np.nan)], axis=1)
             drawn.axes.plot(*lines.reshape(-1, 2).T, color=colour, alpha=0.45, linewidth=area**0.5 / 8, zorder=1)
         for rank, ((label, colour, marker), members, size) in enumerate(kinds):
-            style = {"color": colour, "marker": marker, "linestyle": "", "markeredgewidth": 0.4 * (rank < 2)}
+            style: dict[str, Any] = {
+                "color": colour,
+                "marker": marker,
+                "linestyle": "",
+                "markeredgewidth": 0.4 * (rank < 2),
+            }
             drawn.axes.plot(*points[shown & members].T, markersize=size**0.5, mec="white", zorder=9 - rank, **style)
             drawn.axes.plot([], markersize=11 if marker == "*" else 7, label=f"{label} ({members.sum():,})", **style)
     return drawn.image
@@ -85,7 +91,12 @@ def named_tree(
         axes.set_axis_off()
 
         def mark(name: str, x: int, y: int, label: str, colour: str, marker: str, fill: str) -> None:
-            style = {"color": colour, "mfc": fill, "marker": marker, "markersize": 14 if marker == "*" else 8}
+            style: dict[str, Any] = {
+                "color": colour,
+                "mfc": fill,
+                "marker": marker,
+                "markersize": 14 if marker == "*" else 8,
+            }
             axes.plot(x, y, linestyle="", label=None if label in labels else label, zorder=3, **style)
             axes.annotate(visible(name, 32), (x, y), (11, 0), textcoords="offset points", va="center")
             labels.add(label)
