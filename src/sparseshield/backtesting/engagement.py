@@ -20,7 +20,7 @@ class Engagement:
     """Arrays with an entry for each repost or forum reply in the archive, in time order. -1 stands for none."""
 
     times: Times
-    actors: Users  # none for a reply to oneself, which only links a thread
+    actors: Users  # none for a repeated repost or a reply to oneself, which only link others
     cases: Numbers  # the flagged post that it passes on; for a reply, the nearest one above it
     threads: Numbers  # the farthest one above it: engagement in one thread is not independent
     parents: Numbers
@@ -42,15 +42,17 @@ class Engagement:
             is_observed=events.vias >= 0,
             on_known_edge=replay.was_on_known_edge(),
         )
-        rows = rows.filter(pl.col.is_reply | (events.are_reposts & events.passes_on))
+        rows = rows.filter(pl.col.is_reply | pl.Series(events.are_reposts))
         links = own_replies.filter(is_forum_reply).select("id", "post", "time", is_reply=True)
         rows = pl.concat([rows, links], how="diagonal").filter(pl.col.time < END_OF_TIME)
         rows = rows.sort("time", maintain_order=True).with_row_index("row")
+        is_first_repost = pl.struct("post", "actor", "is_reply").is_first_distinct()
         answered = rows.filter("is_reply").select(post="id", answered="row").unique("post", keep="first")
         rows = (
             rows.join(flagged.to_frame("post").with_row_index("case"), on="post", how="left", maintain_order="left")
             .join(rows.select(via="event", reposted="row"), on="via", how="left", maintain_order="left")
             .join(answered, on="post", how="left", maintain_order="left")
+            .with_columns(actor=pl.when(pl.col.is_reply | is_first_repost).then("actor"))
             .with_columns(parent=pl.when("is_reply").then("answered").otherwise("reposted"))
             .with_columns(parent=pl.when(pl.col.parent < pl.col.row).then("parent"))
             .with_columns(observed=pl.when(pl.col.is_reply | pl.col.is_observed).then("parent"))

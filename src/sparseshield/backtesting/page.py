@@ -50,7 +50,7 @@ def _reach(result: Backtest) -> str:
         counts = np.array([group.post_count for group in result.reach_groups])
         span = [pairs.min() / 1.5, pairs.max() * 1.5]
         drawn.axes.plot(span, span, color=GREY, linewidth=1, linestyle="--")
-        drawn.axes.scatter(*pairs.T, s=14 + 130 * np.sqrt(counts / counts.max()), color=INK, zorder=3)
+        drawn.axes.scatter(pairs[:, 0], pairs[:, 1], s=14 + 130 * np.sqrt(counts / counts.max()), color=INK, zorder=3)
         drawn.scale("x", log=True)
         drawn.scale("y", log=True)
     return drawn.image

@@ -94,7 +94,7 @@ class Backtest:
         effects = [(name, effect) for name, method in self.methods.items() for effect in method.by_budget]
         rows = []
         for name, effect in [*effects, *self.references.items()]:
-            row = {"method": name} | asdict(effect)
+            row: dict[str, Any] = {"method": name} | asdict(effect)
             row["low"], row["high"] = row.pop("interval")
             rows.append(row | ({"generated": True} if self.log.generated else {}))
         return pl.DataFrame(rows, infer_schema_length=None)

@@ -9,7 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-
 import polars as pl
 
 from sparseshield.backtesting.engagement import Engagement
@@ -88,11 +87,12 @@ def backtest(
     own_replies = scope.select(archive.interactions).filter(pl.col.source == pl.col.target)
     del archive
 
-    plans = {}
+    plans, open_posts = {}, flagged.with_row_index("number")
     for each in policies:
         replay = Replay(history, model, window)
-        cases = Decider(replay, each, seed, threads, enforced=True).decide(flagged)
+        cases = Decider(replay, each, seed, threads, enforced=True).decide(open_posts)
         plans[each.method] = Plans(cases, flagged.height, history)
+        open_posts = open_posts.filter(plans[each.method].needed_method[open_posts["number"]])
     replay.advance()
     first = next(iter(plans.values()))
     real = Engagement.of(replay, own_replies, flagged["id"], first.decided)

@@ -28,11 +28,12 @@ class Plans:
         self.decided = np.zeros(count, np.int64)
         self.predicted = np.zeros(count)  # further reach, without shields
         self.audiences = np.zeros(count, np.int64)  # the sources' known audience, and whoever else engaged later
+        self.needed_method = np.zeros(count, np.bool_)
         picks: list[tuple[Any, ...]] = []
         for case in cases:
             first, events = case.first, history.events
             assert first is not None
-            self.decided[case.number] = first.time
+            self.decided[case.number], self.needed_method[case.number] = first.time, case.needed_method
             if first.forecast:
                 source_count = bool(len(first.audience)) + len(first.reposters)
                 self.predicted[case.number] = max(first.forecast.reach + first.forecast.gains.sum() - source_count, 0)
@@ -79,7 +80,7 @@ class Score:
             return np.clip(budget - ranks, 0, 1)
 
         direct, observed, prevented = (held(ranks).sum().item() for ranks in self._stopped_by)
-        by_thread = np.bincount(self._threads, held(self._stopped_by[-1]))
+        by_thread = np.bincount(self._threads, held(self._stopped_by[-1])).astype(np.float64)
         return Effect(
             budget=budget,
             prevented_share=prevented / max(len(self._threads), 1),

@@ -1,5 +1,7 @@
 """The influence graph of an archive (the Sparse Shield paper, sections 3.3 and 4.1)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sparseshield.errors import InputError
@@ -17,16 +19,20 @@ def graph_from_posts(archive: PostBatch, probability: str | float | None = None,
     Under `learned` there is also one if v met a post through u's repost, which only `count` counts.
     """
     model, scope = model_name(LEARNED if probability is None else probability), scope or Scope()
-    chosen = PostBatch(scope.select(archive.posts), scope.select(archive.interactions))
-    history = History.of(chosen, via_edges=model == LEARNED)
+    cause = why_no_edges(archive, scope)
+    history = History.of(scope.of(archive), via_edges=model == LEARNED)
     if not len(history.heads):
-        raise InputError(f"the graph has no edges: {why_no_edges(archive, scope)}")
-    probabilities = final_probabilities(history) if model == LEARNED else None
+        raise InputError(f"the graph has no edges: {cause}")
     kinds, events, size = history.frame["kind"].to_physical().to_numpy(), history.events, len(history.heads)
+    history = replace(history, frame=history.frame.select())
+    del archive  # at ten million events, each stage must free the one before
+    probabilities = final_probabilities(history) if model == LEARNED else None
     by_kind = [np.bincount(events.edges[kinds == kind], minlength=size).astype(np.int32) for kind in range(len(KINDS))]
-    total = sum(by_kind, np.bincount(events.via_edges[events.via_edges >= 0], minlength=size))
+    total = sum(by_kind, np.bincount(events.via_edges[events.via_edges >= 0], minlength=size).astype(np.int32))
     counts = dict(zip(COUNT_COLUMNS, [total, *by_kind], strict=True))
-    return assemble(history.users, history.tails, history.heads, model, probabilities, counts)
+    users, tails, heads = history.users, history.tails, history.heads
+    del history, events
+    return assemble(users, tails, heads, model, probabilities, counts)
 
 
 def why_no_edges(archive: PostBatch, scope: Scope) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,9 @@ class Scope:
     since: Moment | None = None
     until: Moment | None = None
     language: str | None = None
+
+    def of(self, archive: PostBatch) -> PostBatch:
+        return PostBatch(self.select(archive.posts), self.select(archive.interactions))
 
     def select(self, events: pl.DataFrame) -> pl.DataFrame:
         tests = []
@@ -111,17 +114,17 @@ class History:
         users, sources, targets, authors = _number_users(frame, posts)
 
         times, are_reposts = frame["time"].to_numpy(), (frame["kind"] == "repost").to_numpy()
-        vias = _find_vias(frame, targets)
+        subjects, postings, post_count = _number_posts(frame, posts, sources, authors)
+        vias = _find_vias(frame, are_reposts, targets, subjects)
         relayed = np.flatnonzero(vias >= 0) if via_edges else np.empty(0, np.int64)
         offsets, tails, heads, edges, relay_edges = _number_edges(len(users), sources, targets, relayed, vias)
 
-        subjects, postings, post_count = _number_posts(frame, posts, sources, authors)
         passing = np.flatnonzero(frame["passes_on"].to_numpy())
         passes_on = np.zeros(len(times), np.bool_)
         passes_on[passing[number_keys(_pairs(subjects[passing], targets[passing]))[1]]] = True
-        events = Events(times, edges, subjects, vias, relay_edges, passes_on, are_reposts)
+        columns: list[Any] = [times, edges, subjects, vias, relay_edges, passes_on, are_reposts]
         removed = frame["removed"].fill_null(NEVER).to_numpy() if "removed" in frame else np.empty(0, np.int64)
-        return cls(users, offsets, tails, heads, frame, Events(*map(frozen, events)), removed, postings, post_count)
+        return cls(users, offsets, tails, heads, frame, Events(*map(frozen, columns)), removed, postings, post_count)
 
     @property
     def last_date(self) -> int:
@@ -155,14 +158,17 @@ def _number_users(frame: pl.DataFrame, posts: pl.DataFrame) -> tuple[pl.Series, 
     return ids.gather(ends[first_rows]).cast(pl.String), renumbered[::2], renumbered[1::2], places[authors]
 
 
-def _find_vias(frame: pl.DataFrame, targets: Users) -> Users:
+def _find_vias(frame: pl.DataFrame, are_reposts: Mask, targets: Users, subjects: Users) -> Users:
+    """A `via` counts only if it names an earlier repost of the same post by someone else."""
     vias = np.full(len(frame), -1, np.int32)
     if frame["via"].count():
-        rows = frame.select("id", "kind", "via", "post").with_row_index("row")
-        reposts = rows.filter(kind="repost").select(via="id", post="post", parent="row").unique("via", keep="first")
-        found = rows.select("row", "via", "post").drop_nulls().join(reposts, on=["via", "post"])
-        children, parents = found["row"].to_numpy(), found["parent"].to_numpy()
+        reposts, children = np.flatnonzero(are_reposts), np.flatnonzero(frame["via"].is_not_null().to_numpy())
+        ids = pl.concat([frame["id"].filter(are_reposts), frame["via"].drop_nulls()])
+        numbers, first_rows = number_keys(ids.hash().to_numpy())
+        places = first_rows[numbers[len(reposts) :]]
+        children, parents = children[places < len(reposts)], reposts[places[places < len(reposts)]]
         sound = (parents < children) & (targets[parents] != targets[children])
+        sound &= (subjects[parents] == subjects[children]) & (subjects[children] >= 0)
         vias[children[sound]] = parents[sound]
     return vias
 

@@ -58,6 +58,7 @@ class Prior(NamedTuple):
     weights: Floats  # of the features, for the log odds of m
     strength: float  # a
     relay: float  # the chance of passing on someone's repost, as a share of that for their own post
+    unseen: float = 1.0  # scales the hazard of passing on a repost, to stand for the edges not yet known
 
 
 # For an archive too small to fit anything to: a few reposts are taken at close to face value.

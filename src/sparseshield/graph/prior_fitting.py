@@ -10,7 +10,8 @@ from sparseshield.graph.network import Floats
 _FEWEST_PASSES = 30  # below this the first prior stands
 _STIFFNESS = 3.0  # pulls each parameter towards the first prior, like a normal prior with this precision
 _RELAY_PASSES, _LEAST_RELAY = 5.0, 0.05
-_STEPS = 4
+_MOST_UNSEEN = 2.0
+_STEPS = 2  # each fit starts from the last
 
 
 class Trial(NamedTuple):
@@ -50,3 +51,14 @@ def fit_prior(trials: list[Trial], start: Prior) -> Prior:
         values = values + step / max(1, np.abs(step).max())
     values = values.round(4)  # the last bits depend on the linear algebra library's threads
     return Prior(values[:-1].copy(), float(np.exp(values[-1])), round(relay, 4))
+
+
+def unseen_factor(on_known_edges: int, on_new_edges: int) -> float:
+    """By how much reposts spread further than known edges explain, from recent passes of reposts.
+
+    Not in full proportion: an edge that shows late tends to lead to a user who spreads less.
+
+    >>> unseen_factor(1000, 0), round(unseen_factor(1000, 300), 2)
+    (1.0, 1.21)
+    """
+    return min((1 + on_new_edges / (on_known_edges + _FEWEST_PASSES)) ** 0.75, _MOST_UNSEEN)

@@ -57,8 +57,10 @@ def read_graph(
 
                 return _turned(graph_from_posts(read_timed_edges(sources, reverse), model, scope), False, undirected)
             return _read_edge_lists(sources, model, reverse, undirected, scope)
-        archive = read_archive(as_given(paths, sources), log=log, text=False, columns=columns, compact=True)
-        return _turned(graph_from_posts(archive, model, scope), reverse, undirected)
+        graph = graph_from_posts(  # the archive gets no name here, so that it can be freed early
+            read_archive(as_given(paths, sources), log=log, text=False, columns=columns, compact=True), model, scope
+        )
+        return _turned(graph, reverse, undirected)
     except InputError as error:
         if error.file or len(sources) > 1:
             raise

@@ -11,7 +11,7 @@ from sparseshield.graph.history import END_OF_TIME, NEVER, History, Times
 from sparseshield.graph.lags import BUCKETS, still_to_come
 from sparseshield.graph.learned import EDGE, FEATURE_COUNT, FIRST_PRIOR, USER
 from sparseshield.graph.network import Floats, Mask, Network, Offsets, sum_hazards
-from sparseshield.graph.prior_fitting import Trial, fit_prior
+from sparseshield.graph.prior_fitting import Trial, fit_prior, unseen_factor
 from sparseshield.graph.probability import LEARNED, PAPER, WEIGHTED_CASCADE, modelled_probabilities
 from sparseshield.graph.stand_ins import DAY
 from sparseshield.graph.stepping import Endings, Memory, Rows, apply_events, describe_edges, work_out_rows
@@ -19,7 +19,7 @@ from sparseshield.graph.user_ids import Users
 
 _ROW_MODELS = {LEARNED: stepping.LEARNED_ROWS, PAPER: stepping.PAPER_ROWS, WEIGHTED_CASCADE: stepping.WEIGHTED_ROWS}
 _EPOCH_SHARE = 4  # an epoch lasts an event for every so many edges, which pays for looking at all of them
-_TRIAL_EDGES, _TRIALS = 16_000, 4
+_TRIAL_EDGES, _TRIALS = 8_000, 4
 
 
 class Replay:
@@ -51,7 +51,7 @@ class Replay:
             users=np.zeros(size, USER),
             tallies=np.zeros(size, stepping.TALLY),
             posts=np.zeros(history.post_count, stepping.POST),
-            credits=np.zeros(len(history.frame), stepping.CREDIT),
+            credits=np.zeros(len(history.events.times), stepping.CREDIT),
             lag_counts=np.zeros(BUCKETS, np.int64),
             features=np.empty(FEATURE_COUNT),
             changed=np.empty(2, np.int32),
@@ -81,7 +81,7 @@ class Replay:
         history, endings, self.time = self.history, self._endings, time
         if time == END_OF_TIME:  # an undated post sees the graph as the last dated event left it
             stop = max(np.searchsorted(endings.times, history.last_date, "right"), self._memory.progress["endings"][0])
-            endings = Endings(*(column[:stop] for column in endings))
+            endings = Endings(endings.times[:stop], endings.events[:stop], endings.are_undone[:stop])
         arrays = history.events, history.postings, endings, self._rows, self._memory
         while not apply_events(*arrays, self.prior, time, self._epoch.stop, self._keeps_rows):
             self._end_epoch()
@@ -123,7 +123,9 @@ class Replay:
                 passed = np.sort(credits["edge"][credits["role"] == role])
                 passes.append(np.searchsorted(passed, edges, "right") - np.searchsorted(passed, edges))
             self._trials.append(Trial(*described, *(self._shown(edges) - shown_before), *passes))
-            self.prior = fit_prior(list(self._trials), self.prior)
+            relayed = np.bincount(credits["role"][credits["parent"] >= 0], minlength=stepping.REPOST_PASS + 1)
+            unseen = unseen_factor(int(relayed[stepping.REPOST_PASS]), int(relayed[stepping.FIRST_PASS]))
+            self.prior = fit_prior(list(self._trials), self.prior)._replace(unseen=unseen)
         edges = np.flatnonzero(self._rows.counts)
         edges = edges[:: 1 + len(edges) // _TRIAL_EDGES].copy()
         described = np.empty((len(edges), FEATURE_COUNT)), np.empty(len(edges)), np.empty(len(edges))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint64
+from numba import boolean, int64, uint64
 from numpy.typing import NDArray
 
 from sparseshield.graph.history import NEVER, Events, Postings, Times
@@ -92,7 +92,7 @@ def apply_events(
         if posting_time == earliest:
             post = memory.posts[postings.posts[posting]]
             post.time, post.step, changed[0] = posting_time, step, postings.authors[posting]
-            _add_chance(memory, changed[0], np.bool_(False))
+            _add_chance(memory, changed[0], boolean(False))
             done.postings += 1
         elif event_time == earliest:
             if step == last_step:
@@ -103,9 +103,9 @@ def apply_events(
             _count(events, rows, memory, step, int64(1))
             _credit(events, rows, memory, prior, step)
             changed[0] = rows.tails[memory.credits[step].edge]
-            if events.are_reposts[step] and events.passes_on[step]:
+            if events.are_reposts[step]:
                 changed[1] = rows.heads[events.edges[step]]
-                _add_chance(memory, changed[1], np.bool_(True))
+                _add_chance(memory, changed[1], boolean(True))
         else:
             step = int64(endings.events[ending])
             _count(events, rows, memory, step, int64(-1))
@@ -119,7 +119,7 @@ def apply_events(
                 memory.tallies[user].changes += 1
                 if memory.tallies[user].changes * _STALE_SHARE >= rows.ends[user] - rows.starts[user]:
                     memory.tallies[user].changes = 0
-                    work_out_rows(rows, memory, prior, changed[index : index + 1], np.bool_(False))
+                    work_out_rows(rows, memory, prior, changed[index : index + 1], boolean(False))
 
 
 @lean_kernel
@@ -133,7 +133,9 @@ def work_out_rows(rows: Rows, memory: Memory, prior: Prior, users: Users, as_aut
             if not rows.counts[edge]:
                 chance = 0.0
             elif rows.model == LEARNED_ROWS:
-                chance = _probability(rows, memory, prior, edge) * (1.0 if as_author else prior.relay)
+                chance = _probability(rows, memory, prior, edge)
+                if not as_author:
+                    chance = -np.expm1(prior.unseen * np.log1p(-chance * prior.relay))
             elif rows.model == PAPER_ROWS:
                 chance = 0.5 + 0.5 * memory.tallies[user].audience / done.users
             elif rows.model == WEIGHTED_ROWS:

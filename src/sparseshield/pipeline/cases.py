@@ -21,12 +21,12 @@ class Attempt(NamedTuple):
     audience: Users  # the author's
     exposed: Users  # whom a source could pass the post to directly, other than sources
     picks: Users
-    forecast: Forecast | None  # None if nobody is exposed, or if a renewal adds nobody
+    forecast: Forecast | None  # None if nobody is exposed
 
 
 @dataclass
 class Case:
-    number: int  # its row among the flagged posts
+    number: int
     post: dict[str, Any]
     author: Users  # empty if they are on no edge
     known: int  # when this text could first be read
@@ -35,6 +35,7 @@ class Case:
     reposts: Offsets  # those of them that are reposts
 
     attempt_count: int = 0
+    needed_method: bool = False  # if not, too little was ever at stake for any method to shield anybody
     rounds: list[Attempt] = field(default_factory=list)  # those that added users
     first: Attempt | None = None
     last: Attempt | None = None
@@ -44,13 +45,12 @@ class Case:
 
 
 def open_cases(history: History, flagged: pl.DataFrame) -> Iterator[Case]:
-    """In the order in which their posts became known."""
+    """In the order in which their posts became known. Each post has its own `number`."""
     numbers = history.users.to_frame("author").with_row_index("user")
     named = history.frame.select(id="post", first="time").with_row_index("events")
     named = named.join(flagged.select("id"), on="id", how="semi", maintain_order="left")
     posts = (
-        flagged.with_row_index("number")
-        .join(numbers, on="author", how="left")
+        flagged.join(numbers, on="author", how="left")
         .join(named.group_by("id").agg("events", pl.col.first.min()), on="id", how="left")
         # Nobody could act before the text was seen, whatever date its author gave it.
         .with_columns(shown=pl.coalesce(pl.max_horizontal("time", "seen"), "first", END_OF_TIME))

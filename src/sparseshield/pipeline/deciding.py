@@ -15,7 +15,7 @@ from sparseshield.graph.network import NO_USERS, Mask, Offsets
 from sparseshield.graph.replay import Replay
 from sparseshield.graph.user_ids import Users
 from sparseshield.pipeline.cases import Attempt, Case, open_cases
-from sparseshield.pipeline.planner import among, forecast, propose
+from sparseshield.pipeline.planner import among, forecast, propose, survey
 from sparseshield.policy import Policy
 
 _SECOND = 1_000_000
@@ -96,25 +96,31 @@ class Decider:
                 exposed = exposed[~among(exposed, sources)]
             attempt = Attempt(time, reposters, audience, exposed, NO_USERS, None)
             if len(exposed):
-                sampler, earlier = self._sampler.moved(Origins(sources), seed), case.shielded
-                picks = propose(
-                    sampler,
-                    self._policy,
-                    self._policy.budget - len(earlier),
-                    earlier[~among(earlier, sources)],
-                    self._actors(self._past(case.events)),
-                    self._is_exempt,
-                )
-                if are_prevented.any():  # what these reposts lead to was counted as saved in an earlier round
-                    sampler = sampler.moved(Origins(sources[~among(sources, reposters[are_prevented])]), seed)
-                if len(picks) or not len(earlier):
-                    attempt = attempt._replace(picks=picks, forecast=forecast(sampler, earlier, picks))
-                if len(picks):
-                    case.shielded = np.concatenate([earlier, picks])
-                    case.rounds.append(attempt)
-                    if observer:
-                        observer(case, sampler, earlier)
+                sampler = self._sampler.moved(Origins(sources), seed)
+                attempt = self._extend(case, attempt, sampler, reposters[are_prevented], observer)
         case.first, case.last = case.first or attempt, attempt
+
+    def _extend(
+        self, case: Case, attempt: Attempt, sampler: Sampler, leaks: Users, observer: Observer | None
+    ) -> Attempt:
+        """Add to the plan if that is worth it. `leaks` are sources whom it would have stopped, had it held."""
+        policy, sources, earlier = self._policy, sampler.origins.users, case.shielded
+        holding = earlier[~among(earlier, sources)]
+        outlook = survey(sampler, holding)
+        stake, picks = outlook.reach - len(sources), NO_USERS
+        if stake >= policy.min_saving:
+            case.needed_method, engaged = True, self._actors(self._past(case.events))
+            picks = propose(sampler, policy, policy.budget - len(earlier), holding, engaged, self._is_exempt, stake)
+        if not len(picks):
+            return attempt._replace(forecast=outlook)
+        if len(leaks):  # what their reposts lead to was counted as saved in an earlier round
+            sampler = sampler.moved(Origins(sources[~among(sources, leaks)]), sampler.seed)
+        attempt = attempt._replace(picks=picks, forecast=forecast(sampler, earlier, picks))
+        case.shielded = np.concatenate([earlier, picks])
+        case.rounds.append(attempt)
+        if observer:
+            observer(case, sampler, earlier)
+        return attempt
 
     def _standing_reposts(self, case: Case) -> tuple[Offsets, Mask]:
         """One for each user who has reposted and not undone it, and whether a shield would have prevented it."""

@@ -40,8 +40,7 @@ def read_screened(
 
 
 def history_of(archive: PostBatch, model: str, scope: Scope) -> History:
-    chosen = PostBatch(scope.select(archive.posts), scope.select(archive.interactions))
-    history = History.of(chosen, via_edges=model == LEARNED)
+    history = History.of(scope.of(archive), via_edges=model == LEARNED)
     if not len(history.heads):
         cause = why_no_edges(archive, scope)
         logging.getLogger(__name__).warning("the graph has no edges, so nobody is shielded: %s", cause)

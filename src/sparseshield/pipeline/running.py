@@ -68,7 +68,7 @@ def run(
 
     decider = Decider(Replay(history, model, policy.window), policy, seed, threads)
     recorder = Recorder(history.users)
-    for case in decider.decide(posts.filter("flagged"), recorder.note_round):
+    for case in decider.decide(posts.filter("flagged").with_row_index("number"), recorder.note_round):
         recorder.close(case)
     edges = history.standing_edges()
     result = Run(
