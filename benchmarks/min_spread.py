@@ -97,7 +97,7 @@ def preventive(options: argparse.Namespace) -> None:
             graph = load(name, model)
             everyone = np.arange(graph.node_count, dtype=np.int32)
             sampler = Sampler(graph.network, Origins(everyone, everyone + 1.0, 1), seed=1, threads=2)
-            worlds, saved = sampler.affordable(1e8, 1000, 1_000_000), {}
+            worlds, saved = sampler.affordable(2e8, 1000, 1_000_000), {}
             for method in ("min-spread", "sparse-shield", "netshield-plus", "degree"):
                 plan = graph.users.numbers(ss.immunize(graph, 50, method=method).users)
                 saved[method] = sampler.release(sampler.key("judge"), worlds, plan, in_turn=True).released

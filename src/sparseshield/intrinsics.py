@@ -24,7 +24,7 @@ def _fold_product(typing_context: Any, left: Any, right: Any) -> Any:
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Start loading an item of a flat array into the cache. An index out of range does no harm."""
+    """Start loading an item, by its flat index, into the cache. An index out of range does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data

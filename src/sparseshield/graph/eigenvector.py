@@ -3,14 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
 from sparseshield.graph.network import Floats, Mask, Network, Offsets
 from sparseshield.graph.user_ids import Users
+from sparseshield.intrinsics import prefetch
 from sparseshield.jit import kernel
 
-TOLERANCE = 1e-7  # on the residual, as a share of the eigenvalue
+TOLERANCE = 1e-6  # on the residual, as a share of the eigenvalue
 _BASIS_SIZE = 48
+_CURRENT, _NEXT = 0, 1
 _RESTARTS = 6  # chains and grids have almost no spectral gap; there, the best vector by then is as good as any
 
 
@@ -47,17 +50,13 @@ def leading_eigenpair(links: Links) -> tuple[float, Floats]:
     The start is the degree vector, so components that tie share the vector in the same way on every run.
     A step costs one pass over the links, and social graphs need about 30.
     """
-    folding = _fold_leaves(*links, links.degrees())
-    first, second, hubs, leaf_weights, vector, places, shares = folding
-    basis = np.empty((_BASIS_SIZE, len(vector)), np.float32)
+    folded, vector, nodes, shares = _fold(links)
+    basis, pair = np.empty((_BASIS_SIZE, len(vector)), np.float32), np.empty((len(vector), 2))
     diagonal, off_diagonal = np.empty(_BASIS_SIZE), np.empty(_BASIS_SIZE)
     for _ in range(_RESTARTS):
-        current, previous = vector / np.sqrt(np.square(vector).sum()), np.zeros(len(vector))
+        pair[:, _CURRENT], pair[:, _NEXT] = _unit(vector), 0
         for step in range(_BASIS_SIZE):
-            diagonal[step], off_diagonal[step] = _step(
-                first, second, hubs, leaf_weights, current, previous, basis[step]
-            )
-            current, previous = previous, current
+            diagonal[step], off_diagonal[step] = _step(folded, pair, basis[step])
             values, vectors = np.linalg.eigh(np.diag(diagonal[: step + 1]) + np.diag(off_diagonal[:step], -1))
             converged = off_diagonal[step] * abs(vectors[-1, -1]) <= TOLERANCE * values[-1]
             if converged:
@@ -65,7 +64,37 @@ def leading_eigenpair(links: Links) -> tuple[float, Floats]:
         vector = _combine(basis, vectors[:, -1].copy())
         if converged:
             break
-    return values[-1], np.abs(vector / np.sqrt(np.square(vector).sum()))[places] * shares
+    return values[-1], np.abs(_unit(vector))[nodes] * shares
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / np.sqrt(np.square(vector).sum())  # BLAS would sum differently on each thread count
+
+
+class _Folded(NamedTuple):
+    """A smaller matrix with the same leading eigenpair, laid out for the cache.
+
+    A hub's k leaves have equal entries, so one node on a link of weight √k stands for them; these nodes come last.
+    The others go by falling degree, and links by their later node: one end is read in order, the other is often hot.
+    """
+
+    links: NDArray[np.uint32]  # rows of two nodes
+    hubs: Users
+    leaf_weights: Floats
+
+
+def _fold(links: Links) -> tuple[_Folded, Floats, Users, Floats]:
+    """Also returns the start vector, and for each user a node and their share of its entry."""
+    degrees = links.degrees()
+    small_degrees = np.minimum(degrees, 255).astype(np.uint8)
+    by_degree = np.argsort(~small_degrees, kind="stable").astype(np.int32)
+    nodes, keys = np.zeros(links.size, np.int32), np.empty(len(links.first), np.uint64)
+    users, hubs, leaf_counts, kept = _place_users(links.first, links.second, small_degrees, by_degree, nodes, keys)
+    keys[:kept].sort()
+    leaf_weights = np.sqrt(leaf_counts)
+    shares = np.concatenate([np.ones(len(users)), 1 / leaf_weights])[nodes] * (small_degrees > 0)
+    folded = _Folded(keys[:kept].view(np.uint32).reshape(-1, 2), hubs, leaf_weights)
+    return folded, np.concatenate([degrees[users], leaf_weights]), nodes, shares
 
 
 @kernel
@@ -76,6 +105,9 @@ def _list_links(network: Network) -> tuple[Users, Users]:
     for tail in range(len(cursors)):
         for edge in range(network.starts[tail], network.ends[tail]):
             head = network.heads[edge]
+            coming = network.heads[min(edge + 16, len(network.heads) - 1)]
+            prefetch(cursors, coming)
+            prefetch(network.ends, coming)
             if head < tail:
                 cursor, end = cursors[head], network.ends[head]
                 while cursor < end and network.heads[cursor] < tail:
@@ -89,78 +121,65 @@ def _list_links(network: Network) -> tuple[Users, Users]:
 
 
 @kernel
-def _fold_leaves(
-    size: int, first: Users, second: Users, degrees: Offsets
-) -> tuple[Users, Users, Users, Floats, Floats, Users, Floats]:
-    """A hub's k leaves have equal entries, so one node on a link of weight √k stands for them exactly.
+def _place_users(
+    first: Users, second: Users, degrees: NDArray[np.uint8], by_degree: Users, nodes: Users, keys: NDArray[np.uint64]
+) -> tuple[Users, Users, Users, int]:
+    """Fill `nodes`, and `keys` with the links between non-leaves. Of two users with one link, the first is the hub.
 
-    Returns the other links, renumbered; each hub and the weight of its leaf node (these nodes come last);
-    the start vector; and for each user a node and the share of its entry.
+    Returns the user of each plain node, the hub and the size of each leaf node, and the number of keys.
     """
-    places, shares = np.zeros(size, np.int32), np.zeros(size)
-    hub_of, leaf_counts = np.full(size, -1, np.int32), np.zeros(size, np.int32)
+    count = 0
+    while count < len(by_degree) and degrees[by_degree[count]] > 1:
+        nodes[by_degree[count]] = count
+        count += 1
+    users, leaf_counts = by_degree.copy(), np.zeros(len(nodes), np.int32)
+    kept = 0
     for link in range(len(first)):
-        hub, leaf = first[link], second[link]
+        hub, leaf = uint64(first[link]), uint64(second[link])
         if degrees[leaf] > 1:
             hub, leaf = leaf, hub
-        if degrees[leaf] == 1:
-            hub_of[leaf] = hub
-            leaf_counts[hub] += 1
-    start, count = np.empty(size), 0
-    for user in range(size):
-        if degrees[user] and hub_of[user] < 0:
-            places[user], shares[user], start[count] = count, 1.0, degrees[user]
-            count += 1
-    hubs, weights, leaf_places, hub_count = np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32), 0
-    for user in range(size):
-        if leaf_counts[user]:
-            hubs[hub_count], leaf_places[user] = places[user], count + hub_count
-            weights[hub_count] = start[count + hub_count] = np.sqrt(leaf_counts[user])
-            hub_count += 1
-    kept_first, kept_second, kept = np.empty_like(first), np.empty_like(second), 0
-    for link in range(len(first)):
-        if hub_of[first[link]] < 0 and hub_of[second[link]] < 0:
-            kept_first[kept], kept_second[kept] = places[first[link]], places[second[link]]
+        if degrees[leaf] > 1:
+            keys[kept] = uint64(max(nodes[hub], nodes[leaf])) << uint64(32) | uint64(min(nodes[hub], nodes[leaf]))
             kept += 1
-    for user in range(size):
-        if hub_of[user] >= 0:
-            places[user] = leaf_places[hub_of[user]]
-            shares[user] = 1 / start[places[user]]
-    nodes = count + hub_count
-    return kept_first[:kept], kept_second[:kept], hubs[:hub_count], weights[:hub_count], start[:nodes], places, shares
+            continue
+        if degrees[hub] == 1:
+            nodes[hub], users[count] = count, hub
+            count += 1
+        leaf_counts[nodes[hub]] += 1
+        nodes[leaf] = ~nodes[hub]
+    hubs, leaf_nodes, hub_count = np.empty(count, np.int32), np.empty(count, np.int32), 0
+    for node in range(count):
+        if leaf_counts[node]:
+            hubs[hub_count], leaf_counts[hub_count], leaf_nodes[node] = node, leaf_counts[node], count + hub_count
+            hub_count += 1
+    for user in range(len(nodes)):
+        if nodes[user] < 0:
+            nodes[user] = leaf_nodes[~nodes[user]]
+    return users[:count], hubs[:hub_count], leaf_counts[:hub_count], kept
 
 
 @kernel
-def _step(
-    first: Users,
-    second: Users,
-    hubs: Users,
-    leaf_weights: Floats,
-    current: Floats,
-    following: Floats,
-    record: NDArray[np.float32],
-) -> tuple[float, float]:
-    """`following` comes as -β times the previous vector and leaves as the next. `current` is then scaled by -β."""
-    for link in range(len(first)):
-        a, b = np.uint32(first[link]), np.uint32(second[link])
-        following[a] += current[b]
-        following[b] += current[a]
-    for index, hub in enumerate(hubs):
-        leaf = len(current) - len(hubs) + index
-        following[hub] += leaf_weights[index] * current[leaf]
-        following[leaf] += leaf_weights[index] * current[hub]
+def _step(folded: _Folded, pair: Floats, record: NDArray[np.float32]) -> tuple[float, float]:
+    """One step of the recurrence. `pair` holds the current vector, and -β times the one before it."""
+    links, hubs, leaf_weights = folded
+    for link in range(len(links)):
+        prefetch(pair, 2 * np.int64(links[min(link + 32, len(links) - 1), 0]))
+        a, b = links[link, 0], links[link, 1]
+        pair[a, _NEXT] += pair[b, _CURRENT]
+        pair[b, _NEXT] += pair[a, _CURRENT]
+    for index in range(len(hubs)):
+        hub, leaf = uint64(hubs[index]), uint64(len(pair) - len(hubs) + index)
+        pair[hub, _NEXT] += leaf_weights[index] * pair[leaf, _CURRENT]
+        pair[leaf, _NEXT] += leaf_weights[index] * pair[hub, _CURRENT]
     alpha = squares = 0.0
-    for node in range(len(current)):
-        alpha += following[node] * current[node]
-        record[node] = current[node]
-    for node in range(len(current)):
-        following[node] -= alpha * current[node]
-        squares += following[node] ** 2
-    beta = np.sqrt(squares)
+    for node in range(len(pair)):
+        alpha += pair[node, _NEXT] * pair[node, _CURRENT]
+        squares += pair[node, _NEXT] * pair[node, _NEXT]
+    beta = np.sqrt(max(squares - alpha * alpha, 0.0))
     scale = 1 / beta if beta else 0.0
-    for node in range(len(current)):
-        following[node] *= scale
-        current[node] *= -beta
+    for node in range(len(pair)):
+        record[node] = current = pair[node, _CURRENT]
+        pair[node, _CURRENT], pair[node, _NEXT] = (pair[node, _NEXT] - alpha * current) * scale, -beta * current
     return alpha, beta
 
 

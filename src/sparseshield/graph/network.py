@@ -60,6 +60,11 @@ class Network(NamedTuple):
         edges = self.edges_from(users)
         return distinct(self.heads[edges[self.probabilities[edges] > 0]])
 
+    def reversed(self) -> "Network":
+        users = np.arange(self.size, dtype=np.int32)
+        edges, tails = self.edges_from(users), np.repeat(users, self.out_degrees())
+        return Network.from_edges(self.size, self.heads[edges], tails, self.probabilities[edges])
+
     def among(self, users: Users) -> "Network":
         """The possible edges between these users, who are renumbered in the order given."""
         places = np.zeros(self.size, np.int32)

@@ -117,7 +117,7 @@ def immunize(
         threads=thread_count(threads),
         deadline=started + (time_limit or np.inf),
         effort=effort,
-        source_weights=None if source_weights is None else _weights(graph, source_weights),
+        source_weights=_weights(graph, source_weights),
         source_count=min(source_count, graph.node_count),
         batch=batch,
     )
@@ -147,11 +147,13 @@ def check_budget(budget: int) -> None:
         raise InputError(f"the budget must be a whole number and not negative, not {budget!r}")
 
 
-def _weights(graph: Graph, weights: Mapping[str, float] | str) -> Floats:
+def _weights(graph: Graph, weights: Mapping[str, float] | str | None) -> Floats | None:
+    if weights is None:
+        return None
     if isinstance(weights, str):
         if weights not in NAMED_WEIGHTS:
             raise InputError(f"unknown source weights {weights!r}; choose uniform, activity or a weight for each user")
-        return np.ones(graph.node_count) if weights == "uniform" else graph.activity()
+        return None if weights == "uniform" else graph.activity()
     values = np.zeros(graph.node_count)
     values[graph.users.numbers(weights, "weighted user")] = list(weights.values())
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):

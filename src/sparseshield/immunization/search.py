@@ -38,6 +38,7 @@ class Search:
         self.region: Users = NO_USERS  # everyone whom the first pool reached
         self.joint_share = 0.0  # of the first plan's saving, what showed only after earlier picks were in place
         self._solo_gains: Floats = np.empty(0)  # for each user of the region, what shielding them alone would save
+        self._sure_gains = np.empty(0, np.int64)
         self._pool = Pool(sampler)
         self._most_worlds = 0  # that any pool has needed
         self._series = count()
@@ -62,6 +63,11 @@ class Search:
         _, in_plan, in_region = np.intersect1d(plan, self.region, assume_unique=True, return_indices=True)
         gains[in_plan] = self._solo_gains[in_region]
         return plan[highest(gains, len(plan))]
+
+    def cautious_plan(self) -> Users:
+        """The users who save the most in the worse half of the first pool: no single lucky world can promote one."""
+        gains = np.where(self.problem.forbidden[self.region] | (self._sure_gains == 0), -np.inf, self._sure_gains)
+        return self.region[highest(gains, self.problem.budget)]
 
     def add(self, shielded: Users, size: int) -> Users:
         """Extend a plan to `size` users, or until no pick saves anything. Each round fixes a part of the rest."""
@@ -189,5 +195,5 @@ class Search:
         return bool(hoped - confirmed <= _DISAGREEMENT / effort * (confirmed + saved * pool.size))
 
     def _note_region(self) -> None:
-        tally = self._pool.tally
-        self.region, self._solo_gains = tally.users, (tally.halves[:, 0] + tally.halves[:, 1]) / self._pool.size
+        self.region, (even, odd) = self._pool.tally.users, self._pool.tally.halves.T
+        self._solo_gains, self._sure_gains = (even + odd) / self._pool.size, np.minimum(even, odd)

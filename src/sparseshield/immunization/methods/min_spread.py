@@ -1,6 +1,7 @@
 """`min-spread`: minimise the simulated spread directly."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from sparseshield.immunization.search import Search
 
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
+_PREVENTIVE_EFFORT = 3  # drawing the sources adds noise, and no post is waiting for the plan
 _JOINT_SHARE, _POLISHES = 0.01, 3
 
 
 def choose(problem: Problem) -> Selection:
     started = time.perf_counter()
+    if not len(problem.sources):
+        problem = replace(problem, effort=_PREVENTIVE_EFFORT * problem.effort)
     sampler = Sampler(problem.network, _origins(problem), problem.seed, problem.threads)
     search = Search(problem, sampler, started + _SEARCH_SHARE * (problem.deadline - started))
     with progress.task("Choosing users"):
@@ -38,8 +42,15 @@ def _best_plan(problem: Problem, search: Search) -> Users:
     plans = [search.add(NO_USERS, budget)]
     if cut is not None and not search.out_of_time():
         plans.append(search.peel(cut, budget))
+    if (
+        not len(problem.sources)
+        and problem.source_weights is None
+        and problem.source_count == 1
+        and not search.timed_out
+    ):
+        plans += _mirror_plans(problem, search)
     if not search.out_of_time():
-        plans += _heuristic_plans(problem, search.region)
+        plans += [search.cautious_plan(), *_heuristic_plans(problem, search.region)]
     best = plans[0] if search.timed_out else search.race(plans)
     # Where shields work together, greedy order misleads: overshoot the budget, and peel back.
     for _ in range(_POLISHES if search.joint_share > _JOINT_SHARE or cut is not None else 0):
@@ -74,6 +85,17 @@ def _cut(problem: Problem, largest: int) -> Users | None:
         frontier = np.setdiff1d(audience[problem.forbidden[audience]], passed, assume_unique=True)
         passed = np.concatenate([passed, frontier])
     return None
+
+
+def _mirror_plans(problem: Problem, search: Search) -> list[Users]:
+    """With one uniform source a plan cuts the same pairs of users in the reversed graph.
+
+    Sampling there sees a hub's audience in many worlds, rather than in the few that start at the hub.
+    """
+    network = problem.network.reversed()
+    sampler = Sampler(network, search.sampler.origins, problem.seed, problem.threads)
+    mirror = Search(replace(problem, network=network), sampler, search.deadline)
+    return [mirror.add(NO_USERS, problem.budget), mirror.cautious_plan()]
 
 
 def _heuristic_plans(problem: Problem, region: Users) -> list[Users]:
