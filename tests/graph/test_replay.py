@@ -105,8 +105,8 @@ def test_passes_and_chances_equal_a_slow_count(archive):
         if events.passes_on[step]:
             edge = edge_of[actors[parent], actors[step]] if parent >= 0 else events.edges[step]
             passes[edge] += weights[step] * (born[edge] < (parent if parent >= 0 else post_steps[events.posts[step]]))
-            if events.are_reposts[step]:
-                shown[actors[step]].append((step, weights[step]))
+        if events.are_reposts[step]:
+            shown[actors[step]].append((step, weights[step]))
     edges = np.arange(len(history.heads))
     found = np.empty((len(edges), 10)), np.empty(len(edges)), np.empty(len(edges))
     describe_edges(replay._rows, replay._memory, 1.0, edges, *found)
