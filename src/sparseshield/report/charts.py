@@ -56,7 +56,7 @@ class Chart:
         if log:
             self.axes.set(**{f"{axis}scale": "log"})
             low, high = sorted(ticks.get_view_interval())
-            ticks.set_major_locator(ticker.LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5), numticks=8))
+            ticks.set_major_locator(ticker.LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5), numticks=5))
             ticks.set_minor_locator(ticker.NullLocator())
         else:
             ticks.set_major_locator(ticker.MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))

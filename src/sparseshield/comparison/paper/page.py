@@ -11,6 +11,8 @@ from sparseshield.comparison.paper.studies import STUDY_OF_FIGURE
 from sparseshield.comparison.result import KINDS, Comparison
 from sparseshield.report import render_page
 
+_SHORT = {KINDS[False]: "never shield a source", KINDS[True]: "may shield a source"}
+
 
 def render_experiments(result: Experiments) -> str:
     """One self-contained page."""
@@ -44,11 +46,12 @@ def _charts(result: Experiments, figure: int) -> Iterator[tuple[str, str, Compar
                 None,
             )
         elif figure in (5, 8):
-            yield name, bar_chart(found.by_kind(), "saved"), found
+            for kind, rows in found.by_kind().items():
+                yield f"{name}: {_SHORT[kind]}", bar_chart({"": rows}, "saved"), found
         else:
             ranges = [result.scale.small_budgets] * (figure == 6) + [result.scale.high_budgets]
             for budgets in ranges:
                 part = replace(found, rows=[row for row in found.rows if row.budget in budgets])
                 for kind, rows in part.by_kind().items():
                     image = line_chart(rows, "budget", "saved" if figure == 6 else "saved_per_reached")
-                    yield f"{name}: {'blind' if kind == KINDS[True] else 'told the sources'}", image, found
+                    yield f"{name}: {_SHORT[kind]}", image, found
