@@ -34,7 +34,7 @@ def cases(options: argparse.Namespace) -> None:
         plan = choose()
         one, two = (choose(threads=threads).seconds for threads in (1, 2))
         theirs = case["peers"].get("SandIMIN-", {}).get("cpu_seconds", PEER_TIME_OUT)
-        if options.sandimin:
+        if options.sandimin and "SandIMIN-" in case["peers"]:  # on the others it is known to time out
             command = [options.sandimin, WORK / title, str(case["budget"])]
             theirs = min(float(subprocess.check_output(command)), PEER_TIME_OUT)
         shares.append(one / theirs)

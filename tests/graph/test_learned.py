@@ -89,7 +89,7 @@ def test_the_fit_finds_the_prior_that_made_the_data():
     weights = np.append(-2.5, random.uniform(-0.5, 0.5, FEATURE_COUNT - 1))
     chances = random.integers(20, size=size)
     passes, later = random.binomial(chances, 0.1), np.full(size, 10.0)
-    rates = posterior(passes, chances, features @ weights, 2.0)
+    rates = posterior(passes, chances, np.exp(-features @ weights), 2.0)
     trial = Trial(features, passes, chances, later, later, random.poisson(10 * rates), random.poisson(4 * rates))
     prior = reduce(lambda start, _: fit_prior([trial], start), range(5), FIRST_PRIOR)
     assert prior.weights == pytest.approx(weights, abs=0.06)

@@ -20,11 +20,11 @@ class ExampleCascade(NamedTuple):
 
 
 def example_cascade(sampler: Sampler, shielded: Users, reach: float, saved: float) -> ExampleCascade:
-    """Of some sampled worlds, the one closest to the mean reach and the mean saving."""
+    """Of some sampled worlds in which the plan saves anyone, the one closest to the mean reach and the mean saving."""
     key, worlds = sampler.key("example"), range(_WORLDS)
     free = sampler.reach(key, worlds, NO_USERS)
-    distance = np.abs(free - reach) + np.abs(free - sampler.reach(key, worlds, shielded) - saved)
-    chosen = int(distance.argmin())
+    savings = free - sampler.reach(key, worlds, shielded)
+    chosen = int(np.lexsort([np.abs(free - reach) + np.abs(savings - saved), savings == 0])[0])
     users, live = sampler.trace(key, chosen, NO_USERS)
     heads, first_edges = np.unique(live[:, 1], return_index=True)
     source_count = len(sampler.origins.users)

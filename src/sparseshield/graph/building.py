@@ -62,9 +62,11 @@ def assemble(
             raise InputError(f"the edge {edge} is listed with two probabilities, {low} and {high}; keep one")
         probabilities = probabilities[is_first]
 
-    totals = {name: _whole(np.add.reduceat(values[rows], np.flatnonzero(is_first))) for name, values in counts.items()}
-    if not counts and len(keys) < len(rows):
-        totals["count"] = np.diff(np.flatnonzero(is_first), append=len(rows))
+    totals = {name: _whole(values[rows]) for name, values in counts.items()}
+    if len(keys) < len(rows):
+        firsts = np.flatnonzero(is_first)
+        totals = {name: np.add.reduceat(values, firsts) for name, values in totals.items()}
+        totals = totals or {"count": np.diff(firsts, append=len(rows))}
     return Graph(users, row_offsets(len(users), edge_tails), edge_heads, probabilities, model, totals)
 
 
@@ -79,4 +81,4 @@ def oriented(edges: pl.DataFrame, *, reverse: bool, undirected: bool) -> pl.Data
 
 
 def _whole(values: NDArray[Any]) -> NDArray[Any]:
-    return values.astype(np.int64) if (values % 1 == 0).all() else values
+    return values.astype(np.int64) if values.dtype.kind == "i" or (values == np.floor(values)).all() else values

@@ -116,12 +116,9 @@ def describe(edge: Any, tail: Any, head: Any, now: float, relay: float, features
     return passes, chances
 
 
-def posterior(passes: Any, chances: Any, log_odds: Any, strength: float) -> Any:
-    """For numbers or arrays."""
-    return (passes + strength) / (chances + strength * (1 + np.exp(-log_odds)))
-
-
-_posterior = inline(posterior)
+@inline
+def posterior(passes: float, chances: float, odds_against: float, strength: float) -> float:
+    return (passes + strength) / (chances + strength * (1 + odds_against))
 
 
 @inline
@@ -131,4 +128,4 @@ def probability(edge: Any, tail: Any, head: Any, now: float, prior: Prior, featu
     log_odds = 0.0
     for index in range(FEATURE_COUNT):
         log_odds += prior.weights[index] * features[index]
-    return _posterior(passes, chances, log_odds, prior.strength)
+    return posterior(passes, chances, np.exp(-log_odds), prior.strength)

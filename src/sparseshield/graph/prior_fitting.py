@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseshield.graph.learned import FIRST_PRIOR, Prior, posterior
+from sparseshield.graph.learned import FEATURE_COUNT, FIRST_PRIOR, Prior, posterior
 from sparseshield.graph.network import Floats
+from sparseshield.jit import kernel
 
 _FEWEST_PASSES = 30  # below this the first prior stands
 _STIFFNESS = 3.0  # pulls each parameter towards the first prior, like a normal prior with this precision
@@ -28,29 +29,55 @@ class Trial(NamedTuple):
 
 def fit_prior(trials: list[Trial], start: Prior) -> Prior:
     """Maximise the Poisson likelihood of the later passes, by Fisher scoring from `start`."""
-    trial = Trial(*map(np.concatenate, zip(*trials, strict=True)))
-    observed = trial.post_passes + trial.repost_passes
-    if observed.sum() < _FEWEST_PASSES:
+    if sum(trial.post_passes.sum() + trial.repost_passes.sum() for trial in trials) < _FEWEST_PASSES:
         return start
+    trial = Trial(*map(np.concatenate, zip(*trials, strict=True)))
     first, values = (np.append(prior.weights, np.log(prior.strength)) for prior in (FIRST_PRIOR, start))
     relay = start.relay
     for _ in range(_STEPS):
-        log_odds, strength = trial.features @ values[:-1], np.exp(values[-1])
-        chance = posterior(trial.passes, trial.chances, log_odds, strength)
-        level = (trial.post_passes.sum() + 1) / (chance @ trial.later_posts + 1)  # so that both are judged alike
-        relay = (trial.repost_passes.sum() + _RELAY_PASSES) / (level * chance @ trial.later_reposts + _RELAY_PASSES)
-        relay = float(np.clip(relay, _LEAST_RELAY, 1))
-        expected = chance * (trial.later_posts + relay * trial.later_reposts)
-
-        # How the logarithm of each chance moves with each parameter.
-        pull = strength * chance / (trial.passes + strength)
-        against = pull * np.exp(-log_odds)
-        slopes = np.column_stack([trial.features * against[:, None], pull / chance - pull - against])
-        curvature = (slopes.T * np.maximum(expected, observed / 8)) @ slopes + _STIFFNESS * np.eye(len(values))
-        step = np.linalg.solve(curvature, slopes.T @ (observed - expected) - _STIFFNESS * (values - first))
+        relay, gradient, curvature = _score(trial, values)
+        step = np.linalg.solve(curvature + _STIFFNESS * np.eye(len(values)), gradient - _STIFFNESS * (values - first))
         values = values + step / max(1, np.abs(step).max())
-    values = values.round(4)  # the last bits depend on the linear algebra library's threads
-    return Prior(values[:-1].copy(), float(np.exp(values[-1])), round(relay, 4))
+    return Prior(values[:-1].copy(), float(np.exp(values[-1])), relay)
+
+
+@kernel
+def _score(trial: Trial, values: Floats) -> tuple[float, Floats, Floats]:
+    """The best `relay` at these values, and the likelihood's gradient and curvature. BLAS would vary with threads."""
+    strength, count = np.exp(values[-1]), len(trial.passes)
+    chances, odds_against = np.empty(count), np.empty(count)
+    post_passes = repost_passes = expected_of_posts = expected_of_reposts = 0.0
+    for row in range(count):
+        log_odds = 0.0
+        for feature in range(FEATURE_COUNT):
+            log_odds += trial.features[row, feature] * values[feature]
+        odds_against[row] = np.exp(-log_odds)
+        chances[row] = posterior(trial.passes[row], trial.chances[row], odds_against[row], strength)
+        post_passes, repost_passes = post_passes + trial.post_passes[row], repost_passes + trial.repost_passes[row]
+        expected_of_posts += chances[row] * trial.later_posts[row]
+        expected_of_reposts += chances[row] * trial.later_reposts[row]
+    level = (post_passes + 1) / (expected_of_posts + 1)  # so that both are judged alike
+    relay = min(max((repost_passes + _RELAY_PASSES) / (level * expected_of_reposts + _RELAY_PASSES), _LEAST_RELAY), 1)
+
+    size = FEATURE_COUNT + 1
+    slopes, gradient, curvature = np.empty(size), np.zeros(size), np.zeros((size, size))
+    for row in range(count):
+        observed = trial.post_passes[row] + trial.repost_passes[row]
+        expected = chances[row] * (trial.later_posts[row] + relay * trial.later_reposts[row])
+        if not observed and not expected:
+            continue
+        # How the logarithm of the chance moves with each parameter.
+        pull = strength * chances[row] / (trial.passes[row] + strength)
+        against = pull * odds_against[row]
+        for feature in range(FEATURE_COUNT):
+            slopes[feature] = trial.features[row, feature] * against
+        slopes[FEATURE_COUNT] = pull / chances[row] - pull - against
+        for one in range(size):
+            gradient[one] += slopes[one] * (observed - expected)
+            weighted = slopes[one] * max(expected, observed / 8)
+            for other in range(size):
+                curvature[one, other] += weighted * slopes[other]
+    return relay, gradient, curvature
 
 
 def unseen_factor(on_known_edges: int, on_new_edges: int) -> float:

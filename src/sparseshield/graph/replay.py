@@ -126,7 +126,7 @@ class Replay:
             relayed = np.bincount(credits["role"][credits["parent"] >= 0], minlength=stepping.REPOST_PASS + 1)
             unseen = unseen_factor(int(relayed[stepping.REPOST_PASS]), int(relayed[stepping.FIRST_PASS]))
             self.prior = fit_prior(list(self._trials), self.prior)._replace(unseen=unseen)
-        edges = np.flatnonzero(self._rows.counts)
+        edges = np.flatnonzero(self._rows.counts > 0)
         edges = edges[:: 1 + len(edges) // _TRIAL_EDGES].copy()
         described = np.empty((len(edges), FEATURE_COUNT)), np.empty(len(edges)), np.empty(len(edges))
         describe_edges(self._rows, self._memory, self.prior.relay, edges, *described)

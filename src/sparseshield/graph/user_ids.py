@@ -117,6 +117,9 @@ class UserIds(Sequence[str]):
 
 def number_ids(ids: "pl.Series") -> tuple["pl.Series", Users]:
     """The distinct ids in order of first appearance, and each row's place among them."""
+    if not ids.dtype.is_(ids.to_physical().dtype):  # categories are numbers already
+        numbers, first_rows = number_keys(ids.to_physical().to_numpy().astype(np.uint64))
+        return ids.gather(first_rows), numbers
     # Numbering hashes is several times quicker than joining on text, and takes a third of the memory.
     for seed in count():
         numbers, first_rows = number_keys(ids.hash(seed).to_numpy())
