@@ -68,7 +68,9 @@ def small_cascade(options: argparse.Namespace) -> None:
     edges = small.to_polars().with_columns(pl.format("member {}", end).alias(end) for end in ("source", "target"))
     sources, times = [f"member {user}" for user in hubs(small)], []
     for frame in (edges, pl.concat([edges, load("G4", "paper").to_polars()])):
-        times.append(best_seconds(partial(ss.immunize, ss.Graph.from_edges(frame), 20, sources, threads=1), 5))
+        choose = partial(ss.immunize, ss.Graph.from_edges(frame), 20, sources, threads=1)
+        choose()
+        times.append(np.mean([choose(seed=seed).seconds for seed in range(20)]))  # the worlds needed vary by seed
     report("a small cascade", "{:.3f} s alone, {:.3f} s inside G4".format(*times), met=times[1] < 1.5 * times[0])
 
 
