@@ -31,9 +31,12 @@ class RootedGraph(NamedTuple):
 
     def tree(self) -> "Tree":
         count = len(self.users)
-        dominators = np.empty(count, np.int32)
-        find_dominators(count, 1, self.edges, DominatorSpace.up_to(count, len(self.edges)), dominators)
-        distances, order = _shortest_paths(count, self.edges, self.lengths)
+        offsets = np.searchsorted(self.edges[:, 0], np.arange(count + 1, dtype=np.int32))
+        nodes, root_count, open_edges = _settle_top_layer(offsets, self.edges)
+        found, dominators = np.empty((2, count), np.int32)
+        find_dominators(count, root_count, open_edges, DominatorSpace.up_to(count, len(open_edges)), found)
+        dominators[nodes] = nodes[np.maximum(found, 0)]
+        distances, order = _shortest_paths(offsets, self.edges, self.lengths)
         return Tree(self, distances, *_gather_subtrees(order, dominators, distances, self.allowed, self.weights))
 
 
@@ -86,13 +89,40 @@ def _merge_sources(network: Network, sources: Users) -> tuple[Users, Floats]:
 
 
 @kernel
-def _shortest_paths(count: int, edges: Users, lengths: Floats) -> tuple[Floats, Users]:
-    """Dijkstra from node 0. Also returns the nodes reached, each after all its dominators."""
-    offsets = np.zeros(count + 1, np.int64)
-    for edge in range(len(edges)):
-        offsets[uint64(edges[edge, 0] + 1)] = edge + 1
+def _settle_top_layer(offsets: Offsets, edges: Users) -> tuple[Users, int, Users]:
+    """A node hangs from the root if the root leads to it, or two nodes that hang from it do. Most nodes do.
+
+    Returns the nodes with these first, how many they are, and the edges into the others, by place in that order.
+    """
+    count = len(offsets) - 1
+    nodes, places, witnesses = np.zeros(count, np.int32), np.full(count, -1, np.int32), np.zeros(count, np.int32)
+    places[0], done, placed = 0, 0, 1
+    while done < placed:
+        tail = nodes[done]
+        done += 1
+        for edge in range(offsets[tail], offsets[tail + 1]):
+            head = uint64(edges[uint64(edge), 1])
+            if places[head] < 0:
+                if not tail or (witnesses[head] and witnesses[head] != tail):
+                    nodes[placed], places[head] = head, placed
+                    placed += 1
+                witnesses[head] = tail
     for node in range(count):
-        offsets[node + 1] = max(offsets[node + 1], offsets[node])
+        if places[node] < 0:
+            nodes[placed], places[node] = node, placed
+            placed += 1
+    open_edges, kept = np.empty_like(edges), 0
+    for edge in range(len(edges)):
+        if places[uint64(edges[edge, 1])] >= done:
+            open_edges[kept, 0], open_edges[kept, 1] = places[edges[edge, 0]], places[edges[edge, 1]]
+            kept += 1
+    return nodes, done, open_edges[:kept]
+
+
+@kernel
+def _shortest_paths(offsets: Offsets, edges: Users, lengths: Floats) -> tuple[Floats, Users]:
+    """Dijkstra from node 0. Also returns the nodes reached, each after all its dominators."""
+    count = len(offsets) - 1
     distances, order, settled = np.full(count, np.inf), np.empty(count, np.int32), 0
     keys, nodes, size = np.empty(len(edges) + 2), np.empty(len(edges) + 2, np.int32), 1  # a binary heap, from slot 1
     distances[0] = keys[1] = nodes[1] = 0
