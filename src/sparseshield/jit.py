@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from sparseshield import progress
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -41,3 +44,19 @@ def _callee_files(function: Callable[..., Any]) -> set[str]:
 @cache
 def _checksum(files: frozenset[str]) -> int:
     return zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files)))
+
+
+@cache
+def _announce_compiling() -> None:
+    progress.notice("Compiling for this machine. This takes up to a minute, on first use only.")
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: Any) -> None:
+        _announce_compiling()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())

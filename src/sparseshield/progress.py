@@ -7,10 +7,12 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from rich.console import Console
     from rich.progress import Progress
 
 _QUIET_SECONDS = 0.5
 _bars: "ContextVar[Progress | None]" = ContextVar("bars", default=None)
+_console: "Console | None" = None
 
 
 @contextmanager
@@ -19,11 +21,20 @@ def showing_progress() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    token = _bars.set(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
+    global _console  # kernels compile on worker threads too, which do not share the context
+    _console = Console(stderr=True)
+    token = _bars.set(Progress(console=_console, transient=True, redirect_stdout=False))
     try:
         yield
     finally:
         _bars.reset(token)
+        _console = None
+
+
+def notice(text: str) -> None:
+    """Say why nothing seems to happen, wherever bars are shown."""
+    if _console:
+        _console.print(text, style="dim")
 
 
 @contextmanager
