@@ -12,6 +12,7 @@ _EXPORTS = {
     "InputError": "errors",
     "Graph": "graph.core",
     "read_graph": "graph.reading",
+    "read_users": "graph.user_lists",
     "METHODS": "immunization.methods",
     "Plan": "immunization.planning",
     "immunize": "immunization.planning",

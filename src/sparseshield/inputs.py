@@ -90,8 +90,12 @@ def find_inputs(locations: Location | Iterable[Location]) -> list[Input]:
     """Everything that paths, folders, globs, zip files and `-` stand for, each once, in a repeatable order."""
     if isinstance(locations, str | os.PathLike | Input):
         locations = [locations]
+    elif isinstance(locations, io.IOBase) or hasattr(locations, "columns") or not isinstance(locations, Iterable):
+        raise InputError(f"give the path of a file, not a {type(locations).__name__}")
     found: dict[tuple[Path | None, str | None], Input] = {}
     for location in locations:
+        if not isinstance(location, str | os.PathLike | Input):
+            raise InputError(f"give the paths of files, not a {type(locations).__name__} of {type(location).__name__}")
         for source in [location] if isinstance(location, Input) else _expand(os.fspath(location)):
             found.setdefault((source.path and source.path.resolve(), source.member), source)
     return list(found.values())

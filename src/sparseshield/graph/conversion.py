@@ -1,6 +1,7 @@
 """Graphs from and to other Python objects."""
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sparseshield.errors import InputError
 from sparseshield.graph.building import COUNT_COLUMNS, graph_from_frame, oriented
 from sparseshield.graph.core import Graph
 from sparseshield.graph.probability import GIVEN, model_name
+from sparseshield.graph.user_ids import as_ids
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -18,6 +20,12 @@ _NUMBER_COLUMNS = ("probability", "weight", *COUNT_COLUMNS)
 
 
 def from_edges(edges: Any, probability: str | float | None, users: Iterable[Any]) -> Graph:
+    if isinstance(edges, pl.LazyFrame):
+        edges = edges.collect()
+    if isinstance(edges, str | PathLike):
+        raise InputError("give the edges themselves, or open a file with read_graph")
+    if isinstance(edges, dict):
+        raise InputError("give the edges as pairs or triples, not as a dictionary, whose values would be lost")
     if hasattr(edges, "columns"):
         columns = {str(name).lower(): edges[name] for name in edges.columns}
         if not {"source", "target"} <= columns.keys():
@@ -76,11 +84,7 @@ def _ids(values: Iterable[Any]) -> pl.Series:
         values = pl.Series(values)
     if isinstance(values, pl.Series) and not values.dtype.is_float() and not values.has_nulls():
         return values.cast(pl.String)
-    listed = list(values)
-    for value in listed:
-        if value is None or (isinstance(value, float | np.floating) and not (value % 1 == 0 and abs(value) < 2**53)):
-            raise InputError(f"{value} cannot be a user id: give ids as text or as whole numbers")
-    return pl.Series([str(int(v) if isinstance(v, float | np.floating) else v) for v in listed], dtype=pl.String)
+    return pl.Series(as_ids(values), dtype=pl.String)
 
 
 def _distinct_ids(values: Iterable[Any]) -> pl.Series:

@@ -4,6 +4,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
+from os import PathLike
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -94,7 +95,7 @@ class UserIds(Sequence[str]):
         return pl.Series("id", [self.text[:-1].tobytes().decode()]).str.split("\0").explode()
 
     def _look_up(self, users: Iterable[Any], role: str) -> tuple[Users, str | None]:
-        wanted = list(dict.fromkeys(map(str, [users] if isinstance(users, str) else users)))
+        wanted = list(dict.fromkeys(as_ids(users)))
         if len(wanted) > 100 + len(self) // 100:  # from here on, indexing every id is quicker than searching
             found = list(map({user: number for number, user in enumerate(self)}.get, wanted))
         else:
@@ -113,6 +114,29 @@ class UserIds(Sequence[str]):
     def _sort_key(self, number: int) -> tuple[int, bytes]:
         encoded = self._encoded(number)
         return len(encoded), encoded
+
+
+def as_id(value: Any) -> str:
+    """
+    >>> as_id(7.0)  # as pandas leaves a column of whole numbers
+    '7'
+    """
+    is_float = isinstance(value, float | np.floating)
+    if value is None or isinstance(value, bytes) or (is_float and not (abs(value) < 2**53 and value % 1 == 0)):
+        raise InputError(f"{value!s} cannot be a user id: give ids as text or as whole numbers")
+    return str(int(value) if is_float else value)
+
+
+def as_ids(users: Any) -> list[str]:
+    """From one id, several, or a data frame or matrix with one column of them."""
+    if isinstance(users, PathLike):
+        raise InputError("give the ids themselves; sparseshield.read_users reads them from a file", file=users)
+    if (shape := getattr(users, "shape", None)) is not None and len(shape) != 1:
+        if len(shape) > 1 and max(shape[1:]) > 1:
+            raise InputError(f"give one column of user ids, not a table of {shape[1]} columns")
+        users = np.asarray(users).ravel()
+    is_one = isinstance(users, str | bytes) or not isinstance(users, Iterable)
+    return [as_id(user) for user in ([users] if is_one else users)]
 
 
 def number_ids(ids: "pl.Series") -> tuple["pl.Series", Users]:

@@ -36,6 +36,8 @@ def read_users(location: Location, *, known: Known | None = None) -> list[str]:
         table = read_table(source, names=(*_USER_NAMES, "target"), separator=separator)
         is_list = table.frame.width == 1 and not content.lstrip().startswith((b"PAR1", b"{", b"[{"))
         users = _listed_users(table, known) if is_list else _users_of_table(table)
+    else:
+        users = [user if known and known(user) else user.strip() for user in users]
     return list(dict.fromkeys(users))
 
 
@@ -97,7 +99,7 @@ def _json_users(content: bytes, file: str) -> list[str] | None:
         return None
     if not all(isinstance(user, str) and user.strip() for user in whole):
         raise InputError("the array must hold only ids", file=file)
-    return [user.strip() for user in whole]
+    return list(whole)
 
 
 def _listed_users(table: Table, known: Known | None) -> list[str]:
