@@ -129,7 +129,7 @@ def test_reddit_joins_across_files(read, tmp_path):
         comment("e", "eve", "t1_d"),
     ]
     read(comments, "RC")
-    read([{"id": "s", "author": "ann", "title": "T", "selftext": "body", "created_utc": 1}], "RS")
+    read([{"id": "s", "author": "ann", "title": "T", "selftext": "body", "created_utc": 1420070000}], "RS")
     archive = read_archive(tmp_path, log=(log := ReadLog()))
     assert edges(archive) == [("ann", "bob", "reply"), ("bob", "cy", "reply"), ("bob", "di", "reply")]
     assert archive.interactions["passes_on"].all()

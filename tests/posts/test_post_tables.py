@@ -102,3 +102,50 @@ def test_an_edge_list_is_no_archive(content, tmp_path):
 
 def test_ids_that_are_all_floats_still_join(read):
     assert edges(read("id,author,parent\n1.0,ann,\n2.0,bob,1.0\n")[0]) == [("ann", "bob", "reply")]
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_two_posts_with_one_id_are_refused(read, compact):
+    with pytest.raises(InputError, match="'007' and 'bob' have the same id"):
+        read(FORUM.replace("\n2,", "\n01,"), compact=compact)
+
+
+def test_a_renamed_author_is_no_second_post(read):
+    assert read(FORUM + "2,robert,hi there,2024-01-31 11:00,01\n")[0].posts.height == 2
+
+
+def test_a_date_and_a_time_of_day_are_joined(read):
+    apart = FORUM.replace(",time,", ",Date,Time,").replace("-31 ", "-31,")
+    assert read(apart)[0].posts.equals(read(FORUM)[0].posts)
+
+
+@pytest.mark.parametrize(
+    ("content", "edge"),
+    [
+        ("id,user_id,username,text,in_reply_to_screen_name\n1,10,ann,a,\n2,20,bob,b,ann\n", ("ann", "bob", "reply")),
+        ("id,username,text,reply_to_user_id,in_reply_to_screen_name\n2,bob,b,10,ann\n", ("ann", "bob", "reply")),
+        ("id,user_id,text,retweet_id,retweet_screen_name\n1,10,a,,\n2,20,b,1,ann\n", ("10", "20", "repost")),
+        ("user_id,post_id,action,author_id\n20,1,like,10\n", ("10", "20", "like")),
+    ],
+)
+def test_both_ends_of_an_edge_are_named_alike(read, content, edge):
+    assert edges(read(content)[0]) == [edge]
+
+
+def test_names_are_never_matched_with_ids(read):
+    content = "id,username,text,in_reply_to_user_id\n2,bob,b,ann\n"
+    with pytest.raises(InputError, match="do not name users in the same way"):
+        read(content)
+    assert edges(read(content, columns={"reply_to_user": "in_reply_to_user_id"})[0]) == [("ann", "bob", "reply")]
+
+
+def test_a_retweet_gives_an_original_that_the_table_lacks(read):
+    rows = "id,user_id,text,retweet_id,retweet_user_id\n2,20,RT @ann: hel…,1,10\n3,30,my own words,9,10\n"
+    assert read(rows)[0].posts.select("id", "author", "text").rows() == [("1", "10", "hel…")]
+    assert texts(read(rows + "1,10,hello there,,\n")[0]) == {"1": "hello there"}
+    assert texts(read(rows, text=False)[0]) == {"1": None}
+
+
+def test_private_rows_are_left_out(read):
+    archive, log = read("id,account_id,content,visibility\n1,ann,a,Direct\n2,bob,b,public\n3,cy,c,\n")
+    assert (texts(archive), log.ignored["private and direct posts"]) == ({"2": "b", "3": "c"}, 1)

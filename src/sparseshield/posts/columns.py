@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sparseshield.errors import InputError
-from sparseshield.tables import Table
+from sparseshield.tables import Table, plain_name
 
 Roles = dict[str, str]  # a role, and the column that plays it
 
@@ -27,6 +27,7 @@ USUAL_NAMES = {
     ),
     "edited": _names("edited_at"),
     "deleted": _names("deleted is_deleted deleted_at"),
+    "visibility": _names("visibility"),
     "language": _names("language lang tweet_language"),
     "reply_to": _names(
         "reply_to reply_to_id reply_to_post_id in_reply_to in_reply_to_id in_reply_to_status_id_str"
@@ -80,8 +81,13 @@ def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
     is_post_column = "text" in roles and (roles["text"] != roles.get("post") or not _has_kinds(table, roles))
     has_references = any(role in roles or f"{role}_user" in roles for role in REFERENCES.values())
     if "author" in roles and "target" not in chosen and (is_post_column or has_references or "title" in roles):
+        roles = _naming_users_alike(rest, roles, chosen)
         return {role: column for role, column in roles.items() if role not in ("source", "target", "post", "via")}
 
+    if not {"source", "target"} & roles.keys() and "author" not in chosen:
+        owners, actors = ([name for name in USUAL_NAMES["author"] if ("author" in name) == own] for own in (1, 0))
+        if (owner := rest.find(owners)) and (actor := rest.find(actors)):  # the user acted on the author's post
+            roles |= {"source": owner, "target": actor}
     if "target" not in roles and "author" in roles:  # the user who acted
         roles["target"] = roles["author"]
     if roles.get("id") == roles.get("post"):
@@ -91,6 +97,33 @@ def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
     if "target" in roles and sum(role in roles for role in ("source", "kind", "post")) >= 2:
         return {role: roles[role] for role in _INTERACTION_ROLES if role in roles}
     return None
+
+
+def _naming_users_alike(table: Table, roles: Roles, chosen: Roles) -> Roles:
+    """Authors by `user_id` and their replies by `in_reply_to_screen_name` would make two users of each."""
+    links = [f"{role}_user" for role in REFERENCES.values() if f"{role}_user" in roles.keys() - chosen.keys()]
+    own = _naming(roles["author"])
+    if not own or not (unlike := [role for role in links if _naming(roles[role]) not in (own, None)]):
+        return roles
+
+    def column(role: str, naming: str | None) -> str | None:
+        return table.find(name for name in USUAL_NAMES[role] if _naming(name) == naming)
+
+    alike = {role: column(role, own) for role in unlike}
+    if not all(alike.values()) and "author" not in chosen:
+        others = {role: column(role, _naming(roles[unlike[0]])) for role in ("author", *links)}
+        alike = others if all(others.values()) else alike
+    for role, found in alike.items():
+        if not found and role.removesuffix("_user") not in roles:  # else the post that it names gives the user
+            cause = f"{roles['author']!r} and {roles[role]!r} do not name users in the same way"
+            raise InputError(f"{cause}; if they do, say so with --column {role}=NAME", file=table.file)
+    return {role: found for role, found in (roles | alike).items() if found}
+
+
+def _naming(column: str) -> str | None:
+    """Whether a column holds users' ids or their names, where its own name says."""
+    name = plain_name(column)
+    return "id" if name.endswith(("id", "idstr")) else "name" if name.endswith(("name", "handle")) else None
 
 
 def _has_kinds(table: Table, roles: Roles) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+TABLE_OF_POSTS = "table of posts"
 _EXAMPLES_PER_FILE = 10
 _FILES_IN_SUMMARY = 10
 

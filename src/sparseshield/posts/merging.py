@@ -6,8 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sparseshield.errors import InputError
 from sparseshield.posts.batch import PostBatch
-from sparseshield.posts.log import ReadLog
+from sparseshield.posts.dating import without_false_dates
+from sparseshield.posts.log import TABLE_OF_POSTS, ReadLog
+from sparseshield.tables import shown
 
 _IDENTITY = ["id", "kind", "source", "target", "post"]  # of an interaction
 _UNRESOLVED = {"repost": "reposts of", "quote": "quotes of", "reply": "replies to", "like": "likes of"}
@@ -24,8 +27,9 @@ def merge(batches: Iterable[PostBatch], *, log: ReadLog | None = None, keep_remo
     log = log or ReadLog()
     posts, interactions, removals = _concatenate(batches)
     row_count = posts.height + interactions.height
+    posts, interactions = without_false_dates(posts, interactions, log)
     posts, removals = _revive(posts, removals)
-    posts = _latest_versions(posts)
+    posts = _latest_versions(posts, log)
     posts = posts[_time_order(posts, ["id"])]
 
     interactions = _resolve(interactions, posts)
@@ -84,19 +88,36 @@ def _shares_id(frame: pl.DataFrame) -> NDArray[np.bool_]:
     return pl.Series(hashes).is_in(pl.Series(repeated).implode()).to_numpy()
 
 
-def _latest_versions(posts: pl.DataFrame) -> pl.DataFrame:
+def _latest_versions(posts: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     repeated = _shares_id(posts)
     if not repeated.any():
         return posts
+    copies = posts.filter(repeated)
+    _check_shared_ids(copies, log)
     # Among copies of one version, the fullest text wins: an embedded copy may be cut or blanked.
     rank = [pl.coalesce("edited", "seen"), pl.col.text.str.len_bytes(), pl.struct(pl.all()).hash()]
     latest = (
-        posts.filter(repeated)
-        .sort(rank, descending=True, nulls_last=True)
+        copies.sort(rank, descending=True, nulls_last=True)
         .with_columns(pl.col("time", "seen").min().over("id"))
         .unique("id", keep="first")
     )
     return pl.concat([posts.filter(~repeated), latest])
+
+
+def _check_shared_ids(copies: pl.DataFrame, log: ReadLog) -> None:
+    """Two authors at one time are an account that was renamed. Otherwise one post would silently replace another."""
+    clashes = (pl.col.author.n_unique() > 1) & (pl.col.time.drop_nulls().n_unique() != 1)
+    shared = copies.select("id", "author", "time").filter(clashes.over("id"))
+    if not any(file.format == TABLE_OF_POSTS for file in log.files):  # on a platform this is rare damage
+        log.unresolved["ids that posts by several authors share"] += shared["id"].n_unique()
+    elif shared.height:
+        post = shared["id"][0]  # a hash, in a compact batch
+        first, second = shared.filter(pl.col.id == pl.col.id.first())["author"].unique(maintain_order=True)[:2]
+        raise InputError(
+            f"posts by {shown(first)} and {shown(second)} have the same id{f' {shown(post)}' * isinstance(post, str)}; "
+            "give each post an id of its own, across all files, or name the right column with --column id=NAME",
+            file=log.files[0].name if len(log.files) == 1 else None,
+        )
 
 
 def _resolve(interactions: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:

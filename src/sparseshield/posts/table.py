@@ -13,7 +13,7 @@ from sparseshield.inputs import HEAD_BYTES, Input
 from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
 from sparseshield.posts.columns import KIND_OF_NAME, REFERENCES, USUAL_NAMES, Roles, check_roles, find_roles
 from sparseshield.posts.formats.reddit import NOT_USERS, UNKNOWN_TEXTS
-from sparseshield.posts.log import FileLog, ReadLog
+from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
 from sparseshield.posts.rows import conform, primary_languages
 from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
 from sparseshield.tables.cells import without_missing
@@ -21,6 +21,8 @@ from sparseshield.tables.cells import without_missing
 _TEXT_ROLES = ("text", "title")
 _LINK_ROLES = ("source", "post", "via", *REFERENCES.values(), *(f"{role}_user" for role in REFERENCES.values()))
 _NO = ("0", "0.0", "false", "f", "no", "n")
+_PRIVATE = ("private", "direct", "limited", "followers", "specified")
+_RETWEET = r"(?s)^RT @\w+: (.+)"
 _BINARY = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _REMEDY = "not a known archive, nor a table of posts (author and text) or of interactions (source, target and kind)"
 
@@ -61,14 +63,16 @@ def read_post_table(
 ) -> Iterator[PostBatch]:
     roles, tables = _open(source, columns, advance)
     of_posts = "author" in roles
-    file = FileLog(source.name, "table of posts" if of_posts else "table of interactions")
+    file = FileLog(source.name, TABLE_OF_POSTS if of_posts else "table of interactions")
     log.files.append(file)
     for table in tables:
         file.events += table.frame.height
         rows = _by_role(_complete_rows(table, roles, file), roles)
         is_user = ~rows["author" if of_posts else "target"].is_in(list(NOT_USERS))
         log.ignored["posts by deleted accounts or AutoModerator"] += int((~is_user).sum())
-        rows = rows.filter(is_user)
+        is_private = rows["visibility"].str.to_lowercase().is_in(_PRIVATE).fill_null(False)
+        log.ignored["private and direct posts"] += int((is_user & is_private).sum())
+        rows = rows.filter(is_user & ~is_private)
         yield _from_posts(rows, table, text=text) if of_posts else _from_interactions(rows, log)
     file.warn()
 
@@ -143,7 +147,7 @@ def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
         post = pl.when(post.str.contains("_")).then(post).otherwise(prefix + post)  # as Reddit's parents are named
     parts = [pl.when(~pl.col(role).is_in(list(UNKNOWN_TEXTS))).then(role) for role in reversed(_TEXT_ROLES)]
     whole_text = pl.concat_str(parts, separator="\n", ignore_nulls=True).replace("", None)
-    rows = rows.with_columns(id=post, text=whole_text if text else pl.lit(None, pl.String), target="author")
+    rows = rows.with_columns(id=post, text=whole_text, target="author")
 
     links = {
         kind: pl.col(role).is_not_null() | pl.col(f"{role}_user").is_not_null() for kind, role in REFERENCES.items()
@@ -157,8 +161,17 @@ def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
         for kind, role in REFERENCES.items()
     ]
     deleted = rows.filter(~pl.col.deleted.str.to_lowercase().is_in(_NO))
-    posts = conform(rows.filter(~links["repost"]), POSTS)
+    posts = pl.concat([conform(rows.filter(~links["repost"]), POSTS), _retweeted(rows)])
+    if not text:
+        posts = posts.with_columns(text=pl.lit(None, pl.String))
     return PostBatch(posts, pl.concat(interactions), conform(deleted, REMOVALS))
+
+
+def _retweeted(rows: pl.DataFrame) -> pl.DataFrame:
+    """The originals that retweets spell out. An export often holds no other copy of them."""
+    copies = rows.filter(pl.col.repost_of.is_not_null(), pl.col.repost_of_user.is_not_null())
+    copies = copies.select("language", id="repost_of", author="repost_of_user", text=pl.col.text.str.extract(_RETWEET))
+    return conform(copies.drop_nulls("text"), POSTS)
 
 
 def _from_interactions(rows: pl.DataFrame, log: ReadLog) -> PostBatch:

@@ -1,5 +1,7 @@
 """Times from the text of a column, as microseconds since 1970 in UTC."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from sparseshield.tables.cells import without_missing
@@ -9,6 +11,7 @@ _REMEDY = "write times like 2024-01-31 18:00:00"
 _UNIX = r"^-?[0-9]+([.,][0-9]+)?([eE]\+?[0-9]+)?$"
 _COMPACT_DATE = r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{6})?$"
 _SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064
+_YEARS = (1900, 2100)
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d %Y", "%Y%m%d")
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p", " %H%M%S")
 _FORMATS = (
@@ -30,6 +33,7 @@ _RESPELLINGS = (
     (r"^([0-9]{1,2}([-/.])([0-9]{1,2}|[A-Za-z]{3})[-/.])([0-6][0-9])( |$)", "${1}20$4$5"),
     (r"^([0-9]{1,2}([-/.])([0-9]{1,2}|[A-Za-z]{3})[-/.])([7-9][0-9])( |$)", "${1}19$4$5"),
 )
+_CLOCK_ALONE = r"^[0-9]{1,2}:[0-9]{2}"
 _DAY_AND_MONTH = r"^([0-9]{1,2})[-/]([0-9]{1,2})[-/]([0-9]{4})"
 
 
@@ -38,6 +42,7 @@ def to_times(table: Table, column: str, *, required: bool = False) -> pl.Series:
 
     A time without a zone is in UTC. An empty cell, `NA` and the like are null, or a fault if a time is `required`.
     """
+    table = _with_both_halves(table, column)
     cells = table.frame[column]
     times = _from_unix(table, column, cells)
     if times.null_count() > cells.null_count():
@@ -49,6 +54,15 @@ def to_times(table: Table, column: str, *, required: bool = False) -> pl.Series:
     if required and times.has_nulls():
         table.reject(times.is_null(), column, "gives no time; fill it in or remove the row")
     return times.alias(column)
+
+
+def _with_both_halves(table: Table, column: str) -> Table:
+    """The time of day may stand in one column, and the date in another."""
+    first = table.frame[column].head(100).drop_nulls()
+    if not first.str.contains(_CLOCK_ALONE).any() or not (day := table.find(["date", "day"])) or day == column:
+        return table
+    whole = pl.concat_str(day, column, separator=" ", ignore_nulls=True).replace("", None)
+    return replace(table, frame=table.frame.with_columns(whole.alias(column)))
 
 
 def _from_unix(table: Table, column: str, cells: pl.Series) -> pl.Series:
@@ -63,6 +77,8 @@ def _from_unix(table: Table, column: str, cells: pl.Series) -> pl.Series:
             return whole.clear(len(whole))
         if number.is_between(*_SPREADSHEET_DAYS).all():
             table.reject(number.is_not_null(), column, f"may be seconds or a spreadsheet's count of days; {_REMEDY}")
+        if number.is_between(*_YEARS).all():
+            table.reject(number.is_not_null(), column, f"may be seconds or a year; {_REMEDY}")
         table.notes[column, "unix"] = True
     # Each unit is told by its size: 1e11 seconds is the year 5138, and 1e11 milliseconds 1973.
     size = pl.lit(number).abs()
