@@ -5,6 +5,7 @@ import xlsxwriter
 
 from sparseshield.errors import InputError
 from sparseshield.graph.edge_lists import read_edges
+from sparseshield.graph.reading import read_graph
 from sparseshield.tables import blocks
 
 
@@ -160,3 +161,38 @@ def test_other_formats(tmp_path):
     for write in (nx.write_edgelist, nx.write_weighted_edgelist, nx.write_graphml, nx.write_gexf):
         write(graph, tmp_path / write.__name__)
     assert [read_edges(path).equals(edges) for path in tmp_path.iterdir()] == [True] * 6
+
+
+@pytest.mark.parametrize("header", ["caller,callee", "Speaker,Listener", "u,v", "V1,V2", "Column1,Column2"])
+@pytest.mark.parametrize("rows", [[("ann", "bob"), ("bob", "cy")], [("1", "2"), ("2", "3")]])
+def test_other_headers_are_no_edge(read, header, rows):
+    assert read("\n".join([header, *map(",".join, rows)])).rows() == rows
+
+
+@pytest.mark.parametrize("content", ["u,v\nv,w\n", "u,v\nx,y\n", "v1,v2\nv3,v4\n"])
+def test_users_may_be_named_like_variables(read, content):
+    assert read(content).height == 2
+
+
+def test_a_first_row_that_may_be_a_header_draws_a_warning(read, caplog):
+    read("ann,bob\nbob,cy\ncy,dee\n")
+    assert not caplog.text
+    assert read("mentor,pupil\nann,bob\nbob,cy\n").height == 3
+    assert "line 1: taking 'mentor' and 'pupil' for users" in caplog.text
+
+
+@pytest.mark.parametrize("header", ["pupil,mentor", "source,target"])
+@pytest.mark.parametrize("model", [None, "learned"])
+def test_columns_can_be_named(tmp_path, header, model):
+    (tmp_path / "e.csv").write_text(f"{header},time\nbob,ann,2024-01-31\n")
+    columns = dict(zip(["target", "source"], header.split(","), strict=True))
+    graph = read_graph(tmp_path / "e.csv", columns=columns, probability=model)
+    assert [edge[:2] for edge in graph.to_edges()] == [("ann", "bob")]
+
+
+def test_a_bare_year_is_not_seconds(read, tmp_path):
+    with pytest.raises(InputError, match=r"line 2.*seconds or a year"):
+        read("source,target,date\na,b,2023\nb,c,2024\n")
+    read("source,target,date\na,b,2023-01-31\n")
+    with pytest.raises(InputError, match="not a clear time"):
+        read_graph(tmp_path / "e.csv", since="2024")

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
@@ -32,15 +32,17 @@ HEADER_NAMES = (*chain(*_NAMES.values()), *_OTHER_TABLES)
 
 _USER_WORD = (
     "(?i)user|node|vertex|account|author|actor|ego$|alter$|follow|friend|tweet(er|ed)|repost(er|ed)|parent|child"
+    "|^(speak|listen|call|mention|quot|lik|repli|cit)(er|ee|ed|ing)$"
     "|source|target|^(from|to)(_|$)|(^|[ _])id[ _]?[12ab]$|^(head|tail|start|end)$"
 )
+_UNNAMED_ENDS = ("u v", "i j", "v1 v2", "x1 x2", "var1 var2", "col1 col2", "column1 column2", "field1 field2")
 _KIND_WORD = r"(?i)^(rt|mt|re$|repl|retweet|repost|quot|like|mention|follow|friend|comment|share|(un)?directed)\w*$"
 _NUMBER = r"^[-+]?[0-9.,]*[0-9]\.?([eE][-+]?[0-9]+)? ?%?$"
 _TIME = r"^([0-9]{9,19}(\.[0-9]+)?$|[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4})"
 _HEADER_REMEDY = "an edge list needs the columns source and target, for who influences whom"
 
 
-def with_standard_names(batches: Iterator[Table]) -> Iterator[tuple[Table, dict[str, str]]]:
+def with_standard_names(batches: Iterator[Table], given: Mapping[str, str]) -> Iterator[tuple[Table, dict[str, str]]]:
     """Each batch, and the column in it for `source`, `target` and whichever other roles it has."""
     first = next(batches)
     if not first.frame.height:
@@ -51,24 +53,30 @@ def with_standard_names(batches: Iterator[Table]) -> Iterator[tuple[Table, dict[
         names = {old: new or old for old, new in first.frame.row(0, named=True).items()}
         batches = (replace(batch, frame=batch.frame.rename(names), has_header=True) for batch in batches)
         first = replace(first, frame=first.frame.rename(names)[1:], lines=first.lines[1:], has_header=True)
-    if first.has_header:
-        roles = _named_roles(first)
+    if first.has_header or given:
+        roles = _named_roles(first, given)
     elif first.frame.width > 2 and first.frame["column_3"].str.starts_with("{").all():
         batches, first = map(_with_dictionary_columns, batches), _with_dictionary_columns(first)
         roles = {"source": "column_1", "target": "column_2"}
         roles |= {role: role for role in _NAMES if role in first.frame.columns and first.frame[role].count()}
     else:
         roles = _unnamed_roles(first)
+        _doubt_first_row(first)
     for batch in chain([first], batches):
         yield batch if batch.has_header else _with_clock(batch, roles.get("time")), roles
 
 
-def _named_roles(table: Table) -> dict[str, str]:
+def _named_roles(table: Table, given: Mapping[str, str]) -> dict[str, str]:
+    if strange := sorted(given.keys() - _NAMES.keys()):
+        raise InputError(f"this is read as an edge list, which has no {strange[0]} column", file=table.file)
+    chosen = {role: table.require([name]) for role, name in given.items()}
     roles = {role: column for role, names in _NAMES.items() if (column := table.find(names))}
+    roles = {role: column for role, column in roles.items() if column not in chosen.values()} | chosen
     if "source" in roles and "target" in roles:
         return roles
     source, target = table.frame.columns[:2]
     are_users = all(re.search(_USER_WORD, name) or len(name) == 1 for name in (source, target))
+    are_users |= _are_unnamed_ends(source, target)
     in_place = roles.get("source", source) == source and roles.get("target", target) == target
     taken = {column for role, column in roles.items() if role not in ("source", "target")} & {source, target}
     if not are_users or not in_place or taken or table.find(["text", "body", "content"]):
@@ -84,8 +92,31 @@ def _starts_with_column_names(table: Table) -> bool:
     names = [name for name in table.frame.row(0) if name]
     if table.frame.height < 2 or len(names) < 2 or len(set(names)) < len(names):
         return False
+    if _are_unnamed_ends(*names[:2]):
+        return _stands_apart(table) and not table.frame[1:1000, 0].str.contains(r"^(?i)\pL$|^(v|x|var)[0-9]+$").any()
     ends = table.frame[:1000, :2].select(pl.all().str.contains(_USER_WORD).fill_null(False))
     return all(ends.row(0)) and not any(column[1:].any() for column in ends)
+
+
+def _are_unnamed_ends(source: str, target: str) -> bool:
+    """As R, spreadsheets and textbooks call two columns."""
+    return f"{plain_name(source)} {plain_name(target)}" in _UNNAMED_ENDS
+
+
+def _stands_apart(table: Table) -> bool:
+    """Whether neither user of the first row is in any other."""
+    ends = table.frame[:, :2]
+    return not any(column[1:].is_in([cell or "" for cell in ends.row(0)]).any() for column in ends)
+
+
+def _doubt_first_row(table: Table) -> None:
+    """Two words that never recur may be a header or a lone pair of users. As an edge they touch nobody else."""
+    first = table.frame.row(0)[:2]
+    if table.frame.height > 2 and all(cell and plain_name(cell).isalpha() for cell in first) and _stands_apart(table):
+        logging.getLogger(__name__).warning(
+            "%s, line %d: taking %s and %s for users; if this is a header, write source and target instead",
+            *(table.file, table.lines[0], *map(shown, first)),
+        )
 
 
 def _unnamed_roles(table: Table) -> dict[str, str]:

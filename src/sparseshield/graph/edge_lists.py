@@ -1,6 +1,6 @@
 """Edge lists: tables, GraphML and GEXF."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 import polars as pl
@@ -18,7 +18,9 @@ _COLUMNS = ("source", "target", "probability", "count", "time", "topic", *KIND_C
 _REMEDY = "name the column probability or count, or choose a model such as --probability weighted-cascade"
 
 
-def read_edges(location: Location, *, weights: Weights = "auto", topics: bool = False) -> pl.DataFrame:
+def read_edges(
+    location: Location, *, weights: Weights = "auto", topics: bool = False, columns: Mapping[str, str] | None = None
+) -> pl.DataFrame:
     """The file's rows as `source` and `target`, with `probability`, `count`, `time` and counts by kind if it has them.
 
     Loops and repeats are kept, and an undirected edge gives a row each way. A column named `weight`, or a third
@@ -29,8 +31,9 @@ def read_edges(location: Location, *, weights: Weights = "auto", topics: bool = 
     - `ignore`: counts if they can be, and never an error. No probabilities are read.
 
     With `topics`, a `topic` column holds each row's hashtags, whichever other columns they stand in.
+    `columns` maps a role, such as `source`, to its column.
     """
-    source = find_input(location)
+    source, given = find_input(location), columns or {}
     head = source.head()
     if head.startswith(b"%%MatrixMarket"):
         cause = "this is a Matrix Market file; read it with scipy.io.mmread and Graph.from_scipy"
@@ -40,9 +43,9 @@ def read_edges(location: Location, *, weights: Weights = "auto", topics: bool = 
         if is_xml_graph(head):
             batches = iter([read_xml_edges(source, advance)])
         else:
-            batches = read_table_batches(source, names=HEADER_NAMES, min_names=2, advance=advance)
-        meaning = _WeightMeaning(weights)
-        edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in with_standard_names(batches))
+            batches = read_table_batches(source, names=(*HEADER_NAMES, *given.values()), min_names=2, advance=advance)
+        meaning, named = _WeightMeaning(weights), with_standard_names(batches, given)
+        edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in named)
     if "weight" in edges.columns and meaning.column not in (None, *edges.columns):
         edges = edges.rename({"weight": str(meaning.column)})
     if weights == "probability" and "probability" not in edges.columns:

@@ -31,7 +31,7 @@ def read_graph(
 
     Unless `probability` names a model, an edge list's own probabilities are used if it has them and
     `weighted-cascade` if not, and an archive's are `learned`. `since`, `until` and `language` choose the interactions
-    that count. `columns` names the columns of a table of posts, and `log` receives the tally of an archive.
+    that count. `columns` names the columns of a table, and `log` receives the tally of an archive.
     """
     model = None if probability is None else model_name(probability)
     sources = find_inputs(paths)
@@ -55,8 +55,9 @@ def read_graph(
             if model == LEARNED:
                 from sparseshield.graph.timed_edges import read_timed_edges
 
-                return _turned(graph_from_posts(read_timed_edges(sources, reverse), model, scope), False, undirected)
-            return _read_edge_lists(sources, model, reverse, undirected, scope)
+                timed = read_timed_edges(sources, reverse, log, columns)
+                return _turned(graph_from_posts(timed, model, scope), False, undirected)
+            return _read_edge_lists(sources, model, reverse, undirected, scope, columns)
         graph = graph_from_posts(  # the archive gets no name here, so that it can be freed early
             read_archive(as_given(paths, sources), log=log, text=False, columns=columns, compact=True), model, scope
         )
@@ -73,14 +74,22 @@ def as_given(paths: Location | Iterable[Location], sources: list[Input]) -> Loca
     return paths if can_repeat else sources
 
 
-def _read_edge_lists(sources: list[Input], model: str | None, reverse: bool, undirected: bool, scope: "Scope") -> Graph:
+def _read_edge_lists(
+    sources: list[Input],
+    model: str | None,
+    reverse: bool,
+    undirected: bool,
+    scope: "Scope",
+    columns: Mapping[str, str] | None,
+) -> Graph:
     import polars as pl
 
     from sparseshield.graph.building import graph_from_frame, oriented
     from sparseshield.graph.edge_lists import Weights, read_edges
 
     weights: Weights = "auto" if model is None else "probability" if model == GIVEN else "ignore"
-    frames = [scope.select(read_edges(source, weights=weights)).drop("time", strict=False) for source in sources]
+    lists = (read_edges(source, weights=weights, columns=columns) for source in sources)
+    frames = [scope.select(edges).drop("time", strict=False) for edges in lists]
     for source, frame in zip(sources, frames, strict=True):
         if frame.columns != frames[0].columns:
             raise InputError(f"its columns differ from those of {sources[0]}", file=source.name)
