@@ -1,8 +1,8 @@
 """What may be decided about a flagged post."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 
 from sparseshield.errors import InputError
 from sparseshield.immunization.methods import method_name
@@ -22,13 +22,13 @@ class Policy:
     def __post_init__(self) -> None:
         check_budget(self.budget)
         object.__setattr__(self, "method", method_name(self.method))
+        object.__setattr__(self, "budget", int(self.budget))  # NumPy's numbers cannot be written as JSON
+        for name in ("delay", "min_saving", "min_gain", "window"):
+            if not isinstance(value := getattr(self, name), Real):
+                raise InputError(f"{name.replace('_', ' ')} must be a number, not {value!r}")
+            object.__setattr__(self, name, float(value))
         for name in ("delay", "min_saving", "min_gain"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name.replace('_', ' ')} must be a number from 0 up, not {getattr(self, name)}")
         if not self.window > 0:
             raise InputError(f"the window must be a number of days above 0, not {self.window}")
-
-
-def as_user_set(users: Iterable[object]) -> frozenset[str]:
-    """One id, or several."""
-    return frozenset(map(str, [users] if isinstance(users, str) else users))

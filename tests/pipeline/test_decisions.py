@@ -1,6 +1,7 @@
 import json
 import stat
 
+import numpy as np
 import pytest
 from stories import DAY, HOUR, MINUTE, Story, bad_word, did, names
 
@@ -155,3 +156,28 @@ def test_other_probability_models(story, decide, probability):
     story.post("ann", NOW, "BADWORD")
     expected = {"paper": 3 * (0.5 + 0.5 * 3 / 4), "weighted-cascade": 3, 0.5: 1.5}[probability]
     assert decide(probability=probability)[0].estimate.saved == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize(("listed", "left"), [("user\n", ["bob"]), ("id\nbob\n", ["user"]), ("user bob", [])])
+def test_the_archive_settles_whether_exclusions_have_a_header(tmp_path, caplog, listed, left):
+    rows = [f"p{hour},ann,{hour * HOUR},{'BADWORD' if hour == 3 else 'hi'}," for hour in range(4)]
+    rows += [f"{user}{hour},{user},{hour * HOUR + 900},,p{hour}" for hour in range(3) for user in ("user", "bob")]
+    (tmp_path / "posts.csv").write_text("\n".join(["id,author,time,text,repost_of", *rows]))
+    (tmp_path / "exempt.txt").write_text(listed)
+    options = {"detector": bad_word, "exclude": tmp_path / "exempt.txt"}
+    assert ss.run(tmp_path / "posts.csv", **options).decisions[0].users == left
+    assert ss.backtest(tmp_path / "posts.csv", methods="degree", **options).methods["degree"].feeds_touched == len(left)
+    assert "excluded" not in caplog.text
+
+
+def test_excluding_a_stranger_draws_a_warning(decide, caplog):
+    decide(exclude=["bob", did("cy")])
+    assert "not in the graph: 1 of 2, such as 'bob'" in caplog.text
+
+
+@pytest.mark.parametrize(("job", "file"), [("run", "decisions.jsonl"), ("backtest", "backtest.json")])
+def test_numpy_numbers_serve_as_settings(story, tmp_path, job, file):
+    story.post("ann", NOW, "BADWORD")
+    numbers = {name: np.int64(2) for name in ("budget", "seed", "delay", "window")}
+    getattr(ss, job)(story.write(tmp_path), detector=bad_word, out=tmp_path, **numbers)
+    assert json.loads((tmp_path / file).read_text())["budget"] == 2

@@ -27,9 +27,9 @@ from sparseshield.inputs import Location, find_inputs
 from sparseshield.outputs import replacing
 from sparseshield.parallel import thread_count
 from sparseshield.pipeline.deciding import Decider
-from sparseshield.pipeline.loading import check_folder, history_of, read_screened, replay_model
+from sparseshield.pipeline.loading import Exclusions, check_folder, history_of, read_screened, replay_model
 from sparseshield.pipeline.screening import Screen
-from sparseshield.policy import Policy, as_user_set
+from sparseshield.policy import Policy
 from sparseshield.posts import PostBatch, ReadLog, is_archive
 from sparseshield.tables import write_table
 
@@ -49,7 +49,7 @@ def backtest(
     window: float = Policy.window,
     min_saving: float = Policy.min_saving,
     min_gain: float = Policy.min_gain,
-    exclude: Iterable[str] = (),
+    exclude: Iterable[str] | PathLike[str] = (),
     detector: Any = None,
     probability: str | float | None = None,
     reverse: bool = False,
@@ -66,9 +66,9 @@ def backtest(
     (`reverse` turns its rows round). `sample` is the share of flagged posts to decide about.
     With `out`, `backtest.html`, `.csv` and `.json` are written to that folder, for their owner alone.
     """
-    started, threads = time.perf_counter(), thread_count(threads)
+    started, threads, seed = time.perf_counter(), thread_count(threads), int(seed)
     limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
-    policy = Policy(budget=budget, exempt=as_user_set(exclude), **limits)  # type: ignore[arg-type]
+    policy, exclusions = Policy(budget=budget, **limits), Exclusions(exclude)  # type: ignore[arg-type]
     policies = dict.fromkeys(
         replace(policy, method=name) for name in ([methods] if isinstance(methods, str) else methods)
     )
@@ -82,6 +82,7 @@ def backtest(
         detector = load_detector(detector)
     archive = _read(archives, None if all_posts else Screen(detector, threads), reverse, scope, log, columns)
     history = history_of(archive, model, scope)
+    policy = replace(policy, exempt=exclusions.among(history.users))
     posts = every_post(scope.select(archive.posts), history, archive.posts["id"])
     flagged = sampled(posts if all_posts else scope.select(archive.posts).filter("flagged"), sample, seed)
     own_replies = scope.select(archive.interactions).filter(pl.col.source == pl.col.target)
@@ -90,7 +91,7 @@ def backtest(
     plans, open_posts = {}, flagged.with_row_index("number")
     for each in policies:
         replay = Replay(history, model, window)
-        cases = Decider(replay, each, seed, threads, enforced=True).decide(open_posts)
+        cases = Decider(replay, replace(each, exempt=policy.exempt), seed, threads, enforced=True).decide(open_posts)
         plans[each.method] = Plans(cases, flagged.height, history)
         open_posts = open_posts.filter(plans[each.method].needed_method[open_posts["number"]])
     replay.advance()
@@ -103,7 +104,7 @@ def backtest(
     scores = {name: Score(found, real) for name, found in plans.items()}
     equal_feeds = min(score.feeds_touched for score in scores.values())
     result = Backtest(
-        methods={name: score.summary(budget, equal_feeds, history.users) for name, score in scores.items()},
+        methods={name: score.summary(policy.budget, equal_feeds, history.users) for name, score in scores.items()},
         references=references(first, real),
         post_count=posts.height,
         flagged_count=flagged.height,
@@ -115,7 +116,7 @@ def backtest(
         reach_groups=reach_groups(first.predicted, real.real_reach),
         probability=model,
         detector=None if all_posts else detector.name,
-        sample=sample,
+        sample=float(sample),
         policy=policy,
         seed=seed,
         log=log,
@@ -156,7 +157,7 @@ def _read(
         if reverse:
             raise InputError("only an edge list can be reversed; an archive says who passed on whose post")
         return read_screened(as_given(archives, sources), screen, scope, log, columns)
-    edges = read_timed_edges(sources, reverse, log)
+    edges = read_timed_edges(sources, reverse, log, columns)
     if screen:
         raise InputError("an edge list has no text to flag; add --all-posts", file=sources[0].name)
     return edges

@@ -44,7 +44,6 @@ def backtest(
     """Replay an archive, and count the real reposts that shielding would have prevented."""
     from sparseshield.backtesting import running
     from sparseshield.detect import load_detector
-    from sparseshield.graph.user_lists import read_users
 
     result = running.backtest(
         archives,
@@ -57,7 +56,7 @@ def backtest(
         window=window,
         min_saving=min_saving,
         min_gain=min_gain,
-        exclude=read_users(exclude) if exclude else (),
+        exclude=Path(exclude) if exclude else (),
         detector=None if all_posts else load_detector(detector_name, threshold=threshold),
         probability=probability,
         reverse=reverse,

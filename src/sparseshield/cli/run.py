@@ -60,7 +60,6 @@ def run(
 ) -> None:
     """Find harmful posts in archives, and decide for whom each ranks last."""
     from sparseshield.detect import load_detector
-    from sparseshield.graph.user_lists import read_users
     from sparseshield.pipeline import running
 
     result = running.run(
@@ -72,7 +71,7 @@ def run(
         window=window,
         min_saving=min_saving,
         min_gain=min_gain,
-        exclude=read_users(exclude) if exclude else (),
+        exclude=Path(exclude) if exclude else (),
         detector=load_detector(detector_name, threshold=threshold),
         probability=probability,
         since=since,

@@ -52,8 +52,8 @@ def open_cases(history: History, flagged: pl.DataFrame) -> Iterator[Case]:
     posts = (
         flagged.join(numbers, on="author", how="left")
         .join(named.group_by("id").agg("events", pl.col.first.min()), on="id", how="left")
-        # Nobody could act before the text was seen, whatever date its author gave it.
-        .with_columns(shown=pl.coalesce(pl.max_horizontal("time", "seen"), "first", END_OF_TIME))
+        # Nobody could act before the text was seen, and no post is later than its first repost, whatever its date.
+        .with_columns(shown=pl.coalesce("seen", pl.min_horizontal("time", "first"), END_OF_TIME))
         .with_columns(known=pl.max_horizontal("shown", "edited"))
         .sort("known", "number")
     )

@@ -5,11 +5,15 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
+import polars as pl
+
 from sparseshield.errors import InputError
 from sparseshield.graph.from_posts import why_no_edges
 from sparseshield.graph.history import History, Scope
 from sparseshield.graph.probability import GIVEN, LEARNED, model_name
-from sparseshield.inputs import Location
+from sparseshield.graph.user_ids import as_ids
+from sparseshield.graph.user_lists import read_users
+from sparseshield.inputs import Location, find_input
 from sparseshield.pipeline.screening import Screen
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
 
@@ -24,6 +28,23 @@ def replay_model(probability: str | float | None) -> str:
 def check_folder(out: str | PathLike[str] | None) -> None:
     if out is not None and Path(out).exists() and not Path(out).is_dir():
         raise InputError("this is a file; name a folder for the results", file=out)
+
+
+class Exclusions:
+    """Ids, or a file of them. A faulty file fails at once, but only the archive shows whether it has a header."""
+
+    def __init__(self, users: Iterable[str] | PathLike[str]) -> None:
+        self._file = find_input(users) if isinstance(users, PathLike) else None
+        self._ids = read_users(self._file) if self._file else as_ids(users)
+
+    def among(self, users: pl.Series) -> frozenset[str]:
+        ids = read_users(self._file, known=users.__contains__) if self._file else self._ids
+        listed = pl.Series(ids, dtype=pl.String)
+        if len(strangers := listed.filter(~listed.is_in(users.implode()))):
+            logging.getLogger(__name__).warning(
+                "excluded users who are not in the graph: %d of %d, such as %r", len(strangers), len(ids), strangers[0]
+            )
+        return frozenset(ids)
 
 
 def read_screened(

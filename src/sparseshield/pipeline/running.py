@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,11 @@ from sparseshield.inputs import Location
 from sparseshield.outputs import replacing
 from sparseshield.parallel import thread_count
 from sparseshield.pipeline.deciding import Decider
-from sparseshield.pipeline.loading import check_folder, history_of, read_screened, replay_model
+from sparseshield.pipeline.loading import Exclusions, check_folder, history_of, read_screened, replay_model
 from sparseshield.pipeline.recording import Recorder
 from sparseshield.pipeline.result import Run
 from sparseshield.pipeline.screening import Screen
-from sparseshield.policy import Policy, as_user_set
+from sparseshield.policy import Policy
 from sparseshield.posts import ReadLog
 
 DECISIONS_FILE, REPORT_FILE = "decisions.jsonl", "report.html"
@@ -39,7 +40,7 @@ def run(
     window: float = Policy.window,
     min_saving: float = Policy.min_saving,
     min_gain: float = Policy.min_gain,
-    exclude: Iterable[str] = (),
+    exclude: Iterable[str] | PathLike[str] = (),
     detector: Any = None,
     probability: str | float | None = None,
     since: Moment | None = None,
@@ -53,16 +54,18 @@ def run(
 
     A decision is made `delay` seconds after the post, from what had happened in the last `window` days, and again as
     the post is reposted while its `budget` lasts. `detector` is a `Detector` or anything that `load_detector` takes.
+    `exclude` is the ids of users who are never shielded, or the `Path` of a file of them.
     With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone.
     """
-    started, threads = time.perf_counter(), thread_count(threads)
+    started, threads, seed = time.perf_counter(), thread_count(threads), int(seed)
     limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
-    policy = Policy(budget=budget, method=method, exempt=as_user_set(exclude), **limits)
+    policy, exclusions = Policy(budget=budget, method=method, **limits), Exclusions(exclude)  # type: ignore[arg-type]
     model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
     check_folder(out)
     detector = detector if isinstance(detector, Detector) else load_detector(detector)
     archive = read_screened(archives, Screen(detector, threads), scope, log, columns)
     history = history_of(archive, model, scope)
+    policy = replace(policy, exempt=exclusions.among(history.users))
     posts = scope.select(archive.posts).filter(pl.col("removed").is_null())
     del archive
 
