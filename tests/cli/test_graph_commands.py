@@ -79,3 +79,10 @@ def test_help_imports_no_heavy_library():
 
 def test_every_exported_name_resolves_to_more_than_a_module():
     assert not [name for name in ss.__all__ if isinstance(getattr(ss, name), type(ss))]
+
+
+@pytest.mark.parametrize("command", ["graph", "immunize"])
+def test_an_input_is_never_overwritten(cli, tmp_path, command):
+    finished = cli(command, "edges.csv", "--out", tmp_path / "edges.csv")
+    assert (finished.returncode, (tmp_path / "edges.csv").read_text()) == (2, EDGES)
+    assert "would be overwritten" in finished.stderr

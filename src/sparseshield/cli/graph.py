@@ -35,6 +35,7 @@ def graph(
 
     if out is None and (plan or source_file or source_ids):
         raise InputError("sources and plans are marked in a file: add --out with a .graphml or .gexf name")
+    options.protect_inputs(out, *inputs, source_file, plan)
     log = ReadLog()
     built = read_graph(
         inputs,

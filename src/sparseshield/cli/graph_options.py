@@ -1,5 +1,6 @@
 """Options for wherever a graph or an archive is read."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,7 +27,7 @@ Until = Annotated[str | None, typer.Option(metavar="TIME", help="Use only events
 Language = Annotated[str | None, typer.Option(metavar="CODE", help="Use only events marked with this language.")]
 Columns = Annotated[
     list[str] | None,
-    typer.Option("--column", metavar="ROLE=NAME", help="A column of a table of posts, such as author=handle."),
+    typer.Option("--column", metavar="ROLE=NAME", help="A table's column, such as author=handle or source=caller."),
 ]
 SourceFile = Annotated[str | None, typer.Option("--sources", metavar="FILE", help="Who has posted it, one id a line.")]
 SourceIds = Annotated[list[str] | None, typer.Option("--source", metavar="ID", help="A source. Can be repeated.")]
@@ -39,6 +40,11 @@ def column_roles(pairs: list[str] | None) -> dict[str, str]:
         if "=" not in pair:
             raise InputError(f"write --column as ROLE=NAME, such as author=handle, not {pair!r}")
     return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def protect_inputs(out: Path | None, *inputs: str | None) -> None:
+    if out and out.is_file() and any(name and Path(name).is_file() and out.samefile(name) for name in inputs):
+        raise InputError("this is an input, and would be overwritten; give --out another name", file=out)
 
 
 def users_in(path: str | None, graph: "Graph", role: str | None = None) -> list[str]:

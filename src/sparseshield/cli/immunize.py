@@ -61,6 +61,7 @@ def immunize(
     from sparseshield.immunization import reduction as reducing
 
     planning.check_budget(budget or 0)
+    options.protect_inputs(out, path, source_file, exclude, candidates, source_weights)
     graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
     sources = options.sources_in(source_file, source_ids, graph)
     weights: Any = source_weights
