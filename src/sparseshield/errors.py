@@ -1,5 +1,7 @@
 """The one error that users are meant to see."""
 
+import math
+from numbers import Real
 from os import PathLike
 
 
@@ -14,3 +16,10 @@ class InputError(ValueError):
         place = ", ".join(part for part in (file and str(file), line and f"line {line}") if part)
         super().__init__(f"{place}: {cause}" if place else cause)
         self.cause, self.file, self.line = cause, file, line
+
+
+def whole_number(value: object, name: str) -> int:
+    """A plain `int`, also from NumPy or from a float such as 1e3."""
+    if not isinstance(value, Real) or value % 1:
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    return math.floor(value)

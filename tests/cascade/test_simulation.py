@@ -178,3 +178,11 @@ def test_the_example_cascade_follows_real_edges():
 def test_bad_requests(options, cause):
     with pytest.raises(ss.InputError, match=cause):
         ss.simulate(random_graph(0), **{"sources": ["0"]} | options)
+
+
+def test_other_kinds_of_number_and_of_graph():
+    graph = random_graph(0)
+    spread = ss.simulate(graph, ["0"], runs=1e2, seed=np.int64(3), efficacy=np.float32(1))
+    assert json.loads(json.dumps(spread.to_dict()))["reach"] == ss.simulate(graph, ["0"], runs=100, seed=3).reach
+    with pytest.raises(ss.InputError, match="from_networkx"):
+        ss.simulate(graph.to_networkx(), ["0"])

@@ -218,3 +218,12 @@ def test_real_graphs(shared, name, users, edges, model):
     assert (graph.node_count, graph.edge_count, graph.probability) == (users, edges, model)
     sources = ss.immunize(graph, 3, method="degree").users
     assert ss.simulate(graph, sources, ss.immunize(graph, 5, sources, effort=0.05), runs=200).saved > 0
+
+
+def test_a_header_that_puts_the_follower_first_needs_no_reverse(tmp_path):
+    (tmp_path / "follows.csv").write_text("follower,followed\nbob,ann\ncy,ann\n")
+    for reverse in (False, True):
+        assert sorted(edges_of(ss.read_graph(tmp_path / "follows.csv", reverse=reverse))) == [
+            ("ann", "bob"),
+            ("ann", "cy"),
+        ]

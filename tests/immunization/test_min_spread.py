@@ -136,6 +136,7 @@ def test_saves_as_many_as_the_best_published_method(shared, tmp_path, title):
         ({"budget": -1}, "not negative"),
         ({"budget": 2.5}, "whole number"),
         ({"sources": ["0", "x", "y"]}, "source 'x' is not in the graph, nor are 1 more"),
+        ({"seed": None}, "seed must be a whole number"),
         ({"method": "best"}, "unknown method"),
         ({"time_limit": 0}, "time limit"),
         ({"source_weights": {"0": -1}}, "not negative"),

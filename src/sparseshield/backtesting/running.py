@@ -16,7 +16,7 @@ from sparseshield.backtesting.posts import every_post, sampled
 from sparseshield.backtesting.result import Backtest
 from sparseshield.backtesting.scoring import Plans, Score, reach_groups, references
 from sparseshield.detect import Detector, load_detector
-from sparseshield.errors import InputError
+from sparseshield.errors import InputError, whole_number
 from sparseshield.graph.history import Moment, Scope
 from sparseshield.graph.reading import as_given
 from sparseshield.graph.replay import Replay
@@ -66,7 +66,7 @@ def backtest(
     (`reverse` turns its rows round). `sample` is the share of flagged posts to decide about.
     With `out`, `backtest.html`, `.csv` and `.json` are written to that folder, for their owner alone.
     """
-    started, threads, seed = time.perf_counter(), thread_count(threads), int(seed)
+    started, threads, seed = time.perf_counter(), thread_count(threads), whole_number(seed, "the seed")
     limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
     policy, exclusions = Policy(budget=budget, **limits), Exclusions(exclude)  # type: ignore[arg-type]
     policies = dict.fromkeys(

@@ -12,8 +12,8 @@ from sparseshield import __version__, progress
 from sparseshield.cascade.lanes import LANES, LaneWalker, walk_lanes
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
-from sparseshield.errors import InputError
-from sparseshield.graph.core import Graph
+from sparseshield.errors import InputError, whole_number
+from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats, Network, Offsets, distinct
 from sparseshield.graph.user_ids import Users
 from sparseshield.parallel import parallel_map, split, thread_count
@@ -82,6 +82,8 @@ def simulate(
     (1.0, 2.0, 1)
     """
     started = time.perf_counter()
+    check_graph(graph)
+    runs, seed = whole_number(runs, "runs"), whole_number(seed, "the seed")
     check_settings(runs, efficacy)
     source_numbers = np.sort(graph.users.numbers(sources, "source"))
     if not len(source_numbers):
@@ -102,7 +104,7 @@ def simulate(
         reach_by_step=padded(planned.by_step, len(free.by_step)).tolist(),
         reach_by_step_without_plan=padded(free.by_step, len(planned.by_step)).tolist(),
         runs=runs,
-        efficacy=efficacy,
+        efficacy=float(efficacy),
         seed=seed,
         graph=graph.describe(),
         seconds=time.perf_counter() - started,

@@ -17,8 +17,8 @@ from sparseshield.comparison.measuring import peak_megabytes, timed
 from sparseshield.comparison.ranking import Entry, ranked_rows
 from sparseshield.comparison.result import Comparison, Trial
 from sparseshield.comparison.sources import source_sets
-from sparseshield.errors import InputError
-from sparseshield.graph.core import Graph
+from sparseshield.errors import InputError, whole_number
+from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS
 from sparseshield.immunization.planning import check_budget
 from sparseshield.immunization.problem import Problem
@@ -59,6 +59,8 @@ def compare(
     >>> [(row.method, row.saved) for row in result.rows]
     [('dava', 2.0), ('mine', 1.0)]
     """
+    check_graph(graph)
+    runs, seed = whole_number(runs, "runs"), whole_number(seed, "the seed")
     check_settings(runs, efficacy)
     check_folder(out)
     threads, sizes = thread_count(threads), checked_budgets(budgets)

@@ -176,3 +176,8 @@ class Graph:
         from sparseshield.graph.writing import write_graph
 
         write_graph(self, path, sources, shielded)
+
+
+def check_graph(graph: object) -> None:
+    if not isinstance(graph, Graph):
+        raise InputError(f"expected a Graph, not a {type(graph).__name__}; use read_graph or Graph.from_networkx")

@@ -35,6 +35,7 @@ _USER_WORD = (
     "|^(speak|listen|call|mention|quot|lik|repli|cit)(er|ee|ed|ing)$"
     "|source|target|^(from|to)(_|$)|(^|[ _])id[ _]?[12ab]$|^(head|tail|start|end)$"
 )
+_ACTOR_WORD = "follower|retweeter|reposter|replier|quoter|liker|mentioner"
 _UNNAMED_ENDS = ("u v", "i j", "v1 v2", "x1 x2", "var1 var2", "col1 col2", "column1 column2", "field1 field2")
 _KIND_WORD = r"(?i)^(rt|mt|re$|repl|retweet|repost|quot|like|mention|follow|friend|comment|share|(un)?directed)\w*$"
 _NUMBER = r"^[-+]?[0-9.,]*[0-9]\.?([eE][-+]?[0-9]+)? ?%?$"
@@ -42,8 +43,13 @@ _TIME = r"^([0-9]{9,19}(\.[0-9]+)?$|[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4})"
 _HEADER_REMEDY = "an edge list needs the columns source and target, for who influences whom"
 
 
-def with_standard_names(batches: Iterator[Table], given: Mapping[str, str]) -> Iterator[tuple[Table, dict[str, str]]]:
-    """Each batch, and the column in it for `source`, `target` and whichever other roles it has."""
+def with_standard_names(
+    batches: Iterator[Table], given: Mapping[str, str], reverse: bool
+) -> Iterator[tuple[Table, dict[str, str]]]:
+    """Each batch, and the column in it for `source`, `target` and whichever other roles it has.
+
+    The two are swapped if `reverse` asks for it, or if the header says that the first is the one who acts.
+    """
     first = next(batches)
     if not first.frame.height:
         raise InputError("the file has no edges", file=first.file)
@@ -54,7 +60,7 @@ def with_standard_names(batches: Iterator[Table], given: Mapping[str, str]) -> I
         batches = (replace(batch, frame=batch.frame.rename(names), has_header=True) for batch in batches)
         first = replace(first, frame=first.frame.rename(names)[1:], lines=first.lines[1:], has_header=True)
     if first.has_header or given:
-        roles = _named_roles(first, given)
+        roles = _named_roles(first, given, reverse)
     elif first.frame.width > 2 and first.frame["column_3"].str.starts_with("{").all():
         batches, first = map(_with_dictionary_columns, batches), _with_dictionary_columns(first)
         roles = {"source": "column_1", "target": "column_2"}
@@ -62,11 +68,13 @@ def with_standard_names(batches: Iterator[Table], given: Mapping[str, str]) -> I
     else:
         roles = _unnamed_roles(first)
         _doubt_first_row(first)
+    if reverse or ("source" not in given and _acts_on(roles["source"], roles["target"])):
+        roles["source"], roles["target"] = roles["target"], roles["source"]
     for batch in chain([first], batches):
         yield batch if batch.has_header else _with_clock(batch, roles.get("time")), roles
 
 
-def _named_roles(table: Table, given: Mapping[str, str]) -> dict[str, str]:
+def _named_roles(table: Table, given: Mapping[str, str], reverse: bool) -> dict[str, str]:
     if strange := sorted(given.keys() - _NAMES.keys()):
         raise InputError(f"this is read as an edge list, which has no {strange[0]} column", file=table.file)
     chosen = {role: table.require([name]) for role, name in given.items()}
@@ -81,10 +89,14 @@ def _named_roles(table: Table, given: Mapping[str, str]) -> dict[str, str]:
     taken = {column for role, column in roles.items() if role not in ("source", "target")} & {source, target}
     if not are_users or not in_place or taken or table.find(["text", "body", "content"]):
         table.require(["target" if "source" in roles else "source"], _HEADER_REMEDY)
-    logging.getLogger(__name__).warning(
-        "%s: taking %s to influence %s; use --reverse if it is the other way", table.file, shown(source), shown(target)
-    )
+    if not (reverse or _acts_on(source, target) or _acts_on(target, source)):
+        message = "%s: taking %s to influence %s; use --reverse if it is the other way"
+        logging.getLogger(__name__).warning(message, table.file, shown(source), shown(target))
     return roles | {"source": source, "target": target}
+
+
+def _acts_on(column: str, other: str) -> bool:
+    return bool(re.match(_ACTOR_WORD, plain_name(column))) and not re.match(_ACTOR_WORD, plain_name(other))
 
 
 def _starts_with_column_names(table: Table) -> bool:

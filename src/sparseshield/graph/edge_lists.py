@@ -19,7 +19,12 @@ _REMEDY = "name the column probability or count, or choose a model such as --pro
 
 
 def read_edges(
-    location: Location, *, weights: Weights = "auto", topics: bool = False, columns: Mapping[str, str] | None = None
+    location: Location,
+    *,
+    weights: Weights = "auto",
+    reverse: bool = False,
+    topics: bool = False,
+    columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
     """The file's rows as `source` and `target`, with `probability`, `count`, `time` and counts by kind if it has them.
 
@@ -44,7 +49,7 @@ def read_edges(
             batches = iter([read_xml_edges(source, advance)])
         else:
             batches = read_table_batches(source, names=(*HEADER_NAMES, *given.values()), min_names=2, advance=advance)
-        meaning, named = _WeightMeaning(weights), with_standard_names(batches, given)
+        meaning, named = _WeightMeaning(weights), with_standard_names(batches, given, reverse)
         edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in named)
     if "weight" in edges.columns and meaning.column not in (None, *edges.columns):
         edges = edges.rename({"weight": str(meaning.column)})

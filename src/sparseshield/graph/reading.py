@@ -88,12 +88,12 @@ def _read_edge_lists(
     from sparseshield.graph.edge_lists import Weights, read_edges
 
     weights: Weights = "auto" if model is None else "probability" if model == GIVEN else "ignore"
-    lists = (read_edges(source, weights=weights, columns=columns) for source in sources)
+    lists = (read_edges(source, weights=weights, reverse=reverse, columns=columns) for source in sources)
     frames = [scope.select(edges).drop("time", strict=False) for edges in lists]
     for source, frame in zip(sources, frames, strict=True):
         if frame.columns != frames[0].columns:
             raise InputError(f"its columns differ from those of {sources[0]}", file=source.name)
-    return graph_from_frame(oriented(pl.concat(frames), reverse=reverse, undirected=undirected), model)
+    return graph_from_frame(oriented(pl.concat(frames), reverse=False, undirected=undirected), model)
 
 
 def _turned(graph: Graph, reverse: bool, undirected: bool) -> Graph:

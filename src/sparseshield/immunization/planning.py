@@ -10,8 +10,8 @@ import numpy as np
 
 from sparseshield import __version__
 from sparseshield.cascade.simulation import feeds_touched
-from sparseshield.errors import InputError
-from sparseshield.graph.core import Graph
+from sparseshield.errors import InputError, whole_number
+from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats
 from sparseshield.immunization.methods import Sources, load_method, method_name
 from sparseshield.immunization.problem import Problem, Selection
@@ -78,7 +78,9 @@ def immunize(
     (['c'], 2.0)
     """
     started = time.perf_counter()
+    check_graph(graph)
     check_budget(budget)
+    seed = whole_number(seed, "the seed")
     positive = {
         "time limit": time_limit,
         "effort": effort,

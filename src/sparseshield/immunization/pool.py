@@ -77,7 +77,8 @@ class Pool:
         self._forest = EMPTY_FOREST  # frees the old rows first
         self._forest = Forest.joining(parts)
         earlier_rows, owners = np.empty((2, len(self._forest.rows)), np.int32)
-        self.tally = Tally(*_tally(self._forest, self._places, earlier_rows, owners), earlier_rows, owners)
+        users, halves, last_rows = _tally(self._forest, self._places, earlier_rows, owners)
+        self.tally = Tally(users, halves, last_rows, earlier_rows, owners)
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield.detect import Detector, load_detector
+from sparseshield.errors import whole_number
 from sparseshield.graph.history import Moment, Scope
 from sparseshield.graph.network import distinct
 from sparseshield.graph.replay import Replay
@@ -57,7 +58,7 @@ def run(
     `exclude` is the ids of users who are never shielded, or the `Path` of a file of them.
     With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone.
     """
-    started, threads, seed = time.perf_counter(), thread_count(threads), int(seed)
+    started, threads, seed = time.perf_counter(), thread_count(threads), whole_number(seed, "the seed")
     limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
     policy, exclusions = Policy(budget=budget, method=method, **limits), Exclusions(exclude)  # type: ignore[arg-type]
     model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
