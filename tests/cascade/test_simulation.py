@@ -1,5 +1,4 @@
 import json
-import math
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ from sparseshield.graph.network import NO_USERS
 
 @pytest.fixture(params=["lanes", "walk"])
 def engine(request, monkeypatch):
-    monkeypatch.setattr(simulation, "_LANES_FROM_LIVE_SHARE", {"lanes": -1, "walk": math.inf}[request.param])
+    monkeypatch.setattr(simulation, "_lanes_pay", lambda sampler: request.param == "lanes")
 
 
 def within_error(expected, mean, interval):

@@ -19,7 +19,6 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.parallel import parallel_map, split, thread_count
 
 MAX_RUNS = 100_000_000
-_LANES_FROM_LIVE_SHARE = 0.09  # below this, skipping to the live edges of one world beats trying all edges in 64
 _WORK_BETWEEN_REPORTS = 30_000_000
 
 
@@ -121,7 +120,7 @@ def check_settings(runs: int, efficacy: float) -> None:
 def run_cascades(sampler: Sampler, shielded: Users, runs: int, efficacy: float = 1.0) -> Cascades:
     """The same `runs` worlds on every call with one sampler, whoever is shielded."""
     key, threads, network = sampler.key("simulate"), sampler.threads, sampler.network
-    in_lanes = runs >= LANES // 4 and not sampler.origins.draws and sampler.pilot.live_share > _LANES_FROM_LIVE_SHARE
+    in_lanes = runs >= LANES // 4 and not sampler.origins.draws and _lanes_pay(sampler)
     walkers: dict[int, LaneWalker] = {}
 
     def run_lanes(numbered: tuple[int, range]) -> tuple[Offsets, Offsets]:
@@ -147,6 +146,12 @@ def run_cascades(sampler: Sampler, shielded: Users, runs: int, efficacy: float =
     for _, by_step in parts:
         arrivals[: len(by_step)] += by_step
     return Cascades(np.concatenate([reach for reach, _ in parts]), np.cumsum(np.trim_zeros(arrivals, "b")) / runs)
+
+
+def _lanes_pay(sampler: Sampler) -> bool:
+    """Trying every edge in 64 worlds beats skipping to the live ones if most are live, or worlds cover the graph."""
+    work, live_share, _ = sampler.pilot
+    return live_share > 0.35 or live_share * work > 0.05 * sampler.network.size
 
 
 def feeds_touched(network: Network, sources: Users, shielded: Users) -> Users:

@@ -37,6 +37,8 @@ class Search:
         self.timed_out = False
         self.region: Users = NO_USERS  # everyone whom the first pool reached
         self.joint_share = 0.0  # of the first plan's saving, what showed only after earlier picks were in place
+        self.lead = 0.0  # of the last race's winner over its first plan, as a share of the saving; 1 if beyond doubt
+        self._saving = 1.0
         self._solo_gains: Floats = np.empty(0)  # for each user of the region, what shielding them alone would save
         self._sure_gains = np.empty(0, np.int64)
         self._pool = Pool(sampler)
@@ -84,7 +86,7 @@ class Search:
             if not len(pool.shielded):
                 self._note_region()
             if not len(shielded) and totals[-1]:
-                self.joint_share = 1 - totals[0] / totals[-1]
+                self.joint_share, self._saving = 1 - totals[0] / totals[-1], totals[-1]
             affordable = math.ceil((size - len(shielded)) * pool.work / (effort * _ROUND_WORK))
             batch = min(math.ceil(remaining / (4 if self.can_refine and not len(shielded) else 2)), affordable)
             nothing_new = len(totals) > 1 and totals[-1] - totals[-2] <= _STALENESS / effort * totals[-1]
@@ -105,18 +107,20 @@ class Search:
         distinct: dict[bytes, Users] = {}
         for plan in plans:
             distinct.setdefault(np.sort(plan).tobytes(), plan)
-        plans = list(distinct.values())
+        first, plans, self.lead = plans[0], list(distinct.values()), 0.0
         key, reach = self.sampler.key(f"race {next(self._series)}"), np.empty((len(plans), 0))
         for worlds in self._batches(max(self._most_worlds // 8, _FEWEST_WORLDS), len(plans)):
             if len(plans) == 1:
                 break
             reach = np.hstack([reach, [self.sampler.reach(key, worlds, plan) for plan in plans]])
             self.work += len(plans) * len(worlds) * self.sampler.pilot.work
+            totals = reach.mean(axis=1)
+            self.lead = (totals[0] - totals.min()) / self._saving if plans[0] is first else 1.0
             if worlds.stop >= _FEWEST_WORLDS:
-                behind = reach - reach[reach.mean(axis=1).argmin()]
+                behind = reach - reach[totals.argmin()]
                 staying = behind.mean(axis=1) <= 3.5 * behind.std(axis=1) / math.sqrt(worlds.stop)
                 plans, reach = [plans[place] for place in np.flatnonzero(staying)], reach[staying]
-            if worlds.stop >= self._most_worlds:
+            if worlds.stop >= max(self._most_worlds // 2, min(self._most_worlds, _FEW_WORLDS)):
                 break
         return plans[reach.sum(axis=1).argmin()]
 

@@ -17,7 +17,7 @@ from sparseshield.immunization.search import Search
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
 _PREVENTIVE_EFFORT = 3  # drawing the sources adds noise, and no post is waiting for the plan
-_JOINT_SHARE, _POLISHES = 0.01, 3
+_JOINT_SHARE, _POLISHES, _WORTHWHILE_LEAD = 0.01, 3, 0.005
 
 
 def choose(problem: Problem) -> Selection:
@@ -57,9 +57,11 @@ def _best_plan(problem: Problem, search: Search) -> Users:
         if not search.can_refine or search.out_of_time():
             break
         polished = search.peel(search.add(best, budget + 1 + budget // 4), budget)
-        if search.timed_out or search.race([best, polished]) is best:
+        if search.timed_out:
             break
-        best = polished
+        best = search.race([best, polished])
+        if search.lead < _WORTHWHILE_LEAD:
+            break
     return best
 
 
