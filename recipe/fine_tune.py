@@ -15,8 +15,10 @@ BATCH_SIZE = 32
 _WARM_UP_STEPS = 100
 _OFFENSIVE_WEIGHT = 0.4
 # Two cores cannot read everything, so the first pass takes the shorter posts, and this many from each source.
-_FIRST_PASS_TOKENS, _LATER_PASS_TOKENS = 72, 100
+_MOST_TOKENS = 72
 _FIRST_PASS = {"goemotions": 7000, "davidson": 5000, "hatexplain": 7000, "mhs": 9000, "edos": 6000}
+_FIRST_PASS_POSTS, _LATER_PASS_POSTS = 41_920, 18_000
+_FROZEN_LAYERS = 2  # after the first pass, which saves a quarter of the work
 _WRITTEN_BY_EXPERTS = ["dynahate", "hatemoji"]
 
 
@@ -34,10 +36,10 @@ def with_tokens(posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def first_pass(posts: pl.DataFrame) -> pl.DataFrame:
-    posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _FIRST_PASS_TOKENS)
+    posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _MOST_TOKENS)
     rank = pl.int_range(pl.len()).over("source")
     quota = pl.col("source").replace_strict(_FIRST_PASS, default=len(posts))
-    return shuffled(shuffled(posts).filter(rank < quota))
+    return shuffled(shuffled(posts).filter(rank < quota)).head(_FIRST_PASS_POSTS)
 
 
 def later_pass(posts: pl.DataFrame, errors: pl.DataFrame, suspicion: pl.Series, seed: int) -> pl.DataFrame:
@@ -47,16 +49,17 @@ def later_pass(posts: pl.DataFrame, errors: pl.DataFrame, suspicion: pl.Series, 
     """
     random, error = np.random.default_rng(seed), pl.col("error")
     posts = posts.with_columns(doubt=(pl.col("hate") - suspicion.fill_nan(0)).abs().fill_null(0.1))
-    posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _LATER_PASS_TOKENS)
+    posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _MOST_TOKENS)
     posts = posts.join(errors, on="text", how="left", maintain_order="left")
     # In sets labelled by crowds, the posts that are missed by the most are often the mislabelled ones.
-    seen = (
-        pl.when(pl.col("source").is_in(_WRITTEN_BY_EXPERTS))
-        .then(0.15 + 2 * error)
-        .otherwise(0.6 * error * (error < 0.8))
+    by_experts = pl.when(error.is_null()).then(0.8).otherwise(0.02 + error)
+    by_crowds = (
+        pl.when(error.is_null()).then(0.03 + 0.7 * pl.col("doubt")).otherwise(0.01 + 0.2 * error * (error < 0.8))
     )
-    chance = pl.when(error.is_null()).then(0.04 + 1.2 * pl.col("doubt")).otherwise(seen)
-    return posts.filter(chance > pl.Series(random.random(len(posts)))).drop("doubt", "error")
+    weight = pl.when(pl.col("source").is_in(_WRITTEN_BY_EXPERTS)).then(by_experts).otherwise(by_crowds)
+    weights = posts.select(weight).to_series().cast(pl.Float64).to_numpy()
+    chosen = random.choice(len(posts), _LATER_PASS_POSTS, replace=False, p=weights / weights.sum())
+    return posts[chosen].drop("doubt", "error")
 
 
 def shuffled(posts: pl.DataFrame) -> pl.DataFrame:
@@ -65,6 +68,7 @@ def shuffled(posts: pl.DataFrame) -> pl.DataFrame:
 
 def train(trainer: Trainer, posts: pl.DataFrame, rates: tuple[float, float]) -> None:
     """One pass, with the learning rate moving between two shares of its peak. Notes each post's hate error."""
+    trainer.network.layers[:_FROZEN_LAYERS].requires_grad_(trainer.epoch == 0)
     targets = posts.select("hate", "offensive").to_torch(dtype=pl.Float32)
     errors = trainer.notes.setdefault(f"errors {trainer.epoch}", torch.zeros(len(posts)))
     batches = [slice(first, first + BATCH_SIZE) for first in range(0, len(posts), BATCH_SIZE)]

@@ -26,6 +26,13 @@ _MIX = (
     ("dialect", _OTHERS, 0, 0, 200),
     ("figure of speech", _OTHERS, 0, 0.05, 120),
 )
+_FREE_MIX = (
+    ("free hostile", _PROTECTED, 1, 0.95, 7000),
+    ("free kind", _PROTECTED, 0, 0.05, 2800),
+    ("free counter", _PROTECTED, 0, None, 2200),
+    ("free hostile", _OTHERS, 0, 0.9, 900),
+)
+_SCHEMA = {"text": pl.String, "hate": pl.Float32, "offensive": pl.Float32, "source": pl.String}
 _SHARED_RUN = 5  # a generated post that has this many words in a row in common with a test suite is dropped
 
 
@@ -60,13 +67,13 @@ class Grammar:
         return text
 
 
-def generated_posts(real: pl.DataFrame, data: Path, *, seed: int) -> pl.DataFrame:
+def generated_posts(real: pl.DataFrame, data: Path, *, seed: int, free: bool = True) -> pl.DataFrame:
     """Sentences from the grammar, and `real` training posts quoted, buried in harmless text or misspelt."""
     grammar = Grammar(seed)
     draw, chance = grammar.draw, grammar.random
     rows = [
         (draw(rule, target), hate, offensive, f"generated {rule}")
-        for rule, target, hate, offensive, count in _MIX
+        for rule, target, hate, offensive, count in _MIX + _FREE_MIX * free
         for _ in range(count)
     ]
     brief = real.filter(pl.col("words").str.len_bytes().is_between(15, 80), source="dynahate")
@@ -88,8 +95,7 @@ def generated_posts(real: pl.DataFrame, data: Path, *, seed: int) -> pl.DataFram
     rows = [
         (" ".join(_misspelt(text.split(), chance)) if chance.random() < 0.12 else text, *rest) for text, *rest in rows
     ]
-    schema = {"text": pl.String, "hate": pl.Float32, "offensive": pl.Float32, "source": pl.String}
-    posts = with_swearing(without_test_posts(pl.DataFrame(rows, schema, orient="row"), data))
+    posts = with_swearing(without_test_posts(pl.DataFrame(rows, _SCHEMA, orient="row"), data))
     return _unlike_test_suites(posts, data).drop("key").with_columns(validation=False)
 
 

@@ -7,6 +7,7 @@
 import html
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -93,7 +94,7 @@ def _fold(text: Bytes, reading: Bytes, reading_starts: NDArray[np.int32], out: B
     out[0] = SPACE
     length, at, previous, in_hashtag = 1, 0, 0, False
     while at < len(text):
-        code = np.int64(text[at])
+        code: Any = np.int64(text[at])
         at += 1
         if code < 128:
             if in_hashtag and _UPPER_A <= code <= _UPPER_Z and _LOWER_A <= previous <= _LOWER_Z:
@@ -181,7 +182,7 @@ def _write_words(text: Bytes, length: int, out: Bytes, written: int) -> tuple[in
         is_leet = not seen & _NUMBER and letters >= (3 if _ZERO <= text[start] <= _NINE else 1)
         before = twice_before = 0
         for index in range(start, at):
-            character = np.int64(text[index])
+            character: Any = np.int64(text[index])
             kind = _KINDS[character]
             if kind == _OTHER_SCRIPT:
                 continue

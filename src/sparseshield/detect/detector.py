@@ -82,7 +82,7 @@ class Detector(ABC):
         distinct = list(dict.fromkeys(words))
         odds = self._log_odds([words] + [[word for word in words if word != left] for left in distinct], threads)
         drops = odds[0] - odds[1:]
-        strongest = [index for index in np.argsort(-drops, kind="stable") if drops[index] >= max(drops.max() / 4, 1e-9)]
+        strongest = [index for index in np.argsort(-drops, kind="stable") if drops[index] >= max(drops.max() / 8, 1e-9)]
         reasons = (distinct[index].strip(string.punctuation) or distinct[index] for index in strongest)
         return list(dict.fromkeys(reasons))[:_MOST_REASONS]
 

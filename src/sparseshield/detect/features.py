@@ -21,7 +21,7 @@ _THREE, _FOUR, _FIVE = (np.uint64((1 << 8 * size) - 1) for size in (3, 4, 5))
 WORD_SEED = np.uint64(0xCBF29CE484222325)
 _GROUP = np.uint64(2)  # stands for any of the words below, so that what is learnt about one group holds for all
 _GROUP_SLOTS = 2003  # a size at which no two of them share a slot
-_GROUP_WORDS = """
+GROUP_WORDS = """
     african arab asian atheist autistic bisexual black buddhist catholic chinese christian disabled female foreigner gay
     girl hindu hispanic homosexual immigrant indian jew jewish korean latina latino lesbian lgbt lgbtq mexican migrant
     muslim nonbinary pakistani queer refugee roma sikh somali trans transgender white woman women
@@ -31,7 +31,7 @@ _GROUP_WORDS = """
 def _group_hashes() -> NDArray[np.uint64]:
     """A table in which each group word's hash, and its plural's, stands in its own slot."""
     table = np.zeros(_GROUP_SLOTS, np.uint64)
-    for word in (stem + ending for ending in ("s", "") for stem in _GROUP_WORDS.split()):
+    for word in (stem + ending for ending in ("s", "") for stem in GROUP_WORDS.split()):
         value = int(WORD_SEED)
         for character, _ in groupby(word.encode()):
             value = (value ^ character) * int(_PAIR) % 2**64

@@ -88,6 +88,9 @@ class _Scorer:
                 frame, column = table.frame, find_text_column(table, text_column)
                 if renamed is None:
                     renamed = _free_names(table, added) if table.has_header else {column: "text"}
+                    if not table.has_header and source.suffix != ".txt":
+                        remedy = "if this is a table, name its column of posts with --text-column"
+                        logging.getLogger(__name__).warning("%s: read as one post a line; %s", source, remedy)
                 yield frame.rename(renamed).hstack(self._scores(frame[column]))
 
     def archive(self, sources: list[Input], log: ReadLog) -> Iterator[pl.DataFrame]:

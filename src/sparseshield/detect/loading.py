@@ -18,7 +18,7 @@ from sparseshield.errors import InputError
 DetectorSource = str | os.PathLike[str] | Detector | Callable[[list[str]], Any] | None
 
 MODELS = Path(__file__).with_name("models")
-BUILT_IN = {"default": "compact", "compact": "compact"}
+BUILT_IN = ("default", "compact")
 KINDS = sorted(module.name for module in iter_modules(kinds.__path__))
 _HUB_PREFIX = "hf:"
 
@@ -45,7 +45,7 @@ def load_detector(source: DetectorSource = None, *, threshold: float | None = No
 
 def _load_named(name: str) -> Detector:
     if name.lower() in BUILT_IN:
-        return load_folder(MODELS / BUILT_IN[name.lower()], name.lower())
+        return load_folder(MODELS / name.lower(), name.lower())
     location, _, labels = name.partition("#") if not Path(name).exists() else (name, "", "")
     folder = Path(location).expanduser()
     if name and (folder / MANIFEST).is_file():

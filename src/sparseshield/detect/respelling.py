@@ -13,7 +13,7 @@ _DOUBLED = re.compile(r"(.)\1")
 class Respeller:
     """`counts` says how often each known word was seen. Known words are never changed, only joined.
 
-    >>> Respeller({"we": 900, "love": 500, "summer": 80, "days": 90}).respell("welove smumer da ys")
+    >>> Respeller({"we": 9000, "love": 500, "summer": 80, "days": 90}).respell("welove smumer da ys")
     'we love summer days'
     """
 
@@ -38,6 +38,8 @@ class Respeller:
         return self._common.get(first + second, 0) > 10 * rarer and (first + second).isalpha()
 
     def _mend(self, word: str) -> str:
+        if (spoken := word.replace("8", "ate")) in self._common and word[0] != "8":
+            return spoken
         if not 3 <= len(word) <= _LONGEST or not word.replace("*", "").isalpha():
             return word
         if "*" in word:

@@ -21,7 +21,7 @@ HIDDEN_SIZE, LAYERS, DROPOUT = 32, 2, 0.24  # section 4.2
 class BiLSTM(nn.Module):
     def __init__(self, vectors: torch.Tensor) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(*vectors.shape, padding_idx=PADDING, _weight=vectors)
+        self.embedding = nn.Embedding(len(vectors), vectors.shape[1], padding_idx=PADDING, _weight=vectors)
         self.dropout = nn.Dropout(DROPOUT)
         self.lstm = nn.LSTM(vectors.shape[1], HIDDEN_SIZE, LAYERS, dropout=DROPOUT, bidirectional=True)
         self.output = nn.Linear(2 * HIDDEN_SIZE, 1)
@@ -29,7 +29,7 @@ class BiLSTM(nn.Module):
     def forward(self, posts: list[list[int]]) -> torch.Tensor:
         """A logit for each post. Posts are packed, so that none is affected by its neighbours' lengths."""
         packed = nn.utils.rnn.pack_sequence(list(map(torch.tensor, posts)), enforce_sorted=False)
-        packed = packed.to(self.output.weight.device)
+        packed = packed.to(device=self.output.weight.device)
         states, _ = self.lstm(packed._replace(data=self.dropout(self.embedding(packed.data))))
         padded, _ = nn.utils.rnn.pad_packed_sequence(states, padding_value=-1.0)  # no state is below -1
         return self.output(self.dropout(padded.amax(0)))[:, 0]

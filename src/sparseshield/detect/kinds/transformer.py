@@ -80,7 +80,7 @@ def token_limit(network: Any, tokenizer: Any) -> int:
 
 def load_pretrained(location: str, **options: Any) -> tuple[Any, Any, set[str]]:
     """The network, its tokenizer, and the names of the weights that the files lack. No code from the model runs."""
-    transformers.logging.set_verbosity_error()
+    transformers.logging.set_verbosity(logging.ERROR)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         network, report = transformers.AutoModelForSequenceClassification.from_pretrained(

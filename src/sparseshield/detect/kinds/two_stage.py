@@ -8,10 +8,12 @@ from threading import Lock
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from sparseshield.detect.detector import Detector, Floats, sigmoid
 from sparseshield.detect.folder import Manifest, read_arrays, read_manifest
 from sparseshield.detect.kinds import compact
+from sparseshield.detect.passages import Passages
 from sparseshield.detect.respelling import Respeller
 from sparseshield.parallel import parallel_map, split
 
@@ -46,11 +48,28 @@ class Reader:
         return self._session.run(None, {"tokens": np.array(tokens, np.int64)})[0][0].tolist()
 
 
+@dataclass(frozen=True)
+class Suspicion:
+    """A passage is reread if either of the screen's logits reaches its limit. A cue lowers the limit for hate."""
+
+    limits: list[float]
+    cued_limit: float
+    cues: list[str]  # names of groups, misspelt ones too; a space marks the edge of a word
+
+    def rows(self, passages: Passages, logits: Floats) -> NDArray[np.intp]:
+        is_suspect = (logits >= self.limits).any(axis=1)
+        doubtful = np.flatnonzero(~is_suspect & (logits[:, 0] >= self.cued_limit))
+        if len(doubtful):
+            padded = pl.Series([f" {passage} " for passage in passages.strings(doubtful)])
+            is_suspect[doubtful] = padded.str.contains_any(self.cues).to_numpy()
+        return np.flatnonzero(is_suspect)
+
+
 @dataclass(eq=False)
 class TwoStageDetector(Detector):
     screen: compact.CompactDetector
     folder: Path
-    limits: Floats  # a passage is reread if either of the screen's logits reaches its limit
+    suspicion: Suspicion
     blend: Floats  # for each score, the weights of the screen's logit and of the reader's, and a bias
     word_counts: dict[str, int]
 
@@ -64,7 +83,7 @@ class TwoStageDetector(Detector):
 
     def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
         passages, logits = self.screen.read(texts)
-        suspects = np.flatnonzero((logits >= self.limits).any(axis=1))
+        suspects = self.suspicion.rows(passages, logits)
         if len(suspects):
             with self._loading:
                 reader = self.reader
@@ -77,5 +96,6 @@ def load(folder: Path, manifest: Manifest, name: str) -> TwoStageDetector:
     arrays, screen_folder = read_arrays(folder), folder / manifest.settings["screen"]
     screen = compact.load(screen_folder, read_manifest(screen_folder), name)
     counts = dict(zip(arrays["words"].tobytes().decode().split(), arrays["counts"].tolist(), strict=True))
-    limits, blend = (np.array(manifest.settings[key], np.float64) for key in ("limits", "blend"))
-    return TwoStageDetector(name, manifest.threshold, screen, folder, limits, blend, counts)
+    suspicion = Suspicion(manifest.settings["limits"], manifest.settings["cued_limit"], arrays["cues"].tolist())
+    blend = np.array(manifest.settings["blend"], np.float64)
+    return TwoStageDetector(name, manifest.threshold, screen, folder, suspicion, blend, counts)

@@ -1,6 +1,7 @@
 """Train the BiLSTM on GloVe or fastText vectors."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -69,7 +70,7 @@ def train(
     )
     arrays = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
     notes |= {
-        "vectors": os.path.basename(vectors) if vectors else "learnt from the posts",
+        "vectors": Path(vectors).name if vectors else "learnt from the posts",
         "dimensions": table.shape[1],
     }
     notes |= {"word_count": len(vocabulary), "words_with_vectors": int(known.sum())}

@@ -60,10 +60,12 @@ class TrainingResult:
         return asdict(self)
 
     def summary(self) -> str:
+        auc = "n/a" if self.auc is None else f"{self.auc:.3f}"
         return (
-            f"Trained {self.model} on {self.post_count:,} posts ({self.harmful_count:,} harmful) in {self.seconds:.1f} s.\n"
-            f"On the {self.validation_count:,} held out: accuracy {self.accuracy:.1%} at threshold {self.threshold:.3g} "
-            f"(majority class {self.majority_accuracy:.1%}), AUC {'n/a' if self.auc is None else f'{self.auc:.3f}'}.\n"
+            f"Trained {self.model} on {self.post_count:,} posts ({self.harmful_count:,} harmful) "
+            f"in {self.seconds:.1f} s.\n"
+            f"On the {self.validation_count:,} held out: accuracy {self.accuracy:.1%} "
+            f"at threshold {self.threshold:.3g} (majority class {self.majority_accuracy:.1%}), AUC {auc}.\n"
             f"Use it with --detector {self.out}"
         )
 
@@ -136,6 +138,7 @@ def train_detector(
         record = {key: value for key, value in result.to_dict().items() if key not in ("out", "seconds")}
         save_detector(draft, trained.kind, threshold=threshold, training=record, **saved)  # type: ignore[arg-type]
         for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
+            path.chmod((draft / MANIFEST).stat().st_mode)  # safetensors ignores the umask
             path.replace(folder / path.name)
     for path in folder.glob(_CHECKPOINTS):
         path.unlink()
@@ -188,8 +191,9 @@ def _usable(texts: pl.Series, labels: Iterable[bool | int]) -> tuple[pl.Series, 
     harmful = values[has_text.to_numpy()].astype(bool)
     if min(harmful.sum(), (~harmful).sum()) < _FEWEST_OF_A_CLASS:
         raise InputError(
-            f"training needs both classes, at least {_FEWEST_OF_A_CLASS} posts of each, and there are {harmful.sum():,} "
-            f"harmful and {(~harmful).sum():,} harmless; add labelled posts, or check --label-column and --harmful"
+            f"training needs both classes, at least {_FEWEST_OF_A_CLASS} posts of each, but there are "
+            f"{harmful.sum():,} harmful and {(~harmful).sum():,} harmless; "
+            "add labelled posts, or check --label-column and --harmful"
         )
     return texts.filter(has_text), harmful
 

@@ -30,8 +30,8 @@ def fit_network(
 ) -> dict[str, Any]:
     """Leave the network as it was after its best epoch, and return notes on the run.
 
-    `logits` gives one for each of these rows of the job. `learning_rate` is given the share of all steps taken. Training
-    stops after three epochs in which the validation loss has not fallen by `least_gain`.
+    `logits` gives one for each of these rows of the job. `learning_rate` is given the share of all steps taken.
+    Training stops after three epochs in which the validation loss has not fallen by `least_gain`.
     """
     trainer = Trainer(network, torch.optim.AdamW(network.parameters(), weight_decay=0, fused=True), job.checkpoint)
     if trainer.epoch or trainer.step:
