@@ -1,6 +1,7 @@
 """The one error that users are meant to see."""
 
 import math
+import operator
 from numbers import Real
 from os import PathLike
 
@@ -22,4 +23,4 @@ def whole_number(value: object, name: str) -> int:
     """A plain `int`, also from NumPy or from a float such as 1e3."""
     if not isinstance(value, Real) or value % 1:
         raise InputError(f"{name} must be a whole number, not {value!r}")
-    return math.floor(value)
+    return operator.index(math.floor(value))
