@@ -89,8 +89,7 @@ class _Scorer:
                 if renamed is None:
                     renamed = _free_names(table, added) if table.has_header else {column: "text"}
                     if not table.has_header and source.suffix != ".txt":
-                        remedy = "if this is a table, name its column of posts with --text-column"
-                        logging.getLogger(__name__).warning("%s: read as one post a line; %s", source, remedy)
+                        _refuse_hidden_columns(frame[column], source)
                 yield frame.rename(renamed).hstack(self._scores(frame[column]))
 
     def archive(self, sources: list[Input], log: ReadLog) -> Iterator[pl.DataFrame]:
@@ -112,6 +111,14 @@ class _Scorer:
         words = [" ".join(self.detector.explain(text, threads=self.threads)) for text in texts.gather(rows)]
         blank = pl.Series("words", dtype=pl.String).extend_constant(None, len(texts))
         return scores.with_columns(blank.scatter(rows, words) if words else blank)
+
+
+def _refuse_hidden_columns(lines: pl.Series, source: Input) -> None:
+    """Lines that all have a separator are more likely a table whose column of posts has an unusual name."""
+    sample = lines.drop_nulls().head(100)
+    if len(sample) > 1 and any(sample.str.contains(separator, literal=True).all() for separator in ",;\t"):
+        remedy = "name the column of posts with --text-column, or give a .txt file of one post a line"
+        raise InputError(f"no column is named 'text'; {remedy}", file=source.name)
 
 
 def _free_names(table: Table, added: tuple[str, ...]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """An evaluation as one self-contained HTML page."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from sparseshield.detect.detector import Floats
 from sparseshield.detect.evaluation import GROUP_FIGURES, TITLES, Evaluation, interval, spelt
 from sparseshield.report import BLUE, GREEN, GREY, ORANGE, chart, render_page
 
-_AXES = {"xlim": (0, 1), "ylim": (-0.02, 1.02)}
+_AXES: dict[str, Any] = {"xlim": (0, 1), "ylim": (-0.02, 1.02)}
 
 
 def render(evaluation: Evaluation) -> str:

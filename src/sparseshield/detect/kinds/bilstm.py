@@ -29,7 +29,7 @@ class BiLSTM(nn.Module):
     def forward(self, posts: list[list[int]]) -> torch.Tensor:
         """A logit for each post. Posts are packed, so that none is affected by its neighbours' lengths."""
         packed = nn.utils.rnn.pack_sequence(list(map(torch.tensor, posts)), enforce_sorted=False)
-        packed = packed.to(device=self.output.weight.device)
+        packed = packed.to(self.output.weight.device)  # type: ignore[arg-type]
         states, _ = self.lstm(packed._replace(data=self.dropout(self.embedding(packed.data))))
         padded, _ = nn.utils.rnn.pad_packed_sequence(states, padding_value=-1.0)  # no state is below -1
         return self.output(self.dropout(padded.amax(0)))[:, 0]

@@ -57,7 +57,7 @@ class Suspicion:
     cues: list[str]  # names of groups, misspelt ones too; a space marks the edge of a word
 
     def rows(self, passages: Passages, logits: Floats) -> NDArray[np.intp]:
-        is_suspect = (logits >= self.limits).any(axis=1)
+        is_suspect = (logits[:, 0] >= self.limits[0]) | (logits[:, 1] >= self.limits[1])
         doubtful = np.flatnonzero(~is_suspect & (logits[:, 0] >= self.cued_limit))
         if len(doubtful):
             padded = pl.Series([f" {passage} " for passage in passages.strings(doubtful)])
