@@ -109,7 +109,8 @@ class Search:
             distinct.setdefault(np.sort(plan).tobytes(), plan)
         first, plans, self.lead = plans[0], list(distinct.values()), 0.0
         key, reach = self.sampler.key(f"race {next(self._series)}"), np.empty((len(plans), 0))
-        for worlds in self._batches(max(self._most_worlds // 8, _FEWEST_WORLDS), len(plans)):
+        opening = 8 * self._most_worlds if self.timed_out else self._most_worlds // 8  # then no second batch follows
+        for worlds in self._batches(max(opening, _FEWEST_WORLDS), len(plans)):
             if len(plans) == 1:
                 break
             reach = np.hstack([reach, [self.sampler.reach(key, worlds, plan) for plan in plans]])

@@ -42,16 +42,13 @@ def _best_plan(problem: Problem, search: Search) -> Users:
     plans = [search.add(NO_USERS, budget)]
     if cut is not None and not search.out_of_time():
         plans.append(search.peel(cut, budget))
-    if (
-        not len(problem.sources)
-        and problem.source_weights is None
-        and problem.source_count == 1
-        and not search.timed_out
-    ):
+    is_uniform = not len(problem.sources) and problem.source_weights is None and problem.source_count == 1
+    if is_uniform and not search.out_of_time():
         plans += _mirror_plans(problem, search)
+    plans += [search.cautious_plan(), _degree_plan(problem, search.region)]
     if not search.out_of_time():
-        plans += [search.cautious_plan(), *_heuristic_plans(problem, search.region)]
-    best = plans[0] if search.timed_out else search.race(plans)
+        plans += _heuristic_plans(problem, search.region)
+    best = search.race(plans)
     # Where shields work together, greedy order misleads: overshoot the budget, and peel back.
     for _ in range(_POLISHES if search.joint_share > _JOINT_SHARE or cut is not None else 0):
         if not search.can_refine or search.out_of_time():
@@ -100,10 +97,16 @@ def _mirror_plans(problem: Problem, search: Search) -> list[Users]:
     return [mirror.add(NO_USERS, problem.budget), mirror.cautious_plan()]
 
 
-def _heuristic_plans(problem: Problem, region: Users) -> list[Users]:
-    """The cheap methods' plans. With sources they see only the users that some world reached, to stay cheap."""
+def _degree_plan(problem: Problem, region: Users) -> Users:
+    """With sources it sees only the users whom some world reached, so that a small cascade stays cheap."""
     if not len(problem.sources):
-        return [load_method(name).choose(problem).users for name in ("degree", "sparse-shield", "netshield-plus")]
+        return load_method("degree").choose(problem).users
+    users = np.sort(region[~problem.forbidden[region]])
+    return users[highest(problem.network.out_degrees(users).astype(np.float64), problem.budget)]
+
+
+def _heuristic_plans(problem: Problem, region: Users) -> list[Users]:
+    if not len(problem.sources):
+        return [load_method(name).choose(problem).users for name in ("sparse-shield", "netshield-plus")]
     users = distinct(np.concatenate([region, problem.sources]))
-    degrees = np.where(problem.forbidden[users], -np.inf, problem.network.out_degrees(users))
-    return [users[highest(degrees, problem.budget)], users[load_method("dava-fast").choose(problem.among(users)).users]]
+    return [users[load_method("dava-fast").choose(problem.among(users)).users]]
