@@ -10,6 +10,13 @@ from typing import BinaryIO
 from sparseshield.errors import InputError
 
 
+def check_folder(out: str | os.PathLike[str] | None) -> None:
+    """A mistake here should not wait for the end of a long job."""
+    for path in () if out is None else (Path(out), *Path(out).parents):
+        if path.exists() and not path.is_dir():
+            raise InputError("this is a file; name a folder for the results", file=path)
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place on success. A private file is for its owner alone."""

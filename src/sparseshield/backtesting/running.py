@@ -15,7 +15,7 @@ from sparseshield.backtesting.engagement import Engagement
 from sparseshield.backtesting.posts import every_post, sampled
 from sparseshield.backtesting.result import Backtest
 from sparseshield.backtesting.scoring import Plans, Score, reach_groups, references
-from sparseshield.detect import Detector, load_detector
+from sparseshield.detect import load_detector
 from sparseshield.errors import InputError, whole_number
 from sparseshield.graph.history import Moment, Scope
 from sparseshield.graph.reading import as_given
@@ -24,10 +24,10 @@ from sparseshield.graph.storage import is_graph_file
 from sparseshield.graph.timed_edges import read_timed_edges
 from sparseshield.immunization.planning import DEFAULT_BUDGET
 from sparseshield.inputs import Location, find_inputs
-from sparseshield.outputs import replacing
+from sparseshield.outputs import check_folder, replacing
 from sparseshield.parallel import thread_count
 from sparseshield.pipeline.deciding import Decider
-from sparseshield.pipeline.loading import Exclusions, check_folder, history_of, read_screened, replay_model
+from sparseshield.pipeline.loading import Exclusions, history_of, read_screened, replay_model
 from sparseshield.pipeline.screening import Screen
 from sparseshield.policy import Policy
 from sparseshield.posts import PostBatch, ReadLog, is_archive
@@ -78,7 +78,7 @@ def backtest(
         raise InputError(f"the sample must be a share above 0 and up to 1, not {sample}")
     model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
     check_folder(out)
-    if not all_posts and not isinstance(detector, Detector):
+    if not all_posts:
         detector = load_detector(detector)
     archive = _read(archives, None if all_posts else Screen(detector, threads), reverse, scope, log, columns)
     history = history_of(archive, model, scope)

@@ -59,6 +59,15 @@ class Cascades(NamedTuple):
     reach: Offsets  # of each run
     by_step: Floats  # mean users reached by the end of each step
 
+    @classmethod
+    def joining(cls, parts: list[tuple[Offsets, Offsets]]) -> "Cascades":
+        """From what `Sampler.walk` returns."""
+        reach = np.concatenate([reach for reach, _ in parts])
+        arrivals = np.zeros(max(len(by_step) for _, by_step in parts), np.int64)
+        for _, by_step in parts:
+            arrivals[: len(by_step)] += by_step
+        return cls(reach, np.cumsum(np.trim_zeros(arrivals, "b")) / len(reach))
+
 
 def simulate(
     graph: Graph,
@@ -142,10 +151,7 @@ def run_cascades(sampler: Sampler, shielded: Users, runs: int, efficacy: float =
             else:
                 parts += sampler.walk(key, worlds, shielded, float(efficacy))
             advance(len(worlds))
-    arrivals = np.zeros(max(len(by_step) for _, by_step in parts), np.int64)
-    for _, by_step in parts:
-        arrivals[: len(by_step)] += by_step
-    return Cascades(np.concatenate([reach for reach, _ in parts]), np.cumsum(np.trim_zeros(arrivals, "b")) / runs)
+    return Cascades.joining(parts)
 
 
 def _lanes_pay(sampler: Sampler) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS
 from sparseshield.immunization.planning import check_budget
 from sparseshield.immunization.problem import Problem
+from sparseshield.outputs import check_folder
 from sparseshield.parallel import thread_count
 
 DEFAULT_BUDGETS = (10, 25, 50)
@@ -119,13 +119,6 @@ def checked_budgets(budgets: int | Iterable[int]) -> list[int]:
     if not listed:
         raise InputError("name at least one budget")
     return sorted({int(budget) for budget in listed})
-
-
-def check_folder(out: str | PathLike[str] | None) -> None:
-    """A mistake here should not wait for a long comparison."""
-    for path in () if out is None else (Path(out), *Path(out).parents):
-        if path.exists() and not path.is_dir():
-            raise InputError("this is a file; name a folder for the results", file=path)
 
 
 def _choose(entry: Entry, graph: Graph, problem: Problem, memory: bool) -> None:

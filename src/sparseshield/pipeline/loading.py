@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from pathlib import Path
 
 import polars as pl
 
@@ -23,11 +22,6 @@ def replay_model(probability: str | float | None) -> str:
     if model == GIVEN:
         raise InputError("archives give no probabilities; choose another probability model")
     return model
-
-
-def check_folder(out: str | PathLike[str] | None) -> None:
-    if out is not None and Path(out).exists() and not Path(out).is_dir():
-        raise InputError("this is a file; name a folder for the results", file=out)
 
 
 class Exclusions:

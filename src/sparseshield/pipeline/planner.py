@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.cascade.sampler import Pilot, Sampler
+from sparseshield.cascade.simulation import Cascades
 from sparseshield.cascade.walk import Origins
 from sparseshield.graph.network import NO_USERS, Floats, Mask
 from sparseshield.graph.user_ids import Users
@@ -76,11 +77,7 @@ def forecast(sampler: Sampler, earlier: Users, picks: Users) -> Forecast:
 
 def reach_by_step(sampler: Sampler, shielded: Users, runs: int) -> Floats:
     """The mean users reached by the end of each step, in the worlds of `forecast`."""
-    parts = [arrivals for _, arrivals in sampler.walk(sampler.key("forecast"), range(runs), shielded)]
-    arrivals = np.zeros(max(map(len, parts)), np.int64)
-    for part in parts:
-        arrivals[: len(part)] += part
-    return np.cumsum(np.trim_zeros(arrivals, "b")) / runs
+    return Cascades.joining(sampler.walk(sampler.key("forecast"), range(runs), shielded)).by_step
 
 
 def among(users: Users, others: Users) -> Mask:

@@ -11,17 +11,17 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from sparseshield.detect import Detector, load_detector
+from sparseshield.detect import load_detector
 from sparseshield.errors import whole_number
 from sparseshield.graph.history import Moment, Scope
 from sparseshield.graph.network import distinct
 from sparseshield.graph.replay import Replay
 from sparseshield.immunization.planning import DEFAULT_BUDGET
 from sparseshield.inputs import Location
-from sparseshield.outputs import replacing
+from sparseshield.outputs import check_folder, replacing
 from sparseshield.parallel import thread_count
 from sparseshield.pipeline.deciding import Decider
-from sparseshield.pipeline.loading import Exclusions, check_folder, history_of, read_screened, replay_model
+from sparseshield.pipeline.loading import Exclusions, history_of, read_screened, replay_model
 from sparseshield.pipeline.recording import Recorder
 from sparseshield.pipeline.result import Run
 from sparseshield.pipeline.screening import Screen
@@ -63,7 +63,7 @@ def run(
     policy, exclusions = Policy(budget=budget, method=method, **limits), Exclusions(exclude)  # type: ignore[arg-type]
     model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
     check_folder(out)
-    detector = detector if isinstance(detector, Detector) else load_detector(detector)
+    detector = load_detector(detector)
     archive = read_screened(archives, Screen(detector, threads), scope, log, columns)
     history = history_of(archive, model, scope)
     policy = replace(policy, exempt=exclusions.among(history.users))

@@ -13,7 +13,7 @@ import msgspec
 
 from sparseshield import __version__, progress
 from sparseshield.cascade.simulation import check_settings
-from sparseshield.comparison.comparing import check_folder, compare
+from sparseshield.comparison.comparing import compare
 from sparseshield.comparison.paper.graphs import TABLE_1, generated_graphs
 from sparseshield.comparison.paper.result import Experiments
 from sparseshield.comparison.paper.studies import FULL, ON_G1, QUICK, STUDY_OF_FIGURE, settings
@@ -22,7 +22,7 @@ from sparseshield.comparison.sources import check_draws
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
 from sparseshield.graph.probability import PAPER, model_name
-from sparseshield.outputs import replacing
+from sparseshield.outputs import check_folder, replacing
 from sparseshield.parallel import thread_count
 
 PARTS_FOLDER = "experiment-parts"
