@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import typer
 
-from sparseshield.cli import backtest, compare, detector, experiments, graph, immunize, run, score, simulate
+from sparseshield.cli import backtest, compare, detector, experiments, graph, immunize, run, score, simulate, users
 from sparseshield.errors import InputError
 from sparseshield.progress import showing_progress
 
@@ -23,6 +23,7 @@ for command in (run.demo, run.run, backtest.backtest, graph.graph, score.score, 
 app.command()(compare.compare)
 app.command()(experiments.experiments)
 app.add_typer(detector.app, name="detector")
+app.add_typer(users.app, name="users")
 
 
 def main() -> None:
