@@ -1,0 +1,211 @@
+"""Tables with a row for each user: labels and features, as files or data frames, and the paper's own files."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sparseshield import progress
+from sparseshield.errors import InputError
+from sparseshield.graph.user_ids import as_ids
+from sparseshield.inputs import Input, find_input
+from sparseshield.tables import Table, plain_name, read_table_batches, shown, to_ids, to_numbers, to_times
+from sparseshield.tables.cells import without_missing
+
+UserTable = Any  # a path, or a Polars or pandas data frame; for labels, also a dictionary
+
+MAX_FEATURES = 10_000
+GLOVE_SIZE = 300
+_USER_NAMES = ("user", "userid", "id", "account", "accountid", "author", "authorid", "node", "nodeid", "did")
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_LABELS = _TRUTHS | {"1": True, "1.0": True, "1,0": True, "0": False, "0.0": False, "0,0": False}
+_LABELS |= {"hateful": True, "normal": False, "suspended": True, "active": False}
+_UNLABELLED = "other"
+_ALWAYS_LEAKS = re.compile(r"label|hate_neigh|normal_neigh|is_(50|63)(_2)?", re.IGNORECASE)
+_PAPER_NON_FEATURES = re.compile(r"hate|hashtags|is_.*")  # in other tables, `hate` is a score and `is_*` a trait
+_DATE = r"^[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4}([ T]|$)|[0-9]:[0-9]{2}"
+_log = logging.getLogger(__name__)
+
+
+def read_labels(source: UserTable, *, column: str | None = None) -> pl.DataFrame:
+    """The labelled users, each once: `user` and a Boolean `label`.
+
+    A label is 0/1, true/false, yes/no, hateful/normal or suspended/active; `other` and an empty cell are unlabelled.
+    It is in `column`, or else in `label`, in the paper's `hate`, or in the second column. In the paper's
+    `users_neighborhood_anon.csv`, `column="suspended"` reads `is_63_2`.
+
+    >>> read_labels({"ann": "Hateful", "bob": 0, "cy": "other"}).rows()
+    [('ann', True), ('bob', False)]
+    """
+    frame = label_table(source, column=column).frame
+    return frame.rename({frame.columns[1]: "label"})
+
+
+def label_table(source: UserTable, *, column: str | None = None) -> Table:
+    """As `read_labels`, with each row's line, and the label column under its own name."""
+    if isinstance(source, Mapping):
+        cells = [None if label is None else str(label) for label in source.values()]
+        source = pl.DataFrame({"user": as_ids(source), "label": cells}, schema_overrides={"label": pl.String})
+    parts = []
+    for batch in _batches(source, "labels"):
+        name = _label_column(batch, column)
+        parts.append(replace(batch, frame=batch.frame.select("user", pl.col(name).cast(pl.String))))
+    table = _joined(parts)
+    words = without_missing(table.frame[name]).str.to_lowercase().replace(_UNLABELLED, None)
+    labels = words.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
+    faulty = words.is_not_null() & labels.is_null()
+    if not table.has_header and len(faulty) > 1 and faulty[0] and words[0].replace("_", "").isalpha():
+        _log.warning("%s, line %d: taking this row for a header", table.file, table.lines[0])
+        faulty[0] = False
+    table.reject(faulty, name, "is not a label; write 0/1, true/false or hateful/normal, or leave the cell empty")
+    table = replace(table, frame=table.frame.with_columns(labels)).filter(labels.is_not_null())
+    conflicts = table.frame.select(pl.col(name) != pl.col(name).first().over("user")).to_series()
+    table.reject(conflicts, "user", "has conflicting labels: another stands further up; keep one")
+    return table.filter(table.frame["user"].is_first_distinct())
+
+
+def read_features(source: UserTable, *, dtype: type[pl.Float32 | pl.Float64] = pl.Float64) -> pl.DataFrame:
+    """`user` and a column of numbers for each feature, with null where a value is missing.
+
+    True and false become 1 and 0, and dates Unix seconds. Columns that hold or leak a label are left out: `label`,
+    and the paper's `hate`, `hate_neigh`, `normal_neigh` and `is_*`. So is its `hashtags`, which is text.
+
+    >>> read_features(pl.DataFrame({"id": [7], "posts": ["12"], "verified": [True], "label": [1]})).to_dicts()
+    [{'user': '7', 'posts': 12.0, 'verified': 1.0}]
+    """
+    table = _joined([_numbers(batch, dtype) for batch in _batches(source, "features")])
+    if table.frame["user"].is_duplicated().any():
+        table = table.filter(table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series())
+        table.reject(~table.frame["user"].is_first_distinct(), "user", "has other features further up; keep one row")
+    return table.frame
+
+
+def name_of(source: UserTable, role: str) -> str:
+    """What a message calls a table."""
+    return str(source) if isinstance(source, str | PathLike | Input) else f"the {role}"
+
+
+def _batches(source: UserTable, role: str) -> Iterator[Table]:
+    """With the ids, checked, in a first column `user`."""
+    if not isinstance(source, str | PathLike | Input):
+        frame = _as_frame(source, role)
+        yield _with_user_column(Table(name_of(source, role), frame, pl.int_range(1, frame.height + 1, eager=True)))
+        return
+    file = source if isinstance(source, Input) else find_input(source)
+    names = None
+    with progress.task(f"Reading {role}", file.size) as advance:
+        for batch in read_table_batches(file, names=(*_USER_NAMES, "label"), advance=advance):
+            names = names or _content_names(batch, file.suffix) or batch.frame.columns
+            batch.frame.columns = names
+            yield _with_user_column(batch)
+
+
+def _as_frame(source: UserTable, role: str) -> pl.DataFrame:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source.lazy().collect()
+    if not hasattr(source, "to_numpy") or not hasattr(source, "columns"):
+        if hasattr(source, "to_frame"):  # one of our results, or a pandas series
+            return _as_frame(source.to_frame(), role)
+        raise InputError(f"the {role} must be a file or a data frame, not a {type(source).__name__}")
+    if source.index.name is not None or source.index.dtype.kind not in "iu" or source.shape[1] == 1:
+        source = source.reset_index()  # the index holds the ids
+    columns = {}
+    for name, cells in source.items():
+        is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufM"
+        texts = (None if missing else str(cell) for cell, missing in zip(cells, cells.isna(), strict=True))
+        columns[str(name)] = pl.Series(cells.to_numpy()) if is_plain else pl.Series(list(texts), dtype=pl.String)
+    return pl.DataFrame(columns)
+
+
+def _content_names(table: Table, suffix: str) -> list[str] | None:
+    """The paper's `.content` files have no header: an id, perhaps 20 traits, a word vector, and the label."""
+    count = table.frame.width - 2
+    if table.has_header or count < 1 or not table.frame.height:
+        return None
+    last = table.frame[0, -1] or ""
+    ends_in_word = last.lower() in ("hateful", "normal", _UNLABELLED)
+    if suffix != ".content" and not ends_in_word and not (count in (300, 320) and last.isalpha()):
+        return None
+    glove = [f"{place}_glove" for place in range(GLOVE_SIZE if count >= GLOVE_SIZE else 0)]
+    return ["user", *(f"trait_{place}" for place in range(count - len(glove))), *glove, "label"]
+
+
+def _with_user_column(table: Table) -> Table:
+    if not 2 <= table.frame.width <= MAX_FEATURES + 1:
+        cause = f"a row must hold a user id and 1 to {MAX_FEATURES:,} values, not {table.frame.width - 1:,}"
+        raise InputError(cause, file=table.file)
+    first = table.frame.columns[0]
+    user = table.find(_USER_NAMES[:2]) or first
+    if "user" not in table.frame.columns and plain_name(first) in _USER_NAMES:
+        user = first
+    if user == "hate_neigh":
+        raise InputError("the column user_id is missing; the first column must be the user id", file=table.file)
+    ids = table.frame[user]
+    ids = pl.Series(user, as_ids(ids), pl.String) if ids.dtype.is_float() else ids.cast(pl.String)
+    ids = to_ids(replace(table, frame=ids.to_frame()), user)
+    row_numbers = [first] if first in ("column_1", "Unnamed: 0") else []  # as pandas and R write them
+    return replace(table, frame=table.frame.drop({user, *row_numbers}).insert_column(0, ids.alias("user")))
+
+
+def _joined(parts: list[Table]) -> Table:
+    frame = pl.concat(part.frame for part in parts)
+    if not frame.height:
+        raise InputError("the table has no rows", file=parts[0].file)
+    return replace(parts[0], frame=frame, lines=pl.concat(part.lines for part in parts))
+
+
+def _label_column(table: Table, column: str | None) -> str:
+    if column is not None:
+        return table.require([column, "is_63_2"] if column == "suspended" else [column])
+    second = table.frame.columns[1]
+    return table.find(["label"]) or ("hate" if {"hate", "hate_neigh"} <= set(table.frame.columns) else second)
+
+
+def _numbers(table: Table, dtype: type[pl.Float32 | pl.Float64]) -> Table:
+    is_papers = bool({"hate_neigh", "is_63_2"} & set(table.frame.columns))
+    names = [
+        name
+        for name in table.frame.columns[1:]
+        if not _ALWAYS_LEAKS.fullmatch(name) and not (is_papers and _PAPER_NON_FEATURES.fullmatch(name))
+    ]
+    if not names:
+        raise InputError("the table has no features, only users and labels", file=table.file)
+    for name, kind in table.frame.schema.items():
+        if kind.is_nested() or kind == pl.Object:
+            raise InputError(f"column {shown(name)} holds lists; give each number a column", file=table.file)
+    not_numbers = pl.selectors.date() | pl.selectors.datetime() | pl.selectors.categorical() | pl.selectors.enum()
+    cells = table.frame[names].cast({not_numbers: pl.String})
+    numbers = cells.cast(dtype, strict=False)
+    # One cast serves plain columns; only the others are spelled out cell by cell.
+    usable = np.isfinite(numbers.to_numpy()).sum(axis=0) + cells.null_count().to_numpy()[0]
+    odd = [
+        name for name, count in zip(names, usable, strict=True) if count < len(cells) or (name, "comma") in table.notes
+    ]
+    for name in odd:
+        text = replace(table, frame=cells[name].cast(pl.String).to_frame())
+        numbers = numbers.with_columns(values := _spelled(text, name).cast(dtype).alias(name))
+        text.reject(values.is_infinite().fill_null(False), name, "is too large")
+    return replace(table, frame=numbers.insert_column(0, table.frame["user"]))
+
+
+def _spelled(table: Table, name: str) -> pl.Series:
+    cells = without_missing(table.frame[name])
+    truths = cells.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+    if truths.count() * 2 > cells.count():
+        truths = truths.fill_null(cells.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean))
+        table.reject(cells.is_not_null() & truths.is_null(), name, "is neither true nor false")
+        return truths
+    if cells.str.contains(_DATE).sum() * 2 > cells.count() > cells.str.contains(r"^[0-9]{1,3}([. ][0-9]{3})+$").sum():
+        return to_times(table, name) / 1e6
+    try:
+        return to_numbers(table, name)
+    except InputError as error:
+        if not error.cause.endswith("is not a number"):
+            raise
+        cause = f"{error.cause}; features are numbers, true/false or dates, so mend the cell or remove the column"
+        raise InputError(cause, file=error.file, line=error.line) from None
