@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from sparseshield.posts.details import Details
+
 KINDS = ("repost", "quote", "reply", "like", "mention")
 
 # Times are microseconds since 1970 in UTC, and null where the event has none.
@@ -54,6 +56,7 @@ class PostBatch:
     posts: pl.DataFrame = field(default_factory=POSTS.to_frame)
     interactions: pl.DataFrame = field(default_factory=INTERACTIONS.to_frame)
     removals: pl.DataFrame = field(default_factory=REMOVALS.to_frame)
+    details: Details | None = None  # where they were asked for, and the format has any; merging leaves them out
 
     def compacted(self, names: pl.Categories) -> "PostBatch":
         """The same rows in a fraction of the memory: post ids become 64-bit hashes; users and languages, categories."""

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -27,7 +28,8 @@ _SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}
 class Decoder:
     """Decodes one stream, whose lines may be in any of the formats. A damaged line is logged and passed over.
 
-    `bulk` says that the stream will be long, and worth compiling a kernel for.
+    `bulk` says that the stream will be long, and worth compiling a kernel for. `details` adds profiles, links and
+    account events to each batch.
 
     >>> decoder = Decoder()
     >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
@@ -36,13 +38,19 @@ class Decoder:
     """
 
     def __init__(
-        self, name: str = "stream", *, log: ReadLog | None = None, text: bool = True, bulk: bool = False
+        self,
+        name: str = "stream",
+        *,
+        log: ReadLog | None = None,
+        text: bool = True,
+        bulk: bool = False,
+        details: bool = False,
     ) -> None:
         self.log = log or ReadLog()
         self.file = FileLog(name)
         self.log.files.append(self.file)
         self.formats: list[Format] = []  # those met so far
-        self._rows = Rows(text=text)
+        self._rows = Rows(text=text, details=details)
         self._rows.ignored = self.log.ignored
         self._shapes = [(shape, format) for format in all_formats() for shape in format.shapes]  # the latest first
         self._sieve: Sieve | None = None
@@ -53,6 +61,18 @@ class Decoder:
     def pending_count(self) -> int:
         """Rows that `take` would return."""
         return len(self._rows) + len(self._sieve or ())
+
+    def rehearse(self, lines: bytes) -> None:
+        """Learn a stream's format from its first lines, and count none of them, before starting in its middle."""
+        self.feed(lines)
+        self.take()
+        self.log.ignored.clear()
+        self.file.skipped.clear()
+        self.file.events = self.file.skipped_count = self._line_count = 0
+
+    @property
+    def line_count(self) -> int:
+        return self._line_count
 
     def feed(self, lines: bytes) -> None:
         """Decode whole lines. The last needs no line end."""
@@ -102,7 +122,13 @@ class Decoder:
         return None
 
     def _convert(self, shape: Shape, lines: Iterable[bytes]) -> None:
-        shape.convert(map(shape.decode, lines), self._rows)
+        if self._rows.details is None or shape.profiles is None:
+            shape.convert(map(shape.decode, lines), self._rows)
+            return
+        for line in lines:
+            shape.convert([shape.decode(line)], self._rows)
+            with suppress(*_DAMAGE):  # a damaged profile does not cost its post
+                shape.profiles(line, self._rows.details)
 
     def _try_every_shape(self, line: bytes) -> str | None:
         """None once decoded, nothing to say ("") for a line that is no event, and otherwise the cause."""

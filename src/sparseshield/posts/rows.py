@@ -7,16 +7,31 @@ from typing import Any
 import polars as pl
 
 from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
+from sparseshield.posts.details import ACCOUNT_EVENTS, LINKS, PROFILES, Details
 
 _BRIEF = ("id", "source", "target", "post", "via", "time")
 _FULL = ("id", "kind", "source", "target", "post", "passes_on", "time", "language")
 
 
+class DetailRows:
+    """Flat lists, like those of `Rows`, with a value for each column of their schemas."""
+
+    def __init__(self) -> None:
+        self.profiles: list[Any] = []
+        self.links: list[Any] = []
+        self.account_events: list[Any] = []
+
+    def take(self) -> Details:
+        parts = (self.profiles, PROFILES), (self.links, LINKS), (self.account_events, ACCOUNT_EVENTS)
+        return Details(*(_drain(values, schema.names(), schema) for values, schema in parts))
+
+
 class Rows:
     """Values lie row after row in flat lists, which fill and turn into columns much faster than tuples do."""
 
-    def __init__(self, *, text: bool = True) -> None:
+    def __init__(self, *, text: bool = True, details: bool = False) -> None:
         self.text = text
+        self.details = DetailRows() if details else None
         self.ignored: Counter[str] = Counter()
         self.extra_events = 0  # beyond one for each line: a page holds many
         self.originals: dict[str, object] = {}  # the latest embedded in reposts, whose exact copies add nothing
@@ -73,7 +88,8 @@ class Rows:
             _drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),
             _drain(self._others, _FULL, INTERACTIONS),
         ]
-        return PostBatch(posts, pl.concat(parts), _drain(self._removals, REMOVALS.names(), REMOVALS))
+        removals = _drain(self._removals, REMOVALS.names(), REMOVALS)
+        return PostBatch(posts, pl.concat(parts), removals, self.details.take() if self.details else None)
 
 
 def primary_languages(tags: pl.Series) -> pl.Series:

@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.posts.rows import Rows
+from sparseshield.posts.rows import DetailRows, Rows
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST_SECOND = 253_402_300_799  # the end of the year 9999
 Microseconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_SECOND * 10**6)]
 Id = Annotated[str, msgspec.Meta(min_length=1)]
+Count = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None  # a hidden or broken count is negative
+ProfileReader = Callable[[bytes, DetailRows], None]
 
 
 class Struct(msgspec.Struct, gc=False):
@@ -30,11 +32,21 @@ class Shape:
     """One kind of line: its type, and a function that adds a run of such events to the rows.
 
     The function takes one event at a time. If it raises `DamagedEventError`, it is called again with the rest.
+    `profiles` reads the same line again, on request only, so that other readers never pay for its fields.
     """
 
-    def __init__(self, event_type: Any, convert: Callable[[Iterable[Any], Rows], None]) -> None:
+    def __init__(
+        self, event_type: Any, convert: Callable[[Iterable[Any], Rows], None], profiles: ProfileReader | None = None
+    ) -> None:
         self.decode = msgspec.json.Decoder(event_type, strict=False).decode  # exports turn numbers into text or floats
         self.convert = convert
+        self.profiles = profiles
+
+
+def profile_reader(view: Any, add: Callable[[Any, DetailRows], None]) -> ProfileReader:
+    """`view` is a type with just those fields of a line that lead to profiles."""
+    decode = msgspec.json.Decoder(view, strict=False).decode
+    return lambda line, details: add(decode(line), details)
 
 
 class Sieve(Protocol):

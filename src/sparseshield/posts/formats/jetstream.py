@@ -4,9 +4,9 @@ A post is dated by the earlier of its `createdAt` and the time it was seen; inte
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import field
+from msgspec import Raw, field
 
 from sparseshield.posts.formats._base import (
     DamagedEventError,
@@ -48,10 +48,13 @@ class Embed(Struct):
     images: list[Image] | None = None
     alt: str | None = None  # of a video
     media: "Embed | None" = None
+    external: Raw = Raw()  # a link card
 
 
 class Feature(Struct):
     did: str | None = None  # only mentions have one
+    uri: Raw = Raw()
+    tag: Raw = Raw()
 
 
 class Facet(Struct):
@@ -78,6 +81,7 @@ class Commit(Struct):
 
 class Account(Struct):
     status: str | None = None
+    active: Any = None
 
 
 class Event(Struct):
@@ -93,6 +97,7 @@ class Payload(Commit):
     time: str | None = None
     account: Account | None = None
     status: str | None = None
+    active: Any = None
 
 
 class Frame(Struct):
@@ -149,7 +154,11 @@ def _author(address: str) -> str:
 
 
 def _add_notice(event: Event, rows: Rows) -> None:
-    if event.account and event.account.status == "deleted":  # every other status can be reversed
+    account = event.account
+    if rows.details and account and (account.status or account.active is not None):
+        status = "active" if account.active else account.status or "inactive"
+        rows.details.account_events += (event.did, event.time_us, status)
+    if account and account.status == "deleted":  # every other status can be reversed
         rows.remove_account(event.did, event.time_us)
     else:
         rows.ignored[_NOTICES] += 1
@@ -164,6 +173,8 @@ def _add_post(address: str, user: str, seen: int, is_edit: bool, record: Record,
     embed = record.embed
     text = _with_descriptions(record.text, embed.media or embed) if embed and rows.text else record.text
     rows.post(address, user, time, seen if is_edit else None, text, language, seen)
+    if rows.details:
+        rows.details.links += (address, seen, *_link_counts(record))
     answered = quoted = ""
     if record.reply and (answered := _author(parent := record.reply.parent.uri)):
         rows.interaction(address, "reply", answered, user, parent, seen, language)
@@ -180,6 +191,15 @@ def _add_post(address: str, user: str, seen: int, is_edit: bool, record: Record,
                 rows.interaction(address, "mention", feature.did, user, None, seen, language)
 
 
+def _link_counts(record: Record) -> tuple[int, int]:
+    """Links and hashtags. The text shows a link cut short, or not at all when it has a card."""
+    features = [feature for facet in record.facets or () for feature in facet.features]
+    has_card = bool(record.embed and (record.embed.media or record.embed).external)
+    return sum(bool(feature.uri) for feature in features) or int(has_card), sum(
+        bool(feature.tag) for feature in features
+    )
+
+
 def _with_descriptions(text: str, media: Embed) -> str:
     return "\n".join(filter(None, [text, media.alt, *(image.alt for image in media.images or ())]))
 
@@ -192,7 +212,7 @@ def _add_frames(frames: Iterable[Frame], rows: Rows) -> None:
                 if payload.collection:
                     yield Event(payload.did, seen, payload)
                 else:
-                    yield Event(payload.did, seen, None, payload.account or Account(payload.status))
+                    yield Event(payload.did, seen, None, payload.account or Account(payload.status, payload.active))
             elif frame.type == "error" or (payload and payload.type.endswith("#info")):
                 rows.ignored[_NOTICES] += 1
             else:

@@ -6,8 +6,17 @@ from collections.abc import Iterable
 
 import msgspec
 
-from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Shape, Struct, microseconds
-from sparseshield.posts.rows import Rows
+from sparseshield.posts.formats._base import (
+    Count,
+    DamagedEventError,
+    Format,
+    Id,
+    Shape,
+    Struct,
+    microseconds,
+    profile_reader,
+)
+from sparseshield.posts.rows import DetailRows, Rows
 
 _SHOWN_TO_ALL = ("public", "unlisted")
 _BREAK = re.compile(r"<(?:br\b[^>]*+>?|/(?:p|li|blockquote|pre|div|h\d)>)")
@@ -48,6 +57,25 @@ class Envelope(Struct):
     event: str
     payload: str | None = None  # JSON inside a string, or the id of a deleted status
     object: msgspec.Raw = msgspec.Raw()
+
+
+class Profile(Account):
+    acct: str | None = None
+    created_at: str | None = None
+    statuses_count: Count = None
+    followers_count: Count = None
+    following_count: Count = None
+
+
+class Profiles(Struct):
+    """Where a status or its envelope holds them."""
+
+    account: Profile | None = None
+    reblog: "Profiles | None" = None
+    quote: "Profiles | None" = None
+    quoted_status: "Profiles | None" = None
+    object: "Profiles | None" = None
+    payload: str | None = None
 
 
 _decode_status = msgspec.json.Decoder(Status).decode
@@ -113,8 +141,20 @@ def _add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
             raise DamagedEventError("a delete without an id")
 
 
+def _add_profiles(view: Profiles, details: DetailRows) -> None:
+    if user := view.account:
+        counts = user.statuses_count, None, user.followers_count, user.following_count, None
+        details.profiles += (user.id, None, user.acct, microseconds(user.created_at), *counts)
+    for inner in view.reblog, view.quote, view.quoted_status, view.object:
+        if inner:
+            _add_profiles(inner, details)
+    if view.payload:
+        _read_profiles(view.payload.encode(), details)
+
+
+_read_profiles = profile_reader(Profiles, _add_profiles)
 FORMAT = Format(
     "Mastodon",
-    (Shape(Status, _add_statuses), Shape(Envelope, _add_envelopes)),
+    (Shape(Status, _add_statuses, _read_profiles), Shape(Envelope, _add_envelopes, _read_profiles)),
     ("visibility", "reblog", "acct", "payload"),
 )

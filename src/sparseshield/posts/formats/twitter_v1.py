@@ -6,13 +6,24 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Shape, Struct, microseconds, unescape
-from sparseshield.posts.rows import Rows
+from sparseshield.posts.formats._base import (
+    Count,
+    DamagedEventError,
+    Format,
+    Id,
+    Shape,
+    Struct,
+    microseconds,
+    profile_reader,
+    unescape,
+)
+from sparseshield.posts.rows import DetailRows, Rows
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH_NUMBERS = {name: f"{number:02}" for number, name in enumerate(MONTHS, 1)}
 _MINUTES_AND_SECONDS = {f":{second // 60:02}:{second % 60:02} ": second * 10**6 for second in range(3600)}
 _NOTICES = {"limit", "scrub_geo", "disconnect", "warning", "status_withheld", "user_withheld", "info"}
+Milliseconds = Annotated[str, Meta(pattern=r"\A[0-9]{1,14}\Z")]
 
 
 class User(Struct):
@@ -63,11 +74,31 @@ class Deleted(Struct):
 
 class Deletion(Struct):
     status: Deleted
-    timestamp_ms: Annotated[str, Meta(pattern=r"\A[0-9]{1,14}\Z")] | None = None
+    timestamp_ms: Milliseconds | None = None
 
 
 class DeleteNotice(Struct):
     delete: Deletion
+
+
+class Profile(User):
+    screen_name: str | None = None
+    created_at: str | None = None
+    statuses_count: Count = None
+    favourites_count: Count = None
+    followers_count: Count = None
+    friends_count: Count = None
+    listed_count: Count = None
+
+
+class Profiles(Struct):
+    """Where a tweet or a search holds them. Only a stream says when it was sent."""
+
+    user: Profile | None = None
+    timestamp_ms: Milliseconds | Annotated[int, Meta(ge=0, lt=10**14)] | None = None
+    retweeted_status: "Profiles | None" = None
+    quoted_status: "Profiles | None" = None
+    statuses: "list[Profiles] | None" = None
 
 
 def _add_tweets(tweets: Iterable[Tweet], rows: Rows) -> None:
@@ -135,12 +166,23 @@ def _ignore_notices(notices: Iterable[dict[str, dict[str, Any]]], rows: Rows) ->
         rows.ignored["account and stream notices"] += 1
 
 
+def _add_profiles(view: Profiles, details: DetailRows, seen: int | None = None) -> None:
+    seen = seen or int(view.timestamp_ms or 0) * 1000 or None
+    if user := view.user:
+        counts = user.statuses_count, user.favourites_count, user.followers_count, user.friends_count, user.listed_count
+        details.profiles += (user.id_str, seen, user.screen_name, _time(user.created_at), *counts)
+    for inner in view.retweeted_status, view.quoted_status, *(view.statuses or ()):
+        if inner:
+            _add_profiles(inner, details, seen)
+
+
+_read_profiles = profile_reader(Profiles, _add_profiles)
 FORMAT = Format(
     "Twitter v1.1",
     (
-        Shape(Tweet, _add_tweets),
+        Shape(Tweet, _add_tweets, _read_profiles),
         Shape(DeleteNotice, _add_deletes),
-        Shape(Search, _add_searches),
+        Shape(Search, _add_searches, _read_profiles),
         Shape(dict[str, dict[str, Any]], _ignore_notices),
     ),
     ("id_str",),

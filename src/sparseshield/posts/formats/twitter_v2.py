@@ -3,8 +3,21 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sparseshield.posts.formats._base import DamagedEventError, Format, Id, Shape, Struct, microseconds, unescape
-from sparseshield.posts.rows import Rows
+from msgspec import field
+from msgspec.structs import astuple
+
+from sparseshield.posts.formats._base import (
+    Count,
+    DamagedEventError,
+    Format,
+    Id,
+    Shape,
+    Struct,
+    microseconds,
+    profile_reader,
+    unescape,
+)
+from sparseshield.posts.rows import DetailRows, Rows
 
 _KINDS = {"retweeted": "repost", "quoted": "quote", "replied_to": "reply"}
 _RETWEET_MENTION_START = len("RT ")
@@ -56,6 +69,35 @@ class EmptyPage(Struct):
     meta: dict[str, Any] | None = None
     data: None = None
     id: None = None
+
+
+class Metrics(Struct):
+    """In the order of `PROFILE_COUNTS`."""
+
+    tweet_count: Count = None
+    like_count: Count = None
+    followers_count: Count = None
+    following_count: Count = None
+    listed_count: Count = None
+
+
+class Profile(User):
+    created_at: str | None = None
+    public_metrics: Metrics | None = None
+
+
+class Retrieval(Struct):
+    retrieved_at: str | None = None
+
+
+class Profiles(Struct):
+    """Where a page or a flattened tweet holds them."""
+
+    author: Profile | None = None
+    users: list[Profile] | None = None
+    includes: "Profiles | None" = None
+    referenced_tweets: "list[Profiles] | None" = None
+    twarc: Retrieval | None = field(name="__twarc", default=None)
 
 
 def _add_pages(pages: Iterable[Page], rows: Rows) -> None:
@@ -123,8 +165,24 @@ def _ignore_empty(pages: Iterable[EmptyPage], rows: Rows) -> None:
         rows.ignored["pages without tweets"] += 1
 
 
+def _add_profiles(view: Profiles, details: DetailRows, seen: int | None = None) -> None:
+    seen = microseconds(view.twarc.retrieved_at) if view.twarc else seen
+    for user in view.author, *(view.users or ()):
+        if user and user.id:
+            counts = astuple(user.public_metrics or Metrics())
+            details.profiles += (user.id, seen, user.username, microseconds(user.created_at), *counts)
+    for inner in view.includes, *(view.referenced_tweets or ()):
+        if inner:
+            _add_profiles(inner, details, seen)
+
+
+_read_profiles = profile_reader(Profiles, _add_profiles)
 FORMAT = Format(
     "Twitter v2",
-    (Shape(Page, _add_pages), Shape(Tweet, _add_flattened), Shape(EmptyPage, _ignore_empty)),
+    (
+        Shape(Page, _add_pages, _read_profiles),
+        Shape(Tweet, _add_flattened, _read_profiles),
+        Shape(EmptyPage, _ignore_empty),
+    ),
     ("data", "__twarc", "referenced_tweets", "edit_history_tweet_ids", "public_metrics", "entities"),
 )
