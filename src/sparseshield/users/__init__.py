@@ -11,6 +11,7 @@ _EXPORTS: dict[str, str] = {
     "nominate": "nominating",
     "labels": "votes",
     "features": "profiling.running",
+    "suspensions": "suspended",
     "characterize": "characterizing.running",
 }
 

@@ -1,0 +1,68 @@
+"""A user's list of words and phrases, and which posts use one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+
+import polars as pl
+
+from sparseshield.detect.detector import as_series
+from sparseshield.errors import InputError
+from sparseshield.inputs import find_input
+from sparseshield.tables import Table, read_table
+from sparseshield.users.words import words
+
+LexiconSource = str | PathLike[str] | Iterable[str]
+
+MAX_TERMS = 1_000_000
+_NAMES = ("term", "terms", "word", "words", "phrase", "phrases", "ngram", "keyword", "keywords", "lemma", "lexicon")
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """
+    >>> read_lexicon(["rat", "go home", "verm*"]).finds(pl.Series(["A RAT!", "pirate", "Go-home", "vermin"])).to_list()
+    [True, False, True, True]
+    """
+
+    patterns: list[str]  # words between spaces; a stem has no space after it
+
+    def finds(self, texts: pl.Series) -> pl.Series:
+        return (" " + _spaced(texts) + " ").str.contains_any(self.patterns)
+
+
+def read_lexicon(source: LexiconSource) -> Lexicon:
+    """From the terms, or from a file with one a line or a column `term`. A final `*` stands for any ending."""
+    if isinstance(source, str | PathLike):
+        table = _terms_in(source)
+    else:
+        frame = as_series(source).to_frame("term")
+        table = Table("the lexicon", frame, pl.int_range(1, frame.height + 1, eager=True))
+    table = table.filter(table.frame["term"].str.contains(r"\S").fill_null(False))
+    terms = table.frame["term"].str.strip_chars()
+    if not 0 < len(terms) <= MAX_TERMS:
+        raise InputError(f"a lexicon needs 1 to {MAX_TERMS:,} terms, not {len(terms):,}", file=table.file)
+    is_stem = terms.str.contains(r"^[^*]*\w\*$")  # several stars are a masked word
+    spaced = _spaced(terms.str.strip_suffix("*").zip_with(is_stem, terms))
+    table.reject(spaced == "", "term", "can match nothing: links and @handles are not searched")
+    return Lexicon((" " + spaced).zip_with(is_stem, " " + spaced + " ").unique().sort().to_list())
+
+
+def _spaced(texts: pl.Series) -> pl.Series:
+    return words(texts, marks=True).list.join(" ")
+
+
+def _terms_in(location: str | PathLike[str]) -> Table:
+    source = find_input(location)
+    table = read_table(source, names=_NAMES, text=_NAMES[:1])
+    if column := table.find(_NAMES):
+        frame, lines = table.frame.select(term=column), table.lines
+    elif table.frame.width == 1:
+        frame, lines = table.frame.select(term=pl.first()), table.lines
+    else:
+        raise InputError("give one word or phrase a line, or name their column term", file=table.file)
+    table = Table(table.file, frame, lines)
+    table = table.filter(~frame["term"].str.contains(r"^\s*#+(\s|$)").fill_null(False))
+    is_row = table.frame["term"].str.contains(r"\t|[,;].*[,;]|^\s*\[\s*\"")
+    table.reject(is_row.fill_null(False), "term", "looks like several terms or cells; give one term a line")
+    return table

@@ -1,0 +1,1 @@
+"""Features of users, from their latest posts."""

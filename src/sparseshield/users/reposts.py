@@ -1,0 +1,66 @@
+"""Who reposts whom. As in the paper, edges here run from the reposter to the author: against the flow of influence."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from sparseshield.graph.core import Graph
+from sparseshield.graph.probability import WEIGHTED_CASCADE
+from sparseshield.graph.reading import read_graph
+from sparseshield.inputs import Location
+
+GraphSource = Graph | pl.DataFrame | Location | Iterable[Location]
+
+
+@dataclass(frozen=True, eq=False)
+class Reposts:
+    users: pl.Series
+    matrix: csr_array  # 1 where the row's user has reposted the column's; no loops, and each row in ascending order
+
+    @classmethod
+    def of_edges(cls, users: pl.Series, reposters: Any, authors: Any) -> "Reposts":
+        """From places in `users`. Repeats count once."""
+        kept = reposters != authors
+        ends = reposters[kept].astype(np.int32), authors[kept].astype(np.int32)
+        matrix = csr_array((np.ones(kept.sum()), ends), shape=(len(users), len(users)))
+        matrix.data[:] = 1
+        return cls(users.alias("user"), matrix)
+
+    @classmethod
+    def of_graph(cls, graph: Graph) -> "Reposts":
+        """Every edge of an edge list; of an archive's graph, only the edges along which a post was passed on."""
+        kept = np.ones(graph.edge_count, np.bool_)
+        if "reposts" in graph.counts:
+            kinds = ["reposts", "quotes"] if graph.counts["reposts"].any() else ["quotes", "replies"]
+            kept = sum((graph.counts.get(kind, 0) for kind in kinds), np.zeros(graph.edge_count)) > 0
+        return cls.of_edges(graph.users.to_series(), graph.heads[kept], graph.tails[kept])
+
+    @property
+    def edge_count(self) -> int:
+        return self.matrix.nnz
+
+    def to_frame(self) -> pl.DataFrame:
+        """An edge list as every other command reads it: the `target` reposted the `source`."""
+        reposters, authors = self.matrix.tocoo().coords
+        return pl.DataFrame({"source": self.users.gather(authors), "target": self.users.gather(reposters)})
+
+
+def as_graph(
+    source: GraphSource, *, reverse: bool = False, undirected: bool = False, columns: Mapping[str, str] | None = None
+) -> Graph:
+    """Files are read without learning probabilities, which the study does not use."""
+    if isinstance(source, Graph):
+        return source
+    if isinstance(source, pl.DataFrame):
+        return Graph.from_edges(source)
+    return read_graph(source, probability=WEIGHTED_CASCADE, reverse=reverse, undirected=undirected, columns=columns)
+
+
+def places_in(users: pl.Series, wanted: pl.Series) -> pl.Series:
+    """Each wanted user's place among the distinct `users`, or null."""
+    known = users.to_frame("user").with_row_index("place")
+    return wanted.to_frame("user").join(known, on="user", how="left", maintain_order="left")["place"]
