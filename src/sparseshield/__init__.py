@@ -27,6 +27,7 @@ _EXPORTS = {
     "run": "pipeline.running",
     "Backtest": "backtesting.result",
     "backtest": "backtesting.running",
+    "serve": "service.serving",
     "demo": "pipeline.demonstration",
     "evaluate_detector": "detect.evaluation",
     "load_detector": "detect",

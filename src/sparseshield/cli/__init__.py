@@ -6,7 +6,19 @@ from contextlib import nullcontext
 
 import typer
 
-from sparseshield.cli import backtest, compare, detector, experiments, graph, immunize, run, score, simulate, users
+from sparseshield.cli import (
+    backtest,
+    compare,
+    detector,
+    experiments,
+    graph,
+    immunize,
+    run,
+    score,
+    serve,
+    simulate,
+    users,
+)
 from sparseshield.errors import InputError
 from sparseshield.progress import showing_progress
 
@@ -20,6 +32,7 @@ app = typer.Typer(
 )
 for command in (run.demo, run.run, backtest.backtest, graph.graph, score.score, immunize.immunize, simulate.simulate):
     app.command()(command)
+app.command()(serve.serve)
 app.command()(compare.compare)
 app.command()(experiments.experiments)
 app.add_typer(detector.app, name="detector")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,18 +10,7 @@ import polars as pl
 from sparseshield.graph.history import END_OF_TIME, History
 from sparseshield.graph.network import NO_USERS, Offsets
 from sparseshield.graph.user_ids import Users
-from sparseshield.pipeline.planner import Forecast
-
-
-class Attempt(NamedTuple):
-    """One round of planning, which may have found nobody worth adding."""
-
-    time: int
-    reposters: Users  # whose reposts stood by then, in order
-    audience: Users  # the author's
-    exposed: Users  # whom a source could pass the post to directly, other than sources
-    picks: Users
-    forecast: Forecast | None  # None if nobody is exposed
+from sparseshield.pipeline.rounds import Attempt
 
 
 @dataclass
@@ -35,7 +24,7 @@ class Case:
     reposts: Offsets  # those of them that are reposts
 
     attempt_count: int = 0
-    needed_method: bool = False  # if not, too little was ever at stake for any method to shield anybody
+    needed_method: bool = False  # in any attempt
     rounds: list[Attempt] = field(default_factory=list)  # those that added users
     first: Attempt | None = None
     last: Attempt | None = None

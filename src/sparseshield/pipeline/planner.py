@@ -1,4 +1,4 @@
-"""One round of planning for one post, on the network as it stands."""
+"""The steps of a round: survey a post's cascades, propose picks, and forecast what they save."""
 
 from typing import NamedTuple
 
@@ -66,6 +66,11 @@ def propose(
         problem = Problem(local, budget, local_sources, forbidden, sampler.seed, sampler.threads, effort=_EFFORT)
         picks = load_method(policy.method).choose(problem).users
     return _worthwhile(sampler, worlds, earlier, region[picks], policy)
+
+
+def within_reach(sampler: Sampler, shielded: Users, users: Users) -> Users:
+    """Those of the users whom sampled cascades reach with the shields in place."""
+    return users[among(users, sampler.region(sampler.key("region"), _worlds(sampler), shielded))]
 
 
 def forecast(sampler: Sampler, earlier: Users, picks: Users) -> Forecast:

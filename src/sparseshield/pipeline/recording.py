@@ -1,6 +1,8 @@
-"""Turns decided cases into records for people: names, curves and a picture."""
+"""Turns rounds into records for people: names, curves and a picture."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,30 +11,22 @@ from sparseshield.cascade.example import example_cascade
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.simulation import padded
 from sparseshield.graph.history import to_text
-from sparseshield.graph.network import Floats
 from sparseshield.graph.user_ids import Users
-from sparseshield.pipeline.cases import Attempt, Case
+from sparseshield.pipeline.cases import Case
 from sparseshield.pipeline.decision import CascadePicture, Decision, Estimate, Outcome, Round
 from sparseshield.pipeline.planner import Forecast, among, reach_by_step
+from sparseshield.pipeline.rounds import Attempt
 
-
-@dataclass
-class _Sketch:
-    """Of a shielded post, over its rounds so far."""
-
-    forecasts: list[Forecast] = field(default_factory=list)
-    reached: Floats = field(default_factory=lambda: np.zeros(1))  # by step, as of the last round
-    saved: Floats = field(default_factory=lambda: np.zeros(1))  # by step, in all rounds together
-    picture: CascadePicture | None = None  # of the round that saves the most
+_NOTHING_SAVED = Estimate(0.0, 0.0, 0.0, (0.0, 0.0), 0.0, 0, [0.0], [0.0])
 
 
 class Recorder:
-    """`top_cascade` pictures the post whose plan is estimated to save the most."""
+    """Records the cases of an archive. `top_cascade` pictures the post whose plan is estimated to save the most."""
 
     def __init__(self, users: pl.Series) -> None:
         self._users = users
-        self._sketches: dict[int, _Sketch] = {}
         self._decisions: dict[int, Decision] = {}
+        self._pictures: dict[int, CascadePicture] = {}  # of open cases
         self._most_saved = 0.0
         self.top_cascade: CascadePicture | None = None
 
@@ -42,65 +36,106 @@ class Recorder:
         return [self._decisions[number] for number in sorted(self._decisions)]
 
     def note_round(self, case: Case, sampler: Sampler, earlier: Users) -> None:
-        sketch, forecast = self._sketches.setdefault(case.number, _Sketch()), case.rounds[-1].forecast
-        assert forecast is not None
-        before, after = (reach_by_step(sampler, shielded, forecast.runs) for shielded in (earlier, case.shielded))
-        steps = max(len(before), len(after), len(sketch.saved))
-        sketch.reached = padded(after, steps)
-        sketch.saved = padded(sketch.saved, steps) + padded(before, steps) - sketch.reached
-        saved = forecast.gains.sum()
-        if all(saved > other.gains.sum() for other in sketch.forecasts):
-            users, parents, still_reached = example_cascade(sampler, case.shielded, forecast.reach + saved, saved)
-            marks = among(users, case.shielded).tolist(), still_reached.tolist()
-            sketch.picture = CascadePicture(case.post["id"], self._names(users), parents.tolist(), *marks)
-        sketch.forecasts.append(forecast)
+        before, attempt = self._decisions.get(case.number) or undecided(case.post), case.rounds[-1]
+        self._decisions[case.number] = with_round(before, attempt, sampler, earlier, self._users)
+        if picture := better_picture(before, attempt, sampler, earlier, self._users):
+            self._pictures[case.number] = picture
 
     def close(self, case: Case) -> None:
-        post, attempt = case.post, case.rounds[-1] if case.rounds else case.last
-        assert attempt is not None
-        if sketch := self._sketches.pop(case.number, None):
-            outcome, estimate = Outcome.SHIELDED, _estimate(sketch)
-            if estimate.saved > self._most_saved:
-                self._most_saved, self.top_cascade = estimate.saved, sketch.picture
-        elif attempt.forecast:
-            outcome = Outcome.NOT_WORTH
-            estimate = _estimate(_Sketch([attempt.forecast], np.array([attempt.forecast.reach])))
-        self._decisions[case.number] = Decision(
-            post_id=post["id"],
-            author=post["author"],
-            posted_at=to_text(post["time"]),
-            text=post["text"],
-            hate=post["hate"],
-            offensive=post["offensive"],
-            outcome=outcome if attempt.forecast else Outcome.NO_AUDIENCE,
-            users=self._names(case.shielded),
-            feeds_touched=len(case.shielded),
-            rounds=[self._round(added) for added in case.rounds],
-            decided_at=to_text(attempt.time),
-            sources=[post["author"], *self._names(attempt.reposters)],
-            audience_count=len(attempt.audience),
-            audience_share=float(among(attempt.audience, case.shielded).sum() / max(len(attempt.audience), 1)),
-            estimate=estimate if attempt.forecast else None,
-        )
-
-    def _round(self, attempt: Attempt) -> Round:
-        gains = attempt.forecast.gains.tolist() if attempt.forecast else []
-        return Round(to_text(attempt.time), 1 + len(attempt.reposters), self._names(attempt.picks), gains)
-
-    def _names(self, users: Users) -> list[str]:
-        return self._users.gather(users).to_list() if len(users) else []
+        assert case.last is not None
+        if not case.rounds:
+            self._decisions[case.number] = unhandled(undecided(case.post), case.last, self._users)
+            return
+        estimate, picture = self._decisions[case.number].estimate, self._pictures.pop(case.number)
+        if estimate and estimate.saved > self._most_saved:
+            self._most_saved, self.top_cascade = estimate.saved, picture
 
 
-def _estimate(sketch: _Sketch) -> Estimate:
-    last, saved = sketch.forecasts[-1], float(sum(forecast.gains.sum() for forecast in sketch.forecasts))
-    margin = 1.96 * float(sum(forecast.variance for forecast in sketch.forecasts)) ** 0.5
+def undecided(post: Mapping[str, Any]) -> Decision:
+    """About a screened post, before its first round."""
+    return Decision(
+        post_id=post["id"],
+        author=post["author"],
+        posted_at=to_text(post["time"]),
+        text=post["text"],
+        hate=post["hate"],
+        offensive=post["offensive"],
+        outcome=Outcome.NO_AUDIENCE,
+        users=[],
+        feeds_touched=0,
+        rounds=[],
+        decided_at=None,
+        sources=[post["author"]],
+        audience_count=0,
+        audience_share=0.0,
+        estimate=None,
+    )
+
+
+def unhandled(decision: Decision, attempt: Attempt, ids: pl.Series) -> Decision:
+    """After an attempt that added nobody to a decision without users."""
+    forecast = attempt.forecast
+    return replace(
+        _as_of(decision, attempt, ids),
+        outcome=Outcome.NOT_WORTH if forecast else Outcome.NO_AUDIENCE,
+        estimate=forecast and _estimate(_NOTHING_SAVED, forecast, *np.full((2, 1), forecast.reach)),
+    )
+
+
+def with_round(decision: Decision, attempt: Attempt, sampler: Sampler, earlier: Users, ids: pl.Series) -> Decision:
+    """After an attempt that added its picks to the `earlier` shields."""
+    forecast, shielded, added = attempt.forecast, np.concatenate([earlier, attempt.picks]), names(attempt.picks, ids)
+    assert forecast is not None
+    curves = (reach_by_step(sampler, users, forecast.runs) for users in (earlier, shielded))
+    so_far = decision.estimate if decision.users and decision.estimate else _NOTHING_SAVED
+    new_round = Round(to_text(attempt.time), 1 + len(attempt.reposters), added, forecast.gains.tolist())
+    return replace(
+        _as_of(decision, attempt, ids),
+        outcome=Outcome.SHIELDED,
+        users=decision.users + added,
+        feeds_touched=decision.feeds_touched + len(added),
+        rounds=[*decision.rounds, new_round],
+        audience_share=float(among(attempt.audience, shielded).sum() / max(len(attempt.audience), 1)),
+        estimate=_estimate(so_far, forecast, *curves),
+    )
+
+
+def better_picture(
+    decision: Decision, attempt: Attempt, sampler: Sampler, earlier: Users, ids: pl.Series
+) -> CascadePicture | None:
+    """A picture of the attempt's round, if it saves more than each of the decision's rounds before it."""
+    assert attempt.forecast is not None
+    saved, shielded = attempt.forecast.gains.sum(), np.concatenate([earlier, attempt.picks])
+    if any(saved <= np.sum(other.gains) for other in decision.rounds):
+        return None
+    users, parents, still_reached = example_cascade(sampler, shielded, attempt.forecast.reach + saved, saved)
+    marks = among(users, shielded).tolist(), still_reached.tolist()
+    return CascadePicture(decision.post_id, names(users, ids), parents.tolist(), *marks)
+
+
+def names(users: Users, ids: pl.Series) -> list[str]:
+    return ids.gather(users).to_list() if len(users) else []
+
+
+def _as_of(decision: Decision, attempt: Attempt, ids: pl.Series) -> Decision:
+    sources = [decision.author, *names(attempt.reposters, ids)]
+    return replace(decision, decided_at=to_text(attempt.time), sources=sources, audience_count=len(attempt.audience))
+
+
+def _estimate(so_far: Estimate, forecast: Forecast, *curves: Any) -> Estimate:
+    """Adds a round, with its reach by step before and after the picks, to the earlier ones."""
+    saved_so_far = np.subtract(so_far.reach_by_step_without_plan, so_far.reach_by_step)
+    steps = max(map(len, (*curves, saved_so_far)))
+    before, after, saved_so_far = (padded(curve, steps) for curve in (*curves, saved_so_far))
+    saved = so_far.saved + float(forecast.gains.sum())
+    margin = float(np.hypot(so_far.interval[1] - so_far.saved, 1.96 * forecast.variance**0.5))
     return Estimate(
-        reach=last.reach,
-        reach_without_plan=last.reach + saved,
+        reach=forecast.reach,
+        reach_without_plan=forecast.reach + saved,
         saved=saved,
         interval=(max(saved - margin, 0), saved + margin),
-        reduction=saved / (last.reach + saved),
-        runs=last.runs,
-        reach_by_step=sketch.reached.tolist(),
-        reach_by_step_without_plan=(sketch.reached + sketch.saved).tolist(),
+        reduction=saved / (forecast.reach + saved),
+        runs=forecast.runs,
+        reach_by_step=after.tolist(),
+        reach_by_step_without_plan=(before + saved_so_far).tolist(),
     )

@@ -1,5 +1,6 @@
 """The columnar form that every format is decoded into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -69,3 +70,10 @@ class PostBatch:
 
         frames = (self.posts, self.interactions, self.removals)
         return PostBatch(*(pl.DataFrame([compact(column) for column in frame]) for frame in frames))
+
+
+def joined(batches: Sequence[PostBatch]) -> PostBatch:
+    """The rows of one batch or more, one after another, without the work of merging."""
+    parts = zip(*((batch.posts, batch.interactions, batch.removals) for batch in batches), strict=True)
+    posts, interactions, removals = map(pl.concat, parts)
+    return PostBatch(posts, interactions, removals)

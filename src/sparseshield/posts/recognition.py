@@ -15,7 +15,10 @@ _OPENS_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 
 
 def holds_events(source: Input) -> bool:
-    head = source.head()
+    return starts_with_events(source.head())
+
+
+def starts_with_events(head: bytes) -> bool:
     if b'"' not in head or b"{" not in head:
         return is_server_sent(head)
     lines = io.BytesIO(b"".join(filter(None, json_lines(io.BytesIO(head), head))))

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 
@@ -61,9 +61,12 @@ def holds_posts(source: Input, columns: Mapping[str, str]) -> bool:
 def read_post_table(
     source: Input, advance: Callable[[float], None], log: ReadLog, *, text: bool, columns: Mapping[str, str]
 ) -> Iterator[PostBatch]:
-    roles, tables = _open(source, columns, advance)
+    yield from decode_tables(*_open(source, columns, advance), source.name, log, text=text)
+
+
+def decode_tables(roles: Roles, tables: Iterable[Table], name: str, log: ReadLog, *, text: bool) -> Iterator[PostBatch]:
     of_posts = "author" in roles
-    file = FileLog(source.name, TABLE_OF_POSTS if of_posts else "table of interactions")
+    file = FileLog(name, TABLE_OF_POSTS if of_posts else "table of interactions")
     log.files.append(file)
     for table in tables:
         file.events += table.frame.height

@@ -1,6 +1,7 @@
 """Tables whose columns have names of their own: Parquet and JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +58,14 @@ def read_json(blocks: Blocks, expected: Expected, *, is_array: bool) -> Iterator
             if plain_name(key) in expected.names:
                 line = next(line for line, record in records.items() if key in record)
                 raise InputError(f"{key!r} first appears here; give it on line 1 too", file=blocks.file, line=line)
-        cells = {key: _texts([record.get(key) for record in records.values()]) for key in columns}
-        frame = stripped(pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String)), expected)
-        yield Table(blocks.file, frame, pl.Series(list(records), dtype=pl.Int64), notes=notes)
+        yield replace(table_of(records, columns, blocks.file, expected), notes=notes)
+
+
+def table_of(records: dict[int, dict[str, Any]], columns: Collection[str], file: str, expected: Expected) -> Table:
+    """From the object on each line."""
+    cells = {key: _texts([record.get(key) for record in records.values()]) for key in columns}
+    frame = stripped(pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String)), expected)
+    return Table(file, frame, pl.Series(list(records), dtype=pl.Int64))
 
 
 def _lines(blocks: Blocks) -> Iterator[dict[int, dict[str, Any]]]:

@@ -1,0 +1,1 @@
+"""What the live service heard and decided, in one SQLite file."""

@@ -1,0 +1,1 @@
+"""The live service: events in, decisions and re-ranked feeds out."""

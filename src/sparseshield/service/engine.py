@@ -1,0 +1,132 @@
+"""The service without its HTTP: the parts, and the threads that drive them."""
+
+import os
+import shutil
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+from sparseshield.detect import load_detector
+from sparseshield.detect.loading import DetectorSource
+from sparseshield.ledger import erasure, pruning, shields
+from sparseshield.ledger.database import Database, set_fact
+from sparseshield.parallel import thread_count
+from sparseshield.service.clock import Clock
+from sparseshield.service.health import Health, Loops
+from sparseshield.service.influence import Influence
+from sparseshield.service.intake import Intake
+from sparseshield.service.metrics import Metrics
+from sparseshield.service.planning import Planner
+from sparseshield.service.risk import read_risk
+from sparseshield.service.settings import Settings
+from sparseshield.service.state import holding
+from sparseshield.service.warming import warm_detector, warm_planning
+
+_Id = TypeVar("_Id", bound=str | int)
+_LEAST_FREE_BYTES = 100e6
+_PRUNE_SECONDS, _EVICT_SECONDS = 60, 2
+
+
+class Service:
+    """Runs within a `with` block. Re-ranking answers at once, and `ready` is set when planning can too."""
+
+    def __init__(
+        self,
+        state: str | os.PathLike[str],
+        settings: Settings,
+        *,
+        detector: DetectorSource = None,
+        threads: int | None = None,
+    ) -> None:
+        self.folder, self.settings, self.threads = Path(state), settings, thread_count(threads)
+        self.detector = load_detector(settings.detector if detector is None else detector, threshold=settings.threshold)
+        self.risk = read_risk(settings.risk) if settings.risk else None
+        self.health, self.metrics, self.ready = Health(), Metrics(), threading.Event()
+        self.loops, wake = Loops(self.health), threading.Event()
+        with ExitStack() as stack:
+            stack.enter_context(holding(state))
+            self.database = database = Database(state, create=True)
+            stack.callback(database.close)
+            self.clock = clock = Clock(database.reader)
+            weights = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
+            self.intake = Intake(
+                database, settings, self.detector, clock, self.health, self.metrics, self.threads, wake.set
+            )
+            self.influence = Influence(database, settings, clock, self.metrics, weights, wake.set)
+            self.planner = Planner(database, settings, clock, self.influence, self.metrics, wake)
+            self._resources = stack.pop_all()
+        self._evicted_at = 0.0
+        self.metrics.backlog.set_function(lambda: self.planner.backlog)
+        self.metrics.ledger_bytes.set_function(lambda: self.database.used_bytes)
+        self.metrics.problems.set_function(lambda: len(self.health.problems))
+
+    def __enter__(self) -> Self:
+        self.loops.start("start", self._start)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.loops.stop()
+        self.intake.close()
+        self._resources.close()
+
+    def demoted(self, viewer: str, posts: Sequence[str]) -> set[str]:
+        """Those of the posts that rank last for the viewer. In shadow mode they are counted, and none is returned."""
+        found = shields.demoted(self.database.reader, viewer, posts).intersection(posts)
+        self.metrics.reranks.inc()
+        if found:
+            self.metrics.demotions.inc(len(found))
+        return found if self.settings.enforces else set()
+
+    def rerank(self, viewer: str, posts: list[_Id]) -> list[_Id]:
+        """The same ids: the viewer's demoted posts and their reposts last, and each part in the order given."""
+        names = list(map(str, posts))
+        if not (last := self.demoted(viewer, names)):
+            return posts
+        return sorted(posts, key=lambda post: str(post) in last)
+
+    def _start(self) -> None:
+        """A step that fails, as on a full disk, is tried again."""
+        for step in self._open_intake, self._load_history, self._open_planning:
+            if not self.loops.insist("start", step):
+                return
+        self.loops.repeat("planning", self.planner.step)
+        self.loops.repeat("graph", self._keep_graph, 0.25)
+        self.loops.repeat(
+            "pruning", lambda: pruning.prune_by_age(self.database, self.settings.limits.allowance), _PRUNE_SECONDS
+        )
+        self.ready.set()
+
+    def _open_intake(self) -> None:
+        self.intake.prepare()
+        with suppress(Exception):  # the first events report a broken detector
+            warm_detector(self.detector)
+        with self.database.writing() as db:
+            set_fact(db, erasure.LOG_HOLDS_ERASED, True)  # the last process may have ended while it was being emptied
+            if self.settings.enforces:
+                shields.start_enforcing(db)
+        self.loops.repeat("intake loop", self.intake.step)
+        self.loops.repeat("erasure", self._keep_disk, 0.25)
+
+    def _load_history(self) -> None:
+        pass
+
+    def _open_planning(self) -> None:
+        warm_planning(self.settings)
+        self.influence.rebuild()
+        self.planner.prepare()
+
+    def _keep_graph(self) -> None:
+        """In one thread, so that no rebuild writes back a chunk that was just evicted."""
+        if time.monotonic() - self._evicted_at >= _EVICT_SECONDS:
+            self._evicted_at = time.monotonic()
+            for what, count in pruning.evict(self.database, self.settings.limits.allowance).items():
+                self.metrics.evicted.labels(what).inc(count)
+        self.influence.step()
+
+    def _keep_disk(self) -> None:
+        if shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
+            self.health.report("disk", f"less than {_LEAST_FREE_BYTES / 1e6:.0f} MB is free", seconds=5)
+        erasure.empty_log(self.database)

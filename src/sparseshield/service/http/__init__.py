@@ -1,0 +1,1 @@
+"""The service's HTTP interface. Each module of routes has `add_routes(app, service)`."""

@@ -1,0 +1,67 @@
+"""The routes, put together behind the guard."""
+
+import sqlite3
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from sparseshield import __version__
+from sparseshield.errors import InputError
+from sparseshield.ledger.verdicts import UnknownDecisionError
+from sparseshield.service.engine import Service
+from sparseshield.service.http import decisions, platform, status
+from sparseshield.service.http.guard import Access, Guard, RefusalError
+from sparseshield.service.intake import NotStoredError
+from sparseshield.service.state import Tokens
+
+_ROUTES = (platform, decisions, status)
+
+
+def create_app(service: Service, tokens: Tokens) -> Guard:
+    # FastAPI's own documentation pages load their scripts from another site.
+    app = FastAPI(title="sparseshield", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.state.access = access = Access(tokens)
+    for routes in _ROUTES:
+        routes.add_routes(app, service)
+
+    async def refuse(_: Request, error: Exception) -> Response:
+        if isinstance(error, sqlite3.OperationalError):
+            service.health.report_error("", error)
+        return _refusal(error).response()
+
+    known = RefusalError, InputError, NotStoredError, sqlite3.OperationalError, RequestValidationError, HTTPException
+    for kind in known:
+        app.add_exception_handler(kind, refuse)
+    _describe_access(app, access)
+    return Guard(app, access)
+
+
+def _refusal(error: Exception) -> RefusalError:
+    match error:
+        case RefusalError():
+            return error
+        case InputError():
+            return RefusalError(404 if isinstance(error, UnknownDecisionError) else 400, str(error))
+        case RequestValidationError():
+            return RefusalError(400, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()))
+        case HTTPException():
+            return RefusalError(error.status_code, f"{error.detail}; /openapi.json lists the routes")
+    return RefusalError(503, f"nothing was stored, so send this again later ({error})")
+
+
+def _describe_access(app: FastAPI, access: Access) -> None:
+    """The guard checks tokens and words refusals, so FastAPI knows of neither."""
+    describe = app.openapi
+
+    def described() -> dict[str, object]:
+        schema = describe()
+        schema["components"] = {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
+        for path, operations in schema["paths"].items():
+            for operation in operations.values():
+                operation["security"] = [] if path in access.public else [{"token": []}]
+                operation["responses"].pop("422", None)
+                operation["responses"]["4XX"] = {"description": "Refused: `error.message` names the cause."}
+        return schema
+
+    app.openapi = described  # type: ignore[method-assign]

@@ -1,0 +1,58 @@
+"""Reading the ledger, and judging its flags."""
+
+from typing import Annotated
+
+from fastapi import FastAPI, Query, Request, Response
+
+from sparseshield.ledger import records, verdicts
+from sparseshield.ledger.records import Verdict
+from sparseshield.service.engine import Service
+from sparseshield.service.http.guard import json_response, require_moderator
+from sparseshield.service.settings import MOST_BUDGET
+from sparseshield.service.state import Role
+
+MAX_PAGE = 1000
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    database = service.database
+
+    @app.get("/v1/decisions", tags=["Decisions"])
+    def list_decisions(
+        after: Annotated[int, Query(ge=0, lt=1 << 63, description="The `next` of the last page.")] = 0,
+        limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+        post: Annotated[str | None, Query(description="Only the decision about this post.")] = None,
+    ) -> Response:
+        """Without their text, in the order of their last change. A decision that changes comes again."""
+        scope, values = ("", ()) if post is None else ("AND post_id = ?", (post,))
+        page = records.find(database.reader, f"revision > ? {scope} ORDER BY revision LIMIT ?", after, *values, limit)
+        return json_response(
+            {"decisions": [record.to_dict() for record in page], "next": page[-1].revision if page else after}
+        )
+
+    @app.get("/v1/decisions/{decision}", tags=["Decisions"])
+    def read_decision(request: Request, decision: int) -> Response:
+        """The moderator's token also gets the `text`, and the `words` that drove the flag."""
+        record, is_moderator = verdicts.existing(database.reader, decision), request.scope["role"] is Role.MODERATOR
+        words = {"words": service.detector.explain(record.text) if record.text else []} if is_moderator else {}
+        return json_response(record.to_dict(text=is_moderator) | words)
+
+    @app.get("/v1/decisions/{decision}/what-if", tags=["Decisions"])
+    def what_if(decision: int, budget: Annotated[int, Query(ge=0, le=MOST_BUDGET)]) -> Response:
+        """What another budget would save on today's graph, if the post's sources had all shown it just now."""
+        return json_response(service.planner.what_if(verdicts.existing(database.reader, decision), budget))
+
+    def judged(request: Request, decision: int, verdict: Verdict) -> Response:
+        require_moderator(request)
+        with database.writing() as db:
+            return json_response(verdicts.judge(db, decision, verdict).to_dict())
+
+    @app.post("/v1/decisions/{decision}/confirm", tags=["Decisions"])
+    def confirm(request: Request, decision: int) -> Response:
+        """For moderators: the flag is right. This also undoes a reversal."""
+        return judged(request, decision, Verdict.CONFIRMED)
+
+    @app.post("/v1/decisions/{decision}/reverse", tags=["Decisions"])
+    def reverse(request: Request, decision: int) -> Response:
+        """For moderators: the flag is wrong. The post ranks as usual for everyone, at once."""
+        return judged(request, decision, Verdict.REVERSED)

@@ -1,0 +1,109 @@
+"""What every request passes first: its token, and limits on its size."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qs
+
+import msgspec
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from sparseshield.service.state import Role, Tokens
+
+MAX_BODY_BYTES = 2 << 20
+MAX_BYTES_IN_FLIGHT = 192 << 20
+BODY_SECONDS = 60
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+
+class RefusalError(Exception):
+    """Answered as `{"error": {"code": status, "message": cause}}`, which Google's and OpenAI's clients read too."""
+
+    def __init__(self, status: int, cause: str, **details: Any) -> None:
+        super().__init__(cause)
+        self.status, self.details = status, details
+
+    def response(self) -> Response:
+        hints = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+        error = {"code": self.status, "message": str(self), **self.details}
+        return json_response({"error": error}, self.status, hints.get(self.status))
+
+
+def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(content), status, headers, "application/json")
+
+
+def require_moderator(request: Request) -> None:
+    if request.scope["role"] is not Role.MODERATOR:
+        raise RefusalError(403, "this needs the moderator's token, which is in moderator.token in the state folder")
+
+
+class Access:
+    """Every path needs a token and takes a small body, unless its routes say otherwise here."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.public: set[str] = set()
+        self.key_in_query: set[str] = set()
+        self.body_limits: dict[str, int] = {}
+
+
+class Guard:
+    """Tokens never travel in cookies, so another site cannot make a browser send one."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access, self._bytes_in_flight = app, access, 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+            await send(message)
+
+        headers, parts = Headers(scope=scope), []
+        try:
+            try:
+                scope["role"] = self._role(scope, headers)
+                await self._read_body(scope, headers, receive, parts)
+            except RefusalError as refusal:
+                await refusal.response()(scope, receive, send_guarded)
+                return
+            scope["body"] = b"".join(parts)
+            await self._app(scope, receive, send_guarded)
+        finally:
+            self._bytes_in_flight -= sum(map(len, parts))
+
+    def _role(self, scope: Scope, headers: Headers) -> Role | None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        token = token.strip() if scheme.lower() == "bearer" else ""
+        if not token and scope["path"] in self._access.key_in_query:
+            token = parse_qs(scope["query_string"].decode("latin-1")).get("key", [headers.get("x-goog-api-key", "")])[0]
+        role = self._access.tokens.role(token.encode(errors="replace"))
+        if role is None and scope["path"] not in self._access.public:
+            raise RefusalError(401, "this token is not known" if token else "send a token: Authorization: Bearer TOKEN")
+        return role
+
+    async def _read_body(self, scope: Scope, headers: Headers, receive: Receive, parts: list[bytes]) -> None:
+        limit = self._access.body_limits.get(scope["path"], MAX_BODY_BYTES) if scope["role"] else 0
+        size, has_more = int(headers.get("content-length", 0)), True
+        if headers.get("content-encoding", "identity") != "identity":
+            raise RefusalError(415, "send the body without compression")
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                received = 0
+                while has_more and size <= limit:
+                    message = await receive()
+                    if message["type"] != "http.request":
+                        raise RefusalError(400, "the request was cut off")
+                    parts.append(part := message.get("body", b""))
+                    has_more, received = message.get("more_body", False), received + len(part)
+                    size, self._bytes_in_flight = max(size, received), self._bytes_in_flight + len(part)
+                    if has_more and self._bytes_in_flight > MAX_BYTES_IN_FLIGHT:
+                        raise RefusalError(429, "too many large requests at once; wait for each answer")
+        except TimeoutError:
+            raise RefusalError(408, f"the body did not arrive within {BODY_SECONDS} seconds") from None
+        if size > limit:
+            raise RefusalError(413, f"the body is larger than this route's limit of {limit >> 20} MB")

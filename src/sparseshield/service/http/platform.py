@@ -1,0 +1,80 @@
+"""What a platform calls: send events, re-rank a feed, erase a user."""
+
+import asyncio
+import time
+from typing import Annotated
+
+import polars as pl
+from fastapi import FastAPI, Query, Request, Response
+from msgspec import Meta, Struct
+from starlette.concurrency import run_in_threadpool
+
+from sparseshield.posts import REMOVALS, PostBatch, ReadLog
+from sparseshield.posts.messages import decode_message
+from sparseshield.service.engine import Service
+from sparseshield.service.http.bodies import documented, read_body
+from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.intake import Delivery
+
+MAX_EVENT_BYTES = 64 << 20
+MAX_POSTS = 10_000
+_SOURCE = "http"
+_WAIT_SECONDS = 30
+_LINES = {"requestBody": {"required": True, "content": {"application/x-ndjson": {"schema": {"type": "string"}}}}}
+
+
+class Feed(Struct):
+    viewer: str | int
+    posts: Annotated[list[str | int], Meta(max_length=MAX_POSTS)]
+
+
+class Ranked(Struct):
+    posts: list[str | int]
+
+
+class Skipped(Struct):
+    line: int
+    cause: str
+
+
+class Receipt(Struct):
+    event_count: int
+    skipped_count: int
+    skipped: list[Skipped]  # the first ones
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    app.state.access.body_limits["/v1/events"] = MAX_EVENT_BYTES
+
+    @app.post("/v1/rerank", tags=["Platform"], openapi_extra=documented(Feed, Ranked))
+    async def rerank(request: Request) -> Response:
+        """The same ids, with the viewer's demoted posts and their reposts last, and the rest in order."""
+        feed = read_body(request, Feed)
+        return json_response(Ranked(service.rerank(str(feed.viewer), feed.posts)))
+
+    @app.post("/v1/events", tags=["Platform"], openapi_extra=_LINES | documented(answer=Receipt))
+    async def send_events(
+        request: Request, wait: Annotated[bool, Query(description="Answer once flagged posts are planned for.")] = False
+    ) -> Response:
+        """JSON lines in any format that `run` reads. The answer means that they are on disk. Resending is safe."""
+        log, arrived_at = ReadLog(), time.time()
+        events = await run_in_threadpool(decode_message, request.scope["body"], "the body", log)
+        skipped = sorted(
+            (Skipped(*fault) for file in log.files for fault in file.skipped), key=lambda fault: fault.line
+        )
+        service.metrics.skipped.labels(_SOURCE).inc(log.skipped_count)
+        if not log.event_count:
+            raise RefusalError(
+                400, f"line {skipped[0].line}: {skipped[0].cause}" if skipped else "the body holds no events"
+            )
+        await asyncio.wrap_future(service.intake.submit(Delivery(_SOURCE, events, log.event_count, None, arrived_at)))
+        stored_at = time.time()
+        while wait and service.planner.has_unplanned(stored_at) and time.time() < stored_at + _WAIT_SECONDS:
+            await asyncio.sleep(0.01)
+        return json_response(Receipt(log.event_count, log.skipped_count, skipped))
+
+    @app.delete("/v1/users/{user:path}", tags=["Platform"], status_code=204)
+    async def erase_user(user: str) -> None:
+        """Erase what is held of a user, as when their account is deleted."""
+        removal = PostBatch(removals=pl.DataFrame([(None, user, None)], REMOVALS, orient="row"))
+        await asyncio.wrap_future(service.intake.submit(Delivery(_SOURCE, removal, 1)))

@@ -1,0 +1,71 @@
+"""The state folder: the lock that keeps a second service out, and the tokens."""
+
+import hmac
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from enum import StrEnum
+from pathlib import Path
+
+from sparseshield.errors import InputError
+from sparseshield.outputs import check_folder, replacing
+
+_LOCK = "lock"
+
+
+class Role(StrEnum):
+    PLATFORM = "platform"  # sends events, re-ranks, scores, and sees decisions without their text
+    MODERATOR = "moderator"  # also reads flagged text, judges and exports
+
+
+class StateInUseError(InputError):
+    pass
+
+
+@contextmanager
+def holding(folder: str | os.PathLike[str]) -> Iterator[None]:
+    """Make the folder, for its owner alone, and keep other processes out until the block or the process ends."""
+    check_folder(folder)
+    Path(folder).mkdir(0o700, parents=True, exist_ok=True)
+    try:  # SQLite locks a file in the same way on every system
+        lock = sqlite3.connect(Path(folder, _LOCK), timeout=0, check_same_thread=False)
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise InputError(f"cannot use this state folder: {error}", file=folder) from error
+        raise StateInUseError("another sparseshield process is using this state folder", file=folder) from error
+    with closing(lock):
+        yield
+
+
+class Tokens:
+    """One for each role, made at first start. A `platform` token that is given stands in for the stored one."""
+
+    def __init__(self, folder: str | os.PathLike[str], platform: str | None = None) -> None:
+        self._tokens = {role: _stored(token_file(folder, role)) for role in Role}
+        if platform is not None:
+            self._tokens[Role.PLATFORM] = _checked(platform)
+        if self._tokens[Role.PLATFORM] == self._tokens[Role.MODERATOR]:
+            raise InputError("the platform's token must differ from the moderator's", file=folder)
+
+    def role(self, token: bytes) -> Role | None:
+        return next((role for role, own in self._tokens.items() if hmac.compare_digest(token, own)), None)
+
+
+def token_file(folder: str | os.PathLike[str], role: Role) -> Path:
+    return Path(folder, f"{role}.token")
+
+
+def _stored(path: Path) -> bytes:
+    if not path.exists():
+        with replacing(path, private=True) as file:
+            file.write(secrets.token_urlsafe(32).encode() + b"\n")
+    return _checked(path.read_text("utf-8-sig", "replace").strip(), path)
+
+
+def _checked(token: str, file: Path | None = None) -> bytes:
+    if not (token and token.isascii() and token.isprintable()) or " " in token:
+        raise InputError("a token is one word of ASCII letters, digits and signs, and cannot be empty", file=file)
+    return token.encode()
