@@ -55,7 +55,7 @@ def listing(db: Connection) -> list[Chunk]:
 def read(db: Connection, number: int) -> PostBatch:
     """Empty if the chunk has gone meanwhile."""
     files = db.execute("SELECT posts, interactions FROM chunks WHERE number = ?", (number,)).fetchall()
-    return PostBatch(*map(pl.read_parquet, files[0] if files else ()))
+    return PostBatch(pl.read_parquet(files[0][0]), pl.read_parquet(files[0][1])) if files else PostBatch()
 
 
 def since(events: PostBatch, start: int) -> PostBatch:

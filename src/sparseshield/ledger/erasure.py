@@ -1,5 +1,6 @@
 """Forgetting deleted posts and accounts in the records. `sweeping` takes them out of the chunks."""
 
+import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from hashlib import blake2b
@@ -13,6 +14,8 @@ from sparseshield.ledger.database import LISTED, Database, column, fact, insert_
 from sparseshield.ledger.records import ERASED_USER, Plan, Status
 
 LOG_HOLDS_ERASED = "log holds erased data"  # a fact, until the write-ahead log has been emptied
+SLACK_HOLDS_ERASED = "slack holds erased data"  # a fact: since when
+_LONGEST_SLACK_SECONDS = 86_400
 _PERSONAL = ("post_id", "author", "posted", "shown", "seen", "language", "hate", "offensive", "verdict", "plan")
 _RECORDS_AT_ONCE = 10_000
 
@@ -23,9 +26,9 @@ def note_removals(db: Connection, removals: pl.DataFrame, chunk: int) -> None:
         return
     rows, salt = removals.rows(), fact(db, "salt")
     insert_rows(db, "removals (id, account, time, chunk)", [(*row, chunk) for row in rows])
-    insert_rows(db, "tombstones (digest, time)", [(digest(salt, *names), time) for *names, time in rows])
+    insert_rows(db, "tombstones (digest, time)", [(digest(salt, *names), when) for *names, when in rows])
 
-    times = {name: time for name, _, time in sorted(rows, key=lambda row: row[2]) if name}
+    times = {name: when for name, _, when in sorted(rows, key=lambda row: row[2]) if name}
     db.execute(f"DELETE FROM engagements WHERE id IN {LISTED}", (listed(times),))
     for table, key in ("decisions", "id"), ("feed_posts", "number"):
         found = column(db, f"json_array({key}, post_id, seen)", f"{table} WHERE post_id IN {LISTED}", listed(times))
@@ -72,6 +75,19 @@ def unname(database: Database, accounts: Collection[str]) -> None:
         db.execute(f"DELETE FROM shields WHERE user IN {LISTED}", (listed(accounts),))
 
 
+def clear_slack(database: Database) -> None:
+    """When SQLite moves a row it may leave a copy of an id behind, which only writing the whole file anew removes.
+
+    That stops the intake meanwhile, so it waits the square of the file's megabytes in seconds, and a day at most.
+    """
+    since = fact(database.reader, SLACK_HOLDS_ERASED)
+    if since and time.time() - since >= min((database.used_bytes / 1e6) ** 2, _LONGEST_SLACK_SECONDS):
+        database.rebuild()
+        with database.writing() as db:
+            set_fact(db, SLACK_HOLDS_ERASED, None)
+            set_fact(db, LOG_HOLDS_ERASED, True)
+
+
 def empty_log(database: Database) -> bool:
     """Drop old copies of erased data from the write-ahead log. False if it has to be tried again."""
     if not fact(database.reader, LOG_HOLDS_ERASED):
@@ -89,9 +105,9 @@ def digest(salt: str, post: str | None, account: str | None) -> int:
     return int.from_bytes(blake2b(name.encode(), digest_size=8, key=salt.encode()).digest(), signed=True)
 
 
-def _outlives(time: int | None, deleted: int | None) -> bool:
+def _outlives(seen: int | None, deleted: int | None) -> bool:
     """Some Bluesky clients edit a post by deleting it and creating it again at the same address."""
-    return deleted is None or (time is not None and time > deleted)
+    return deleted is None or (seen is not None and seen > deleted)
 
 
 def _without(plan: Plan, accounts: Collection[str]) -> Plan:

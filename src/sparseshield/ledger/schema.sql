@@ -59,6 +59,10 @@ CREATE INDEX decisions_due ON decisions (attempt_count > 0, due) WHERE due IS NO
 CREATE INDEX decisions_awaiting_graph ON decisions (chunk) WHERE awaits_graph;
 CREATE INDEX decisions_awaiting_history ON decisions (chunk) WHERE awaits_history;
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
+CREATE INDEX decisions_to_review ON decisions (flagged_at) WHERE verdict IS NULL AND ending IS NULL;
+CREATE INDEX decisions_unhandled ON decisions (flagged_at)
+    WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
+CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL AND outcome = 'shielded';
 
 -- Rows are only appended, blanked in place, or dropped from the front. SQLite then never moves one, which could leave
 -- a copy behind.

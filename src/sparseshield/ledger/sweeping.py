@@ -1,5 +1,6 @@
 """Passes over the chunks: reading them without what was deleted, and writing them back that way."""
 
+import time
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -8,13 +9,13 @@ import polars as pl
 from sparseshield.ledger import chunks
 from sparseshield.ledger.chunks import ARRIVAL, Chunk
 from sparseshield.ledger.database import Database, column, fact, set_fact
-from sparseshield.ledger.erasure import LOG_HOLDS_ERASED, digest, unname
+from sparseshield.ledger.erasure import LOG_HOLDS_ERASED, SLACK_HOLDS_ERASED, digest, unname
 from sparseshield.posts import REMOVALS, PostBatch
 from sparseshield.posts.batch import joined
 
 SWEEP_NOW = "sweep now"  # a fact: the number of a removal for which somebody is waiting
 _FULL_CHUNK_ROWS, _SCATTERED = 100_000, 8
-_PENDING = {"number": pl.Int64, **REMOVALS, "chunk": pl.Int64}
+_PENDING = pl.Schema({"number": pl.Int64(), **REMOVALS, "chunk": pl.Int64()})
 
 
 class Sweep:
@@ -65,6 +66,7 @@ class Sweep:
             if self.removal_count:
                 db.execute("DELETE FROM removals WHERE number <= ?", (self._removals["number"].max(),))
                 set_fact(db, LOG_HOLDS_ERASED, True)
+                set_fact(db, SLACK_HOLDS_ERASED, fact(db, SLACK_HOLDS_ERASED) or time.time())
             db.execute("DELETE FROM facts WHERE name = ? AND value NOT IN (SELECT number FROM removals)", (SWEEP_NOW,))
 
     def _standing(self, chunk: Chunk) -> PostBatch:

@@ -119,12 +119,13 @@ class Service:
         self.planner.prepare()
 
     def _keep_graph(self) -> None:
-        """In one thread, so that no rebuild writes back a chunk that was just evicted."""
+        """In one thread, so that no rebuild writes back a chunk that was just evicted, or erases unnoticed."""
         if time.monotonic() - self._evicted_at >= _EVICT_SECONDS:
             self._evicted_at = time.monotonic()
             for what, count in pruning.evict(self.database, self.settings.limits.allowance).items():
                 self.metrics.evicted.labels(what).inc(count)
         self.influence.step()
+        erasure.clear_slack(self.database)
 
     def _keep_disk(self) -> None:
         if shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:

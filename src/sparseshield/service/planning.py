@@ -125,7 +125,7 @@ class Planner:
         assert snapshot
         is_preventive, decision, ids = settings.strategy == "preventive", record.decision, snapshot.ids
         members = snapshot.numbers(self._influence.preventive) if falls_back or is_preventive else None
-        post, picture = self._standing(record, engaged, snapshot), earlier and earlier.picture
+        post, picture = self._standing(record, engaged, snapshot), earlier.picture if earlier else None
         with snapshot.rounds.planning(post, members, silences=is_preventive) as (attempt, sampler):
             if attempt.forecast and len(attempt.picks):
                 if attempt.forecast.reach + attempt.forecast.gains.sum() <= _MOST_USERS_PICTURED:

@@ -22,10 +22,10 @@ MOST_BUDGET = 100_000
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
-class Limits(Section):
+class Limits(Section, frozen=True):
     events: Annotated[int, Meta(ge=1000, le=500_000_000)] = 10_000_000  # posts and interactions in the window
     decisions: Annotated[int, Meta(ge=1)] = 2_000_000
-    disk_mb: Positive = 8000
+    disk_mb: Positive = 4000
     text_days: Positive = 30
     decision_days: Positive = 183  # after expiry: the six months in which a user may complain
 
@@ -34,7 +34,7 @@ class Limits(Section):
         return Allowance(self.text_days, self.decision_days, self.events, self.decisions, self.disk_mb * 1e6)
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     mode: Literal["shadow", "enforce"] = "shadow"
     detector: str = "default"
     threshold: Share | None = None

@@ -63,7 +63,8 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        headers, parts = Headers(scope=scope), []
+        headers = Headers(scope=scope)
+        parts: list[bytes] = []
         try:
             try:
                 scope["role"] = self._role(scope, headers)
