@@ -1,5 +1,7 @@
 """Invented events in each platform's format."""
 
+import json
+
 NOON = 1_790_000_000_000_000
 MINUTE = 60_000_000
 
@@ -67,3 +69,8 @@ SAMPLES = {
         comment("a", "bob", "t3_s", "[removed]", edited=1420070500.0, _meta={"was_deleted_later": False}),
     ],
 }
+
+
+def saved(events, path):
+    path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    return path

@@ -1,5 +1,6 @@
 """`users sample`, `nominate`, `labels`, `features`, `suspensions` and `characterize`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -133,7 +134,7 @@ def labels(
         found["pending"] and (f"Their sheet: {pending}" if pending else "--pending next.xlsx writes their sheet."),
         f"Labels: {out}",
     ]
-    show(found | {"out": str(out)}, "\n".join(filter(None, lines)), as_json=as_json)
+    show(found | {"out": str(out)}, _joined(lines), as_json=as_json)
 
 
 def features(
@@ -182,7 +183,7 @@ def features(
     sources = result.settings["betweenness_sources"]
     lines = [
         result.log.summary(),
-        f"{result.feature_count:,} features of {result.user_count:,} users, from {result.post_count:,} posts and reposts.",
+        f"{result.feature_count:,} features of {result.user_count:,} users, from {result.post_count:,} posts.",
         result.missing and f"Not in this archive, and left empty: {_listed(result.missing, 20)}.",
         not result.settings["betweenness_is_exact"] and f"Betweenness is estimated from {sources:,} users.",
         vectors is None and "No word vectors: for the _glove columns, give a GloVe or fastText file with --vectors.",
@@ -190,7 +191,7 @@ def features(
         f"Graph of reposts, {result.edge_count:,} edges: {edges_out}",
     ]
     found = result.to_dict() | {"out": str(out), "edges_out": str(edges_out)}
-    show(found, "\n".join(filter(None, lines)), as_json=as_json)
+    show(found, _joined(lines), as_json=as_json)
 
 
 def suspensions(archives: Archives, out: File = DEFAULT_OUT / "suspended.csv", as_json: AsJson = False) -> None:
@@ -246,6 +247,11 @@ def _protect(out: Path, other: Path | None, *inputs: str | None) -> None:
         raise InputError("two results would be written to this one file; name another", file=out)
     for path in out, other:
         options.protect_inputs(path, *inputs)
+
+
+def _joined(lines: Sequence[object]) -> str:
+    """A line whose condition failed is no text."""
+    return "\n".join(line for line in lines if isinstance(line, str))
 
 
 def _listed(names: list[str], most: int = _NAMES_SHOWN) -> str:

@@ -85,6 +85,9 @@ def _ballots(table: Table) -> list[pl.DataFrame]:
         faulty = votes.is_null() & ~words.is_in(_ABSTENTIONS).fill_null(True)
         table.reject(faulty, column, "is not a vote; write hateful, normal or unsure, or leave the cell empty")
         signature = pl.col(annotator) if annotator else pl.lit(None, pl.String)
-        place = {"file": pl.lit(table.file), "line": table.lines.cast(pl.Int64)}
-        ballots.append(table.frame.select("user", annotator=signature, vote=votes, **place))
+        ballots.append(
+            table.frame.select(
+                "user", annotator=signature, vote=votes, file=pl.lit(table.file), line=table.lines.cast(pl.Int64)
+            )
+        )
     return ballots

@@ -25,9 +25,7 @@ class Journal:
         if self._entries:
             asked, answer = self._entries.popleft()
             if asked != user:
-                raise InputError(
-                    "the saved walk took another path; was it edited?", file=self._file and self._file.name
-                )
+                raise InputError("the saved walk took another path; was its file edited?")
             return answer
         answer = ask()
         if self._file:

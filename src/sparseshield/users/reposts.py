@@ -33,10 +33,10 @@ class Reposts:
     @classmethod
     def of_graph(cls, graph: Graph) -> "Reposts":
         """Every edge of an edge list; of an archive's graph, only the edges along which a post was passed on."""
-        kept = np.ones(graph.edge_count, np.bool_)
+        kept: Any = slice(None)
         if "reposts" in graph.counts:
             kinds = ["reposts", "quotes"] if graph.counts["reposts"].any() else ["quotes", "replies"]
-            kept = sum((graph.counts.get(kind, 0) for kind in kinds), np.zeros(graph.edge_count)) > 0
+            kept = sum(graph.counts.get(kind, np.zeros(graph.edge_count)) for kind in kinds) > 0
         return cls.of_edges(graph.users.to_series(), graph.heads[kept], graph.tails[kept])
 
     @property

@@ -17,9 +17,10 @@ from sparseshield.errors import InputError
 from sparseshield.graph.user_ids import as_id, as_ids
 from sparseshield.outputs import check_folder
 from sparseshield.tables import write_table
+from sparseshield.users.estimating import Visits, durw_weights, estimate
 from sparseshield.users.journal import Journal, open_journal
 from sparseshield.users.options import UserList, at_least, listed_users
-from sparseshield.users.reposts import GraphSource, Reposts, as_graph, places_in
+from sparseshield.users.reposts import GraphSource, Reposts, as_graph
 from sparseshield.users.walking import Walk, walk
 
 USERS_FILE, EDGES_FILE, DEGREES_FILE = "sample.csv", "sample-edges.csv", "sample-out-degrees.csv"
@@ -30,15 +31,19 @@ Neighbours = Callable[[str], Iterable[Any] | None]
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`weight` undoes the walk's bias: weigh any trait of the sampled users by it to estimate the whole network's."""
+    """`weight` undoes the walk's bias: weigh any trait of the sampled users by it to estimate the whole network's.
 
-    frame: pl.DataFrame = field(repr=False)  # user, out_degree, visits and weight, in order of first visit
+    Whatever is named `durw` comes from the published estimator, which is biased unless the walk is very long.
+    """
+
+    frame: pl.DataFrame = field(repr=False)  # user, out_degree, visits, weight and durw_weight, in order of first visit
     edges: pl.DataFrame = field(repr=False)  # among the sampled users: the target reposted the source
     user_count: int
     step_count: int
     jump_count: int
     mean_out_degree: float
     standard_error: float | None  # of that mean
+    durw_mean_out_degree: float = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
 
     @property
@@ -50,11 +55,12 @@ class Sample:
 
     def out_degrees(self) -> pl.DataFrame:
         """The estimated `share` of all users with each `out_degree`, and the share with `at_least` that."""
-        shares = self.frame.drop_nulls().group_by("out_degree").agg(share=pl.col.weight.sum()).sort("out_degree")
-        return shares.with_columns(at_least=pl.col.share.cum_sum(reverse=True).clip(0, 1))
+        degrees = self.frame.drop_nulls().group_by("out_degree")
+        shares = degrees.agg(share=pl.col.weight.sum(), durw_share=pl.col.durw_weight.sum()).sort("out_degree")
+        return shares.insert_column(2, pl.col.share.cum_sum(reverse=True).clip(0, 1).alias("at_least"))
 
     def to_dict(self) -> dict[str, Any]:
-        names = "user_count", "step_count", "jump_count", "mean_out_degree", "standard_error"
+        names = "user_count", "step_count", "jump_count", "mean_out_degree", "standard_error", "durw_mean_out_degree"
         counts = {"edge_count": self.edges.height, "unavailable_count": self.frame["out_degree"].null_count()}
         return {name: getattr(self, name) for name in names} | counts | self.settings | {"version": __version__}
 
@@ -72,7 +78,8 @@ def sample(
     """Visit `size` users by DURW, going from a user to those whom they repost, and estimate the out-degrees.
 
     graph: a graph, its files, or a function from a user to those whom they repost, or to None if that is unavailable.
-    population: with a function, where jumps land: everyone's ids, or a function that draws one uniformly.
+    population: with a function, where jumps land: everyone's ids, beyond which the walk never goes, or a function that
+        draws one uniformly.
     jump_weight: a user with this many links is left by a jump half of the time.
     state: a file that keeps every answer. Call again with it to go on after a stop, or to a larger size.
 
@@ -100,19 +107,19 @@ def sample(
         settings["graph"] = stored.fingerprint
         everyone, neighbours = _stored_neighbours(Reposts.of_graph(stored))
 
-    random = Random(seed)
+    random, members = Random(seed), frozenset(everyone if callable(graph) else ())
     with open_journal(state, settings) as journal:
         done = walk(
-            lambda user: journal.answer(user, lambda: _others(user, neighbours(user))),
+            lambda user: journal.answer(user, lambda: _others(user, neighbours(user), members)),
             _jump(population, everyone, journal, random),
-            size=size if callable(graph) else min(size, len(everyone)),
+            size=min(size, len(everyone) or size),
             jump_weight=jump_weight,
             random=random,
-            is_reachable=not callable(graph) or size <= len(everyone),
+            is_reachable=bool(everyone),
         )
     if len(done.fetched) < size:
         logging.getLogger(__name__).warning("found only %d of the %d users asked for", len(done.fetched), size)
-    result = _estimated(done, settings)
+    result = _estimated(done, len(everyone) or None, settings)
     if out is not None:
         for frame, name in (result.frame, USERS_FILE), (result.edges, EDGES_FILE), (result.out_degrees(), DEGREES_FILE):
             write_table(frame, Path(out, name))
@@ -131,35 +138,36 @@ def _jump(population: object, everyone: list[str], journal: Journal, random: Ran
     return lambda: everyone[int(random.random() * len(everyone))]  # `random` alone is stable across Python versions
 
 
-def _others(user: str, neighbours: Iterable[Any] | None) -> list[str] | None:
+def _others(user: str, neighbours: Iterable[Any] | None, members: frozenset[str]) -> list[str] | None:
     """Sorted, because a service may list them in another order each time."""
-    return None if neighbours is None else sorted(set(as_ids(neighbours)) - {user})
+    if neighbours is None:
+        return None
+    others = set(as_ids(neighbours)) - {user}
+    return sorted(others & members if members else others)
 
 
-def _estimated(done: Walk, settings: dict[str, Any]) -> Sample:
+def _estimated(done: Walk, population: int | None, settings: dict[str, Any]) -> Sample:
     fetched = pl.DataFrame(
         {"user": list(done.fetched), "source": list(done.fetched.values())},
         schema={"user": pl.String, "source": pl.List(pl.String)},
     )
-    degrees = fetched["source"].list.len().cast(pl.Int64)
-    if not degrees.count():
-        raise InputError("the function returned None for every user; for a user who reposts nobody, return []")
-    links = np.array([len(done.links[user]) for user in done.fetched])
-    per_visit = degrees.is_not_null().to_numpy() / (settings["jump_weight"] + links)
-    path = places_in(fetched["user"], pl.Series(done.path)).to_numpy()
-    visits = np.bincount(path)
-    total, values = (visits * per_visit).sum(), degrees.fill_null(0).to_numpy()
-    mean = (visits * per_visit * values).sum() / total
-    # Each jump starts afresh, so the stretches between jumps serve as independent draws.
-    errors = np.add.reduceat((per_visit * (values - mean))[path], done.landings) / total
+    degrees, visits = fetched["source"].list.len().cast(pl.Int64), Visits.of(done)
+    values = degrees.fill_null(0).to_numpy()
+    weights, error = estimate(visits, values, population)
+    if not weights.any():
+        raise InputError("the function returned None wherever a jump landed; for a user who reposts nobody, return []")
+    published = durw_weights(visits, settings["jump_weight"])
     edges = fetched.explode("source").filter(pl.col.source.is_in(fetched["user"].implode()))
     return Sample(
-        fetched.select("user", out_degree=degrees, visits=visits, weight=visits * per_visit / total),
+        fetched.select(
+            "user", out_degree=degrees, visits=np.bincount(visits.path), weight=weights, durw_weight=published
+        ),
         edges.select("source", target="user"),
         fetched.height,
-        len(path),
-        len(done.landings),
-        float(mean),
-        float(np.sqrt(np.square(errors).sum() * len(errors) / (len(errors) - 1))) if len(errors) > 1 else None,
+        len(visits.path),
+        len(visits.landings),
+        float((weights * values).sum()),
+        error,
+        float((published * values).sum()),
         settings,
     )

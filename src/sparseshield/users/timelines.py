@@ -44,7 +44,7 @@ class Timelines:
     entries: pl.DataFrame
     reposts: Reposts
     profiles: pl.DataFrame  # the latest of each user that has one
-    end: int | None  # the latest time in the archive
+    end: int | None  # the time of the latest entry
     log: ReadLog
     _keys: Keys
     _text_files: list[Path]
@@ -98,9 +98,9 @@ def open_timelines(
         numbers = pl.Series(_find(keys, entries["key"].fill_null(0))[0]).cast(pl.UInt32)
         entries = entries.with_columns(text=pl.when(pl.col.key.is_not_null()).then(numbers)).drop("key", "source")
         reposts = Reposts.of_edges(everyone, edges["user"].to_numpy(), edges["source"].to_numpy())
-        end = max(frame["time"].max() or 0 for frame in (archive.posts, archive.interactions))
+        end = entries.select(pl.col.time.max()).item()
         del archive
-        yield Timelines(entries, reposts, shelf.profiles(), end or None, log, keys, shelf.files("texts"))
+        yield Timelines(entries, reposts, shelf.profiles(), end, log, keys, shelf.files("texts"))
 
 
 class _Shelf:
@@ -139,7 +139,7 @@ class _Shelf:
     def frames(self, name: str) -> Iterator[pl.DataFrame]:
         """The posts or the interactions, compacted."""
         for file in self.files(name):
-            yield getattr(PostBatch(**{name: _load(file)}).compacted(self.names), name)
+            yield PostBatch(_load(file)).compacted(self.names).posts  # columns are compacted by their names
 
     def profiles(self) -> pl.DataFrame:
         """Where a format does not date its profiles, the one with the most posts is taken for the latest."""
@@ -199,10 +199,11 @@ def _recent(shelf: _Shelf, limit: int, chosen: pl.Series | None) -> Iterator[Pos
         return rows.select(recent if listed is None else recent & pl.col.user.is_in(listed)).to_series()
 
     interactions = pl.concat(frame.filter(is_recent(frame, "target")) for frame in shelf.frames("interactions"))
-    named = _sorted_keys([interactions["post"]])
+    recent = (frame["id"].filter(is_recent(frame, "author")) for frame in shelf.frames("posts"))
+    named = _sorted_keys([interactions["post"], interactions["id"], *recent])  # an edit needs its first version too
     yield PostBatch(pl.DataFrame(), interactions, pl.concat(shelf.removals))
     for frame in shelf.frames("posts"):
-        posts = frame.filter(is_recent(frame, "author") | pl.Series(_find(named, frame["id"])[1]))
+        posts = frame.filter(_find(named, frame["id"])[1])
         yield PostBatch(
             posts.with_columns(text=_STAND_INS.gather(posts["length"])).drop("length"),
             interactions.clear(),

@@ -39,7 +39,6 @@ def boxes(contrasts: list[Contrast], samples: Samples) -> str:
                     values,
                     positions=[_place(row, side)],
                     orientation="horizontal",
-                    whis=(5, 95),
                     widths=0.7,
                     showfliers=False,
                     patch_artist=True,
@@ -49,6 +48,8 @@ def boxes(contrasts: list[Contrast], samples: Samples) -> str:
                     showcaps=False,
                 )
         _name_groups(drawn, contrasts)
+        if not drawn.axes.dataLim.intervalx.any():
+            drawn.axes.set_xlim(-0.05, 1)
     return drawn.image
 
 

@@ -1,7 +1,9 @@
 """The three pairs of groups that the paper compares."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -14,7 +16,7 @@ from sparseshield.inputs import find_input
 from sparseshield.tables import read_table_batches, shown
 from sparseshield.users.reposts import Reposts, places_in
 from sparseshield.users.suspended import read_suspended
-from sparseshield.users.user_tables import UserTable, name_of, read_labels
+from sparseshield.users.user_tables import UserTable, _as_frame, name_of, read_labels
 
 LABELS, NEIGHBOURS, SUSPENSION = "labels", "neighbours", "suspension"
 GROUP_NAMES = {
@@ -22,7 +24,7 @@ GROUP_NAMES = {
     NEIGHBOURS: ("Hateful neighbours", "Normal neighbours"),
     SUSPENSION: ("Suspended", "Active"),
 }
-_PAPER_COLUMNS = {"hate", "hate_neigh", "normal_neigh", "is_63_2"}
+_PAPER_COLUMNS = ("user_id", "hate", "hate_neigh", "normal_neigh", "is_63_2")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,9 @@ def find_pairs(
     """`reposts` is over the same `users`. What is not given is taken from the paper's feature file, if this is it."""
     own = _paper_columns(features)
     pairs = []
-    if labels is not None or "hate" in own:
+    if labels is not None or own.width:
         source = features if labels is None else labels
-        table = read_labels(source, column="hate" if labels is None else None)
+        table = read_labels(own, column="hate") if labels is None else read_labels(labels)
         _check_known(users, table, name_of(source, "labels"))
         pairs.append(pair := _split(LABELS, users, table))
         for name, members in zip(pair.names, (pair.first, pair.second), strict=True):
@@ -55,26 +57,27 @@ def find_pairs(
                 raise InputError(cause, file=name_of(source, "labels"))
         if reposts:
             pairs.append(Pair(NEIGHBOURS, *(members @ reposts.matrix > 0 for members in (pair.first, pair.second))))
-        elif labels is None and {"hate_neigh", "normal_neigh"} <= own:
-            sides = (read_labels(features, column=name) for name in ("hate_neigh", "normal_neigh"))
+        elif labels is None and own.width:
+            sides = (read_labels(own, column=name) for name in ("hate_neigh", "normal_neigh"))
             pairs.append(Pair(NEIGHBOURS, *(_split(NEIGHBOURS, users, side).first for side in sides)))
     if suspended is not None:
         pairs.append(_suspension(users, suspended))
-    elif "is_63_2" in own:
-        pairs.append(_split(SUSPENSION, users, read_labels(features, column="is_63_2")))
+    elif own.width:
+        pairs.append(_split(SUSPENSION, users, read_labels(own, column="is_63_2")))
     if not pairs:
         raise InputError("give labels, or suspended users, or both")
     return pairs
 
 
-def _paper_columns(features: UserTable) -> set[str]:
-    if isinstance(features, str | PathLike):
-        file = find_input(features)
-        names = next(read_table_batches(file, names=["user_id"])).frame.columns if file.size else []
-    else:
-        names = list(getattr(features, "columns", ()))
-    found = _PAPER_COLUMNS.intersection(names)
-    return found if found != {"hate"} else set()  # on its own, it is a detector's score
+def _paper_columns(features: UserTable) -> pl.DataFrame:
+    """The columns that `read_features` leaves out of the paper's file, in one pass. Empty for any other table."""
+    frames: Iterator[Any] = iter([features])
+    if isinstance(features, str | PathLike) and (file := find_input(features)).size:
+        frames = (batch.frame for batch in read_table_batches(file, names=_PAPER_COLUMNS))
+    first = next(frames)
+    if not set(getattr(first, "columns", ())) >= set(_PAPER_COLUMNS):
+        return pl.DataFrame()
+    return pl.concat(_as_frame(frame[list(_PAPER_COLUMNS)], "features") for frame in chain([first], frames))
 
 
 def _split(key: str, users: pl.Series, table: pl.DataFrame, *, rest: bool | None = None) -> Pair:

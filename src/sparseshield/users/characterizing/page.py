@@ -13,13 +13,13 @@ from sparseshield.users.characterizing.groups import GROUP_NAMES
 from sparseshield.users.characterizing.measures import MEASURES, OTHER_PANEL, Measure
 from sparseshield.users.characterizing.result import Characterization, Contrast
 
-_MEANS, _BOXES = "Means, with 95% intervals.", "A box holds the middle half of a group, and its whiskers nine in ten."
+_MEANS, _BOXES = "Means, with 95% intervals.", "A box holds the middle half of a group. Outliers are not drawn."
 _PANELS = {
     "a": ("(a) Activity", f"{_MEANS} A daily rate is a profile's count over the account's age."),
     "b": ("(b) Creation dates", "The density of each group's dates."),
     "c": ("(c) Signs of spam", _BOXES),
     "d": ("(d) Centrality", f"In the graph of reposts. {_BOXES}"),
-    "e": ("(e) Vocabulary", f"Words of the twelve Empath categories that the paper discusses. {_MEANS}"),
+    "e": ("(e) Vocabulary", f"Of 1,000 words, how many are in each Empath category that the paper discusses. {_MEANS}"),
     OTHER_PANEL: ("Features", f"The table has none of the paper's measures, so these are its own. {_MEANS}"),
 }
 

@@ -50,7 +50,7 @@ def characterize(
         edges = features.edges
     frame, measures = measured(read_features(features))
     graph = None if edges is None else as_graph(edges)
-    reposts = graph and _among(Reposts.of_graph(graph), frame["user"], name_of(edges, "edges"))
+    reposts = None if graph is None else _among(Reposts.of_graph(graph), frame["user"], name_of(edges, "edges"))
     pairs = find_pairs(frame["user"], features, labels, suspended, reposts)
 
     samples: Samples = {}
@@ -73,7 +73,7 @@ def characterize(
         found = ", ".join(f"{size:,} {name.lower()}" for name, size in sizes.items())
         raise InputError(f"both groups of a pair need {_FEWEST_USERS} users with the same feature; found {found}")
     shared = sum(int((pair.first & pair.second).sum()) for pair in pairs)
-    described = graph and reposts and {"edge_count": reposts.edge_count, "fingerprint": graph.fingerprint}
+    described = {"edge_count": reposts.edge_count, "fingerprint": graph.fingerprint} if graph and reposts else None
     result = Characterization(frame.height, sizes, *_corrected(contrasts, flows), shared, described)
     result = replace(result, html=render_characterization(result, samples))
     if out is not None:

@@ -29,7 +29,7 @@ class Effect:
 
     delta: float
     interval: Interval
-    p: float  # Mann-Whitney, of ranks
+    p: float  # of ranks: the larger of Mann and Whitney's and Brunner and Munzel's
     welch_p: float | None  # of means, as in the paper
 
 
@@ -47,9 +47,15 @@ def effect(first: Floats, second: Floats) -> Effect:
     """
     wins, losses = _dominance(first, second), _dominance(second, first)
     delta = float(wins.sum() / (len(first) * len(second)))
-    variance = sum(np.var(side / len(other), ddof=1) / len(side) for side, other in ((wins, second), (losses, first)))
+    parts = np.array(
+        [np.var(side / len(other), ddof=1) / len(side) for side, other in ((wins, second), (losses, first))]
+    )
+    variance = parts.sum()
     is_constant = np.ptp(first) == np.ptp(second) == 0
     p = 1.0 if is_constant and not delta else float(stats.mannwhitneyu(first, second).pvalue)
+    if variance:  # where nearly all values are zero, one user who differs is enough to mislead Mann and Whitney's test
+        freedom = variance**2 / (parts**2 / [len(first) - 1, len(second) - 1]).sum()
+        p = max(p, float(2 * stats.t.sf(abs(delta) / math.sqrt(variance), freedom)))
     moments = [value for side in (first, second) for value in (side.mean(), side.std(ddof=1), len(side))]
     welch = math.nan if is_constant else float(stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue)
     interval = _delta_interval(delta, float(variance), min(len(first), len(second)))

@@ -48,7 +48,7 @@ def vector_features(timelines: Timelines, file: str | os.PathLike[str]) -> pl.Da
     common = _commonest_words(timelines)
     vectors = read_vectors(file, common.to_list())
     is_known = vectors.any(axis=1)
-    known, vectors = pl.Enum(common.filter(is_known)), vectors[is_known]
+    known, vectors = pl.Enum(common.filter(pl.Series(is_known))), vectors[is_known]
     sums, totals = _zeros(timelines, vectors.shape[1])
     for users, posts, lists in _batches(timelines, "Word vectors"):
         counts = _counts(lists, known)
