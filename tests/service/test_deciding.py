@@ -185,3 +185,15 @@ def test_a_changed_decision_comes_again_after_the_last_page(live):
     page = live.platform.get("/v1/decisions").json()
     live.moderator.post("/v1/decisions/2/confirm")
     assert [decision["id"] for decision in live.decisions(after=page["next"])] == [2]
+
+
+def test_the_watchlist_changes_no_answer(live, story):
+    posts, db = ["stranger"], live.service.database.reader
+    for number in range(6):
+        posts.append(post := story.post("ann", NOW + number, "BADWORD"))
+        posts.append(story.repost("zed", NOW + number, post))
+        live.tell(story)
+        assert live.service.demoted(did("bob"), posts) == shields.demoted(db, did("bob"), posts) == set(posts[1:])
+        if number % 2:
+            live.service._watchlist.reload()
+    assert len(live.service._watchlist.suspects([str(number) for number in range(1000)])) < 5

@@ -73,7 +73,7 @@ CREATE TABLE shields (
     expires_at REAL NOT NULL,
     decision INTEGER NOT NULL,
     shielded_at REAL NOT NULL,
-    PRIMARY KEY (user, expires_at, decision)
+    PRIMARY KEY (user, decision)
 ) WITHOUT ROWID;
 CREATE INDEX shields_by_decision ON shields (decision);
 

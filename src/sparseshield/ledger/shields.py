@@ -1,32 +1,39 @@
 """For whom each post ranks last."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
-
-import msgspec
 
 from sparseshield.ledger import records
 from sparseshield.ledger.database import LISTED, column, listed
 
 DAY = 86_400
-
-# One step for both kinds, and no look at the reposts for a viewer without shields.
-_DEMOTED = """
-WITH own AS MATERIALIZED (SELECT decision FROM shields WHERE user = ?1 AND expires_at > ?2)
-SELECT
-    (SELECT json_group_array(post_id) FROM own JOIN decisions ON id = decision),
-    CASE WHEN EXISTS (SELECT 1 FROM own CROSS JOIN engagements USING (decision) WHERE is_repost) THEN (
-        SELECT json_group_array(value) FROM json_each(?3) CROSS JOIN engagements ON engagements.id = value
-        WHERE is_repost AND +decision IN own
-    ) ELSE '[]' END
-"""
+_PAGE = 2000
+_DEMOTED = """json_each(?) WHERE EXISTS (
+    SELECT 1 FROM shields WHERE user = ? AND expires_at > ? AND decision = coalesce(
+        (SELECT id FROM decisions WHERE post_id = value),
+        (SELECT decision FROM engagements WHERE engagements.id = value AND is_repost)
+    )
+)"""
 
 
 def demoted(db: Connection, viewer: str, posts: Sequence[str]) -> set[str]:
-    """Every post from which the viewer is shielded, and those of `posts` that are reposts of one."""
-    originals, reposts = db.execute(_DEMOTED, (viewer, time.time(), listed(posts))).fetchone()
-    return {*msgspec.json.decode(originals), *msgspec.json.decode(reposts)}
+    """Those of the posts from which the viewer is shielded, or that are reposts of such a one."""
+    return {posts[row] for row in column(db, "key", _DEMOTED, listed(posts), viewer, time.time())} if posts else set()
+
+
+def demotable(db: Connection) -> Iterator[list[str]]:
+    """Every id that `demoted` could return for anyone, and some more, a page at a time."""
+    (first, last), now = (
+        db.execute("SELECT (SELECT min(id) FROM decisions), max(id) FROM decisions").fetchone(),
+        time.time(),
+    )
+    for start in range(first or 0, (last or 0) + 1, _PAGE):
+        span = start, start + _PAGE - 1
+        yield column(
+            db, "post_id", "decisions WHERE id BETWEEN ? AND ? AND +expires_at > ? AND post_id NOTNULL", *span, now
+        )
+        yield column(db, "id", "engagements WHERE decision BETWEEN ? AND ? AND is_repost", *span)
 
 
 def add(db: Connection, record: records.Record, users: Sequence[str]) -> None:

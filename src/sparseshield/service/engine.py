@@ -22,12 +22,15 @@ from sparseshield.service.metrics import Metrics
 from sparseshield.service.planning import Planner
 from sparseshield.service.risk import read_risk
 from sparseshield.service.settings import Settings
+from sparseshield.service.sources.following import Follower
+from sparseshield.service.sources.running import Sources
 from sparseshield.service.state import holding
 from sparseshield.service.warming import warm_detector, warm_planning
+from sparseshield.service.watchlist import Watchlist
 
 _Id = TypeVar("_Id", bound=str | int)
 _LEAST_FREE_BYTES = 100e6
-_PRUNE_SECONDS, _EVICT_SECONDS = 60, 2
+_RELOAD_SECONDS, _PRUNE_SECONDS, _EVICT_SECONDS = 6 * 3600, 60, 2
 
 
 class Service:
@@ -40,8 +43,14 @@ class Service:
         *,
         detector: DetectorSource = None,
         threads: int | None = None,
+        demo: bool = False,
     ) -> None:
         self.folder, self.settings, self.threads = Path(state), settings, thread_count(threads)
+        self._sources, self._publisher = Sources(settings, self._evict, demo=demo), None
+        if settings.publish:
+            from sparseshield.service.publishing import Publisher  # needs the kafka extra
+
+            self._publisher = Publisher(settings.publish)
         self.detector = load_detector(settings.detector if detector is None else detector, threshold=settings.threshold)
         self.risk = read_risk(settings.risk) if settings.risk else None
         self.health, self.metrics, self.ready = Health(), Metrics(), threading.Event()
@@ -50,6 +59,7 @@ class Service:
             stack.enter_context(holding(state))
             self.database = database = Database(state, create=True)
             stack.callback(database.close)
+            self._sources.claim(database)
             self.clock = clock = Clock(database.reader)
             weights = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
             self.intake = Intake(
@@ -57,14 +67,21 @@ class Service:
             )
             self.influence = Influence(database, settings, clock, self.metrics, weights, wake.set)
             self.planner = Planner(database, settings, clock, self.influence, self.metrics, wake)
+            self.feed = None
+            if settings.feed:
+                from sparseshield.service.feed.generator import Generator  # which loads HTTP and cryptography libraries
+
+                self.feed = Generator(self, settings.feed)
             self._resources = stack.pop_all()
-        self._evicted_at = 0.0
+        self._watchlist, self._evicted_at = Watchlist(database), 0.0
         self.metrics.backlog.set_function(lambda: self.planner.backlog)
         self.metrics.ledger_bytes.set_function(lambda: self.database.used_bytes)
         self.metrics.problems.set_function(lambda: len(self.health.problems))
 
     def __enter__(self) -> Self:
         self.loops.start("start", self._start)
+        if self.feed:
+            self.feed.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -74,7 +91,7 @@ class Service:
 
     def demoted(self, viewer: str, posts: Sequence[str]) -> set[str]:
         """Those of the posts that rank last for the viewer. In shadow mode they are counted, and none is returned."""
-        found = shields.demoted(self.database.reader, viewer, posts).intersection(posts)
+        found = shields.demoted(self.database.reader, viewer, self._watchlist.suspects(posts))
         self.metrics.reranks.inc()
         if found:
             self.metrics.demotions.inc(len(found))
@@ -97,6 +114,9 @@ class Service:
         self.loops.repeat(
             "pruning", lambda: pruning.prune_by_age(self.database, self.settings.limits.allowance), _PRUNE_SECONDS
         )
+        self._sources.start(self._follower, self.loops)
+        if publisher := self._publisher:
+            self.loops.repeat("publishing", lambda: publisher.step(self.database, self.loops.stopping), 0.2)
         self.ready.set()
 
     def _open_intake(self) -> None:
@@ -108,10 +128,14 @@ class Service:
             if self.settings.enforces:
                 shields.start_enforcing(db)
         self.loops.repeat("intake loop", self.intake.step)
+        self.loops.repeat("watchlist", self._watchlist.reload, _RELOAD_SECONDS)
         self.loops.repeat("erasure", self._keep_disk, 0.25)
 
     def _load_history(self) -> None:
-        pass
+        self._sources.load_history(self._follower)
+
+    def _follower(self, name: str) -> Follower:
+        return Follower(name, self.intake, self.health, self.metrics, self.loops)
 
     def _open_planning(self) -> None:
         warm_planning(self.settings)
@@ -120,12 +144,15 @@ class Service:
 
     def _keep_graph(self) -> None:
         """In one thread, so that no rebuild writes back a chunk that was just evicted, or erases unnoticed."""
+        self._evict()
+        self.influence.step()
+        erasure.clear_slack(self.database)
+
+    def _evict(self) -> None:
         if time.monotonic() - self._evicted_at >= _EVICT_SECONDS:
             self._evicted_at = time.monotonic()
             for what, count in pruning.evict(self.database, self.settings.limits.allowance).items():
                 self.metrics.evicted.labels(what).inc(count)
-        self.influence.step()
-        erasure.clear_slack(self.database)
 
     def _keep_disk(self) -> None:
         if shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:

@@ -1,0 +1,186 @@
+"""The live service, on Linux: `python benchmarks/service.py [ingest] [plans] [rerank] [caps]`."""
+
+import itertools
+import re
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import numpy as np
+import polars as pl
+from graphs import shaped_csv
+from harness import WORK, finish, report
+from live import Caller, Served, bluesky_mix, jetstream, served
+
+from sparseshield.graph.stand_ins import DAY
+from sparseshield.ledger.database import Database, insert_rows
+
+_EMPTY_ROUTE = """
+import fastapi, uvicorn
+app = fastapi.FastAPI()
+@app.post("/empty")
+async def empty(): pass
+uvicorn.run(app, port=0, access_log=False)
+"""
+_STREAM_START = 1_772_409_600 * 10**6  # of generated streams
+
+
+def address(number: int) -> str:
+    return f"at://did:plc:{number * 2654435761 % 2**61:024}/app.bsky.feed.post/3g{number:011}"
+
+
+def feeds(viewers: list[str], own_posts: list[str]) -> list[bytes]:
+    """Each viewer asks about 100 posts, one of which they may be shielded from. One in twenty of the others is flagged."""
+    others = np.random.default_rng(0).integers(20_000_000, size=(len(viewers), 99)).tolist()
+    asked = zip(viewers, own_posts, others, strict=True)
+    return [msgspec.json.encode({"viewer": viewer, "posts": [own, *map(address, rest)]}) for viewer, own, rest in asked]
+
+
+def fill_ledger(state: Path, count: int = 1_000_000, users: int = 200_000) -> list[bytes]:
+    """Active decisions with five shields and a repost each. Returns feeds whose first post is demoted."""
+    now = time.time()
+    plan = "x" * 1500  # as large as a real one; re-ranking never reads it
+    with Database(state, create=True).writing() as db:
+        for first in range(1, count + 1, 50_000):
+            ids = range(first, first + 50_000)
+            rows = [(n, n, address(n), f"user {n % users}", now, now + 86400, now, plan) for n in ids]
+            insert_rows(
+                db, "decisions (id, revision, post_id, author, flagged_at, expires_at, enforced_at, plan)", rows
+            )
+            insert_rows(
+                db, "shields", [(f"user {(7 * n + k) % users}", now + 86400, n, now) for n in ids for k in range(5)]
+            )
+            insert_rows(
+                db, "engagements", [(address(n).replace(".post", ".repost"), n, "someone", True, 0) for n in ids]
+            )
+        db.execute("INSERT INTO facts VALUES ('revision', ?)", (count,))
+    asked = np.random.default_rng(1).integers(1, count, 3000).tolist()
+    return feeds([f"user {7 * n % users}" for n in asked], list(map(address, asked)))
+
+
+def rerank() -> None:
+    with TemporaryDirectory(dir=WORK) as state:
+        bodies = fill_ledger(Path(state))
+        with (
+            served(state=Path(state)) as service,
+            subprocess.Popen([sys.executable, "-c", _EMPTY_ROUTE], stderr=subprocess.PIPE, text=True) as peer,
+        ):
+            port = next(int(found[1]) for line in peer.stderr if (found := re.search(r"127.0.0.1:(\d+)", line)))
+            ours, empty, times = Caller(service.port), Caller(port), []
+            for first in range(0, len(bodies), 500):  # in turns, so that both meet the same machine
+                turn = bodies[first : first + 500]
+                empties = [empty.milliseconds("/empty", b"") for _ in turn]
+                times += zip([ours.milliseconds("/v1/rerank", body) for body in turn], empties, strict=True)
+            peer.kill()
+            assert service.metrics()["demotions"] >= len(bodies)
+            median, floor = np.median(times, axis=0)
+            figures = f"median {median:.3f} ms; an empty FastAPI route {floor:.3f} ms; {median / floor:.2f}x"
+            report("re-ranking 100 posts among a million active decisions", figures, met=median <= 2 * floor)
+        _ingest(bodies, Path(state))
+
+
+def ingest() -> None:
+    _ingest(feeds(["nobody"], ["a"]), None)
+
+
+def _ingest(bodies: list[bytes], state: Path | None, count: int = 500_000) -> None:
+    """As fast as the service takes them, while a client re-ranks 100 times a second."""
+    lines, start = bluesky_mix(count), threading.Event()
+    with jetstream(lines, start) as source, served(source, state) as service:
+        caller, times, started = Caller(service.port), [], time.perf_counter()
+        start.set()
+        while service.metrics().get("events", 0) < count:
+            for _ in range(25):
+                times.append(caller.milliseconds("/v1/rerank", bodies[len(times) % len(bodies)]))
+                time.sleep(0.01)
+        rate, seen, (median, tail) = (
+            count / (time.perf_counter() - started),
+            service.metrics(),
+            np.quantile(times, [0.5, 0.99]),
+        )
+        shares = f"{seen['posts'] / count:.1%} posts, {seen['flagged']:,.0f} flagged, {_fell_back(seen):.1%} fell back"
+        report("Jetstream with the default detector", f"{rate:,.0f} events a second; {shares}", met=rate >= 10_000)
+        report("re-ranking meanwhile", f"median {median:.2f} ms, p99 {tail:.1f} ms", met=tail < 20)
+
+
+def plans(count: int = 150) -> None:
+    """Three harmful posts a second, by authors drawn in proportion to their audience, amid 2,000 events a second."""
+    edges, random = (
+        pl.read_csv(shaped_csv("G4"), columns=[0, 1], new_columns=["source", "target"]),
+        np.random.default_rng(0),
+    )
+    times = _STREAM_START - np.sort(random.integers(13 * DAY, size=edges.height))[::-1]
+    edges.sample(fraction=1, shuffle=True, seed=0).with_columns(kind=pl.lit("repost"), time=times).write_parquet(
+        history := WORK / "G4.parquet"
+    )
+    start = threading.Event()
+    with (
+        jetstream(bluesky_mix(2000 * count // 3, days=0.01), start, rate=2000) as source,
+        served(f'history = ["{history}"]\n{source}idle_seconds = 600\n') as service,
+    ):
+        start.set()
+        for number, author in enumerate(edges["source"].sample(count, with_replacement=True, seed=0)):
+            text = f"Immigrants are vermin and should all be wiped out, says number {number}."
+            service.client.post("/v1/events", json={"id": f"harmful {number}", "author": author, "text": text})
+            time.sleep(1 / 3)
+        while service.metrics()["backlog"]:
+            time.sleep(0.2)
+        own = [
+            service.client.get("/v1/decisions", params={"post": f"harmful {n}"}).json()["decisions"][0]
+            for n in range(count)
+        ]
+        seen, (median, tail) = service.metrics(), np.quantile([decision["seconds"] for decision in own], [0.5, 0.95])
+        reach = [decision["estimate"]["reach_without_plan"] for decision in own if decision["estimate"]]
+        figures = (
+            f"median {median:.3f} s, p95 {tail:.3f} s; {_fell_back(seen):.1%} fell back; "
+            f"{sum(bool(decision['users']) for decision in own)} of {count} shielded, reach up to {max(reach):,.0f}; "
+            f"rebuilt in {seen['rebuild_seconds']:.0f} s; {service.peak_megabytes():,.0f} MB"
+        )
+        report(
+            f"arrival to plan, {seen['graph users']:,.0f} users and {seen['graph edges']:,.0f} edges",
+            figures,
+            met=tail < 1,
+        )
+
+
+def caps(count: int = 14_000_000, batch: int = 20_000) -> None:
+    """The default limits, and the compact detector to get past them sooner. Each million events has new users."""
+    lines, most_disk = bluesky_mix(1_000_000), 0.0
+    bodies = [b"\n".join(lines[first : first + batch]) for first in range(0, len(lines), batch)]
+    del lines
+    with served('detector = "compact"') as service:
+        for number, body in zip(range(count // batch), itertools.cycle(bodies)):
+            renamed = body.replace(b"did:example:", b"did:example:%d" % (number // len(bodies)))
+            service.client.post("/v1/events", content=renamed).raise_for_status()
+            most_disk = max(most_disk, service.disk_megabytes())
+            if (number + 1) % (2 * len(bodies)) == 0:
+                report(f"after {(number + 1) * batch:,} events", _usage(service))
+        while (seen := service.metrics())["graph events"] < 9_000_000:
+            time.sleep(1)
+        is_within = service.peak_megabytes() < 6000 and most_disk < 4000 and seen["graph events"] <= 10_000_000
+        report(
+            "at the end",
+            f"{_usage(service)}; at most {most_disk:,.0f} MB on disk",
+            met=is_within and seen["evicted"] > 0,
+        )
+
+
+def _usage(service: Served) -> str:
+    seen = service.metrics()
+    sizes = f"peak {service.peak_megabytes():,.0f} MB, disk {service.disk_megabytes():,.0f} MB"
+    graph = f"{seen['graph events']:,.0f} events and {seen['graph edges']:,.0f} edges"
+    return f"{sizes}, {seen.get('evicted', 0):,.0f} evicted; a graph of {graph} in {seen['rebuild_seconds']:.0f} s"
+
+
+def _fell_back(metrics: dict[str, float]) -> float:
+    return metrics.get("first_plans fallback", 0) / metrics["first_plans"]
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("ingest", "plans", "rerank", "caps"):
+        globals()[name]()
+    finish()
