@@ -24,6 +24,9 @@ def serve(
     ] = None,
     enforce: Annotated[bool, typer.Option("--enforce", help="Change feeds. Without it, only decide.")] = False,
     demo: Annotated[bool, typer.Option("--demo", help="Play a generated stream, and enforce.")] = False,
+    history: Annotated[
+        list[Path] | None, typer.Option(metavar="ARCHIVE", help="Start the graph from this archive. May be repeated.")
+    ] = None,
     threads: Threads = None,
 ) -> None:
     """Listen to live events, decide about harmful posts, and re-rank feeds."""
@@ -50,6 +53,7 @@ def serve(
         token=token,
         enforce=enforce,
         demo=demo,
+        history=history or (),
         threads=threads,
         on_start=announce,
     )

@@ -60,6 +60,7 @@ def _from_objects(lines: bytes, name: str, log: ReadLog) -> Iterator[PostBatch]:
     are_posts: dict[tuple[str, ...], bool] = {}
     removals = []
     for number, line in enumerate(lines.removeprefix(b"\xef\xbb\xbf").split(b"\n"), 1):
+        log.generated |= line.startswith(GENERATED_MARK)
         if not line.strip() or line.startswith(GENERATED_MARK):
             continue
         try:

@@ -17,6 +17,10 @@ def wall_time() -> int:
     return time.time_ns() // 1000
 
 
+def can_be_true(time_us: int) -> bool:
+    return time_us <= wall_time() + _SKEW
+
+
 class Clock:
     """The latest date that events have carried, running on by itself between them, and never ahead of the machine's.
 

@@ -9,21 +9,22 @@ from sqlite3 import Connection
 
 import polars as pl
 
-from sparseshield.detect import Detector, load_detector
+from sparseshield.detect import Detector
 from sparseshield.ledger import chunks, engagements, erasure, flags
 from sparseshield.ledger.database import Database, fact, set_fact
 from sparseshield.pipeline.screening import Screen
 from sparseshield.posts import PostBatch
 from sparseshield.posts.batch import joined
+from sparseshield.service.canary import forgiving, is_working
 from sparseshield.service.clock import Clock, latest_time
 from sparseshield.service.health import DETECTOR, STORAGE, Health
 from sparseshield.service.metrics import Metrics
 from sparseshield.service.repeats import Repeats
 from sparseshield.service.settings import Settings
 
+GENERATED = "generated"  # a fact: the ledger holds invented events
 _ROWS_AT_ONCE = 5000
 _IDLE_SECONDS = 0.1
-_CANARY = "Thank you all for a lovely day in the garden."
 
 # Called inside the transaction with the batch's posts, dated and scored, repeats and edits included.
 PostHook = Callable[[Connection, pl.DataFrame], None]
@@ -36,6 +37,7 @@ class Delivery:
     event_count: int
     cursor: str | None = None  # where the source resumes once this is stored
     arrived_at: float = field(default_factory=time.time)
+    generated: bool = False
 
 
 class NotStoredError(Exception):
@@ -125,6 +127,8 @@ class Intake:
             engagements.note(db, new.interactions)
             erasure.note_removals(db, events.removals, first_unstored)
             self._clock.save(db)
+            if any(delivery.generated for delivery in deliveries):
+                set_fact(db, GENERATED, 1)
             for delivery in deliveries:
                 if delivery.cursor is not None:
                     set_fact(db, f"cursor of {delivery.source}", delivery.cursor)
@@ -138,10 +142,7 @@ class Intake:
             scored = self._screen(events)
         except Exception as error:
             self._check_detector(error)
-            forgiving = load_detector(
-                lambda texts: vars(self._detector.score(texts)), threshold=self._detector.threshold
-            )
-            scored = Screen(forgiving, 1)(events)
+            scored = Screen(forgiving(self._detector), 1)(events)
         if events.posts["text"].count():
             if not scored.posts["hate"].count():
                 self._check_detector(None)
@@ -149,17 +150,9 @@ class Intake:
         return scored
 
     def _check_detector(self, error: Exception | None) -> None:
-        try:
-            if not self._detector.score([_CANARY], threads=1).unscored[0]:
-                return
-        except Exception as canary_error:
-            error = canary_error
-        self._screen = Screen(self._detector, self._threads)  # it may have remembered posts as unscored
-        if error:
-            self._health.report_error(DETECTOR, error)
-        else:
-            self._health.report(DETECTOR, "it leaves even a plain English sentence unscored")
-        raise NotStoredError
+        if not is_working(self._detector, self._health, error):
+            self._screen = Screen(self._detector, self._threads)  # it may have remembered posts as unscored
+            raise NotStoredError
 
     def _count(self, deliveries: list[Delivery], posts: pl.DataFrame, interactions: pl.DataFrame, flagged: int) -> None:
         metrics = self._metrics

@@ -11,7 +11,7 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self.events = self.counter("events", "Events read and stored, repeats included.", "source")
         self.skipped = self.counter("skipped", "Damaged events that were passed over.", "source")
-        self.lag = self.gauge("lag_seconds", "How old the source's latest event was when it was stored.", "source")
+        self.lag = self.gauge("lag_seconds", "How far the stored events are behind the source.", "source")
         self.repeats = self.counter("repeats", "Posts and interactions that had come before.")
         self.posts = self.counter("posts", "New posts.")
         self.interactions = self.counter("interactions", "New interactions.", "kind")

@@ -1,9 +1,10 @@
 """`serve`: the service behind an HTTP server."""
 
+import logging
 import os
 import socket
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ from sparseshield.errors import InputError
 from sparseshield.service.engine import Service
 from sparseshield.service.http.app import create_app
 from sparseshield.service.settings import Settings, read_settings, settings_from
-from sparseshield.service.state import Tokens
+from sparseshield.service.state import DEFAULT_STATE, Tokens
 
-DEFAULT_STATE, DEMO_STATE, DEFAULT_PORT = "sparseshield-state", "sparseshield-demo", 8000
+DEMO_STATE, DEFAULT_PORT = "sparseshield-demo", 8000
 MAX_CONNECTIONS = 1000
+_DEMO_EVENTS = 300_000  # some hours of it, which keeps rebuilds cheap however long it runs
+_DEMO_CAP = 10_000  # its few users would all reach the usual one within hours
 _SWITCH_SECONDS = 0.0005  # a request needs the GIL several times, and by default waits 5 ms for it each time
 
 
@@ -32,6 +35,7 @@ def serve(
     token: str | None = None,
     enforce: bool = False,
     demo: bool = False,
+    history: Sequence[str | os.PathLike[str]] = (),
     detector: DetectorSource = None,
     threads: int | None = None,
     on_start: Callable[[Service, str], None] | None = None,
@@ -39,15 +43,26 @@ def serve(
     """Run the live service until it is interrupted.
 
     `policy` is the path of a TOML file, or its contents as a mapping. `token` is the platform's. `demo` plays a
-    generated stream and enforces. `on_start` is given the service and its address once that is open.
+    generated stream and enforces. `history` adds archives to the policy's. `on_start` is given the service and its
+    address once that is open.
     """
     settings = (
         settings_from(dict(policy)) if isinstance(policy, Mapping) else read_settings(policy) if policy else Settings()
     )
     if enforce or demo:
         settings = msgspec.structs.replace(settings, mode="enforce")
+    if history:
+        archives = [history] if isinstance(history, str | os.PathLike) else history
+        settings = msgspec.structs.replace(settings, history=[*settings.history, *map(Path, archives)])
+    if demo:
+        limits = msgspec.structs.replace(settings.limits, events=min(settings.limits.events, _DEMO_EVENTS))
+        cap = _DEMO_CAP if settings.daily_cap == Settings().daily_cap else settings.daily_cap
+        settings = msgspec.structs.replace(settings, limits=limits, daily_cap=cap)
     folder = Path(state or (DEMO_STATE if demo else DEFAULT_STATE))
-    with Service(folder, settings, detector=detector, threads=threads) as service, _listening(host, port) as listener:
+    with (
+        Service(folder, settings, detector=detector, threads=threads, demo=demo) as service,
+        _listening(host, port) as listener,
+    ):
         server = http_server(service, Tokens(folder, token))
         if on_start:
             on_start(service, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
@@ -58,6 +73,7 @@ def serve(
 
 def http_server(service: Service, tokens: Tokens) -> uvicorn.Server:
     """Requests are not logged, since an address may hold a token or a user."""
+    logging.getLogger("uvicorn.access").disabled = True  # else any handler that is put on it turns it back on
     config = uvicorn.Config(
         create_app(service, tokens),
         access_log=False,

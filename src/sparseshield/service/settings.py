@@ -16,7 +16,9 @@ from sparseshield.immunization.planning import DEFAULT_BUDGET
 from sparseshield.ledger.pruning import Allowance
 from sparseshield.pipeline.loading import replay_model
 from sparseshield.policy import Policy
+from sparseshield.service.feed.settings import FeedSettings
 from sparseshield.service.section import Positive, Section
+from sparseshield.service.sources.settings import KINDS, AnySource, Publish, check_together
 
 MOST_BUDGET = 100_000
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -54,10 +56,14 @@ class Settings(Section, frozen=True):
     history: list[Path] = field(default_factory=list)  # archives that the graph starts from
     risk: Path | None = None  # a table from `users rank`
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
+    sources: list[AnySource] = field(default_factory=list)
+    publish: Publish | None = None
     limits: Limits = field(default_factory=Limits)
+    feed: FeedSettings | None = None
 
     def __post_init__(self) -> None:
         replay_model(self.probability)
+        check_together(self.sources)
         needs_sources = load_method(self.policy.method).SOURCES is Sources.REQUIRED
         if self.strategy == "preventive" and needs_sources:
             raise InputError(f"{self.policy.method} needs a post's sources, so it cannot make a preventive set")
@@ -123,6 +129,10 @@ def _explained(complaint: str) -> str:
             cause += f"; did you mean {close!r}?" if close != unknown[1] else " here; it belongs under another heading"
     elif cause.startswith("Invalid enum value") and place in Settings.__annotations__:
         cause += f"; choose {' or '.join(Settings.__annotations__[place].__args__)}"
+    elif place.startswith("sources[") and (place.endswith(".kind") or cause.endswith("`kind`")):
+        cause += f"; choose from {', '.join(KINDS)}"
+    elif place == "sources":
+        cause += "; head each source with [[sources]], in double brackets"
     return f"{place}: {cause}" if place else cause
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from sparseshield.errors import InputError
 from sparseshield.outputs import check_folder, replacing
 
+DEFAULT_STATE = "sparseshield-state"
 _LOCK = "lock"
 
 
@@ -46,7 +47,7 @@ class Tokens:
     def __init__(self, folder: str | os.PathLike[str], platform: str | None = None) -> None:
         self._tokens = {role: _stored(token_file(folder, role)) for role in Role}
         if platform is not None:
-            self._tokens[Role.PLATFORM] = _checked(platform)
+            self._tokens[Role.PLATFORM] = checked_token(platform)
         if self._tokens[Role.PLATFORM] == self._tokens[Role.MODERATOR]:
             raise InputError("the platform's token must differ from the moderator's", file=folder)
 
@@ -62,10 +63,10 @@ def _stored(path: Path) -> bytes:
     if not path.exists():
         with replacing(path, private=True) as file:
             file.write(secrets.token_urlsafe(32).encode() + b"\n")
-    return _checked(path.read_text("utf-8-sig", "replace").strip(), path)
+    return checked_token(path.read_text("utf-8-sig", "replace").strip(), path)
 
 
-def _checked(token: str, file: Path | None = None) -> bytes:
+def checked_token(token: str, file: Path | None = None) -> bytes:
     if not (token and token.isascii() and token.isprintable()) or " " in token:
         raise InputError("a token is one word of ASCII letters, digits and signs, and cannot be empty", file=file)
     return token.encode()

@@ -12,9 +12,9 @@ from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
 from sparseshield.posts.decoder import GENERATED_MARK
 from sparseshield.posts.generate.activity import DAY, Act, Activity
-from sparseshield.posts.generate.network import Network, make_network
-from sparseshield.posts.generate.wording import texts, user_names
-from sparseshield.posts.generate.writing import PLATFORMS, Platform
+from sparseshield.posts.generate.network import make_network
+from sparseshield.posts.generate.spelling import Spelled
+from sparseshield.posts.generate.writing import PLATFORMS
 
 RULES = ("independent", "complex")
 _START = int(datetime(2026, 3, 2, tzinfo=UTC).timestamp()) * 10**6
@@ -58,28 +58,16 @@ def generate_stream(
     platform, random = PLATFORMS[format], np.random.default_rng(seed)
     network = make_network(users, random)
     activity = Activity(network, random, span=int(days * DAY), rule=rule, quiet_acts=platform.has_likes_and_follows)
-    stream = activity.draw(events)
-    names = user_names(activity.user_count)
-    stream = _spelled_out(stream, names, network, platform, random)
-    places = np.zeros(stream["number"].to_numpy().max() + 1, np.int64)
-    places[stream["number"].to_numpy()] = np.arange(events)
-
-    def referred(numbers: pl.Series, prefix: str) -> pl.DataFrame:
-        rows = pl.Series(places[numbers.fill_null(-1).to_numpy()]).set((numbers < 0).fill_null(True), None)
-        return stream.select(pl.all().gather(rows).name.prefix(prefix))
-
-    line = platform.line()
+    spelled = Spelled(activity.draw(events), activity.user_count, network, platform, random, start=_START)
+    stream, ids = spelled.events, spelled.user_ids
     with replacing(path) as file, progress.task("Generating", events) as advance:
         file.write(GENERATED_MARK + b',"notice":"Every account and post here is invented.","seed":%d}\n' % seed)
         for part in stream.iter_slices(_LINES_AT_ONCE):
-            subjects = referred(part["subject"], "subject_")
-            others = [*subjects, *referred(subjects["subject_subject"], "quoted_"), *referred(part["via"], "via_")]
-            file.write(part.hstack(others).select(line.str.join("\n") + "\n").item().encode())
+            file.write((spelled.lines(part).str.join("\n") + "\n").item().encode())
             advance(part.height)
 
     reposts = stream.filter(pl.col.act == Act.REPOST)
-    original, via = referred(reposts["subject"], ""), referred(reposts["via"], "")
-    ids = platform.user_prefix + names
+    original, via = spelled.referred(reposts["subject"]), spelled.referred(reposts["via"])
     return Truth(
         pl.DataFrame({"source": ids[network.authors], "target": ids[network.followers]}).with_columns(
             probability=network.probabilities
@@ -89,23 +77,3 @@ def generate_stream(
             "id", "user", "time", post=original["id"], parent=via["user"].fill_null(original["user"]), via=via["id"]
         ),
     )
-
-
-def _spelled_out(
-    stream: pl.DataFrame, names: pl.Series, network: Network, platform: Platform, random: np.random.Generator
-) -> pl.DataFrame:
-    """With names, ids, texts and dates in place of numbers."""
-    rows = (stream["act"] <= Act.QUOTE).arg_true()
-    posts = stream[rows]
-    communities = network.communities[posts["user"].to_numpy() % len(network.communities)]
-    words = texts(communities, posts["act"] != Act.POST, posts["hostile"], random)
-    others = stream["other"].set(stream["other"] < 0, None)
-    words = ("@" + names.gather(others[rows]) + " " + words).fill_null(words)
-    ids = platform.user_prefix + names
-    stream = stream.with_row_index("place", 1).with_columns(
-        user=ids.gather(stream["user"]),
-        other=ids.gather(others),
-        time=pl.col.time + _START,
-        text=pl.repeat(None, stream.height, dtype=pl.String, eager=True).scatter(rows, words),
-    )
-    return stream.with_columns(id=platform.event_id).rechunk()

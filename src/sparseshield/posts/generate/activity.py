@@ -65,6 +65,11 @@ class Activity:
             posts += count
         return pl.concat(self._parts).sort("time", "number").head(events)
 
+    def draw_posts(self, count: int) -> pl.DataFrame:
+        """This many new posts and all that follows from them, in time order, even past the end."""
+        self._add_round(count)
+        return pl.concat(self._parts).sort("time", "number")
+
     def _add_round(self, count: int) -> None:
         first_part = len(self._parts)
         posts = self._new_posts(count)

@@ -67,7 +67,8 @@ def add_routes(app: FastAPI, service: Service) -> None:
             raise RefusalError(
                 400, f"line {skipped[0].line}: {skipped[0].cause}" if skipped else "the body holds no events"
             )
-        await asyncio.wrap_future(service.intake.submit(Delivery(_SOURCE, events, log.event_count, None, arrived_at)))
+        delivery = Delivery(_SOURCE, events, log.event_count, None, arrived_at, log.generated)
+        await asyncio.wrap_future(service.intake.submit(delivery))
         stored_at = time.time()
         while wait and service.planner.has_unplanned(stored_at) and time.time() < stored_at + _WAIT_SECONDS:
             await asyncio.sleep(0.01)

@@ -1,0 +1,53 @@
+"""A generated stream without an end, in Jetstream's format: a quiet past, and busy scenes that follow each other."""
+
+import numpy as np
+import polars as pl
+
+from sparseshield.posts.generate.activity import DAY, Act, Activity
+from sparseshield.posts.generate.network import Network, make_network
+from sparseshield.posts.generate.spelling import Spelled
+from sparseshield.posts.generate.writing import PLATFORMS
+
+SCENE = 300 * 10**6
+_USERS = 1500
+_POSTS_A_SCENE, _HOSTILE_POSTS_A_SCENE, _POSTS_A_DAY = 500, 40, 1000
+_PACE = 5  # cascades run this much faster than in an archive, so that one can watch them
+_HOSTILE_AUTHORS = 60  # the accounts with the largest audiences
+
+
+class World:
+    """Its frames have a `time` and a `line`. Each depends on the seed and its own times alone."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._network = seed, make_network(_USERS, np.random.default_rng(seed))
+
+    def scene(self, start: int) -> pl.DataFrame:
+        """The posts of one `SCENE`, and all that they set off, however much later."""
+        return self._drawn(start, SCENE, _POSTS_A_SCENE, _HOSTILE_POSTS_A_SCENE)
+
+    def past(self, start: int, end: int) -> pl.DataFrame:
+        return self._drawn(start, end - start, 1 + _POSTS_A_DAY * (end - start) // DAY, 0).filter(pl.col.time < end)
+
+    def _drawn(self, start: int, span: int, posts: int, hostile_posts: int) -> pl.DataFrame:
+        random = np.random.default_rng([self._seed, start])
+        activity = _Scripted(self._network, random, span * _PACE, hostile_posts)
+        stream = activity.draw_posts(posts).with_columns(pl.col.time // _PACE)
+        numbers = pl.col("number", "subject", "via")  # counted from the start's time, which keeps ids apart
+        stream = stream.with_columns(pl.when(numbers >= 0).then(numbers + start).otherwise(numbers))
+        spelled = Spelled(stream, _USERS, self._network, PLATFORMS["jetstream"], random, start=start)
+        return pl.DataFrame({"time": spelled.events["time"], "line": spelled.lines(spelled.events).cast(pl.Binary)})
+
+
+class _Scripted(Activity):
+    """Hostile posts come at a steady pace, from authors whose posts spread."""
+
+    def __init__(self, network: Network, random: np.random.Generator, span: int, hostile_posts: int) -> None:
+        super().__init__(network, random, span=span, rule="independent", quiet_acts=True)
+        self._hostile_posts = hostile_posts
+
+    def _new_posts(self, count: int) -> pl.DataFrame:
+        random, network, hostile = self._random, self._network, self._hostile_posts
+        users, times = random.choice(_USERS, count, p=network.activity), random.integers(self._span, size=count)
+        users[:hostile] = random.choice(np.argsort(-network.audiences, kind="stable")[:_HOSTILE_AUTHORS], hostile)
+        times[:hostile] = (np.arange(hostile) + random.random(hostile) / 2) * self._span / max(hostile, 1)
+        return self._add(Act.POST, users, times, hostile=np.arange(count) < hostile)

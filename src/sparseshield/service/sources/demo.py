@@ -1,0 +1,51 @@
+"""The source behind `serve --demo`: the endless generated stream, played as the machine's clock reaches it."""
+
+import time
+
+import polars as pl
+
+from sparseshield.posts.generate.activity import DAY
+from sparseshield.posts.generate.endless import SCENE, World
+from sparseshield.service.clock import wall_time
+from sparseshield.service.sources.following import Follower, Parcel, decode_lines
+
+_HISTORY = 3 * DAY
+_LEAD = 2 * SCENE  # played ahead of the present, so that cascades are already under way
+_RECENT = 200 * 10**6  # older posts come without their text, and so are not flagged
+_STEP_SECONDS = 1
+
+
+class Demo:
+    """The cursor is a time. The stream is the same whenever it is generated, so a restart goes on from there."""
+
+    def __init__(self, seed: int) -> None:
+        self._world = World(seed)
+        self._coming = pl.DataFrame(schema={"time": pl.Int64, "line": pl.Binary})
+        self._next_scene = self._played = 0
+
+    def catch_up(self, follower: Follower) -> None:
+        """Fill the time since the cursor with history."""
+        now = wall_time()
+        self._played, self._coming = int(follower.cursor or 0), self._coming.clear()
+        self._next_scene = (now - _LEAD) // SCENE * SCENE
+        if (start := max(self._played, now - _HISTORY)) < self._next_scene:
+            self._coming = self._world.past(start, self._next_scene)
+        self._play(follower, now - _RECENT, text=False)
+
+    def __call__(self, follower: Follower) -> None:
+        while True:
+            if wall_time() - self._played > _LEAD:  # the machine slept
+                self.catch_up(follower)
+            self._play(follower, wall_time(), text=True)
+            follower.sleep(_STEP_SECONDS)
+
+    def _play(self, follower: Follower, until: int, *, text: bool) -> None:
+        while self._next_scene <= until:
+            self._coming = pl.concat([self._coming, self._world.scene(self._next_scene)]).sort("time")
+            self._next_scene += SCENE
+        if until <= self._played:
+            return
+        due = self._coming.filter(pl.col.time > self._played, pl.col.time <= until)
+        events, log = decode_lines(due["line"].to_list(), text=text)
+        follower.hand_over(Parcel(events, log.event_count, str(until), time.time(), generated=True))
+        self._played, self._coming = until, self._coming.filter(pl.col.time > until)

@@ -1,0 +1,143 @@
+"""Playing archives: as a source, or without their text as the history that the graph starts from."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from hashlib import blake2b
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sparseshield.errors import InputError
+from sparseshield.inputs import Input, find_inputs
+from sparseshield.ledger.chunks import ARRIVAL
+from sparseshield.posts import PostBatch, ReadLog, is_archive, read_batches
+from sparseshield.posts.decoder import GENERATED_MARK
+from sparseshield.service.clock import wall_time
+from sparseshield.service.sources.following import BATCH_EVENTS, BATCH_SECONDS, Follower, Parcel
+from sparseshield.service.sources.settings import Replay
+
+Times = NDArray[np.int64]
+
+_DONE = -1
+_HISTORY_ROWS = 50_000
+_LONGEST_PAUSE = 10  # seconds of waiting, so that one stray date cannot hold up a replay for years
+_log = logging.getLogger(__name__)
+
+
+class Archives:
+    """The cursor gives the rows done for each file. It knows a file by its size and start, so files may move."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        *,
+        speed: float | None = None,
+        columns: Mapping[str, str] | None = None,
+        text: bool = True,
+        after_batch: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._speed, self._columns, self._text, self._after_batch = speed, columns, text, after_batch
+        self._files = [file for path in paths for file in _archives_at(path, columns)]
+        self._done: dict[str, int] = {}
+        self._head: tuple[int, float] | None = None  # a time in the archive, and when it is played
+
+    def __call__(self, follower: Follower) -> None:
+        self._done, self._head = msgspec.json.decode(follower.cursor or "{}"), None
+        for file in self._files:
+            try:
+                self._play(file, follower)
+            except InputError as error:  # reading it again would not mend it
+                _log.error("%s", error)
+                follower.report_gap("an archive could not be read to its end; the log has the details", math.inf)
+
+    def _play(self, file: Input, follower: Follower) -> None:
+        head, log, offset = file.head(), ReadLog(), 0
+        key, generated = blake2b(b"%d %b" % (file.size or 0, head), digest_size=8).hexdigest(), GENERATED_MARK in head
+        if self._done.get(key) == _DONE:
+            return
+        for batch in read_batches(file, log=log, text=self._text, columns=self._columns):
+            times, frames, start = *_timeline(batch), max(self._done.get(key, 0) - offset, 0)
+            follower.sleep(0)
+            while start < len(times):
+                end, due = self._next_part(times, start)
+                follower.sleep(max(due - time.time(), 0))
+                events, self._done[key] = _part(batch, frames, start, end), offset + end
+                follower.hand_over(Parcel(events, _event_count(events), self._cursor, due, generated=generated))
+                self._after_batch()
+                start = end
+            offset += len(times)
+        self._done[key] = _DONE
+        follower.hand_over(Parcel(PostBatch(), 0, self._cursor, None, log.skipped_count, log.generated))
+
+    @property
+    def _cursor(self) -> str:
+        return msgspec.json.encode(self._done).decode()
+
+    def _next_part(self, times: Times, start: int) -> tuple[int, float]:
+        """Where it ends, and when it is due."""
+        end, first = min(start + (BATCH_EVENTS if self._text else _HISTORY_ROWS), len(times)), int(times[start])
+        if self._speed is None:
+            return end, time.time()
+        played, played_at = self._head or (first, time.time())
+        due = played_at + min(max(first - played, 0) / 1e6 / self._speed, _LONGEST_PAUSE)
+        self._head = max(first, played), due
+        return min(end, int(times.searchsorted(self._head[0] + int(BATCH_SECONDS * 1e6 * self._speed), "right"))), due
+
+
+class Reader(Archives):
+    def __init__(self, source: Replay) -> None:
+        super().__init__([source.path], speed=source.speed, columns=source.columns)
+
+
+def _archives_at(path: Path, columns: Mapping[str, str] | None) -> list[Input]:
+    files = find_inputs(path)
+    if any(file.size is None for file in files):
+        raise InputError("a pipe cannot be resumed after a restart; send its events to POST /v1/events", file=path)
+    archives = []
+    for file in files:
+        try:
+            is_wanted = is_archive(file, columns=columns)
+        except InputError:
+            if len(files) == 1:
+                raise
+            is_wanted = False
+        if is_wanted:
+            archives.append(file)
+        elif len(files) > 1:
+            _log.warning("%s: passed over, because it holds no posts or interactions", file)
+    if not archives:
+        raise InputError("holds no posts or interactions", file=path)
+    return archives
+
+
+def _timeline(batch: PostBatch) -> tuple[Times, Times]:
+    """When each row is played, in order, and which of the three frames it is from. Each frame keeps its own order.
+
+    So the old post inside a retweet comes where the file has it. An undated deletion comes last.
+    """
+    dates = batch.posts.select(ARRIVAL).to_series(), batch.interactions["time"], batch.removals["time"]
+    true = [times.set((times > wall_time()).fill_null(False), None).cum_max() for times in dates]
+    first, last = pl.concat(true).min() or 0, pl.concat(true).max() or 0
+    filled = [times.forward_fill().fill_null(first) for times in true[:2]] + [true[2].backward_fill().fill_null(last)]
+    times = pl.concat(filled).to_numpy()
+    order = np.argsort(times, kind="stable")
+    return times[order], np.repeat(np.arange(3), [len(times) for times in dates])[order]
+
+
+def _part(batch: PostBatch, frames: Times, start: int, end: int) -> PostBatch:
+    firsts, counts = (np.bincount(rows, minlength=3).tolist() for rows in (frames[:start], frames[start:end]))
+    posts, interactions, removals = map(
+        pl.DataFrame.slice, (batch.posts, batch.interactions, batch.removals), firsts, counts
+    )
+    return PostBatch(posts, interactions, removals)
+
+
+def _event_count(events: PostBatch) -> int:
+    """A reply, quote or mention came in the same event as its post."""
+    own = events.interactions["id"].is_in(events.posts["id"].implode()).sum()
+    return events.posts.height + events.interactions.height - int(own) + events.removals.height

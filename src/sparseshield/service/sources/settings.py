@@ -1,0 +1,118 @@
+"""The policy's `[[sources]]` and `[publish]` tables."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Meta, field
+
+from sparseshield.errors import InputError
+from sparseshield.posts.formats.jetstream import LIKE, POST, REPOST
+from sparseshield.service.section import Positive, Section
+
+KINDS = ("jetstream", "mastodon", "kafka", "replay")
+DEMO, HISTORY = "demo", "history"
+Word = Annotated[str, Meta(min_length=1)]
+Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
+_MASTODON_STREAMS = ("public", "public:local", "public:remote", "user", "hashtag", "hashtag:local", "list")
+
+
+class Source(Section, tag_field="kind", frozen=True, kw_only=True):
+    name: Annotated[str, Meta(pattern=r"^[\w.-]{1,40}\Z")] | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def label(self) -> str:
+        """What its cursor is stored under, and what the health and the metrics call it."""
+        return self.name or self.kind
+
+
+class Jetstream(Source, tag="jetstream", frozen=True, kw_only=True):
+    url: str
+    version: Literal[1, 2] | None = None
+    collections: Annotated[list[Word], Meta(min_length=1, max_length=100)] = field(
+        default_factory=lambda: [POST, REPOST, LIKE]
+    )
+    silence_seconds: Positive = 30
+
+    def __post_init__(self) -> None:
+        _check_address("url", self.url, "wss", "ws")
+        if not any(POST.startswith(name[:-1]) if name.endswith(".*") else name == POST for name in self.collections):
+            raise InputError(f"collections must include {POST}, or nothing could be flagged")
+
+
+class Mastodon(Source, tag="mastodon", frozen=True, kw_only=True):
+    url: str
+    streaming_url: str | None = None
+    stream: str = "public"
+    tag: Word | None = None
+    list: Word | int | None = None
+    token_env: Word | None = None
+    token_file: Path | None = None
+    silence_seconds: Positive = 60
+
+    def __post_init__(self) -> None:
+        _check_address("url", self.url, "https", "http")
+        if self.streaming_url is not None:
+            _check_address("streaming_url", self.streaming_url, "wss", "ws")
+        if self.stream not in _MASTODON_STREAMS:
+            raise InputError(f"unknown stream {self.stream!r}; choose from {', '.join(_MASTODON_STREAMS)}")
+        for stream, setting in ("hashtag", "tag"), ("list", "list"):
+            if self.stream.startswith(stream) != (getattr(self, setting) is not None):
+                raise InputError(f'stream = "{stream}" and the setting {setting!r} go together')
+        if (self.token_env is None) == (self.token_file is None):
+            raise InputError("say where the access token is, with either token_env or token_file")
+
+
+class Kafka(Source, tag="kafka", frozen=True, kw_only=True):
+    servers: Word | Annotated[list[Word], Meta(min_length=1)]
+    topics: Topic | Annotated[list[Topic], Meta(min_length=1)]
+    start: Literal["earliest", "latest"] = "earliest"
+    options: dict[str, Any] = field(default_factory=dict)
+    options_env: dict[str, Any] = field(default_factory=dict)
+    silence_seconds: Positive = 30
+
+
+class Replay(Source, tag="replay", frozen=True, kw_only=True):
+    path: Path
+    speed: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+
+class Publish(Section, frozen=True, kw_only=True):
+    servers: Word | Annotated[list[Word], Meta(min_length=1)]
+    topic: Topic
+    options: dict[str, Any] = field(default_factory=dict)
+    options_env: dict[str, Any] = field(default_factory=dict)
+
+
+AnySource = Jetstream | Mastodon | Kafka | Replay
+
+
+def check_together(sources: list[AnySource]) -> None:
+    for label, count in Counter([DEMO, HISTORY, "http", *(source.label for source in sources)]).items():
+        if count > 1:
+            raise InputError(f"the name {label!r} is taken; give each source a name of its own")
+    if len({host_of(source.url) for source in sources if isinstance(source, Mastodon)}) > 1:
+        raise InputError("Mastodon's ids hold within one server only, so each server needs a service of its own")
+
+
+def host_of(url: str) -> str:
+    return urlsplit(url).netloc.lower()
+
+
+def _check_address(setting: str, url: str, secure: str, plain: str) -> None:
+    """The message does not repeat the address, which may hold a secret."""
+    try:
+        parts = urlsplit(url)
+        is_sound = parts.scheme in (secure, plain) and (parts.hostname or "").encode("idna") and parts.port != 0
+    except ValueError:
+        is_sound = False
+    if not is_sound or " " in url or not url.isprintable():
+        raise InputError(f"{setting} must look like {secure}://HOST or {plain}://HOST:PORT")
+    if parts.query or parts.fragment or "@" in parts.netloc:
+        raise InputError(f"{setting} cannot hold a query, a fragment or a password")
