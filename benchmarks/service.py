@@ -34,7 +34,7 @@ def address(number: int) -> str:
 
 
 def feeds(viewers: list[str], own_posts: list[str]) -> list[bytes]:
-    """Each viewer asks about 100 posts, one of which they may be shielded from. One in twenty of the others is flagged."""
+    """Each viewer asks about 100 posts: one that they may be shielded from, and others, one in twenty flagged."""
     others = np.random.default_rng(0).integers(20_000_000, size=(len(viewers), 99)).tolist()
     asked = zip(viewers, own_posts, others, strict=True)
     return [msgspec.json.encode({"viewer": viewer, "posts": [own, *map(address, rest)]}) for viewer, own, rest in asked]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from itertools import accumulate
 
 import polars as pl
 
@@ -19,7 +18,7 @@ _PENDING = pl.Schema({"number": pl.Int64(), **REMOVALS, "chunk": pl.Int64()})
 
 
 class Sweep:
-    """One pass over the chunks as they stand, from the stream time `start` on, and over `most_rows` at most."""
+    """One pass over the chunks as they stand, from the stream time `start` on. The ledger keeps `most_rows` events."""
 
     def __init__(self, database: Database, start: int = -(1 << 62), most_rows: float = float("inf")) -> None:
         self._database, self._start = database, start
@@ -30,11 +29,8 @@ class Sweep:
             pending = column(db, f"json_array({', '.join(_PENDING)})", "removals")
         finally:
             db.rollback()
-        later_rows = [*accumulate(chunk.row_count for chunk in reversed(listing))][::-1]
-        is_kept = [
-            rows <= most_rows and chunk.last_time >= start for chunk, rows in zip(listing, later_rows, strict=True)
-        ]
-        self.chunks = [chunk for chunk, kept in zip(listing, is_kept, strict=True) if kept]
+        self.chunks = [chunk for chunk in listing if chunk.last_time >= start]
+        self._full_rows = min(_FULL_CHUNK_ROWS, most_rows / 10)  # eviction takes a whole chunk
         self._removals = pl.DataFrame(pending, _PENDING, orient="row")
         self._accounts = self._removals.drop_nulls("account").group_by("account").agg(pl.col("time", "chunk").max())
         self._ids = self._removals.drop_nulls("id").group_by("id").agg(pl.col("time", "chunk").max())
@@ -45,7 +41,7 @@ class Sweep:
 
     def read(self, *, erase: bool = False) -> Iterator[PostBatch]:
         """The standing events, oldest first. Small chunks are joined on the way, and with `erase` any is mended."""
-        for group in _groups(self.chunks):
+        for group in _groups(self.chunks, self._full_rows):
             events = joined([self._standing(chunk) for chunk in group])
             if erase or len(group) > _SCATTERED:
                 standing_rows, named = events.posts.height + events.interactions.height, events
@@ -103,12 +99,12 @@ class Sweep:
         return PostBatch(events.posts, interactions)
 
 
-def _groups(listing: list[Chunk]) -> Iterator[list[Chunk]]:
+def _groups(listing: list[Chunk], full_rows: float) -> Iterator[list[Chunk]]:
     """Runs of chunks that together are no larger than a full one."""
     group: list[Chunk] = []
     rows = 0
     for chunk in listing:
-        if group and rows + chunk.row_count > _FULL_CHUNK_ROWS:
+        if group and rows + chunk.row_count > full_rows:
             yield group
             group, rows = [], 0
         group.append(chunk)
