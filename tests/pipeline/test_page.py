@@ -1,11 +1,9 @@
 import html
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import pytest
-from conftest import skip_outside_ci
+from browsing import PHONE, chromium, drawn_images, fits_its_window
 
 import sparseshield as ss
 from sparseshield.pipeline.decision import CascadePicture, Decision, Estimate, Outcome
@@ -118,17 +116,13 @@ def test_a_huge_run_gives_a_bounded_page_that_says_what_it_leaves_out():
     assert ">wording 49998<" not in page
 
 
-def test_in_a_browser_texts_are_hidden_and_the_page_fits_a_phone(tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        skip_outside_ci("needs Chromium")
-    probe = """<iframe srcdoc="{}" style="width: 360px; border: 0" onload="
-        const page = this.contentDocument, shown = () => [...page.querySelectorAll('blockquote')]
-            .filter(quote => quote.checkVisibility()).length, before = shown();
-        page.querySelectorAll('details').forEach(part => part.open = true);
-        document.body.textContent = ['found', before, shown(), page.documentElement.scrollWidth <= 360,
-            [...page.images].filter(image => image.naturalWidth).length].join(' ')"></iframe>"""
-    (tmp_path / "probe.html").write_text(probe.format(html.escape(render_report(hostile_run()))), encoding="utf-8")
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path / 'profile'}"]
-    command = [browser, *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()]
-    assert "found 0 3 true 2" in subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+def test_in_a_browser_texts_are_hidden_and_the_page_fits_a_phone():
+    with chromium() as browser:
+        page = browser.new_page(viewport=PHONE)
+        page.set_content(render_report(hostile_run()))
+        assert page.locator("blockquote:visible").count() == 0
+        page.evaluate("() => document.querySelectorAll('details').forEach(part => part.open = true)")
+        assert page.locator("blockquote:visible").count() == 3
+        assert fits_its_window(page)
+        assert drawn_images(page) == 2
+        assert page.locator("time").evaluate_all("times => times.map(time => time.getClientRects().length)") == [1] * 3

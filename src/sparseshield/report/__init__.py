@@ -1,6 +1,7 @@
-"""What every page shares: one shell, one stylesheet, and charts as SVG. No page runs a script or loads anything.
+"""What every page shares: one shell, one stylesheet, and charts as SVG. No report runs a script or loads anything.
 
-A template extends `base.html`, fills its blocks `title`, `content` and `footer`, and may import `parts.html`.
+A template extends `base.html`, fills its blocks `title`, `content` and `footer`, and may import `parts.html` and
+`decisions.html`.
 """
 
 from sparseshield.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, Chart, chart

@@ -7,9 +7,9 @@ from typing import Any
 import jinja2
 
 from sparseshield import __version__
-from sparseshield.report.spelling import counted, duration, number, percent, ratio, visible
+from sparseshield.report.spelling import counted, duration, marked, minute, number, percent, period, ratio, visible
 
-_FILTERS = (number, percent, ratio, counted, duration, visible)
+_FILTERS = (number, percent, ratio, counted, duration, period, minute, visible, marked)
 
 
 def render_page(template: Path, /, **context: Any) -> str:

@@ -1,5 +1,8 @@
 """Numbers and users' text, as pages and terminal tables show them."""
 
+import re
+from collections.abc import Sequence
+
 MISSING = "\N{EN DASH}"
 
 
@@ -46,6 +49,37 @@ def duration(seconds: float | None) -> str:
     if seconds is None:
         return MISSING
     return f"{number(seconds * 1000)} ms" if seconds < 1 else f"{number(seconds)} s"
+
+
+def period(seconds: float) -> str:
+    """A long time, roughly.
+
+    >>> [period(seconds) for seconds in (0.24, 45, 600, 7200, 400_000)]
+    ['0.2 s', '45 s', '10 min', '2 hours', '5 days']
+    """
+    for unit, length in ("days", 86_400), ("hours", 3600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 0):.{int(seconds < 10)}f} s"
+
+
+def minute(time: str) -> str:
+    """
+    >>> minute("2026-03-04T22:55:21.375Z")
+    '2026-03-04 22:55 UTC'
+    """
+    return f"{time.replace('T', ' ').rsplit(':', 1)[0]} UTC"
+
+
+def marked(text: str, words: Sequence[str]) -> list[tuple[str, bool]]:
+    """The text in pieces, each with whether it is one of the words.
+
+    >>> marked("a cat, a catalogue", ["cat"])
+    [('a ', False), ('cat', True), (', a catalogue', False)]
+    """
+    choices = "|".join(re.escape(word) for word in sorted(words, key=len, reverse=True) if len(word) <= 100)
+    pieces = re.split(rf"(?<![^\W_])({choices})(?![^\W_])", text) if choices else [text]
+    return [(piece, place % 2 == 1) for place, piece in enumerate(pieces)]
 
 
 def visible(text: str, limit: int = 200) -> str:

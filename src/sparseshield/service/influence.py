@@ -23,6 +23,7 @@ _TINY_ROWS, _SMALL_ROWS = 20_000, 200_000  # rebuilt within some tens, and some 
 _ROWS_ERASED_A_SECOND = 10_000  # paces the rewriting of chunks, which would otherwise wear out a disk
 _MOST_SMALL_CHUNKS = 64
 _SLIDE_SECONDS = 600
+_COMMIT_SECONDS = 10  # a row is stamped before its commit lets readers see it
 
 
 class Influence:
@@ -49,9 +50,14 @@ class Influence:
         self._built_at = self._erased_at = self._chosen_at = -math.inf
         self._build_seconds = self._viewers_as_of = 0.0
 
+    @property
+    def age(self) -> float:
+        """Seconds since the snapshot was built."""
+        return time.monotonic() - self._built_at
+
     def step(self) -> None:
         """Rebuild if it is time to."""
-        db, age = self._database.reader, time.monotonic() - self._built_at
+        db, age = self._database.reader, self.age
         listing = chunks.listing(db)
         removal_count = db.execute("SELECT count(*) FROM removals").fetchone()[0]
         has_old_rows = any(chunk.first_time < self._window_start() - DAY for chunk in listing)
@@ -83,7 +89,7 @@ class Influence:
         """Those who first read the feed after the last rebuild are candidates too. Call it under `planning`."""
         if self.viewers_only and self.snapshot:
             since, self._viewers_as_of = self._viewers_as_of, time.time()
-            self.snapshot.control(self._viewers(since))
+            self.snapshot.control(self._viewers(since - _COMMIT_SECONDS))
 
     def rebuild(self, *, erase: bool = False) -> None:
         with self._building:

@@ -9,13 +9,14 @@ from starlette.exceptions import HTTPException
 from sparseshield import __version__
 from sparseshield.errors import InputError
 from sparseshield.ledger.verdicts import UnknownDecisionError
+from sparseshield.service.dashboard import routes as dashboard
 from sparseshield.service.engine import Service
-from sparseshield.service.http import decisions, platform, status
+from sparseshield.service.http import decisions, exports, feed, platform, scoring, status
 from sparseshield.service.http.guard import Access, Guard, RefusalError
 from sparseshield.service.intake import NotStoredError
 from sparseshield.service.state import Tokens
 
-_ROUTES = (platform, decisions, status)
+_ROUTES = (platform, decisions, status, scoring, exports, feed, dashboard)
 
 
 def create_app(service: Service, tokens: Tokens) -> Guard:

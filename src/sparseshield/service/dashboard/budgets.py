@@ -1,0 +1,57 @@
+"""What a smaller budget would have saved, from the recorded gain of each pick."""
+
+from itertools import chain
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseshield.graph.network import Floats
+from sparseshield.ledger import records
+from sparseshield.report import BLUE, ORANGE, chart
+from sparseshield.service.dashboard.queue import LISTS
+
+MOST_PLANS = 300
+_LADDER = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 500, 1000, 10_000)
+
+
+class Curve(NamedTuple):
+    """`saved` and `feeds` are totals over the plans, for each budget from 0 up to the largest that they had."""
+
+    plan_count: int
+    full_count: int  # those that used up their budget
+    left_out: int  # those that shield a source, which costs one of the budget for many feeds
+    reach_without_plan: float
+    saved: Floats
+    feeds: Floats
+
+    @property
+    def largest(self) -> int:
+        return len(self.saved) - 1
+
+    def budgets(self, *wanted: int | None) -> list[int]:
+        return sorted({budget for budget in (*_LADDER, *wanted, self.largest) if budget and budget <= self.largest})
+
+
+def recent_curve(db: Connection) -> Curve:
+    """A plan's first picks are a plan too, since each gain was estimated with only the picks before it in place."""
+    latest = records.find(db, f"{LISTS['shielded'].condition} ORDER BY expires_at DESC LIMIT {MOST_PLANS}")
+    plans = [record.plan for record in latest if record.plan and not record.plan.shielded_sources]
+    saved, feeds = np.zeros((2, 1 + max((plan.budget for plan in plans), default=0)))
+    for plan in plans:
+        gains = list(chain.from_iterable(added.gains for added in plan.decision.rounds))
+        saved[1 : 1 + len(gains)] += gains
+        feeds[1 : 1 + len(gains)] += 1
+    reach = sum(plan.decision.estimate.reach_without_plan for plan in plans if plan.decision.estimate)
+    full_count = sum(plan.spent >= plan.budget for plan in plans)
+    return Curve(len(plans), full_count, len(latest) - len(plans), reach, saved.cumsum(), feeds.cumsum())
+
+
+def draw(curve: Curve) -> str:
+    budgets = np.unique(np.linspace(0, curve.largest, 200).round().astype(int))
+    with chart(xlabel="Budget: users shielded from one post", ylabel="% of the plans as made") as drawn:
+        for totals, colour, label in (curve.saved, BLUE, "Users saved"), (curve.feeds, ORANGE, "Feeds touched"):
+            drawn.axes.plot(budgets, 100 * totals[budgets] / (totals[-1] or 1), color=colour, label=label)
+        drawn.axes.set(xlim=(0, None), ylim=(0, None))
+        drawn.scale("x", whole=True)
+    return drawn.image

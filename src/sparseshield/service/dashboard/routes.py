@@ -1,0 +1,154 @@
+"""The page, and the views that its script fetches. They are no interface for programs, so OpenAPI leaves them out."""
+
+import asyncio
+import math
+import time
+import zlib
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+
+from sparseshield.ledger import verdicts
+from sparseshield.ledger.database import fact
+from sparseshield.ledger.records import wall_text
+from sparseshield.pipeline.figures import draw_decision
+from sparseshield.service.dashboard import budgets, people, queue, reference
+from sparseshield.service.dashboard.overview import Overview
+from sparseshield.service.dashboard.pulse import SAMPLE_SECONDS
+from sparseshield.service.dashboard.shell import fragment, page, render
+from sparseshield.service.engine import Service
+from sparseshield.service.http.guard import require_moderator
+from sparseshield.service.settings import MOST_BUDGET
+from sparseshield.service.state import Role
+
+_MOST_CHARACTERS = 20_000
+_LAST_ID = (1 << 63) - 1
+Id = Annotated[int, Query(ge=0, le=_LAST_ID)]
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    app.state.access.public |= {"/", "/docs"}  # only so that a browser without a token gets the form that asks for one
+    database, overview, most_shielded = service.database, Overview(service), people.MostShielded(service.database)
+    service.loops.repeat("dashboard", overview.pulse.sample, SAMPLE_SECONDS)
+    pages, (views, drawings, texts) = APIRouter(), (_taking_turns() for _ in range(3))
+
+    def view(request: Request, name: str, **context: Any) -> str:
+        return render(
+            name,
+            settings=service.settings,
+            problems=service.health.problems,
+            is_ready=service.ready.is_set(),
+            is_generated=bool(fact(database.reader, "generated")),
+            is_moderator=request.scope["role"] is Role.MODERATOR,
+            now=time.time(),
+            wall_text=wall_text,
+            checksum=lambda text: zlib.crc32(text.encode()),
+            **context,
+        )
+
+    def overview_view(request: Request) -> str:
+        return view(request, "overview", **overview.facts())
+
+    def api_view(request: Request) -> str:
+        return view(request, "api", groups=reference.operations(app.openapi()))
+
+    @pages.get("/")
+    def front_page(request: Request) -> Response:
+        return page("overview", request.scope["role"] and overview_view(request))
+
+    @pages.get("/docs")
+    def docs_page(request: Request) -> Response:
+        return page("api", request.scope["role"] and api_view(request))
+
+    @views.get("/status")
+    def show_status(request: Request) -> Response:
+        return fragment(view(request, "status"))
+
+    @views.get("/overview")
+    def show_overview(request: Request) -> Response:
+        return fragment(overview_view(request))
+
+    @views.get("/api")
+    def show_api(request: Request) -> Response:
+        return fragment(api_view(request))
+
+    @views.get("/review")
+    def show_queue(
+        request: Request,
+        show: queue.Show = "review",
+        post: str = "",
+        before: float = math.inf,
+        before_id: Id = 0,
+        held: Annotated[list[Id] | None, Query(max_length=queue.PAGE)] = None,
+        older: str | None = None,
+    ) -> Response:
+        """A refresh names the decisions that are `held` on screen, so that none moves as a moderator goes to click."""
+        db = database.reader
+        found = queue.of_post(db, post) if post else queue.page(db, show, (before, before_id))
+        if not held:
+            older = found.older and urlencode({"before": found.older[0], "before_id": found.older[1]})
+        ids, own = held or found.ids, {"show": show, "post": post, "before": before, "before_id": before_id}
+        context = {
+            "lists": {name: (listing.title, queue.count(db, name)) for name, listing in queue.LISTS.items()},
+            "cards": queue.read(db, ids),
+            "is_outdated": not set(found.ids) <= set(ids),
+            "is_first": before == math.inf,
+            "refresh": urlencode(own | {"held": ids, "older": older or ""}, doseq=True),
+        }
+        return fragment(view(request, "review", show=show, post=post, older=older, **context))
+
+    @views.get("/decisions/{decision}")
+    def show_decision(request: Request, decision: int) -> Response:
+        record = verdicts.existing(database.reader, decision)
+        return fragment(view(request, "decision", record=record, most_budget=MOST_BUDGET))
+
+    @texts.get("/decisions/{decision}/text")
+    def show_text(request: Request, decision: int) -> Response:
+        require_moderator(request)
+        record = verdicts.existing(database.reader, decision)
+        text, detector = record.text or "", service.detector
+        is_same_detector = (record.detector, record.threshold) == (detector.name, detector.threshold)
+        try:
+            words = detector.explain(text[:_MOST_CHARACTERS])
+        except Exception:  # a moderator can judge the text without them
+            words = []
+        return fragment(
+            render("text", text=text, most=_MOST_CHARACTERS, words=words, is_same_detector=is_same_detector)
+        )
+
+    @drawings.get("/decisions/{decision}/figures")
+    def show_figures(decision: int) -> Response:
+        plan = verdicts.existing(database.reader, decision).plan
+        return fragment(render("figures", drawn=plan and draw_decision(plan.decision, plan.picture)))
+
+    @drawings.get("/budget")
+    def show_budgets(request: Request, budget: Annotated[int | None, Query(ge=1, le=MOST_BUDGET)] = None) -> Response:
+        curve = budgets.recent_curve(database.reader)
+        image = budgets.draw(curve) if curve.plan_count else None
+        return fragment(view(request, "budget", curve=curve, image=image, budget=budget))
+
+    @views.get("/shielded")
+    def show_most_shielded(request: Request) -> Response:
+        return fragment(view(request, "shielded", counts=most_shielded.counts()))
+
+    @views.get("/risk")
+    def show_risk(request: Request, start: Annotated[int, Query(ge=0, lt=1 << 31)] = 0) -> Response:
+        risk = service.risk
+        rows, total = ([], None) if risk is None else (people.risky(database.reader, risk, start), risk.height)
+        return fragment(view(request, "risk", rows=rows, total=total, start=start, step=people.PAGE))
+
+    for router in pages, views, drawings, texts:
+        app.include_router(router, include_in_schema=False)
+
+
+def _taking_turns() -> APIRouter:
+    """Its requests run one at a time, so that many open dashboards take no threads from the platform's requests."""
+    lock = asyncio.Lock()
+
+    async def turn() -> AsyncIterator[None]:
+        async with lock:
+            yield
+
+    return APIRouter(prefix="/dashboard", dependencies=[Depends(turn, scope="function")])

@@ -1,0 +1,228 @@
+// The server renders every view. This fetches them with the token, keeps them current, and sends verdicts.
+const REFRESH_MS = 3000, PATIENCE_MS = 8000, LONG_PATIENCE_MS = 60000, SAID_MS = 5000;
+const VIEWS = /^#\/((overview|review|budget|shielded|risk|api|decisions\/\d+)(\?.*)?)$/;
+const TOKEN = `sparseshield token for ${new URL(".", location)}`;
+const byId = id => document.getElementById(id);
+const view = byId("view");
+let isSignedIn = false, isOpened = false, latest = 0, refreshTimer, saidTimer, answeredAt;
+
+class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function ask(address, { method = "GET", patience = PATIENCE_MS } = {}) {
+  const token = sessionStorage.getItem(TOKEN), headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const answer = await fetch(address, { method, headers, redirect: "error", signal: AbortSignal.timeout(patience) });
+  if (answer.ok) return answer;
+  if (answer.status === 401) signOut("That token is not known.");
+  const cause = await answer.json().then(body => body.error.message).catch(() => `status ${answer.status}`);
+  throw new Refusal(answer.status, cause);
+}
+
+async function fetchView(address, patience) {
+  const template = document.createElement("template");
+  template.innerHTML = await (await ask(address, { patience })).text();
+  return template.content;
+}
+
+const causeOf = error => (error instanceof Refusal ? error.message : "the service is not answering");
+const element = (name, className, textContent) => Object.assign(document.createElement(name), { className, textContent });
+
+function say(words, isFailure = false) {
+  clearTimeout(saidTimer);
+  Object.assign(byId("said"), { textContent: words, className: isFailure ? "failure" : "" });
+  if (!isFailure) saidTimer = setTimeout(() => byId("said").replaceChildren(), SAID_MS);
+}
+
+// Changes only what differs, so that focus, selections, typing and opened texts survive a refresh.
+function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  if (old.dataset.load !== fresh.dataset.load) return old.replaceWith(fresh);
+  if (old.matches("[data-load], [data-keep]")) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
+    if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+    else old.removeAttribute(name);
+  }
+  const key = node => node.id || node.nodeName, wanted = [...fresh.childNodes], left = [...old.childNodes];
+  for (const [place, node] of wanted.entries()) {
+    const isAwaited = other => other.id && wanted.slice(place).some(later => later.id === other.id);
+    const match = left.findIndex(other => key(other) === key(node) || isAwaited(other));
+    if (match < 0 || key(left[match]) !== key(node)) {
+      old.insertBefore(node, left[0] ?? null);
+    } else {
+      left.splice(0, match).forEach(passed => passed.remove());
+      morph(left.shift(), node);
+    }
+  }
+  left.forEach(node => node.remove());
+}
+
+// Texts and figures are fetched once they are in sight, and again only when their address changes.
+function fillSlots() {
+  for (const slot of view.querySelectorAll("[data-load]:not([data-asked])")) {
+    if (slot.closest("details:not([open])")) continue;
+    slot.dataset.asked = "";
+    fetchView(slot.dataset.load, LONG_PATIENCE_MS).then(
+      content => slot.replaceChildren(content),
+      error => {
+        slot.replaceChildren(element("p", "muted", `Not fetched yet: ${causeOf(error)}.`));
+        delete slot.dataset.asked;
+      },
+    );
+  }
+}
+
+const route = () => VIEWS.exec(location.hash)?.[1] ?? view.dataset.home;
+
+function display(content) {
+  const { form, id } = document.activeElement;
+  isOpened = true;
+  view.replaceChildren(content);
+  byId("sign-in").hidden = true;
+  byId("sections").hidden = false;
+  const section = `#/${route().split("?")[0].replace(/^decisions.*/, "review")}`;
+  for (const link of byId("sections").children) link.ariaCurrent = link.hash === section ? "page" : null;
+  document.title = `${view.querySelector("h1").textContent} · sparseshield`;
+  scrollTo(0, 0);
+  if (answeredAt) ((form && view.contains(byId(id)) && byId(id)) || view).focus({ preventScroll: true });
+}
+
+function update(content) {
+  const hadFocus = view.contains(document.activeElement);
+  for (const part of [...content.children]) morph(byId(part.id), part);
+  if (hadFocus && !view.contains(document.activeElement)) view.focus({ preventScroll: true });
+}
+
+function displayRefusal(error) {
+  const content = element("div", "", "");
+  content.append(element("h1", "", "Nothing to show"), element("p", "card empty", error.message));
+  display(content);
+}
+
+async function refresh() {
+  clearTimeout(refreshTimer);
+  const own = ++latest, address = isOpened ? byId("content")?.dataset.refresh : `dashboard/${route()}`;
+  if (!isSignedIn || !address || (isOpened && document.hidden)) return;
+  try {
+    const content = await fetchView(address, address.includes("dashboard/budget") ? LONG_PATIENCE_MS : PATIENCE_MS);
+    if (own !== latest) return;
+    (isOpened ? update : display)(content);
+    answeredAt = new Date();
+    byId("offline").replaceChildren();
+    fillSlots();
+  } catch (error) {
+    if (own !== latest) return;
+    if (error.status < 500) {
+      byId("offline").replaceChildren();
+      displayRefusal(error);
+    } else {
+      const state = error.status ? `cannot answer (${error.message})` : "is not answering";
+      const age = answeredAt ? ` What you see is from ${answeredAt.toLocaleTimeString()}.` : "";
+      const words = `The service ${state}.${age} This page keeps trying.`;
+      if (byId("offline").textContent !== words) byId("offline").textContent = words;
+    }
+  }
+  refreshTimer = setTimeout(refresh, REFRESH_MS);
+}
+
+function openView() {
+  isOpened = false;
+  say("");
+  return refresh();
+}
+
+function go(hash) {
+  if (hash === location.hash) openView();
+  else location.hash = hash;
+}
+
+function signOut(cause = "") {
+  sessionStorage.removeItem(TOKEN);
+  isSignedIn = false;
+  latest++;
+  for (const id of ["view", "offline", "said"]) byId(id).replaceChildren();
+  byId("refusal").textContent = cause;
+  byId("sections").hidden = true;
+  byId("sign-in").hidden = false;
+  document.title = "Sign in · sparseshield";
+  byId("token").focus();
+}
+
+function signIn(form) {
+  sessionStorage.setItem(TOKEN, byId("token").value.trim());
+  form.reset();
+  isSignedIn = true;
+  answeredAt = undefined;
+  openView().then(() => isOpened && isSignedIn && view.focus({ preventScroll: true }));
+}
+
+async function judge(button) {
+  const { decision } = button.closest("[data-decision]").dataset;
+  try {
+    const record = await (await ask(`v1/decisions/${decision}/${button.dataset.verdict}`, { method: "POST" })).json();
+    if (!byId("said").classList.contains("failure") || byId("said").dataset.about === decision) {
+      say(`Decision ${decision} ${record.verdict}.`);
+    }
+    await refresh();
+  } catch (error) {
+    byId("said").dataset.about = decision; // later verdicts must not hide this
+    say(`The verdict on decision ${decision} ${error.status ? "was not" : "may not have been"} saved: ${causeOf(error)}.`, true);
+  }
+}
+
+async function tryBudget(form) {
+  const budget = form.elements.budget.valueAsNumber, line = element("li", "", `Planning with ${budget}…`);
+  const spelled = value => value.toLocaleString("en", { maximumFractionDigits: value < 1 ? 2 : 1 });
+  byId("trials").prepend(line);
+  try {
+    const trial = await (await ask(`${form.dataset.whatIf}?budget=${budget}`, { patience: LONG_PATIENCE_MS })).json();
+    line.textContent = `Budget ${spelled(budget)}: saves an estimated ${spelled(trial.saved)} of `
+      + `${spelled(trial.reach_without_plan)} users; feeds touched: ${spelled(trial.feeds_touched)}.`;
+  } catch (error) {
+    line.textContent = `No estimate: ${causeOf(error)}.`;
+  }
+}
+
+function step(card, by) {
+  const cards = [...view.querySelectorAll("[data-decision]")];
+  (card ? cards[cards.indexOf(card) + by] : cards[0])?.focus();
+  document.activeElement.closest("[data-decision]")?.scrollIntoView({ block: "nearest" });
+}
+
+addEventListener("keydown", event => {
+  const { key, target } = event, card = target.closest("[data-decision]");
+  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input") || !/^[a-z]$/.test(key)) return;
+  if (key === "j" || key === "k") step(card, key === "j" ? 1 : -1);
+  else if (!event.repeat) (key === "n" ? view : card)?.querySelector(`[data-key=${key}]`)?.click();
+});
+
+addEventListener("click", event => {
+  const control = event.target.closest("a, button");
+  if (control?.id === "skip") {
+    event.preventDefault();
+    (isSignedIn ? view : byId("token")).focus();
+  } else if (control?.id === "sign-out") signOut();
+  else if (control?.dataset.verdict) judge(control);
+  else if (control?.hash && control.hash === location.hash) openView();
+});
+
+addEventListener("submit", event => {
+  const form = event.target;
+  event.preventDefault();
+  if (form.dataset.whatIf) tryBudget(form);
+  else if (form.dataset.go) go(`${form.dataset.go}?${new URLSearchParams(new FormData(form))}`);
+  else signIn(form);
+});
+
+view.addEventListener("toggle", fillSlots, true);
+addEventListener("hashchange", openView);
+document.addEventListener("visibilitychange", refresh);
+
+isSignedIn = Boolean(sessionStorage.getItem(TOKEN) || view.firstElementChild); // a proxy in front may add the token
+if (isSignedIn) openView();
+else signOut();

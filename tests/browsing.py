@@ -1,0 +1,36 @@
+"""Headless Chromium for the tests of pages, kept off the network."""
+
+import shutil
+from contextlib import contextmanager
+
+from conftest import skip_outside_ci
+from playwright.sync_api import sync_playwright
+
+PHONE = {"width": 360, "height": 740}
+_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@contextmanager
+def chromium():
+    """Playwright itself sees to the sandbox, which cannot be used as root."""
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
+        skip_outside_ci("needs Chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=_FLAGS) as browser:
+        yield browser
+
+
+def fits_its_window(page):
+    return page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+
+
+def drawn_images(page):
+    return page.evaluate("() => [...document.images].filter(image => image.naturalWidth).length")
