@@ -28,6 +28,8 @@ _EXPORTS = {
     "Backtest": "backtesting.result",
     "backtest": "backtesting.running",
     "serve": "service.serving",
+    "open_ledger": "service.opening",
+    "Grounds": "ledger.statements",
     "demo": "pipeline.demonstration",
     "evaluate_detector": "detect.evaluation",
     "load_detector": "detect",

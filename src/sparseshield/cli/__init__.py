@@ -13,6 +13,7 @@ from sparseshield.cli import (
     experiments,
     graph,
     immunize,
+    ledger,
     run,
     score,
     serve,
@@ -36,6 +37,7 @@ app.command()(serve.serve)
 app.command()(compare.compare)
 app.command()(experiments.experiments)
 app.add_typer(detector.app, name="detector")
+app.add_typer(ledger.app, name="ledger")
 app.add_typer(users.app, name="users")
 
 

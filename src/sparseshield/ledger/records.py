@@ -158,7 +158,9 @@ def set_text(db: Connection, record_id: int, text: str | None) -> None:
 def end(db: Connection, record_id: int, ending: Status, **values: Any) -> None:
     """The post ranks as usual for everyone again."""
     db.execute("DELETE FROM shields WHERE decision = ?", (record_id,))
-    update(db, record_id, ending=ending.value, ended_at=time.time(), due=None, awaits_graph=False, **values)
+    (earlier,) = db.execute("SELECT max(ended_at) FROM decisions WHERE id = ?", (record_id,)).fetchone()
+    ended_at = earlier or time.time()  # a reversed post that is then edited stopped ranking last at its reversal
+    update(db, record_id, ending=ending.value, ended_at=ended_at, due=None, awaits_graph=False, **values)
 
 
 def _next_revision(db: Connection) -> int:

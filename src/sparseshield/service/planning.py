@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,6 +55,7 @@ class Planner:
         self._metrics, self._wake = metrics, wake
         self._capped: dict[str, float] = {}  # until when
         self._ready_at = time.time()
+        self.can_demote: Callable[[str], bool] = lambda post: True  # no shield is spent on a post that no feed has
 
     @property
     def backlog(self) -> int:
@@ -160,6 +162,7 @@ class Planner:
         reposters = snapshot.places(reposts["user"])
         self._capped = {user: until for user, until in self._capped.items() if until > time.time()}
         erased = column(self._database.reader, "account", "removals WHERE account IS NOT NULL")
+        budget = record.plan.budget - record.plan.spent if record.plan else self._settings.budget
         return Standing(
             post_id=record.post_id,
             number=record.attempt_count + 1,
@@ -169,7 +172,7 @@ class Planner:
             times=reposts["time"].to_numpy()[reposters >= 0],
             engaged=snapshot.numbers([*engaged["user"], *self._capped, *erased]),
             shielded=snapshot.numbers(record.decision.users),
-            budget=record.plan.budget - record.plan.spent if record.plan else self._settings.budget,
+            budget=budget if self.can_demote(record.post_id) else 0,
         )
 
     def _commit(self, record: Record, plan: Plan, repost_count: int, fell_back: bool) -> bool:

@@ -47,7 +47,7 @@ def write_table(
                 for part in frame.iter_slices(1 << 16):
                     file.write(part.write_ndjson().encode())
             else:
-                _write_delimited(frame, file, _SEPARATORS[name.suffix], with_header=number == 0)
+                write_delimited(frame, file, _SEPARATORS[name.suffix], with_header=number == 0)
 
 
 def _guarded(cells: pl.Series, *, starts_row: bool = False) -> pl.Series:
@@ -57,7 +57,7 @@ def _guarded(cells: pl.Series, *, starts_row: bool = False) -> pl.Series:
     return ("'" + cells).zip_with(risky & ~cells.str.contains(_NUMBER), cells).alias(cells.name)
 
 
-def _write_delimited(frame: pl.DataFrame, file: IO[bytes], separator: str, *, with_header: bool) -> None:
+def write_delimited(frame: pl.DataFrame, file: IO[bytes], separator: str, *, with_header: bool) -> None:
     frame = frame.cast({pl.selectors.categorical() | pl.selectors.enum(): pl.String})
     frame = frame.with_columns(
         _guarded(column, starts_row=position == 0) for position, column in enumerate(frame) if column.dtype == pl.String

@@ -1,0 +1,66 @@
+"""`sparseshield ledger ...`: exports from the live service's ledger, and erasure."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparseshield.cli.common import AsJson, printable, show
+
+app = typer.Typer(help="Export the live service's decisions, or erase a user.", no_args_is_help=True)
+
+State = Annotated[Path, typer.Option(metavar="DIR", help="The folder that `serve` was given.")]
+_STATE = Path("sparseshield-state")
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, which only you can read.")],
+    state: State = _STATE,
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="csv, jsonl, dsa or verdicts.  [default: by the file's name]")
+    ] = None,
+    text: Annotated[bool, typer.Option("--text", help="csv and jsonl: add the posts' text.")] = False,
+    since: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="From this day on, in UTC.")] = None,
+    before: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Up to this day, which is left out.")] = None,
+    clause: Annotated[str, typer.Option(help="dsa: the clause of your terms that the posts break.")] = "",
+    explanation: Annotated[str, typer.Option(help="dsa: why such posts break it.")] = "",
+    illegal: Annotated[bool, typer.Option("--illegal", help="dsa: the clause is a law.")] = False,
+    territory: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="dsa: a country; repeat for more.  [default: the EEA]")
+    ] = None,
+    reference_url: Annotated[str | None, typer.Option(metavar="URL", help="dsa: where the clause stands.")] = None,
+    category: Annotated[str, typer.Option(metavar="NAME", help="dsa: the harm.")] = "ILLEGAL_OR_HARMFUL_SPEECH",
+    as_json: AsJson = False,
+) -> None:
+    """Write decisions, DSA statements of reasons, or moderators' verdicts as training data."""
+    from sparseshield.ledger.statements import Grounds
+    from sparseshield.service.opening import open_ledger
+
+    grounds = None
+    if (format or "").lower() == "dsa" or clause or explanation:
+        grounds = Grounds(clause, explanation, illegal, territory or (), reference_url, category)
+    with open_ledger(state) as ledger:
+        count = ledger.export(out, format=format, text=text, since=since, before=before, grounds=grounds)
+    show({"out": str(out), "row_count": count}, f"Rows written to {out}: {count:,}", as_json=as_json)
+
+
+@app.command()
+def erase(
+    user: Annotated[str, typer.Argument(metavar="USER", help="The id that events give them, such as a DID.")],
+    state: State = _STATE,
+    patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a running service.")] = 600,
+    as_json: AsJson = False,
+) -> None:
+    """Erase everything that is held of a user. The service may be running."""
+    from sparseshield.service.opening import open_ledger
+
+    with open_ledger(state) as ledger:
+        erased = ledger.erase(user, patience=patience)
+    counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in vars(erased).items() if count)
+    report = (
+        f"Erased {printable(user)} ({counts})."
+        if erased.found
+        else f"Nothing was held of {printable(user)}. Users go by the id in their events, which is not their handle."
+    )
+    show({"user": user, "found": erased.found, **vars(erased)}, report, as_json=as_json)

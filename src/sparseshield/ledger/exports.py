@@ -1,0 +1,138 @@
+"""Exports of the ledger, a page at a time, so that memory stays flat and no read holds up an erasure."""
+
+import io
+import math
+import os
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.ledger import records, statements
+from sparseshield.ledger.database import Database, fact
+from sparseshield.ledger.records import Record, Status, Verdict
+from sparseshield.ledger.statements import Grounds
+from sparseshield.outputs import replacing
+from sparseshield.progress import task
+from sparseshield.tables.writing import write_delimited
+
+_PAGE = 200
+_COLUMNS = {
+    "id": pl.Int64,
+    **dict.fromkeys(["status", "post_id", "author", "posted_at", "detector"], pl.String),
+    **dict.fromkeys(["hate", "offensive", "threshold"], pl.Float64),
+    **dict.fromkeys(["outcome", "method"], pl.String),
+    "fell_back": pl.Boolean,
+    **dict.fromkeys(["budget", "feeds_touched", "audience_count"], pl.Int64),
+    **dict.fromkeys(["audience_share", "candidate_share", "reach", "reach_without_plan", "saved"], pl.Float64),
+    **dict.fromkeys(["flagged_at", "enforced_at", "expires_at", "ended_at", "verdict", "judged_at"], pl.String),
+    "users": pl.String,
+}
+_LINES = (".jsonl", ".ndjson", ".json")
+_OTHER_KINDS = (".tsv", ".parquet", ".xlsx", ".xls", ".gz", ".zst", ".zip")
+_encoder = msgspec.json.Encoder()
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+    DSA = "dsa"
+    VERDICTS = "verdicts"
+
+    @property
+    def is_table(self) -> bool:
+        return self in (Format.CSV, Format.VERDICTS)
+
+
+class Part(NamedTuple):
+    content: bytes
+    row_count: int
+
+
+# For each format: which rows of `decisions` it can use, and when each happened, or None to leave it out.
+_SCOPES: dict[Format, tuple[str, Callable[[Record], float | None]]] = {
+    Format.CSV: ("true", lambda record: record.flagged_at),
+    Format.JSONL: ("true", lambda record: record.flagged_at),
+    Format.DSA: ("enforced_at IS NOT NULL AND outcome = 'shielded'", statements.demoted_at),
+    Format.VERDICTS: ("verdict IS NOT NULL", lambda record: record.judged_at if record.text else None),
+}
+
+
+def write(database: Database, out: str | os.PathLike[str], format: str | None, **options: Any) -> int:
+    """Write `parts` to a file for its owner alone, and return the number of rows."""
+    suffix, row_count = Path(out).suffix.lower(), 0
+    try:
+        kind = Format((format or ("jsonl" if suffix in _LINES else "csv")).lower())
+    except ValueError:
+        raise InputError(f"unknown format {format!r}; choose from {', '.join(Format)}") from None
+    if suffix in (*_OTHER_KINDS, *(_LINES if kind.is_table else [".csv"])):
+        content, fitting = ("CSV", ".csv") if kind.is_table else ("JSON lines", ".jsonl")
+        raise InputError(f"this export is {content}; give it a name that ends in {fitting}", file=out)
+    found = parts(database, kind, **options)
+    with replacing(out, private=True) as file, task("Exporting") as advance:
+        for part in found:
+            file.write(part.content)
+            row_count += part.row_count
+            advance(part.row_count)
+    return row_count
+
+
+def parts(
+    database: Database, format: Format, *, text: bool, since: date | None, before: date | None, grounds: Grounds | None
+) -> Iterator[Part]:
+    """The export's bytes. The options are checked at once, and the ledger is read as the parts are asked for."""
+    if (format is Format.DSA) != (grounds is not None):
+        raise InputError("the dsa format needs grounds, with a clause and an explanation, and no other takes them")
+    if text and format is Format.DSA:
+        raise InputError("statements of reasons never hold a post's text")
+    name, shared = fact(database.reader, "name"), grounds.fields() if grounds else {}
+
+    def encoded(page: list[Record], is_first: bool) -> bytes:
+        if format is Format.DSA:
+            return _encoder.encode_lines([statements.statement(record, name) | shared for record in page])
+        if format is Format.JSONL:
+            return _encoder.encode_lines([record.to_dict(text=text) for record in page])
+        frame = to_frame(page, text=text) if format is Format.CSV else _labelled(page)
+        write_delimited(frame, file := io.BytesIO(), ",", with_header=is_first)
+        return file.getvalue()
+
+    found = enumerate(pages(database, format, since, before))
+    return (Part(encoded(page, number == 0), len(page)) for number, page in found)
+
+
+def pages(database: Database, format: Format, since: date | None, before: date | None) -> Iterator[list[Record]]:
+    """The decisions that were there at the start, by id, each as it stands when it is read. Only the first is empty."""
+    (condition, moment), start, end = _SCOPES[format], _midnight(since, -math.inf), _midnight(before, math.inf)
+    (last,) = database.reader.execute("SELECT coalesce(max(id), 0) FROM decisions").fetchone()
+    yield []
+    first, following = 0, "SELECT min(id) FROM decisions WHERE id >= ? AND id <= ?"
+    while first := database.reader.execute(following, (first, last)).fetchone()[0]:
+        rest = f"id BETWEEN ? AND ? AND ending IS NOT '{Status.ERASED}' AND {condition} ORDER BY id"
+        found = records.find(database.reader, rest, first, min(first + _PAGE - 1, last))
+        if page := [record for record in found if (time := moment(record)) is not None and start <= time < end]:
+            yield page
+        first += _PAGE
+
+
+def to_frame(page: list[Record], *, text: bool) -> pl.DataFrame:
+    """`users` is a JSON list, since an id may hold any separator."""
+    schema, rows = _COLUMNS | ({"text": pl.String} if text else {}), []
+    for record in page:
+        own = record.to_dict(text=text)
+        own |= (own["estimate"] or {}) | {"users": _encoder.encode(own["users"]).decode()}
+        rows.append([own.get(name) for name in schema])
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _labelled(page: list[Record]) -> pl.DataFrame:
+    rows = [(record.text, int(record.verdict == Verdict.CONFIRMED)) for record in page]
+    return pl.DataFrame(rows, {"text": pl.String, "label": pl.Int8}, orient="row")
+
+
+def _midnight(day: date | None, default: float) -> float:
+    return default if day is None else datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()

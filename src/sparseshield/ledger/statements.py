@@ -1,0 +1,111 @@
+"""Statements of reasons, as the EU's DSA Transparency Database takes them. They hold no personal data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sparseshield.errors import InputError
+from sparseshield.ledger.records import Record, Status, Verdict
+
+CATEGORY = "ILLEGAL_OR_HARMFUL_SPEECH"
+# Of the database's categories, those that a detector of text could serve.
+CATEGORIES = (
+    CATEGORY,
+    "CYBER_VIOLENCE",
+    "CYBER_VIOLENCE_AGAINST_WOMEN",
+    "NEGATIVE_EFFECTS_ON_CIVIC_DISCOURSE_OR_ELECTIONS",
+    "OTHER_VIOLATION_TC",
+    "PROTECTION_OF_MINORS",
+    "RISK_FOR_PUBLIC_SECURITY",
+    "SCAMS_AND_FRAUD",
+    "SELF_HARM",
+    "VIOLENCE",
+)
+_EEA = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IS IT LI LT LU LV MT NL NO PL PT RO SE SI SK"
+_FIRST_DAY, _LAST_DAY = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (2000, 2038))
+_ENDINGS = {
+    Status.REVERSED: " A moderator reversed the decision.",
+    Status.CLEARED: " The author edited the post, and its new text is not flagged.",
+}
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """What only the operator can say: the clause of their terms, or with `illegal` the law, and why it applies."""
+
+    clause: str
+    explanation: str
+    illegal: bool = False
+    territories: Sequence[str] = ()  # country codes; by default, the whole European Economic Area
+    reference_url: str | None = None
+    category: str = CATEGORY
+
+    def __post_init__(self) -> None:
+        for name, value, longest in ("clause", self.clause, 500), ("explanation", self.explanation, 2000):
+            if not value.strip():
+                raise InputError(f"statements of reasons need your {name}: give --{name}")
+            if len(value) > longest:
+                raise InputError(f"the {name} has {len(value):,} characters, and the database takes {longest:,}")
+        if unknown := sorted(set(self.countries) - set(_EEA.split())):
+            raise InputError(f"{unknown[0]!r} is not a territory that the database takes; choose from {_EEA}")
+        if self.reference_url is not None and not re.fullmatch(r"(?=.{,500}$)https?://[^\s/]+\S*", self.reference_url):
+            raise InputError("the reference URL must start with https:// or http://, and have at most 500 characters")
+        if self.category.upper() not in CATEGORIES:
+            raise InputError(f"unknown category {self.category!r}; choose from {', '.join(CATEGORIES)}")
+
+    @property
+    def countries(self) -> list[str]:
+        given = self.territories if isinstance(self.territories, str) else " ".join(self.territories)
+        return sorted(set(given.upper().replace(",", " ").split())) or _EEA.split()
+
+    def fields(self) -> dict[str, Any]:
+        """Those that every statement shares."""
+        kind, ground = ("illegal", "legal_ground") if self.illegal else ("incompatible", "ground")
+        reference = {"decision_ground_reference_url": self.reference_url} if self.reference_url else {}
+        return {
+            "decision_visibility": ["DECISION_VISIBILITY_CONTENT_DEMOTED"],
+            "decision_ground": f"DECISION_GROUND_{kind.upper()}_CONTENT",
+            f"{kind}_content_{ground}": self.clause,
+            f"{kind}_content_explanation": self.explanation,
+            **reference,
+            "content_type": ["CONTENT_TYPE_TEXT"],
+            "category": f"STATEMENT_CATEGORY_{self.category.upper()}",
+            "territorial_scope": self.countries,
+            "source_type": "SOURCE_VOLUNTARY",
+            "automated_detection": "Yes",
+            "automated_decision": "AUTOMATED_DECISION_FULLY",  # a moderator sees it only once it is in force
+        }
+
+
+def demoted_at(record: Record) -> float | None:
+    """None for a post that never ranked last for anyone."""
+    if record.enforced_at is None or not record.plan or not record.plan.decision.users:
+        return None
+    return max(record.enforced_at, record.flagged_at + record.plan.seconds)
+
+
+def statement(record: Record, ledger_name: str) -> dict[str, Any]:
+    """The fields that are a demoted post's own."""
+    start = demoted_at(record)
+    assert start is not None
+    end = max(min(record.expires_at, record.ended_at or record.expires_at), start)
+    # An edit's score has replaced the one that led to the decision.
+    score = "" if record.status is Status.CLEARED else f" Its score was {record.hate:.3f}, on a scale from 0 to 1."
+    review = " A moderator confirmed the decision." if record.verdict == Verdict.CONFIRMED else ""
+    return {
+        "puid": f"{ledger_name}-{record.id}",
+        "content_date": _day(record.posted / 1e6),
+        "application_date": _day(start),
+        "end_date_visibility_restriction": _day(end),
+        "decision_facts": (
+            f"An automated classifier flagged the post's text, at a threshold of {record.threshold:.3f}.{score}"
+            f" The post was not removed. It was ranked last in {record.decision.feeds_touched} of the users' feeds,"
+            f" which an algorithm chose in order to limit its spread.{review}{_ENDINGS.get(record.status, '')}"
+        ),
+    }
+
+
+def _day(seconds: float) -> str:
+    return datetime.fromtimestamp(min(max(seconds, _FIRST_DAY), _LAST_DAY), UTC).date().isoformat()

@@ -1,0 +1,25 @@
+"""Telling a broken detector from a post that breaks it."""
+
+from sparseshield.detect import Detector, load_detector
+from sparseshield.service.health import DETECTOR, Health
+
+_CANARY = "Thank you all for a lovely day in the garden."
+
+
+def is_working(detector: Detector, health: Health, error: Exception | None) -> bool:
+    """Whether it scores a plain sentence. If not, the health says so, with the `error` that raised the doubt."""
+    try:
+        if not detector.score([_CANARY], threads=1).unscored[0]:
+            return True
+    except Exception as canary_error:
+        error = canary_error
+    if error:
+        health.report_error(DETECTOR, error)
+    else:
+        health.report(DETECTOR, "it leaves even a plain English sentence unscored")
+    return False
+
+
+def forgiving(detector: Detector) -> Detector:
+    """The same scores, but a post that raises an error is unscored."""
+    return load_detector(lambda texts: vars(detector.score(texts, threads=1)), threshold=detector.threshold)

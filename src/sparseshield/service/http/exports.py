@@ -1,0 +1,49 @@
+"""Downloading the ledger."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from typing import Annotated
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from sparseshield.ledger import exports
+from sparseshield.ledger.exports import Format
+from sparseshield.ledger.statements import CATEGORY, Grounds
+from sparseshield.service.engine import Service
+from sparseshield.service.http.guard import require_moderator
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    thread = ThreadPoolExecutor(1, "exports")  # however many are running, they take one thread's time
+
+    async def streamed(parts: Iterator[exports.Part]) -> AsyncIterator[bytes]:
+        while part := await asyncio.wrap_future(thread.submit(next, parts, None)):
+            yield part.content
+
+    @app.get("/v1/export", tags=["Decisions"], response_class=Response)
+    async def export(
+        request: Request,
+        format: Format = Format.JSONL,
+        text: bool = False,
+        since: date | None = None,
+        before: date | None = None,
+        clause: str = "",
+        explanation: str = "",
+        illegal: bool = False,
+        territory: Annotated[list[str] | None, Query()] = None,
+        reference_url: str | None = None,
+        category: str = CATEGORY,
+    ) -> Response:
+        """For moderators: what `sparseshield ledger export` writes, with the same options."""
+        require_moderator(request)
+        grounds = None
+        if format is Format.DSA:
+            grounds = Grounds(clause, explanation, illegal, territory or (), reference_url, category)
+        parts = exports.parts(service.database, format, text=text, since=since, before=before, grounds=grounds)
+        kind, suffix = ("text/csv", "csv") if format.is_table else ("application/x-ndjson", "jsonl")
+        name = format.value if format in (Format.DSA, Format.VERDICTS) else "decisions"
+        headers = {"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
+        return StreamingResponse(streamed(parts), headers=headers, media_type=kind)

@@ -1,0 +1,119 @@
+"""Perspective's `comments:analyze`, for the two attributes that are measured."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import FastAPI, Request, Response
+from msgspec import Meta, Struct
+
+from sparseshield.detect import Detector
+from sparseshield.detect.loading import BUILT_IN
+from sparseshield.service.http.bodies import documented, read_body
+from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.scorer import MAX_TEXT_BYTES, Scoring
+
+ANALYZE, DISCOVERY = "/v1alpha1/comments:analyze", "/$discovery/rest"
+_ATTRIBUTES = ("IDENTITY_ATTACK", "TOXICITY")
+_STATUSES = {400: "INVALID_ARGUMENT", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
+_ERROR_TYPE = "type.googleapis.com/google.commentanalyzer.v1alpha1.Error"
+
+
+class Comment(Struct):
+    text: str = ""
+    type: Literal["PLAIN_TEXT", "TEXT_TYPE_UNSPECIFIED"] | None = None
+
+
+class Attribute(Struct, rename="camel"):
+    score_type: Literal["PROBABILITY", "SCORE_TYPE_UNSPECIFIED"] | None = None
+    score_threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
+
+
+class Analysis(Struct, rename="camel"):
+    comment: Comment | None = None
+    requested_attributes: dict[str, Attribute | None] | None = None
+    languages: Annotated[list[str], Meta(max_length=100)] | str | None = None
+    client_token: str | None = None
+
+
+def add_routes(app: FastAPI, detector: Detector, score: Scoring) -> None:
+    app.state.access.key_in_query |= {ANALYZE, DISCOVERY}
+
+    @app.post(ANALYZE, tags=["Scoring"], openapi_extra=documented(Analysis))
+    async def analyze_comment(request: Request) -> Response:
+        """As Perspective's, with the token in `key`. An unscored text is an error."""
+        try:
+            return json_response(await _analyzed(read_body(request, Analysis), detector.name in BUILT_IN, score))
+        except RefusalError as refusal:
+            if refusal.status == 400 and not refusal.details:
+                refusal = _invalid("INVALID_REQUEST", str(refusal))
+            refusal.details["status"] = _STATUSES[refusal.status]
+            return refusal.response()
+
+    @app.get(DISCOVERY, include_in_schema=False)
+    async def discovery(request: Request) -> Response:
+        """Google's client builds its methods from this, and learns from it where to send them."""
+        scheme = "https" if request.headers.get("x-forwarded-proto", "").startswith("https") else request.url.scheme
+        return json_response(_description(str(request.base_url.replace(scheme=scheme))))
+
+
+async def _analyzed(analysis: Analysis, is_english_only: bool, score: Scoring) -> dict[str, Any]:
+    text, attributes = analysis.comment.text if analysis.comment else "", analysis.requested_attributes
+    if not text.strip():
+        raise _invalid("COMMENT_EMPTY", "Comment must be non-empty.")
+    if len(text.encode()) > MAX_TEXT_BYTES:
+        raise _invalid("COMMENT_TOO_LONG", f"Comment text too long: the limit is {MAX_TEXT_BYTES:,} bytes.")
+    if not attributes:
+        raise _invalid("NO_REQUESTED_ATTRIBUTES", "Missing requestedAttributes.")
+    for name in attributes:
+        if name not in _ATTRIBUTES:
+            cause = f"Unknown requested attribute: {name[:100]}. Only {' and '.join(_ATTRIBUTES)} are measured."
+            raise _invalid("INVALID_REQUEST", cause)
+    languages = [analysis.languages] if isinstance(analysis.languages, str) else analysis.languages or []
+    foreign = [code for code in languages if code.lower().replace("_", "-").partition("-")[0] != "en"]
+    if is_english_only and foreign and foreign == languages:
+        raise _unsupported(next(iter(attributes)), "requestedLanguages", foreign)
+    ((hate, offensive, _),) = await score([text])
+    if hate is None:
+        raise _unsupported(next(iter(attributes)), "detectedLanguages", ["und"])
+
+    values, scores = {"IDENTITY_ATTACK": hate, "TOXICITY": max(hate, offensive or 0)}, {}
+    for name, options in attributes.items():
+        if values[name] >= ((options and options.score_threshold) or 0):
+            own = {"value": values[name], "type": "PROBABILITY"}
+            # Some clients read the first span for the summary, so there is only one.
+            span = {"begin": 0, "end": len(text.encode("utf-16-le")) // 2, "score": own}
+            scores[name] = {"summaryScore": own, "spanScores": [span]}
+    echo = {} if analysis.client_token is None else {"clientToken": analysis.client_token}
+    return {"attributeScores": scores, "languages": ["en"] if is_english_only else languages or ["und"]} | echo
+
+
+def _invalid(kind: str, cause: str, **more: Any) -> RefusalError:
+    return RefusalError(400, cause, details=[{"@type": _ERROR_TYPE, "errorType": kind, **more}])
+
+
+def _unsupported(attribute: str, origin: str, languages: list[str]) -> RefusalError:
+    return _invalid(
+        "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+        f"Attribute {attribute} does not support request languages: {','.join(languages)}",
+        languageNotSupportedByAttributeError={origin: languages, "attribute": attribute},
+    )
+
+
+def _description(root: str) -> dict[str, Any]:
+    shapes = {"request": "AnalyzeCommentRequest", "response": "AnalyzeCommentResponse"}
+    analyze = {"id": "commentanalyzer.comments.analyze", "path": ANALYZE[1:], "httpMethod": "POST", "parameters": {}}
+    return {
+        "kind": "discovery#restDescription",
+        "discoveryVersion": "v1",
+        "id": "commentanalyzer:v1alpha1",
+        "name": "commentanalyzer",
+        "version": "v1alpha1",
+        "protocol": "rest",
+        "rootUrl": root,
+        "servicePath": "",
+        "baseUrl": root,
+        "parameters": {"key": {"type": "string", "location": "query"}},
+        "schemas": {name: {"id": name, "type": "object", "properties": {}} for name in shapes.values()},
+        "resources": {
+            "comments": {"methods": {"analyze": analyze | {part: {"$ref": name} for part, name in shapes.items()}}}
+        },
+    }

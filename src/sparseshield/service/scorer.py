@@ -1,0 +1,78 @@
+"""Scoring other tools' texts, in one thread of its own, so that events and feeds never wait for it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from sparseshield.detect import Detector
+from sparseshield.service.canary import forgiving, is_working
+from sparseshield.service.health import DETECTOR, Health
+
+MAX_TEXTS, MAX_TEXT_BYTES = 10_000, 200_000  # in one request
+MOST_REQUESTS, MOST_CHARACTERS = 256, 16_000_000  # waiting at once
+_TEXTS_A_TURN, _CHARACTERS_A_TURN = 64, 20_000
+
+
+class Score(NamedTuple):
+    """None throughout for an unscored text."""
+
+    hate: float | None
+    offensive: float | None
+    flagged: bool | None
+
+
+Scoring = Callable[[Sequence[str | None]], Awaitable[list[Score]]]
+
+
+class BusyError(Exception):
+    pass
+
+
+class BrokenDetectorError(Exception):
+    pass
+
+
+class Scorer:
+    """Requests take turns, so a long list does not hold up a single text. Only the event loop's thread calls it."""
+
+    def __init__(self, detector: Detector, health: Health) -> None:
+        self._detector, self._health, self._thread = detector, health, ThreadPoolExecutor(1, "scoring")
+        self._request_count = self._character_count = 0
+
+    async def score(self, texts: Sequence[str | None]) -> list[Score]:
+        size = sum(map(len, filter(None, texts)))
+        if self._request_count >= MOST_REQUESTS or self._character_count + size > MOST_CHARACTERS:
+            raise BusyError("too many texts are waiting to be scored; send fewer requests at once")
+        self._request_count, self._character_count = self._request_count + 1, self._character_count + size
+        try:
+            scores: list[Score] = []
+            for turn in _turns(texts):
+                scores += await asyncio.wrap_future(self._thread.submit(self._turn, turn))
+            return scores
+        finally:
+            self._request_count, self._character_count = self._request_count - 1, self._character_count - size
+
+    def _turn(self, texts: Sequence[str | None]) -> list[Score]:
+        try:
+            scores = self._detector.score(texts, threads=1)
+        except Exception as error:
+            self._check(error)
+            scores = forgiving(self._detector).score(texts, threads=1)
+        if scores.unscored.all():
+            self._check(None)
+        self._health.resolve(DETECTOR)
+        return [Score(*row) if row[0] is not None else Score(None, None, None) for row in scores.to_frame().rows()]
+
+    def _check(self, error: Exception | None) -> None:
+        if not is_working(self._detector, self._health, error):
+            raise BrokenDetectorError("the detector is failing; see /health")
+
+
+def _turns(texts: Sequence[str | None]) -> Iterator[Sequence[str | None]]:
+    first = size = 0
+    for count, text in enumerate(texts, 1):
+        size += len(text or "")
+        if count == len(texts) or count - first == _TEXTS_A_TURN or size >= _CHARACTERS_A_TURN:
+            yield texts[first:count]
+            first, size = count, 0
