@@ -69,7 +69,8 @@ class Reader:
         """A quiet topic is alive while its brokers answer and every partition is read to its end."""
         assigned: set[Partition] = set()
         behind: set[Partition] = set()
-        checked_at, messages = -float("inf"), []
+        messages: list[Any] = []
+        checked_at = -float("inf")
         idle_pause = min(_IDLE_CHECK_SECONDS, self._source.silence_seconds / 3)
         while True:
             if time.monotonic() - checked_at >= (_BUSY_CHECK_SECONDS if messages else idle_pause):
@@ -101,7 +102,7 @@ class Reader:
 
     def _partitions(self, consumer: Any) -> dict[Partition, int]:
         """With the broker that leads each."""
-        leaders = {}
+        leaders: dict[Partition, int] = {}
         for topic in self._topics:
             found = consumer.list_topics(topic, self._patience).topics[topic]
             if found.error:

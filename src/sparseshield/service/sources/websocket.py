@@ -3,6 +3,7 @@
 The library's own clients hand over each message by itself, through a queue, which takes twice the CPU time.
 """
 
+import logging
 import socket
 import ssl
 import time
@@ -17,7 +18,7 @@ from websockets.protocol import State
 from websockets.uri import parse_uri
 
 from sparseshield import __version__
-from sparseshield.service.sources.following import TICK_SECONDS, Arrivals, SourceError
+from sparseshield.service.sources.following import Arrivals, SourceError
 
 PATIENCE_SECONDS = 8
 USER_AGENT = {"User-Agent": f"sparseshield/{__version__}"}
@@ -25,6 +26,8 @@ MOST_MESSAGE_BYTES = 16 << 20
 _READ_BYTES = 1 << 16  # about a millisecond of parsing
 _NAP_SECONDS = 0.01  # lets messages gather, so that the GIL is taken for many at a time
 _HEARTBEATS = (Opcode.PING, Opcode.PONG)
+_log = logging.getLogger(__name__)
+_log.setLevel(logging.INFO)  # when debugging, the library writes out tokens and posts
 
 
 class RefusedError(SourceError):
@@ -46,7 +49,7 @@ def connected(url: str, headers: Mapping[str, str] | None = None) -> Iterator["W
         link = stack.enter_context(socket.create_connection((address.host, address.port), PATIENCE_SECONDS))
         if address.secure:
             link = stack.enter_context(tls_context().wrap_socket(link, server_hostname=address.host))
-        websocket = WebSocket(link, ClientProtocol(address, max_size=MOST_MESSAGE_BYTES))
+        websocket = WebSocket(link, ClientProtocol(address, max_size=MOST_MESSAGE_BYTES, logger=_log))
         websocket.open(USER_AGENT | dict(headers or {}))
         stack.callback(websocket.close)
         yield websocket
@@ -91,7 +94,7 @@ class WebSocket:
                 self._protocol.send_ping(b"")
                 asked_at = time.monotonic()
             self._send()
-            self._receive(_NAP_SECONDS if frames else TICK_SECONDS)
+            self._receive()
             frames = self._protocol.events_received()  # type: ignore[assignment]
 
     def close(self) -> None:
@@ -112,7 +115,7 @@ class WebSocket:
                     self._fragments.clear()
         return messages
 
-    def _receive(self, nap: float = _NAP_SECONDS) -> None:
+    def _receive(self) -> None:
         """Take what has come. TLS gives one record for each call, however many are waiting."""
         self._link.settimeout(0)
         blocks, size = [], 0
@@ -123,7 +126,7 @@ class WebSocket:
             has_ended = size < _READ_BYTES
         except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
             has_ended = False
-            time.sleep(nap)
+            time.sleep(_NAP_SECONDS)
         except ConnectionError:  # what came before still counts
             has_ended = True
         if blocks:

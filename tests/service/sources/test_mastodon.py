@@ -1,0 +1,118 @@
+import gzip
+import json
+import logging
+import threading
+import time
+
+import pytest
+from live import eventually, running
+from streams import hang_up, reading, serving, stored
+
+from sparseshield.ledger import records
+
+TOKEN = "a-secret-token"
+STREAMING, TIMELINES = "/api/v1/streaming", "/api/v1/timelines"
+
+
+@pytest.fixture(autouse=True)
+def token(monkeypatch):
+    monkeypatch.setenv("MASTODON_TOKEN", TOKEN)
+
+
+def source(server, **settings):
+    return [{"kind": "mastodon", "url": f"http://{server.host}", "token_env": "MASTODON_TOKEN", **settings}]
+
+
+def status(number, content="<p>fine</p>"):
+    return {"id": str(number), "account": {"id": "1", "acct": "ann"}, "visibility": "public", "content": content}
+
+
+def envelope(event, payload):
+    return {"stream": ["public"], "event": event, "payload": payload if type(payload) is str else json.dumps(payload)}
+
+
+def streaming_only(path, query):
+    return path != STREAMING and (404, {"error": "Not found"})
+
+
+def test_trap_6_heartbeats_edits_and_deletes(tmp_path):
+    flagged = threading.Event()
+    script = [
+        lambda connection: connection.ping(),
+        {"stream": ["public"], "event": "filters_changed"},
+        envelope("update", status(5)),
+        envelope("status.update", status(5, "<p>fine</p><p>BADWORD</p>")),
+        lambda _: flagged.wait(60),
+        envelope("delete", "5"),
+    ]
+    with serving(script, answer=streaming_only) as server, running(tmp_path, sources=source(server)) as live:
+        eventually(lambda: live.decision("5"))
+        assert records.get(live.service.database.reader, 1).text == "fine\nBADWORD"
+        flagged.set()
+        eventually(lambda: not live.decision("5"))
+        assert (live.problems(), reading(live.service, "skipped", "mastodon")) == ({}, 0)
+
+
+def test_heartbeats_alone_are_alive(tmp_path):
+    with (
+        serving([], answer=streaming_only) as server,
+        running(tmp_path, sources=source(server, silence_seconds=1.5)) as live,
+    ):
+        time.sleep(3)
+        assert (live.problems(), len(server.queries(STREAMING))) == ({}, 1)
+        assert reading(live.service, "lag", "mastodon") < 2.5
+
+
+def test_the_real_samples_arrive_live_and_through_a_gap(tmp_path, shared):
+    folder = shared / "data/streams/mastodon"
+    with gzip.open(folder / "climatechange_replies.derived.jsonl.gz") as lines:
+        statuses = sorted(map(json.loads, lines), key=lambda status: int(status["id"]))[-200:]
+    lines = [line.split(": ", 1)[1] for line in (folder / "user_stream.derived.sse").open() if line[0] in "ed"]
+    notices = [envelope(event.strip(), data.strip()) for event, data in zip(lines[::2], lines[1::2], strict=True)]
+
+    def answer(path, query):
+        if path == f"{TIMELINES}/tag/climate":
+            later = [status for status in statuses if int(status["id"]) > int(query["min_id"][0])]
+            return 200, later[: int(query["limit"][0])][::-1]
+        return 200, {"configuration": {"urls": {"streaming": f"ws://{streaming.host}"}}}
+
+    with (
+        serving([*(envelope("update", status) for status in statuses[:90]), hang_up], notices) as streaming,
+        serving(answer=answer) as server,
+        running(tmp_path, sources=source(server, stream="hashtag:local", tag="#climate")) as live,
+    ):
+        eventually(lambda: reading(live.service, "events", "mastodon") == 206 and not live.problems())
+        assert set(stored(live.service).posts["id"]) > {status["id"] for status in statuses}
+    assert streaming.queries() == [{"stream": ["hashtag:local"], "tag": ["climate"]}] * 2
+    assert [query["local"] for query in server.queries(TIMELINES)] == [["true"]] * 4
+
+
+def test_a_closed_timeline_is_a_gap_and_a_busy_one_is_waited_for(tmp_path):
+    answers = [(429, {}), (422, {})]
+    scripts = [envelope("update", status(9)), envelope("update", status(10)), hang_up], [], [envelope("delete", "1")]
+
+    def answer(path, query):
+        return answers.pop(0) if path.startswith(TIMELINES) else streaming_only(path, query)
+
+    with serving(*scripts, answer=answer) as server, running(tmp_path, sources=source(server)) as live:
+        eventually(lambda: reading(live.service, "events", "mastodon") == 3)
+        assert "HTTP 422" in live.problems()["gap in mastodon"]
+    assert [query["min_id"] for query in server.queries(TIMELINES)] == [["10"]] * 2
+
+
+def test_the_token_travels_in_a_header_and_shows_nowhere(tmp_path, caplog):
+    caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.INFO, "websockets.server")
+    caplog.handler.setLevel(logging.DEBUG)
+    (tmp_path / "token").write_text(f"{TOKEN}\n")
+    refusals = [(401, {"error": TOKEN})]
+    with serving(
+        [{"error": f"{TOKEN} lacks the scope", "status": 401}],
+        answer=lambda path, query: streaming_only(path, query) or (refusals and refusals.pop()),
+    ) as server:
+        sources = source(server, token_env=None, token_file=str(tmp_path / "token"))
+        with running(tmp_path / "state", sources=sources) as live:
+            eventually(lambda: "refused the stream (401)" in str(live.problems()))
+    assert "HTTP 401; check the token" in caplog.text
+    assert TOKEN not in caplog.text + str(server.queries())
+    assert {headers["Authorization"] for *_, headers in server.requests} == {f"Bearer {TOKEN}"}
