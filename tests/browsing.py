@@ -1,5 +1,6 @@
 """Headless Chromium for the tests of pages, kept off the network."""
 
+import os
 import shutil
 from contextlib import contextmanager
 
@@ -20,11 +21,12 @@ _FLAGS = [
 
 @contextmanager
 def chromium():
-    """Playwright itself sees to the sandbox, which cannot be used as root."""
     path = shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
         skip_outside_ci("needs Chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=_FLAGS) as browser:
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Chromium does not start as root with its sandbox
+    options = {"executable_path": path, "args": _FLAGS, "chromium_sandbox": not is_root}
+    with sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
         yield browser
 
 
