@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import sparseshield as ss
-from sparseshield.comparison import comparing
+from sparseshield.comparison import bench
 
 CHEAP = ["degree", "dava", "random", "sparse-shield"]
 STAR = ss.Graph.from_edges([("hub", leaf, 1.0) for leaf in "abc"] + [("a", "z", 1.0)])
@@ -64,13 +64,13 @@ def test_threads_change_nothing(graph):
 
 
 def test_preventive_plans_never_see_the_sources_and_nothing_is_done_twice(graph, monkeypatch):
-    seen, simulated, run_cascades = [], [], comparing.run_cascades
+    seen, simulated, run_cascades = [], [], bench.run_cascades
 
     def mine(graph, budget, sources):
         seen.append(sources)
         return ss.immunize(graph, budget, method="degree")
 
-    monkeypatch.setattr(comparing, "run_cascades", lambda *given: simulated.append(given) or run_cascades(*given))
+    monkeypatch.setattr(bench, "run_cascades", lambda *given: simulated.append(given) or run_cascades(*given))
     result = ss.compare(graph, preventive=[mine, "degree"], budgets=4, draws=20, hubs=15, runs=10, memory=False)
     assert len(seen) <= 3
     assert not any(seen)

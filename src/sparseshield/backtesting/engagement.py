@@ -1,18 +1,31 @@
 """What users really did with the flagged posts: reposts and, on forums, replies, each with the one that it came of."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.graph.history import END_OF_TIME, Times
+from sparseshield.graph.history import END_OF_TIME, History, Times
 from sparseshield.graph.network import Mask, frozen
 from sparseshield.graph.replay import Replay
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import kernel
 
 Numbers = NDArray[np.int64]
+
+
+class Paths(NamedTuple):
+    """How each event came about, as a whole replay finds it."""
+
+    parents: Users
+    on_known_edge: Mask
+
+    @classmethod
+    def of(cls, replay: Replay) -> "Paths":
+        replay.advance()
+        return cls(replay.parents.copy(), replay.was_on_known_edge())
 
 
 @dataclass(frozen=True)
@@ -31,16 +44,18 @@ class Engagement:
     real_reach: Numbers  # for each flagged post, the later engagement anywhere below it
 
     @classmethod
-    def of(cls, replay: Replay, own_replies: pl.DataFrame, flagged: pl.Series, decided: Times) -> "Engagement":
-        """After a replay has ended. `decided` is the time of the first decision about each of the `flagged` ids."""
-        history, events = replay.history, replay.history.events
+    def of(
+        cls, history: History, paths: Paths, own_replies: pl.DataFrame, flagged: pl.Series, decided: Times
+    ) -> "Engagement":
+        """`decided` is the time of the first decision about each of the `flagged` ids."""
+        events = history.events
         is_forum_reply = (pl.col.kind == "reply") & pl.col.passes_on
         rows = history.frame.select("id", "post", "time", is_reply=is_forum_reply).with_columns(
             event=np.arange(len(events.times)),
             actor=history.heads[events.edges],
-            via=replay.parents.astype(np.int64),
+            via=paths.parents.astype(np.int64),
             is_observed=events.vias >= 0,
-            on_known_edge=replay.was_on_known_edge(),
+            on_known_edge=paths.on_known_edge,
         )
         rows = rows.filter(pl.col.is_reply | pl.Series(events.are_reposts))
         links = own_replies.filter(is_forum_reply).select("id", "post", "time", is_reply=True)

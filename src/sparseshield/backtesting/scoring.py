@@ -1,6 +1,8 @@
 """Holds a method's plans against the real engagement."""
 
 from collections.abc import Iterable
+from copy import copy
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,15 @@ class Plans:
             gains = [(added.time, gain) for added in case.rounds if added.forecast for gain in added.forecast.gains]
             picks += [(case.number, user, rank, *gains[rank]) for rank, user in enumerate(case.shielded.tolist())]
         self.picks = pl.DataFrame(picks, _PICKS, orient="row")
+
+
+def joined(shares: list[Plans]) -> Plans:
+    """The plans for different posts together. A share's entries for the posts of the others are zero."""
+    whole = copy(shares[0])
+    for name in ("decided", "predicted", "audiences", "needed_method"):
+        setattr(whole, name, reduce(np.add, [getattr(share, name) for share in shares]))
+    whole.picks = pl.concat(share.picks for share in shares).sort("case", "rank")
+    return whole
 
 
 class Score:

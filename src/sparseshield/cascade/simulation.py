@@ -1,8 +1,9 @@
 """How far a post spreads, with and without a plan."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,16 +11,18 @@ from numpy.typing import NDArray
 
 from sparseshield import __version__, progress
 from sparseshield.cascade.lanes import LANES, LaneWalker, walk_lanes
-from sparseshield.cascade.sampler import Sampler
+from sparseshield.cascade.sampler import Pilot, Sampler
 from sparseshield.cascade.walk import Origins
 from sparseshield.errors import InputError, whole_number
+from sparseshield.execution import Executor, Scheduler, connect, in_order
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats, Network, Offsets, distinct
 from sparseshield.graph.user_ids import Users
-from sparseshield.parallel import parallel_map, split, thread_count
+from sparseshield.parallel import parallel_map, split
 
 MAX_RUNS = 100_000_000
 _WORK_BETWEEN_REPORTS = 30_000_000
+_TASKS_PER_SLOT = 8  # for each plan: enough to even out the workers' loads
 
 
 class HasUsers(Protocol):
@@ -78,11 +81,13 @@ def simulate(
     efficacy: float = 1.0,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> Spread:
     """Run Independent Cascade from the sources, on the same cascades with and without the plan.
 
     A shielded user is neither reached nor passes the post on; a shielded source counts as reached, and is silent.
     In each run a shield holds with probability `efficacy`. The cost follows the cascades, not the graph.
+    `scheduler`, an address or a client, spreads the runs over a Dask cluster.
 
     >>> graph = Graph.from_edges([("a", "b", 1.0), ("b", "c", 1.0)])
     >>> spread = simulate(graph, sources=["a"], plan=["b"])
@@ -98,9 +103,11 @@ def simulate(
         raise InputError("a simulation needs at least one source")
     users: Any = getattr(plan, "users", plan)
     shielded = NO_USERS if plan is None else graph.users.numbers(users, "shielded user")
-    sampler = Sampler(graph.network, Origins(source_numbers), seed, thread_count(threads))
-    free = run_cascades(sampler, NO_USERS, runs)
-    planned = run_cascades(sampler, shielded, runs, efficacy) if len(shielded) else free
+    plans = [NO_USERS, shielded] if len(shielded) else [NO_USERS]
+    with connect(scheduler, threads) as executor:
+        sampler = Sampler(graph.network, Origins(source_numbers), seed, executor.threads)
+        found = _run_plans(executor, _Runner(sampler, runs), plans, efficacy)
+    free, planned = found[0], found[-1]
     saved = free.reach - planned.reach
     return Spread(
         reach=float(planned.reach.mean()),
@@ -128,30 +135,63 @@ def check_settings(runs: int, efficacy: float) -> None:
 
 def run_cascades(sampler: Sampler, shielded: Users, runs: int, efficacy: float = 1.0) -> Cascades:
     """The same `runs` worlds on every call with one sampler, whoever is shielded."""
-    key, threads, network = sampler.key("simulate"), sampler.threads, sampler.network
-    in_lanes = runs >= LANES // 4 and not sampler.origins.draws and _lanes_pay(sampler)
-    walkers: dict[int, LaneWalker] = {}
+    return Cascades.joining(_Runner(sampler, runs).run(shielded, efficacy, range(runs)))
 
-    def run_lanes(numbered: tuple[int, range]) -> tuple[Offsets, Offsets]:
-        thread, firsts = numbered
-        if thread not in walkers:
-            walkers[thread] = LaneWalker.over(network)
-        reach = np.empty(min(firsts[-1] + LANES, runs) - firsts[0], np.int64)
-        by_step = np.zeros(network.size + 1, np.int64)
-        settings = (sampler.origins.users, shielded, float(efficacy), key, firsts[0])
-        return reach, by_step[: walk_lanes(network, *settings, walkers[thread], reach, by_step)].copy()
 
-    stride = LANES * threads * (1 + int(_WORK_BETWEEN_REPORTS / sampler.pilot.work) // LANES)
-    parts: list[tuple[Offsets, Offsets]] = []
-    with progress.task("Simulating", runs) as advance:
-        for first in range(0, runs, stride):
-            worlds = range(first, min(first + stride, runs))
-            if in_lanes:
-                parts += parallel_map(run_lanes, list(enumerate(split(worlds[::LANES], threads))), threads)
-            else:
-                parts += sampler.walk(key, worlds, shielded, float(efficacy))
+class _Runner:
+    """Runs any stretch of a simulation's worlds that starts at a multiple of `step`."""
+
+    def __init__(self, sampler: Sampler, runs: int) -> None:
+        self.sampler, self.runs = sampler, runs
+        self._in_lanes = runs >= LANES // 4 and not sampler.origins.draws and _lanes_pay(sampler)
+        self.step = LANES if self._in_lanes else 1
+        self._walkers: dict[int, LaneWalker] = {}
+
+    def run(self, shielded: Users, efficacy: float, worlds: range) -> list[tuple[Offsets, Offsets]]:
+        sampler, network, key = self.sampler, self.sampler.network, self.sampler.key("simulate")
+        if not self._in_lanes:
+            return sampler.walk(key, worlds, shielded, float(efficacy))
+
+        def run_lanes(numbered: tuple[int, range]) -> tuple[Offsets, Offsets]:
+            thread, firsts = numbered
+            if thread not in self._walkers:
+                self._walkers[thread] = LaneWalker.over(network)
+            reach = np.empty(min(firsts[-1] + LANES, self.runs) - firsts[0], np.int64)
+            by_step = np.zeros(network.size + 1, np.int64)
+            settings = (sampler.origins.users, shielded, float(efficacy), key, firsts[0])
+            return reach, by_step[: walk_lanes(network, *settings, self._walkers[thread], reach, by_step)].copy()
+
+        return parallel_map(run_lanes, list(enumerate(split(worlds[::LANES], sampler.threads))), sampler.threads)
+
+    def stretches(self, slots: int) -> list[range]:
+        """For one slot, as long as a progress bar can wait."""
+        if slots == 1:
+            length = LANES * self.sampler.threads * (1 + int(_WORK_BETWEEN_REPORTS / self.sampler.pilot.work) // LANES)
+        else:
+            length = self.step * -(-self.runs // (self.step * slots * _TASKS_PER_SLOT))
+        return [range(first, min(first + length, self.runs)) for first in range(0, self.runs, length)]
+
+
+def _run_plans(executor: Executor, runner: _Runner, plans: list[Users], efficacy: float) -> list[Cascades]:
+    sampler, stretches = runner.sampler, runner.stretches(executor.slots)
+    tasks = [(plan, worlds) for plan in range(len(plans)) for worlds in stretches]
+    setup = partial(_simulator, sampler.network, sampler.origins, sampler.seed, sampler.pilot, runner.runs, efficacy)
+    parts: list[list[tuple[Offsets, Offsets]]] = [[] for _ in plans]
+    with executor.crew(setup) as crew, progress.task("Simulating", runner.runs * len(plans)) as advance:
+        results = in_order(crew((plans[plan], worlds) for plan, worlds in tasks))
+        for (plan, worlds), found in zip(tasks, results, strict=True):
+            parts[plan] += found
             advance(len(worlds))
-    return Cascades.joining(parts)
+    return [Cascades.joining(found) for found in parts]
+
+
+def _simulator(
+    network: Network, origins: Origins, seed: int, pilot: Pilot, runs: int, efficacy: float, threads: int
+) -> Callable[[tuple[Users, range]], list[tuple[Offsets, Offsets]]]:
+    sampler = Sampler(network, origins, seed, threads)
+    sampler.pilot = pilot
+    runner = _Runner(sampler, runs)
+    return lambda task: runner.run(task[0], efficacy if len(task[0]) else 1.0, task[1])
 
 
 def _lanes_pay(sampler: Sampler) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, show
 from sparseshield.cli.detector_options import DetectorName, Threshold
 from sparseshield.cli.run import DEFAULT_OUT, Archives, Budget, Delay, MinGain, MinSaving, Window
 
@@ -39,6 +39,7 @@ def backtest(
     columns: options.Columns = None,
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: SchedulerAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay an archive, and count the real reposts that shielding would have prevented."""
@@ -66,6 +67,7 @@ def backtest(
         columns=options.column_roles(columns),
         seed=seed,
         threads=threads,
+        scheduler=scheduler,
     )
     text = f"{_described(result)}\nPage and assumptions: {out / running.PAGE_FILE}"
     show(result.to_dict() | {"out": str(out)}, text, as_json=as_json)

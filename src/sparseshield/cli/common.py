@@ -9,6 +9,9 @@ import typer
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int, typer.Option(help="Random seed.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use.  [default: all cores]")]
+SchedulerAddress = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster, such as tcp://HOST:8786.")
+]
 
 
 def show(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, show
 from sparseshield.errors import InputError
 from sparseshield.immunization.methods import METHODS
 
@@ -50,33 +50,36 @@ def compare(
     ),
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: SchedulerAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare methods against budgets, on the same cascades."""
     from sparseshield.comparison import comparing, table
     from sparseshield.comparison.result import PAGE_FILE, TABLE_FILE
+    from sparseshield.execution import connect
     from sparseshield.graph.reading import read_graph
     from sparseshield.report.spelling import counted, number
 
     sizes = comparing.checked_budgets(map(_budget, listed(budgets) or ()) if budgets else comparing.DEFAULT_BUDGETS)
-    graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
-    result = comparing.compare(
-        graph,
-        listed(methods),
-        sizes,
-        options.sources_in(source_file, source_ids, graph) or None,
-        preventive=listed(preventive),
-        source_count=source_count,
-        hubs=hubs,
-        draws=draws,
-        runs=runs,
-        efficacy=efficacy,
-        exclude=options.users_in(exclude, graph),
-        memory=memory,
-        out=out,
-        seed=seed,
-        threads=threads,
-    )
+    with connect(scheduler, threads) as executor:
+        graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected, scheduler=executor)
+        result = comparing.compare(
+            graph,
+            listed(methods),
+            sizes,
+            options.sources_in(source_file, source_ids, graph) or None,
+            preventive=listed(preventive),
+            source_count=source_count,
+            hubs=hubs,
+            draws=draws,
+            runs=runs,
+            efficacy=efficacy,
+            exclude=options.users_in(exclude, graph),
+            memory=memory,
+            out=out,
+            seed=seed,
+            scheduler=executor,
+        )
     parts = [
         f"{options.described(graph)}\nSources: {result.source_description}.\n"
         f"Users reached without a plan: {number(result.reach_without_plan)} ({counted(runs, 'run')} a draw).",

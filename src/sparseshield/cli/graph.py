@@ -7,7 +7,7 @@ import typer
 
 from sparseshield import __version__
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Threads, show
 from sparseshield.errors import InputError
 
 
@@ -27,9 +27,12 @@ def graph(
     source_file: options.SourceFile = None,
     source_ids: options.SourceIds = None,
     plan: Annotated[str | None, typer.Option(metavar="FILE", help="Mark a plan's users in GraphML or GEXF.")] = None,
+    threads: Threads = None,
+    scheduler: SchedulerAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Build, describe and convert an influence graph."""
+    from sparseshield.execution import beside, checkpointing, connect
     from sparseshield.graph.reading import read_graph
     from sparseshield.posts import ReadLog
 
@@ -37,27 +40,31 @@ def graph(
         raise InputError("sources and plans are marked in a file: add --out with a .graphml or .gexf name")
     options.protect_inputs(out, *inputs, source_file, plan)
     log = ReadLog()
-    built = read_graph(
-        inputs,
-        probability=probability,
-        reverse=reverse,
-        undirected=undirected,
-        since=since,
-        until=until,
-        language=language,
-        columns=options.column_roles(columns),
-        log=log,
-    )
-    if trim is not None:
-        built = built.trimmed(trim)
+    with connect(scheduler, threads) as executor, checkpointing(beside(out)) as checkpoints:
+        built = read_graph(
+            inputs,
+            probability=probability,
+            reverse=reverse,
+            undirected=undirected,
+            since=since,
+            until=until,
+            language=language,
+            columns=options.column_roles(columns),
+            log=log,
+            scheduler=executor,
+            checkpoints=checkpoints,
+        )
+        if trim is not None:
+            built = built.trimmed(trim)
+        if out is not None:
+            sources = options.sources_in(source_file, source_ids, built)
+            built.save(out, sources=sources, shielded=options.users_in(plan, built, "shielded user"))
     totals = {name: values.sum().item() for name, values in built.counts.items()}
     mean, largest = float(built.probabilities.mean()), int((built.offsets[1:] - built.offsets[:-1]).max())
     lines = [log.summary(), options.described(built), f"Mean probability {mean:.3g}; largest audience {largest:,}."]
     if kinds := [f"{name} {total:,}" for name, total in totals.items() if name != "count"]:
         lines.append(f"Interactions: {', '.join(kinds)}.")
     if out is not None:
-        sources = options.sources_in(source_file, source_ids, built)
-        built.save(out, sources=sources, shielded=options.users_in(plan, built, "shielded user"))
         lines.append(f"Wrote {out}.")
     result = built.describe() | {"mean_probability": mean, "largest_audience": largest, "interactions": totals}
     result |= {"skipped_count": log.skipped_count, "version": __version__} | (

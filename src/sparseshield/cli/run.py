@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, printable, show
 from sparseshield.cli.detector_options import DetectorName, Threshold
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ def run(
     columns: options.Columns = None,
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: SchedulerAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Find harmful posts in archives, and decide for whom each ranks last."""
@@ -80,6 +81,7 @@ def run(
         columns=options.column_roles(columns),
         seed=seed,
         threads=threads,
+        scheduler=scheduler,
     )
     _show(result, out, as_json)
 

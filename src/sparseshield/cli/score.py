@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sparseshield import __version__
-from sparseshield.cli.common import AsJson, Threads, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Threads, show
 from sparseshield.cli.detector_options import DetectorName, TextColumn, Threshold
 
 
@@ -22,6 +22,7 @@ def score(
     threshold: Threshold = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the words behind each flag.")] = False,
     threads: Threads = None,
+    scheduler: SchedulerAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Score each post for hate and offence."""
@@ -29,7 +30,9 @@ def score(
     from sparseshield.detect.files import score_file
 
     detector = load_detector(detector_name, threshold=threshold)
-    counts = score_file(source, out, detector=detector, text_column=text_column, explain=explain, threads=threads)
+    counts = score_file(
+        source, out, detector=detector, text_column=text_column, explain=explain, threads=threads, scheduler=scheduler
+    )
     lines = [
         f"Flagged {counts.flagged_count:,} of {counts.post_count:,} posts (hate score {detector.threshold:g} or more)."
     ]

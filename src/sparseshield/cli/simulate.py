@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, show
 from sparseshield.errors import InputError
 
 
@@ -21,19 +21,24 @@ def simulate(
     undirected: options.Undirected = False,
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: SchedulerAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Estimate how far a post spreads, with and without a plan."""
     from sparseshield.cascade import simulation
+    from sparseshield.execution import connect
     from sparseshield.graph.reading import read_graph
 
     if source_file is None and not source_ids:
         raise InputError("a simulation needs at least one source: give --sources FILE or --source ID")
     simulation.check_settings(runs, efficacy)
-    graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
-    sources = options.sources_in(source_file, source_ids, graph)
-    shielded = None if plan is None else options.users_in(plan, graph, "shielded user")
-    spread = simulation.simulate(graph, sources, shielded, runs=runs, efficacy=efficacy, seed=seed, threads=threads)
+    with connect(scheduler, threads) as executor:
+        graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected, scheduler=executor)
+        sources = options.sources_in(source_file, source_ids, graph)
+        shielded = None if plan is None else options.users_in(plan, graph, "shielded user")
+        spread = simulation.simulate(
+            graph, sources, shielded, runs=runs, efficacy=efficacy, seed=seed, scheduler=executor
+        )
     interval = "(95% interval {:,.2f} to {:,.2f}, {:,} runs)".format(*spread.interval, runs)
     if plan is None:
         lines = [f"Users reached: {spread.reach:,.2f} {interval}."]

@@ -1,28 +1,28 @@
 """`compare`: every method at every budget, judged on the same cascades."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
 from sparseshield import progress
-from sparseshield.cascade.sampler import Sampler
-from sparseshield.cascade.simulation import check_settings, feeds_touched, run_cascades
-from sparseshield.cascade.walk import Origins
-from sparseshield.comparison.contenders import BrokenPlanError, Methods, contenders
-from sparseshield.comparison.measuring import peak_megabytes, timed
+from sparseshield.cascade.simulation import check_settings, feeds_touched
+from sparseshield.comparison.bench import Bench, Judging, Selecting, Task
+from sparseshield.comparison.contenders import Methods, contenders
 from sparseshield.comparison.ranking import Entry, ranked_rows
 from sparseshield.comparison.result import Comparison, Trial
-from sparseshield.comparison.sources import source_sets
+from sparseshield.comparison.sources import SourceSets, source_sets
 from sparseshield.errors import InputError, whole_number
+from sparseshield.execution import Crew, Local, Scheduler, connect, in_order
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS
+from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.planning import check_budget
-from sparseshield.immunization.problem import Problem
 from sparseshield.outputs import check_folder
-from sparseshield.parallel import thread_count
 
 DEFAULT_BUDGETS = (10, 25, 50)
 
@@ -44,6 +44,7 @@ def compare(
     out: str | PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> Comparison:
     """Judge methods against budgets on the same cascades, which had no part in choosing any plan.
 
@@ -53,6 +54,7 @@ def compare(
     Without `sources`, there are `draws` sets of `source_count`, from the `hubs` users of highest out-degree or else
     from everyone with an audience. Draw i is planned and simulated with `seed + i`.
     Measuring `memory` takes one more selection for each method and budget. `out` is a folder for `Comparison.save`.
+    `scheduler`, an address or a client, spreads the selections and simulations over a Dask cluster.
 
     >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
     >>> result = compare(graph, {"mine": lambda graph, budget, sources: ["b"], "dava": "dava"}, 1, ["a"])
@@ -63,38 +65,18 @@ def compare(
     runs, seed = whole_number(runs, "runs"), whole_number(seed, "the seed")
     check_settings(runs, efficacy)
     check_folder(out)
-    threads, sizes = thread_count(threads), checked_budgets(budgets)
-    entries = [Entry(contender, budget) for contender in contenders(methods, preventive) for budget in sizes]
+    sizes = checked_budgets(budgets)
+    entered = contenders(methods, preventive)
+    entries = [Entry(contender, budget) for contender in entered for budget in sizes]
     drawn = source_sets(graph, sources, source_count, hubs, draws, seed)
     excluded = np.zeros(graph.node_count, np.bool_)
     excluded[graph.users.known(exclude, "excluded user")] = True
-    common = Problem(
-        graph.network,
-        0,
-        NO_USERS,
-        excluded,
-        threads=threads,
-        source_weights=drawn.weights,
-        source_count=len(drawn.sets[0]),
-    )
-    sampler, reaches = Sampler(graph.network, Origins(NO_USERS), seed, threads), []
-    with progress.task("Comparing", len(drawn.sets) * len(entries)) as advance:
-        for draw, origins in enumerate(drawn.sets):
-            sampler = sampler.moved(Origins(origins), seed + draw)
-            free = run_cascades(sampler, NO_USERS, runs).reach
-            reaches.append(free.mean())
-            savings = {b"": np.zeros(runs)}  # methods often agree on a plan
-            for entry in entries:
-                _choose(entry, graph, replace(common, budget=entry.budget, sources=origins, seed=seed + draw), memory)
-                if not entry.refused:
-                    plan = entry.choices[-1].users
-                    if (key := np.sort(plan).tobytes()) not in savings:
-                        savings[key] = (free - run_cascades(sampler, plan, runs, efficacy).reach).astype(np.float64)
-                    entry.saved_by_run = savings[key]
-                    users = entry.trials[0].users if draw and entry.contender.blind else graph.users.named(plan)
-                    saved, feeds = float(savings[key].mean()), len(feeds_touched(graph.network, origins, plan))
-                    entry.trials.append(Trial(entry.contender.name, entry.budget, draw, users, saved, feeds))
-                advance(1)
+    with connect(scheduler, threads) as executor:
+        is_here = isinstance(executor, Local)
+        sent = graph if is_here else replace(graph)  # without what it has cached
+        with executor.crew(partial(Bench, sent, entered, drawn, excluded, runs, efficacy, seed)) as crew:
+            _select(crew, entries, len(drawn.sets), memory)
+            reaches = _judge(crew, [entry for entry in entries if not entry.refused], graph, drawn)
     result = Comparison(
         rows=ranked_rows(entries, float(np.mean(reaches)), graph.node_count),
         trials=[trial for entry in entries if not entry.refused for trial in entry.trials],
@@ -104,7 +86,7 @@ def compare(
         runs=runs,
         efficacy=efficacy,
         seed=seed,
-        threads=threads,
+        threads=executor.threads if is_here else 1,
         graph=graph.describe(),
     )
     if out is not None:
@@ -121,15 +103,51 @@ def checked_budgets(budgets: int | Iterable[int]) -> list[int]:
     return sorted({int(budget) for budget in listed})
 
 
-def _choose(entry: Entry, graph: Graph, problem: Problem, memory: bool) -> None:
-    if entry.refused or (entry.choices and entry.contender.blind):
-        return
-    choose = partial(entry.contender.choose, graph, problem)
-    try:
-        entry.choices.append(timed(choose, calls=1 if entry.choices else 3))
-        if memory and entry.peak_mb is None:
-            entry.peak_mb = peak_megabytes(choose)
-    except BrokenPlanError:
-        raise
-    except InputError as error:
-        entry.refused = str(error)
+def _select(crew: Crew[Task, Any], entries: list[Entry], draws: int, memory: bool) -> None:
+    """Fill in each entry's choices, or its first refusal. A blind method makes one choice for all draws."""
+    cells = [(entry, draw) for draw in range(draws) for entry in entries if not (draw and entry.contender.blind)]
+    asked: deque[Entry] = deque()
+
+    def tasks() -> Iterator[Selecting]:
+        for entry, draw in cells:
+            if not entry.refused:
+                asked.append(entry)
+                yield Selecting(entry.contender.name, entry.budget, draw, memory and not draw)
+
+    with progress.task("Choosing users", len(cells)) as advance:
+        for selected in in_order(crew(tasks())):
+            entry = asked.popleft()
+            if isinstance(selected, str):
+                entry.refused = entry.refused or selected
+            else:
+                entry.choices.append(selected[0])
+                entry.peak_mb = selected[1] if entry.peak_mb is None else entry.peak_mb
+            advance(1)
+
+
+def _judge(crew: Crew[Task, Any], entries: list[Entry], graph: Graph, drawn: SourceSets) -> list[float]:
+    """Fill in each entry's trials. Returns each draw's reach without a plan."""
+
+    def plans_of(draw: int) -> list[Users]:
+        return [entry.choices[0 if entry.contender.blind else draw].users for entry in entries]
+
+    def different(draw: int) -> dict[bytes, Users]:
+        """Methods often agree on a plan. The empty one comes first."""
+        return {np.sort(plan).tobytes(): plan for plan in (NO_USERS, *plans_of(draw))}
+
+    draws, reaches = range(len(drawn.sets)), []
+    results = in_order(crew(Judging(draw, plan) for draw in draws for plan in different(draw).values()))
+    with progress.task("Simulating", len(draws)) as advance:
+        for draw, origins in enumerate(drawn.sets):
+            reach = {}
+            for key in (keys := different(draw)):
+                reach[key] = next(results)
+                advance(1 / len(keys))
+            reaches.append(reach[b""].mean())
+            savings = {key: (reach[b""] - planned).astype(np.float64) for key, planned in reach.items()}
+            for entry, plan in zip(entries, plans_of(draw), strict=True):
+                entry.saved_by_run = savings[np.sort(plan).tobytes()]
+                users = entry.trials[0].users if draw and entry.contender.blind else graph.users.named(plan)
+                saved, feeds = float(entry.saved_by_run.mean()), len(feeds_touched(graph.network, origins, plan))
+                entry.trials.append(Trial(entry.contender.name, entry.budget, draw, users, saved, feeds))
+    return reaches

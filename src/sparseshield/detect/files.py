@@ -2,23 +2,32 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from sparseshield.detect.detector import Detector
 from sparseshield.detect.loading import DetectorSource, load_detector
+from sparseshield.detect.travelling import Travelling
 from sparseshield.errors import InputError
+from sparseshield.execution import Checkpoints, Executor, Scheduler, beside, checkpointing, connect, in_order
+from sparseshield.graph.reading import as_given
 from sparseshield.inputs import Input, Location, find_inputs
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+from sparseshield.posts.reading import Paths
 from sparseshield.posts.recognition import holds_events
 from sparseshield.progress import task
 from sparseshield.tables import Table, plain_name, read_table_batches, write_table
 
 TEXT_NAMES = ("text", "full_text", "tweet", "body", "content", "comment", "comment_text", "message", "post", "sentence")
 _ADDED = ("hate", "offensive", "flagged", "words")
+_TASK_ROWS = 4096
+
+Frames = Generator[pl.DataFrame, None, None]
 
 
 @dataclass
@@ -37,31 +46,35 @@ def score_file(
     text_column: str | None = None,
     explain: bool = False,
     threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> ScoreCounts:
     """Write `hate`, `offensive` and `flagged` for each post, and with `explain` the `words` behind each flag.
 
     A table, or a text file of one post a line, keeps its rows, order and columns. An archive gives a row for each
-    original post, oldest first, with the text of flagged posts only.
+    original post, oldest first, with the text of flagged posts only. `scheduler`, an address or a client, spreads the
+    scoring over a Dask cluster.
     """
     sources, log, counts = find_inputs(location), ReadLog(), ScoreCounts()
     if Path(out).is_file() and any(source.path and source.path.samefile(out) for source in sources):
         raise InputError("this is also the input; name another file to write", file=out)
-    scorer = _Scorer(load_detector(detector), explain, threads)
-    if len(sources) > 1 or (text_column is None and holds_events(sources[0])):
-        if text_column is not None:
-            raise InputError(f"holds {len(sources)} files; score tables one at a time", file=str(location))
-        frames = scorer.archive(sources, log)
-    else:
-        frames = scorer.table(sources[0], text_column)
+    scorer = _Scorer(Travelling(load_detector(detector)), explain)
+    if len(sources) > 1 and text_column is not None:
+        raise InputError(f"holds {len(sources)} files; score tables one at a time", file=str(location))
 
-    def counted() -> Iterator[pl.DataFrame]:
+    def counted(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         for frame in frames:
             counts.post_count += len(frame)
             counts.flagged_count += int(frame["flagged"].sum())
             counts.unscored_count += frame["hate"].null_count()
             yield frame
 
-    write_table(counted(), out, private=True)
+    with connect(scheduler, threads) as executor, checkpointing(beside(out)) as checkpoints:
+        if len(sources) > 1 or (text_column is None and holds_events(sources[0])):
+            frames = scorer.archive(as_given(location, sources), log, executor, checkpoints)
+        else:
+            frames = scorer.table(sources[0], text_column, executor)
+        with closing(frames):
+            write_table(counted(frames), out, private=True)
     return replace(counts, skipped_count=log.skipped_count)
 
 
@@ -77,38 +90,60 @@ def find_text_column(table: Table, text_column: str | None) -> str:
 
 @dataclass(frozen=True)
 class _Scorer:
-    detector: Detector
-    explain: bool
-    threads: int | None
+    """Also the `Treatment` of an archive's batches."""
 
-    def table(self, source: Input, text_column: str | None) -> Iterator[pl.DataFrame]:
-        added, renamed = _ADDED if self.explain else _ADDED[:-1], None
-        with task("Scoring", source.size) as advance:
+    model: Travelling
+    explain: bool
+
+    @property
+    def identity(self) -> object:
+        return self.model.identity and ["score", self.explain, self.model.identity]
+
+    @property
+    def is_light(self) -> bool:
+        return self.model.is_built_in
+
+    def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
+        def scored(batch: PostBatch) -> PostBatch:
+            posts = batch.posts.hstack(self._scores(threads, batch.posts["text"]))
+            posts = posts.with_columns(text=pl.when("flagged").then("text"))
+            return replace(batch, posts=posts, interactions=batch.interactions.clear())
+
+        return scored
+
+    def table(self, source: Input, text_column: str | None, executor: Executor) -> Frames:
+        """The table is read here, and only its texts travel."""
+        waiting: deque[pl.DataFrame] = deque()
+
+        def texts() -> Iterator[pl.Series]:
+            added, renamed = _ADDED if self.explain else _ADDED[:-1], None
             for table in read_table_batches(source, text=text_names(text_column), advance=advance):
                 frame, column = table.frame, find_text_column(table, text_column)
                 if renamed is None:
                     renamed = _free_names(table, added) if table.has_header else {column: "text"}
                     if not table.has_header and source.suffix != ".txt":
                         _refuse_hidden_columns(frame[column], source)
-                yield frame.rename(renamed).hstack(self._scores(frame[column]))
+                for rows in list(frame.iter_slices(max(self.model.detector.batch_size, _TASK_ROWS))) or [frame]:
+                    waiting.append(rows.rename(renamed))
+                    yield rows[column]
 
-    def archive(self, sources: list[Input], log: ReadLog) -> Iterator[pl.DataFrame]:
-        def scored(batch: PostBatch) -> PostBatch:
-            posts = batch.posts.hstack(self._scores(batch.posts["text"]))
-            posts = posts.with_columns(text=pl.when("flagged").then("text"))
-            return replace(batch, posts=posts, interactions=batch.interactions.clear())
+        with task("Scoring", source.size) as advance, executor.crew(partial(partial, self._scores)) as crew:
+            for scores in in_order(crew(texts())):
+                yield waiting.popleft().hstack(scores)
 
-        posts = merge(map(scored, read_batches(sources, log=log)), log=log).posts
+    def archive(self, sources: Paths, log: ReadLog, executor: Executor, checkpoints: Checkpoints | None) -> Frames:
+        batches = read_batches(sources, log=log, treatment=self, executor=executor, checkpoints=checkpoints)
+        posts = merge(batches, log=log).posts
         time = pl.from_epoch("time", "us").dt.to_string("%FT%TZ")
         yield posts.select("id", "author", time, "language", "text", *(_ADDED if self.explain else _ADDED[:-1]))
 
-    def _scores(self, texts: pl.Series) -> pl.DataFrame:
-        scores = self.detector.score(texts, threads=self.threads).to_frame()
+    def _scores(self, threads: int, texts: pl.Series) -> pl.DataFrame:
+        scores = self.model.detector.score(texts, threads=threads).to_frame()
         scores = scores.with_columns(pl.col("hate", "offensive").round(6))
         if not self.explain:
             return scores
         rows = scores["flagged"].arg_true()
-        words = [" ".join(self.detector.explain(text, threads=self.threads)) for text in texts.gather(rows)]
+        words = [" ".join(self.model.detector.explain(text, threads=threads)) for text in texts.gather(rows)]
         blank = pl.Series("words", dtype=pl.String).extend_constant(None, len(texts))
         return scores.with_columns(blank.scatter(rows, words) if words else blank)
 

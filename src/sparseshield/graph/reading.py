@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sparseshield.errors import InputError
+from sparseshield.execution import Checkpoints, Scheduler, checkpointing, connect
 from sparseshield.graph.core import Graph
 from sparseshield.graph.probability import DEGREE_MODELS, GIVEN, LEARNED, model_name
 from sparseshield.graph.storage import is_graph_file, open_graph_file
@@ -26,12 +27,18 @@ def read_graph(
     language: str | None = None,
     columns: Mapping[str, str] | None = None,
     log: "ReadLog | None" = None,
+    threads: int | None = None,
+    scheduler: Scheduler = None,
+    checkpoints: str | os.PathLike[str] | Checkpoints | None = None,
 ) -> Graph:
     """Read an `.ssg` file, edge lists or archives of posts, recognised by their content.
 
     Unless `probability` names a model, an edge list's own probabilities are used if it has them and
     `weighted-cascade` if not, and an archive's are `learned`. `since`, `until` and `language` choose the interactions
     that count. `columns` names the columns of a table, and `log` receives the tally of an archive.
+
+    Large archives are read by up to `threads` processes, or on the Dask cluster of `scheduler`, an address or a
+    client. With a folder for `checkpoints`, a call that was interrupted resumes after the files that it finished.
     """
     model = None if probability is None else model_name(probability)
     sources = find_inputs(paths)
@@ -58,9 +65,11 @@ def read_graph(
                 timed = read_timed_edges(sources, reverse, log, columns)
                 return _turned(graph_from_posts(timed, model, scope), False, undirected)
             return _read_edge_lists(sources, model, reverse, undirected, scope, columns)
-        graph = graph_from_posts(  # the archive gets no name here, so that it can be freed early
-            read_archive(as_given(paths, sources), log=log, text=False, columns=columns, compact=True), model, scope
-        )
+        with connect(scheduler, threads) as executor, checkpointing(checkpoints) as kept:
+            options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
+            graph = graph_from_posts(  # the archive gets no name here, so that it can be freed early
+                read_archive(as_given(paths, sources), text=False, compact=True, **options), model, scope
+            )
         return _turned(graph, reverse, undirected)
     except InputError as error:
         if error.file or len(sources) > 1:

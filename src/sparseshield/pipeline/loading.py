@@ -1,12 +1,16 @@
 """What `run` and `backtest` do before any decision: check the request, then read and score the archive."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
+from pathlib import Path
 
 import polars as pl
 
+from sparseshield.detect import Detector
+from sparseshield.detect.travelling import Travelling
 from sparseshield.errors import InputError
+from sparseshield.execution import Checkpoints, Executor
 from sparseshield.graph.from_posts import why_no_edges
 from sparseshield.graph.history import History, Scope
 from sparseshield.graph.probability import GIVEN, LEARNED, model_name
@@ -15,6 +19,10 @@ from sparseshield.graph.user_lists import read_users
 from sparseshield.inputs import Location, find_input
 from sparseshield.pipeline.screening import Screen
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+
+
+def checkpoint_folder(out: str | PathLike[str] | None, job: str) -> Path | None:
+    return None if out is None else Path(out, f".{job}.checkpoints")
 
 
 def replay_model(probability: str | float | None) -> str:
@@ -41,17 +49,40 @@ class Exclusions:
         return frozenset(ids)
 
 
+class _Screening:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = Travelling(detector)
+        self.is_light = self._detector.is_built_in
+
+    @property
+    def identity(self) -> object:
+        return self._detector.identity and ["screen", self._detector.identity]
+
+    def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
+        return Screen(self._detector.detector, threads)
+
+
 def read_screened(
     archives: Location | Iterable[Location],
-    screen: Screen | None,
+    detector: Detector | None,
     scope: Scope,
     log: ReadLog,
     columns: Mapping[str, str] | None,
+    executor: Executor,
+    checkpoints: Checkpoints | None,
 ) -> PostBatch:
-    """The merged archive, with what was deleted marked as such. Without a screen, no text is read."""
+    """The merged archive, with what was deleted marked as such. Without a detector, no text is read."""
     scope.select(PostBatch().posts)  # a mistyped date should not wait for a long read
-    batches = read_batches(archives, log=log, columns=columns, text=screen is not None)
-    return merge(map(screen, batches) if screen else batches, log=log, keep_removed=True)
+    batches = read_batches(
+        archives,
+        log=log,
+        columns=columns,
+        text=detector is not None,
+        treatment=None if detector is None else _Screening(detector),
+        executor=executor,
+        checkpoints=checkpoints,
+    )
+    return merge(batches, log=log, keep_removed=True)
 
 
 def history_of(archive: PostBatch, model: str, scope: Scope) -> History:

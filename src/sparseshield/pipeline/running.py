@@ -1,11 +1,13 @@
 """The main job: from archives to decisions and a report."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,18 +15,19 @@ import polars as pl
 
 from sparseshield.detect import load_detector
 from sparseshield.errors import whole_number
-from sparseshield.graph.history import Moment, Scope
+from sparseshield.execution import Scheduler, checkpointing, connect
+from sparseshield.graph.history import History, Moment, Scope
 from sparseshield.graph.network import distinct
 from sparseshield.graph.replay import Replay
 from sparseshield.immunization.planning import DEFAULT_BUDGET
 from sparseshield.inputs import Location
 from sparseshield.outputs import check_folder, replacing
-from sparseshield.parallel import thread_count
 from sparseshield.pipeline.deciding import Decider
-from sparseshield.pipeline.loading import Exclusions, history_of, read_screened, replay_model
+from sparseshield.pipeline.decision import CascadePicture, Decision
+from sparseshield.pipeline.loading import Exclusions, checkpoint_folder, history_of, read_screened, replay_model
 from sparseshield.pipeline.recording import Recorder
 from sparseshield.pipeline.result import Run
-from sparseshield.pipeline.screening import Screen
+from sparseshield.pipeline.sharing import decide_in_shares
 from sparseshield.policy import Policy
 from sparseshield.posts import ReadLog
 
@@ -50,49 +53,71 @@ def run(
     columns: Mapping[str, str] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> Run:
     """Flag harmful posts, and decide for each in whose feeds it should rank last.
 
     A decision is made `delay` seconds after the post, from what had happened in the last `window` days, and again as
     the post is reposted while its `budget` lasts. `detector` is a `Detector` or anything that `load_detector` takes.
     `exclude` is the ids of users who are never shielded, or the `Path` of a file of them.
-    With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone.
+    With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone, and a
+    call that was interrupted resumes. `scheduler`, an address or a client, spreads the work over a Dask cluster.
     """
-    started, threads, seed = time.perf_counter(), thread_count(threads), whole_number(seed, "the seed")
+    started, seed = time.perf_counter(), whole_number(seed, "the seed")
     limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
     policy, exclusions = Policy(budget=budget, method=method, **limits), Exclusions(exclude)  # type: ignore[arg-type]
     model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
     check_folder(out)
-    detector = load_detector(detector)
-    archive = read_screened(archives, Screen(detector, threads), scope, log, columns)
-    history = history_of(archive, model, scope)
-    policy = replace(policy, exempt=exclusions.among(history.users))
-    posts = scope.select(archive.posts).filter(pl.col("removed").is_null())
-    del archive
+    with connect(scheduler, threads) as executor, checkpointing(checkpoint_folder(out, "run")) as checkpoints:
+        detector = load_detector(detector)
+        archive = read_screened(archives, detector, scope, log, columns, executor, checkpoints)
+        history = history_of(archive, model, scope)
+        policy = replace(policy, exempt=exclusions.among(history.users))
+        posts = scope.select(archive.posts).filter(pl.col("removed").is_null())
+        del archive
 
-    decider = Decider(Replay(history, model, policy.window), policy, seed, threads)
-    recorder = Recorder(history.users)
-    for case in decider.decide(posts.filter("flagged").with_row_index("number"), recorder.note_round):
-        recorder.close(case)
-    edges = history.standing_edges()
-    result = Run(
-        decisions=recorder.decisions,
-        post_count=posts.height,
-        unscored_count=posts["hate"].null_count(),
-        node_count=len(distinct(np.concatenate([history.tails[edges], history.heads[edges]]))),
-        edge_count=len(edges),
-        probability=model,
-        detector=detector.name,
-        threshold=detector.threshold,
-        policy=policy,
-        seed=seed,
-        log=log,
-        top_cascade=recorder.top_cascade,
-        seconds=time.perf_counter() - started,
-    )
-    if out is not None:
-        write_results(result, out)
+        decide = partial(_decide, model, policy, seed)
+        shares = list(decide_in_shares(decide, history, posts.filter("flagged"), executor))
+        decisions = {number: decision for share in shares for number, decision in share.decisions.items()}
+        edges = history.standing_edges()
+        result = Run(
+            decisions=[decisions[number] for number in sorted(decisions)],
+            post_count=posts.height,
+            unscored_count=posts["hate"].null_count(),
+            node_count=len(distinct(np.concatenate([history.tails[edges], history.heads[edges]]))),
+            edge_count=len(edges),
+            probability=model,
+            detector=detector.name,
+            threshold=detector.threshold,
+            policy=policy,
+            seed=seed,
+            log=log,
+            top_cascade=max(shares, key=lambda share: share.top_rank).top_cascade,
+            seconds=time.perf_counter() - started,
+        )
+        if out is not None:
+            write_results(result, out)
     return result
+
+
+class _Decided(NamedTuple):
+    decisions: dict[int, Decision]  # by the post's number
+    top_rank: tuple[float, int]  # the largest saving; of equal ones, the earliest post's
+    top_cascade: CascadePicture | None
+
+
+def _decide(model: str, policy: Policy, seed: int, history: History, threads: int, share: pl.DataFrame) -> _Decided:
+    decider = Decider(Replay(history, model, policy.window), policy, seed, threads)
+    # With a recorder for each post, the picture that is kept does not depend on which posts share a task.
+    recorders = defaultdict[int, Recorder](lambda: Recorder(history.users))
+    found = _Decided({}, (0.0, 0), None)
+    for case in decider.decide(share, lambda case, *round: recorders[case.number].note_round(case, *round)):
+        recorders[case.number].close(case)
+        recorder = recorders.pop(case.number)
+        found.decisions[case.number] = decision = recorder.decisions[0]
+        if decision.estimate and (rank := (decision.estimate.saved, -case.number)) > found.top_rank:
+            found = found._replace(top_rank=rank, top_cascade=recorder.top_cascade)
+    return found
 
 
 def write_results(result: Run, folder: str | PathLike[str]) -> None:

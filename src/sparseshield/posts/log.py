@@ -24,6 +24,13 @@ class FileLog:
         if len(self.skipped) < _EXAMPLES_PER_FILE:
             self.skipped.append((line, cause))
 
+    def extend(self, later: "FileLog", lines_before: int) -> None:
+        """Add a later piece of the same file."""
+        self.events += later.events
+        self.skipped_count += later.skipped_count
+        self.skipped += [(lines_before + line, cause) for line, cause in later.skipped]
+        del self.skipped[_EXAMPLES_PER_FILE:]
+
     def warn(self) -> None:
         if not self.skipped:
             return

@@ -95,7 +95,9 @@ def _latest_versions(posts: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     copies = posts.filter(repeated)
     _check_shared_ids(copies, log)
     # Among copies of one version, the fullest text wins: an embedded copy may be cut or blanked.
-    rank = [pl.coalesce("edited", "seen"), pl.col.text.str.len_bytes(), pl.struct(pl.all()).hash()]
+    # Categories are spelled out, since their numbers depend on which file was read first.
+    cells = [pl.col(name).cast(pl.String if kind == pl.Categorical else kind) for name, kind in copies.schema.items()]
+    rank = [pl.coalesce("edited", "seen"), pl.col.text.str.len_bytes(), pl.struct(cells).hash()]
     latest = (
         copies.sort(rank, descending=True, nulls_last=True)
         .with_columns(pl.col("time", "seen").min().over("id"))

@@ -1,0 +1,94 @@
+"""Finished parts of a job, kept until the job succeeds."""
+
+import hashlib
+import logging
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from sparseshield.errors import InputError
+from sparseshield.execution.versions import versions
+from sparseshield.outputs import replacing
+
+FORMAT_VERSION = 1
+_SUFFIX = ".checkpoint"
+_logger = logging.getLogger(__name__)
+
+
+class Checkpoints:
+    """A file for each part, named by a hash of all that the part depends on, so that a stale one is never found."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._is_writable = folder, True
+
+    def load(self, key: object) -> bytes | None:
+        """None also for a damaged file, whose part is simply done again."""
+        with suppress(OSError), self._path(key).open("rb") as file:
+            checksum, content = file.read(4), file.read()
+            if content and checksum == _checksum(content):
+                return content
+        return None
+
+    def save(self, key: object, content: bytes) -> None:
+        """They may hold flagged text, so only their owner can read them. A full disk does not end the job."""
+        if not self._is_writable:
+            return
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            with replacing(self._path(key), private=True) as file:
+                file.writelines([_checksum(content), content])
+        except (OSError, InputError) as error:
+            self._is_writable = False
+            _logger.warning("going on without checkpoints: %s", error)
+
+    def files(self) -> list[Path]:
+        """With stale ones, and the drafts of a killed job."""
+        return [*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob(f".*{_SUFFIX}.*")]
+
+    def remove(self) -> None:
+        for file in self.files():
+            file.unlink(missing_ok=True)
+        with suppress(OSError):  # it was never made, or holds something else too
+            self.folder.rmdir()
+
+    def _path(self, key: object) -> Path:
+        described = msgspec.json.encode([FORMAT_VERSION, versions(), _code_checksum(), key], enc_hook=repr)
+        return self.folder / f"{hashlib.sha256(described).hexdigest()[:32]}{_SUFFIX}"
+
+
+def beside(out: str | os.PathLike[str] | None) -> Path | None:
+    """The folder for the checkpoints of a job that writes this file. A stream has none."""
+    if out is None or os.fspath(out).startswith("/dev/") or (Path(out).exists() and not Path(out).is_file()):
+        return None
+    return Path(out).with_name(f".{Path(out).name}.checkpoints")
+
+
+@contextmanager
+def checkpointing(folder: str | os.PathLike[str] | Checkpoints | None) -> Iterator[Checkpoints | None]:
+    """The checkpoints are removed when the block succeeds, or, if they come from an outer block, when that does."""
+    if folder is None or isinstance(folder, Checkpoints):
+        yield folder
+        return
+    checkpoints = Checkpoints(Path(folder))
+    try:
+        yield checkpoints
+    except BaseException:
+        if checkpoints.files():
+            _logger.warning("finished files are kept in %s; run the job again to resume, or delete that", folder)
+        raise
+    checkpoints.remove()
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
+
+
+@cache
+def _code_checksum() -> int:
+    """A checkout changes while its version stays."""
+    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
