@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from sparseshield.plurals import counted
+
 TABLE_OF_POSTS = "table of posts"
 _EXAMPLES_PER_FILE = 10
 _FILES_IN_SUMMARY = 10
@@ -39,7 +41,7 @@ class FileLog:
         logging.getLogger(__name__).warning(
             "%s: skipped %s: %s",
             self.name,
-            _counted(self.skipped_count, f"damaged {self.unit}"),
+            counted(self.skipped_count, f"damaged {self.unit}"),
             f"{places}; and {more:,} more" if more else places,
         )
 
@@ -81,21 +83,17 @@ class ReadLog:
     def summary(self) -> str:
         """A few lines for people."""
         lines = [
-            f"Read {_counted(file.events, 'event')} from {file.name} ({file.format})."
+            f"Read {counted(file.events, 'event')} from {file.name} ({file.format})."
             for file in self.files[:_FILES_IN_SUMMARY]
         ]
         if rest := self.files[_FILES_IN_SUMMARY:]:
-            events = _counted(sum(file.events for file in rest), "event")
-            lines.append(f"Read {events} from {_counted(len(rest), 'more file')}.")
+            events = counted(sum(file.events for file in rest), "event")
+            lines.append(f"Read {events} from {counted(len(rest), 'more file')}.")
         if self.generated:
             lines.append("Generated data: its accounts and posts are invented.")
         if self.skipped_count:
-            lines.append(f"Skipped {_counted(self.skipped_count, 'damaged line')}.")
+            lines.append(f"Skipped {counted(self.skipped_count, 'damaged line')}.")
         for title, counts in ("Ignored", self.ignored), ("Deleted", self.deleted), ("Not resolved", self.unresolved):
             if parts := [f"{what} ({count:,})" for what, count in (+counts).most_common()]:
                 lines.append(f"{title}: {', '.join(parts)}.")
         return "\n".join(lines)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

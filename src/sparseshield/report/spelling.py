@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from sparseshield.plurals import counted as counted
+
 MISSING = "\N{EN DASH}"
 
 
@@ -35,10 +37,6 @@ def ratio(value: float | None) -> str:
     ['0.0012', '1.00', '25.3']
     """
     return number(value) if not value or value >= 10 else f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float | None) -> str:
