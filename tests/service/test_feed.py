@@ -210,3 +210,11 @@ def test_mistakes_in_the_settings_are_named(change, cause):
     feed = {"hostname": HOST, "uri": FEED, "directory": "http://127.0.0.1"} | change
     with pytest.raises(InputError, match=cause):
         settings_from({"feed": {name: value for name, value in feed.items() if value}})
+
+
+def test_a_history_is_never_screened_so_it_stays_out_of_the_feed(feeding, story, tmp_path):
+    with feeding({"history": [str(story.write(tmp_path))]}) as live:
+        story.events.clear()
+        picture = story.post("ann", NOON, "")
+        live.tell(story)
+        assert whole(live) == [picture]

@@ -27,7 +27,7 @@ def note_posts(db: Connection, posts: pl.DataFrame, rule: pl.Expr, start: int) -
     """Keep the chosen posts that were seen from `start` on, and drop those that an edit takes out of the rule."""
     latest = (
         posts.with_columns(arrival=pl.coalesce("seen", "edited", "shown"))
-        .filter(pl.col.arrival >= start)
+        .filter(pl.col.arrival >= start, pl.col.text.is_not_null())  # a history comes without text, so unscreened
         .sort("arrival", maintain_order=True)
         .unique("id", keep="last", maintain_order=True)
         .select("id", "author", "time", "seen", "edited", "arrival", is_chosen=rule)
