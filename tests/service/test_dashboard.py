@@ -42,7 +42,7 @@ def test_without_a_token_there_is_only_a_page_without_data(live, story):
         policy = refused.headers["content-security-policy"]
         assert "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy
-    for view in *VIEWS, "decisions/1/text", "decisions/1/figures":
+    for view in *VIEWS, "decisions/1/text", "decisions/1/words", "decisions/1/figures":
         assert live.anyone.get(f"/dashboard/{view}").status_code == 401
     assert not any("dashboard" in path for path in live.platform.get("/openapi.json").json()["paths"])
 
@@ -55,8 +55,9 @@ def test_text_comes_only_when_a_moderator_asks_for_it(live, story):
         assert not re.search("BADWORD|data-verdict|Show the text", source(live.platform, view))
         assert "moderator.token" in source(live.platform, view)
     assert "data-verdict" in source(live.moderator, "review")
-    assert words(live.moderator, "decisions/1/text") == "BADWORD folk Words behind the flag, strongest first: BADWORD"
-    assert live.platform.get("/dashboard/decisions/1/text").status_code == 403
+    assert words(live.moderator, "decisions/1/words") == "BADWORD folk Words behind the flag, strongest first: BADWORD"
+    for view in "text", "words":
+        assert live.platform.get(f"/dashboard/decisions/1/{view}").status_code == 403
 
 
 def test_bad_addresses_are_refused(live):
@@ -83,6 +84,7 @@ def test_the_overview_tells_the_state(tmp_path, story):
         assert empty.count("unknown") == 2
         story.post("ann", DAY, "BADWORD")
         story.post("cy", DAY, "BADWORD too")
+        story.post("cy", DAY, None)  # without a text, it is not among the scored
         count = live.tell(story)["event_count"]
         assert "Would rank last for" in words(live.moderator, "review")
         live.moderator.post("/v1/decisions/2/reverse").raise_for_status()

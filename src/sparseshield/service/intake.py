@@ -163,6 +163,7 @@ class Intake:
                 metrics.lag.labels(source).set(max(time.time() - latest / 1e6, 0))
         metrics.repeats.inc(sum(map(_row_count, deliveries)) - posts.height - interactions.height)
         metrics.posts.inc(posts.height)
+        metrics.scored.inc(posts["hate"].count())
         metrics.unscored.inc(posts["text"].count() - posts["hate"].count())
         metrics.flagged.inc(flagged)
         for kind, count in interactions["kind"].value_counts().iter_rows():

@@ -15,6 +15,7 @@ class Metrics:
         self.repeats = self.counter("repeats", "Posts and interactions that had come before.")
         self.posts = self.counter("posts", "New posts.")
         self.interactions = self.counter("interactions", "New interactions.", "kind")
+        self.scored = self.counter("scored", "New posts that the detector scored.")
         self.unscored = self.counter("unscored", "New posts with a text that the detector could not score.")
         self.flagged = self.counter("flagged", "Posts that were flagged.")
         self.first_plans = self.counter(

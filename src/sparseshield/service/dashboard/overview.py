@@ -30,9 +30,9 @@ class Overview:
 
     def facts(self) -> dict[str, Any]:
         service, metrics, db = self._service, self._service.metrics, self._service.database.reader
-        posts, unscored, flagged, reranks, demotions = (
+        scored, unscored, flagged, reranks, demotions = (
             int(readings(counter)[""])
-            for counter in (metrics.posts, metrics.unscored, metrics.flagged, metrics.reranks, metrics.demotions)
+            for counter in (metrics.scored, metrics.unscored, metrics.flagged, metrics.reranks, metrics.demotions)
         )
         first_plans, evicted, limits = readings(metrics.first_plans), readings(metrics.evicted), service.settings.limits
         return {
@@ -40,7 +40,7 @@ class Overview:
             "history_seconds": self.pulse.seconds,
             "uptime": time.monotonic() - self.pulse.started_at,
             "sparkline": sparkline,
-            "scored": posts - unscored,
+            "scored": scored,
             "unscored": unscored,
             "flagged": flagged,
             "reranks": reranks,
@@ -50,7 +50,7 @@ class Overview:
             "planned": int(sum(first_plans.values())),
             "fell_back": int(first_plans.get("fallback", 0)),
             "detector": service.detector,
-            "wrong": wrong_flags(db, service.detector, posts - unscored, flagged),
+            "wrong": wrong_flags(db, service.detector, scored, flagged),
             "fewest_flags": FEWEST_FLAGS,
             "graph": self._graph(),
             "usage": [

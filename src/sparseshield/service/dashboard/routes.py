@@ -5,6 +5,7 @@ import math
 import time
 import zlib
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -32,7 +33,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     app.state.access.public |= {"/", "/docs"}  # only so that a browser without a token gets the form that asks for one
     database, overview, most_shielded = service.database, Overview(service), people.MostShielded(service.database)
     service.loops.repeat("dashboard", overview.pulse.sample, SAMPLE_SECONDS)
-    pages, (views, drawings, texts) = APIRouter(), (_taking_turns() for _ in range(3))
+    pages, (views, drawings, explanations) = APIRouter(), (_taking_turns() for _ in range(3))
 
     def view(request: Request, name: str, **context: Any) -> str:
         return render(
@@ -104,19 +105,22 @@ def add_routes(app: FastAPI, service: Service) -> None:
         record = verdicts.existing(database.reader, decision)
         return fragment(view(request, "decision", record=record, most_budget=MOST_BUDGET))
 
-    @texts.get("/decisions/{decision}/text")
-    def show_text(request: Request, decision: int) -> Response:
+    def flagged_text(request: Request, decision: int, *, explained: bool) -> Response:
         require_moderator(request)
-        record = verdicts.existing(database.reader, decision)
-        text, detector = record.text or "", service.detector
-        is_same_detector = (record.detector, record.threshold) == (detector.name, detector.threshold)
-        try:
-            words = detector.explain(text[:_MOST_CHARACTERS])
-        except Exception:  # a moderator can judge the text without them
+        record, detector, words = verdicts.existing(database.reader, decision), service.detector, None
+        if explained:
             words = []
-        return fragment(
-            render("text", text=text, most=_MOST_CHARACTERS, words=words, is_same_detector=is_same_detector)
-        )
+            with suppress(Exception):  # a moderator can judge the text without them
+                words = detector.explain((record.text or "")[:_MOST_CHARACTERS])
+        return fragment(render("text", record=record, most=_MOST_CHARACTERS, words=words, detector=detector))
+
+    @views.get("/decisions/{decision}/text")
+    def show_text(request: Request, decision: int) -> Response:
+        return flagged_text(request, decision, explained=False)
+
+    @explanations.get("/decisions/{decision}/words")
+    def show_words(request: Request, decision: int) -> Response:
+        return flagged_text(request, decision, explained=True)
 
     @drawings.get("/decisions/{decision}/figures")
     def show_figures(decision: int) -> Response:
@@ -139,7 +143,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         rows, total = ([], None) if risk is None else (people.risky(database.reader, risk, start), risk.height)
         return fragment(view(request, "risk", rows=rows, total=total, start=start, step=people.PAGE))
 
-    for router in pages, views, drawings, texts:
+    for router in pages, views, drawings, explanations:
         app.include_router(router, include_in_schema=False)
 
 

@@ -68,9 +68,12 @@ function fillSlots() {
     if (slot.closest("details:not([open])")) continue;
     slot.dataset.asked = "";
     fetchView(slot.dataset.load, LONG_PATIENCE_MS).then(
-      content => slot.replaceChildren(content),
+      content => {
+        slot.replaceChildren(content);
+        fillSlots();
+      },
       error => {
-        slot.replaceChildren(element("p", "muted", `Not fetched yet: ${causeOf(error)}.`));
+        slot.lastElementChild.textContent = `Not fetched yet: ${causeOf(error)}.`;
         delete slot.dataset.asked;
       },
     );
