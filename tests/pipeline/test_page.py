@@ -46,7 +46,7 @@ def run_of(decisions, **changes):
         "node_count": 3,
         "edge_count": 2,
         "probability": "learned",
-        "detector": "default",
+        "detector": "own",
         "threshold": 0.5,
         "policy": Policy(),
         "seed": 0,
@@ -89,6 +89,16 @@ def test_a_run_without_plans_says_why(run, expected):
     page = render_report(run)
     assert expected in words(page)
     assert "<img" not in page
+
+
+def test_the_first_posts_show_the_words_behind_their_flags():
+    posts = [decision(number, text="I hate immigrants, they are <b>vermin</b>") for number in range(5)]
+    run = run_of(posts, detector="compact", threshold=0.0)
+    found, page = ss.load_detector("compact", threshold=0.0).explain(posts[0].text), render_report(run)
+    assert words(page).count(f"strongest first: {', '.join(found)}") == LIMITS["explained"]
+    assert page.count("<mark>") >= len(found) * LIMITS["explained"] > 0
+    assert "<b>vermin" not in page
+    assert "<mark>" not in render_report(replace(run, detector="someone's own"))
 
 
 def hostile_run():

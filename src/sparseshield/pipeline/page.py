@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from sparseshield.detect.loading import BUILT_IN, load_detector
 from sparseshield.pipeline.decision import Decision
 from sparseshield.pipeline.figures import draw_decision
 from sparseshield.pipeline.result import Run
@@ -11,6 +12,7 @@ from sparseshield.report import render_page
 LIMITS = {
     "posts": 200,  # in each list
     "open_posts": 8,  # of those, shown before a click
+    "explained": 3,  # of those, with the words behind the flag, which cost a scoring for each word
     "users": 50,  # for each post
     "often": 10,
     "files": 20,
@@ -33,8 +35,17 @@ def render_report(run: Run) -> str:
         user_count=len(times_shielded),
         most_often=times_shielded.most_common(LIMITS["often"]),
         top=top and draw_decision(top, picture),
+        words=_words(run, unhandled[: LIMITS["explained"]] + shielded[: LIMITS["explained"]]),
         limits=LIMITS,
     )
+
+
+def _words(run: Run, decisions: list[Decision]) -> dict[str, list[str]]:
+    """By post. A run holds only its detector's name, so only the built-in ones can be asked."""
+    if run.detector not in BUILT_IN or not decisions:
+        return {}
+    detector = load_detector(run.detector, threshold=run.threshold)
+    return {d.post_id: detector.explain(d.text[: LIMITS["text"]]) for d in decisions if d.text}
 
 
 def _saving(decision: Decision) -> float:
