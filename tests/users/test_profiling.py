@@ -185,6 +185,13 @@ def test_centralities_agree_with_networkx(seed):
     assert vector[61] == 0
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_only_the_leading_component_is_central(seed):
+    graph = nx.gnp_random_graph(300, 0.0025, seed, directed=True)
+    central = np.flatnonzero(eigenvector(nx.to_scipy_sparse_array(graph, dtype=float)))
+    assert set(central) in list(nx.weakly_connected_components(graph))
+
+
 def test_the_command_on_real_tweets(shared, cli, tmp_path):
     archive = shared / "data/streams/twitter_v1/500-sample.jsonl"
     found = json.loads(cli("users", "features", archive, "--detector", "compact", "--out", "f.csv", "--json").stdout)

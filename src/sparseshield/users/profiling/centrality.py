@@ -5,10 +5,9 @@ import polars as pl
 from numba import uint32, uint64
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from sparseshield import progress
-from sparseshield.graph.eigenvector import leading_eigenpair, undirected_links
+from sparseshield.graph.eigenvector import Links, leading_eigenpair, undirected_links
 from sparseshield.graph.network import Floats, Network
 from sparseshield.jit import kernel
 from sparseshield.parallel import parallel_map, split
@@ -34,11 +33,10 @@ def centralities(reposts: csr_array, *, sources: int, seed: int, threads: int) -
 
 def eigenvector(reposts: csr_array) -> Floats:
     """Of the undirected graph. With directions, it is zero for everyone whom no cycle of reposts leads to."""
-    network = Network.from_rows(
-        reposts.indptr.astype(np.int64), reposts.indices.astype(np.int32), np.zeros(reposts.nnz)
-    )
-    vector = leading_eigenpair(undirected_links(network))[1]
-    components = connected_components(reposts, connection="weak")[1]
+    starts, unused = reposts.indptr.astype(np.int64), np.empty(0)
+    heads = reposts.indices.astype(np.int32, copy=False)
+    links = undirected_links(Network.viewing(starts[:-1], starts[1:], heads, unused, unused))
+    vector, components = leading_eigenpair(links)[1], _components(links)
     return vector * (np.bincount(components, np.square(vector)) > _NOISE)[components]  # elsewhere it is rounding
 
 
@@ -104,3 +102,19 @@ def _dependencies(starts: Indices, heads: Indices, sources: Indices) -> Floats:
             onward[user] = share + 1 / paths[user]
             depths[user], paths[user] = unseen, 0
     return total
+
+
+@kernel
+def _components(links: Links) -> Indices:
+    """For each user, the lowest user of their component. SciPy's search would first transpose the whole graph."""
+    parents = np.arange(links.size).astype(np.uint32)
+    for link in range(len(links.first)):
+        one, other = uint32(links.first[link]), uint32(links.second[link])
+        while parents[one] != parents[other]:  # Rem's union, which shortens both paths as it climbs
+            if parents[one] < parents[other]:
+                one, other = other, one
+            above, parents[one] = parents[one], parents[other]
+            one = above
+    for user in range(links.size):
+        parents[user] = parents[parents[user]]
+    return parents
