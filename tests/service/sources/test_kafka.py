@@ -12,7 +12,7 @@ from streams import reading, stored
 
 from sparseshield.ledger.database import fact, set_fact
 from sparseshield.service import publishing
-from sparseshield.service.sources.kafka import decode_values
+from sparseshield.service.sources.kafka_values import decode_values
 
 
 class Cluster:
@@ -95,6 +95,15 @@ def test_a_message_reads_the_same_in_any_company(story):
         assert set(getattr(together, frame).rows()) >= {row for one in alone for row in getattr(one, frame).rows()}
     assert (together.posts.height, together.interactions.height, together.removals.height) == (304, 3, 1)
     assert log.skipped_count == 2
+
+
+def test_an_edit_with_other_keys_stays_after_its_post():
+    first, edit = (
+        {"id": "1", "author": "ann", "text": "first", "lang": "en"},
+        {"id": "1", "author": "ann", "text": "edit"},
+    )
+    values = [*posts([0]), json.dumps(first), json.dumps(edit)]
+    assert decode_values([value.encode() for value in values])[0].posts["text"].to_list() == ["hello", "first", "edit"]
 
 
 def test_decisions_are_published_after_an_outage_and_erased(tmp_path, cluster, story, monkeypatch):

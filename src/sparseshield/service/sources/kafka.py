@@ -1,23 +1,15 @@
 """Following Kafka topics. Offsets are stored with the events in the ledger, and never committed to the brokers."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct, field
+from msgspec import Struct, field
 
-from sparseshield.errors import InputError
-from sparseshield.inputs import HEAD_BYTES
-from sparseshield.posts import PostBatch, ReadLog
-from sparseshield.posts.batch import joined
-from sparseshield.posts.log import FileLog
-from sparseshield.posts.messages import decode_message
-from sparseshield.posts.recognition import starts_with_events
 from sparseshield.service.sources.following import TICK_SECONDS, Arrivals, Follower, Parcel, SourceError
 from sparseshield.service.sources.kafka_clients import client_options, library
+from sparseshield.service.sources.kafka_values import decode_values
 from sparseshield.service.sources.settings import Kafka
 
 Partition = tuple[str, int]
@@ -26,7 +18,6 @@ _DEFAULTS = {"group.id": "sparseshield", "fetch.wait.max.ms": 100, "queued.max.m
 _FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
 _MESSAGES_AT_ONCE = 500
 _PATIENCE_SECONDS, _IDLE_CHECK_SECONDS, _BUSY_CHECK_SECONDS = 8, 5, 60
-_decode_keys = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Cursor(Struct):
@@ -121,37 +112,3 @@ class Reader:
         events, log = decode_values([value for message in messages if (value := message.value())])
         stamps = [stamp / 1000 for message in last.values() if (stamp := message.timestamp()[1]) > 0]
         return Parcel.of(events, log, msgspec.json.encode(self._cursor).decode(), min([*stamps, time.time()]))
-
-
-def decode_values(values: list[bytes]) -> tuple[PostBatch, ReadLog]:
-    """Messages of one sort are decoded together, which is far quicker than one by one."""
-    groups: dict[object, list[bytes]] = defaultdict(list)
-    are_events: dict[tuple[str, ...], bool] = {}  # of a platform, by their keys
-    for place, value in enumerate(values):
-        try:
-            keys = tuple(_decode_keys(value))
-        except (ValueError, msgspec.DecodeError, RecursionError):  # an array, several lines, or damage
-            groups[f"message {place}"].append(value)
-            continue
-        line = value.replace(b"\n", b" ")
-        if keys not in are_events:
-            are_events[keys] = starts_with_events(line[:HEAD_BYTES])
-        groups[are_events[keys]].append(line)
-    log = ReadLog()
-    return joined([PostBatch(), *(batch for group in groups.values() for batch in _decoded(group, log))]), log
-
-
-def _decoded(lines: list[bytes], log: ReadLog) -> Iterator[PostBatch]:
-    """A group with a fault is halved, so that no message is lost for the company that it came in."""
-    own = ReadLog()
-    try:
-        events = decode_message(b"\n".join(lines), "a Kafka message", own)
-    except InputError:
-        events, own = PostBatch(), ReadLog([FileLog("", skipped_count=1)])
-    if own.skipped_count and len(lines) > 1:
-        yield from _decoded(lines[: len(lines) // 2], log)
-        yield from _decoded(lines[len(lines) // 2 :], log)
-        return
-    log.files += own.files
-    log.generated |= own.generated
-    yield events
