@@ -1,5 +1,8 @@
 import html
+import os
 import re
+import subprocess
+import sys
 import threading
 import time
 from dataclasses import replace
@@ -13,6 +16,7 @@ from sparseshield.detect import load_detector
 from sparseshield.ledger import records
 from sparseshield.ledger.database import Database, set_fact
 from sparseshield.service.dashboard import budgets, pulse, queue
+from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
 from sparseshield.service.dashboard.keeping import Kept
 from sparseshield.service.dashboard.wrong_flags import STATED_RATES, stated_rate, wrong_flags
 from sparseshield.service.metrics import Metrics
@@ -205,6 +209,23 @@ def test_rates_and_silence_come_from_the_history(monkeypatch):
         history.sample()
     (flow,) = history.flows()
     assert (flow.rates, flow.rate, flow.quiet_seconds, flow.lag) == ([10, 20, 0], 10, 5, None)
+
+
+def test_drawing_happens_elsewhere_and_outlives_its_failures():
+    first = drawn_apart(os.getpid)
+    assert first != os.getpid()
+    with pytest.raises(NotDrawnError):
+        drawn_apart(int, "no number")
+    assert drawn_apart(os.getpid) == first
+    with pytest.raises(NotDrawnError):
+        drawn_apart(os._exit, 1)
+    assert drawn_apart(os.getpid) != first
+
+
+def test_the_drawing_process_ends_with_a_service_that_is_killed():
+    script = f"import os; from {drawn_apart.__module__} import drawn_apart; drawn_apart(os.getpid); os._exit(9)"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120, check=False)
+    assert (ended.returncode, ended.stderr) == (9, b"")  # the pipe closes only once both have gone
 
 
 def test_a_slow_count_holds_up_no_page_and_is_not_repeated_at_once():

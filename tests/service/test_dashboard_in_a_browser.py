@@ -110,7 +110,11 @@ def test_reviewing_by_keyboard_changes_the_ranking(page, live, story, post):
 
     page.keyboard.press("n")
     expect(page.locator("article")).to_contain_text(did("cy"))
-    page.keyboard.type("jt")
+    page.keyboard.type("jo")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Decision 2")
+    page.go_back()
+    expect(page.locator("#flags #flag-2")).to_be_focused()
+    page.keyboard.press("t")
     expect(page.locator("blockquote")).to_have_text("BADWORD again")
     page.get_by_label("Post id").press_sequentially("r")
     live.platform.delete(f"/v1/users/{did('cy')}").raise_for_status()

@@ -8,7 +8,6 @@ import numpy as np
 
 from sparseshield.graph.network import Floats
 from sparseshield.ledger import records
-from sparseshield.report import BLUE, ORANGE, chart
 from sparseshield.service.dashboard.queue import LISTS
 
 MOST_PLANS = 300
@@ -45,13 +44,3 @@ def recent_curve(db: Connection) -> Curve:
     reach = sum(plan.decision.estimate.reach_without_plan for plan in plans if plan.decision.estimate)
     full_count = sum(plan.spent >= plan.budget for plan in plans)
     return Curve(len(plans), full_count, len(latest) - len(plans), reach, saved.cumsum(), feeds.cumsum())
-
-
-def draw(curve: Curve) -> str:
-    budgets = np.unique(np.linspace(0, curve.largest, 200).round().astype(int))
-    with chart(xlabel="Budget: users shielded from one post", ylabel="% of the plans as made") as drawn:
-        for totals, colour, label in (curve.saved, BLUE, "Users saved"), (curve.feeds, ORANGE, "Feeds touched"):
-            drawn.axes.plot(budgets, 100 * totals[budgets] / (totals[-1] or 1), color=colour, label=label)
-        drawn.axes.set(xlim=(0, None), ylim=(0, None))
-        drawn.scale("x", whole=True)
-    return drawn.image

@@ -16,11 +16,13 @@ from sparseshield.ledger.database import fact
 from sparseshield.ledger.records import wall_text
 from sparseshield.pipeline.figures import draw_decision
 from sparseshield.service.dashboard import budgets, people, queue, reference
+from sparseshield.service.dashboard.budget_chart import draw_budgets
+from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
 from sparseshield.service.dashboard.overview import Overview
 from sparseshield.service.dashboard.pulse import SAMPLE_SECONDS
 from sparseshield.service.dashboard.shell import fragment, page, render
 from sparseshield.service.engine import Service
-from sparseshield.service.http.guard import require_moderator
+from sparseshield.service.http.guard import RefusalError, require_moderator
 from sparseshield.service.settings import MOST_BUDGET
 from sparseshield.service.state import Role
 
@@ -125,12 +127,12 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @drawings.get("/decisions/{decision}/figures")
     def show_figures(decision: int) -> Response:
         plan = verdicts.existing(database.reader, decision).plan
-        return fragment(render("figures", drawn=plan and draw_decision(plan.decision, plan.picture)))
+        return fragment(render("figures", drawn=plan and drawn_apart(draw_decision, plan.decision, plan.picture)))
 
     @drawings.get("/budget")
     def show_budgets(request: Request, budget: Annotated[int | None, Query(ge=1, le=MOST_BUDGET)] = None) -> Response:
         curve = budgets.recent_curve(database.reader)
-        image = budgets.draw(curve) if curve.plan_count else None
+        image = drawn_apart(draw_budgets, curve.saved, curve.feeds) if curve.plan_count else None
         return fragment(view(request, "budget", curve=curve, image=image, budget=budget))
 
     @views.get("/shielded")
@@ -143,6 +145,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         rows, total = ([], None) if risk is None else (people.risky(database.reader, risk, start), risk.height)
         return fragment(view(request, "risk", rows=rows, total=total, start=start, step=people.PAGE))
 
+    app.add_exception_handler(NotDrawnError, lambda _, error: RefusalError(503, str(error)).response())
     for router in pages, views, drawings, explanations:
         app.include_router(router, include_in_schema=False)
 

@@ -4,7 +4,7 @@ const VIEWS = /^#\/((overview|review|budget|shielded|risk|api|decisions\/\d+)(\?
 const TOKEN = `sparseshield token for ${new URL(".", location)}`;
 const byId = id => document.getElementById(id);
 const view = byId("view");
-let isSignedIn = false, isOpened = false, latest = 0, refreshTimer, saidTimer, answeredAt;
+let isSignedIn = false, isOpened = false, latest = 0, refreshTimer, saidTimer, answeredAt, lastCard;
 
 class Refusal extends Error {
   constructor(status, message) {
@@ -85,6 +85,7 @@ const route = () => VIEWS.exec(location.hash)?.[1] ?? view.dataset.home;
 function display(content) {
   const { form, id } = document.activeElement;
   isOpened = true;
+  view.ariaBusy = null;
   view.replaceChildren(content);
   byId("sign-in").hidden = true;
   byId("sections").hidden = false;
@@ -93,6 +94,8 @@ function display(content) {
   document.title = `${view.querySelector("h1").textContent} · sparseshield`;
   scrollTo(0, 0);
   if (answeredAt) ((form && view.contains(byId(id)) && byId(id)) || view).focus({ preventScroll: true });
+  if (lastCard && byId("flags")) byId(lastCard)?.focus(); // back from a decision's page
+  lastCard = byId("particulars") && view.querySelector("[data-decision]").id;
 }
 
 function update(content) {
@@ -135,6 +138,7 @@ async function refresh() {
 
 function openView() {
   isOpened = false;
+  view.ariaBusy = "true";
   say("");
   return refresh();
 }
