@@ -86,6 +86,14 @@ def test_sheets_keep_text_and_ids_and_come_back_as_labels(archive, tmp_path, cli
     assert pending["user", "vote", "post_1"].rows() == [("id:007", None, "<r>http://a.example</r>")]
 
 
+def test_a_filled_sheet_is_never_overwritten(archive, tmp_path):
+    for _ in range(2):
+        sheet = ss.users.nominate(archive, lexicon=["grumpkin"], out=tmp_path).sheet
+    write_sheet(sheet.with_columns(vote=pl.lit("normal")), tmp_path / "sheet.xlsx")
+    with pytest.raises(ss.InputError, match="holds votes"):
+        ss.users.nominate(archive, lexicon=["grumpkin"], out=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("term", "text", "found"),
     [
@@ -124,7 +132,7 @@ def test_lexicon_files(content, name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("rat, vole, mole\n", "one"), ("rat\n@ann\n", "line 2.*nothing"), ("term\n", "not 0")]
+    ("content", "message"), [("rat, vole\n", "one"), ("rat\n@ann\n", "line 2.*nothing"), ("term\n", "not 0")]
 )
 def test_bad_lexicons(content, message, tmp_path):
     (tmp_path / "terms.txt").write_text(content)

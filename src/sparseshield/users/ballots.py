@@ -80,7 +80,7 @@ def _ballots(table: Table) -> list[pl.DataFrame]:
     columns = numbered or [table.require(_VOTE_NAMES, "give the columns user and vote, or vote_1, vote_2 and so on")]
     ballots = []
     for column in columns:
-        words = without_missing(table.frame[column]).str.to_lowercase()
+        words = without_missing(table.frame[column]).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
         votes = words.replace_strict(_MEANINGS, default=None, return_dtype=pl.Boolean)
         faulty = votes.is_null() & ~words.is_in(_ABSTENTIONS).fill_null(True)
         table.reject(faulty, column, "is not a vote; write hateful, normal or unsure, or leave the cell empty")

@@ -8,14 +8,15 @@ import polars as pl
 
 from sparseshield.detect.detector import as_series
 from sparseshield.errors import InputError
-from sparseshield.inputs import find_input
 from sparseshield.tables import Table, read_table
+from sparseshield.tables.writing import COMMENT
 from sparseshield.users.words import words
 
 LexiconSource = str | PathLike[str] | Iterable[str]
 
 MAX_TERMS = 1_000_000
 _NAMES = ("term", "terms", "word", "words", "phrase", "phrases", "ngram", "keyword", "keywords", "lemma", "lexicon")
+_REMEDY = "give one word or phrase a line, or name their column term"
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,13 @@ def _spaced(texts: pl.Series) -> pl.Series:
 
 
 def _terms_in(location: str | PathLike[str]) -> Table:
-    source = find_input(location)
-    table = read_table(source, names=_NAMES, text=_NAMES[:1])
-    if column := table.find(_NAMES):
-        frame, lines = table.frame.select(term=column), table.lines
-    elif table.frame.width == 1:
-        frame, lines = table.frame.select(term=pl.first()), table.lines
-    else:
-        raise InputError("give one word or phrase a line, or name their column term", file=table.file)
-    table = Table(table.file, frame, lines)
-    table = table.filter(~frame["term"].str.contains(r"^\s*#+(\s|$)").fill_null(False))
-    is_row = table.frame["term"].str.contains(r"\t|[,;].*[,;]|^\s*\[\s*\"")
-    table.reject(is_row.fill_null(False), "term", "looks like several terms or cells; give one term a line")
+    table = read_table(location, names=_NAMES, text=_NAMES[:1])
+    named = table.find(_NAMES)
+    if not named and table.frame.width > 1:
+        raise InputError(_REMEDY, file=table.file)
+    table = Table(table.file, table.frame.select(term=named or pl.first()), table.lines)
+    table = table.filter(~table.frame["term"].str.contains(rf"^\s*({COMMENT}|sep=.?$)").fill_null(False))
+    if not named:
+        is_row = table.frame["term"].str.contains(r"[\t,;]").fill_null(False)
+        table.reject(is_row, "term", f"may be several terms or cells; {_REMEDY}")
     return table

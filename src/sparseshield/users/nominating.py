@@ -23,7 +23,7 @@ from sparseshield.posts.reading import Paths
 from sparseshield.tables import write_table
 from sparseshield.users.lexicon import Lexicon, LexiconSource, read_lexicon
 from sparseshield.users.options import UserList, at_least
-from sparseshield.users.sheets import blank_sheet, write_sheet
+from sparseshield.users.sheets import blank_sheet, protect_votes, write_sheet
 from sparseshield.users.timelines import LATEST_POSTS, Timelines, open_timelines
 
 SHEET_FILES, BELIEFS_FILE = ("sheet.xlsx", "sheet.csv"), "beliefs.csv"
@@ -97,6 +97,8 @@ def nominate(
     if lexicon is not None and detector is not None:
         raise InputError("give a lexicon or a detector, not both")
     check_folder(out)
+    for name in () if out is None else SHEET_FILES:
+        protect_votes(Path(out or "", name))
     judge = load_detector(detector) if lexicon is None else read_lexicon(lexicon)
     random = np.random.default_rng(seed)
     with open_timelines(archives, posts=posts, users=users, columns=columns) as timelines:

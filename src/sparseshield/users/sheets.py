@@ -8,7 +8,7 @@ import xlsxwriter
 
 from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
-from sparseshield.tables import write_table
+from sparseshield.tables import read_table, write_table
 
 ID_PREFIX = "id:"  # a spreadsheet rounds a long number, and turns "mar-1" into a date
 VOTES = ("hateful", "normal", "unsure")
@@ -29,6 +29,16 @@ def blank_sheet(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(
         (ID_PREFIX + pl.col.user).alias("user"), pl.lit(None, pl.String).alias("vote"), pl.exclude("user")
     )
+
+
+def protect_votes(path: str | os.PathLike[str]) -> None:
+    """A sheet that someone has filled in where it lies holds the only copy of their work."""
+    try:
+        table = read_table(path, names=["user", "vote"], text=["post_1"]) if Path(path).is_file() else None
+    except InputError:
+        return
+    if table and (column := table.find(["vote"])) and table.frame[column].count():
+        raise InputError("this sheet holds votes, and would be overwritten; move it, or write elsewhere", file=path)
 
 
 def write_sheet(sheet: pl.DataFrame, path: str | os.PathLike[str]) -> None:

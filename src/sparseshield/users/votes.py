@@ -10,7 +10,7 @@ from sparseshield import __version__
 from sparseshield.errors import InputError
 from sparseshield.tables import write_table
 from sparseshield.users.ballots import VoteSource, read_votes
-from sparseshield.users.sheets import blank_sheet, write_sheet
+from sparseshield.users.sheets import blank_sheet, protect_votes, write_sheet
 
 DECIDING_VOTES = 3  # three alike are unanimous at first, and a majority of five after a disagreement
 
@@ -67,6 +67,7 @@ def labels(
     counts = (int((frame["label"] == label).sum()) for label in ("hateful", "normal"))
     result = Labels(frame, sheet, next(counts), next(counts), sheet.height, cast["vote"].count(), *_agreement(tally))
     if pending is not None:
+        protect_votes(pending)
         write_sheet(sheet, pending)
     if out is not None:
         write_table(frame, out, private=True)
