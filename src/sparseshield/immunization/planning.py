@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,11 @@ from sparseshield.graph.network import NO_USERS, Floats
 from sparseshield.immunization.methods import Sources, load_method, method_name
 from sparseshield.immunization.problem import Problem, Selection
 from sparseshield.parallel import thread_count
+from sparseshield.plurals import counted
+from sparseshield.results import Result
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DEFAULT_BUDGET = 50
 MAX_EFFORT = 10
@@ -24,7 +29,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Result):
     """The users to shield, best first. The estimates come from `min-spread` alone; `simulate` judges any plan."""
 
     users: list[str]
@@ -44,6 +49,21 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"probability": self.graph["probability"]}
+
+    def to_polars(self) -> "pl.DataFrame":
+        """One row for each `user`, best first, with the `gain` where the method estimates it."""
+        import polars as pl
+
+        gains = self.gains or [None] * len(self.users)
+        return pl.DataFrame({"user": self.users, "gain": gains}, {"user": pl.String, "gain": pl.Float64})
+
+    def _caption(self) -> str:
+        saving = (
+            ""
+            if self.saved is None
+            else f", and saves an estimated {self.saved:,.1f} of {self.reach_without_plan:,.1f}"
+        )
+        return f"{self.method} shields {counted(len(self.users), 'user')} in {counted(self.feeds_touched, 'feed')}{saving}."
 
 
 def immunize(

@@ -13,6 +13,9 @@ _EXPORTS: dict[str, str] = {
     "features": "profiling.running",
     "suspensions": "suspended",
     "characterize": "characterizing.running",
+    "evaluate": "models.evaluating",
+    "table2": "models.paper",
+    "rank": "models.ranking",
 }
 
 __all__ = list(_EXPORTS)

@@ -42,20 +42,47 @@ def read_labels(source: UserTable, *, column: str | None = None) -> pl.DataFrame
     >>> read_labels({"ann": "Hateful", "bob": 0, "cy": "other"}).rows()
     [('ann', True), ('bob', False)]
     """
-    frame = label_table(source, column=column).frame
+    frame = _labels([_label_cells(batch, column) for batch in _batches(source, "labels")]).frame
     return frame.rename({frame.columns[1]: "label"})
 
 
-def label_table(source: UserTable, *, column: str | None = None) -> Table:
-    """As `read_labels`, with each row's line, and the label column under its own name."""
-    if isinstance(source, Mapping):
-        cells = [None if label is None else str(label) for label in source.values()]
-        source = pl.DataFrame({"user": as_ids(source), "label": cells}, schema_overrides={"label": pl.String})
-    parts = []
-    for batch in _batches(source, "labels"):
-        name = _label_column(batch, column)
-        parts.append(replace(batch, frame=batch.frame.select("user", pl.col(name).cast(pl.String))))
+def read_features(source: UserTable) -> pl.DataFrame:
+    """`user` and a column of numbers for each feature, with null where a value is missing.
+
+    True and false become 1 and 0, and dates Unix seconds. Columns that hold or leak a label are left out: `label`,
+    and the paper's `hate`, `hate_neigh`, `normal_neigh` and `is_*`. So is its `hashtags`, which is text.
+
+    >>> read_features(pl.DataFrame({"id": [7], "posts": ["12"], "verified": [True], "label": [1]})).to_dicts()
+    [{'user': '7', 'posts': 12.0, 'verified': 1.0}]
+    """
+    return _features([_numbers(batch, pl.Float64) for batch in _batches(source, "features")])
+
+
+def read_features_and_labels(
+    features: UserTable, labels: UserTable, column: str | None
+) -> tuple[pl.DataFrame | None, Table | None]:
+    """Whichever are not None, and in one pass if they are one file. The labels keep their lines and column name."""
+    is_one_file = labels is not None and (
+        features is labels or name_of(features, "features") == name_of(labels, "labels")
+    )
+    numbers, cells = [], []
+    if labels is not None and not is_one_file:
+        cells = [_label_cells(batch, column) for batch in _batches(labels, "labels")]
+    for batch in () if features is None else _batches(features, "features"):
+        if is_one_file:
+            cells.append(_label_cells(batch, column))
+        numbers.append(_numbers(batch, pl.Float32, label=cells[-1].frame.columns[1] if is_one_file else None))
+    return _features(numbers) if numbers else None, _labels(cells) if cells else None
+
+
+def name_of(source: UserTable, role: str) -> str:
+    """What a message calls a table."""
+    return str(source) if isinstance(source, str | PathLike | Input) else f"the {role}"
+
+
+def _labels(parts: list[Table]) -> Table:
     table = _joined(parts)
+    name = table.frame.columns[1]
     words = without_missing(table.frame[name]).str.to_lowercase().replace(_UNLABELLED, None)
     labels = words.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
     faulty = words.is_not_null() & labels.is_null()
@@ -69,25 +96,12 @@ def label_table(source: UserTable, *, column: str | None = None) -> Table:
     return table.filter(table.frame["user"].is_first_distinct())
 
 
-def read_features(source: UserTable, *, dtype: type[pl.Float32 | pl.Float64] = pl.Float64) -> pl.DataFrame:
-    """`user` and a column of numbers for each feature, with null where a value is missing.
-
-    True and false become 1 and 0, and dates Unix seconds. Columns that hold or leak a label are left out: `label`,
-    and the paper's `hate`, `hate_neigh`, `normal_neigh` and `is_*`. So is its `hashtags`, which is text.
-
-    >>> read_features(pl.DataFrame({"id": [7], "posts": ["12"], "verified": [True], "label": [1]})).to_dicts()
-    [{'user': '7', 'posts': 12.0, 'verified': 1.0}]
-    """
-    table = _joined([_numbers(batch, dtype) for batch in _batches(source, "features")])
+def _features(parts: list[Table]) -> pl.DataFrame:
+    table = _joined(parts)
     if table.frame["user"].is_duplicated().any():
         table = table.filter(table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series())
         table.reject(~table.frame["user"].is_first_distinct(), "user", "has other features further up; keep one row")
     return table.frame
-
-
-def name_of(source: UserTable, role: str) -> str:
-    """What a message calls a table."""
-    return str(source) if isinstance(source, str | PathLike | Input) else f"the {role}"
 
 
 def _batches(source: UserTable, role: str) -> Iterator[Table]:
@@ -106,6 +120,11 @@ def _batches(source: UserTable, role: str) -> Iterator[Table]:
 
 
 def _as_frame(source: UserTable, role: str) -> pl.DataFrame:
+    if isinstance(source, Mapping) and role == "labels":
+        cells = [None if label is None else str(label) for label in source.values()]
+        return pl.DataFrame(
+            {"user": as_ids(source), "label": cells}, schema=dict.fromkeys(("user", "label"), pl.String)
+        )
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
     if not hasattr(source, "to_numpy") or not hasattr(source, "columns"):
@@ -159,19 +178,25 @@ def _joined(parts: list[Table]) -> Table:
     return replace(parts[0], frame=frame, lines=pl.concat(part.lines for part in parts))
 
 
-def _label_column(table: Table, column: str | None) -> str:
+def _label_cells(table: Table, column: str | None) -> Table:
     if column is not None:
-        return table.require([column, "is_63_2"] if column == "suspended" else [column])
-    second = table.frame.columns[1]
-    return table.find(["label"]) or ("hate" if {"hate", "hate_neigh"} <= set(table.frame.columns) else second)
+        name = table.require([column, "is_63_2"] if column == "suspended" else [column])
+    else:
+        is_papers = {"hate", "hate_neigh"} <= set(table.frame.columns)
+        name = table.find(["label"]) or ("hate" if is_papers else table.frame.columns[1])
+    if name == "user":
+        raise InputError("the column of user ids cannot be the label", file=table.file)
+    return replace(table, frame=pl.DataFrame([table.frame["user"], table.frame[name].cast(pl.String)]))
 
 
-def _numbers(table: Table, dtype: type[pl.Float32 | pl.Float64]) -> Table:
+def _numbers(table: Table, dtype: type[pl.Float32 | pl.Float64], label: str | None = None) -> Table:
     is_papers = bool({"hate_neigh", "is_63_2"} & set(table.frame.columns))
     names = [
         name
         for name in table.frame.columns[1:]
-        if not _ALWAYS_LEAKS.fullmatch(name) and not (is_papers and _PAPER_NON_FEATURES.fullmatch(name))
+        if name != label
+        and not _ALWAYS_LEAKS.fullmatch(name)
+        and not (is_papers and _PAPER_NON_FEATURES.fullmatch(name))
     ]
     if not names:
         raise InputError("the table has no features, only users and labels", file=table.file)

@@ -1,0 +1,99 @@
+"""`users evaluate` and `users rank`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sparseshield.cli import graph_options as options
+from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.errors import InputError
+from sparseshield.users.models.kinds import DEFAULT, MODELS
+
+_MODEL_HELP = f"{', '.join(MODELS)}.  [default: {DEFAULT}]"
+_SET_HELP = "all, user+glove, glove or user."
+_EDGES = typer.Option(metavar="FILE", help="An edge list, an archive or an .ssg file.")
+Features = Annotated[str | None, typer.Option(metavar="FILE", help="A table: the user id, then numbers.")]
+Labels = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A table: the user id, then 0/1, true/false or hateful/normal.")
+]
+LabelColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column of labels.  [default: label, else the second]")
+]
+
+
+def evaluate(
+    edges: Annotated[str | None, _EDGES] = None,
+    features: Features = None,
+    labels: Labels = None,
+    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"Can be repeated: {_MODEL_HELP}")] = None,
+    feature_set: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"Can be repeated: {_SET_HELP}  [default: all]")
+    ] = None,
+    label_column: LabelColumn = None,
+    folds: Annotated[int, typer.Option(help="Stratified folds.")] = 5,
+    ratio: Annotated[
+        float | None, typer.Option(help="Keep this many normal users for each harmful one; the paper's is 9.")
+    ] = None,
+    paper: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Make the paper's Table 2 from the folder of its own files.")
+    ] = None,
+    reverse: options.Reverse = False,
+    undirected: options.Undirected = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cross-validate models of which users are harmful."""
+    from sparseshield.graph.reading import read_graph
+    from sparseshield.users.models import evaluating
+    from sparseshield.users.models.paper import PAPER_MODELS, table2
+
+    shared: dict[str, Any] = {"folds": folds, "seed": seed, "threads": threads}
+    if paper is not None:
+        if any((edges, features, labels, feature_set, label_column, ratio, reverse, undirected)):
+            raise InputError("--paper sets the files, their direction, the feature sets and the ratio; leave those out")
+        result = table2(paper, model=model or PAPER_MODELS, **shared)
+    elif edges is None or labels is None:
+        raise InputError("give --edges, --features and --labels, or --paper with the folder of the paper's files")
+    else:
+        shared |= {"model": evaluating.model_names(model or DEFAULT), "feature_set": feature_set or "all"}
+        graph = read_graph(edges, probability="weighted-cascade", reverse=reverse, undirected=undirected)
+        result = evaluating.evaluate(graph, features, labels, label_column=label_column, ratio=ratio, **shared)
+    show(result.to_dict(), f"{result}\nPercent: means and standard deviations over {folds} folds.", as_json=as_json)
+
+
+def rank(
+    edges: Annotated[str, _EDGES],
+    features: Features = None,
+    labels: Labels = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every user, risk and reasons.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help=_MODEL_HELP)] = None,
+    feature_set: Annotated[str, typer.Option(metavar="NAME", help=_SET_HELP)] = "all",
+    label_column: LabelColumn = None,
+    save: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the model, to use on a new graph.")] = None,
+    load: Annotated[Path | None, typer.Option(metavar="DIR", help="Use a saved model, in place of labels.")] = None,
+    reverse: options.Reverse = False,
+    undirected: options.Undirected = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score every user's risk, with reasons, for a person to review."""
+    from sparseshield.graph.reading import read_graph
+    from sparseshield.tables.writing import table_suffix
+    from sparseshield.users.models import ranking
+
+    options.protect_inputs(out, edges, features, labels)
+    if out is not None:
+        table_suffix(out)
+    graph = read_graph(edges, probability="weighted-cascade", reverse=reverse, undirected=undirected)
+    choices: dict[str, Any] = {"model": model, "feature_set": feature_set, "label_column": label_column}
+    result = ranking.rank(graph, features, labels, save=save, load=load, seed=seed, threads=threads, **choices)
+    if out is not None:
+        result.write(out)
+    summary = result.to_dict()
+    lines = [f"{result.model} ranked {summary['user_count']:,} users, for review only. The highest risks:"]
+    lines += [f"{row['risk']:.3f}  {printable(row['user'])}  {printable(row['reasons'])}" for row in summary["top"]]
+    lines.append(f"All are in {out}." if out else "--out FILE writes them all.")
+    show(summary, "\n".join(lines), as_json=as_json)

@@ -1,0 +1,1 @@
+"""Models of which users are harmful: judging them, and ranking users with them."""
