@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 Users = NDArray[np.int32]
 
 
+class Risks(dict[str, float]):
+    """Each user's risk. Unlike other weights, it may hold users who have no edge, and so are not in the graph."""
+
+
 class UserIds(Sequence[str]):
     """Ids in order of length, then of bytes, so that whole numbers are in numeric order.
 

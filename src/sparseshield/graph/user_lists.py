@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from sparseshield.errors import InputError
+from sparseshield.graph.user_ids import Risks
 from sparseshield.inputs import Input, Location, find_input
 from sparseshield.tables import ONE_COLUMN, Table, plain_name, read_table, shown, to_ids, to_numbers
 
@@ -66,7 +67,7 @@ def read_user_weights(location: Location, *, known: Known | None = None) -> dict
     table.reject(weights < 0, weight, "is negative")
     first_weights = pl.DataFrame([users, weights]).select(pl.last().first().over(pl.first())).to_series()
     table.reject(weights != first_weights, user, "has another weight further up")
-    return dict(zip(users, weights, strict=True))
+    return (Risks if plain_name(weight) == "risk" else dict)(zip(users, weights, strict=True))
 
 
 def _content(source: Input) -> bytes:

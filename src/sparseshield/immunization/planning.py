@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from sparseshield.cascade.simulation import feeds_touched
 from sparseshield.errors import InputError, whole_number
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats
+from sparseshield.graph.user_ids import Risks
 from sparseshield.immunization.methods import Sources, load_method, method_name
 from sparseshield.immunization.problem import Problem, Selection
 from sparseshield.parallel import thread_count
@@ -26,6 +27,13 @@ DEFAULT_BUDGET = 50
 MAX_EFFORT = 10
 NAMED_WEIGHTS = ("uniform", "activity")
 _log = logging.getLogger(__name__)
+
+
+class HasRisks(Protocol):
+    """Such as the result of `users.rank`."""
+
+    @property
+    def risks(self) -> Risks: ...
 
 
 @dataclass(frozen=True)
@@ -58,12 +66,13 @@ class Plan(Result):
         return pl.DataFrame({"user": self.users, "gain": gains}, {"user": pl.String, "gain": pl.Float64})
 
     def _caption(self) -> str:
+        users, feeds = counted(len(self.users), "user"), counted(self.feeds_touched, "feed")
         saving = (
             ""
             if self.saved is None
             else f", and saves an estimated {self.saved:,.1f} of {self.reach_without_plan:,.1f}"
         )
-        return f"{self.method} shields {counted(len(self.users), 'user')} in {counted(self.feeds_touched, 'feed')}{saving}."
+        return f"{self.method} shields {users} in {feeds}{saving}."
 
 
 def immunize(
@@ -74,7 +83,7 @@ def immunize(
     *,
     exclude: Iterable[str] = (),
     candidates: Iterable[str] | None = None,
-    source_weights: Mapping[str, float] | str | None = None,
+    source_weights: Mapping[str, float] | HasRisks | str | None = None,
     source_count: int = 1,
     time_limit: float | None = None,
     effort: float = 1.0,
@@ -169,13 +178,19 @@ def check_budget(budget: int) -> None:
         raise InputError(f"the budget must be a whole number and not negative, not {budget!r}")
 
 
-def _weights(graph: Graph, weights: Mapping[str, float] | str | None) -> Floats | None:
+def _weights(graph: Graph, weights: Mapping[str, float] | HasRisks | str | None) -> Floats | None:
     if weights is None:
         return None
     if isinstance(weights, str):
         if weights not in NAMED_WEIGHTS:
             raise InputError(f"unknown source weights {weights!r}; choose uniform, activity or a weight for each user")
         return None if weights == "uniform" else graph.activity()
+    if not isinstance(weights, Mapping):
+        weights = weights.risks if hasattr(weights, "risks") else dict(weights)
+    if isinstance(weights, Risks):
+        weights = {user: weights[user] for user in graph.users if user in weights}
+        if not weights:
+            raise InputError("none of the users with a risk is in the graph")
     values = np.zeros(graph.node_count)
     values[graph.users.numbers(weights, "weighted user")] = list(weights.values())
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):

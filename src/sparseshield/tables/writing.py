@@ -31,23 +31,29 @@ def write_table(
 
     The file appears whole or not at all. A private file is for its owner alone.
     """
-    name = Path(Path(path).name.lower().removesuffix(".gz") or ".")
-    if name.suffix not in (*_SEPARATORS, *_JSON_SUFFIXES, ".parquet"):
-        raise InputError(f"cannot write a table as {name.suffix}; use .csv, .tsv, .jsonl or .parquet", file=path)
+    suffix = table_suffix(path)
     batches = iter([frames] if isinstance(frames, pl.DataFrame) else frames)
     with ExitStack() as stack:
         file: IO[bytes] = stack.enter_context(replacing(path, private=private))
         if Path(path).suffix.lower() == ".gz":
             file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 4, file, mtime=0)))
-        if name.suffix == ".parquet":
+        if suffix == ".parquet":
             _write_parquet(batches, file)
             return
         for number, frame in enumerate(batches):
-            if name.suffix in _JSON_SUFFIXES:
+            if suffix in _JSON_SUFFIXES:
                 for part in frame.iter_slices(1 << 16):
                     file.write(part.write_ndjson().encode())
             else:
-                write_delimited(frame, file, _SEPARATORS[name.suffix], with_header=number == 0)
+                write_delimited(frame, file, _SEPARATORS[suffix], with_header=number == 0)
+
+
+def table_suffix(path: str | os.PathLike[str]) -> str:
+    """The format that a name asks for. A long job calls this first, so that a wrong name fails early."""
+    name = Path(Path(path).name.lower().removesuffix(".gz") or ".")
+    if name.suffix not in (*_SEPARATORS, *_JSON_SUFFIXES, ".parquet"):
+        raise InputError(f"cannot write a table as {name.suffix}; use .csv, .tsv, .jsonl or .parquet", file=path)
+    return name.suffix
 
 
 def _guarded(cells: pl.Series, *, starts_row: bool = False) -> pl.Series:
