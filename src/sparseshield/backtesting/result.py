@@ -9,6 +9,7 @@ import polars as pl
 from sparseshield import __version__
 from sparseshield.policy import Policy
 from sparseshield.posts import ReadLog
+from sparseshield.results import Result
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class ReachGroup:
 
 
 @dataclass(frozen=True)
-class Backtest:
+class Backtest(Result):
     methods: dict[str, MethodEffect]
     references: dict[str, Effect]  # `everyone` and `nothing`
     post_count: int
@@ -88,6 +89,10 @@ class Backtest:
             "generated": self.log.generated,
             "read": self.log.to_dict(),
         }
+
+    def _caption(self) -> str:
+        posts = f"{self.flagged_count:,} flagged posts"
+        return f"What each method would have prevented of the {self.engagement_count:,} engagements with {posts}."
 
     def to_polars(self) -> pl.DataFrame:
         """One row for each method and budget, then the references."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,10 @@ from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats, Network, Offsets, distinct
 from sparseshield.graph.user_ids import Users
 from sparseshield.parallel import parallel_map, split
+from sparseshield.results import Result
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MAX_RUNS = 100_000_000
 _WORK_BETWEEN_REPORTS = 30_000_000
@@ -31,7 +35,7 @@ class HasUsers(Protocol):
 
 
 @dataclass(frozen=True)
-class Spread:
+class Spread(Result):
     """Means over the runs. Reach includes the sources, and intervals are 95% intervals of the mean."""
 
     reach: float  # with the plan, if there is one
@@ -56,6 +60,23 @@ class Spread:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"reduction": self.reduction, "probability": self.graph["probability"]}
+
+    def to_polars(self) -> "pl.DataFrame":
+        """The mean users reached by the end of each `step`."""
+        import polars as pl
+
+        curves = {"reach": self.reach_by_step, "reach_without_plan": self.reach_by_step_without_plan}
+        return pl.DataFrame(curves).with_row_index("step")
+
+    def _caption(self) -> str:
+        saving = f", where it would reach {self.reach_without_plan:,.1f} without the plan" if self.feeds_touched else ""
+        return f"In the mean of {self.runs:,} runs the post reaches {self.reach:,.1f} users{saving}."
+
+    def _figures(self) -> dict[str, str]:
+        from sparseshield.report.cascades import spread_curves
+
+        curves = self.reach_by_step_without_plan, self.reach_by_step
+        return {"Users reached": spread_curves(*curves)} if self.feeds_touched else {}
 
 
 class Cascades(NamedTuple):

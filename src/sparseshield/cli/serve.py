@@ -1,5 +1,6 @@
 """The `serve` command."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,6 +46,7 @@ def serve(
             lines.append(f"The platform's token is in {token_file(service.folder, Role.PLATFORM)}.")
         typer.echo("\n".join(lines), err=True)
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a supervisor's stop is as clean as Ctrl+C
     serving.serve(
         state,
         policy=policy,

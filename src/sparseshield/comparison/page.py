@@ -10,11 +10,11 @@ from sparseshield.report import render_page
 
 def render_comparison(result: Comparison) -> str:
     """One self-contained page, with a part for each kind of method."""
-    charts = {title: _charts(rows) for title, rows in result.by_kind().items()}
+    charts = {title: charts_of(rows) for title, rows in result.by_kind().items()}
     return render_page(Path(__file__).with_name("page.html"), result=result, charts=charts, table=table)
 
 
-def _charts(rows: list[Row]) -> dict[str, str]:
+def charts_of(rows: list[Row]) -> dict[str, str]:
     if all(row.refused for row in rows):
         return {}
     largest = [row for row in rows if row.budget == rows[-1].budget]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sparseshield import __version__
 from sparseshield.outputs import replacing
+from sparseshield.results import Result
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,7 +55,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Result):
     """`rows` are in order of kind, then of budget, then best first."""
 
     rows: list[Row] = field(repr=False)
@@ -91,6 +92,30 @@ class Comparison:
         settings |= {"draws": len(self.sources), **self.graph}
         frame = pl.DataFrame([asdict(row) for row in self.rows], schema=types)
         return frame.with_columns(pl.lit(value).alias(name) for name, value in settings.items())
+
+    def _caption(self) -> str:
+        return (
+            f"Without a plan the post reaches {self.reach_without_plan:,.1f} users. Sources: {self.source_description}."
+        )
+
+    def _preview(self) -> "pl.DataFrame":
+        shown = (
+            "method",
+            "may_shield_source",
+            "budget",
+            "saved",
+            "saved_low",
+            "saved_high",
+            "feeds_touched",
+            "seconds",
+        )
+        return self.to_polars().select(shown)
+
+    def _figures(self) -> dict[str, str]:
+        from sparseshield.comparison.page import charts_of
+
+        firsts = (next(iter(charts_of(rows).values()), None) for rows in self.by_kind().values())
+        return {kind: image for kind, image in zip(self.by_kind(), firsts, strict=True) if image}
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write `comparison.csv` and `comparison.html`."""

@@ -14,6 +14,7 @@ from sparseshield.errors import InputError
 from sparseshield.graph.network import Floats, Network, Offsets, frozen
 from sparseshield.graph.probability import DEGREE_MODELS, model_name, modelled_probabilities
 from sparseshield.graph.user_ids import UserIds, Users
+from sparseshield.results import Result
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Graph:
+class Graph(Result):
     """An immutable directed graph in which the edge u → v means that u influences v.
 
     Users and edges are kept in one canonical order, so the order of the input changes no result.
@@ -150,6 +151,9 @@ class Graph:
         ids = self.users.to_series()
         ends = {"source": ids.gather(self.tails), "target": ids.gather(self.heads)}
         return pl.DataFrame({**ends, "probability": self.probabilities, **self.counts})
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self!r}</p>"  # a table of the edges would take seconds on a large graph
 
     def to_edges(self) -> list[tuple[str, str, float]]:
         """`(source, target, probability)` triples."""

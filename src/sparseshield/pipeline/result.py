@@ -11,10 +11,11 @@ from sparseshield import __version__
 from sparseshield.pipeline.decision import CascadePicture, Decision, Outcome
 from sparseshield.policy import Policy
 from sparseshield.posts import ReadLog
+from sparseshield.results import Result
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Result):
     """There is one decision for each flagged post, in the order of posting."""
 
     decisions: list[Decision] = field(repr=False)
@@ -79,6 +80,20 @@ class Run:
             "read": self.log.to_dict(),
             "seconds": self.seconds,
         }
+
+    def _caption(self) -> str:
+        saving = f"Ranking them last in {self.feeds_touched:,} feeds saves an estimated {self.saved:,.1f} users"
+        return f"{len(self.decisions):,} of {self.post_count:,} posts are flagged. {saving}."
+
+    def _preview(self) -> pl.DataFrame:
+        rows = [
+            (d.post_id, d.author, d.hate, d.outcome, d.feeds_touched, d.estimate and d.estimate.saved)
+            for d in self.decisions
+        ]
+        columns = ["post_id", "author", "hate", "outcome", "feeds_touched", "saved"]
+        return pl.DataFrame(rows, columns, orient="row", infer_schema_length=None).sort(
+            "saved", descending=True, nulls_last=True
+        )
 
     def to_polars(self) -> pl.DataFrame:
         """One row for each decision."""

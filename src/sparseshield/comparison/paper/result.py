@@ -12,13 +12,14 @@ from sparseshield.comparison.paper.claims import Finding, findings
 from sparseshield.comparison.paper.studies import Scale
 from sparseshield.comparison.result import Comparison
 from sparseshield.outputs import replacing
+from sparseshield.results import Result
 from sparseshield.tables import write_table
 
 TABLE_FILE, PAGE_FILE = "experiments.csv", "experiments.html"
 
 
 @dataclass(frozen=True)
-class Experiments:
+class Experiments(Result):
     studies: dict[str, dict[str, Comparison]] = field(repr=False)  # by study, then by graph
     figures: list[int]
     generated: list[str]  # the graphs that are not real
