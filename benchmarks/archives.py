@@ -126,22 +126,25 @@ def twitter_loop(path: Path) -> nx.DiGraph:
 def to_graph(format: str, loop: Callable[[Path], nx.DiGraph], repeats: int) -> None:
     path = generated(1_000_000, format)
     ss.read_graph(generated(1000))  # compiles
-    peer, ours = best_seconds(partial(loop, path), repeats), best_seconds(partial(ss.read_graph, path), repeats)
+    peer, ours = (
+        best_seconds(partial(loop, path), repeats),
+        best_seconds(partial(ss.read_graph, path, threads=1), repeats),
+    )
     figures = f"{ours:.2f} s; json and NetworkX {peer:.2f} s: {peer / ours:.1f}x"
     report(f"1M {format} events to a graph", figures, met=peer / ours >= 5)
-    counted = best_seconds(partial(ss.read_graph, path, probability="weighted-cascade"), repeats)
+    counted = best_seconds(partial(ss.read_graph, path, probability="weighted-cascade", threads=1), repeats)
     report("  without learning probabilities", f"{counted:.2f} s: {peer / counted:.1f}x")
     timing = (
         "import sys, timeit, sparseshield as ss; ss.read_graph(sys.argv[1]);"
-        f"print(min(timeit.repeat(lambda: ss.read_graph(sys.argv[2]), number=1, repeat={repeats})))"
+        f"print(min(timeit.repeat(lambda: ss.read_graph(sys.argv[2], threads=2), number=1, repeat={repeats})))"
     )
     command = [sys.executable, "-c", timing, generated(1000), path]
     on_two = float(subprocess.check_output(command, env=os.environ | {"POLARS_MAX_THREADS": "2"}))
-    report("  on two threads", f"{on_two:.2f} s")
+    report("  on two cores", f"{on_two:.2f} s: {peer / on_two:.1f}x")
 
 
 def memory() -> None:
-    program = ("-c", "import sys, sparseshield as ss; ss.read_graph(sys.argv[1])")
+    program = ("-c", "import sys, sparseshield as ss; ss.read_graph(sys.argv[1], threads=1)")
     os.environ["POLARS_MAX_THREADS"] = "2"
     ss.read_graph(generated(1_000_000))  # compiles
     seconds, megabytes = run_command(generated(10_000_000), program=program)

@@ -4,8 +4,11 @@ python benchmarks/large.py [--times 10] [--folder DIR] [STEP ...]
 """
 
 import argparse
+import pickle
 import resource
 import runpy
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -13,10 +16,14 @@ from graphs import REFEREE, hubs
 from harness import WORK, finish, report, run_command
 
 import sparseshield as ss
+from sparseshield.graph.history import History
+from sparseshield.graph.replay import Replay
 from sparseshield.outputs import replacing
+from sparseshield.posts import read_archive
+from sparseshield.posts.generate import generate_stream
 
 LIMIT_MB = 10_000
-STEPS = ("graph", "sparse-shield", "min-spread", "simulate")
+STEPS = ("graph", "sparse-shield", "min-spread", "simulate", "events")
 
 
 def generated(folder: Path, times: int) -> Path:
@@ -36,6 +43,28 @@ def measure(name: str, *arguments: object) -> None:
     report(name, f"{megabytes:,.0f} MB, {processor:.1f} CPU seconds, {seconds:.1f} s", met=megabytes < LIMIT_MB)
 
 
+def event_costs(folder: Path, count: int) -> None:
+    """What an event costs `run`, apart from scoring and planning."""
+    for path, events in (
+        (small := folder / "events-1000.jsonl", 1000),
+        (large := folder / f"events-{count}.jsonl", count),
+    ):
+        if not path.exists():
+            generate_stream(path, events=events)
+    load = "from sparseshield.posts import read_archive; from sparseshield.graph.history import History; import sys;"
+    program = ("-c", load + "History.of(read_archive(sys.argv[1], text=False, keep_removed=True))")
+    base, peak = (run_command(path, program=program)[1] for path in (small, large))
+    for path in small, large:  # the first loads the kernels
+        history = History.of(read_archive(path, text=False, keep_removed=True))
+        replay, started = Replay(history, "learned", 14), time.process_time()
+        replay.advance()
+    seconds, count = time.process_time() - started, len(history.frame)
+    sent = len(pickle.dumps(replace(history, frame=history.frame.select("post", "time"))))
+    held = sum(getattr(part, "nbytes", 0) for part in (*replay._rows, *replay._memory, *replay._endings))
+    figures = f"{(peak - base) * 1e6 / count:.0f} bytes on the client, {sent / count:.0f} sent to each worker"
+    report("an event", f"{figures}, {held / count:.0f} bytes and {seconds / count * 1e6:.1f} µs for a replay")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="*", default=STEPS, metavar="STEP", help=", ".join(STEPS))
@@ -44,6 +73,10 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.steps) - set(STEPS):
         parser.error(f"unknown steps: {', '.join(unknown)}")
+    if "events" in options.steps:
+        event_costs(options.folder, 100_000 * options.times)
+    if set(options.steps) == {"events"}:
+        finish()
     edges = generated(options.folder, options.times)
     graph, plan = edges.with_suffix(".ssg"), edges.with_suffix(".plan.json")
     if "graph" in options.steps:

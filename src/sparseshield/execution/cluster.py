@@ -80,7 +80,9 @@ class Cluster(Executor):
                 for name, start in parcels.items():
                     parcel = WorkerPlugin()  # Dask's own class, or a worker without sparseshield could not start
                     parcel.content = payload[start : start + _PARCEL_BYTES]
-                    with suppress(OSError):  # a worker died meanwhile; the others have it
+                    try:
+                        client.register_plugin(parcel, name)
+                    except OSError:  # a worker died meanwhile
                         client.register_plugin(parcel, name)
             del payload, parcel
             yield crew

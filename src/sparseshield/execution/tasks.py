@@ -30,8 +30,8 @@ class Station:
     """A worker process's part in one crew. The setup is loaded with the first task."""
 
     def __init__(self, load: Callable[[], Setup[Any, Any]], threads: int) -> None:
-        self._load, self._threads = load, threads
-        self._setup: Setup[Any, Any] | None = None
+        self._load: Callable[[], Setup[Any, Any]] | None = load
+        self._threads = threads
         self._lock, self._work = threading.Lock(), dict[int, Callable[[Any], Any]]()
 
     def serve(self, item: bytes) -> bytes:
@@ -48,7 +48,8 @@ class Station:
 
     def _own_work(self) -> Callable[[Any], Any]:
         with self._lock:
-            self._setup = self._setup or self._load()
+            if self._load:  # dropping it breaks a cycle, which would keep a graph in memory after its job
+                self._setup, self._load = self._load(), None
             if (thread := threading.get_ident()) not in self._work:
                 self._work[thread] = self._setup(self._threads)
             return self._work[thread]
