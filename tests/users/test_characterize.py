@@ -8,6 +8,7 @@ from scipy import stats
 
 import sparseshield as ss
 from sparseshield.users.characterizing.statistics import clustered_share, effect
+from sparseshield.users.reposts import as_graph
 from sparseshield.users.suspended import read_suspended
 
 USERS = [f"u{number}" for number in range(200)]
@@ -88,6 +89,11 @@ def test_the_papers_feature_file_needs_nothing_else(shared, cli, tmp_path):
     found = json.loads(cli("users", "characterize", "--features", "users_neighborhood_anon.csv", "--json").stdout)
     assert [found["groups"][name] for name in ("hateful", "normal", "hateful neighbours", "suspended")] == [7, 7, 10, 5]
     assert found["test_count"] == 3 * 26
+
+
+def test_the_papers_edges_name_the_retweeter_first(tmp_path):
+    (tmp_path / "users.edges").write_text("1 1\n1 2\n2 2\n")
+    assert as_graph(tmp_path / "users.edges").to_polars()["source", "target"].rows() == [("2", "1")]
 
 
 def test_other_features_are_compared_and_their_names_stay_text():

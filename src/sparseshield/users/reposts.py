@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from sparseshield.graph.reading import read_graph
 from sparseshield.inputs import Location
 
 GraphSource = Graph | pl.DataFrame | Location | Iterable[Location]
+
+_PAPER_EDGES = "users.edges"  # its rows run from the retweeter to the author
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,8 @@ def as_graph(
         return source
     if isinstance(source, pl.DataFrame):
         return Graph.from_edges(source)
+    if isinstance(source, str | PathLike) and Path(source).name.removesuffix(".gz") == _PAPER_EDGES:
+        reverse = True
     return read_graph(source, probability=WEIGHTED_CASCADE, reverse=reverse, undirected=undirected, columns=columns)
 
 

@@ -47,8 +47,8 @@ def vector_features(timelines: Timelines, file: str | os.PathLike[str]) -> pl.Da
     """The mean over a post's known words, and then over the user's posts that have any."""
     common = _commonest_words(timelines)
     vectors = read_vectors(file, common.to_list())
-    is_known = vectors.any(axis=1)
-    known, vectors = pl.Enum(common.filter(pl.Series(is_known))), vectors[is_known]
+    found = np.flatnonzero(vectors.any(axis=1))
+    known, vectors = pl.Enum(common.gather(found)), vectors[found]
     sums, totals = _zeros(timelines, vectors.shape[1])
     for users, posts, lists in _batches(timelines, "Word vectors"):
         counts = _counts(lists, known)
