@@ -74,12 +74,17 @@ def served(policy: str = "", state: Path | None = None) -> Iterator[Served]:
 
 
 def bluesky_mix(count: int, days: float = 1) -> list[bytes]:
-    """Generated Jetstream events. Ordinary posts get the halves of two real English tweets, so that no text repeats."""
+    """Generated Jetstream events, with the shares of posts and reposts that the real sample has: 11% and 10%.
+
+    Ordinary posts get the halves of two real English tweets, so that no text repeats.
+    """
     truth = generate_stream(path := WORK / "live.jsonl", events=count, days=days)
     tweets = [tweet.split() for tweet in test_sets(SHARED / "data/text")["ordinary"]["text"]]
     random, hostile, lines = np.random.default_rng(0), set(truth.hostile_posts), path.read_bytes().splitlines()[1:]
     for place, line in enumerate(lines):
-        if b'"text"' in line:
+        if b'"collection":"app.bsky.feed.repost"' in line and random.random() < 0.75:
+            lines[place] = line.replace(b'"app.bsky.feed.repost"', b'"app.bsky.feed.like"')
+        elif b'"text"' in line:
             event = msgspec.json.decode(line)
             if "at://{}/{collection}/{rkey}".format(event["did"], **event["commit"]) not in hostile:
                 one, other = (tweets[number] for number in random.integers(len(tweets), size=2))

@@ -120,7 +120,7 @@ def plans(count: int = 150) -> None:
     start = threading.Event()
     with (
         jetstream(bluesky_mix(2000 * count // 3, days=0.01), start, rate=2000) as source,
-        served(f'history = ["{history}"]\n{source}idle_seconds = 600\n') as service,
+        served(f'history = ["{history}"]\n{source}silence_seconds = 600\n') as service,
     ):
         start.set()
         for number, author in enumerate(edges["source"].sample(count, with_replacement=True, seed=0)):
@@ -161,7 +161,7 @@ def caps(count: int = 14_000_000, batch: int = 20_000) -> None:
                 report(f"after {(number + 1) * batch:,} events", _usage(service))
         while (seen := service.metrics())["graph events"] < 9_000_000:
             time.sleep(1)
-        is_within = service.peak_megabytes() < 6000 and most_disk < 4000 and seen["graph events"] <= 10_000_000
+        is_within = service.peak_megabytes() < 6000 and most_disk < 8000 and seen["graph events"] <= 10_000_000
         report(
             "at the end",
             f"{_usage(service)}; at most {most_disk:,.0f} MB on disk",

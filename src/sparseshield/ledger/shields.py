@@ -44,9 +44,9 @@ def add(db: Connection, record: records.Record, users: Sequence[str]) -> None:
 def at_cap(db: Connection, daily_cap: int, users: Sequence[str] | None = None) -> dict[str, float]:
     """Who, of these users or of all, was shielded that often in the last day, and when each falls below it again."""
     scope, parameters = ("", ()) if users is None else (f"AND user IN {LISTED}", (listed(users),))
-    places = "SELECT user, shielded_at, row_number() OVER (PARTITION BY user ORDER BY shielded_at DESC) AS place"
-    rest = f"({places} FROM shields WHERE shielded_at > ? {scope}) WHERE place = ?"
-    return dict(column(db, f"json_array(user, shielded_at + {DAY})", rest, time.time() - DAY, *parameters, daily_cap))
+    busy = f"(SELECT user AS busy FROM shields WHERE shielded_at > ?2 {scope} GROUP BY user HAVING count(*) >= ?1)"
+    oldest = "SELECT shielded_at FROM shields WHERE user = busy ORDER BY shielded_at DESC LIMIT 1 OFFSET ?1 - 1"
+    return dict(column(db, f"json_array(busy, ({oldest}) + {DAY})", busy, daily_cap, time.time() - DAY, *parameters))
 
 
 def most_shielded(db: Connection, count: int) -> list[tuple[str, int]]:

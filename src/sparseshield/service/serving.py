@@ -1,9 +1,11 @@
 """`serve`: the service behind an HTTP server."""
 
+import gc
 import logging
 import os
 import socket
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -67,6 +69,7 @@ def serve(
         if on_start:
             on_start(service, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         sys.setswitchinterval(_SWITCH_SECONDS)
+        threading.Thread(target=_freeze_when_ready, args=(service,), daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.run([listener])
 
@@ -86,6 +89,12 @@ def http_server(service: Service, tokens: Tokens) -> uvicorn.Server:
         timeout_graceful_shutdown=5,
     )
     return uvicorn.Server(config)
+
+
+def _freeze_when_ready(service: Service) -> None:
+    """A full garbage collection would hold the GIL for a tenth of a second over what the libraries have loaded."""
+    service.ready.wait()
+    gc.freeze()
 
 
 def _listening(host: str, port: int) -> socket.socket:

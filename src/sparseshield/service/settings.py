@@ -26,8 +26,8 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 class Limits(Section, frozen=True):
     events: Annotated[int, Meta(ge=1000, le=500_000_000)] = 10_000_000  # posts and interactions in the window
-    decisions: Annotated[int, Meta(ge=1)] = 2_000_000
-    disk_mb: Positive = 4000
+    decisions: Annotated[int, Meta(ge=1)] = 1_000_000
+    disk_mb: Positive = 8000
     text_days: Positive = 30
     decision_days: Positive = 183  # after expiry: the six months in which a user may complain
 
