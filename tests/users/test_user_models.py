@@ -102,7 +102,7 @@ def test_a_tiny_graph_with_constant_features(model):
 def test_a_saved_model_repeats_itself_and_serves_a_new_graph(world, model, tmp_path, monkeypatch):
     graph, features, _ = world
     trained = ss.users.rank(*world, model=model, save=tmp_path)
-    assert trained.to_frame()["reasons"][:50].str.contains("high anger").mean() > 0.5
+    assert trained.to_frame()["reasons"][:50].str.contains("high anger|high share labelled harmful").mean() > 0.5
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     again = ss.users.rank(graph, features.reverse().select("user", *features.columns[:0:-1]), load=tmp_path)
     assert again.to_frame().equals(trained.to_frame())

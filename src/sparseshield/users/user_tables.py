@@ -83,7 +83,8 @@ def name_of(source: UserTable, role: str) -> str:
 def _labels(parts: list[Table]) -> Table:
     table = _joined(parts)
     name = table.frame.columns[1]
-    words = without_missing(table.frame[name]).str.to_lowercase().replace(_UNLABELLED, None)
+    words = without_missing(table.frame[name]).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    words = words.replace(_UNLABELLED, None)
     labels = words.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
     faulty = words.is_not_null() & labels.is_null()
     if not table.has_header and len(faulty) > 1 and faulty[0] and words[0].replace("_", "").isalpha():

@@ -8,7 +8,7 @@ from sparseshield.users.models.dataset import Dataset
 from sparseshield.users.models.neighbours import Matrix
 from sparseshield.users.models.reasons import Topic
 
-SIDES = {"both": "neighbours", "influencers": "users they pass on", "audience": "users who pass them on"}
+SIDES = {"both": "neighbours", "influencers": "influencers", "audience": "audience members"}
 Block = tuple[list[Topic], Matrix]
 
 

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import Mask
-from sparseshield.tables import Table, shown
+from sparseshield.tables import Table, plain_name, shown
 from sparseshield.users.models.neighbours import Matrix, Neighbours
 from sparseshield.users.user_tables import UserTable, name_of, read_features_and_labels
 
 Rows = NDArray[np.int64]
 
 FEATURE_SETS = ("all", "user+glove", "glove", "user")
+_TOO_MANY_FOR_CHANCE = 20
 _log = logging.getLogger(__name__)
 
 
@@ -108,6 +109,8 @@ def join(
     if not in_graph.any():
         cause = f"none of these users is in the graph: ids look like {shown(frame[0, 0])} here, {shown(users[0])} there"
         raise InputError(f"{cause}; the first column must be the user id", file=file)
+    if not in_graph[-1] and plain_name(frame[-1, 0]) in ("total", "grandtotal"):
+        raise InputError(f"{shown(frame[-1, 0])} is no user; remove the totals row", file=file)
     if bare := len(users) - int(in_graph.sum()):
         _log.warning("%s: %d of the graph's %d users have no row; their features are missing", file, bare, len(users))
     users = pl.concat([users, frame["user"].filter(~in_graph).sort()])
@@ -149,6 +152,10 @@ def _labelled(users: pl.Series, table: Table) -> Labelled:
 
 def _without_the_label(data: Dataset, labelled: Labelled, column: str) -> Dataset:
     """One table often holds both. A detector's score may share the label's name, so the values are compared too."""
+    if len(labelled) >= _TOO_MANY_FOR_CHANCE and min(labelled.counts):
+        for copy in np.flatnonzero((data.values[labelled.rows] == labelled.harmful[:, None]).all(axis=0)):
+            if data.names[copy] != column:
+                _log.warning("%s: %s equals the label; remove it if it is a copy", data.file, shown(data.names[copy]))
     if column in data.names:
         values = data.values[labelled.rows, data.names.index(column)]
         if np.isin(values[~np.isnan(values)], (0, 1)).all():

@@ -7,7 +7,7 @@ import numpy as np
 from sparseshield.users.models.neighbours import Matrix, Neighbours
 
 _SPARE = 16  # further vectors, which speed up the last of the wanted ones
-_ROUNDS, _DEGREE = 4, 6
+_ROUNDS, _DEGREE = 3, 6
 _ADDED_DEGREE = 2
 
 
@@ -50,7 +50,7 @@ def principal_axes(values: Matrix, count: int, seed: int) -> Matrix:
     vectors = np.random.default_rng(seed).standard_normal((values.shape[1], count + _SPARE), np.float32)
     if not centred.any():
         return vectors[:, :0]
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS + 1):
         variances, vectors = _ritz(times(vectors), times)
     return vectors[:, :count] / np.sqrt(np.maximum(variances[:count], 1e-6))
 

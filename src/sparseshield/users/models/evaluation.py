@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield import __version__
+from sparseshield.results import Result
 
 MEASURES = ("accuracy", "f1", "auc")
 
@@ -33,7 +34,7 @@ class Trial:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(Result):
     """`accuracy`, `f1` and `auc` are those of the first trial."""
 
     trials: list[Trial]
@@ -58,8 +59,10 @@ class Evaluation:
         trials = [asdict(trial) | trial.figures() for trial in self.trials]
         return trials[0] | asdict(self) | {"trials": trials}
 
-    def to_frame(self) -> pl.DataFrame:
+    def to_polars(self) -> pl.DataFrame:
         return pl.DataFrame(self.to_dict()["trials"]).drop("by_fold")
+
+    to_frame = to_polars
 
     def __repr__(self) -> str:
         rows = [["task", "model", "features", "harmful", "normal", "accuracy", "F1", "AUC"]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparseshield.users.models.aggregates import SIDES, side_names
+from sparseshield.users.models.aggregates import side_names
 from sparseshield.users.models.dataset import Dataset, Labelled
 from sparseshield.users.models.neighbours import Matrix
 from sparseshield.users.models.reasons import Topic
@@ -12,7 +12,7 @@ _NEAR_PRIOR, _FAR_PRIOR = 2.0, 0.04  # how strongly few labels are drawn to the 
 
 
 def label_topics(*, directed: bool) -> list[Topic]:
-    places = [f"among {SIDES[side]}" for side in side_names(directed=directed)] + ["in the wider circle"] * 2
+    places = ["among neighbours"] * len(side_names(directed=directed)) + ["in the wider circle"] * 2
     return [Topic(f"share labelled harmful {place}") for place in places]
 
 

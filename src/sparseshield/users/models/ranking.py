@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from sparseshield.graph.core import Graph
 from sparseshield.graph.user_ids import Risks
 from sparseshield.outputs import check_folder
 from sparseshield.parallel import thread_count
+from sparseshield.results import Result
 from sparseshield.tables import write_table
 from sparseshield.users.models.dataset import Dataset, Labelled, check_classes, join
 from sparseshield.users.models.kinds import DEFAULT, load_kind, model_name
@@ -31,7 +32,7 @@ _SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ranking:
+class Ranking(Result):
     """Every user, highest risk first. `immunize` takes it as `source_weights`."""
 
     table: pl.DataFrame  # user, risk, reasons
@@ -40,14 +41,16 @@ class Ranking:
     seed: int
     graph: dict[str, Any]
     seconds: float
-    version: str = field(default=__version__)
+    version: str = __version__
 
     @property
     def risks(self) -> Risks:
         return Risks(self.table.select("user", "risk").iter_rows())
 
-    def to_frame(self) -> pl.DataFrame:
+    def to_polars(self) -> pl.DataFrame:
         return self.table
+
+    to_frame = to_polars
 
     def write(self, path: str | PathLike[str]) -> None:
         """As .csv, .tsv, .jsonl or .parquet, for its owner alone."""
@@ -58,10 +61,10 @@ class Ranking:
         return {"user_count": len(self.table), "top": self.table.head(_SHOWN).to_dicts()} | facts
 
     def __repr__(self) -> str:
-        return f"Ranking by {self.model}, for review only\n{self.table}"
+        return f"{self._caption()}\n{self.table}"
 
-    def _repr_html_(self) -> str:
-        return self.table._repr_html_()
+    def _caption(self) -> str:
+        return f"Risk by the {self.model} model, for review only."
 
 
 def rank(

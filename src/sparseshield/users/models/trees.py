@@ -11,7 +11,7 @@ from sparseshield.jit import kernel
 from sparseshield.users.models.neighbours import Matrix
 
 _LEAF = -1
-_PATIENCE = 10
+_PATIENCE = 5
 _CELLS_WORTH_THREADS = 2_000_000
 
 

@@ -24,12 +24,12 @@ from sparseshield.users.models.trees import Trees, grow
 _WIDE, _AXES = 48, 24  # more features than the first are summed up by this many principal axes
 _PLACES, _USERS_FOR_A_PLACE = 48, 50
 _TREE_COLUMNS, _LABELS_FOR_A_COLUMN = 256, 10
-_RATE, _PILOT_RATE, _MOST_PILOT_ROUNDS = 0.05, 0.2, 150
+_RATE, _PILOT_RATE, _MOST_PILOT_ROUNDS = 0.07, 0.25, 150
 _PILOT_FOLDS, _ENOUGH_HELD_OUT = 4, 300  # users of the rarer class
 
 
 class _Tuning(NamedTuple):
-    rounds: int = 60
+    rounds: int = 45
     penalty: int = 3  # a place in PENALTIES
     tree_weight: float = 0.5
     linear_weight: float = 2.0
@@ -109,7 +109,7 @@ class Model(Base):
             "extra_trees": True,
             "num_leaves": 31,
             "min_data_in_leaf": min(10, len(labelled) // 20 + 1),
-            "feature_fraction": min(0.7, 64 / len(columns)),
+            "feature_fraction": min(0.5, (32 if held else 45) / len(columns)),
             # A share of harmful neighbours acts one way only, so trees cannot use it to work out the hidden folds.
             "monotone_constraints": (survey.signs * (groups == len(self.widths)))[columns].astype(int).tolist(),
             "lambda_l2": 3,
@@ -145,7 +145,7 @@ class Model(Base):
         scale = 1 / max(float(np.var(target - linear[:, penalty])), 0.05 * float(target.var()))
         scores = np.column_stack([trees - labelled.log_odds, scale * linear[:, penalty], np.ones(len(trees))])
         tree_weight, linear_weight, shift = _blend(scores, harmful, labelled.log_odds)
-        final_rounds = max(40, round(1.2 * rounds * _PILOT_RATE / _RATE))
+        final_rounds = max(30, round(1.2 * rounds * _PILOT_RATE / _RATE))
         return _Tuning(final_rounds, penalty, tree_weight, scale * linear_weight, shift)
 
 
