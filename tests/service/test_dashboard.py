@@ -103,7 +103,7 @@ def test_the_overview_tells_the_state(tmp_path, story):
             "100% 95% interval 21% to 100%",
             "8 users, 7 edges",
             "Covers 3 hours",
-            "Decisions 2 2,000,000 0",
+            "Decisions 2 1,000,000 0",
         ):
             assert expected in text
 
