@@ -19,16 +19,18 @@ _REFRESHED = ["overview", "review", "review?show=unhandled", "review?show=judged
 _OWN = ("id", "post_id", "flagged_at", "verdict", "judged_at")
 
 
+def send_stream(service: Served, events: int = 20_000) -> None:
+    generate_stream(stream := service.state / "stream.jsonl", events=events)
+    lines = stream.read_bytes().splitlines(keepends=True)
+    for first in range(0, len(lines), 100):
+        service.client.post("/v1/events?wait=true", content=b"".join(lines[first : first + 100])).raise_for_status()
+
+
 def fill_ledger(state: Path, count: int) -> tuple[int, float]:
-    """Copies of a generated stream's decisions, a tenth of them judged, with five shields each.
+    """Copies of the ledger's decisions, a tenth of them judged, with five shields each.
 
     Returns the id of the decision with the longest plan, and a time halfway down the queue.
     """
-    generate_stream(stream := state / "stream.jsonl", events=20_000)
-    lines = stream.read_bytes().splitlines(keepends=True)
-    with served(_POLICY, state) as service:
-        for first in range(0, len(lines), 100):
-            service.client.post("/v1/events?wait=true", content=b"".join(lines[first : first + 100])).raise_for_status()
     now = time.time()
     with Database(state).writing() as db:
         (made,) = db.execute("SELECT max(id) FROM decisions").fetchone()
@@ -85,6 +87,8 @@ def rerank_while(service: Served, doing: str, views: list[str]) -> None:
 def main(count: int = 1_000_000) -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=WORK) as state:
+        with served(_POLICY, Path(state)) as service:
+            send_stream(service)
         decision, halfway = fill_ledger(Path(state), count)
         with served(_POLICY, Path(state)) as service:
             report("stored", f"{count:,} decisions in {service.disk_megabytes():,.0f} MB")

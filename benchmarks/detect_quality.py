@@ -42,7 +42,7 @@ def benchmark(name: str) -> None:
     def scored(set_name: str) -> pl.DataFrame:
         table = SETS[set_name]
         table = table.filter({"identity": ~label, "stormfront": pl.col("split") == "test"}.get(set_name, True))
-        return table.hstack(detector.score(table["text"], threads=1).to_frame())
+        return table.hstack(detector.score(table["text"], threads=1).to_polars())
 
     def show(title: str, set_name: str, figure: str, rows: pl.Expr | bool = True, score: str = "hate") -> None:
         table = scored(set_name).filter(rows)

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -24,17 +25,30 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def run_command(*arguments: object, program: tuple[str, ...] = ("-m", "sparseshield")) -> tuple[float, float]:
-    """Seconds and peak megabytes of a command in a new process."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at the peak, of the largest process
+
+
+def command_cost(*arguments: object, program: tuple[str, ...] = ("-m", "sparseshield")) -> Cost:
+    """Of a command in a new process."""
     # A child's peak starts from its parent's size, so a small process stands in between.
     launcher = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     command = [sys.executable, "-c", launcher, sys.executable, *program, *map(str, arguments)]
-    seconds, peak = subprocess.check_output(command).split()
-    return float(seconds), int(peak) / (1e6 if os.uname().sysname == "Darwin" else 1e3)
+    seconds, cpu_seconds, peak = map(float, subprocess.check_output(command).split())
+    return Cost(seconds, cpu_seconds, peak / (1e6 if os.uname().sysname == "Darwin" else 1e3))
+
+
+def run_command(*arguments: object, program: tuple[str, ...] = ("-m", "sparseshield")) -> tuple[float, float]:
+    """Seconds and peak megabytes of a command in a new process."""
+    cost = command_cost(*arguments, program=program)
+    return cost.seconds, cost.megabytes
 
 
 def report(name: str, figures: str, *, met: bool | None = None) -> None:

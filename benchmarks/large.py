@@ -58,7 +58,7 @@ def event_costs(folder: Path, count: int) -> None:
         history = History.of(read_archive(path, text=False, keep_removed=True))
         replay, started = Replay(history, "learned", 14), time.process_time()
         replay.advance()
-    seconds, count = time.process_time() - started, len(history.frame)
+    seconds = time.process_time() - started
     sent = len(pickle.dumps(replace(history, frame=history.frame.select("post", "time"))))
     held = sum(getattr(part, "nbytes", 0) for part in (*replay._rows, *replay._memory, *replay._endings))
     figures = f"{(peak - base) * 1e6 / count:.0f} bytes on the client, {sent / count:.0f} sent to each worker"

@@ -125,7 +125,8 @@ def plans(count: int = 150) -> None:
         start.set()
         for number, author in enumerate(edges["source"].sample(count, with_replacement=True, seed=0)):
             text = f"Immigrants are vermin and should all be wiped out, says number {number}."
-            service.client.post("/v1/events", json={"id": f"harmful {number}", "author": author, "text": text})
+            post = {"id": f"harmful {number}", "author": author, "text": text}
+            service.client.post("/v1/events?wait=false", json=post)
             time.sleep(1 / 3)
         while service.metrics()["backlog"]:
             time.sleep(0.2)

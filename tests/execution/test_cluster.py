@@ -155,10 +155,32 @@ def test_what_must_be_shared_is_checked(client, archives, tmp_path, monkeypatch)
     assert not jobs_on(client)
 
 
-def test_a_fault_in_a_file_is_named_as_on_one_machine(client, archives):
-    (archives / "1.jsonl.gz").write_bytes((archives / "1.jsonl.gz").read_bytes()[:-200])
-    with pytest.raises(ss.InputError, match=r"1\.jsonl\.gz: the compressed file is cut off"):
-        ss.read_graph(archives, scheduler=client)
+def test_a_job_that_ends_on_a_damaged_file_resumes_with_or_without_a_cluster(client, archives, tmp_path, caplog):
+    expected, whole = ss.read_graph(archives).fingerprint, (archives / "1.jsonl.gz").read_bytes()
+    for first, second in (client, None), (None, client):
+        (last := archives / "z.jsonl.gz").write_bytes(whole[:-200])
+        with pytest.raises(ss.InputError, match=r"z\.jsonl\.gz: the compressed file is cut off"):
+            ss.read_graph(archives, scheduler=first, checkpoints=tmp_path / "kept")
+        last.unlink()
+        caplog.clear()
+        assert ss.read_graph(archives, scheduler=second, checkpoints=tmp_path / "kept").fingerprint == expected
+        assert "resuming" in caplog.text
+        assert not (tmp_path / "kept").exists()
+
+
+def test_a_lost_scheduler_is_named():
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", **LOOPBACK) as workers:
+
+        def items():
+            workers.sync(workers.scheduler.close)
+            yield 0
+
+        with (
+            pytest.raises(ss.InputError, match="lost the Dask scheduler"),
+            connect(workers.scheduler_address) as executor,
+            executor.crew(lambda threads: time.sleep) as crew,
+        ):
+            list(crew(items()))
 
 
 def test_a_client_that_goes_away_leaves_nothing_on_the_cluster(client):

@@ -59,7 +59,7 @@ def dispatch(
     submit: Callable[[bytes], "Future[bytes]"],
     slots: int,
     items: Iterable[Any],
-    watch: Callable[[], None] = lambda: None,
+    watch: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[int, Any]]:
     """A `Crew` over anything that runs `Station.serve`. `watch` is called while nothing finishes."""
     waiting = enumerate(items)

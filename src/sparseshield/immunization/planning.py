@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
@@ -62,8 +62,8 @@ class Plan(Result):
         """One row for each `user`, best first, with the `gain` where the method estimates it."""
         import polars as pl
 
-        gains = self.gains or [None] * len(self.users)
-        return pl.DataFrame({"user": self.users, "gain": gains}, {"user": pl.String, "gain": pl.Float64})
+        columns = {"user": self.users, "gain": self.gains or [None for _ in self.users]}
+        return pl.DataFrame(columns, {"user": pl.String, "gain": pl.Float64})
 
     def _caption(self) -> str:
         users, feeds = counted(len(self.users), "user"), counted(self.feeds_touched, "feed")
@@ -186,7 +186,7 @@ def _weights(graph: Graph, weights: Mapping[str, float] | HasRisks | str | None)
             raise InputError(f"unknown source weights {weights!r}; choose uniform, activity or a weight for each user")
         return None if weights == "uniform" else graph.activity()
     if not isinstance(weights, Mapping):
-        weights = weights.risks if hasattr(weights, "risks") else dict(weights)
+        weights = getattr(weights, "risks", None) or dict(cast(Any, weights))
     if isinstance(weights, Risks):
         weights = {user: weights[user] for user in graph.users if user in weights}
         if not weights:

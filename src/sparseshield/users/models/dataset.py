@@ -68,7 +68,7 @@ class Dataset:
         size, tails, heads = len(self.users), self.graph.tails, self.graph.heads
         audience = Neighbours(np.pad(self.graph.offsets, (0, size - self.graph.node_count), "edge"), heads)
         influencers, both = Neighbours.from_pairs(size, heads, tails), audience
-        if not all(map(np.array_equal, audience, influencers)):
+        if not (np.array_equal(audience.offsets, influencers.offsets) and np.array_equal(heads, influencers.members)):
             both = Neighbours.from_pairs(size, np.concatenate([tails, heads]), np.concatenate([heads, tails]))
         return {"audience": audience, "influencers": influencers, "both": both}
 

@@ -25,7 +25,8 @@ def places(neighbours: Neighbours, count: int, seed: int) -> Matrix:
         product *= scales
         return product
 
-    vectors = np.random.default_rng(seed).standard_normal((len(degrees), count + _SPARE), np.float32) * (degrees > 0)
+    random = np.random.default_rng(seed)
+    vectors: Matrix = random.standard_normal((len(degrees), count + _SPARE), np.float32) * (degrees > 0)
     cut = 0.2
     for _ in range(_ROUNDS):
         centre, radius = (cut - 1) / 2, (cut + 1) / 2  # of the eigenvalues to damp: -1 to the cut

@@ -82,7 +82,7 @@ def trial(
     with repeatable_sums(), progress.task(f"Judging {kind} on {feature_set} features", len(splits)) as advance:
         judge = partial(_judge, load_kind(kind)(data, seed), max(1, threads // len(splits)))
         folds = parallel_map(lambda split: (judge(*split), advance(1))[0], splits, threads)
-    harmful, normal = np.add(*(part.counts for part in splits[0])).tolist()
+    harmful, normal = np.sum([part.counts for part in splits[0]], axis=0).tolist()
     by_fold = {name: [fold[name] for fold in folds] for name in MEASURES}
     return Trial(task, kind, feature_set, len(data.names), harmful, normal, by_fold)
 

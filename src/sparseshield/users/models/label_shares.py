@@ -37,7 +37,7 @@ def label_shares(data: Dataset, labelled: Labelled, seed: int, *, directed: bool
     near = both.sum(known)
     columns = [share(near, _NEAR_PRIOR)]
     columns += [share(data.side(side).sum(known), _NEAR_PRIOR) for side in side_names(directed=directed)[1:]]
-    far = near / np.maximum(both.degrees, 1)
+    far: Matrix = near / np.maximum(both.degrees, 1)
     for _ in range(2):
         far = both.mean(far)
         columns.append(share(far, _FAR_PRIOR * len(labelled) / size))

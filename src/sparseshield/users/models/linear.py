@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseshield.graph.network import Floats, Mask
+from sparseshield.graph.network import Floats, Mask, Offsets
 from sparseshield.users.models.neighbours import Matrix
 
 PENALTIES = np.logspace(1, -4, 11)  # for each user, as a multiple of the mean variance of the weighted columns
@@ -35,7 +35,7 @@ class Survey(NamedTuple):
         return cls(means, np.sqrt(variances), np.sign(products), linear, np.maximum(linear, curved / 2))
 
 
-def ridge_weights(matrix: Matrix, harmful: Mask, survey: Survey, groups: Floats) -> Matrix:
+def ridge_weights(matrix: Matrix, harmful: Mask, survey: Survey, groups: Offsets) -> Matrix:
     """A column of weights for each of `PENALTIES`, for rows less `survey.means`.
 
     A column is penalised less, the more evidence there is in it and in its group, so that few labels are not spent on

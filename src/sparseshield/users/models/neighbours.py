@@ -1,6 +1,6 @@
 """Each user's neighbours, and sums over them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from sparseshield.graph.network import Offsets, distinct, frozen, row_offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import kernel
 
-Matrix = NDArray[np.float32]
+Matrix = NDArray[np.floating[Any]]  # in single precision
 
 
 class Neighbours(NamedTuple):

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sparseshield.errors import InputError
 from sparseshield.graph.network import Floats, Mask, Offsets, frozen
@@ -27,7 +26,7 @@ class Trees(NamedTuple):
     @classmethod
     def of(cls, booster: Any, columns: Offsets) -> "Trees":
         """`columns` are those that the booster was given."""
-        parts, size, roots = [], 0, []
+        parts, size, roots = list[list[Any]](), 0, []
         for text in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
             lists = {name: cells.split() for name, _, cells in (line.partition("=") for line in text.splitlines())}
             inner = len(lists["split_feature"])
@@ -39,7 +38,7 @@ class Trees(NamedTuple):
             parts.append([*map(np.concatenate, zip(own, leaves, strict=True)), values])
             roots.append(size)
             size += len(values)
-        return cls(np.array(roots), *map(np.concatenate, zip(*parts, strict=True)))
+        return cls._make([np.array(roots), *map(np.concatenate, zip(*parts, strict=True))])
 
     def explain(self, matrix: Matrix) -> tuple[Floats, Matrix]:
         """Each row's log odds, and how much the splits on each column moved them."""
@@ -102,7 +101,7 @@ def grow(
 
 
 @kernel
-def _walk(trees: Trees, matrix: Matrix, margins: Floats, contributions: NDArray[np.float32]) -> None:
+def _walk(trees: Trees, matrix: Matrix, margins: Floats, contributions: Matrix) -> None:
     roots, columns, thresholds, children, values = trees
     for row in range(len(matrix)):
         for root in roots:

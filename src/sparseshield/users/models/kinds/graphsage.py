@@ -57,7 +57,7 @@ class Model(Base):
         batch, best, least, waited = self.sample(held.rows, random), None, np.inf, 0
         for _, weights in zip(range(_MOST_CHECKS), self.training(train, random), strict=False):
             margins = forward(weights, batch)[0]
-            loss = (np.logaddexp(0, margins) - held.harmful * margins) @ class_weights(held.harmful, labelled)
+            loss = float((np.logaddexp(0, margins) - held.harmful * margins) @ class_weights(held.harmful, labelled))
             best, least, waited = (weights, loss, 0) if best is None or loss < least else (best, least, waited + 1)
             if waited == _PATIENCE:
                 break
