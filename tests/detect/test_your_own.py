@@ -19,7 +19,7 @@ def test_a_failure_is_unscored_and_costs_one_post(caplog):
 
 def test_two_scores_and_a_threshold():
     detector = load_detector(lambda texts: {"hate": [0.6] * len(texts), "offensive": [0.2] * len(texts)})
-    assert detector.score(["a"]).to_frame().rows() == [(0.6, 0.2, True)]
+    assert detector.score(["a"]).to_polars().rows() == [(0.6, 0.2, True)]
     assert not load_detector(detector, threshold=0.7).score(["a"]).flagged[0]
     assert detector.threshold == 0.5
 

@@ -66,7 +66,7 @@ def test_no_copy_is_left_where_rows_have_moved(tmp_path):
                 }
                 for n in range(first, first + 100)
             )
-            live.platform.post("/v1/events", json=list(events)).raise_for_status()
+            live.platform.post("/v1/events?wait=false", json=list(events)).raise_for_status()
         gone = numbers[:300]
         live.platform.post("/v1/events", json=[{"account": f"<user {n}>", "deleted": True} for n in gone])
 

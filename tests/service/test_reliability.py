@@ -59,7 +59,7 @@ def test_fifty_kills_lose_nothing_acknowledged_and_repeat_nothing(tmp_path):
         while True:
             number = unanswered.pop() if unanswered else next(numbers)
             try:
-                live.platform.post("/v1/events", content=as_lines(load(number))).raise_for_status()
+                live.platform.post("/v1/events?wait=false", content=as_lines(load(number))).raise_for_status()
             except httpx.TransportError:
                 unanswered.append(number)  # it may or may not be stored, and is sent again
                 return

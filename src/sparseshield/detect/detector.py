@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sparseshield.errors import InputError
 from sparseshield.parallel import thread_count
 from sparseshield.progress import task
+from sparseshield.results import Result
 
 Floats = NDArray[np.float64]
 Texts = Iterable[str | None] | pl.Series
@@ -22,7 +23,7 @@ _MOST_REASONS = 5
 
 
 @dataclass(frozen=True)
-class Scores:
+class Scores(Result):
     """One entry for each post. An unscored post has NaN for both scores, and is never flagged."""
 
     hate: Floats
@@ -36,7 +37,7 @@ class Scores:
     def unscored(self) -> NDArray[np.bool_]:
         return np.isnan(self.hate)
 
-    def to_frame(self) -> pl.DataFrame:
+    def to_polars(self) -> pl.DataFrame:
         """The three columns, with nulls where a post is unscored."""
         return pl.DataFrame({"hate": self.hate, "offensive": self.offensive, "flagged": self.flagged}, nan_to_null=True)
 

@@ -138,7 +138,7 @@ class _Scorer:
         yield posts.select("id", "author", time, "language", "text", *(_ADDED if self.explain else _ADDED[:-1]))
 
     def _scores(self, threads: int, texts: pl.Series) -> pl.DataFrame:
-        scores = self.model.detector.score(texts, threads=threads).to_frame()
+        scores = self.model.detector.score(texts, threads=threads).to_polars()
         scores = scores.with_columns(pl.col("hate", "offensive").round(6))
         if not self.explain:
             return scores

@@ -110,7 +110,8 @@ def threshold_curve(labels: Labels, scores: Floats) -> list[dict[str, float | No
                 "precision": share(caught, caught + false_flags).value,
                 "recall": recall.value,
                 "false_flag_rate": false_flag_rate.value,
-                "precision_if_rare": _precision_if_rare(recall, false_flag_rate).value,
+                # With no false flag in the sample it would be 100%, which a few hundred posts cannot show.
+                "precision_if_rare": _precision_if_rare(recall, false_flag_rate).value if false_flags else None,
             }
         )
     return curve

@@ -116,6 +116,8 @@ def column(db: Connection, expression: str, rest: str, *parameters: Any) -> list
 
 def insert_rows(db: Connection, table: str, rows: Sequence[Sequence[Any]], returning: str = "") -> list[Any]:
     """Insert, in one step, those of the rows that are not there yet."""
+    if not rows:
+        return []
     cells = ", ".join(f"json_extract(value, '$[{place}]')" for place in range(len(rows[0])))
     statement = f"INSERT OR IGNORE INTO {table} SELECT {cells} FROM json_each(?)"
     return db.execute(f"{statement} RETURNING {returning}" if returning else statement, (listed(rows),)).fetchall()

@@ -15,6 +15,7 @@ from sparseshield.ledger.records import ERASED_USER, Plan, Status
 
 LOG_HOLDS_ERASED = "log holds erased data"  # a fact, until the write-ahead log has been emptied
 SLACK_HOLDS_ERASED = "slack holds erased data"  # a fact: since when
+LATEST_DELETION = "latest deletion"  # a fact: no tombstone has a later time
 _LONGEST_SLACK_SECONDS = 86_400
 _PERSONAL = ("post_id", "author", "posted", "shown", "seen", "language", "hate", "offensive", "verdict", "plan")
 _RECORDS_AT_ONCE = 10_000
@@ -24,22 +25,25 @@ def note_removals(db: Connection, removals: pl.DataFrame, chunk: int) -> None:
     """Erase the records of these posts and accounts, undo these reposts, and queue all of them for the sweep."""
     if removals.is_empty():
         return
-    rows, salt = removals.rows(), fact(db, "salt")
+    rows = removals.rows()
     insert_rows(db, "removals (id, account, time, chunk)", [(*row, chunk) for row in rows])
-    insert_rows(db, "tombstones (digest, time)", [(digest(salt, *names), when) for *names, when in rows])
+    _bury(db, rows)
 
     times = {name: when for name, _, when in sorted(rows, key=lambda row: row[2]) if name}
     db.execute(f"DELETE FROM engagements WHERE id IN {LISTED}", (listed(times),))
     for table, key in ("decisions", "id"), ("feed_posts", "number"):
         found = column(db, f"json_array({key}, post_id, seen)", f"{table} WHERE post_id IN {LISTED}", listed(times))
-        gone = [number for number, post, seen in found if not _outlives(seen, times[post])]
+        gone = [number for number, post, seen in found if post in times and not _outlives(seen, times[post])]
         if table == "decisions":
             erase_records(db, gone)
         elif gone:
             db.execute(f"DELETE FROM feed_posts WHERE number IN {LISTED}", (listed(gone),))
 
     if accounts := removals["account"].drop_nulls().to_list():
-        erase_records(db, column(db, "id", f"decisions WHERE author IN {LISTED}", listed(accounts)))
+        own = dict(column(db, "json_array(id, post_id)", f"decisions WHERE author IN {LISTED}", listed(accounts)))
+        latest = removals.drop_nulls("account")["time"].max()
+        _bury(db, [(post, None, latest) for post in own.values()])  # a copy without a date would pass for a new post
+        erase_records(db, own)
         for table, name in ("shields", "user"), ("engagements", "user"), ("viewers", "user"), ("feed_posts", "author"):
             db.execute(f"DELETE FROM {table} WHERE {name} IN {LISTED}", (listed(accounts),))
         set_fact(db, LOG_HOLDS_ERASED, True)
@@ -50,7 +54,15 @@ def was_deleted(db: Connection, post: dict[str, Any]) -> bool:
     salt, query = fact(db, "salt"), "SELECT max(time) FROM tombstones WHERE digest = ?"
     (own,) = db.execute(query, (digest(salt, post["id"], None),)).fetchone()
     (authors,) = db.execute(query, (digest(salt, None, post["author"]),)).fetchone()
-    return not _outlives(post["seen"] or post["edited"], own) or not _outlives(post["seen"] or post["time"], authors)
+    return not _outlives(post["seen"], own) or not _outlives(post["seen"] or post["time"], authors)
+
+
+def deletion_times(db: Connection, names: Iterable[str], *, of_accounts: bool) -> dict[str, int]:
+    """When each of those that have a tombstone was last deleted."""
+    salt = fact(db, "salt")
+    marks = {digest(salt, name, name if of_accounts else None): name for name in names}
+    rest = f"(SELECT digest, max(time) AS time FROM tombstones WHERE digest IN {LISTED} GROUP BY digest)"
+    return {marks[mark]: when for mark, when in column(db, "json_array(digest, time)", rest, listed(marks))}
 
 
 def erase_records(db: Connection, record_ids: Iterable[int]) -> None:
@@ -103,6 +115,13 @@ def empty_log(database: Database) -> bool:
 def digest(salt: str, post: str | None, account: str | None) -> int:
     name = f"post {post}" if account is None else f"account {account}"
     return int.from_bytes(blake2b(name.encode(), digest_size=8, key=salt.encode()).digest(), signed=True)
+
+
+def _bury(db: Connection, removals: list[tuple[Any, ...]]) -> None:
+    if removals:
+        salt, latest = fact(db, "salt"), max(when for *_, when in removals)
+        insert_rows(db, "tombstones (digest, time)", [(digest(salt, *names), when) for *names, when in removals])
+        set_fact(db, LATEST_DELETION, max(latest, fact(db, LATEST_DELETION, latest)))
 
 
 def _outlives(seen: int | None, deleted: int | None) -> bool:

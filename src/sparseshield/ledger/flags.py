@@ -27,10 +27,9 @@ def note_posts(db: Connection, posts: pl.DataFrame, terms: Terms) -> int:
     """Take in scored posts, with their `text` and when each was `shown`. Returns how many were newly flagged."""
     known = column(db, "post_id", f"decisions WHERE post_id IN {LISTED}", listed(posts["id"].to_list()))
     wanted = [*known, *posts["id"].filter(posts["flagged"])]
+    versions = posts.filter(pl.col.id.is_in(wanted), pl.col.text.is_not_null()).to_dicts() if wanted else []
     opened = 0
-    for post in (
-        posts.filter(pl.col.id.is_in(wanted), pl.col.text.is_not_null()).iter_rows(named=True) if wanted else ()
-    ):
+    for post in _oldest_version_first(versions):
         record = next(iter(records.find(db, "post_id = ?", post["id"])), None)
         if record and _is_new_text(post, record):
             opened += _edit(db, record, post, terms)
@@ -40,6 +39,12 @@ def note_posts(db: Connection, posts: pl.DataFrame, terms: Terms) -> int:
             records.set_text(db, record_id, post["text"])
             opened += 1
     return opened
+
+
+def _oldest_version_first(versions: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """An export may list a post's edit before the post. Different posts keep their order."""
+    places = {post: place for place, post in enumerate(dict.fromkeys(version["id"] for version in versions))}
+    return sorted(versions, key=lambda version: (places[version["id"]], _version(version)))
 
 
 def _is_new_text(post: dict[str, Any], record: Record) -> bool:

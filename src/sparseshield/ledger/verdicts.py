@@ -14,7 +14,7 @@ class UnknownDecisionError(InputError):
 
 
 def judge(db: Connection, record_id: int, verdict: Verdict) -> Record:
-    """Reversing lifts every shield at once. Confirming a reversed decision puts them back."""
+    """Reversing lifts every shield at once. Confirming a reversed decision puts them back, until it expires."""
     record = existing(db, record_id)
     if record.status is Status.CLEARED:
         raise InputError(f"the post of decision {record_id} was edited, and is no longer flagged")
@@ -23,6 +23,8 @@ def judge(db: Connection, record_id: int, verdict: Verdict) -> Record:
         records.update(db, record_id, verdict=verdict.value, judged_at=now)
         if verdict is Verdict.REVERSED:
             records.end(db, record_id, Status.REVERSED)
+        elif record.status is Status.REVERSED and record.expires_at <= now:
+            records.update(db, record_id, ending=None)  # its shields would only count against the daily cap
         elif record.status is Status.REVERSED:
             records.update(db, record_id, ending=None, ended_at=None, due=now)
             shields.add(db, record, [user for user in record.decision.users if user != ERASED_USER])

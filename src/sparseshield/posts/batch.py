@@ -69,7 +69,8 @@ class PostBatch:
             return (column.cast(pl.Categorical(names)) if column.name in _NAME_COLUMNS else column).rechunk()
 
         frames = (self.posts, self.interactions, self.removals)
-        return PostBatch(*(pl.DataFrame([compact(column) for column in frame]) for frame in frames))
+        posts, interactions, removals = (pl.DataFrame([compact(column) for column in frame]) for frame in frames)
+        return PostBatch(posts, interactions, removals)
 
 
 def joined(batches: Sequence[PostBatch]) -> PostBatch:

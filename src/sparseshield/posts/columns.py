@@ -1,5 +1,6 @@
 """The usual names of the columns in a plain table of posts or interactions."""
 
+import re
 from collections.abc import Mapping
 
 from sparseshield.errors import InputError
@@ -60,6 +61,8 @@ KIND_NAMES = {
 }
 KIND_OF_NAME = {name: kind for kind, names in KIND_NAMES.items() for name in names}
 REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
+# In a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
+NOT_DELETED = re.compile(r"(?i)0(\.0)?|f(alse)?|no?|-?|#?n/?a[nt]?|none|null|(0000-00-00|0001-01-01).*")
 _INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language")
 
 

@@ -11,7 +11,15 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.inputs import HEAD_BYTES, Input
 from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
-from sparseshield.posts.columns import KIND_OF_NAME, REFERENCES, USUAL_NAMES, Roles, check_roles, find_roles
+from sparseshield.posts.columns import (
+    KIND_OF_NAME,
+    NOT_DELETED,
+    REFERENCES,
+    USUAL_NAMES,
+    Roles,
+    check_roles,
+    find_roles,
+)
 from sparseshield.posts.formats.reddit import NOT_USERS, UNKNOWN_TEXTS
 from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
 from sparseshield.posts.rows import conform, primary_languages
@@ -20,7 +28,6 @@ from sparseshield.tables.cells import without_missing
 
 _TEXT_ROLES = ("text", "title")
 _LINK_ROLES = ("source", "post", "via", *REFERENCES.values(), *(f"{role}_user" for role in REFERENCES.values()))
-_NO = ("0", "0.0", "false", "f", "no", "n")
 _PRIVATE = ("private", "direct", "limited", "followers", "specified")
 _RETWEET = r"(?s)^RT @\w+: (.+)"
 _BINARY = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -131,8 +138,6 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
                 column = column.str.replace(r"^([0-9]{1,15})\.0$", "$1")  # pandas makes floats of a column with gaps
         if role == "language":
             column = primary_languages(column)
-        if role == "deleted":
-            column = without_missing(column)
         return column.set(column.is_in(list(NOT_USERS)).fill_null(False), None) if role in _LINK_ROLES else column
 
     return pl.DataFrame({role: cells(role) for role in USUAL_NAMES})
@@ -163,7 +168,7 @@ def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
         )
         for kind, role in REFERENCES.items()
     ]
-    deleted = rows.filter(~pl.col.deleted.str.to_lowercase().is_in(_NO))
+    deleted = rows.filter(~pl.col.deleted.str.strip_chars().str.contains(f"^(?:{NOT_DELETED.pattern})$"))
     posts = pl.concat([conform(rows.filter(~links["repost"]), POSTS), _retweeted(rows)])
     if not text:
         posts = posts.with_columns(text=pl.lit(None, pl.String))

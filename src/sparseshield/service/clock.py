@@ -17,8 +17,12 @@ def wall_time() -> int:
     return time.time_ns() // 1000
 
 
+def latest_true_time() -> int:
+    return wall_time() + _SKEW
+
+
 def can_be_true(time_us: int) -> bool:
-    return time_us <= wall_time() + _SKEW
+    return time_us <= latest_true_time()
 
 
 class Clock:
@@ -55,11 +59,12 @@ class Clock:
             true("time").fill_null(now),
             pl.coalesce("seen", pl.max_horizontal("time", pl.lit(before, pl.Int64))),
         )
-        posts = events.posts.with_columns(time, true("seen"), true("edited")).with_columns(shown=shown)
+        edited = pl.col.edited.clip(upper_bound=wall)  # it orders a post's versions, and may lie ahead of the stream
+        posts = events.posts.with_columns(time, true("seen"), edited).with_columns(shown=shown)
         return PostBatch(posts, events.interactions.with_columns(time), events.removals.with_columns(time))
 
 
 def latest_time(events: PostBatch) -> int | None:
     """Of those that can be true."""
     times = pl.concat([events.posts.select(ARRIVAL).to_series(), events.interactions["time"], events.removals["time"]])
-    return times.filter(times <= wall_time() + _SKEW).max()  # type: ignore[return-value]
+    return times.filter(times <= latest_true_time()).max()  # type: ignore[return-value]

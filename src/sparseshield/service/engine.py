@@ -73,7 +73,7 @@ class Service:
 
                 self.feed = Generator(self, settings.feed)
             self._resources = stack.pop_all()
-        self._watchlist, self._evicted_at = Watchlist(database), 0.0
+        self._watchlist, self._evicted_at, self._exempt = Watchlist(database), 0.0, settings.policy.exempt
         self.metrics.backlog.set_function(lambda: self.planner.backlog)
         self.metrics.ledger_bytes.set_function(lambda: self.database.used_bytes)
         self.metrics.problems.set_function(lambda: len(self.health.problems))
@@ -91,7 +91,8 @@ class Service:
 
     def demoted(self, viewer: str, posts: Sequence[str]) -> set[str]:
         """Those of the posts that rank last for the viewer. In shadow mode they are counted, and none is returned."""
-        found = shields.demoted(self.database.reader, viewer, self._watchlist.suspects(posts))
+        suspects = () if viewer in self._exempt else self._watchlist.suspects(posts)  # also from earlier decisions
+        found = shields.demoted(self.database.reader, viewer, suspects)
         self.metrics.reranks.inc()
         if found:
             self.metrics.demotions.inc(len(found))

@@ -7,9 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 
+from polars.exceptions import PanicException
+
 from sparseshield.errors import InputError
 
 STORAGE, DETECTOR = "storage", "detector"
+FAILURES = (Exception, PanicException)  # a panic is no `Exception`, and would end its thread unnoticed
 _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 30
 _log = logging.getLogger(__name__)
 
@@ -30,7 +33,7 @@ class Health:
             _log.warning("%s: %s", part, cause)
         self._problems[part] = cause, time.monotonic() + seconds
 
-    def report_error(self, part: str, error: Exception, seconds: float = math.inf) -> None:
+    def report_error(self, part: str, error: BaseException, seconds: float = math.inf) -> None:
         if isinstance(error, sqlite3.OperationalError):
             self.report(STORAGE, f"cannot write the ledger: {error}", 2 * _LONGEST_RETRY_SECONDS)
             return
@@ -71,7 +74,7 @@ class Loops:
         while not self.stopping.is_set():
             try:
                 step()
-            except Exception as error:
+            except FAILURES as error:
                 if not self.stopping.is_set():
                     self._health.report_error(name, error)
                 self.stopping.wait(retry)

@@ -23,6 +23,7 @@ _TINY_ROWS, _SMALL_ROWS = 20_000, 200_000  # rebuilt within some tens, and some 
 _ROWS_ERASED_A_SECOND = 10_000  # paces the rewriting of chunks, which would otherwise wear out a disk
 _MOST_SMALL_CHUNKS = 64
 _SLIDE_SECONDS = 600
+_MOST_RENEWED = 1000
 _COMMIT_SECONDS = 10  # a row is stamped before its commit lets readers see it
 
 
@@ -60,7 +61,7 @@ class Influence:
         db, age = self._database.reader, self.age
         listing = chunks.listing(db)
         removal_count = db.execute("SELECT count(*) FROM removals").fetchone()[0]
-        has_old_rows = any(chunk.first_time < self._window_start() - DAY for chunk in listing)
+        has_old_rows = any(chunk.first_time < self.window_start() - DAY for chunk in listing)
         pause = 1 + sum(chunk.row_count for chunk in listing) / _ROWS_ERASED_A_SECOND
         must_erase = (removal_count or has_old_rows) and time.monotonic() - self._erased_at >= pause
         new = [chunk for chunk in listing if chunk.number > self.last_chunk]
@@ -73,6 +74,9 @@ class Influence:
         )
         if fact(db, SWEEP_NOW) or ((must_erase or is_due) and age >= _REST * self._build_seconds):
             self.rebuild(erase=bool(must_erase or fact(db, SWEEP_NOW)))
+
+    def window_start(self) -> int:
+        return self._clock.now() - round(self._settings.window_days * DAY)
 
     def missing_share(self) -> float:
         """Of the stored events, those that the snapshot lacks."""
@@ -95,7 +99,7 @@ class Influence:
         with self._building:
             started, viewers_as_of, db = time.monotonic(), time.time(), self._database.reader
             awaiting = dict(column(db, "json_array(id, post_id)", "decisions WHERE awaits_history"))
-            sweep, found = Sweep(self._database, self._window_start(), self._settings.limits.events), []
+            sweep, found = Sweep(self._database, self.window_start(), self._settings.limits.events), []
 
             def batches() -> Iterator[PostBatch]:
                 for batch in sweep.read(erase=erase):
@@ -106,11 +110,13 @@ class Influence:
             if self.viewers_only:
                 snapshot.control_only(self._viewers(0))
             preventive = self._refreshed_set(snapshot)
+            previous_chunk = self.last_chunk
             with self.planning:
                 self.snapshot, self.preventive, self.last_chunk = snapshot, preventive, sweep.last_chunk
                 self._viewers_as_of, self._removal_count = viewers_as_of, 0 if erase else sweep.removal_count
             self._built_at, self._build_seconds = time.monotonic(), time.monotonic() - started
             self._report(snapshot)
+            self._renew_after_history(sweep.chunks, previous_chunk)
             self._renew_waiting(list(awaiting), found)
             if erase:
                 sweep.finish()
@@ -126,6 +132,20 @@ class Influence:
             ]
         self._chosen_at, self._preventive_events = time.monotonic(), snapshot.event_count
         return snapshot.preventive_set(self._risk)
+
+    def _renew_after_history(self, listing: list[chunks.Chunk], previous_chunk: int) -> None:
+        """Another round for the latest posts, if a tenth of the events is from before them but came after them."""
+        lacking = _GROWTH * sum(chunk.row_count for chunk in listing)
+        for chunk in sorted((new for new in listing if new.number > previous_chunk), key=lambda new: new.last_time):
+            if (lacking := lacking - chunk.row_count) < 0:
+                latest = f"SELECT id FROM decisions ORDER BY id DESC LIMIT {_MOST_RENEWED}"
+                is_idle = "due IS NULL AND ending IS NULL AND expires_at > ?1"
+                renewal = (
+                    f"UPDATE decisions SET due = ?1 WHERE id IN ({latest}) AND {is_idle} AND chunk < ? AND shown > ?"
+                )
+                with self._database.writing() as db:
+                    db.execute(renewal, (time.time(), chunk.number, chunk.last_time))
+                return
 
     def _renew_waiting(self, gathered: list[int], found: list[pl.DataFrame]) -> None:
         """Posts get the engagement from before they were flagged, and another round if their graph was out of date."""
@@ -152,6 +172,3 @@ class Influence:
 
     def _viewers(self, since: float) -> list[str]:
         return column(self._database.reader, "user", "viewers WHERE viewed_at >= ?", since)
-
-    def _window_start(self) -> int:
-        return self._clock.now() - round(self._settings.window_days * DAY)

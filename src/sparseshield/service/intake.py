@@ -17,7 +17,8 @@ from sparseshield.posts import PostBatch
 from sparseshield.posts.batch import joined
 from sparseshield.service.canary import forgiving, is_working
 from sparseshield.service.clock import Clock, latest_time
-from sparseshield.service.health import DETECTOR, STORAGE, Health
+from sparseshield.service.health import DETECTOR, FAILURES, STORAGE, Health
+from sparseshield.service.late_copies import without_deleted
 from sparseshield.service.metrics import Metrics
 from sparseshield.service.repeats import Repeats
 from sparseshield.service.settings import Settings
@@ -95,7 +96,7 @@ class Intake:
     def _settle(self, group: list[tuple[Delivery, Future[None]]]) -> None:
         try:
             self._store([delivery for delivery, _ in group])
-        except Exception as error:
+        except FAILURES as error:
             if len(group) > 1:  # one faulty delivery must not fail the others
                 for waiting in group:
                     self._settle([waiting])
@@ -111,7 +112,7 @@ class Intake:
                 stored.set_result(None)
 
     def _store(self, deliveries: list[Delivery]) -> None:
-        given = joined([delivery.events for delivery in deliveries])
+        given = without_deleted(self._database.reader, joined([delivery.events for delivery in deliveries]))
         new_posts, new_interactions, remember = self._repeats.sift(given)
         events = self._clock.dated(given)
         posts = self._scored(events).posts.with_columns(events.posts["text"])

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,11 +12,12 @@ from sparseshield import __version__
 from sparseshield.errors import InputError
 from sparseshield.graph.network import NO_USERS
 from sparseshield.ledger import engagements, records, shields
-from sparseshield.ledger.database import Database, column
+from sparseshield.ledger.database import LISTED, Database, column, listed
 from sparseshield.ledger.records import Plan, Record
 from sparseshield.pipeline.recording import better_picture, names, unhandled, with_round
 from sparseshield.pipeline.rounds import Standing
 from sparseshield.service.clock import Clock
+from sparseshield.service.health import FAILURES
 from sparseshield.service.influence import Influence
 from sparseshield.service.metrics import Metrics
 from sparseshield.service.settings import Settings
@@ -74,14 +75,16 @@ class Planner:
             return
         try:
             self._attempt(due[0])
-        except Exception:  # the posts behind it go first
+        except FAILURES:  # the posts behind it go first
             with self._database.writing() as db:
                 records.update(db, due[0].id, is_news=False, due=time.time() + 60)
             raise
 
-    def has_unplanned(self, flagged_by: float) -> bool:
-        query = "SELECT 1 FROM decisions WHERE (attempt_count > 0) = 0 AND due IS NOT NULL AND due <= ? LIMIT 1"
-        return bool(self._database.reader.execute(query, (flagged_by,)).fetchall())
+    def has_unplanned(self, flagged_by: float, posts: Sequence[str] | None = None) -> bool:
+        """Among these posts, or among all."""
+        scope, values = ("", ()) if posts is None else (f"AND post_id IN {LISTED}", (listed(posts),))
+        query = f"SELECT 1 FROM decisions WHERE (attempt_count > 0) = 0 AND {_DUE} {scope} LIMIT 1"
+        return bool(self._database.reader.execute(query, (flagged_by, *values)).fetchall())
 
     def what_if(self, record: Record, budget: int) -> Trial:
         """A fresh plan on today's graph, as if the post's sources had all shown it just now. Nothing is recorded."""
@@ -113,8 +116,8 @@ class Planner:
         )
         if record.awaits_history and is_first:
             influence.catch_up()
-        engaged = engagements.of(self._database.reader, record.id)
         with influence.planning:  # until the commit, so that an erasure sees every plan made on the graph before it
+            engaged = engagements.of(self._database.reader, record.id)
             influence.admit_viewers()
             plan = self._planned(record, engaged, falls_back)
             is_stored = self._commit(record, plan, int(engaged["is_repost"].sum()), falls_back)

@@ -62,7 +62,7 @@ class Scorer:
         if scores.unscored.all():
             self._check(None)
         self._health.resolve(DETECTOR)
-        return [Score(*row) if row[0] is not None else Score(None, None, None) for row in scores.to_frame().rows()]
+        return [Score(*row) if row[0] is not None else Score(None, None, None) for row in scores.to_polars().rows()]
 
     def _check(self, error: Exception | None) -> None:
         if not is_working(self._detector, self._health, error):

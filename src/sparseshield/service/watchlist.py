@@ -48,6 +48,6 @@ class Watchlist:
                 bits[place] |= mark
 
 
-def _positions(posts: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+def _positions(posts: Sequence[str]) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
     hashes = np.fromiter(map(hash, posts), np.int64, len(posts))
     return hashes & _BYTES - 1, 1 << (hashes.view(np.uint8)[4::8] & 7)

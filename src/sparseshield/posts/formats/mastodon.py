@@ -130,6 +130,8 @@ def _text(status: Status) -> str:
 
 def _add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
     for envelope in envelopes:
+        if envelope.payload is None and not envelope.object and envelope.event != "filters_changed":
+            raise DamagedEventError("an event without a payload")  # a forum's own objects have an `event` too
         is_edit = envelope.event in ("status.update", "status.updated")
         if is_edit or envelope.event in ("update", "status.created"):
             _add_status(_decode_status(envelope.payload or envelope.object), rows, is_edit=is_edit)

@@ -19,7 +19,12 @@ from sparseshield.service.intake import Delivery
 MAX_EVENT_BYTES = 64 << 20
 MAX_POSTS = 10_000
 _SOURCE = "http"
-_WAIT_SECONDS = 30
+_WAIT_SECONDS, _BRIEF_WAIT_SECONDS = 30, 2
+_FEW_EVENTS = 500  # more are a bulk load, which waiting would slow
+_Wait = Annotated[
+    bool | None,
+    Query(description="Answer once flagged posts are planned for. By default only a small body waits, and briefly."),
+]
 _LINES = {"requestBody": {"required": True, "content": {"application/x-ndjson": {"schema": {"type": "string"}}}}}
 
 
@@ -37,10 +42,11 @@ class Skipped(Struct):
     cause: str
 
 
-class Receipt(Struct):
+class Receipt(Struct, omit_defaults=True):
     event_count: int
     skipped_count: int
     skipped: list[Skipped]  # the first ones
+    too_old_count: int = 0  # interactions from before the window, which the graph leaves out
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -53,9 +59,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         return json_response(Ranked(service.rerank(str(feed.viewer), feed.posts)))
 
     @app.post("/v1/events", tags=["Platform"], openapi_extra=_LINES | documented(answer=Receipt))
-    async def send_events(
-        request: Request, wait: Annotated[bool, Query(description="Answer once flagged posts are planned for.")] = False
-    ) -> Response:
+    async def send_events(request: Request, wait: _Wait = None) -> Response:
         """JSON lines in any format that `run` reads. The answer means that they are on disk. Resending is safe."""
         log, arrived_at = ReadLog(), time.time()
         events = await run_in_threadpool(decode_message, request.scope["body"], "the body", log)
@@ -69,10 +73,17 @@ def add_routes(app: FastAPI, service: Service) -> None:
             )
         delivery = Delivery(_SOURCE, events, log.event_count, None, arrived_at, log.generated)
         await asyncio.wrap_future(service.intake.submit(delivery))
+        if wait:
+            await planned(None, _WAIT_SECONDS)
+        elif wait is None and log.event_count <= _FEW_EVENTS and service.ready.is_set():
+            await planned(events.posts["id"].to_list(), _BRIEF_WAIT_SECONDS)
+        too_old_count = int((events.interactions["time"] < service.influence.window_start()).sum())
+        return json_response(Receipt(log.event_count, log.skipped_count, skipped, too_old_count))
+
+    async def planned(posts: list[str] | None, patience: float) -> None:
         stored_at = time.time()
-        while wait and service.planner.has_unplanned(stored_at) and time.time() < stored_at + _WAIT_SECONDS:
+        while service.planner.has_unplanned(stored_at, posts) and time.time() < stored_at + patience:
             await asyncio.sleep(0.01)
-        return json_response(Receipt(log.event_count, log.skipped_count, skipped))
 
     @app.delete("/v1/users/{user:path}", tags=["Platform"], status_code=204)
     async def erase_user(user: str) -> None:

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
 
 from sparseshield.posts import Decoder, PostBatch, ReadLog
-from sparseshield.service.health import Health, Loops
+from sparseshield.service.health import FAILURES, Health, Loops
 from sparseshield.service.intake import Delivery, Intake, NotStoredError
 from sparseshield.service.metrics import Metrics
 
@@ -172,13 +172,13 @@ class Follower:
         """Events were missed, and no retry will bring them."""
         self._health.report(f"gap in {self.name}", cause, seconds)
 
-    def _attempt(self, read: Callable[["Follower"], None]) -> Exception | None:
+    def _attempt(self, read: Callable[["Follower"], None]) -> BaseException | None:
         failure = None
         try:
             read(self)
         except StoppingError:
             raise
-        except Exception as error:
+        except FAILURES as error:
             failure = error
         self.settle()
         return failure
@@ -206,7 +206,7 @@ class Follower:
         self._health.resolve(self._part)
 
 
-def _cause(error: Exception) -> str | None:
+def _cause(error: BaseException) -> str | None:
     """In words that name no host."""
     if isinstance(error, SourceError):
         return str(error)
