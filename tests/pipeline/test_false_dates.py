@@ -79,3 +79,22 @@ def test_a_simulation_may_run_on_into_the_future(written):
     times = [datetime.now(UTC) + timedelta(hours=hour) for hour in range(-240, 120, 12)]
     path = written(*((f"p{place}", "ann", time, "hi", None) for place, time in enumerate([*times, FUTURE])))
     assert read_archive(path).posts["time"].null_count() == 1
+
+
+def test_a_stray_late_date_leaves_an_undated_post_its_window(written, tmp_path):
+    other = "other", "xi", START + timedelta(days=365), "hi", None
+    path = written(*habit(), other, ("again", "yu", other[2], "ok", other))
+    (undated := tmp_path / "undated.csv").write_text("id,author,text\nbad,ann,BADWORD\n")
+    (decision,) = ss.run([path, undated], detector=bad_word).decisions
+    assert decision.users == ["bob"]
+
+
+def test_an_undated_post_follows_the_window_past_a_long_pause(tmp_path):
+    days = {"bob": "2023-01", "cy": "2024-01"}
+    rows = [
+        f"{user}{day},{user},,{month}-0{day},ann,p{month}{day}" for user, month in days.items() for day in range(1, 5)
+    ]
+    header = "id,author,text,time,repost_of_user,repost_of"
+    (path := tmp_path / "a.csv").write_text("\n".join([header, *rows, "bad,ann,BADWORD,,,"]))
+    (decision,) = ss.run(path, detector=bad_word).decisions
+    assert decision.users == ["cy"]

@@ -20,6 +20,7 @@ from sparseshield.graph.user_ids import Users
 _ROW_MODELS = {LEARNED: stepping.LEARNED_ROWS, PAPER: stepping.PAPER_ROWS, WEIGHTED_CASCADE: stepping.WEIGHTED_ROWS}
 _EPOCH_SHARE = 4  # an epoch lasts an event for every so many edges, which pays for looking at all of them
 _TRIAL_EDGES, _TRIALS = 8_000, 4
+_STRAY_SHARE = 0.1
 
 
 class Replay:
@@ -57,7 +58,8 @@ class Replay:
             changed=np.empty(2, np.int32),
         )
         self.network = Network.viewing(history.offsets[:-1], rows.ends, heads, rows.probabilities, rows.hazards)
-        self._keeps_rows, self._endings = keeps_rows, _endings(history, window)
+        self._span = NEVER if window is None else round(min(window * DAY, NEVER))
+        self._keeps_rows, self._endings = keeps_rows, _endings(history, self._span)
         self._epoch = range(0, 1)  # of events
         self._watched: tuple[Offsets, tuple[Floats, ...], Floats] | None = None
         self._trials: deque[Trial] = deque(maxlen=_TRIALS)
@@ -80,7 +82,8 @@ class Replay:
         """Apply every event up to and including `time`, which may not go back."""
         history, endings, self.time = self.history, self._endings, time
         if time == END_OF_TIME:  # an undated post sees the graph as the last dated event left it
-            stop = max(np.searchsorted(endings.times, history.last_date, "right"), self._memory.progress["endings"][0])
+            last_date = _last_usual_date(history, self._span)
+            stop = max(np.searchsorted(endings.times, last_date, "right"), self._memory.progress["endings"][0])
             endings = Endings(endings.times[:stop], endings.events[:stop], endings.are_undone[:stop])
         arrays = history.events, history.postings, endings, self._rows, self._memory
         while not apply_events(*arrays, self.prior, time, self._epoch.stop, self._keeps_rows):
@@ -149,11 +152,18 @@ def final_probabilities(history: History) -> Floats:
     return replay.network.probabilities
 
 
-def _endings(history: History, window: float | None) -> Endings:
+def _last_usual_date(history: History, span: int) -> int:
+    """The last date, but for a few events a whole window after the rest: one wrong date would empty the window."""
+    dates = history.events.times[: np.searchsorted(history.events.times, END_OF_TIME)]
+    latest = dates[int((1 - _STRAY_SHARE) * max(len(dates) - 1, 0)) :]
+    before_pauses = latest[:-1][np.diff(latest) >= span]
+    return int(before_pauses[0]) if len(before_pauses) else history.last_date
+
+
+def _endings(history: History, span: int) -> Endings:
     times = history.events.times
-    if window is None and not len(history.removed):
+    if span == NEVER and not len(history.removed):
         times = times[:0]
-    span = NEVER if window is None else round(min(window * DAY, NEVER))
     expiries = times + np.minimum(span, NEVER - np.maximum(times, 0))
     ends = np.minimum(expiries, history.removed) if len(history.removed) else expiries
     events = np.flatnonzero(ends < END_OF_TIME).astype(np.int32)
