@@ -38,3 +38,14 @@ def test_probabilities_in_a_dictionary_are_not_dropped():
 def test_a_plan_keeps_the_spaces_of_a_known_id(tmp_path):
     (tmp_path / "plan.json").write_text('{"users": [" ann", "bob "]}')
     assert ss.read_users(tmp_path / "plan.json", known={" ann", "bob"}.__contains__) == [" ann", "bob"]
+
+
+@pytest.mark.parametrize("padded", [" ann", "ann\xa0"])
+def test_ids_with_outer_spaces_come_back_or_are_refused(tmp_path, padded):
+    graph = ss.Graph.from_edges([(padded, "bob", 0.5), ("ann", "cy", 0.25)])
+    for name in "g.ssg", "g.graphml", "g.gexf":
+        graph.save(tmp_path / name)
+        assert ss.read_graph(tmp_path / name).to_edges() == graph.to_edges()
+    for name in "g.csv", "g.parquet":
+        with pytest.raises(ss.InputError, match="spaces around"):
+            graph.save(tmp_path / name)

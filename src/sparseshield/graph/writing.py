@@ -11,7 +11,8 @@ from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
 from sparseshield.graph.storage import save_graph_file
 from sparseshield.graph.xml_graphs import write_gexf, write_graphml
-from sparseshield.tables import write_table
+from sparseshield.tables import shown, write_table
+from sparseshield.tables.tidying import PADDING
 
 _XML_WRITERS = {".graphml": write_graphml, ".gexf": write_gexf}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
@@ -28,6 +29,14 @@ def write_graph(graph: Graph, path: str | PathLike[str], sources: Iterable[str],
     elif name.endswith(".ssg"):
         save_graph_file(graph, path)
     elif name.endswith(_TABLE_SUFFIXES):
+        _check_unpadded(graph.users.to_series(), path)
         write_table(graph.to_polars(), path)
     else:
         raise InputError("name a .ssg, .csv, .tsv, .parquet, .graphml or .gexf file to write", file=path)
+
+
+def _check_unpadded(ids: pl.Series, path: str | PathLike[str]) -> None:
+    """Reading a table drops the spaces around its cells, which would rename such users, or merge them with others."""
+    if len(padded := ids.filter(ids != ids.str.strip_chars(PADDING))):
+        cause = f"a table would lose the spaces around the id {shown(padded[0])}; write .ssg, .graphml or .gexf"
+        raise InputError(cause, file=path)

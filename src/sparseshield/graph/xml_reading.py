@@ -58,7 +58,7 @@ class _Reader:
 
     def table(self) -> Table:
         self._flush()
-        frame = pl.concat(self._frames, how="diagonal").select(pl.all().str.strip_chars())
+        frame = pl.concat(self._frames, how="diagonal").with_columns(pl.exclude("source", "target").str.strip_chars())
         frame = frame.drop(column.name for column in frame if not column.count() and column.name != "line")
         if not frame.height:
             raise InputError("the file has no edges", file=self._file)

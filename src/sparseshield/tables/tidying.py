@@ -11,7 +11,7 @@ from sparseshield.tables.writing import COMMENT, GUARD
 
 SURPLUS = "\0surplus"  # the first cell to the right of the table
 _SPACES = (b" ", b"\t", b"\xc2", b"\xe2", b"\xe3", b"\xef", b"\0", b'"')  # or the first byte of one; quotes hide more
-_PADDING = " \t\n\r\0\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+PADDING = " \t\n\r\0\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
 
 
 def tidied(table: Table, expected: Expected, data: bytes | None = None, separator: str = ",") -> Table:
@@ -46,9 +46,9 @@ def stripped(frame: pl.DataFrame, expected: Expected, *, has_header: bool = True
         posts = pl.selectors.all()
     else:
         posts = pl.selectors.by_name([column for column in frame.columns if plain_name(column) in expected.text])
-    bare = (~posts).as_expr().str.strip_chars(_PADDING)
+    bare = (~posts).as_expr().str.strip_chars(PADDING)
     return frame.with_columns(
-        pl.when(posts.as_expr().str.strip_chars(_PADDING) != "").then(posts.as_expr()), pl.when(bare != "").then(bare)
+        pl.when(posts.as_expr().str.strip_chars(PADDING) != "").then(posts.as_expr()), pl.when(bare != "").then(bare)
     )
 
 
