@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import polars as pl
 import pytest
+from browsing import PHONE, chromium
 from scipy import stats
 
 import sparseshield as ss
@@ -177,3 +178,13 @@ def test_a_mistyped_budget_exits_2(cli, tmp_path, budgets, cause):
     assert done.returncode == 2
     assert cause in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_phone_shows_the_saving_and_its_cost_without_scrolling(tmp_path):
+    ss.compare(STAR, ["sparse-shield-seedless"], [1000], ["hub"], memory=False, out=tmp_path)
+    with chromium() as browser:
+        page = browser.new_page(viewport=PHONE)
+        page.set_content((tmp_path / "comparison.html").read_text())
+        for heading in "Saved", "Feeds":
+            box = page.get_by_role("columnheader", name=heading).bounding_box()
+            assert box["x"] + box["width"] <= PHONE["width"]

@@ -3,7 +3,7 @@
 from sparseshield.comparison.result import Row
 from sparseshield.report.spelling import MISSING, duration, number, percent, visible
 
-HEADINGS = ("Method", "Budget", "Saved", "95% interval", "Share", "Feeds", "Time", "MB")
+HEADINGS = ("Method", "Budget", "Feeds", "Saved", "95% interval", "Share", "Time", "MB")
 KEY = (
     "* The best of its kind at that budget, or not clearly behind it. Share: of the reach without a plan. "
     "Feeds: those touched; a shielded source costs their whole audience. Time and MB: to choose one plan."
@@ -17,15 +17,8 @@ def cells(row: Row) -> list[str]:
         return [*start, f"refused: {visible(row.refused, 400)}"]
     interval = MISSING if row.saved_low is None else f"{number(row.saved_low)} to {number(row.saved_high)}"
     feeds = number(row.feeds_touched).removesuffix(".0")
-    return [
-        *start,
-        number(row.saved),
-        interval,
-        percent(row.reduction),
-        feeds,
-        duration(row.seconds),
-        number(row.peak_mb),
-    ]
+    saving = number(row.saved), interval, percent(row.reduction)
+    return [*start, feeds, *saving, duration(row.seconds), number(row.peak_mb)]
 
 
 def as_text(title: str, rows: list[Row]) -> str:
