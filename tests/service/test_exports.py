@@ -55,7 +55,7 @@ def test_decisions_are_exported_while_the_service_runs(live, story, tmp_path, cl
     with ss.open_ledger(live.folder) as ledger:
         ledger.export(tmp_path / "all.jsonl")
         assert lines(tmp_path / "all.jsonl") == [decision] == json.loads(json.dumps(list(ledger.decisions())))
-        assert ledger.to_frame(text=True).select("post_id", "text").rows() == [(kept, FORMULA)]
+        assert ledger.to_polars(text=True).select("post_id", "text").rows() == [(kept, FORMULA)]
     for format in "csv", "jsonl":
         assert "BADWORD" not in live.moderator.get("/v1/export", params={"format": format}).text
 
@@ -123,9 +123,9 @@ def test_no_read_stays_open_between_pages(tmp_path, monkeypatch):
             erasure.erase_records(db, [4, 5, 6, 8])
         assert database.empty_log()
         assert [decision["id"] for decision in decisions] == [2, 3, 7, 9, 10]
-        assert ledger.to_frame()["post_id"].to_list() == ["000", "001", "002", "006", "008", "009"]
+        assert ledger.to_polars()["post_id"].to_list() == ["000", "001", "002", "006", "008", "009"]
         later = datetime.now(UTC).date() + timedelta(1)
-        assert [ledger.to_frame(since=later).height, ledger.to_frame(before=str(later)).height] == [0, 6]
+        assert [ledger.to_polars(since=later).height, ledger.to_polars(before=str(later)).height] == [0, 6]
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def parts(
             return _encoder.encode_lines([statements.statement(record, name) | shared for record in page])
         if format is Format.JSONL:
             return _encoder.encode_lines([record.to_dict(text=text) for record in page])
-        frame = to_frame(page, text=text) if format is Format.CSV else _labelled(page)
+        frame = table_of(page, text=text) if format is Format.CSV else _labelled(page)
         write_delimited(frame, file := io.BytesIO(), ",", with_header=is_first)
         return file.getvalue()
 
@@ -119,7 +119,7 @@ def pages(database: Database, format: Format, since: date | None, before: date |
         first += _PAGE
 
 
-def to_frame(page: list[Record], *, text: bool) -> pl.DataFrame:
+def table_of(page: list[Record], *, text: bool) -> pl.DataFrame:
     """`users` is a JSON list, since an id may hold any separator."""
     schema, rows = _COLUMNS | ({"text": pl.String} if text else {}), []
     for record in page:

@@ -43,10 +43,10 @@ class Ledger:
         pages = exports.pages(self._database, Format.JSONL, _day(since), _day(before))
         return (record.to_dict(text=text) for page in pages for record in page)
 
-    def to_frame(self, *, text: bool = False, since: Day = None, before: Day = None) -> pl.DataFrame:
+    def to_polars(self, *, text: bool = False, since: Day = None, before: Day = None) -> pl.DataFrame:
         """The columns of the CSV export."""
         pages = exports.pages(self._database, Format.CSV, _day(since), _day(before))
-        return pl.concat([exports.to_frame(page, text=text) for page in pages], rechunk=True)
+        return pl.concat([exports.table_of(page, text=text) for page in pages], rechunk=True)
 
     def export(
         self,
