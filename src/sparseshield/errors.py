@@ -19,6 +19,14 @@ class InputError(ValueError):
         self.cause, self.file, self.line = cause, file, line
 
 
+def missing_extra(need: str, extra: str) -> InputError:
+    """
+    >>> print(missing_extra("a scheduler needs Dask", "dask"))
+    a scheduler needs Dask; install the dask extra: pip install '.[dask]' in the sparseshield checkout
+    """
+    return InputError(f"{need}; install the {extra} extra: pip install '.[{extra}]' in the sparseshield checkout")
+
+
 def whole_number(value: object, name: str) -> int:
     """A plain `int`, also from NumPy or from a float such as 1e3."""
     if not isinstance(value, Real) or value % 1:

@@ -70,8 +70,8 @@ def backtest(
     call that was interrupted resumes. `scheduler`, an address or a client, spreads the work over a Dask cluster.
     """
     started, seed = time.perf_counter(), whole_number(seed, "the seed")
-    limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
-    policy, exclusions = Policy(budget=budget, **limits), Exclusions(exclude)  # type: ignore[arg-type]
+    policy = Policy(budget=budget, delay=delay, window=window, min_saving=min_saving, min_gain=min_gain)
+    exclusions = Exclusions(exclude)
     policies = dict.fromkeys(
         replace(policy, method=name) for name in ([methods] if isinstance(methods, str) else methods)
     )
@@ -165,7 +165,7 @@ def _read(
 ) -> PostBatch:
     sources = find_inputs(archives)
     for source in sources:
-        if source.path and not source.member and is_graph_file(source.path):
+        if is_graph_file(source):
             raise InputError("a graph file has no history to replay; name the archive itself", file=source.name)
     if not sources or is_archive(sources, columns=columns):
         if reverse:

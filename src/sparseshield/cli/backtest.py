@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, listed, show
 from sparseshield.cli.detector_options import DetectorName, Threshold
 from sparseshield.cli.run import DEFAULT_OUT, Archives, Budget, Delay, MinGain, MinSaving, Window
 
@@ -52,7 +52,7 @@ def backtest(
         all_posts=all_posts,
         sample=sample,
         budget=budget,
-        methods=[name for names in methods or running.DEFAULT_METHODS for name in names.split(",")],
+        methods=listed(methods) or running.DEFAULT_METHODS,
         delay=delay,
         window=window,
         min_saving=min_saving,

@@ -19,6 +19,11 @@ def show(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:
     typer.echo(json.dumps(result, allow_nan=False) if as_json else text)
 
 
+def listed(values: list[str] | None) -> list[str] | None:
+    """An option may be repeated, or hold several values between commas."""
+    return None if values is None else [part.strip() for part in ",".join(values).split(",") if part.strip()]
+
+
 def printable(text: str) -> str:
     """An id from a file, with control characters spelled out so that it cannot drive the terminal."""
     return text if text.isprintable() else repr(text)

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, show
+from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, listed, show
+from sparseshield.cli.run import DEFAULT_OUT
 from sparseshield.errors import InputError
 from sparseshield.immunization.methods import METHODS
 
@@ -45,9 +46,7 @@ def compare(
     probability: options.Probability = None,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For comparison.csv and comparison.html.")] = Path(
-        "sparseshield-out"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For comparison.csv and comparison.html.")] = DEFAULT_OUT,
     seed: Seed = 0,
     threads: Threads = None,
     scheduler: SchedulerAddress = None,
@@ -58,7 +57,8 @@ def compare(
     from sparseshield.comparison.result import PAGE_FILE, TABLE_FILE
     from sparseshield.execution import connect
     from sparseshield.graph.reading import read_graph
-    from sparseshield.report.spelling import counted, number
+    from sparseshield.plurals import counted
+    from sparseshield.report.spelling import number
 
     sizes = comparing.checked_budgets(map(_budget, listed(budgets) or ()) if budgets else comparing.DEFAULT_BUDGETS)
     with connect(scheduler, threads) as executor:
@@ -88,11 +88,6 @@ def compare(
         f"Table: {out / TABLE_FILE}\nPage:  {out / PAGE_FILE}",
     ]
     show(result.to_dict() | {"out": str(out)}, "\n\n".join(parts), as_json=as_json)
-
-
-def listed(values: list[str] | None) -> list[str] | None:
-    """An option may be repeated, or hold several values between commas."""
-    return None if values is None else [part.strip() for part in ",".join(values).split(",") if part.strip()]
 
 
 def _budget(text: str) -> int:

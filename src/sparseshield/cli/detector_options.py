@@ -16,3 +16,7 @@ Threshold = Annotated[float | None, typer.Option(help="Flag from this hate score
 TextColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column of posts.  [default: text, tweet, body or the like]")
 ]
+
+
+def unscored_lines(count: int) -> list[str]:
+    return [f"Unscored: {count:,}, with no text or in a language the detector does not read."] if count else []

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, show
-from sparseshield.cli.compare import listed
+from sparseshield.cli.common import AsJson, Seed, Threads, listed, show
+from sparseshield.cli.run import DEFAULT_OUT
 
 if TYPE_CHECKING:
     from sparseshield.comparison.paper.result import Experiments
@@ -32,9 +32,7 @@ def experiments(
     ] = "paper",
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For experiments.csv and experiments.html.")] = Path(
-        "sparseshield-out"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For experiments.csv and experiments.html.")] = DEFAULT_OUT,
     seed: Seed = 0,
     threads: Threads = None,
     as_json: AsJson = False,

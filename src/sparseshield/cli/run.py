@@ -7,7 +7,7 @@ import typer
 
 from sparseshield.cli import graph_options as options
 from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, printable, show
-from sparseshield.cli.detector_options import DetectorName, Threshold
+from sparseshield.cli.detector_options import DetectorName, Threshold, unscored_lines
 
 if TYPE_CHECKING:
     from sparseshield.pipeline.result import Run
@@ -94,9 +94,8 @@ def _show(result: "Run", out: Path, as_json: bool) -> None:
         result.log.summary(),
         options.described(result),
         f"Flagged {len(result.decisions):,} of {result.post_count:,} posts{outcomes and ': '}{outcomes}.",
+        *unscored_lines(result.unscored_count),
     ]
-    if result.unscored_count:
-        lines.append(f"Unscored: {result.unscored_count:,}, with no text or in a language the detector does not read.")
     shielded = [(decision, decision.estimate) for decision in result.decisions if decision.users and decision.estimate]
     if shielded:
         lines.append(

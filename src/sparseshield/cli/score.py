@@ -8,7 +8,7 @@ import typer
 
 from sparseshield import __version__
 from sparseshield.cli.common import AsJson, SchedulerAddress, Threads, show
-from sparseshield.cli.detector_options import DetectorName, TextColumn, Threshold
+from sparseshield.cli.detector_options import DetectorName, TextColumn, Threshold, unscored_lines
 
 
 def score(
@@ -34,9 +34,9 @@ def score(
         source, out, detector=detector, text_column=text_column, explain=explain, threads=threads, scheduler=scheduler
     )
     lines = [
-        f"Flagged {counts.flagged_count:,} of {counts.post_count:,} posts (hate score {detector.threshold:g} or more)."
+        f"Flagged {counts.flagged_count:,} of {counts.post_count:,} posts (hate score {detector.threshold:g} or more).",
+        *unscored_lines(counts.unscored_count),
+        f"Wrote {out}.",
     ]
-    if counts.unscored_count:
-        lines.append(f"Unscored: {counts.unscored_count:,}, with no text or in a language the detector does not read.")
     about = {"detector": detector.name, "threshold": detector.threshold, "out": str(out), "version": __version__}
-    show(asdict(counts) | about, "\n".join([*lines, f"Wrote {out}."]), as_json=as_json)
+    show(asdict(counts) | about, "\n".join(lines), as_json=as_json)

@@ -9,8 +9,9 @@ import numpy as np
 from sparseshield.comparison.contenders import PREVENTIVE_SUFFIX
 from sparseshield.comparison.result import Row
 from sparseshield.graph.network import Floats
+from sparseshield.plurals import counted
 from sparseshield.report import INK, PALETTE, chart
-from sparseshield.report.spelling import counted, duration, number, visible
+from sparseshield.report.spelling import duration, number, visible
 
 LABELS = {
     "budget": "Budget",

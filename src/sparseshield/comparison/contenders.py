@@ -17,9 +17,8 @@ from sparseshield.immunization.problem import Problem
 
 OwnMethod = Callable[[Graph, int, list[str]], Any]  # (graph, budget, sources) to user ids or a plan
 Methods = str | OwnMethod | Iterable[str | OwnMethod] | Mapping[str, str | OwnMethod]
-DEFAULT_METHODS = tuple(
-    name for name in METHODS if name != "netshield"
-)  # which takes minutes for sparse-shield's picks
+# Dense NetShield takes minutes to make sparse-shield's picks.
+DEFAULT_METHODS = tuple(name for name in METHODS if name != "netshield")
 DEFAULT_PREVENTIVE = ("min-spread", "degree")
 PREVENTIVE_SUFFIX = " (preventive)"
 

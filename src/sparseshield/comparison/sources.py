@@ -11,7 +11,7 @@ from sparseshield.graph.core import Graph
 from sparseshield.graph.network import Floats
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.problem import highest
-from sparseshield.report.spelling import counted
+from sparseshield.plurals import counted
 
 DEFAULT_DRAWS, DEFAULT_SOURCE_COUNT, MAX_DRAWS = 5, 10, 100_000
 

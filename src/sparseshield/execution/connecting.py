@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeAlias
 
-from sparseshield.errors import InputError
+from sparseshield.errors import missing_extra
 from sparseshield.execution.executor import Executor
 from sparseshield.execution.local import Local
 from sparseshield.parallel import thread_count
@@ -23,7 +23,7 @@ def connect(scheduler: Scheduler, threads: int | None = None) -> Iterator[Execut
         yield scheduler or Local(threads)
         return
     if not find_spec("distributed"):
-        raise InputError("a scheduler needs Dask: pip install 'sparseshield[dask]'")
+        raise missing_extra("a scheduler needs Dask", "dask")
     from sparseshield.execution.cluster import Cluster, client_of
 
     threads = thread_count(threads)

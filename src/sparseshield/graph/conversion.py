@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from sparseshield.errors import InputError
+from sparseshield.errors import InputError, missing_extra
 from sparseshield.graph.building import COUNT_COLUMNS, graph_from_frame, oriented
 from sparseshield.graph.core import Graph
 from sparseshield.graph.probability import GIVEN, model_name
@@ -72,7 +72,7 @@ def to_networkx(graph: Graph) -> "nx.DiGraph":
     try:
         import networkx as nx
     except ImportError as error:
-        raise InputError("this needs NetworkX: pip install networkx") from error
+        raise missing_extra("this needs NetworkX", "networkx") from error
     converted = nx.DiGraph()
     converted.add_nodes_from(graph.users)
     converted.add_edges_from((row.pop("source"), row.pop("target"), row) for row in graph.to_polars().to_dicts())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sparseshield.errors import InputError
@@ -46,7 +47,7 @@ def read_graph(
         raise InputError("name at least one file")
     filters = {"since": since, "until": until, "language": language}
     try:
-        if any(source.path and not source.member and is_graph_file(source.path) for source in sources):
+        if any(map(is_graph_file, sources)):
             if len(sources) > 1 or any(value is not None for value in filters.values()):
                 raise InputError("a graph file cannot be joined with other files, or filtered by time or language")
             graph = open_graph_file(os.fspath(sources[0].path or ""))
@@ -108,8 +109,6 @@ def _read_edge_lists(
 def _turned(graph: Graph, reverse: bool, undirected: bool) -> Graph:
     if not reverse and not undirected:
         return graph
-    from dataclasses import replace
-
     from sparseshield.graph.building import graph_from_frame, oriented
 
     edges = oriented(graph.to_polars(), reverse=reverse, undirected=undirected)

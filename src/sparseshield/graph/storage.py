@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
 from sparseshield.graph.user_ids import UserIds
+from sparseshield.inputs import Input
 from sparseshield.outputs import replacing
 
 MAGIC = b"\x89sparseshield graph\n"
@@ -19,10 +20,11 @@ _ALIGNMENT = 64
 _TYPES = {"id_text": "u1", "id_offsets": "<i8", "offsets": "<i8", "heads": "<i4", "probabilities": "<f8"}
 
 
-def is_graph_file(path: str | PathLike[str]) -> bool:
-    if not Path(path).is_file():
+def is_graph_file(source: Input) -> bool:
+    """Only a plain file can be mapped into memory."""
+    if source.path is None or source.member or not source.path.is_file():
         return False
-    with Path(path).open("rb") as file:
+    with source.path.open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
 
 

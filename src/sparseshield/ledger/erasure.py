@@ -61,8 +61,13 @@ def deletion_times(db: Connection, names: Iterable[str], *, of_accounts: bool) -
     """When each of those that have a tombstone was last deleted."""
     salt = fact(db, "salt")
     marks = {digest(salt, name, name if of_accounts else None): name for name in names}
+    return {marks[mark]: when for mark, when in tombstone_times(db, marks).items()}
+
+
+def tombstone_times(db: Connection, digests: Iterable[int]) -> dict[int, int]:
+    """The latest of each digest that has one."""
     rest = f"(SELECT digest, max(time) AS time FROM tombstones WHERE digest IN {LISTED} GROUP BY digest)"
-    return {marks[mark]: when for mark, when in column(db, "json_array(digest, time)", rest, listed(marks))}
+    return dict(column(db, "json_array(digest, time)", rest, listed(digests)))
 
 
 def erase_records(db: Connection, record_ids: Iterable[int]) -> None:

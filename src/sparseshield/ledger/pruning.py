@@ -35,10 +35,8 @@ def prune_by_age(database: Database, allowance: Allowance) -> None:
         db.execute("DELETE FROM viewers WHERE viewed_at < ?", (now - _VIEWER_DAYS * DAY,))
         db.execute("DELETE FROM tombstones WHERE number <= (SELECT max(number) FROM tombstones) - ?", (_TOMBSTONES,))
         # A day's grace, because the daily cap counts shields that have run out too.
-        run_out, span = (
-            "SELECT id FROM decisions WHERE expires_at BETWEEN ? AND ?",
-            (fact(db, _RUN_OUT_UNTIL, 0), now - DAY),
-        )
+        run_out = "SELECT id FROM decisions WHERE expires_at BETWEEN ? AND ?"
+        span = fact(db, _RUN_OUT_UNTIL, 0), now - DAY
         for table in "shields", "engagements":
             db.execute(f"DELETE FROM {table} WHERE decision IN ({run_out})", span)
         set_fact(db, _RUN_OUT_UNTIL, span[1])

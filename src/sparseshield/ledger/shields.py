@@ -24,10 +24,8 @@ def demoted(db: Connection, viewer: str, posts: Sequence[str]) -> set[str]:
 
 def demotable(db: Connection) -> Iterator[list[str]]:
     """Every id that `demoted` could return for anyone, and some more, a page at a time."""
-    (first, last), now = (
-        db.execute("SELECT (SELECT min(id) FROM decisions), max(id) FROM decisions").fetchone(),
-        time.time(),
-    )
+    first, last = db.execute("SELECT (SELECT min(id) FROM decisions), max(id) FROM decisions").fetchone()
+    now = time.time()
     for start in range(first or 0, (last or 0) + 1, _PAGE):
         span = start, start + _PAGE - 1
         yield column(

@@ -24,11 +24,8 @@ def draw_decision(decision: Decision, picture: CascadePicture | None) -> Figures
     curves = spread_curves(decision.estimate.reach_by_step_without_plan, decision.estimate.reach_by_step)
     if not picture:
         return Figures(decision, curves)
-    met, size, marks = (
-        set(picture.users),
-        len(picture.users),
-        (picture.parents, picture.shielded, picture.still_reached),
-    )
+    met, size = set(picture.users), len(picture.users)
+    marks = picture.parents, picture.shielded, picture.still_reached
     unmet, is_named = [user for user in decision.users if user not in met], size <= MAX_NAMED
     tree = named_tree(picture.users, *marks, unmet[: MAX_NAMED - size]) if is_named else cascade_tree(*marks)
     return Figures(decision, curves, tree, size, len(unmet), is_named)

@@ -1,7 +1,7 @@
 """Turns rounds into records for people: names, curves and a picture."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,35 +20,36 @@ from sparseshield.pipeline.rounds import Attempt
 _NOTHING_SAVED = Estimate(0.0, 0.0, 0.0, (0.0, 0.0), 0.0, 0, [0.0], [0.0])
 
 
+@dataclass
+class Recorded:
+    """`top_cascade` pictures the post whose plan is estimated to save the most; of equal ones, the earliest."""
+
+    decisions: dict[int, Decision] = field(default_factory=dict)  # by the post's number
+    top_rank: tuple[float, int] = (0.0, 0)
+    top_cascade: CascadePicture | None = None
+
+
 class Recorder:
-    """Records the cases of an archive. `top_cascade` pictures the post whose plan is estimated to save the most."""
+    """Records the cases of an archive, or of a share of it."""
 
     def __init__(self, users: pl.Series) -> None:
-        self._users = users
-        self._decisions: dict[int, Decision] = {}
+        self._users, self.found = users, Recorded()
         self._pictures: dict[int, CascadePicture] = {}  # of open cases
-        self._most_saved = 0.0
-        self.top_cascade: CascadePicture | None = None
-
-    @property
-    def decisions(self) -> list[Decision]:
-        """In the order of the flagged posts."""
-        return [self._decisions[number] for number in sorted(self._decisions)]
 
     def note_round(self, case: Case, sampler: Sampler, earlier: Users) -> None:
-        before, attempt = self._decisions.get(case.number) or undecided(case.post), case.rounds[-1]
-        self._decisions[case.number] = with_round(before, attempt, sampler, earlier, self._users)
+        before, attempt = self.found.decisions.get(case.number) or undecided(case.post), case.rounds[-1]
+        self.found.decisions[case.number] = with_round(before, attempt, sampler, earlier, self._users)
         if picture := better_picture(before, attempt, sampler, earlier, self._users):
             self._pictures[case.number] = picture
 
     def close(self, case: Case) -> None:
         assert case.last is not None
         if not case.rounds:
-            self._decisions[case.number] = unhandled(undecided(case.post), case.last, self._users)
+            self.found.decisions[case.number] = unhandled(undecided(case.post), case.last, self._users)
             return
-        estimate, picture = self._decisions[case.number].estimate, self._pictures.pop(case.number)
-        if estimate and estimate.saved > self._most_saved:
-            self._most_saved, self.top_cascade = estimate.saved, picture
+        estimate, picture = self.found.decisions[case.number].estimate, self._pictures.pop(case.number)
+        if estimate and (rank := (estimate.saved, -case.number)) > self.found.top_rank:
+            self.found.top_rank, self.found.top_cascade = rank, picture
 
 
 def undecided(post: Mapping[str, Any]) -> Decision:

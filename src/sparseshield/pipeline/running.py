@@ -1,13 +1,12 @@
 """The main job: from archives to decisions and a report."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -23,9 +22,8 @@ from sparseshield.immunization.planning import DEFAULT_BUDGET
 from sparseshield.inputs import Location
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.pipeline.deciding import Decider
-from sparseshield.pipeline.decision import CascadePicture, Decision
 from sparseshield.pipeline.loading import Exclusions, checkpoint_folder, history_of, read_screened, replay_model
-from sparseshield.pipeline.recording import Recorder
+from sparseshield.pipeline.recording import Recorded, Recorder
 from sparseshield.pipeline.result import Run
 from sparseshield.pipeline.sharing import decide_in_shares
 from sparseshield.policy import Policy
@@ -64,8 +62,8 @@ def run(
     call that was interrupted resumes. `scheduler`, an address or a client, spreads the work over a Dask cluster.
     """
     started, seed = time.perf_counter(), whole_number(seed, "the seed")
-    limits = {"delay": delay, "window": window, "min_saving": min_saving, "min_gain": min_gain}
-    policy, exclusions = Policy(budget=budget, method=method, **limits), Exclusions(exclude)  # type: ignore[arg-type]
+    policy = Policy(budget=budget, method=method, delay=delay, window=window, min_saving=min_saving, min_gain=min_gain)
+    exclusions = Exclusions(exclude)
     model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
     check_folder(out)
     with connect(scheduler, threads) as executor, checkpointing(checkpoint_folder(out, "run")) as checkpoints:
@@ -100,24 +98,12 @@ def run(
     return result
 
 
-class _Decided(NamedTuple):
-    decisions: dict[int, Decision]  # by the post's number
-    top_rank: tuple[float, int]  # the largest saving; of equal ones, the earliest post's
-    top_cascade: CascadePicture | None
-
-
-def _decide(model: str, policy: Policy, seed: int, history: History, threads: int, share: pl.DataFrame) -> _Decided:
+def _decide(model: str, policy: Policy, seed: int, history: History, threads: int, share: pl.DataFrame) -> Recorded:
     decider = Decider(Replay(history, model, policy.window), policy, seed, threads)
-    # With a recorder for each post, the picture that is kept does not depend on which posts share a task.
-    recorders = defaultdict[int, Recorder](lambda: Recorder(history.users))
-    found = _Decided({}, (0.0, 0), None)
-    for case in decider.decide(share, lambda case, *round: recorders[case.number].note_round(case, *round)):
-        recorders[case.number].close(case)
-        recorder = recorders.pop(case.number)
-        found.decisions[case.number] = decision = recorder.decisions[0]
-        if decision.estimate and (rank := (decision.estimate.saved, -case.number)) > found.top_rank:
-            found = found._replace(top_rank=rank, top_cascade=recorder.top_cascade)
-    return found
+    recorder = Recorder(history.users)
+    for case in decider.decide(share, recorder.note_round):
+        recorder.close(case)
+    return recorder.found
 
 
 def write_results(result: Run, folder: str | PathLike[str]) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 import jinja2
 
 from sparseshield import __version__
-from sparseshield.report.spelling import counted, duration, marked, minute, number, percent, period, ratio, visible
+from sparseshield.plurals import counted
+from sparseshield.report.spelling import duration, marked, minute, number, percent, period, ratio, visible
 
 _FILTERS = (number, percent, ratio, counted, duration, period, minute, visible, marked)
 
 
 def render_page(template: Path, /, **context: Any) -> str:
-    """Every value is escaped. The functions of `spelling` are filters."""
+    """Every value is escaped. `counted` and the functions of `spelling` are filters."""
     page = _environment(template.parent).get_template(template.name).render(context)
     return page.encode(errors="backslashreplace").decode()  # a file name may hold bytes that are not UTF-8
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from sparseshield.plurals import counted as counted
-
 MISSING = "\N{EN DASH}"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from sparseshield.ledger import erasure, shields
-from sparseshield.ledger.database import LISTED, Database, column, fact, listed
+from sparseshield.ledger.database import LISTED, Database, column, listed
 from sparseshield.service.dashboard.keeping import Kept
 
 PAGE = 50
@@ -31,7 +31,6 @@ class MostShielded:
 
 def risky(db: Connection, risk: pl.DataFrame, start: int) -> list[dict[str, Any]]:
     """A page of the table, without accounts that have been erased since it was made."""
-    rows, salt = risk.slice(start, PAGE).with_row_index("rank", start + 1).to_dicts(), fact(db, "salt")
-    digests = [erasure.digest(salt, None, row["user"]) for row in rows]
-    erased = column(db, "digest", f"tombstones WHERE digest IN {LISTED}", listed(digests))
-    return [row for row, digest in zip(rows, digests, strict=True) if digest not in erased]
+    rows = risk.slice(start, PAGE).with_row_index("rank", start + 1)
+    erased = erasure.deletion_times(db, rows["user"], of_accounts=True)
+    return [row for row in rows.to_dicts() if row["user"] not in erased]

@@ -23,6 +23,7 @@ from sparseshield.service.dashboard.pulse import SAMPLE_SECONDS
 from sparseshield.service.dashboard.shell import fragment, page, render
 from sparseshield.service.engine import Service
 from sparseshield.service.http.guard import RefusalError, require_moderator
+from sparseshield.service.intake import GENERATED
 from sparseshield.service.settings import MOST_BUDGET
 from sparseshield.service.state import Role
 
@@ -43,7 +44,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
             settings=service.settings,
             problems=service.health.problems,
             is_ready=service.ready.is_set(),
-            is_generated=bool(fact(database.reader, "generated")),
+            is_generated=bool(fact(database.reader, GENERATED)),
             is_moderator=request.scope["role"] is Role.MODERATOR,
             now=time.time(),
             wall_text=wall_text,

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 import polars as pl
 
 from sparseshield.ledger.database import LISTED, Database, column, fact, insert_rows, listed, set_fact
-from sparseshield.ledger.erasure import LOG_HOLDS_ERASED, digest, was_deleted
+from sparseshield.ledger.erasure import LOG_HOLDS_ERASED, digest, tombstone_times, was_deleted
 
 MOST_VIEWERS = 1_000_000
 _AT_ONCE = 2000  # rows dropped in each transaction, so that events keep coming in
@@ -42,8 +42,7 @@ def note_posts(db: Connection, posts: pl.DataFrame, rule: pl.Expr, start: int) -
         (_departure(salt, post["id"]), digest(salt, post["id"], None), digest(salt, None, post["author"]))
         for post in chosen
     ]
-    rest = f"(SELECT digest, max(time) AS time FROM tombstones WHERE digest IN {LISTED} GROUP BY digest)"
-    ended = dict(column(db, "json_array(digest, time)", rest, listed(mark for own in marks for mark in own)))
+    ended = tombstone_times(db, (mark for own in marks for mark in own))
     standing = [
         (post["id"], post["author"], post["time"], post["arrival"])
         for post, (departure, *deletions) in zip(chosen, marks, strict=True)

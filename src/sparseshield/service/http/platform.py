@@ -15,10 +15,10 @@ from sparseshield.service.engine import Service
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.service.intake import Delivery
+from sparseshield.service.sources.settings import HTTP
 
 MAX_EVENT_BYTES = 64 << 20
 MAX_POSTS = 10_000
-_SOURCE = "http"
 _WAIT_SECONDS, _BRIEF_WAIT_SECONDS = 30, 2
 _FEW_EVENTS = 500  # more are a bulk load, which waiting would slow
 _Wait = Annotated[
@@ -66,12 +66,12 @@ def add_routes(app: FastAPI, service: Service) -> None:
         skipped = sorted(
             (Skipped(*fault) for file in log.files for fault in file.skipped), key=lambda fault: fault.line
         )
-        service.metrics.skipped.labels(_SOURCE).inc(log.skipped_count)
+        service.metrics.skipped.labels(HTTP).inc(log.skipped_count)
         if not log.event_count:
             raise RefusalError(
                 400, f"line {skipped[0].line}: {skipped[0].cause}" if skipped else "the body holds no events"
             )
-        delivery = Delivery(_SOURCE, events, log.event_count, None, arrived_at, log.generated)
+        delivery = Delivery(HTTP, events, log.event_count, None, arrived_at, log.generated)
         await asyncio.wrap_future(service.intake.submit(delivery))
         if wait:
             await planned(None, _WAIT_SECONDS)
@@ -89,4 +89,4 @@ def add_routes(app: FastAPI, service: Service) -> None:
     async def erase_user(user: str) -> None:
         """Erase what is held of a user, as when their account is deleted."""
         removal = PostBatch(removals=pl.DataFrame([(None, user, None)], REMOVALS, orient="row"))
-        await asyncio.wrap_future(service.intake.submit(Delivery(_SOURCE, removal, 1)))
+        await asyncio.wrap_future(service.intake.submit(Delivery(HTTP, removal, 1)))

@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from sparseshield.errors import InputError
+from sparseshield.errors import InputError, missing_extra
 from sparseshield.service.sources.settings import Kafka, Publish
 
 try:
     import confluent_kafka as library
 except ModuleNotFoundError as error:
-    raise InputError("Kafka needs the kafka extra: pip install '.[kafka]' in the sparseshield checkout") from error
+    raise missing_extra("Kafka needs confluent-kafka", "kafka") from error
 
 __all__ = ["client_options", "library"]
 

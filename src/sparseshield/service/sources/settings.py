@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from msgspec import Meta, field
@@ -11,8 +11,7 @@ from sparseshield.errors import InputError
 from sparseshield.posts.formats.jetstream import LIKE, POST, REPOST
 from sparseshield.service.section import Positive, Section
 
-KINDS = ("jetstream", "mastodon", "kafka", "replay")
-DEMO, HISTORY = "demo", "history"
+DEMO, HISTORY, HTTP = "demo", "history", "http"  # the names of sources that no policy lists
 Word = Annotated[str, Meta(min_length=1)]
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
 _MASTODON_STREAMS = ("public", "public:local", "public:remote", "user", "hashtag", "hashtag:local", "list")
@@ -91,10 +90,11 @@ class Publish(Section, frozen=True, kw_only=True):
 
 
 AnySource = Jetstream | Mastodon | Kafka | Replay
+KINDS = tuple(str(source.__struct_config__.tag) for source in get_args(AnySource))
 
 
 def check_together(sources: list[AnySource]) -> None:
-    for label, count in Counter([DEMO, HISTORY, "http", *(source.label for source in sources)]).items():
+    for label, count in Counter([DEMO, HISTORY, HTTP, *(source.label for source in sources)]).items():
         if count > 1:
             raise InputError(f"the name {label!r} is taken; give each source a name of its own")
     if len({host_of(source.url) for source in sources if isinstance(source, Mastodon)}) > 1:
