@@ -31,7 +31,7 @@ def votes(**cast):
 
 
 def test_belief_flows_from_authors_to_reposters(archive):
-    beliefs = ss.users.nominate(archive, lexicon=["grumpkin"]).beliefs
+    beliefs = ss.users.nominate(archive, lexicon=["grumpkin"]).to_polars()
     found = {user: (belief, stratum) for user, belief, stratum in beliefs["user", "belief", "stratum"].rows()}
     assert found == {"ann": (1, 4), "bob": (0.75, 4), "cy": (0.25, 2), LONG_ID: (0, 1), "007": (0, 1)}
 
@@ -48,7 +48,7 @@ def test_one_stray_flag_among_many_posts_is_no_belief(tmp_path):
     found = ss.users.nominate(
         saved(events, tmp_path / "a.jsonl"), detector=lambda texts: [float("bad" in t) for t in texts]
     )
-    assert found.beliefs["user", "initial"].rows() == [("ann", 0), ("bob", 1)]
+    assert found.to_polars()["user", "initial"].rows() == [("ann", 0), ("bob", 1)]
 
 
 def test_strata_are_capped_and_shuffled_by_the_seed(tmp_path):
@@ -61,7 +61,7 @@ def test_strata_are_capped_and_shuffled_by_the_seed(tmp_path):
     assert 8 < first.sheet["post_1"].rle().len() < 32
     assert first.sheet.equals(again.sheet)
     assert not first.sheet.equals(other.sheet)
-    assert first.beliefs.select((pl.col.nominated / pl.col.chance).sum()).item() == pytest.approx(100)
+    assert first.to_polars().select((pl.col.nominated / pl.col.chance).sum()).item() == pytest.approx(100)
 
 
 def test_sheets_keep_text_and_ids_and_come_back_as_labels(archive, tmp_path, cli):
@@ -121,6 +121,7 @@ def test_terms_match_whole(term, text, found):
     [
         "rat\ngo home\n",
         "\ufeffTerm\r\nRAT\r\n\r\ngo home",
+        "go home\n\nrat\n",
         "# mine\ngo home\nrat\n",
         "weight;phrase\n1;rat\n2;go home\n",
     ],
@@ -132,7 +133,14 @@ def test_lexicon_files(content, name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("rat, vole\n", "one"), ("rat\n@ann\n", "line 2.*nothing"), ("term\n", "not 0")]
+    ("content", "message"),
+    [
+        ("rat, vole\n", "one"),
+        ("rat\n@ann\n", "line 2.*nothing"),
+        ("term\n", "not 0"),
+        ("Words for rodents\n\nrat\nvole\n", "line 1: 'Words for rodents' may be a title"),
+        ("\nWords for rodents\nMarch 2026\n\nrat\nvole\nmouse\n", "line 2: .* may be a title"),
+    ],
 )
 def test_bad_lexicons(content, message, tmp_path):
     (tmp_path / "terms.txt").write_text(content)
@@ -142,7 +150,7 @@ def test_bad_lexicons(content, message, tmp_path):
 
 def test_three_votes_and_up_to_five():
     found = ss.users.labels(votes(a="111", b="110", c="1101", d="1100", e="11000", f="0", g="111000", h="??"))
-    assert found.frame["label", "needed"].rows() == [
+    assert found.to_polars()["label", "needed"].rows() == [
         *[("hateful", 0), (None, 1), ("hateful", 0), (None, 1)],
         *[("normal", 0), (None, 2), (None, 1), (None, 3)],
     ]
@@ -167,7 +175,7 @@ def test_alpha_against_its_definition():
 )
 def test_layouts_of_votes(content, tmp_path):
     (tmp_path / "votes.csv").write_text(content)
-    assert ss.users.labels(tmp_path / "votes.csv").frame.row(0)[:4] == ("ann", "hateful", 4, 3)
+    assert ss.users.labels(tmp_path / "votes.csv").to_polars().row(0)[:4] == ("ann", "hateful", 4, 3)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import sparseshield as ss
 from sparseshield.users.characterizing.statistics import clustered_share, effect
 from sparseshield.users.reposts import as_graph
 from sparseshield.users.suspended import read_suspended
+from sparseshield.users.user_tables import read_labels
 
 USERS = [f"u{number}" for number in range(200)]
 LABELS = {user: number < 40 for number, user in enumerate(USERS[:120])}
@@ -34,7 +35,7 @@ def test_it_finds_the_planted_difference_and_table_1(features, tmp_path):
         features, LABELS, edges=ss.Graph.from_edges(edges), suspended=USERS[190:], out=tmp_path
     )
     assert list(found.group_sizes.values()) == [40, 80, 80, 80, 10, 190]
-    table = found.to_frame()
+    table = found.to_polars()
     clear = table.filter(pl.col.finding != "unclear", pl.col.pair == "labels")
     assert clear["measure", "finding"].rows() == [("statuses_per_day", "higher")]
     assert (table["corrected_p"] >= table["p"]).all()
@@ -118,9 +119,12 @@ def test_suspensions_from_account_events(tmp_path):
         {"$type": "message", "payload": {"did": "v2", "time": "2026-03-03T10:00:00Z", "identity": {}}},
     ]
     path = saved(events, tmp_path / "a.jsonl")
-    ss.users.suspensions(path, out=tmp_path / "s.csv")
+    found = ss.users.suspensions(path, out=tmp_path / "s.csv")
     expected = {"back": False, "down": True, "fled": True, "slow": False, "v2": True}
-    assert dict(read_suspended(path)[0].rows()) == expected | {"left": None}
+    for source in path, found:
+        assert dict(read_suspended(source)[0].rows()) == expected | {"left": None}
+    assert dict(read_labels(found).rows()) == expected
+    assert "1 takendown" in found._repr_html_()
     assert dict(read_suspended(tmp_path / "s.csv")[0].rows()) == expected
     with pytest.raises(ss.InputError, match="no account events"):
         ss.users.suspensions(saved([commit("ann", "1", text="hi")], path))

@@ -20,7 +20,7 @@ BORN, SEEN = "2026-02-20T10:00:00Z", "2026-03-02T10:00:00Z"  # ten days apart
 def rows(tmp_path):
     def find(events, **options):
         found = ss.users.features(saved(events, tmp_path / "a.jsonl"), **{"detector": False, "empath": False} | options)
-        return {row["user"]: row for row in found.frame.to_dicts()}
+        return {row["user"]: row for row in found.to_polars().to_dicts()}
 
     return find
 

@@ -40,7 +40,7 @@ def true_mean(reposted):
 def test_it_follows_reposters_to_authors_and_gives_edges_back_in_our_direction(graph, reposted):
     found = ss.users.sample(graph, 100)
     assert len(set(found.users)) == 100
-    assert found.frame["out_degree"].to_list() == [len(reposted[user]) for user in found.users]
+    assert found.to_polars()["out_degree"].to_list() == [len(reposted[user]) for user in found.users]
     expected = {(author, user) for user in found.users for author in reposted[user] if author in found.users}
     assert set(found.edges.rows()) == expected
     assert found.out_degrees()["at_least"][0] == pytest.approx(1)
@@ -54,7 +54,9 @@ def test_the_estimate_is_unbiased_and_knows_its_error(reposted, knows_size):
     means = np.array([one.mean_out_degree for one in samples])
     assert abs(means.mean() - true_mean(reposted)) < 3 * means.std() / 10
     assert np.mean([one.standard_error for one in samples]) == pytest.approx(means.std(), rel=0.25)
-    assert np.mean([one.frame["out_degree"].mean() for one in samples]) < true_mean(reposted) - 6 * means.std() / 10
+    assert (
+        np.mean([one.to_polars()["out_degree"].mean() for one in samples]) < true_mean(reposted) - 6 * means.std() / 10
+    )
 
 
 def test_the_published_estimator_comes_right_on_a_long_walk(reposted):
@@ -95,7 +97,7 @@ def test_a_stopped_walk_goes_on_and_asks_nothing_twice(reposted, tmp_path, knows
     ss.users.sample(fetch, 60, population=everyone, state=state)
     resumed = ss.users.sample(fetch, 90, population=everyone, state=state)
     assert len(asked) == len(set(asked)) == 90
-    assert resumed.frame.equals(ss.users.sample(reposted.get, 90, population=population()).frame)
+    assert resumed.to_polars().equals(ss.users.sample(reposted.get, 90, population=population()).to_polars())
     assert state.stat().st_mode & 0o077 == 0
 
 

@@ -50,7 +50,7 @@ def command(*arguments):
 
 def test_the_graph_helps_and_the_thread_count_changes_nothing(world):
     one, two = (ss.users.evaluate(*world, model=MODELS, folds=2, threads=threads) for threads in (1, 2))
-    default, boosting, graphsage = one.to_frame()["auc"]
+    default, boosting, graphsage = one.to_polars()["auc"]
     assert 0.75 < boosting < min(default, graphsage) - 0.05
     assert one == two
 
@@ -59,7 +59,7 @@ def test_shuffled_labels_give_chance():
     edges, features, labels = generated(size=1200)
     shuffled = labels.with_columns(pl.col("label").shuffle(1))
     result = ss.users.evaluate(ss.Graph.from_edges(edges), features, shuffled, model=MODELS, folds=2)
-    assert np.allclose(result.to_frame()["auc"], 0.5, atol=0.06)
+    assert np.allclose(result.to_polars()["auc"], 0.5, atol=0.06)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -82,6 +82,28 @@ def test_a_label_column_among_the_features_is_not_used():
         assert result.auc < 0.65
 
 
+def test_copies_of_the_label_are_not_used(caplog):
+    edges, features, labels = generated(signal=0, homophily=0)
+    label = labels["label"]
+    copies = features.with_columns(banned=label, in_good_standing=~label, flag=pl.when(label).then(1))
+    result = ss.users.evaluate(edges, copies, labels, model="boosting", folds=2)
+    assert result.trials[0].feature_count == 3
+    assert result.auc < 0.65
+    assert "'in_good_standing' gives the label away" in caplog.text
+
+
+def test_the_papers_edge_file_is_reversed_without_asking(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    edges, features, labels = generated(size=40)
+    edges["target", "source"].write_csv("users.edges", separator=" ", include_header=False)
+    features.join(labels, on="user").write_csv("users.csv")
+    files = ("--edges", "users.edges", "--features", "users.csv", "--labels", "users.csv", "--model", "boosting")
+    for step in "evaluate", "rank":
+        assert (
+            command("users", step, *files, "--json")["graph"]["fingerprint"] == ss.Graph.from_edges(edges).fingerprint
+        )
+
+
 def test_few_labels_many_features_and_no_features():
     edges, features, labels = generated(width=200, signal=2)
     graph = ss.Graph.from_edges(edges)
@@ -94,7 +116,7 @@ def test_a_tiny_graph_with_constant_features(model):
     graph = ss.Graph.from_edges([("a", "b"), ("c", "d")])
     features = pl.DataFrame({"user": [*"abcde"], "same": 1.0, "never": None})
     labels = {"a": 1, "b": 1, "c": 0, "d": 0}
-    assert ss.users.rank(graph, features, labels, model=model).to_frame()["risk"].is_between(0, 1).sum() == 5
+    assert ss.users.rank(graph, features, labels, model=model).to_polars()["risk"].is_between(0, 1).sum() == 5
     assert 0 <= ss.users.evaluate(graph, features, labels, model=model, folds=2).auc <= 1
 
 
@@ -102,10 +124,10 @@ def test_a_tiny_graph_with_constant_features(model):
 def test_a_saved_model_repeats_itself_and_serves_a_new_graph(world, model, tmp_path, monkeypatch):
     graph, features, _ = world
     trained = ss.users.rank(*world, model=model, save=tmp_path)
-    assert trained.to_frame()["reasons"][:50].str.contains("high anger|high share labelled harmful").mean() > 0.5
+    assert trained.to_polars()["reasons"][:50].str.contains("high anger|high share labelled harmful").mean() > 0.5
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     again = ss.users.rank(graph, features.reverse().select("user", *features.columns[:0:-1]), load=tmp_path)
-    assert again.to_frame().equals(trained.to_frame())
+    assert again.to_polars().equals(trained.to_polars())
     edges, features, labels = generated(seed=1, size=300)
     elsewhere = ss.users.rank(ss.Graph.from_edges(edges), features, load=tmp_path)
     assert elsewhere.is_new_graph

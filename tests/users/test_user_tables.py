@@ -24,6 +24,7 @@ def saved(tmp_path):
         "user_id;hate;hate_neigh\n007;Hateful;False\nbob;normal;True\ncy;other;True\n",
         "user,label,votes,agreement\n007,hateful,3,1.0\nbob,normal,5,0.6\n",
         ",user,banned\n0,007,1.0\n1,bob,0.0\n",
+        "user,banned\n007,1.000000000000000000e+00\nbob,0.00\n",
         "who,verdict\n007,hateful\nbob,normal\n",
     ],
 )
@@ -42,6 +43,7 @@ def test_labels_as_people_write_them(saved, text):
         (read_features, "user,posts\nann,1\nbob,inf\n", "line 3: 'inf'"),
         (read_features, "user,posts\nann,1\nann,2\n", "line 3: 'ann' .* other features"),
         (read_features, "user,posts\nann,1\n,2\n", "line 3: .* is empty"),
+        (read_features, "user,posts\nann,1\nbob,2\nTotal,3\n", "line 4: this row holds totals"),
         (read_features, "user,label\nann,1\n", "no features"),
     ],
 )
@@ -53,6 +55,23 @@ def test_faults_name_the_line_and_the_cause(saved, read, text, message):
 def test_features_of_every_kind(saved):
     text = "user;hate;is_bot;joined;label\nann;0,5;TRUE;1970-01-02;1\nbob;NA;false;;0\nbob;NA;false;;0\n"
     assert read_features(saved(text)).rows() == [("ann", 0.5, 1, 86_400), ("bob", None, 0, None)]
+
+
+def test_a_user_may_be_called_total(saved):
+    assert read_features(saved("user,posts,bans\nann,1,0\nbob,2,0\ntotal,7,0\n")).height == 3
+
+
+@pytest.mark.parametrize(
+    ("columns", "kept"),
+    [
+        ("posts,label,votes,hateful_votes,agreement,needed", ["posts"]),
+        ("posts,Hate,Hate Neigh,NORMAL_NEIGH,Is_63_2,is_verified", ["posts"]),
+        ("votes,hate,is_verified", ["votes", "hate", "is_verified"]),
+    ],
+)
+def test_columns_that_tell_the_label_are_no_features(saved, columns, kept):
+    row = ",1" * len(columns.split(","))
+    assert read_features(saved(f"user,{columns}\nann{row}\n")).columns == ["user", *kept]
 
 
 def test_data_frames_give_what_files_give():

@@ -45,9 +45,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate models of which users are harmful."""
-    from sparseshield.graph.reading import read_graph
     from sparseshield.users.models import evaluating
     from sparseshield.users.models.paper import PAPER_MODELS, table2
+    from sparseshield.users.reposts import as_graph
 
     shared: dict[str, Any] = {"folds": folds, "seed": seed, "threads": threads}
     if paper is not None:
@@ -58,7 +58,7 @@ def evaluate(
         raise InputError("give --edges, --features and --labels, or --paper with the folder of the paper's files")
     else:
         shared |= {"model": evaluating.model_names(model or DEFAULT), "feature_set": feature_set or "all"}
-        graph = read_graph(edges, probability="weighted-cascade", reverse=reverse, undirected=undirected)
+        graph = as_graph(edges, reverse=reverse, undirected=undirected)
         result = evaluating.evaluate(graph, features, labels, label_column=label_column, ratio=ratio, **shared)
     show(result.to_dict(), f"{result}\nPercent: means and standard deviations over {folds} folds.", as_json=as_json)
 
@@ -80,14 +80,14 @@ def rank(
     as_json: AsJson = False,
 ) -> None:
     """Score every user's risk, with reasons, for a person to review."""
-    from sparseshield.graph.reading import read_graph
     from sparseshield.tables.writing import table_suffix
     from sparseshield.users.models import ranking
+    from sparseshield.users.reposts import as_graph
 
     options.protect_inputs(out, edges, features, labels)
     if out is not None:
         table_suffix(out)
-    graph = read_graph(edges, probability="weighted-cascade", reverse=reverse, undirected=undirected)
+    graph = as_graph(edges, reverse=reverse, undirected=undirected)
     choices: dict[str, Any] = {"model": model, "feature_set": feature_set, "label_column": label_column}
     result = ranking.rank(graph, features, labels, save=save, load=load, seed=seed, threads=threads, **choices)
     if out is not None:

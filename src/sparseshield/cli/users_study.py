@@ -188,7 +188,7 @@ def features(
         not result.settings["betweenness_is_exact"] and f"Betweenness is estimated from {sources:,} users.",
         vectors is None and "No word vectors: for the _glove columns, give a GloVe or fastText file with --vectors.",
         f"Features: {out}",
-        f"Graph of reposts, {result.edge_count:,} edges: {edges_out}",
+        f"Graph of reposts (on forums, replies), {result.edge_count:,} edges: {edges_out}",
     ]
     found = result.to_dict() | {"out": str(out), "edges_out": str(edges_out)}
     show(found, _joined(lines), as_json=as_json)
@@ -199,9 +199,9 @@ def suspensions(archives: Archives, out: File = DEFAULT_OUT / "suspended.csv", a
     from sparseshield.users import suspended
 
     options.protect_inputs(out, *archives)
-    counts = dict(suspended.suspensions(archives, out=out)["status"].value_counts().sort("status").iter_rows())
-    text = ", ".join(f"{count:,} {printable(status)}" for status, count in counts.items())
-    show({"statuses": counts, "out": str(out)}, f"Accounts: {text}.\nLabels: {out}", as_json=as_json)
+    result = suspended.suspensions(archives, out=out)
+    text = ", ".join(f"{count:,} {printable(status)}" for status, count in result.statuses.items())
+    show(result.to_dict() | {"out": str(out)}, f"Accounts: {text}.\nLabels: {out}", as_json=as_json)
 
 
 def characterize(

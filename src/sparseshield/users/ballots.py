@@ -13,7 +13,7 @@ from sparseshield.inputs import Input, find_inputs
 from sparseshield.tables import Table, plain_name, read_table, shown, to_ids
 from sparseshield.tables.cells import without_missing
 from sparseshield.users.sheets import ID_PREFIX
-from sparseshield.users.user_tables import _as_frame
+from sparseshield.users.user_tables import as_frame
 
 VoteSource = Any  # files, folders and globs, or data frames
 
@@ -61,7 +61,7 @@ def _tables(sources: VoteSource) -> list[Table]:
     if all(isinstance(source, str | PathLike | Input) for source in given):
         names = (*_USER_NAMES, *_VOTE_NAMES, *_ANNOTATOR_NAMES, "vote_1", "annotator_1")
         return [read_table(source, names=names, text=["post_1"]) for source in find_inputs(given)]
-    frames = [_as_frame(source, "votes").cast(pl.String) for source in given]
+    frames = [as_frame(source, "votes").cast(pl.String) for source in given]
     return [Table("the votes", frame, pl.int_range(1, frame.height + 1, eager=True)) for frame in frames]
 
 

@@ -8,13 +8,14 @@ import polars as pl
 
 from sparseshield.detect.detector import as_series
 from sparseshield.errors import InputError
-from sparseshield.tables import Table, read_table
+from sparseshield.tables import Table, read_table, shown
 from sparseshield.tables.writing import COMMENT
 from sparseshield.users.words import words
 
 LexiconSource = str | PathLike[str] | Iterable[str]
 
 MAX_TERMS = 1_000_000
+_MOST_TITLE_LINES = 3
 _NAMES = ("term", "terms", "word", "words", "phrase", "phrases", "ngram", "keyword", "keywords", "lemma", "lexicon")
 _REMEDY = "give one word or phrase a line, or name their column term"
 
@@ -59,8 +60,20 @@ def _terms_in(location: str | PathLike[str]) -> Table:
     if not named and table.frame.width > 1:
         raise InputError(_REMEDY, file=table.file)
     table = Table(table.file, table.frame.select(term=named or pl.first()), table.lines)
-    table = table.filter(~table.frame["term"].str.contains(rf"^\s*({COMMENT}|sep=.?$)").fill_null(False))
+    is_comment = table.frame["term"].str.contains(rf"^\s*({COMMENT}|sep=.?$)").fill_null(False)
+    table = table.filter(~is_comment)
     if not named:
+        if not is_comment.any():
+            _refuse_title(table)
         is_row = table.frame["term"].str.contains(r"[\t,;]").fill_null(False)
         table.reject(is_row, "term", f"may be several terms or cells; {_REMEDY}")
     return table
+
+
+def _refuse_title(table: Table) -> None:
+    """A title reads like any phrase. Only a blank line before a longer run of terms shows that it may be one."""
+    table = table.filter(table.frame["term"].str.contains(r"\S").fill_null(False))
+    runs = (table.lines - pl.int_range(len(table.lines), eager=True)).rle().struct.field("len")
+    if len(runs) > 1 and runs[0] <= _MOST_TITLE_LINES and runs[0] < runs[1] and " " in table.frame[0, 0].strip():
+        cause = "may be a title: remove it, or if it is a term, remove the blank line below"
+        raise InputError(f"{shown(table.frame[0, 0])} {cause}", file=table.file, line=table.lines[0])

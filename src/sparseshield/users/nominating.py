@@ -20,6 +20,7 @@ from sparseshield.graph.network import Floats
 from sparseshield.outputs import check_folder
 from sparseshield.posts import ReadLog
 from sparseshield.posts.reading import Paths
+from sparseshield.results import Result
 from sparseshield.tables import write_table
 from sparseshield.users.lexicon import Lexicon, LexiconSource, read_lexicon
 from sparseshield.users.options import UserList, at_least
@@ -32,11 +33,11 @@ _MOST_STEPS, _MOST_SHOWN = 1000, 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Nomination:
-    """Give annotators the `sheet`, and keep the `beliefs` from them."""
+class Nomination(Result):
+    """Give annotators the `sheet`, and keep the beliefs from them."""
 
     sheet: pl.DataFrame = field(repr=False)
-    beliefs: pl.DataFrame = field(repr=False)  # user, initial, belief, stratum, chance (of being drawn), nominated
+    _beliefs: pl.DataFrame = field(repr=False)
     user_count: int
     edge_count: int
     believer_count: int  # users whose initial belief is 1
@@ -44,8 +45,9 @@ class Nomination:
     settings: dict[str, Any] = field(repr=False)
     log: ReadLog = field(repr=False)
 
-    def to_frame(self) -> pl.DataFrame:
-        return self.beliefs
+    def to_polars(self) -> pl.DataFrame:
+        """Everyone's `initial` belief, `belief`, `stratum`, `chance` of being drawn, and whether `nominated`."""
+        return self._beliefs
 
     def strata(self) -> pl.DataFrame:
         """How many users each stratum has, how many of them have a post to read, and how many were drawn."""
@@ -56,7 +58,7 @@ class Nomination:
         }
         every = pl.DataFrame({"stratum": range(1, len(STRATA) + 1), "belief": STRATA})
         return (
-            every.join(self.beliefs.group_by("stratum").agg(**counts), on="stratum", how="left")
+            every.join(self._beliefs.group_by("stratum").agg(**counts), on="stratum", how="left")
             .fill_null(0)
             .sort("stratum")
         )
@@ -65,6 +67,12 @@ class Nomination:
         counts = {name: value for name, value in vars(self).items() if name.endswith("_count")}
         more = {"strata": self.strata().to_dicts(), "read": self.log.to_dict(), "version": __version__}
         return counts | self.settings | more
+
+    def _caption(self) -> str:
+        return f"{self.nominated_count:,} of {self.user_count:,} users are nominated."
+
+    def _preview(self) -> pl.DataFrame:
+        return self.strata()
 
 
 def nominate(

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from sparseshield.graph.core import Graph
+from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.probability import WEIGHTED_CASCADE
 from sparseshield.graph.reading import read_graph
 from sparseshield.inputs import Location
 
 GraphSource = Graph | pl.DataFrame | Location | Iterable[Location]
 
-_PAPER_EDGES = "users.edges"  # its rows run from the retweeter to the author
+_PAPER_EDGES = ("users.edges", "users.edges.gz", "users.edges.zip")  # rows run from the retweeter to the author
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,8 @@ class Reposts:
     def edge_count(self) -> int:
         return self.matrix.nnz
 
-    def to_frame(self) -> pl.DataFrame:
-        """An edge list as every other command reads it: the `target` reposted the `source`."""
+    def edge_list(self) -> pl.DataFrame:
+        """As every other command reads it: the `target` reposted the `source`."""
         reposters, authors = self.matrix.tocoo().coords
         return pl.DataFrame({"source": self.users.gather(authors), "target": self.users.gather(reposters)})
 
@@ -59,9 +59,11 @@ def as_graph(
     """Files are read without learning probabilities, which the study does not use."""
     if isinstance(source, Graph):
         return source
+    if hasattr(source, "nodes"):  # NetworkX's, whose nodes would be taken for file names
+        check_graph(source)
     if isinstance(source, pl.DataFrame):
         return Graph.from_edges(source)
-    if isinstance(source, str | PathLike) and Path(source).name.removesuffix(".gz") == _PAPER_EDGES:
+    if isinstance(source, str | PathLike) and Path(source).name in _PAPER_EDGES:
         reverse = True
     return read_graph(source, probability=WEIGHTED_CASCADE, reverse=reverse, undirected=undirected, columns=columns)
 

@@ -16,6 +16,7 @@ from sparseshield import __version__
 from sparseshield.errors import InputError
 from sparseshield.graph.user_ids import as_id, as_ids
 from sparseshield.outputs import check_folder
+from sparseshield.results import Result
 from sparseshield.tables import write_table
 from sparseshield.users.estimating import Visits, durw_weights, estimate
 from sparseshield.users.journal import Journal, open_journal
@@ -30,13 +31,13 @@ Neighbours = Callable[[str], Iterable[Any] | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Result):
     """`weight` undoes the walk's bias: weigh any trait of the sampled users by it to estimate the whole network's.
 
     Whatever is named `durw` comes from the published estimator, which is biased unless the walk is very long.
     """
 
-    frame: pl.DataFrame = field(repr=False)  # user, out_degree, visits, weight and durw_weight, in order of first visit
+    _frame: pl.DataFrame = field(repr=False)
     edges: pl.DataFrame = field(repr=False)  # among the sampled users: the target reposted the source
     user_count: int
     step_count: int
@@ -48,21 +49,25 @@ class Sample:
 
     @property
     def users(self) -> list[str]:
-        return self.frame["user"].to_list()
+        return self._frame["user"].to_list()
 
-    def to_frame(self) -> pl.DataFrame:
-        return self.frame
+    def to_polars(self) -> pl.DataFrame:
+        """`user`, `out_degree`, `visits`, `weight` and `durw_weight`, in order of first visit."""
+        return self._frame
 
     def out_degrees(self) -> pl.DataFrame:
         """The estimated `share` of all users with each `out_degree`, and the share with `at_least` that."""
-        degrees = self.frame.drop_nulls().group_by("out_degree")
+        degrees = self._frame.drop_nulls().group_by("out_degree")
         shares = degrees.agg(share=pl.col.weight.sum(), durw_share=pl.col.durw_weight.sum()).sort("out_degree")
         return shares.insert_column(2, pl.col.share.cum_sum(reverse=True).clip(0, 1).alias("at_least"))
 
     def to_dict(self) -> dict[str, Any]:
         names = "user_count", "step_count", "jump_count", "mean_out_degree", "standard_error", "durw_mean_out_degree"
-        counts = {"edge_count": self.edges.height, "unavailable_count": self.frame["out_degree"].null_count()}
+        counts = {"edge_count": self.edges.height, "unavailable_count": self._frame["out_degree"].null_count()}
         return {name: getattr(self, name) for name in names} | counts | self.settings | {"version": __version__}
+
+    def _caption(self) -> str:
+        return f"A sample of {self.user_count:,} users. The estimated mean out-degree is {self.mean_out_degree:.3g}."
 
 
 def sample(
@@ -121,7 +126,8 @@ def sample(
         logging.getLogger(__name__).warning("found only %d of the %d users asked for", len(done.fetched), size)
     result = _estimated(done, len(everyone) or None, settings)
     if out is not None:
-        for frame, name in (result.frame, USERS_FILE), (result.edges, EDGES_FILE), (result.out_degrees(), DEGREES_FILE):
+        tables = {USERS_FILE: result.to_polars(), EDGES_FILE: result.edges, DEGREES_FILE: result.out_degrees()}
+        for name, frame in tables.items():
             write_table(frame, Path(out, name))
     return result
 

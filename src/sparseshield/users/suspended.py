@@ -1,10 +1,12 @@
 """Which accounts were suspended: from a list, a table, or Bluesky's account events."""
 
 import os
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
+from sparseshield import __version__
 from sparseshield.errors import InputError
 from sparseshield.graph.user_lists import read_users
 from sparseshield.inputs import Input, find_inputs
@@ -12,6 +14,7 @@ from sparseshield.posts import read_batches
 from sparseshield.posts.details import ACCOUNT_EVENTS
 from sparseshield.posts.reading import Paths
 from sparseshield.posts.recognition import holds_events
+from sparseshield.results import Result
 from sparseshield.tables import plain_name, read_table_batches, write_table
 from sparseshield.users.options import listed_users
 from sparseshield.users.user_tables import read_labels
@@ -21,8 +24,24 @@ _TECHNICAL = ("desynchronized", "throttled")  # these say nothing about the acco
 _LABEL_NAMES = ("label", "suspended", "is_63_2", "is_suspended", "banned", "status")
 
 
-def suspensions(archives: Paths, *, out: str | os.PathLike[str] | None = None) -> pl.DataFrame:
-    """`user`, `label` and `status` for everyone who acts in Bluesky archives, by their last account event.
+@dataclass(frozen=True, eq=False)
+class Suspensions(Result):
+    _frame: pl.DataFrame = field(repr=False)
+    statuses: dict[str, int]  # how many accounts have each
+
+    def to_polars(self) -> pl.DataFrame:
+        """`user`, `label` and `status`."""
+        return self._frame
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"statuses": self.statuses, "version": __version__}
+
+    def _caption(self) -> str:
+        return f"Accounts: {', '.join(f'{count:,} {status}' for status, count in self.statuses.items())}."
+
+
+def suspensions(archives: Paths, *, out: str | os.PathLike[str] | None = None) -> Suspensions:
+    """Label everyone who acts in Bluesky archives, by their last account event.
 
     The label is `suspended` (taken down too) or `active`, and null for a user who has deactivated or deleted their
     account. One who does so while suspended stays suspended.
@@ -45,17 +64,18 @@ def suspensions(archives: Paths, *, out: str | os.PathLike[str] | None = None) -
     frame = rows.select("user", label.alias("label"), "status")
     if out is not None:
         write_table(frame, out, private=True)
-    return frame
+    return Suspensions(frame, dict(frame["status"].value_counts().sort("status").iter_rows()))
 
 
 def read_suspended(source: Any) -> tuple[pl.DataFrame, bool]:
     """`user` and a Boolean `label`, and whether everyone else is active, as they are beside a plain list."""
+    if isinstance(source, Suspensions):
+        return source.to_polars().select("user", label=pl.col.label == "suspended"), True
     is_files = isinstance(source, list | tuple) and bool(source) and all(isinstance(one, os.PathLike) for one in source)
     if is_files or isinstance(source, str | os.PathLike):
         files = find_inputs(source)
         if any(map(holds_events, files)):
-            frame = suspensions(files)
-            return frame.select("user", label=pl.col.label == "suspended"), True
+            return read_suspended(suspensions(files))
         if len(files) > 1:
             raise InputError(f"give one list of suspended users, not {len(files)} files")
         if column := _label_column(files[0]):

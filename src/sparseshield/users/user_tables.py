@@ -14,10 +14,11 @@ from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.graph.user_ids import as_ids
 from sparseshield.inputs import Input, find_input
+from sparseshield.results import Result
 from sparseshield.tables import Table, plain_name, read_table_batches, shown, to_ids, to_numbers, to_times
 from sparseshield.tables.cells import without_missing
 
-UserTable = Any  # a path, or a Polars or pandas data frame; for labels, also a dictionary
+UserTable = Any  # a path, a result, or a Polars or pandas data frame; for labels, also a dictionary
 
 MAX_FEATURES = 10_000
 GLOVE_SIZE = 300
@@ -26,8 +27,9 @@ _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _LABELS = _TRUTHS | {"1": True, "1.0": True, "1,0": True, "0": False, "0.0": False, "0,0": False}
 _LABELS |= {"hateful": True, "normal": False, "suspended": True, "active": False}
 _UNLABELLED = "other"
-_ALWAYS_LEAKS = re.compile(r"label|hate_neigh|normal_neigh|is_(50|63)(_2)?", re.IGNORECASE)
-_PAPER_NON_FEATURES = re.compile(r"hate|hashtags|is_.*")  # in other tables, `hate` is a score and `is_*` a trait
+_ALWAYS_LEAKS = re.compile(r"label|hatefulvotes|hateneigh|normalneigh|is(50|63)2?")  # as plain names
+_PAPER_NON_FEATURES = re.compile(r"hate|hashtags|is[_ ].*", re.IGNORECASE)  # elsewhere a score, a count and traits
+_TALLIES = ("votes", "agreement", "needed")  # what `users labels` writes beside `hateful_votes`
 _DATE = r"^[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4}([ T]|$)|[0-9]:[0-9]{2}"
 _log = logging.getLogger(__name__)
 
@@ -49,8 +51,9 @@ def read_labels(source: UserTable, *, column: str | None = None) -> pl.DataFrame
 def read_features(source: UserTable) -> pl.DataFrame:
     """`user` and a column of numbers for each feature, with null where a value is missing.
 
-    True and false become 1 and 0, and dates Unix seconds. Columns that hold or leak a label are left out: `label`,
-    and the paper's `hate`, `hate_neigh`, `normal_neigh` and `is_*`. So is its `hashtags`, which is text.
+    True and false become 1 and 0, and dates Unix seconds. Columns that hold or leak a label are left out: `label`, the
+    tallies of `users labels`, and the paper's `hate`, `hate_neigh`, `normal_neigh` and `is_*`. So is its `hashtags`,
+    which is text.
 
     >>> read_features(pl.DataFrame({"id": [7], "posts": ["12"], "verified": [True], "label": [1]})).to_dicts()
     [{'user': '7', 'posts': 12.0, 'verified': 1.0}]
@@ -86,6 +89,8 @@ def _labels(parts: list[Table]) -> Table:
     words = without_missing(table.frame[name]).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
     words = words.replace(_UNLABELLED, None)
     labels = words.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
+    numbers = words.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)  # 1.00, or NumPy's 1.0e+00
+    labels = labels.fill_null(numbers.replace_strict({0.0: False, 1.0: True}, default=None, return_dtype=pl.Boolean))
     faulty = words.is_not_null() & labels.is_null()
     if not table.has_header and len(faulty) > 1 and faulty[0] and words[0].replace("_", "").isalpha():
         _log.warning("%s, line %d: taking this row for a header", table.file, table.lines[0])
@@ -102,13 +107,17 @@ def _features(parts: list[Table]) -> pl.DataFrame:
     if table.frame["user"].is_duplicated().any():
         table = table.filter(table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series())
         table.reject(~table.frame["user"].is_first_distinct(), "user", "has other features further up; keep one row")
+    if plain_name(table.frame[-1, 0]) in ("total", "totals", "grandtotal", "sum"):  # any of which may be a user
+        last, sums = table.frame[-1, 1:].to_numpy(), table.frame[:-1, 1:].sum().to_numpy()
+        if (np.isclose(last, sums, rtol=1e-3) & (sums != 0)).any():
+            raise InputError("this row holds totals, not a user; remove it", file=table.file, line=table.lines[-1])
     return table.frame
 
 
 def _batches(source: UserTable, role: str) -> Iterator[Table]:
     """With the ids, checked, in a first column `user`."""
     if not isinstance(source, str | PathLike | Input):
-        frame = _as_frame(source, role)
+        frame = as_frame(source, role)
         yield _with_user_column(Table(name_of(source, role), frame, pl.int_range(1, frame.height + 1, eager=True)))
         return
     file = source if isinstance(source, Input) else find_input(source)
@@ -120,17 +129,19 @@ def _batches(source: UserTable, role: str) -> Iterator[Table]:
             yield _with_user_column(batch)
 
 
-def _as_frame(source: UserTable, role: str) -> pl.DataFrame:
+def as_frame(source: UserTable, role: str) -> pl.DataFrame:
     if isinstance(source, Mapping) and role == "labels":
         cells = [None if label is None else str(label) for label in source.values()]
         return pl.DataFrame(
             {"user": as_ids(source), "label": cells}, schema=dict.fromkeys(("user", "label"), pl.String)
         )
+    if isinstance(source, Result):
+        return source.to_polars()
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
     if not hasattr(source, "to_numpy") or not hasattr(source, "columns"):
-        if hasattr(source, "to_frame"):  # one of our results, or a pandas series
-            return _as_frame(source.to_frame(), role)
+        if hasattr(source, "to_frame"):  # a series
+            return as_frame(source.to_frame(), role)
         raise InputError(f"the {role} must be a file or a data frame, not a {type(source).__name__}")
     if source.index.name is not None or source.index.dtype.kind not in "iu" or source.shape[1] == 1:
         source = source.reset_index()  # the index holds the ids
@@ -190,15 +201,20 @@ def _label_cells(table: Table, column: str | None) -> Table:
     return replace(table, frame=pl.DataFrame([table.frame["user"], table.frame[name].cast(pl.String)]))
 
 
-def _numbers(table: Table, dtype: type[pl.Float32 | pl.Float64], label: str | None = None) -> Table:
-    is_papers = bool({"hate_neigh", "is_63_2"} & set(table.frame.columns))
-    names = [
+def _feature_names(columns: list[str]) -> list[str]:
+    plain = {name: plain_name(name) for name in columns}
+    is_papers, has_tallies = bool({"hateneigh", "is632"} & set(plain.values())), "hatefulvotes" in plain.values()
+    return [
         name
-        for name in table.frame.columns[1:]
-        if name != label
-        and not _ALWAYS_LEAKS.fullmatch(name)
+        for name in columns
+        if not _ALWAYS_LEAKS.fullmatch(plain[name])
         and not (is_papers and _PAPER_NON_FEATURES.fullmatch(name))
+        and not (has_tallies and plain[name] in _TALLIES)
     ]
+
+
+def _numbers(table: Table, dtype: type[pl.Float32 | pl.Float64], label: str | None = None) -> Table:
+    names = [name for name in _feature_names(table.frame.columns[1:]) if name != label]
     if not names:
         raise InputError("the table has no features, only users and labels", file=table.file)
     for name, kind in table.frame.schema.items():

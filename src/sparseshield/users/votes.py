@@ -8,6 +8,7 @@ import polars as pl
 
 from sparseshield import __version__
 from sparseshield.errors import InputError
+from sparseshield.results import Result
 from sparseshield.tables import write_table
 from sparseshield.users.ballots import VoteSource, read_votes
 from sparseshield.users.sheets import blank_sheet, protect_votes, write_sheet
@@ -16,8 +17,8 @@ DECIDING_VOTES = 3  # three alike are unanimous at first, and a majority of five
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
-    frame: pl.DataFrame = field(repr=False)  # user, label (null until settled), votes, hateful_votes, agreement, needed
+class Labels(Result):
+    _frame: pl.DataFrame = field(repr=False)
     pending: pl.DataFrame = field(repr=False)  # a blank sheet of the users who need another vote
     hateful_count: int
     normal_count: int
@@ -26,13 +27,17 @@ class Labels:
     agreement: float | None  # the chance that two votes on one user are alike
     alpha: float | None  # Krippendorff's: 1 is full agreement, and 0 is what chance would give
 
-    def to_frame(self) -> pl.DataFrame:
-        return self.frame
+    def to_polars(self) -> pl.DataFrame:
+        """`user`, `label` (null until settled), `votes`, `hateful_votes`, `agreement` and `needed`."""
+        return self._frame
 
     def to_dict(self) -> dict[str, Any]:
         figures = {name: value for name, value in vars(self).items() if not isinstance(value, pl.DataFrame)}
-        pending = dict(self.frame.filter(pl.col.needed > 0).select("user", "needed").iter_rows())
-        return {"user_count": self.frame.height, **figures, "pending": pending, "version": __version__}
+        pending = dict(self._frame.filter(pl.col.needed > 0).select("user", "needed").iter_rows())
+        return {"user_count": self._frame.height, **figures, "pending": pending, "version": __version__}
+
+    def _caption(self) -> str:
+        return f"{self.hateful_count:,} hateful, {self.normal_count:,} normal, {self.pending_count:,} not settled."
 
 
 def labels(
@@ -43,7 +48,7 @@ def labels(
     `out` gets the labels, and `pending` a sheet for the next annotator.
 
     >>> votes = pl.DataFrame({"user": ["ann"] * 3 + ["bob"] * 3, "vote": [1, 1, 1, 1, 0, 0]})
-    >>> labels(votes).to_frame().select("user", "label", "needed").rows()
+    >>> labels(votes).to_polars().select("user", "label", "needed").rows()
     [('ann', 'hateful', 0), ('bob', None, 1)]
     """
     cast, contents = read_votes(votes)

@@ -16,7 +16,7 @@ from sparseshield.inputs import find_input
 from sparseshield.tables import read_table_batches, shown
 from sparseshield.users.reposts import Reposts, places_in
 from sparseshield.users.suspended import read_suspended
-from sparseshield.users.user_tables import UserTable, _as_frame, name_of, read_labels
+from sparseshield.users.user_tables import UserTable, as_frame, name_of, read_labels
 
 LABELS, NEIGHBOURS, SUSPENSION = "labels", "neighbours", "suspension"
 GROUP_NAMES = {
@@ -77,7 +77,7 @@ def _paper_columns(features: UserTable) -> pl.DataFrame:
     first = next(frames)
     if not set(getattr(first, "columns", ())) >= set(_PAPER_COLUMNS):
         return pl.DataFrame()
-    return pl.concat(_as_frame(frame[list(_PAPER_COLUMNS)], "features") for frame in chain([first], frames))
+    return pl.concat(as_frame(frame[list(_PAPER_COLUMNS)], "features") for frame in chain([first], frames))
 
 
 def _split(key: str, users: pl.Series, table: pl.DataFrame, *, rest: bool | None = None) -> Pair:

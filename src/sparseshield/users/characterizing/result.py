@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from sparseshield import __version__
+from sparseshield.results import Result
 from sparseshield.users.characterizing.groups import GROUP_NAMES
 from sparseshield.users.characterizing.measures import Measure
 from sparseshield.users.characterizing.statistics import LEVEL, Effect, Interval, Summary
@@ -77,7 +78,7 @@ class Flow:
 
 
 @dataclass(frozen=True, eq=False)
-class Characterization:
+class Characterization(Result):
     user_count: int
     group_sizes: dict[str, int]
     contrasts: list[Contrast] = field(repr=False)
@@ -90,7 +91,7 @@ class Characterization:
     def test_count(self) -> int:
         return len(self.contrasts) + len(self.flows)
 
-    def to_frame(self) -> pl.DataFrame:
+    def to_polars(self) -> pl.DataFrame:
         """Figure 1: a row for each measure and pair of groups."""
         return pl.DataFrame([contrast.to_dict() for contrast in self.contrasts], infer_schema_length=None)
 
@@ -108,3 +109,12 @@ class Characterization:
             "graph": self.graph,
             "version": __version__,
         }
+
+    def _caption(self) -> str:
+        return ", ".join(f"{size:,} {name.lower()}" for name, size in self.group_sizes.items()) + "."
+
+    def _preview(self) -> pl.DataFrame:
+        if not self.contrasts:
+            return self.flow_frame()
+        columns = "first", "second", "measure", "finding", "delta", "delta_low", "delta_high", "corrected_p"
+        return self.to_polars().select(columns).sort("corrected_p", maintain_order=True)

@@ -77,7 +77,7 @@ def characterize(
     result = Characterization(frame.height, sizes, *_corrected(contrasts, flows), shared, described)
     result = replace(result, html=render_characterization(result, samples))
     if out is not None:
-        write_table(result.to_frame(), Path(out, TABLE_FILE))
+        write_table(result.to_polars(), Path(out, TABLE_FILE))
         for name, text in (JSON_FILE, json.dumps(result.to_dict()) + "\n"), (PAGE_FILE, result.html):
             with replacing(Path(out, name)) as file:
                 file.write(text.encode())

@@ -3,16 +3,18 @@
 import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.errors import InputError
-from sparseshield.graph.core import Graph, check_graph
+from sparseshield.graph.core import Graph
 from sparseshield.graph.network import Mask
-from sparseshield.tables import Table, plain_name, shown
+from sparseshield.tables import Table, shown
 from sparseshield.users.models.neighbours import Matrix, Neighbours
+from sparseshield.users.reposts import GraphSource, as_graph
 from sparseshield.users.user_tables import UserTable, name_of, read_features_and_labels
 
 Rows = NDArray[np.int64]
@@ -97,10 +99,10 @@ class Dataset:
 
 
 def join(
-    graph: Graph, features: UserTable, labels: UserTable, label_column: str | None = None
+    graph: GraphSource, features: UserTable, labels: UserTable, label_column: str | None = None
 ) -> tuple[Dataset, Labelled]:
     """Features and labels may each be None."""
-    check_graph(graph)
+    graph = as_graph(graph)
     frame, table = read_features_and_labels(features, labels, label_column)
     users, file = graph.users.to_series().alias("user"), name_of(features, "features")
     if frame is None:
@@ -109,8 +111,6 @@ def join(
     if not in_graph.any():
         cause = f"none of these users is in the graph: ids look like {shown(frame[0, 0])} here, {shown(users[0])} there"
         raise InputError(f"{cause}; the first column must be the user id", file=file)
-    if not in_graph[-1] and plain_name(frame[-1, 0]) in ("total", "grandtotal"):
-        raise InputError(f"{shown(frame[-1, 0])} is no user; remove the totals row", file=file)
     if bare := len(users) - int(in_graph.sum()):
         _log.warning("%s: %d of the graph's %d users have no row; their features are missing", file, bare, len(users))
     users = pl.concat([users, frame["user"].filter(~in_graph).sort()])
@@ -151,14 +151,13 @@ def _labelled(users: pl.Series, table: Table) -> Labelled:
 
 
 def _without_the_label(data: Dataset, labelled: Labelled, column: str) -> Dataset:
-    """One table often holds both. A detector's score may share the label's name, so the values are compared too."""
-    if len(labelled) >= _TOO_MANY_FOR_CHANCE and min(labelled.counts):
-        for copy in np.flatnonzero((data.values[labelled.rows] == labelled.harmful[:, None]).all(axis=0)):
-            if data.names[copy] != column:
-                _log.warning("%s: %s equals the label; remove it if it is a copy", data.file, shown(data.names[copy]))
-    if column in data.names:
-        values = data.values[labelled.rows, data.names.index(column)]
-        if np.isin(values[~np.isnan(values)], (0, 1)).all():
-            _log.warning("%s: the column %s is the label, so it is not used as a feature", data.file, shown(column))
-            return data.with_features([name for name in data.names if name != column])
-    return data
+    """One table often holds both, or a copy under another name. A detector's score may share the label's name."""
+    values = data.values[labelled.rows]
+    is_gap = np.isnan(values)
+    is_copy = np.array([name == column for name in data.names], np.bool_) & (is_gap | np.isin(values, (0, 1))).all(0)
+    if min(labelled.counts) > 1 and len(labelled) >= _TOO_MANY_FOR_CHANCE:
+        for copy in labelled.harmful[:, None], ~labelled.harmful[:, None]:
+            is_copy |= ((values == copy) | (is_gap & ~copy)).all(axis=0)  # a flag is often left empty for no
+    for name in compress(data.names, is_copy):
+        _log.warning("%s: the column %s gives the label away, so it is not used as a feature", data.file, shown(name))
+    return data.with_features(list(compress(data.names, ~is_copy)))

@@ -11,7 +11,6 @@ import polars as pl
 from sparseshield import progress
 from sparseshield.detect.metrics import measure
 from sparseshield.errors import InputError, whole_number
-from sparseshield.graph.core import Graph
 from sparseshield.graph.user_ids import as_ids
 from sparseshield.parallel import parallel_map, thread_count
 from sparseshield.users.models.dataset import Dataset, Labelled, check_classes, join, rows_of
@@ -20,13 +19,14 @@ from sparseshield.users.models.folds import at_ratio, stratified
 from sparseshield.users.models.kinds import DEFAULT, load_kind, model_name
 from sparseshield.users.models.kinds.base import Base
 from sparseshield.users.models.settings import checked_seed, repeatable_sums
+from sparseshield.users.reposts import GraphSource
 from sparseshield.users.user_tables import UserTable, name_of
 
 Splits = list[tuple[Labelled, Labelled]]
 
 
 def evaluate(
-    graph: Graph,
+    graph: GraphSource,
     features: UserTable,
     labels: UserTable,
     *,
@@ -56,7 +56,7 @@ def evaluate(
     else:
         pairs = _given_splits(data, labelled, splits)
     trials = [trial(part, pairs, kind, name, seed, threads) for kind in models for name, part in chosen]
-    return Evaluation(trials, seed, graph.describe(), time.perf_counter() - started)
+    return Evaluation(trials, seed, data.graph.describe(), time.perf_counter() - started)
 
 
 def model_names(model: str | Iterable[str]) -> list[str]:

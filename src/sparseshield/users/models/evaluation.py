@@ -62,7 +62,8 @@ class Evaluation(Result):
     def to_polars(self) -> pl.DataFrame:
         return pl.DataFrame(self.to_dict()["trials"]).drop("by_fold")
 
-    to_frame = to_polars
+    def _caption(self) -> str:
+        return f"Means and standard deviations over {len(self.trials[0].by_fold['auc'])} folds."
 
     def __repr__(self) -> str:
         rows = [["task", "model", "features", "harmful", "normal", "accuracy", "F1", "AUC"]]

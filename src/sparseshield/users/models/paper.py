@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 
 from sparseshield.errors import InputError
-from sparseshield.graph.reading import read_graph
 from sparseshield.parallel import thread_count
 from sparseshield.users.models.dataset import join
 from sparseshield.users.models.evaluating import make_folds, model_names, trial
 from sparseshield.users.models.evaluation import Evaluation
 from sparseshield.users.models.kinds import DEFAULT
 from sparseshield.users.models.settings import checked_seed
+from sparseshield.users.reposts import as_graph
 
 PAPER_MODELS = ("boosting", "graphsage", DEFAULT)
 _TASKS = {"hateful": ("hate", None), "suspended": ("suspended", 9)}  # 668 suspended users among 6,680
@@ -40,7 +40,7 @@ def table2(
         for task, (word, _) in _TASKS.items()
         for feature_set, suffix in _FEATURE_SETS.items()
     }
-    graph = read_graph(edges, reverse=True)  # its rows run from the retweeter to the author
+    graph = as_graph(edges)
     trials, last_read = [], None
     for (task, feature_set), file in files.items():
         word, ratio = _TASKS[task]

@@ -13,7 +13,6 @@ from scipy.special import expit
 
 from sparseshield import __version__, progress
 from sparseshield.errors import InputError
-from sparseshield.graph.core import Graph
 from sparseshield.graph.user_ids import Risks
 from sparseshield.outputs import check_folder
 from sparseshield.parallel import thread_count
@@ -26,6 +25,7 @@ from sparseshield.users.models.reasons import reasons
 from sparseshield.users.models.scaling import Arrays
 from sparseshield.users.models.settings import checked_seed, repeatable_sums
 from sparseshield.users.models.storage import Saved, blaming, load_model, save_model
+from sparseshield.users.reposts import GraphSource
 from sparseshield.users.user_tables import UserTable, name_of
 
 _SHOWN = 10
@@ -35,7 +35,7 @@ _SHOWN = 10
 class Ranking(Result):
     """Every user, highest risk first. `immunize` takes it as `source_weights`."""
 
-    table: pl.DataFrame  # user, risk, reasons
+    _frame: pl.DataFrame
     model: str
     is_new_graph: bool  # a saved model was applied to a graph other than its own
     seed: int
@@ -45,30 +45,29 @@ class Ranking(Result):
 
     @property
     def risks(self) -> Risks:
-        return Risks(self.table.select("user", "risk").iter_rows())
+        return Risks(self._frame.select("user", "risk").iter_rows())
 
     def to_polars(self) -> pl.DataFrame:
-        return self.table
-
-    to_frame = to_polars
+        """`user`, `risk` and `reasons`."""
+        return self._frame
 
     def write(self, path: str | PathLike[str]) -> None:
         """As .csv, .tsv, .jsonl or .parquet, for its owner alone."""
-        write_table(self.table, path, private=True)
+        write_table(self._frame, path, private=True)
 
     def to_dict(self) -> dict[str, Any]:
-        facts = {name: value for name, value in vars(self).items() if name != "table"}
-        return {"user_count": len(self.table), "top": self.table.head(_SHOWN).to_dicts()} | facts
+        facts = {name: value for name, value in vars(self).items() if name != "_frame"}
+        return {"user_count": len(self._frame), "top": self._frame.head(_SHOWN).to_dicts()} | facts
 
     def __repr__(self) -> str:
-        return f"{self._caption()}\n{self.table}"
+        return f"{self._caption()}\n{self._frame}"
 
     def _caption(self) -> str:
         return f"Risk by the {self.model} model, for review only."
 
 
 def rank(
-    graph: Graph,
+    graph: GraphSource,
     features: UserTable,
     labels: UserTable = None,
     *,
@@ -95,7 +94,7 @@ def rank(
         with repeatable_sums(), blaming(Path(load)):
             view = load_kind(saved.kind)(data, saved.seed, saved.recipe)
             table = _table(view, saved.portable if is_new else saved.home or saved.portable)
-        return Ranking(table, saved.kind, is_new, saved.seed, graph.describe(), time.perf_counter() - started)
+        return Ranking(table, saved.kind, is_new, saved.seed, data.graph.describe(), time.perf_counter() - started)
 
     if labels is None:
         raise InputError("give labels to train on, or a saved model to load")
@@ -109,7 +108,7 @@ def rank(
         table = _table(view, fitted)
         if save is not None:
             save_model(Path(save), _to_save(kind, view, fitted, labelled, threads))
-    return Ranking(table, kind, False, seed, graph.describe(), time.perf_counter() - started)
+    return Ranking(table, kind, False, seed, data.graph.describe(), time.perf_counter() - started)
 
 
 def _to_save(kind: str, view: Base, fitted: Arrays, labelled: Labelled, threads: int) -> Saved:

@@ -13,6 +13,7 @@ from sparseshield.inputs import find_input
 from sparseshield.parallel import thread_count
 from sparseshield.posts import ReadLog
 from sparseshield.posts.reading import Paths
+from sparseshield.results import Result
 from sparseshield.tables import write_table
 from sparseshield.users.options import UserList, at_least
 from sparseshield.users.profiling.activity import posting_features, profile_features
@@ -23,8 +24,8 @@ from sparseshield.users.timelines import LATEST_POSTS, open_timelines
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
-    frame: pl.DataFrame = field(repr=False)
+class Features(Result):
+    _frame: pl.DataFrame = field(repr=False)
     edges: pl.DataFrame = field(repr=False)  # the target reposted the source
     user_count: int
     edge_count: int
@@ -36,14 +37,20 @@ class Features:
     @property
     def missing(self) -> list[str]:
         """The features that the archive gives for nobody."""
-        return [column.name for column in self.frame if not column.count()]
+        return [column.name for column in self._frame if not column.count()]
 
-    def to_frame(self) -> pl.DataFrame:
-        return self.frame
+    def to_polars(self) -> pl.DataFrame:
+        return self._frame
 
     def to_dict(self) -> dict[str, Any]:
         counts = {name: value for name, value in vars(self).items() if name.endswith("_count")}
         return {**counts, "missing": self.missing, **self.settings, "read": self.log.to_dict(), "version": __version__}
+
+    def _caption(self) -> str:
+        return f"{self.feature_count:,} features of {self.user_count:,} users, from {self.post_count:,} posts."
+
+    def _preview(self) -> pl.DataFrame:
+        return self._frame.drop(self.missing)
 
 
 def features(
@@ -87,7 +94,7 @@ def features(
             *([empath_features(timelines, categories)] if categories else []),
             *glove,
         ]
-    frame, edges = pl.DataFrame([reposts.users, *(column for part in parts for column in part)]), reposts.to_frame()
+    frame, edges = pl.DataFrame([reposts.users, *(column for part in parts for column in part)]), reposts.edge_list()
     for table, path in (frame, out), (edges, edges_out):
         if path is not None:
             write_table(table, path, private=True)
