@@ -10,6 +10,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import networkx as nx
+import polars as pl
+
 TUTORIALS = Path(__file__).parents[1] / "docs/tutorials"
 _END_OF_BLOCK = "=== end of block ==="
 
@@ -52,6 +55,18 @@ def test_the_forum_tutorial(tmp_path):
     ]
     assert sum(bool(shown) for _, shown in steps) == 5
     run_shell(steps, tmp_path)
+
+
+def test_the_social_science_tutorial(tmp_path, shared):
+    """The tutorial generates its own votes, at random."""
+    (tmp_path / "dumps").symlink_to(shared / "data/streams/reddit")
+    run_shell(blocks("social-science.md", "sh"), tmp_path)
+    study = tmp_path / "study"
+    assert "would have prevented" in (study / "backtest.html").read_text()
+    assert "none showed a difference" in (study / "characterization.html").read_text()
+    graph = nx.read_gexf(study / "replies.gexf")
+    assert sum(shielded for _, shielded in graph.nodes(data="shielded")) == 20
+    assert set(graph) < set(pl.read_csv(study / "nodes.csv")["Id"])
 
 
 def test_the_notebook_tutorial(tmp_path, monkeypatch):
