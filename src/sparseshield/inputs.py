@@ -101,6 +101,12 @@ def find_inputs(locations: Location | Iterable[Location]) -> list[Input]:
     return list(found.values())
 
 
+def as_given(paths: Location | Iterable[Location], sources: list[Input]) -> Location | Iterable[Location]:
+    """A stray file is passed over in a folder, but is an error when named. A pipe, though, cannot be found twice."""
+    can_repeat = isinstance(paths, str | os.PathLike | list | tuple) and all(source.size for source in sources)
+    return paths if can_repeat else sources
+
+
 def find_input(location: Location) -> Input:
     """The one input at a location."""
     first, *others = find_inputs(location)

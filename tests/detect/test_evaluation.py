@@ -84,9 +84,12 @@ def test_groups_unscored_posts_and_the_page(tmp_path):
     rows = ["secret bad,1,<b>x", "fine,1,<b>x", ",1,y", "bad,0,y", "fine,0,y"]
     (tmp_path / "t.csv").write_text("\n".join(["text,label,topic", *rows]))
     page = tmp_path / "page.html"
-    result = evaluate_detector(
+    evaluation = evaluate_detector(
         tmp_path / "t.csv", detector=lambda texts: ["bad" in text for text in texts], by=["Topic"], page=page
-    ).to_dict()
+    )
+    recalls = evaluation.to_polars().filter(figure="recall").select("group", "value").rows()
+    assert recalls == [(None, 1 / 3), ("<b>x", 0.5), ("y", 0)]
+    result = evaluation.to_dict()
     assert (result["accuracy"], result["unscored_count"], result["majority"]["accuracy"]) == (0.4, 1, 0.6)
     assert [(group["value"], group["recall"]) for group in result["groups"]["Topic"]] == [("<b>x", 0.5), ("y", 0)]
     assert "&lt;b&gt;x" in page.read_text()

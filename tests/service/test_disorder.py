@@ -89,3 +89,9 @@ def test_confirming_after_expiry_shields_nobody(live):
         db.execute("UPDATE decisions SET expires_at = ?", (time.time(),))
     assert live.moderator.post("/v1/decisions/1/confirm").json()["status"] == "expired"
     assert live.service.database.reader.execute("SELECT * FROM shields").fetchall() == []
+
+
+def test_one_stray_date_in_an_old_archive_drops_nothing(live):
+    usual = [THREAD[1] | {"id": f"r{second}", "time": f"2026-03-02T09:05:{second:02}Z"} for second in range(30)]
+    live.send(THREAD[0], THREAD[0] | {"id": "stray", "time": "2026-08-02T09:00:00Z"}, *usual)
+    assert stored_ids(live) >= {"1", "stray", "r0"}

@@ -20,12 +20,11 @@ from sparseshield.detect import Detector, load_detector
 from sparseshield.errors import InputError, whole_number
 from sparseshield.execution import Checkpoints, Executor, Scheduler, checkpointing, connect
 from sparseshield.graph.history import History, Moment, Scope
-from sparseshield.graph.reading import as_given
 from sparseshield.graph.replay import Replay
 from sparseshield.graph.storage import is_graph_file
 from sparseshield.graph.timed_edges import read_timed_edges
 from sparseshield.immunization.planning import DEFAULT_BUDGET
-from sparseshield.inputs import Location, find_inputs
+from sparseshield.inputs import Location, as_given, find_inputs
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.pipeline.deciding import Decider
 from sparseshield.pipeline.loading import Exclusions, checkpoint_folder, history_of, read_screened, replay_model

@@ -10,6 +10,7 @@ import polars as pl
 
 from sparseshield.backtesting.engagement import Engagement, Numbers, least_above
 from sparseshield.backtesting.result import Effect, Load, MethodEffect, ReachGroup
+from sparseshield.detect import metrics
 from sparseshield.graph.history import History
 from sparseshield.graph.network import Floats, distinct
 from sparseshield.graph.stand_ins import DAY
@@ -143,9 +144,8 @@ def share_interval(parts: Floats, wholes: Numbers) -> tuple[float, float]:
     total, clusters = wholes.sum(), np.count_nonzero(wholes)
     if not total:
         return 0.0, 1.0
-    share = parts.sum() / total
-    variance = np.square(parts - share * wholes).sum() / total**2 * clusters / max(clusters - 1, 1)
-    trials = min(total, share * (1 - share) / variance) if variance > 1e-12 else clusters
-    spread = 1.96**2 / trials
-    middle, margin = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
-    return max(float((middle - margin) / (1 + spread)), 0.0), min(float((middle + margin) / (1 + spread)), 1.0)
+    mean = min(parts.sum() / total, 1.0)
+    variance = np.square(parts - mean * wholes).sum() / total**2 * clusters / max(clusters - 1, 1)
+    trials = min(total, mean * (1 - mean) / variance) if variance > 1e-12 else clusters
+    _, low, high = metrics.share(float(mean * trials), float(trials))
+    return low or 0.0, high or 1.0

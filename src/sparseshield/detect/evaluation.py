@@ -17,6 +17,7 @@ from sparseshield.detect.metrics import RARE, Estimate, calibration_curve, measu
 from sparseshield.errors import InputError
 from sparseshield.inputs import Location, find_input
 from sparseshield.outputs import replacing
+from sparseshield.results import Result
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -42,7 +43,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Result):
     """An unscored post counts as not flagged, and ranks lowest. It is left out of the calibration curve."""
 
     file: str
@@ -72,6 +73,17 @@ class Evaluation:
             for column, found in self.groups.items()
         }
         return flat(self.figures) | rest | {"majority": flat(self.majority), "groups": groups, "version": __version__}
+
+    def to_polars(self) -> pl.DataFrame:
+        """A row for each figure with its interval: first for all posts, then for each `group` of each `column`."""
+        groups = [(column, group.value, group.figures) for column, found in self.groups.items() for group in found]
+        rows = [
+            (column, value, name, *figure)
+            for column, value, figures in [(None, None, self.figures), *groups]
+            for name, figure in figures.items()
+        ]
+        names = dict.fromkeys(("column", "group", "figure"), pl.String)
+        return pl.DataFrame(rows, names | dict.fromkeys(("value", "low", "high"), pl.Float64), orient="row")
 
     def summary(self) -> str:
         lines = [

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sparseshield.errors import InputError
+from sparseshield.errors import missing_extra
 
 
 @contextmanager
@@ -12,5 +12,4 @@ def train_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = "install the train extra: pip install '.[train]' in the sparseshield checkout"
-        raise InputError(f"this kind of detector needs {error.name}; {remedy}") from error
+        raise missing_extra(f"this kind of detector needs {error.name}", "train") from error

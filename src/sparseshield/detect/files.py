@@ -15,8 +15,7 @@ from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.detect.travelling import Travelling
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Scheduler, beside, checkpointing, connect, in_order
-from sparseshield.graph.reading import as_given
-from sparseshield.inputs import Input, Location, find_inputs
+from sparseshield.inputs import Input, Location, as_given, find_inputs
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
 from sparseshield.posts.reading import Paths
 from sparseshield.posts.recognition import holds_events

@@ -50,7 +50,8 @@ def measure(labels: Labels, scores: Floats, threshold: float) -> dict[str, Estim
     return figures | {"auc": _auc(labels, scores), "precision_if_rare": _precision_if_rare(recall, false_flag_rate)}
 
 
-def share(count: int, total: int) -> Estimate:
+def share(count: float, total: float) -> Estimate:
+    """With Wilson's interval."""
     if not total:
         return Estimate()
     centre = (count + _Z**2 / 2) / (total + _Z**2)

@@ -10,7 +10,7 @@ from sparseshield.execution import Checkpoints, Scheduler, checkpointing, connec
 from sparseshield.graph.core import Graph
 from sparseshield.graph.probability import DEGREE_MODELS, GIVEN, LEARNED, model_name
 from sparseshield.graph.storage import is_graph_file, open_graph_file
-from sparseshield.inputs import Input, Location, find_inputs
+from sparseshield.inputs import Input, Location, as_given, find_inputs
 
 if TYPE_CHECKING:
     from sparseshield.graph.history import Moment, Scope
@@ -76,12 +76,6 @@ def read_graph(
         if error.file or len(sources) > 1:
             raise
         raise InputError(error.cause, file=sources[0].name) from None
-
-
-def as_given(paths: Location | Iterable[Location], sources: list[Input]) -> Location | Iterable[Location]:
-    """A stray file is passed over in a folder, but is an error when named. A pipe, though, cannot be found twice."""
-    can_repeat = isinstance(paths, str | os.PathLike | list | tuple) and all(source.size for source in sources)
-    return paths if can_repeat else sources
 
 
 def _read_edge_lists(

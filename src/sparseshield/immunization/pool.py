@@ -23,6 +23,9 @@ class Tally(NamedTuple):
     owners: Users  # for each row, its user's place in `users`
 
 
+_NO_TALLY = Tally(NO_USERS, np.empty((0, 2), np.int64), NO_USERS, NO_USERS, NO_USERS)
+
+
 class Pool:
     """The dominator trees of the first `size` worlds of a series, under the shields given so far."""
 
@@ -34,13 +37,18 @@ class Pool:
 
     def restart(self, purpose: str, shielded: Users) -> None:
         """Drop every world, and turn to another series."""
-        self._key, self.shielded, self._forest = self._sampler.key(purpose), shielded, EMPTY_FOREST
-        self.size = self.work = 0
+        self._key, self.shielded, self.work = self._sampler.key(purpose), shielded, 0
+        self.free()
+
+    def free(self) -> None:
+        """Drop every world. On a large graph they take more memory than anything else."""
+        self._forest, self.tally, self.size = EMPTY_FOREST, _NO_TALLY, 0
 
     def grow(self, size: int) -> None:
         parts, work = self._sample(range(self.size, size))
         self.size, self.work = size, self.work + work
-        self._keep([self._forest, *parts])
+        parts.insert(0, self._forest)
+        self._keep(parts)
 
     def shield(self, users: Users) -> int:
         """Add shields, and sample again the worlds that meet one. Returns the work done."""
@@ -59,7 +67,7 @@ class Pool:
         return self.tally.users[places], saved
 
     def _sample(self, worlds: range) -> tuple[list[Forest], int]:
-        network, origins, old = self._sampler.network, self._sampler.origins, self._forest
+        network, origins, old, self.tally = self._sampler.network, self._sampler.origins, self._forest, _NO_TALLY
         rows_for_a_world = len(old.rows) / self.size if self.size else self._sampler.pilot.work
 
         def job(thread: int, walker: Walker, part: range) -> tuple[Users, Offsets, int]:
@@ -76,6 +84,7 @@ class Pool:
     def _keep(self, parts: list[Forest]) -> None:
         self._forest = EMPTY_FOREST  # frees the old rows first
         self._forest = Forest.joining(parts)
+        parts.clear()
         earlier_rows, owners = np.empty((2, len(self._forest.rows)), np.int32)
         users, halves, last_rows = _tally(self._forest, self._places, earlier_rows, owners)
         self.tally = Tally(users, halves, last_rows, earlier_rows, owners)

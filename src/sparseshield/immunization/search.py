@@ -92,6 +92,7 @@ class Search:
             nothing_new = len(totals) > 1 and totals[-1] - totals[-2] <= _STALENESS / effort * totals[-1]
             done = not len(picks) or remaining == 1 or (nothing_new and batch < affordable)
             if done or self.out_of_time(_TREE_PASSES * pool.size * self.sampler.pilot.seconds):
+                pool.free()
                 return np.concatenate([pool.shielded, picks])
             saved += sums[:batch].sum() / pool.size
             self.work += pool.shield(picks[:batch])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.formats import all_formats
-from sparseshield.posts.formats._base import Format, Shape, Sieve
+from sparseshield.posts.formats.base import Format, Shape, Sieve
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.rows import Rows
 

@@ -3,6 +3,7 @@
 import time
 from sqlite3 import Connection
 
+import numpy as np
 import polars as pl
 
 from sparseshield.ledger.chunks import ARRIVAL
@@ -10,6 +11,7 @@ from sparseshield.ledger.database import fact, set_fact
 from sparseshield.posts import PostBatch
 
 _SKEW = 300 * 10**6  # a date further ahead of the machine's clock is false
+_MANY_DATES, _STRAY_GAP = 20, 7 * 86_400 * 10**6
 _DELAY = "clock delay"
 
 
@@ -65,6 +67,9 @@ class Clock:
 
 
 def latest_time(events: PostBatch) -> int | None:
-    """Of those that can be true."""
-    times = pl.concat([events.posts.select(ARRIVAL).to_series(), events.interactions["time"], events.removals["time"]])
-    return times.filter(times <= latest_true_time()).max()  # type: ignore[return-value]
+    """Of those that can be true. In an old archive, one date long after many others would empty the window."""
+    series = events.posts.select(ARRIVAL).to_series(), events.interactions["time"], events.removals["time"]
+    times = np.unique(pl.concat(series).drop_nulls().to_numpy())
+    times = times[times <= latest_true_time()]
+    is_stray = len(times) >= _MANY_DATES and times[-2] + _STRAY_GAP < times[-1] < wall_time() - _STRAY_GAP
+    return int(times[-1 - is_stray]) if len(times) else None

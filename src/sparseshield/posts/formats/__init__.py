@@ -4,10 +4,10 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
-from sparseshield.posts.formats._base import Format
+from sparseshield.posts.formats.base import Format
 
 
 @cache
 def all_formats() -> tuple[Format, ...]:
     names = sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
-    return tuple(import_module(f"{__name__}.{name}").FORMAT for name in names)
+    return tuple(import_module(f"{__name__}.{name}").FORMAT for name in names if name != "base")

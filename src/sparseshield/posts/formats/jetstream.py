@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Raw, field
 
-from sparseshield.posts.formats._base import (
+from sparseshield.posts.formats.base import (
     DamagedEventError,
     Format,
     Id,

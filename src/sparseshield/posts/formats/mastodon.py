@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from sparseshield.posts.formats._base import (
+from sparseshield.posts.formats.base import (
     Count,
     DamagedEventError,
     Format,

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, field
 from numpy import base_repr
 
-from sparseshield.posts.formats._base import LATEST_SECOND, DamagedEventError, Format, Id, Shape, Struct, unescape
+from sparseshield.posts.formats.base import LATEST_SECOND, DamagedEventError, Format, Id, Shape, Struct, unescape
 from sparseshield.posts.rows import Rows
 
 NOT_USERS = frozenset({"", "[deleted]", "[removed]", "AutoModerator"})

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from sparseshield.posts.formats._base import (
+from sparseshield.posts.formats.base import (
     Count,
     DamagedEventError,
     Format,

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import astuple
 
-from sparseshield.posts.formats._base import (
+from sparseshield.posts.formats.base import (
     Count,
     DamagedEventError,
     Format,

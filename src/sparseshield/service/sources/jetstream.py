@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 from msgspec import Struct, field
 
-from sparseshield.posts.formats._base import microseconds
+from sparseshield.posts.formats.base import microseconds
 from sparseshield.service.clock import can_be_true
 from sparseshield.service.sources.following import Arrivals, Follower, Parcel, SourceError, decode_lines
 from sparseshield.service.sources.settings import Jetstream, host_of
