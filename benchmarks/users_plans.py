@@ -34,7 +34,7 @@ if __name__ == "__main__":
             plan = graph.users.numbers(
                 ss.immunize(graph, BUDGET, source_weights=weights, threads=options.threads).users
             )
-            saved[title] = sampler.release(sampler.key("judge"), WORLDS, plan, in_turn=True).released
+            saved[title] = sampler.release(sampler.key("judge"), range(WORLDS), plan, in_turn=True).released
         ours = saved.pop("by risk")
         for title, theirs in saved.items():
             lead, error = ours.mean() / theirs.mean() - 1, (ours - theirs).std() / np.sqrt(WORLDS) / theirs.mean()

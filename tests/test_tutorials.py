@@ -66,7 +66,7 @@ def test_the_social_science_tutorial(tmp_path, shared):
     assert "none showed a difference" in (study / "characterization.html").read_text()
     graph = nx.read_gexf(study / "replies.gexf")
     assert sum(shielded for _, shielded in graph.nodes(data="shielded")) == 20
-    assert set(graph) < set(pl.read_csv(study / "nodes.csv")["Id"])
+    assert dict(graph.nodes(data="risk")).items() < set(pl.read_csv(study / "risk.csv").select("user", "risk").rows())
 
 
 def test_the_notebook_tutorial(tmp_path, monkeypatch):

@@ -27,6 +27,9 @@ def graph(
     source_file: options.SourceFile = None,
     source_ids: options.SourceIds = None,
     plan: Annotated[str | None, typer.Option(metavar="FILE", help="Mark a plan's users in GraphML or GEXF.")] = None,
+    risk: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Add the risks from `users rank` to GraphML or GEXF.")
+    ] = None,
     threads: Threads = None,
     scheduler: SchedulerAddress = None,
     as_json: AsJson = False,
@@ -34,11 +37,12 @@ def graph(
     """Build, describe and convert an influence graph."""
     from sparseshield.execution import beside, checkpointing, connect
     from sparseshield.graph.reading import read_graph
+    from sparseshield.graph.user_lists import read_user_weights
     from sparseshield.posts import ReadLog
 
-    if out is None and (plan or source_file or source_ids):
-        raise InputError("sources and plans are marked in a file: add --out with a .graphml or .gexf name")
-    options.protect_inputs(out, *inputs, source_file, plan)
+    if out is None and (plan or risk or source_file or source_ids):
+        raise InputError("sources, plans and risks are marked in a file: add --out with a .graphml or .gexf name")
+    options.protect_inputs(out, *inputs, source_file, plan, risk)
     log = ReadLog()
     with connect(scheduler, threads) as executor, checkpointing(beside(out)) as checkpoints:
         built = read_graph(
@@ -58,7 +62,8 @@ def graph(
             built = built.trimmed(trim)
         if out is not None:
             sources = options.sources_in(source_file, source_ids, built)
-            built.save(out, sources=sources, shielded=options.users_in(plan, built, "shielded user"))
+            risks = read_user_weights(risk, known=built.users.__contains__) if risk else None
+            built.save(out, sources=sources, shielded=options.users_in(plan, built, "shielded user"), risks=risks)
     totals = {name: values.sum().item() for name, values in built.counts.items()}
     mean, largest = float(built.probabilities.mean()), int((built.offsets[1:] - built.offsets[:-1]).max())
     lines = [log.summary(), options.described(built), f"Mean probability {mean:.3g}; largest audience {largest:,}."]

@@ -175,13 +175,21 @@ class Graph(Result):
         order = self.users.numbers(users)
         return matrix[order][:, order]
 
-    def save(self, path: str | PathLike[str], *, sources: Iterable[str] = (), shielded: Iterable[str] = ()) -> None:
-        """Write the format that the suffix names. GraphML and GEXF also mark sources and shielded users."""
+    def save(
+        self,
+        path: str | PathLike[str],
+        *,
+        sources: Iterable[str] = (),
+        shielded: Iterable[str] = (),
+        risks: Mapping[str, float] | None = None,
+    ) -> None:
+        """Write the format that the suffix names. GraphML and GEXF also hold sources, shielded users and risks."""
         from sparseshield.graph.writing import write_graph
 
-        write_graph(self, path, sources, shielded)
+        write_graph(self, path, sources, shielded, risks)
 
 
 def check_graph(graph: object) -> None:
     if not isinstance(graph, Graph):
-        raise InputError(f"expected a Graph, not a {type(graph).__name__}; use read_graph or Graph.from_networkx")
+        kind = f"{type(graph).__module__.partition('.')[0]} {type(graph).__name__}".removeprefix("builtins ")
+        raise InputError(f"expected a Graph, not a {kind}; use read_graph or Graph.from_networkx")

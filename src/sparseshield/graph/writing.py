@@ -1,6 +1,6 @@
 """Writing a graph in the format that a file name asks for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
@@ -18,14 +18,23 @@ _XML_WRITERS = {".graphml": write_graphml, ".gexf": write_gexf}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 
 
-def write_graph(graph: Graph, path: str | PathLike[str], sources: Iterable[str], shielded: Iterable[str]) -> None:
+def write_graph(
+    graph: Graph,
+    path: str | PathLike[str],
+    sources: Iterable[str],
+    shielded: Iterable[str],
+    risks: Mapping[str, float] | None,
+) -> None:
     name = Path(path).name.lower()
     marked = {"source": graph.users.numbers(sources, "source"), "shielded": graph.users.numbers(shielded)}
     if writer := _XML_WRITERS.get(Path(name).suffix):
         marks = {title: np.isin(np.arange(graph.node_count), users) for title, users in marked.items()}
-        writer(graph.to_polars(), pl.DataFrame({"id": graph.users.to_series(), **marks}), path)
-    elif any(map(len, marked.values())):
-        raise InputError("only .graphml and .gexf files can mark sources and shielded users", file=path)
+        users = pl.DataFrame({"id": graph.users.to_series(), **marks})
+        if risks:
+            users = users.with_columns(risk=pl.Series(map(risks.get, users["id"]), dtype=pl.Float64))
+        writer(graph.to_polars(), users, path)
+    elif risks or any(map(len, marked.values())):
+        raise InputError("only .graphml and .gexf files can mark sources, shielded users and risks", file=path)
     elif name.endswith(".ssg"):
         save_graph_file(graph, path)
     elif name.endswith(_TABLE_SUFFIXES):

@@ -7,7 +7,7 @@ import polars as pl
 from sparseshield.tables.table import Table, shown
 
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"]
-_ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
+ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
 _POINT_DECIMAL = r"^[-+]?([1-9][0-9]{0,2}(,[0-9]{3})+|[0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?$"
 _COMMA_DECIMAL = r"^[-+]?([1-9][0-9]{0,2}(\.[0-9]{3})+|[0-9]*)(,[0-9]+)?([eE][-+]?[0-9]+)?$"
@@ -19,7 +19,7 @@ def to_ids(table: Table, column: str) -> pl.Series:
     if ids.has_nulls():
         table.reject(ids.is_null(), column, "is empty; give an id, or remove the row if it is a total or a note")
     worth_a_search = not table.notes.get((column, "rounded")) and "+" in ids.str.join("").item()
-    if worth_a_search and (rounded := ids.str.contains(_ROUNDED_ID)).any():
+    if worth_a_search and (rounded := ids.str.contains(ROUNDED_ID)).any():
         table.notes[column, "rounded"] = True
         row = rounded.arg_true()[0]
         logging.getLogger(__name__).warning(

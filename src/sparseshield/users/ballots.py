@@ -11,7 +11,7 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.inputs import Input, find_inputs
 from sparseshield.tables import Table, plain_name, read_table, shown, to_ids
-from sparseshield.tables.cells import without_missing
+from sparseshield.tables.cells import ROUNDED_ID, without_missing
 from sparseshield.users.sheets import ID_PREFIX
 from sparseshield.users.user_tables import as_frame
 
@@ -27,7 +27,6 @@ _HATEFUL = ("hateful", "hate", "yes", "y", "true", "1", "1.0", "1,0")
 _NORMAL = ("normal", "not hateful", "no", "n", "false", "0", "0.0", "0,0")
 _MEANINGS = dict.fromkeys(_HATEFUL, True) | dict.fromkeys(_NORMAL, False)
 _ABSTENTIONS = ("unsure", "not sure", "skip", "other", "?")
-_ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
 
 
 def read_votes(sources: VoteSource) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -67,7 +66,7 @@ def _tables(sources: VoteSource) -> list[Table]:
 
 def _with_users(table: Table) -> Table:
     column = table.require(_USER_NAMES, "give the columns user and vote")
-    rounded = table.frame[column].str.contains(_ROUNDED_ID).fill_null(False)
+    rounded = table.frame[column].str.contains(ROUNDED_ID).fill_null(False)
     table.reject(rounded, column, "was rounded by a spreadsheet, so its user is lost; save ids as text")
     users = to_ids(table, column)
     users = users.str.strip_prefix(ID_PREFIX)

@@ -14,7 +14,7 @@ from sparseshield.graph.core import Graph
 from sparseshield.graph.network import Mask
 from sparseshield.tables import Table, shown
 from sparseshield.users.models.neighbours import Matrix, Neighbours
-from sparseshield.users.reposts import GraphSource, as_graph
+from sparseshield.users.reposts import GraphSource, as_graph, places_in
 from sparseshield.users.user_tables import UserTable, name_of, read_features_and_labels
 
 Rows = NDArray[np.int64]
@@ -115,7 +115,7 @@ def join(
         _log.warning("%s: %d of the graph's %d users have no row; their features are missing", file, bare, len(users))
     users = pl.concat([users, frame["user"].filter(~in_graph).sort()])
     values = np.full((len(users), frame.width - 1), np.nan, np.float32)
-    rows = rows_of(users, frame["user"]).to_numpy()
+    rows = places_in(users, frame["user"]).to_numpy()
     for start in range(0, len(frame) * (frame.width > 1), 1 << 13):
         values[rows[start : start + (1 << 13)]] = frame[start : start + (1 << 13), 1:].to_numpy()
     data = Dataset(graph, users, frame.columns[1:], values, file)
@@ -123,11 +123,6 @@ def join(
         return data, Labelled(np.empty(0, np.int64), np.empty(0, np.bool_))
     labelled = _labelled(users, table)
     return _without_the_label(data, labelled, table.frame.columns[1]), labelled
-
-
-def rows_of(users: pl.Series, wanted: pl.Series) -> pl.Series:
-    """Null for a stranger."""
-    return wanted.replace_strict(users, pl.int_range(len(users), eager=True), default=None, return_dtype=pl.Int64)
 
 
 def check_classes(labelled: Labelled, least: int, need: str, file: str | None = None) -> None:
@@ -143,7 +138,7 @@ def check_classes(labelled: Labelled, least: int, need: str, file: str | None = 
 
 
 def _labelled(users: pl.Series, table: Table) -> Labelled:
-    rows = rows_of(users, table.frame["user"])
+    rows = places_in(users, table.frame["user"])
     others = f", nor are {rows.null_count() - 1:,} more" * (rows.null_count() > 1)
     table.reject(rows.is_null(), "user", f"is an unknown user: not in the graph or the features{others}")
     order = rows.arg_sort()

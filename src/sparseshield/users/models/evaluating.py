@@ -13,13 +13,14 @@ from sparseshield.detect.metrics import measure
 from sparseshield.errors import InputError, whole_number
 from sparseshield.graph.user_ids import as_ids
 from sparseshield.parallel import parallel_map, thread_count
-from sparseshield.users.models.dataset import Dataset, Labelled, check_classes, join, rows_of
+from sparseshield.users.models.dataset import Dataset, Labelled, check_classes, join
 from sparseshield.users.models.evaluation import MEASURES, Evaluation, Trial
 from sparseshield.users.models.folds import at_ratio, stratified
 from sparseshield.users.models.kinds import DEFAULT, load_kind, model_name
 from sparseshield.users.models.kinds.base import Base
-from sparseshield.users.models.settings import checked_seed, repeatable_sums
-from sparseshield.users.reposts import GraphSource
+from sparseshield.users.models.settings import repeatable_sums
+from sparseshield.users.options import at_least
+from sparseshield.users.reposts import GraphSource, places_in
 from sparseshield.users.user_tables import UserTable, name_of
 
 Splits = list[tuple[Labelled, Labelled]]
@@ -46,7 +47,7 @@ def evaluate(
     take the place of folds. A model sees every user's features and edges, and the training users' labels only.
     """
     started = time.perf_counter()
-    models, seed, threads = model_names(model), checked_seed(seed), thread_count(threads)
+    models, seed, threads = model_names(model), at_least(0, seed, "the seed"), thread_count(threads)
     data, labelled = join(graph, features, labels, label_column)
     chosen = [(name, data.with_feature_set(name)) for name in _several(feature_set, "feature set")]
     if splits is None:
@@ -102,7 +103,7 @@ def _several(names: str | Iterable[str], what: str) -> list[str]:
 def _given_splits(data: Dataset, labelled: Labelled, splits: Iterable[tuple[Iterable[Any], Iterable[Any]]]) -> Splits:
     def part(users: Iterable[Any]) -> Labelled:
         ids = pl.Series(as_ids(users), dtype=pl.String)
-        rows = rows_of(data.users, ids).fill_null(-1).to_numpy()
+        rows = places_in(data.users, ids).fill_null(-1).to_numpy()
         if len(strangers := np.flatnonzero(~np.isin(rows, labelled.rows))):
             raise InputError(f"user {ids[int(strangers[0])]!r} is in a split, but has no label")
         check_classes(chosen := labelled[np.isin(labelled.rows, rows)], 1, "", "a part of a split")

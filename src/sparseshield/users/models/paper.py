@@ -11,7 +11,7 @@ from sparseshield.users.models.dataset import join
 from sparseshield.users.models.evaluating import make_folds, model_names, trial
 from sparseshield.users.models.evaluation import Evaluation
 from sparseshield.users.models.kinds import DEFAULT
-from sparseshield.users.models.settings import checked_seed
+from sparseshield.users.options import at_least
 from sparseshield.users.reposts import as_graph
 
 PAPER_MODELS = ("boosting", "graphsage", DEFAULT)
@@ -33,7 +33,7 @@ def table2(
     It needs `users.edges`, and either the four `.content` files or `users_neighborhood_anon.csv`.
     """
     started = time.perf_counter()
-    models, seed, threads = model_names(model), checked_seed(seed), thread_count(threads)
+    models, seed, threads = model_names(model), at_least(0, seed, "the seed"), thread_count(threads)
     edges = _find(Path(folder), "users.edges")
     files = {
         (task, feature_set): _find(Path(folder), f"users_{word}_{suffix}.content", _WHOLE_TABLE)

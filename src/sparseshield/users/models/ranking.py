@@ -23,8 +23,9 @@ from sparseshield.users.models.kinds import DEFAULT, load_kind, model_name
 from sparseshield.users.models.kinds.base import Base
 from sparseshield.users.models.reasons import reasons
 from sparseshield.users.models.scaling import Arrays
-from sparseshield.users.models.settings import checked_seed, repeatable_sums
+from sparseshield.users.models.settings import repeatable_sums
 from sparseshield.users.models.storage import Saved, blaming, load_model, save_model
+from sparseshield.users.options import at_least
 from sparseshield.users.reposts import GraphSource
 from sparseshield.users.user_tables import UserTable, name_of
 
@@ -84,7 +85,7 @@ def rank(
     Risk estimates the chance of a harmful label, were the user drawn as the labelled ones were.
     """
     started = time.perf_counter()
-    seed, threads = checked_seed(seed), thread_count(threads)
+    seed, threads = at_least(0, seed, "the seed"), thread_count(threads)
     if load is not None:
         if labels is not None or save is not None or model is not None or label_column or feature_set != "all":
             raise InputError("a saved model is used as it is: give it no labels, model, feature set or place to save")

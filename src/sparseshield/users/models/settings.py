@@ -1,17 +1,9 @@
-"""What `evaluate` and `rank` both do before they start."""
+"""What makes `evaluate` and `rank` give the same figures on any number of threads."""
 
 from contextlib import AbstractContextManager
 from typing import Any
 
 from threadpoolctl import threadpool_limits
-
-from sparseshield.errors import InputError, whole_number
-
-
-def checked_seed(seed: int) -> int:
-    if whole_number(seed, "the seed") < 0:
-        raise InputError(f"the seed must not be negative, not {seed}")
-    return int(seed)
 
 
 def repeatable_sums() -> AbstractContextManager[Any]:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparseshield.errors import InputError
+from sparseshield.errors import missing_extra
 from sparseshield.graph.network import Floats, Mask, Offsets, frozen
 from sparseshield.jit import kernel
 from sparseshield.users.models.neighbours import Matrix
@@ -74,8 +74,7 @@ def grow(
     try:
         import lightgbm
     except ModuleNotFoundError as error:
-        remedy = "install the users extra: pip install '.[users]' in the sparseshield checkout"
-        raise InputError(f"training this model needs {error.name}; {remedy}") from error
+        raise missing_extra(f"training this model needs {error.name}", "users") from error
 
     settings = settings | {
         "objective": "binary",

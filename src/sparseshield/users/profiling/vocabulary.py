@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sparseshield.detect.training.vector_files import read_vectors
-from sparseshield.errors import InputError
+from sparseshield.errors import missing_extra
 from sparseshield.users.timelines import Timelines
 from sparseshield.users.words import words
 
@@ -26,8 +26,7 @@ def empath_categories() -> Categories:
     try:
         file = Path(str(distribution("empath").locate_file("empath/data/categories.tsv")))
     except PackageNotFoundError:
-        remedy = "install the users extra (pip install '.[users]' in the sparseshield checkout), or use --no-empath"
-        raise InputError(f"Empath's categories need the package empath; {remedy}") from None
+        raise missing_extra("without --no-empath, features need the package empath", "users") from None
     rows = (line.strip().split("\t") for line in file.read_text(encoding="utf-8").splitlines())
     return {name: sorted(set(terms)) for name, *terms in sorted(rows)}
 
