@@ -5,7 +5,7 @@ This module imports nothing heavy, so that a case's start-up is the library's ow
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class Case:
     command: str | None = None  # in which {0} is the input and {1} the folder
     load: Callable[[Path], Any] = Path  # is not timed
     peer: tuple[str, Callable[[Any], Callable[[], object]]] | None = None  # from the loaded input to the timed call
+    growth: int = 10  # of the work, at ten times the size
 
 
 def _graph(path: Path) -> Any:
@@ -36,6 +37,12 @@ def _texts(path: Path) -> list[str]:
     import polars as pl
 
     return pl.read_csv(path)["text"].to_list()
+
+
+@cache
+def _compact() -> Any:
+    """Loaded once, as its peer is."""
+    return ss.load_detector("compact")
 
 
 def _user_tables(folder: Path) -> tuple[Any, Path, Path]:
@@ -127,6 +134,7 @@ CASES = [
     _choosing("dava", "dense_core", 50_000, "edges"),
     _choosing("sparse-shield", "chain", 20_000, "users"),
     _choosing("sparse-shield", "dense_core", 50_000, "edges"),
+    _choosing("netshield", "social", 1000, "edges", growth=1000),  # the paper's dense baseline, cubic by design
     Case("smallest_budget", "social", 5000, "edges",
          lambda graph, _: ss.smallest_budget(graph, 0.1, [_SOURCE]), load=_graph),
     Case("simulate", "social", 100_000, "edges",
@@ -138,11 +146,11 @@ CASES = [
          "compare {0} --budgets 10 --draws 1 --out {1}"),
     Case("experiments, quick, with its page", "social", 2000, "edges",
          lambda path, out: ss.experiments(
-             {"a": ss.read_graph(path)}, generated=(), figures=[2, 5], quick=True, out=out),
-         "experiments {0} --generated none --figures 2,5 --quick --out {1}"),
+             {"a": ss.read_graph(path)}, generated=(), figures=[5, 8], quick=True, out=out),
+         "experiments {0} --generated none --figures 5,8 --quick --out {1}"),
     Case("load_detector", None, None, "", lambda *_: ss.load_detector()),
     Case("score, compact, long comments", "long_comments", 1000, "posts",
-         lambda texts, _: ss.load_detector("compact").score(texts), load=_texts,
+         lambda texts, _: _compact().score(texts), load=_texts,
          peer=("alt-profanity-check", _profanity_check)),
     Case("score, 20 ever longer comments", "longer_comments", 15, "sentences",
          lambda texts, _: ss.load_detector().score(texts), load=_texts),

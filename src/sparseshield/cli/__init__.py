@@ -1,5 +1,6 @@
 """The command line. Each command parses and prints, and imports the library only when it runs."""
 
+import gc
 import logging
 import sys
 from contextlib import nullcontext
@@ -49,3 +50,5 @@ def main() -> None:
     except (InputError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # else leaving spends up to a third of a second on collecting what the libraries loaded

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from sparseshield.posts.details import Details
+from sparseshield.tables.constants import empty_frame
 
 KINDS = ("repost", "quote", "reply", "like", "mention")
 
@@ -54,9 +55,9 @@ class PostBatch:
     Change one frame with `dataclasses.replace`, which keeps the others.
     """
 
-    posts: pl.DataFrame = field(default_factory=POSTS.to_frame)
-    interactions: pl.DataFrame = field(default_factory=INTERACTIONS.to_frame)
-    removals: pl.DataFrame = field(default_factory=REMOVALS.to_frame)
+    posts: pl.DataFrame = field(default_factory=lambda: empty_frame(POSTS))
+    interactions: pl.DataFrame = field(default_factory=lambda: empty_frame(INTERACTIONS))
+    removals: pl.DataFrame = field(default_factory=lambda: empty_frame(REMOVALS))
     details: Details | None = None  # where they were asked for, and the format has any; merging leaves them out
 
     def compacted(self, names: pl.Categories) -> "PostBatch":

@@ -24,7 +24,7 @@ _TEXT_KEYS = frozenset(_NAMES["text"] + _NAMES["title"]) - {"post"}
 _KNOWN_KEYS = frozenset(name for names in _NAMES.values() for name in names) | {"linkid", "day"}
 _EXPECTED = Expected(_KNOWN_KEYS, _TEXT_KEYS, True, 1)
 _DELETIONS, _ACCOUNTS = {"delete", "deleted"}, {"account", "user"}  # as kinds
-_MOST_SHAPES, _MOST_TABLES, _MOST_KEYS = 1000, 100, 200
+_MOST_SHAPES, _MOST_TABLES, _MOST_KEYS, _LONGEST_KEY = 1000, 100, 200, 1000
 _REMEDY = "not a known event: a post needs author and text, and an interaction needs user, kind and post"
 _DELETION_REMEDY = 'a deletion gives the "id" of a post, repost or like, or an "account" alone'
 
@@ -34,7 +34,7 @@ class Spelling:
 
     def __init__(self, keys: Keys) -> None:
         names = {key: plain_name(key) for key in keys}
-        self.known = [key for key in keys if names[key] in _KNOWN_KEYS]
+        self.known = [key for key in keys if names[key] in _KNOWN_KEYS and len(key) <= _LONGEST_KEY]
         self.texts = [key for key in self.known if names[key] in _TEXT_KEYS]
         self.keys = {
             role: [key for name in usual for key in self.known if names[key] == name] for role, usual in _NAMES.items()
@@ -42,6 +42,13 @@ class Spelling:
 
     def value(self, event: Event, role: str) -> Any:
         return next((event[key] for key in self.keys[role] if key in event), None)
+
+
+@lru_cache(_MOST_SHAPES)  # across messages, since a forum may send one event in each
+def _roles_of_keys(keys: Keys, post_is_text: bool, name: str) -> Roles | None:
+    kinds = () if post_is_text else Spelling(keys).keys["kind"]
+    sample = {key: "like" if key in kinds else "x" for key in keys}
+    return find_roles(table_of({1: sample}, keys, name, _EXPECTED), {}) if keys else None
 
 
 @dataclass
@@ -90,7 +97,7 @@ class Objects:
         if not event.keys() & spelling.texts and (post is None or not is_act):  # a post may have no words
             event |= dict.fromkeys(spelling.texts[:1])
         shape = tuple(event), not is_act and " " in str(post)
-        roles = self._roles_of(shape, spelling)
+        roles = self._roles_of(shape)
         if kinds & _DELETIONS or (is_deleted and "deleted" not in (roles or ())):
             self._file.skip(line, _DELETION_REMEDY)
         elif not roles:
@@ -129,12 +136,10 @@ class Objects:
         self._removals.append((None, name, None) if is_account or kinds & _ACCOUNTS else (name, None, None))
         return True
 
-    def _roles_of(self, shape: tuple[Keys, bool], spelling: Spelling) -> Roles | None:
+    def _roles_of(self, shape: tuple[Keys, bool]) -> Roles | None:
         if shape not in self._roles:
             self._check(len(self._roles), _MOST_SHAPES)
-            (keys, post_is_text), name = shape, self._file.name
-            sample = {key: "like" if key in spelling.keys["kind"] and not post_is_text else "x" for key in keys}
-            self._roles[shape] = find_roles(table_of({1: sample}, keys, name, _EXPECTED), {}) if keys else None
+            self._roles[shape] = _roles_of_keys(*shape, self._file.name)
         return self._roles[shape]
 
     def _place(self, shape: tuple[Keys, bool], roles: Roles, first: int) -> int:

@@ -8,7 +8,9 @@ import polars as pl
 
 from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
 from sparseshield.posts.details import ACCOUNT_EVENTS, LINKS, PROFILES, Details
+from sparseshield.tables.constants import constant, empty_frame
 
+_FEW_ROWS = 2000  # below this, Python is done before a Polars query has started
 _BRIEF = ("id", "source", "target", "post", "via", "time")
 _FULL = ("id", "kind", "source", "target", "post", "passes_on", "time", "language")
 
@@ -94,7 +96,8 @@ class Rows:
 
 def primary_languages(tags: pl.Series) -> pl.Series:
     """`en` for `en-GB`; null for an empty or undetermined language."""
-    codes = {tag: tag.partition("-")[0].lower() for tag in tags.unique().drop_nulls()}
+    distinct = set(tags.to_list()) if len(tags) < _FEW_ROWS else tags.unique()
+    codes = {tag: tag.partition("-")[0].lower() for tag in distinct if tag is not None}
     changes = {tag: None if code in ("", "und") else code for tag, code in codes.items()}
     return tags if all(tag == code for tag, code in changes.items()) else tags.replace(changes)
 
@@ -104,7 +107,7 @@ def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.Da
     present = frame.to_dict() | given
     return pl.DataFrame(
         {
-            name: present[name] if name in present else pl.Series(dtype=dtype).clear(frame.height)
+            name: present[name] if name in present else constant(None, dtype, frame.height)
             for name, dtype in schema.items()
         }
     )
@@ -112,10 +115,10 @@ def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.Da
 
 def _drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
     if not values:
-        return schema.to_frame()
+        return empty_frame(schema)
     columns = {name: pl.Series(values[at :: len(names)], dtype=schema[name]) for at, name in enumerate(names) if name}
     for name, value in constants.items():
-        columns[name] = pl.Series([value], dtype=schema[name]).new_from_index(0, len(values) // len(names))
+        columns[name] = constant(value, schema[name], len(values) // len(names))
     if "language" in columns:
         columns["language"] = primary_languages(columns["language"])
     values.clear()

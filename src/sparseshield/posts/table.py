@@ -24,10 +24,12 @@ from sparseshield.posts.formats.reddit import NOT_USERS, UNKNOWN_TEXTS
 from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
 from sparseshield.posts.rows import conform, primary_languages
 from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
-from sparseshield.tables.cells import without_missing
+from sparseshield.tables.cells import blanked, without_missing
+from sparseshield.tables.constants import constant, empty_frame
 
 _TEXT_ROLES = ("text", "title")
 _LINK_ROLES = ("source", "post", "via", *REFERENCES.values(), *(f"{role}_user" for role in REFERENCES.values()))
+_NOT_USERS = list(NOT_USERS)
 _PRIVATE = ("private", "direct", "limited", "followers", "specified")
 _RETWEET = r"(?s)^RT @\w+: (.+)"
 _BINARY = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -78,11 +80,15 @@ def decode_tables(roles: Roles, tables: Iterable[Table], name: str, log: ReadLog
     for table in tables:
         file.events += table.frame.height
         rows = _by_role(_complete_rows(table, roles, file), roles)
-        is_user = ~rows["author" if of_posts else "target"].is_in(list(NOT_USERS))
-        log.ignored["posts by deleted accounts or AutoModerator"] += int((~is_user).sum())
-        is_private = rows["visibility"].str.to_lowercase().is_in(_PRIVATE).fill_null(False)
-        log.ignored["private and direct posts"] += int((is_user & is_private).sum())
-        rows = rows.filter(is_user & ~is_private)
+        ignored = {
+            "posts by deleted accounts or AutoModerator": pl.col("author" if of_posts else "target").is_in(_NOT_USERS)
+        }
+        if "visibility" in roles:
+            ignored["private and direct posts"] = pl.col.visibility.str.to_lowercase().is_in(_PRIVATE)
+        for cause, is_ignored in ignored.items():
+            kept = rows.remove(is_ignored)
+            log.ignored[cause] += rows.height - kept.height
+            rows = kept
         yield _from_posts(rows, table, text=text) if of_posts else _from_interactions(rows, log)
     file.warn()
 
@@ -111,7 +117,7 @@ def _open(
 
 def _complete_rows(table: Table, roles: Roles, file: FileLog) -> Table:
     for role in ("author", "target", "kind"):
-        if role in roles and (role != "kind" or "target" in roles):
+        if role in roles and (role != "kind" or "target" in roles) and table.frame[roles[role]].has_nulls():
             is_empty = table.frame[roles[role]].is_null()
             for line in table.lines.filter(is_empty):
                 file.skip(line, f"no {role}")
@@ -125,12 +131,13 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
 
     def cells(role: str) -> pl.Series:
         if role not in roles:
-            return pl.Series(dtype=pl.Int64 if role in ("time", "edited") else pl.String).clear(table.frame.height)
+            return constant(None, pl.Int64() if role in ("time", "edited") else pl.String(), table.frame.height)
         if role in ("time", "edited"):
             return to_times(table, roles[role])
         column = table.frame[roles[role]]
         if role in ("id", "author", "target", *_LINK_ROLES):
-            to_ids(table.filter(column.is_not_null()), roles[role])  # warns of rounded ids
+            filled = table.filter(column.is_not_null()) if column.has_nulls() else table
+            to_ids(filled, roles[role])  # warns of rounded ids
         if role in _LINK_ROLES and role != "source":
             column = without_missing(column)
             own = roles.get("author" if role.endswith("_user") else "id")
@@ -138,7 +145,7 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
                 column = column.str.replace(r"^([0-9]{1,15})\.0$", "$1")  # pandas makes floats of a column with gaps
         if role == "language":
             column = primary_languages(column)
-        return column.set(column.is_in(list(NOT_USERS)).fill_null(False), None) if role in _LINK_ROLES else column
+        return blanked(column, column.is_in(_NOT_USERS)) if role in _LINK_ROLES else column
 
     return pl.DataFrame({role: cells(role) for role in USUAL_NAMES})
 
@@ -149,7 +156,10 @@ def _made_up_id(*parts: str) -> pl.Expr:
 
 
 def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
-    post = pl.col.id.fill_null(_made_up_id("author", "time", *_TEXT_ROLES, *_LINK_ROLES))
+    """Columns that are all null are passed over, since each query costs a single live event a millisecond."""
+    post = pl.col("id")
+    if rows["id"].has_nulls():
+        post = post.fill_null(_made_up_id("author", "time", *_TEXT_ROLES, *_LINK_ROLES))
     has_reddit_parents = table.find(["link_id"]) or rows["reply_to"].str.contains("^t[13]_").any()
     if prefix := "t1_" if has_reddit_parents else "t3_" if table.find(["selftext"]) else None:
         post = pl.when(post.str.contains("_")).then(post).otherwise(prefix + post)  # as Reddit's parents are named
@@ -167,12 +177,17 @@ def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
             )
         )
         for kind, role in REFERENCES.items()
+        if rows[role].count() or rows[f"{role}_user"].count()
     ]
-    deleted = rows.filter(~pl.col.deleted.str.strip_chars().str.contains(f"^(?:{NOT_DELETED.pattern})$"))
-    posts = pl.concat([conform(rows.filter(~links["repost"]), POSTS), _retweeted(rows)])
+    posts, removals = conform(rows, POSTS), empty_frame(REMOVALS)
+    if rows["repost_of"].count() or rows["repost_of_user"].count():
+        posts = pl.concat([conform(rows.filter(~links["repost"]), POSTS), _retweeted(rows)])
+    if rows["deleted"].count():
+        is_kept = pl.col.deleted.str.strip_chars().str.contains(f"^(?:{NOT_DELETED.pattern})$")
+        removals = conform(rows.filter(~is_kept), REMOVALS)
     if not text:
         posts = posts.with_columns(text=pl.lit(None, pl.String))
-    return PostBatch(posts, pl.concat(interactions), conform(deleted, REMOVALS))
+    return PostBatch(posts, pl.concat(interactions or [empty_frame(INTERACTIONS)]), removals)
 
 
 def _retweeted(rows: pl.DataFrame) -> pl.DataFrame:

@@ -47,7 +47,12 @@ def to_numbers(table: Table, column: str, *, required: bool = False) -> pl.Serie
 
 def without_missing(cells: pl.Series) -> pl.Series:
     bare = cells.str.strip_chars()
-    return bare.set(bare.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+    return blanked(bare, bare.str.to_lowercase().is_in(_MISSING))
+
+
+def blanked(cells: pl.Series, mask: pl.Series) -> pl.Series:
+    """With null where the mask is true."""
+    return cells.set(mask.fill_null(False), None) if mask.any() else cells
 
 
 def _spelled_numbers(table: Table, column: str, cells: pl.Series) -> pl.Series:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from sparseshield.tables.cells import without_missing
+from sparseshield.tables.cells import blanked, without_missing
+from sparseshield.tables.constants import constant
 from sparseshield.tables.table import Table
 
 _REMEDY = "write times like 2024-01-31 18:00:00"
@@ -68,8 +69,8 @@ def _with_both_halves(table: Table, column: str) -> Table:
 def _from_unix(table: Table, column: str, cells: pl.Series) -> pl.Series:
     whole = cells.cast(pl.Int64, strict=False)
     number = whole.cast(pl.Float64)
-    if whole.null_count() > cells.null_count():
-        number = cells.set(~cells.str.contains(_UNIX).fill_null(True), None).str.replace(",", ".").cast(pl.Float64)
+    if whole.null_count() > cells.null_count() and (is_unix := cells.str.contains(_UNIX)).any():
+        number = blanked(cells, ~is_unix).str.replace(",", ".").cast(pl.Float64)
     if not number.count():
         return whole
     if not table.notes.get((column, "unix")):
@@ -98,7 +99,7 @@ def _from_spellings(table: Table, column: str, cells: pl.Series) -> pl.Series:
     for pattern, replacement in _RESPELLINGS:
         cells = cells.str.replace_all(pattern, replacement)
     cells = _year_first(table, column, cells)
-    times = pl.Series(dtype=pl.Int64).clear(len(cells))
+    times = constant(None, pl.Int64(), len(cells))
     while (left := cells.filter(times.is_null()).drop_nulls()).len():
         spelling = next((spelling for spelling in _FORMATS if _parsed(left[:1], spelling).count()), None)
         if spelling is None:
@@ -122,4 +123,4 @@ def _year_first(table: Table, column: str, cells: pl.Series) -> pl.Series:
 
 def _parsed(cells: pl.Series, spelling: str) -> pl.Series:
     times = cells.str.to_datetime(spelling, time_unit="us", strict=False)
-    return times.dt.epoch("us").set((times.dt.year() < 1000).fill_null(False), None)  # %Y also accepts two digits
+    return blanked(times.to_physical(), times.dt.year() < 1000)  # %Y also accepts two digits
