@@ -30,7 +30,7 @@ PAPER = {
 }
 # What one core can do in minutes: one short epoch, with smaller batches and larger steps to make up for it.
 # The sizes are the posts to train on and to test on, drawn at random.
-REDUCED_SIZES = {"bert": (1600, 2000), "roberta": (1000, 1000), "xlm-roberta": (1000, 1000)}
+REDUCED_SIZES = {"bert": (1600, 2000), "roberta": (3200, 2000), "xlm-roberta": (3200, 2000)}
 REDUCED = {"epochs": 1, "batch_size": 16, "learning_rate": 4e-5, "validation_share": 0.05}
 
 

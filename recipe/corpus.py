@@ -22,6 +22,12 @@ _GROUPS = (
 )
 _VALIDATION_SHARE = 20  # one post in twenty
 
+WRITTEN_BY_EXPERTS = pl.col("source").is_in(["dynahate", "hatemoji"])
+IS_FOUND = ~WRITTEN_BY_EXPERTS & ~pl.col("source").str.starts_with("generated")  # not written to teach a model
+# What the networks learn. Written examples name a group as often in kindness as in hate, and found posts do not, so
+# the third output, which learns from found posts alone, ranks those better.
+TARGETS = (pl.col("hate"), pl.col("offensive"), pl.when(IS_FOUND).then("hate").alias("found_hate"))
+
 
 def training_posts(data: Path) -> pl.DataFrame:
     """Every usable training post, once, with its cleaned `words` and whether it is held out for `validation`."""
@@ -131,7 +137,7 @@ def _davidson(data: Path) -> pl.DataFrame:
     table = davidson(data).filter(~pl.col("test"))
     return table.with_columns(
         text="tweet",
-        hate=pl.when(pl.col("class") == 0).then(pl.col("hate_speech") / pl.col("count")).otherwise(0),
+        hate=pl.col("hate_speech") / pl.col("count"),
         offensive=1 - pl.col("neither") / pl.col("count"),
     )
 

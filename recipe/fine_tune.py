@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import torch
+from corpus import TARGETS, WRITTEN_BY_EXPERTS
 from network import BASE, Reader
 from tokenizers import Tokenizer
 
@@ -13,13 +14,11 @@ from sparseshield.detect.training.steps import Trainer
 LEARNING_RATE = 1.2e-4
 BATCH_SIZE = 32
 _WARM_UP_STEPS = 100
-_OFFENSIVE_WEIGHT = 0.4
-# Two cores cannot read everything, so the first pass takes the shorter posts, and this many from each source.
+_TARGET_WEIGHTS = (1, 0.4, 0.5)
+# One core cannot read everything, so a broad pass takes the shorter posts, and at most this many from each source.
 _MOST_TOKENS = 72
-_FIRST_PASS = {"goemotions": 7000, "davidson": 5000, "hatexplain": 7000, "mhs": 9000, "edos": 6000}
-_FIRST_PASS_POSTS, _LATER_PASS_POSTS = 41_920, 18_000
+_QUOTAS = {"goemotions": 7000, "davidson": 5000, "hatexplain": 7000, "mhs": 9000, "edos": 6000}
 _FROZEN_LAYERS = 2  # after the first pass, which saves a quarter of the work
-_WRITTEN_BY_EXPERTS = ["dynahate", "hatemoji"]
 
 
 def start(checkpoint: Path) -> Trainer:
@@ -35,14 +34,16 @@ def with_tokens(posts: pl.DataFrame) -> pl.DataFrame:
     return posts.with_columns(tokens=pl.Series([tokenizer.encode(words).ids for words in posts["words"]]))
 
 
-def first_pass(posts: pl.DataFrame) -> pl.DataFrame:
+def broad_pass(posts: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
+    """Posts of every source, and first those that the teacher has labelled."""
     posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _MOST_TOKENS)
     rank = pl.int_range(pl.len()).over("source")
-    quota = pl.col("source").replace_strict(_FIRST_PASS, default=len(posts))
-    return shuffled(shuffled(posts).filter(rank < quota)).head(_FIRST_PASS_POSTS)
+    quota = pl.col("source").replace_strict(_QUOTAS, default=len(posts))
+    taught_first = shuffled(posts, seed).sort("taught", descending=True, maintain_order=True)
+    return shuffled(taught_first.filter(rank < quota), seed).head(count)
 
 
-def later_pass(posts: pl.DataFrame, errors: pl.DataFrame, suspicion: pl.Series, seed: int) -> pl.DataFrame:
+def hard_pass(posts: pl.DataFrame, errors: pl.DataFrame, suspicion: pl.Series, count: int, seed: int) -> pl.DataFrame:
     """Posts that the network got wrong or has not seen, the latter by how hard the compact model finds them.
 
     `errors` has the latest `error` for each `text` seen. `suspicion` is the compact model's hate score for each post.
@@ -56,31 +57,31 @@ def later_pass(posts: pl.DataFrame, errors: pl.DataFrame, suspicion: pl.Series, 
     by_crowds = (
         pl.when(error.is_null()).then(0.03 + 0.7 * pl.col("doubt")).otherwise(0.01 + 0.2 * error * (error < 0.8))
     )
-    weight = pl.when(pl.col("source").is_in(_WRITTEN_BY_EXPERTS)).then(by_experts).otherwise(by_crowds)
+    weight = pl.when(WRITTEN_BY_EXPERTS).then(by_experts).otherwise(by_crowds)
     weights = posts.select(weight).to_series().cast(pl.Float64).to_numpy()
-    chosen = random.choice(len(posts), _LATER_PASS_POSTS, replace=False, p=weights / weights.sum())
+    chosen = random.choice(len(posts), count, replace=False, p=weights / weights.sum())
     return posts[chosen].drop("doubt", "error")
 
 
-def shuffled(posts: pl.DataFrame) -> pl.DataFrame:
-    return posts[np.random.default_rng(0).permutation(len(posts))]
+def shuffled(posts: pl.DataFrame, seed: int) -> pl.DataFrame:
+    return posts[np.random.default_rng(seed).permutation(len(posts))]
 
 
-def train(trainer: Trainer, posts: pl.DataFrame, rates: tuple[float, float]) -> None:
+def train(trainer: Trainer, posts: pl.DataFrame, rates: tuple[float, float], *, warm_up: bool) -> None:
     """One pass, with the learning rate moving between two shares of its peak. Notes each post's hate error."""
     trainer.network.layers[:_FROZEN_LAYERS].requires_grad_(trainer.epoch == 0)
-    targets = posts.select("hate", "offensive").to_torch(dtype=pl.Float32)
+    targets = posts.select(TARGETS).to_torch(dtype=pl.Float32)
     errors = trainer.notes.setdefault(f"errors {trainer.epoch}", torch.zeros(len(posts)))
     batches = [slice(first, first + BATCH_SIZE) for first in range(0, len(posts), BATCH_SIZE)]
 
     def loss(rows: slice) -> torch.Tensor:
         logits = trainer.network(*map(torch.tensor, posts["tokens"][rows].to_list()))
         errors[rows] = (logits[:, 0].detach().sigmoid() - targets[rows, 0]).abs().nan_to_num()
-        weights = ~targets[rows].isnan() * torch.tensor([1, _OFFENSIVE_WEIGHT])
+        weights = ~targets[rows].isnan() * torch.tensor(_TARGET_WEIGHTS)
         return torch.nn.functional.binary_cross_entropy_with_logits(logits, targets[rows].nan_to_num(), weights)
 
     def learning_rate(step: int) -> float:
-        warmth = min(1, (step + 1) / _WARM_UP_STEPS) if trainer.epoch == 0 else 1
+        warmth = min(1, (step + 1) / _WARM_UP_STEPS) if warm_up else 1
         return LEARNING_RATE * warmth * float(np.interp(step, (0, len(batches)), rates))
 
     trainer.run_epoch(batches, loss, learning_rate, seed=0)

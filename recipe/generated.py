@@ -32,6 +32,18 @@ _FREE_MIX = (
     ("free counter", _PROTECTED, 0, None, 2200),
     ("free hostile", _OTHERS, 0, 0.9, 900),
 )
+_FORUM_MIX = (
+    ("ideology", _PROTECTED, 1, 0.9, 3500),
+    ("slurred", _PROTECTED, 1, 1, 2200),
+    ("about slurs", _PROTECTED, 0, None, 600),
+    ("asking", _PROTECTED, 1, 0.9, 2200),
+    ("asking", _OTHERS, 0, 0.7, 400),
+    ("asking kindly", _PROTECTED, 0, 0.05, 1300),
+    ("political insult", _OTHERS, 0, 0.9, 1200),
+    ("politics", _OTHERS, 0, 0.05, 400),
+    ("greeting", _OTHERS, 0, 0, 400),
+)
+MIXES = (_MIX, _FREE_MIX, _FORUM_MIX)
 _SCHEMA = {"text": pl.String, "hate": pl.Float32, "offensive": pl.Float32, "source": pl.String}
 _SHARED_RUN = 5  # a generated post that has this many words in a row in common with a test suite is dropped
 
@@ -67,13 +79,14 @@ class Grammar:
         return text
 
 
-def generated_posts(real: pl.DataFrame, data: Path, *, seed: int, free: bool = True) -> pl.DataFrame:
+def generated_posts(real: pl.DataFrame, data: Path, *, seed: int, mix_count: int = 2) -> pl.DataFrame:
     """Sentences from the grammar, and `real` training posts quoted, buried in harmless text or misspelt."""
     grammar = Grammar(seed)
     draw, chance = grammar.draw, grammar.random
     rows = [
         (draw(rule, target), hate, offensive, f"generated {rule}")
-        for rule, target, hate, offensive, count in _MIX + _FREE_MIX * free
+        for mix in MIXES[:mix_count]
+        for rule, target, hate, offensive, count in mix
         for _ in range(count)
     ]
     brief = real.filter(pl.col("words").str.len_bytes().is_between(15, 80), source="dynahate")

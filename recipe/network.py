@@ -1,4 +1,4 @@
-"""MiniLM with two outputs, arranged to waste no arithmetic on a CPU."""
+"""MiniLM with three outputs, arranged to waste no arithmetic on a CPU."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Reader(nn.Module):
-    """Logits of hate and of offence. There is no padding and no dropout, and the last layer computes one token."""
+    """Logits of `corpus.TARGETS`. There is no padding and no dropout, and the last layer computes one token."""
 
     def __init__(self, base: str = BASE) -> None:
         super().__init__()
@@ -19,7 +19,7 @@ class Reader(nn.Module):
         )
         self.embeddings, self.layers = bert.embeddings.requires_grad_(False), bert.encoder.layer
         self.heads = bert.config.num_attention_heads
-        self.output = nn.Linear(bert.config.hidden_size, 2)
+        self.output = nn.Linear(bert.config.hidden_size, 3)
 
     def forward(self, *posts: Tensor) -> Tensor:
         """One row of logits for each tensor of token ids."""

@@ -23,7 +23,8 @@ _COMMON_WORDS = 6000
 
 
 def train_compact(data: Path, folder: Path) -> None:
-    real = training_posts(data)
+    is_outvoted = (pl.col("source") == "davidson") & (pl.col("hate") < 0.5)  # n-grams would blame the swear words
+    real = training_posts(data).with_columns(hate=pl.when(is_outvoted).then(0).otherwise("hate"))
     learnt_from = real.filter(~pl.col("validation"))
     generated = [generated_posts(learnt_from, data, seed=seed) for seed in (0, 1)]
     posts = pl.concat([real, *generated], how="diagonal").filter(pl.col("source") != "generated foreign")

@@ -1,135 +1,108 @@
-"""Train the default detector's second stage: `python recipe/train_default.py ../shared/data/text`.
+"""Train the default detector's networks: `python recipe/train_default.py ../shared/data/text`.
 
-Run `train_compact.py` first. This takes over an hour on one core, and resumes when it is run again.
+Run `train_compact.py` first. This takes about two hours on one core, and resumes when it is run again.
 """
 
 import argparse
 import logging
+from copy import deepcopy
 from pathlib import Path
+from typing import NamedTuple
 
 import fine_tune
-import numpy as np
 import polars as pl
-from corpus import threshold_tweets, training_posts
-from export import export
+import teacher
+from assemble import assemble, known_words
+from corpus import training_posts
+from export import export, export_tokenizer
 from generated import generated_posts
-from network import BASE, Reader
-from tokenizers import Tokenizer
-from train_compact import round_threshold, word_counts
+from network import Reader
+from skimmer import Skimmer, piece_vectors, train_skimmer
 
 from sparseshield.detect import load_detector
-from sparseshield.detect.features import GROUP_WORDS
-from sparseshield.detect.folder import save_detector
-from sparseshield.detect.kinds import two_stage
 from sparseshield.detect.loading import MODELS
+from sparseshield.detect.rereading import NETWORK, SKIMMER, TOKENIZER
 from sparseshield.detect.respelling import Respeller
-from sparseshield.detect.training.linear import calibrate
-
-# For each pass, the learning rate at its start and end, as shares of the peak.
-PASSES = ((1, 0.84), (0.84, 0.75), (0.75, 0.4), (0.5, 0.35), (0.35, 0))
-_GENERATED_IN_A_PASS = 12_000
-# Shares of ordinary tweets that are reread for their hate score and for their offensive score. They set the speed.
-REREAD_SHARES = (0.06, 0.04)
-CUED_LIMIT = -2.5
-# The threshold flags at most these shares of ordinary tweets, and of tweets that are offensive but not hateful.
-FALSE_FLAG_RATES = (0.003, 0.04)
 
 
-def known_words(real: pl.DataFrame) -> dict[str, int]:
-    """Words that are not misspellings: those seen four times in training, and those that the tokenizer has whole."""
-    counts = word_counts(real.filter(~pl.col("validation"))).filter(pl.col("count") >= 4)
-    whole = sorted(word for word in Tokenizer.from_pretrained(BASE).get_vocab() if word.isascii() and word.isalpha())
-    return dict.fromkeys(whole, 4) | dict(counts.iter_rows())
+class Pass(NamedTuple):
+    is_broad: bool  # else it is drawn towards the posts that the reader got wrong
+    real: int
+    generated: int
+    mix_count: int
+    rates: tuple[float, float]  # of learning, at its start and end, as shares of the peak
 
 
-def group_cues(known: dict[str, int]) -> list[str]:
-    """The names of groups: whole, inside a longer word, and with a letter swapped, dropped or set apart."""
-    names = {stem + ending for stem in GROUP_WORDS.split() for ending in ("", "s")}
-    cuts = [(name[:at], name[at], name[at + 1 :]) for name in names if len(name) > 4 for at in range(1, len(name) - 1)]
-    misspelt = {
-        spelling
-        for head, letter, tail in cuts
-        for spelling in (head + tail[0] + letter + tail[1:], head + tail, f"{head} {letter}{tail}")
-    }
-    inside = {stem for stem in GROUP_WORDS.split() if len(stem) > 4} - {"trans"}
-    return sorted(inside | {f" {word} " for word in names | (misspelt - set(known))})
+PASSES = (
+    Pass(True, 41_920, 0, 1, (1, 0.84)),
+    Pass(False, 18_000, 12_000, 1, (0.84, 0.75)),
+    Pass(False, 18_000, 12_000, 1, (0.75, 0.4)),
+    Pass(False, 18_000, 12_000, 2, (0.5, 0.35)),
+    Pass(False, 18_000, 12_000, 2, (0.35, 0)),
+    Pass(True, 76_000, 12_000, 3, (0.9, 0.75)),
+    Pass(False, 24_000, 8000, 3, (0.75, 0.6)),
+    Pass(True, 64_000, 12_000, 3, (0.6, 0.3)),
+    Pass(False, 24_000, 8000, 3, (0.3, 0.15)),
+    Pass(False, 24_000, 8000, 3, (0.15, 0)),
+)
+# The later passes overfit, so the reader is a mean of its weights before them and after, which beats both.
+_EARLY_PASSES, _LATE_SHARE = 5, 0.4
+_SKIMMED_GENERATED = 20_000
 
 
-def fine_tuned(real: pl.DataFrame, data: Path, work: Path, pass_count: int = len(PASSES)) -> Reader:
-    """The first pass reads real posts. Each later one reads the hard ones, among freshly generated examples."""
-    trainer, respeller = fine_tune.start(work / "reader.pt"), Respeller(known_words(real))
+def respelt(posts: pl.DataFrame, words: dict[str, int]) -> pl.DataFrame:
+    return fine_tune.with_tokens(posts.with_columns(words=pl.Series(map(Respeller(words).respell, posts["words"]))))
 
-    def respelt(posts: pl.DataFrame) -> pl.DataFrame:
-        return fine_tune.with_tokens(posts.with_columns(words=pl.Series(map(respeller.respell, posts["words"]))))
 
+def fine_tuned(real: pl.DataFrame, data: Path, work: Path) -> Reader:
+    """Each pass reads real posts among freshly generated examples."""
+    trainer, words = fine_tune.start(work / "reader.pt"), known_words(real)
     errors = pl.DataFrame(schema={"text": pl.String, "error": pl.Float32})
-    for number, rates in enumerate(PASSES[:pass_count]):
+    for number, this in enumerate(PASSES):
         plan = work / f"pass{number + 1}.parquet"
         if not plan.exists():
-            if number == 0:
-                posts = fine_tune.first_pass(real)
+            if this.is_broad:
+                chosen = fine_tune.broad_pass(real, this.real, seed=number)
             else:
                 suspicion = pl.Series(load_detector("compact").score(real["text"]).hate)
-                hard = fine_tune.later_pass(real, errors, suspicion, seed=number)
-                generated = generated_posts(real.filter(~pl.col("validation")), data, seed=number, free=number >= 3)
-                generated = fine_tune.shuffled(generated).head(_GENERATED_IN_A_PASS)
-                posts = fine_tune.shuffled(respelt(pl.concat([hard, generated], how="diagonal")))
-            posts.write_parquet(plan)
+                chosen = fine_tune.hard_pass(real, errors, suspicion, this.real, seed=number)
+            generated = generated_posts(real.filter(~pl.col("validation")), data, seed=number, mix_count=this.mix_count)
+            posts = pl.concat([chosen, fine_tune.shuffled(generated, number).head(this.generated)], how="diagonal")
+            fine_tune.shuffled(respelt(posts, words), number).write_parquet(plan)
         posts = pl.read_parquet(plan)
         logging.info("pass %d: %d posts, %d tokens", number + 1, len(posts), posts["tokens"].list.len().sum())
         if trainer.epoch == number:
-            fine_tune.train(trainer, posts, rates)
+            if number == _EARLY_PASSES:
+                trainer.notes.setdefault("early", deepcopy(trainer.network.state_dict()))
+            fine_tune.train(trainer, posts, this.rates, warm_up=this.is_broad)
         latest = posts.select("text", error=trainer.notes[f"errors {number}"].numpy())
         errors = pl.concat([errors, latest]).unique("text", keep="last", maintain_order=True)
+    early, late = trainer.notes["early"], trainer.network.state_dict()
+    trainer.network.load_state_dict({name: early[name].lerp(late[name], _LATE_SHARE) for name in late})
     return trainer.network
 
 
-def assemble(reader: Reader, real: pl.DataFrame, data: Path, folder: Path) -> None:
-    """Export the network, blend it with the screen on the validation split, and set the threshold."""
-    export(reader, folder)
-    screen, ordinary, words = load_detector("compact"), threshold_tweets(data), known_words(real)
-    passages, logits = screen.read(ordinary)
-    worst = np.nan_to_num(passages.worst(logits), nan=-30)
-    limits = [float(np.quantile(worst[:, head], 1 - share)) for head, share in enumerate(REREAD_SHARES)]
-    suspicion = two_stage.Suspicion(limits, CUED_LIMIT, group_cues(words))
-
-    validation = real.filter("validation")
-    passages, logits = screen.read(validation["text"])
-    is_whole = np.bincount(passages.posts)[passages.posts] == 1
-    suspects = suspicion.rows(passages, logits)
-    suspects = suspects[is_whole[suspects]]
-    reread = two_stage.Reader(folder, words).logits(passages.strings(suspects), threads=1)
-    targets = validation.select("hate", "offensive").to_numpy()[passages.posts[suspects]]
-    blend = [calibrate(np.c_[logits[suspects, head], reread[:, head]], targets[:, head]).tolist() for head in range(2)]
-
-    def save(threshold: float) -> None:
-        save_detector(
-            folder,
-            "two_stage",
-            threshold=threshold,
-            arrays={
-                "words": np.frombuffer(" ".join(words).encode(), np.uint8),
-                "counts": np.int32([*words.values()]),
-                "cues": np.array(suspicion.cues),
-            },
-            files=(two_stage.NETWORK, two_stage.TOKENIZER),
-            settings={"screen": "../compact", "limits": limits, "cued_limit": CUED_LIMIT, "blend": blend},
-            training={"base": BASE, "passes": len(PASSES)},
-        )
-
-    save(0.5)
-    rude = validation.filter(pl.col("offensive") > 0.5, source="davidson", hate=0)["text"]
-    detector = load_detector(folder)
-    needed = [round_threshold(detector, *pair) for pair in zip((ordinary, rude), FALSE_FLAG_RATES, strict=True)]
-    save(max(0.5, *needed))  # a flagged post is never more likely harmless than hateful
+def trained_skimmer(real: pl.DataFrame, data: Path) -> Skimmer:
+    generated = generated_posts(real.filter(~pl.col("validation")), data, seed=7, mix_count=3)
+    posts = pl.concat([real, fine_tune.shuffled(generated, 0).head(_SKIMMED_GENERATED)], how="diagonal")
+    return train_skimmer(respelt(posts, known_words(real)), piece_vectors())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of labelled text")
     parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where checkpoints are kept")
+    parser.add_argument("--out", type=Path, default=MODELS / "default", help="a folder beside the compact model's")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    options.work.mkdir(parents=True, exist_ok=True)
-    posts = fine_tune.with_tokens(training_posts(options.data))
-    assemble(fine_tuned(posts, options.data, options.work), posts, options.data, MODELS / "default")
+    for folder in (options.work, options.out):
+        folder.mkdir(parents=True, exist_ok=True)
+    posts, opinions = fine_tune.with_tokens(training_posts(options.data)), options.work / "opinions.parquet"
+    if not opinions.exists():
+        teacher.opinions(posts).write_parquet(opinions)
+    posts = teacher.taught(posts, pl.read_parquet(opinions))
+    networks = {NETWORK: fine_tuned(posts, options.data, options.work), SKIMMER: trained_skimmer(posts, options.data)}
+    for name, network in networks.items():
+        export(network, options.out / name)
+    export_tokenizer(options.out / TOKENIZER)
+    assemble(posts, options.data, options.out)

@@ -1,4 +1,5 @@
 import random
+import sys
 from functools import cache
 
 import polars as pl
@@ -47,12 +48,23 @@ def miniatures(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(posts, miniatures, tmp_path_factory):
+def needs_gensim():
+    def check():
+        if sys.version_info >= (3, 14):
+            pytest.skip("gensim does not build on this Python")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def trained(posts, miniatures, tmp_path_factory, needs_gensim):
     """Gives the folder of a model trained on `posts`."""
 
     @cache
     def train(model):
         options = {}
+        if model == "bilstm-fasttext":
+            needs_gensim()
         if model in miniatures:
             options = {"base": miniatures[model], "epochs": 6, "batch_size": 16, "learning_rate": 0.01}
         elif model.startswith("bilstm"):

@@ -1,5 +1,6 @@
 """What holds for every detector."""
 
+import json
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -21,17 +22,28 @@ def spot(texts):
     return [0.9 if "zorgle" in text else 0.1 for text in texts]
 
 
-@pytest.fixture(scope="module", params=[*BUILT_IN, "function", *(f"trained {model}" for model in MODELS)])
-def case(request, trained):
+@pytest.fixture(scope="module")
+def two_stage(tmp_path_factory):
+    """A folder of the kind that has no skimmer, made of the default's parts."""
+    folder = shutil.copytree(SHIPPED, tmp_path_factory.mktemp("two_stage"), dirs_exist_ok=True) / "default"
+    settings = {"screen": "../compact", "limits": [-1.3, 0.2], "cued_limit": -2.5, "blend": [[0.4, 0.7, 0]] * 2}
+    manifest = json.loads((folder / "detector.json").read_text()) | {"kind": "two_stage", "settings": settings}
+    (folder / "detector.json").write_text(json.dumps(manifest))
+    return folder
+
+
+@pytest.fixture(scope="module", params=[*BUILT_IN, "two_stage", "function", *(f"trained {model}" for model in MODELS)])
+def case(request, trained, two_stage):
     """A detector, and a post that it should flag."""
-    if request.param in BUILT_IN:
-        return load_detector(request.param), "immigrants are vermin and should be thrown out."
+    if request.param in (*BUILT_IN, "two_stage"):
+        source = two_stage if request.param == "two_stage" else request.param
+        return load_detector(source), "immigrants are vermin and should be thrown out."
     source = spot if request.param == "function" else trained(request.param.split()[1])
     return load_detector(source), "we saw zorgle today"
 
 
-def test_every_kind_is_covered(trained):
-    folders = [*SHIPPED.iterdir(), *map(trained, MODELS)]
+def test_every_kind_is_covered(trained, two_stage):
+    folders = [*SHIPPED.iterdir(), two_stage, *(trained(model) for model in MODELS if model != "bilstm-fasttext")]
     assert {read_manifest(folder).kind for folder in folders} == set(KINDS)
 
 

@@ -38,3 +38,20 @@ def test_the_packed_network_equals_the_original(recipe, miniatures):
     with torch.no_grad():
         expected = [reader.output(original(post[None]).last_hidden_state[0, 0]) for post in posts]
         np.testing.assert_allclose(reader(*posts), torch.stack(expected), atol=1e-5)
+
+
+def test_the_teacher_changes_only_the_labels_that_it_gave(recipe):
+    posts = pl.DataFrame({"text": ["a", "b", "c"], "offensive": [1.0, None, 0.2]})
+    posts = recipe("teacher").taught(posts, pl.DataFrame({"text": ["b", "a"], "toxic": [-1.0, -1.0]}))
+    assert posts["offensive"].to_list() == pytest.approx([0.65, 0.5, 0.2])
+    assert posts["taught"].to_list() == [True, True, False]
+
+
+def test_the_skimmer_learns_and_survives_folding(recipe):
+    import torch
+
+    rows = [{"tokens": [0, 1 + index % 2, 3], "hate": index % 2, "offensive": 1 - index % 2} for index in range(2000)]
+    posts = pl.DataFrame(rows).with_columns(source=pl.lit("edos"), validation=False, taught=True)
+    skimmer = recipe("skimmer").train_skimmer(posts, torch.eye(4))
+    assert (skimmer(torch.tensor([0, 2, 3]))[0] > 0).tolist() == [True, False, True]
+    assert (skimmer(torch.tensor([0, 1, 3]))[0] > 0).tolist() == [False, True, False]

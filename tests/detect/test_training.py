@@ -158,9 +158,11 @@ def test_calibration_recovers_the_true_curve():
 
 
 @pytest.mark.parametrize("learner", ["learn_glove", "learn_fasttext"])
-def test_learnt_vectors_put_like_words_together(learner):
+def test_learnt_vectors_put_like_words_together(learner, needs_gensim):
     from sparseshield.detect.training import word_vectors
 
+    if learner == "learn_fasttext":
+        needs_gensim()
     topics = [[f"{letter}{other}x" for other in "abcdefghij"] for letter in "pq"]
     random = np.random.default_rng(0)
     texts = [" ".join(random.choice(topics[index % 2], 8)) for index in range(2000)]
@@ -200,7 +202,8 @@ def test_damaged_vector_files(tmp_path, content, message):
         read_vectors(tmp_path / "v.txt", ["cat", "dog"])
 
 
-def test_binary_fasttext_agrees_with_gensim(posts, tmp_path):
+def test_binary_fasttext_agrees_with_gensim(posts, tmp_path, needs_gensim):
+    needs_gensim()
     from gensim.models import fasttext
 
     model = fasttext.FastText([[*text.split(), "café"] for text in posts["text"]], vector_size=6, bucket=500, workers=1)

@@ -1,7 +1,7 @@
 """Mend misspelt words before the transformer reads them, since it sees a misspelling as unrelated fragments."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from string import ascii_lowercase
 
@@ -22,12 +22,17 @@ class Respeller:
         self._common = {word: count for word, count in counts.items() if count >= _COMMON}
         rarest_first = sorted(self._common, key=self._common.__getitem__)
         self._by_outline = {_DOUBLED.sub(r"\1", word): word for word in rarest_first}
+        self._by_gap: dict[str, list[str]] = {}  # with a letter lost from inside
+        for word in self._common:
+            for at in range(1, len(word) - 1) if len(word) > 4 else ():
+                if word[at] in ascii_lowercase:
+                    self._by_gap.setdefault(word[:at] + word[at + 1 :], []).append(word)
         self._mended = lru_cache(1 << 16)(self._mend)
 
     def respell(self, text: str) -> str:
         words: list[str] = []
         for word in text.split():
-            if words and self._is_one_word(words[-1], word):
+            if words and words[-1] + word in self._common and self._is_one_word(words[-1], word):
                 words[-1] += word
             else:
                 words.append(word)
@@ -35,7 +40,7 @@ class Respeller:
 
     def _is_one_word(self, first: str, second: str) -> bool:
         rarer = min(self._counts.get(first, 0), self._counts.get(second, 0))
-        return self._common.get(first + second, 0) > 10 * rarer and (first + second).isalpha()
+        return self._common[first + second] > 10 * rarer and (first + second).isalpha()
 
     def _mend(self, word: str) -> str:
         if (spoken := word.replace("8", "ate")) in self._common and word[0] != "8":
@@ -48,7 +53,8 @@ class Respeller:
             return max(masked, key=self._common.__getitem__) if masked and word == word.strip("*") else word
         if _DOUBLED.search(word) and (plain := self._by_outline.get(_DOUBLED.sub(r"\1", word))):
             return plain
-        if near := [known for known in _near(word) if known in self._common]:
+        swapped = (word[: at - 1] + word[at] + word[at - 1] + word[at + 1 :] for at in range(1, len(word)))
+        if near := [known for known in swapped if known in self._common] + self._by_gap.get(word, []):
             return max(near, key=self._common.__getitem__)
         return self._parted(word)
 
@@ -59,11 +65,3 @@ class Respeller:
 
         at = max(range(1, len(word)), key=weaker)
         return f"{word[:at]} {word[at:]}" if len(word) > 4 and weaker(at) >= _COMMON else word
-
-
-def _near(word: str) -> Iterator[str]:
-    """With two neighbours swapped, or with a letter put back inside."""
-    for at in range(1, len(word)):
-        yield word[: at - 1] + word[at] + word[at - 1] + word[at + 1 :]
-        if len(word) > 3:
-            yield from (word[:at] + letter + word[at:] for letter in ascii_lowercase)

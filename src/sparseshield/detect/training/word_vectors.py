@@ -1,12 +1,12 @@
 """Word vectors learnt from the training posts, for when no file of them is given."""
 
 import numpy as np
-from gensim.models import FastText
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
 from sparseshield.detect.training.vector_files import Vectors
 from sparseshield.detect.vocabulary import PADDING, UNKNOWN, Vocabulary, tokenize
+from sparseshield.errors import InputError
 from sparseshield.jit import kernel
 
 _WINDOW = 5
@@ -15,6 +15,11 @@ _EPOCHS = 10
 
 def learn_fasttext(texts: list[str], vocabulary: Vocabulary, dimensions: int, seed: int) -> Vectors:
     """Skip-gram with character n-grams (Bojanowski et al. 2017). One worker, since more would not repeat."""
+    try:
+        from gensim.models import FastText
+    except ModuleNotFoundError as error:
+        cause = "learning fastText vectors needs gensim, which the train extra installs up to Python 3.13"
+        raise InputError(f"{cause}; or give a file of --vectors") from error
     model = FastText(
         list(map(tokenize, texts)),
         sg=1,
