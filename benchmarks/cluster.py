@@ -106,7 +106,10 @@ if __name__ == "__main__":
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every input")
     options = parser.parse_args()
     jobs = {name: (KINDS[name](0.05), KINDS[name](options.scale)) for name in options.kinds}
-    with LocalCluster(1, threads_per_worker=1, memory_limit=0, **LOOPBACK) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, memory_limit=0, **LOOPBACK) as cluster,
+        Client(cluster) as client,
+    ):
         alone = {name: timed(*both, client) for name, both in jobs.items()}
         cluster.scale(2)
         client.wait_for_workers(2)

@@ -25,6 +25,7 @@ sys.path.append(str(ROOT / "recipe"))
 from corpus import test_sets
 
 TOKEN = "benchmark"
+_POST_SHARE = 17 / 152
 
 
 class Served:
@@ -78,7 +79,7 @@ def bluesky_mix(count: int, days: float = 1) -> list[bytes]:
 
     Ordinary posts get the halves of two real English tweets, so that no text repeats.
     """
-    truth = generate_stream(path := WORK / "live.jsonl", events=count, days=days)
+    truth = generate_stream(path := WORK / "live.jsonl", events=count * 4 // 3, days=days)
     tweets = [tweet.split() for tweet in test_sets(SHARED / "data/text")["ordinary"]["text"]]
     random, hostile, lines = np.random.default_rng(0), set(truth.hostile_posts), path.read_bytes().splitlines()[1:]
     for place, line in enumerate(lines):
@@ -90,7 +91,10 @@ def bluesky_mix(count: int, days: float = 1) -> list[bytes]:
                 one, other = (tweets[number] for number in random.integers(len(tweets), size=2))
                 event["commit"]["record"]["text"] = " ".join(one[: len(one) // 2] + other[len(other) // 2 :])
                 lines[place] = msgspec.json.encode(event)
-    return lines
+    likes = [place for place, line in enumerate(lines) if b'"collection":"app.bsky.feed.like"' in line]
+    surplus = len(lines) - round(sum(b'"text"' in line for line in lines) / _POST_SHARE)
+    dropped = set(random.permutation(likes)[:surplus].tolist())
+    return [line for place, line in enumerate(lines) if place not in dropped][:count]
 
 
 @contextmanager

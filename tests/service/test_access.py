@@ -40,7 +40,7 @@ def test_the_state_is_for_its_owner_alone(live):
         ("/v1/rerank", b'{"viewer": "a", "posts": [1.5]}', 400, "posts[0]"),
         ("/v1/rerank", b'{"viewer": "\xff", "posts": []}', 400, "UTF-8"),
         ("/v1/rerank", b'{"viewer": "a", "posts": [' + b"1," * platform.MAX_POSTS + b"1]}", 400, "10000"),
-        ("/v1/rerank", b'{"other": ' + b"[" * 100_000, 400, "nested"),
+        ("/v1/rerank", b'{"other": ' + b"[" * 1_000_000, 400, "nested"),
         ("/v1/rerank", b" " * (guard.MAX_BODY_BYTES + 1), 413, "2 MB"),
         ("/v1/events", b"", 400, "no events"),
         ("/v1/events", b"hello", 400, "line 1"),

@@ -37,7 +37,9 @@ class Database:
             raise InputError(f"cannot open the ledger: {error}", file=self.path) from error
 
     def connect(self) -> Connection:
-        connection = sqlite3.connect(self.path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self.path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+        )
         connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
             "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 33554432"

@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from itertools import compress
+from operator import not_
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -103,7 +105,8 @@ class Service:
         names = list(map(str, posts))
         if not (last := self.demoted(viewer, names)):
             return posts
-        return sorted(posts, key=lambda post: str(post) in last)
+        is_last = list(map(last.__contains__, names))
+        return [*compress(posts, map(not_, is_last)), *compress(posts, is_last)]
 
     def _start(self) -> None:
         """A step that fails, as on a full disk, is tried again."""

@@ -42,7 +42,7 @@ class ThreeStageDetector(Detector):
             logits[rows] = blended(self.skim_blend, screened[rows], skimmed)
         if len(rows := self.suspicion.rows(passages, logits)):
             reread = self._reader(NETWORK).logits(passages.strings(rows), threads)
-            logits[rows] = blended(self.read_blend, logits[rows], reread)
+            logits[rows] = blended(self.read_blend, logits[rows], reread[:, : logits.shape[1]])
         chances = sigmoid(logits)
         chances[:, 0] += self.found_share * (chances[:, -1] - chances[:, 0])
         return passages.worst(np.ascontiguousarray(chances[:, :2]))

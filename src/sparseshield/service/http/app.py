@@ -1,6 +1,7 @@
 """The routes, put together behind the guard."""
 
 import sqlite3
+from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,7 +13,7 @@ from sparseshield.ledger.verdicts import UnknownDecisionError
 from sparseshield.service.dashboard import routes as dashboard
 from sparseshield.service.engine import Service
 from sparseshield.service.http import decisions, exports, feed, platform, scoring, status
-from sparseshield.service.http.guard import Access, Guard, RefusalError
+from sparseshield.service.http.guard import Access, Endpoint, Guard, RefusalError
 from sparseshield.service.intake import NotStoredError
 from sparseshield.service.state import Tokens
 
@@ -34,6 +35,14 @@ def create_app(service: Service, tokens: Tokens) -> Guard:
     known = RefusalError, InputError, NotStoredError, sqlite3.OperationalError, RequestValidationError, HTTPException
     for kind in known:
         app.add_exception_handler(kind, refuse)
+
+    async def refusing(endpoint: Endpoint, request: Request) -> Response:
+        try:
+            return await endpoint(request)
+        except known as error:
+            return await refuse(request, error)
+
+    access.shortcuts = {route: partial(refusing, endpoint) for route, endpoint in access.shortcuts.items()}
     _describe_access(app, access)
     return Guard(app, access)
 

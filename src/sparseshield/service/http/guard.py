@@ -1,17 +1,19 @@
 """What every request passes first: its token, and limits on its size."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qs
 
 import msgspec
-from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sparseshield.service.state import Role, Tokens
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+Headers = dict[bytes, str]
 
 MAX_BODY_BYTES = 2 << 20
 MAX_BYTES_IN_FLIGHT = 192 << 20
@@ -49,6 +51,7 @@ class Access:
         self.public: set[str] = set()
         self.key_in_query: set[str] = set()
         self.body_limits: dict[str, int] = {}
+        self.shortcuts: dict[tuple[str, str], Endpoint] = {}  # by method and path; FastAPI's layers take 0.1 ms
 
 
 class Guard:
@@ -63,7 +66,7 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        headers = Headers(scope=scope)
+        headers = {name: value.decode("latin-1") for name, value in reversed(scope["headers"])}
         parts: list[bytes] = []
         try:
             try:
@@ -73,15 +76,20 @@ class Guard:
                 await refusal.response()(scope, receive, send_guarded)
                 return
             scope["body"] = b"".join(parts)
-            await self._app(scope, receive, send_guarded)
+            if shortcut := self._access.shortcuts.get((scope["method"], scope["path"])):
+                await (await shortcut(Request(scope)))(scope, receive, send_guarded)
+            else:
+                await self._app(scope, receive, send_guarded)
         finally:
             self._bytes_in_flight -= sum(map(len, parts))
 
     def _role(self, scope: Scope, headers: Headers) -> Role | None:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
+        scheme, _, token = headers.get(b"authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         if not token and scope["path"] in self._access.key_in_query:
-            token = parse_qs(scope["query_string"].decode("latin-1")).get("key", [headers.get("x-goog-api-key", "")])[0]
+            token = parse_qs(scope["query_string"].decode("latin-1")).get("key", [headers.get(b"x-goog-api-key", "")])[
+                0
+            ]
         role = self._access.tokens.role(token.encode(errors="replace"))
         if role is None and scope["path"] not in self._access.public:
             raise RefusalError(401, "this token is not known" if token else "send a token: Authorization: Bearer TOKEN")
@@ -89,8 +97,8 @@ class Guard:
 
     async def _read_body(self, scope: Scope, headers: Headers, receive: Receive, parts: list[bytes]) -> None:
         limit = self._access.body_limits.get(scope["path"], MAX_BODY_BYTES) if scope["role"] else 0
-        size, has_more = int(headers.get("content-length", 0)), True
-        if headers.get("content-encoding", "identity") != "identity":
+        size, has_more = int(headers.get(b"content-length", 0)), True
+        if headers.get(b"content-encoding", "identity") != "identity":
             raise RefusalError(415, "send the body without compression")
         try:
             async with asyncio.timeout(BODY_SECONDS):

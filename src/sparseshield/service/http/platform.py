@@ -58,6 +58,8 @@ def add_routes(app: FastAPI, service: Service) -> None:
         feed = read_body(request, Feed)
         return json_response(Ranked(service.rerank(str(feed.viewer), feed.posts)))
 
+    app.state.access.shortcuts["POST", "/v1/rerank"] = rerank
+
     @app.post("/v1/events", tags=["Platform"], openapi_extra=_LINES | documented(answer=Receipt))
     async def send_events(request: Request, wait: _Wait = None) -> Response:
         """JSON lines in any format that `run` reads. The answer means that they are on disk. Resending is safe."""
