@@ -44,6 +44,15 @@ def test_intervals_cover_the_truth():
         assert 0.9 <= np.mean([trial[name].low <= truth[name].value <= trial[name].high for trial in trials]) <= 0.99
 
 
+@pytest.mark.parametrize("name", ["auc", "f1", "f1_macro", "f1_weighted"])
+def test_a_few_posts_without_an_error_prove_little(name):
+    few, many = (np.arange(size) % 2 == 0 for size in (10, 1000))
+    right, wrong = measure(few, few * 1.0, 0.5)[name], measure(few, ~few * 1.0, 0.5)[name]
+    assert (right.value, right.high, wrong.value, wrong.low) == (1, 1, 0, 0)
+    assert right.low < 0.8 < 0.99 < measure(many, many * 1.0, 0.5)[name].low
+    assert wrong.high > 0.2
+
+
 def test_calibration_bins():
     curve = calibration_curve(np.array([False, True, True]), np.array([0.11, 0.19, 1.0]))
     assert [(row["mean_score"], row["harmful_share"]) for row in curve] == [(pytest.approx(0.15), 0.5), (1, 1)]

@@ -1,5 +1,6 @@
 """Figures of merit with 95% intervals. No figure needs more than one sort of the scores."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,14 +26,13 @@ class Estimate(NamedTuple):
 def measure(labels: Labels, scores: Floats, threshold: float) -> dict[str, Estimate]:
     """Precision, recall and `f1` are those of the harmful class; `f1_macro` and `f1_weighted` average both classes.
 
-    Shares have Wilson intervals, F1 a bootstrap interval, and AUC DeLong's.
+    Shares have Wilson intervals, F1 a bootstrap interval, and AUC DeLong's. At 0 or 1, all are like Wilson's.
 
     >>> measure(np.array([True, True, False, False]), np.array([0.9, 0.3, 0.4, 0.1]), 0.5)["auc"].value
     0.75
     """
     cells = np.bincount(2 * labels + (scores >= threshold), minlength=4)
     passed, false_flags, missed, caught = cells.tolist()
-    resampled = np.random.default_rng(0).multinomial(len(labels), cells / len(labels), _RESAMPLES).T
     recall, false_flag_rate = share(caught, caught + missed), share(false_flags, false_flags + passed)
     figures = {
         "accuracy": share(caught + passed, len(labels)),
@@ -41,12 +41,7 @@ def measure(labels: Labels, scores: Floats, threshold: float) -> dict[str, Estim
         "false_flag_rate": false_flag_rate,
         "flagged_share": share(caught + false_flags, len(labels)),
     }
-    for name, value, others in zip(
-        ("f1", "f1_macro", "f1_weighted"), _f1_scores(cells), _f1_scores(resampled), strict=True
-    ):
-        figures[name] = (
-            Estimate() if np.isnan(value) else Estimate(float(value), *np.nanquantile(others, (0.025, 0.975)).tolist())
-        )
+    figures |= dict(zip(("f1", "f1_macro", "f1_weighted"), _f1_estimates(cells), strict=True))
     return figures | {"auc": _auc(labels, scores), "precision_if_rare": _precision_if_rare(recall, false_flag_rate)}
 
 
@@ -59,7 +54,20 @@ def share(count: float, total: float) -> Estimate:
     return Estimate(count / total, centre - margin if count else 0.0, centre + margin if count < total else 1.0)
 
 
-def _f1_scores(cells: NDArray[np.int64]) -> tuple[Floats, Floats, Floats]:
+def _f1_estimates(cells: NDArray[np.int64]) -> Iterator[Estimate]:
+    resampled = np.random.default_rng(0).multinomial(cells.sum(), cells / cells.sum(), _RESAMPLES).T
+    # Resampling never fills an empty cell, so a sample without an error would look certain. As Wilson's interval
+    # does, allow for z² more posts in any one cell.
+    padded = cells[:, None] + _Z**2 * np.eye(len(cells))
+    for value, others, extremes in zip(*map(_f1_scores, (cells, resampled, padded)), strict=True):
+        if np.isnan(value):
+            yield Estimate()
+        else:
+            low, high = np.nanquantile(others, (0.025, 0.975)) if 0 < value < 1 else (extremes.min(), extremes.max())
+            yield Estimate(float(value), float(low), float(high))
+
+
+def _f1_scores(cells: NDArray[np.int64] | Floats) -> tuple[Floats, Floats, Floats]:
     passed, false_flags, missed, caught = cells
     with np.errstate(invalid="ignore"):
         harmful, harmless = (2 * right / (2 * right + false_flags + missed) for right in (caught, passed))
@@ -76,8 +84,11 @@ def _auc(labels: Labels, scores: Floats) -> Estimate:
         return (among.searchsorted(these, "left") + among.searchsorted(these, "right")) / (2 * len(among))
 
     value = float(places(harmful, harmless).mean())
-    if min(len(harmful), len(harmless)) < 2:
+    pairs = min(len(harmful), len(harmless))
+    if pairs < 2:
         return Estimate(value, 0.0, 1.0)
+    if value in (0, 1):  # DeLong's variance is then 0, but only this many pairs are independent
+        return share(value * pairs, pairs)
     variance = sum(places(a, b).var(ddof=1) / len(a) for a, b in ((harmful, harmless), (harmless, harmful)))
     margin = _Z * float(variance) ** 0.5
     return Estimate(value, max(0.0, value - margin), min(1.0, value + margin))
