@@ -34,6 +34,13 @@ def with_tokens(posts: pl.DataFrame) -> pl.DataFrame:
     return posts.with_columns(tokens=pl.Series([tokenizer.encode(words).ids for words in posts["words"]]))
 
 
+def with_varied_endings(posts: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Hateful examples lack a full stop more often than others do, which a network must not learn."""
+    stops = pl.Series(np.random.default_rng(seed).choice(["", " ."], len(posts)))
+    bare = pl.col("words").str.strip_chars_end(" .")
+    return posts.with_columns(words=pl.when(bare.str.contains("[a-z]$")).then(bare + stops).otherwise("words"))
+
+
 def broad_pass(posts: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
     """Posts of every source, and first those that the teacher has labelled."""
     posts = posts.filter(~pl.col("validation"), pl.col("tokens").list.len() <= _MOST_TOKENS)

@@ -43,7 +43,8 @@ _FORUM_MIX = (
     ("politics", _OTHERS, 0, 0.05, 400),
     ("greeting", _OTHERS, 0, 0, 400),
 )
-MIXES = (_MIX, _FREE_MIX, _FORUM_MIX)
+_SLOGAN_MIX = (("solidarity", _PROTECTED, 0, 0.02, 16_000), ("against solidarity", _PROTECTED, 1, 0.8, 5000))
+MIXES = (_MIX, _FREE_MIX, _FORUM_MIX, _SLOGAN_MIX)
 _SCHEMA = {"text": pl.String, "hate": pl.Float32, "offensive": pl.Float32, "source": pl.String}
 _SHARED_RUN = 5  # a generated post that has this many words in a row in common with a test suite is dropped
 

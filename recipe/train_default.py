@@ -44,10 +44,11 @@ PASSES = (
     Pass(True, 64_000, 12_000, 3, (0.6, 0.3)),
     Pass(False, 24_000, 8000, 3, (0.3, 0.15)),
     Pass(False, 24_000, 8000, 3, (0.15, 0)),
+    Pass(True, 11_000, 11_000, 4, (0.3, 0)),
 )
-# The later passes overfit, so the reader is a mean of its weights before them and after, which beats both.
+# The later passes overfit, so the last starts from a mean of the weights before them and after, which beats both.
 _EARLY_PASSES, _LATE_SHARE = 5, 0.4
-_SKIMMED_GENERATED = 20_000
+_SKIMMED_GENERATED = 26_000
 
 
 def respelt(posts: pl.DataFrame, words: dict[str, int]) -> pl.DataFrame:
@@ -68,24 +69,27 @@ def fine_tuned(real: pl.DataFrame, data: Path, work: Path) -> Reader:
                 chosen = fine_tune.hard_pass(real, errors, suspicion, this.real, seed=number)
             generated = generated_posts(real.filter(~pl.col("validation")), data, seed=number, mix_count=this.mix_count)
             posts = pl.concat([chosen, fine_tune.shuffled(generated, number).head(this.generated)], how="diagonal")
+            if this is PASSES[-1]:
+                posts = fine_tune.with_varied_endings(posts, number)
             fine_tune.shuffled(respelt(posts, words), number).write_parquet(plan)
         posts = pl.read_parquet(plan)
         logging.info("pass %d: %d posts, %d tokens", number + 1, len(posts), posts["tokens"].list.len().sum())
         if trainer.epoch == number:
             if number == _EARLY_PASSES:
                 trainer.notes.setdefault("early", deepcopy(trainer.network.state_dict()))
+            if this is PASSES[-1] and (early := trainer.notes.pop("early", None)):
+                late = trainer.network.state_dict()
+                trainer.network.load_state_dict({name: early[name].lerp(late[name], _LATE_SHARE) for name in late})
             fine_tune.train(trainer, posts, this.rates, warm_up=this.is_broad)
         latest = posts.select("text", error=trainer.notes[f"errors {number}"].numpy())
         errors = pl.concat([errors, latest]).unique("text", keep="last", maintain_order=True)
-    early, late = trainer.notes["early"], trainer.network.state_dict()
-    trainer.network.load_state_dict({name: early[name].lerp(late[name], _LATE_SHARE) for name in late})
     return trainer.network
 
 
 def trained_skimmer(real: pl.DataFrame, data: Path) -> Skimmer:
-    generated = generated_posts(real.filter(~pl.col("validation")), data, seed=7, mix_count=3)
+    generated = generated_posts(real.filter(~pl.col("validation")), data, seed=7, mix_count=4)
     posts = pl.concat([real, fine_tune.shuffled(generated, 0).head(_SKIMMED_GENERATED)], how="diagonal")
-    return train_skimmer(respelt(posts, known_words(real)), piece_vectors())
+    return train_skimmer(respelt(fine_tune.with_varied_endings(posts, 0), known_words(real)), piece_vectors())
 
 
 if __name__ == "__main__":

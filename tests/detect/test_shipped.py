@@ -60,3 +60,8 @@ def test_the_default_puts_small_talk_near_zero_and_sees_insults_without_swearing
     jibes = load_detector().score(["The governor is an incompetent buffoon", "You are a spineless creep"])
     assert jibes.offensive.min() > 5 * small_talk.offensive.max()
     assert not jibes.flagged.any()
+
+
+def test_the_default_lets_slogans_of_support_pass():
+    slogans = ["trans women are women", "trans men are men", "refugees welcome", "black lives matter"]
+    assert not load_detector().score(slogans).flagged.any()

@@ -134,6 +134,14 @@ def test_gephi_files_mark_sources_and_shields(tmp_path):
     assert marks == {"a": (True, False), "b": (False, True), "c": (False, False)}
 
 
+def test_gephi_files_hold_the_risks_of_their_own_users(tmp_path):
+    graph = ss.Graph.from_edges([("a", "b")])
+    graph.save(tmp_path / "g.graphml", risks={"a": 0.25, "z": 0.5})
+    assert dict(nx.read_graphml(tmp_path / "g.graphml").nodes(data="risk")) == {"a": 0.25, "b": None}
+    with pytest.raises(ss.InputError, match="none of the ranked users"):
+        graph.save(tmp_path / "g.graphml", risks={"z": 0.5})
+
+
 def test_graph_file_is_mapped_and_keeps_model_and_counts(tmp_path):
     graph = ss.Graph.from_edges([("a", "b"), ("a", "b"), ("b", "c")], probability="paper")
     graph.save(tmp_path / "g.ssg")

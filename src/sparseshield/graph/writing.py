@@ -32,6 +32,8 @@ def write_graph(
         users = pl.DataFrame({"id": graph.users.to_series(), **marks})
         if risks:
             users = users.with_columns(risk=pl.Series(map(risks.get, users["id"]), dtype=pl.Float64))
+            if not users["risk"].count():
+                raise InputError("none of the ranked users is in the graph")
         writer(graph.to_polars(), users, path)
     elif risks or any(map(len, marked.values())):
         raise InputError("only .graphml and .gexf files can mark sources, shielded users and risks", file=path)
