@@ -85,7 +85,7 @@ def time_case(case: Case) -> Iterator[str]:
         found = _measured(case, paths)
     calls, size = [Cost(*cost) for cost in found["costs"]], f"{case.size:,} {case.unit}" if paths else ""
     peer = f"{found['peer'] / calls[0].cpu_seconds:.1f}x {case.peer[0]}" if case.peer else ""
-    yield _row(case.name, size, calls, peer, met=_grows_in_step(*calls, 10, LEAST_SECONDS) if paths else None)
+    yield _row(case.name, size, calls, peer, met=_grows_in_step(*calls, case.growth, LEAST_SECONDS) if paths else None)
     if case.command:
         costs = [_command_cost(case.command, path) for path in paths or [None]]
         start_up = found["start_up"] + _help_cost().cpu_seconds
