@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
+from scipy.linalg import eigh_tridiagonal
 
 from sparseshield.graph.network import Floats, Mask, Network, Offsets
 from sparseshield.graph.user_ids import Users
@@ -57,7 +58,10 @@ def leading_eigenpair(links: Links) -> tuple[float, Floats]:
         pair[:, _CURRENT], pair[:, _NEXT] = _unit(vector), 0
         for step in range(_BASIS_SIZE):
             diagonal[step], off_diagonal[step] = _step(folded, pair, basis[step])
-            values, vectors = np.linalg.eigh(np.diag(diagonal[: step + 1]) + np.diag(off_diagonal[:step], -1))
+            # A dense solver would start BLAS's threads, which wait for each other on a busy machine.
+            values, vectors = eigh_tridiagonal(
+                diagonal[: step + 1], off_diagonal[:step], select="i", select_range=(step, step)
+            )
             converged = off_diagonal[step] * abs(vectors[-1, -1]) <= TOLERANCE * values[-1]
             if converged:
                 break
