@@ -59,7 +59,7 @@ def _f1_estimates(cells: NDArray[np.int64]) -> Iterator[Estimate]:
     # Resampling never fills an empty cell, so a sample without an error would look certain. As Wilson's interval
     # does, allow for z² more posts in any one cell.
     padded = cells[:, None] + _Z**2 * np.eye(len(cells))
-    for value, others, extremes in zip(*map(_f1_scores, (cells, resampled, padded)), strict=True):
+    for value, others, extremes in zip(_f1_scores(cells), _f1_scores(resampled), _f1_scores(padded), strict=True):
         if np.isnan(value):
             yield Estimate()
         else:

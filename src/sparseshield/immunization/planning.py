@@ -62,7 +62,7 @@ class Plan(Result):
         """One row for each `user`, best first, with the `gain` where the method estimates it."""
         import polars as pl
 
-        columns = {"user": self.users, "gain": self.gains or [None for _ in self.users]}
+        columns = {"user": self.users, "gain": self.gains or None}
         return pl.DataFrame(columns, {"user": pl.String, "gain": pl.Float64})
 
     def _caption(self) -> str:

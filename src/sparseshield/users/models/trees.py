@@ -38,7 +38,8 @@ class Trees(NamedTuple):
             parts.append([*map(np.concatenate, zip(own, leaves, strict=True)), values])
             roots.append(size)
             size += len(values)
-        return cls._make([np.array(roots), *map(np.concatenate, zip(*parts, strict=True))])
+        joined: list[Any] = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+        return cls(np.array(roots), *joined)
 
     def explain(self, matrix: Matrix) -> tuple[Floats, Matrix]:
         """Each row's log odds, and how much the splits on each column moved them."""
