@@ -38,14 +38,13 @@ class Trees(NamedTuple):
             parts.append([*map(np.concatenate, zip(own, leaves, strict=True)), values])
             roots.append(size)
             size += len(values)
-        joined: list[Any] = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
-        return cls(np.array(roots), *joined)
+        return cls(np.array(roots), *map(np.concatenate, zip(*parts, strict=True)))
 
     def explain(self, matrix: Matrix) -> tuple[Floats, Matrix]:
         """Each row's log odds, and how much the splits on each column moved them."""
         self._check(matrix.shape[1])
         margins, contributions = np.zeros(len(matrix)), np.zeros(matrix.shape, np.float32)
-        _walk(Trees(*map(frozen, self)), frozen(np.ascontiguousarray(matrix)), margins, contributions)
+        _walk(Trees._make(map(frozen, self)), frozen(np.ascontiguousarray(matrix)), margins, contributions)
         return margins, contributions
 
     def _check(self, width: int) -> None:
