@@ -79,7 +79,12 @@ def test_folders_globs_and_zips(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
-    [("a", None, "no such"), ("a", b"", "empty"), ("a.gz", gzip.compress(b""), "empty"), ("a.zip", b"PK", "damaged")],
+    [
+        ("a", None, "no such"),
+        ("a", b"", "empty"),
+        ("a.gz", gzip.compress(b"", mtime=0), "empty"),
+        ("a.zip", b"PK", "damaged"),
+    ],
 )
 def test_unusable_files(tmp_path, name, data, cause):
     if data is not None:
