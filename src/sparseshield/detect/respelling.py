@@ -32,15 +32,17 @@ class Respeller:
     def respell(self, text: str) -> str:
         words: list[str] = []
         for word in text.split():
-            if words and words[-1] + word in self._common and self._is_one_word(words[-1], word):
+            if words and self._is_one_word(words[-1], word):
                 words[-1] += word
             else:
                 words.append(word)
         return " ".join(word if word in self._counts else self._mended(word) for word in words)
 
     def _is_one_word(self, first: str, second: str) -> bool:
+        if (whole := first + second) not in self._common:
+            return False
         rarer = min(self._counts.get(first, 0), self._counts.get(second, 0))
-        return self._common[first + second] > 10 * rarer and (first + second).isalpha()
+        return self._common[whole] > 10 * rarer and whole.isalpha()
 
     def _mend(self, word: str) -> str:
         if (spoken := word.replace("8", "ate")) in self._common and word[0] != "8":

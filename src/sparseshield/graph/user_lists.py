@@ -11,6 +11,7 @@ from sparseshield.errors import InputError
 from sparseshield.graph.user_ids import Risks
 from sparseshield.inputs import Input, Location, find_input
 from sparseshield.tables import ONE_COLUMN, Table, plain_name, read_table, shown, to_ids, to_numbers
+from sparseshield.tables.constants import constant
 
 _USER_NAMES = (
     *("user", "userid", "users", "userids", "accountid", "account", "accounts", "authorid", "author", "did"),
@@ -48,7 +49,7 @@ def read_user_weights(location: Location, *, known: Known | None = None) -> dict
     whole = _whole_json(_content(source), source.name)
     if isinstance(whole, dict) and whole and not any(plain_name(key) in _WEIGHT_NAMES for key in whole):
         frame = pl.DataFrame({"user": list(whole), "weight": [str(weight) for weight in whole.values()]})
-        table = Table(source.name, frame, pl.Series(dtype=pl.Int64).clear(frame.height))
+        table = Table(source.name, frame, constant(None, pl.Int64(), frame.height))
     else:
         table = read_table(source, names=(*_USER_NAMES, *_WEIGHT_NAMES), min_names=2)
     user = table.find(_USER_NAMES) or table.frame.columns[0]

@@ -75,7 +75,7 @@ def _from_unix(table: Table, column: str, cells: pl.Series) -> pl.Series:
         return whole
     if not table.notes.get((column, "unix")):
         if cells.filter(number.is_not_null()).str.contains(_COMPACT_DATE).all():
-            return whole.clear(len(whole))
+            return constant(None, pl.Int64(), len(whole))
         if number.is_between(*_SPREADSHEET_DAYS).all():
             table.reject(number.is_not_null(), column, f"may be seconds or a spreadsheet's count of days; {_REMEDY}")
         if number.is_between(*_YEARS).all():

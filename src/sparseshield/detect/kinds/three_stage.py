@@ -45,7 +45,7 @@ class ThreeStageDetector(Detector):
             logits[rows] = blended(self.read_blend, logits[rows], reread[:, : logits.shape[1]])
         chances = sigmoid(logits)
         chances[:, 0] += self.found_share * (chances[:, -1] - chances[:, 0])
-        return passages.worst(np.ascontiguousarray(chances[:, :2]))
+        return passages.worst(chances[:, :2])
 
     @cached_property
     def _respeller(self) -> Respeller:

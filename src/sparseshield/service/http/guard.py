@@ -87,9 +87,8 @@ class Guard:
         scheme, _, token = headers.get(b"authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         if not token and scope["path"] in self._access.key_in_query:
-            token = parse_qs(scope["query_string"].decode("latin-1")).get("key", [headers.get(b"x-goog-api-key", "")])[
-                0
-            ]
+            query = parse_qs(scope["query_string"].decode("latin-1"))
+            token = query["key"][0] if "key" in query else headers.get(b"x-goog-api-key", "")
         role = self._access.tokens.role(token.encode(errors="replace"))
         if role is None and scope["path"] not in self._access.public:
             raise RefusalError(401, "this token is not known" if token else "send a token: Authorization: Bearer TOKEN")
