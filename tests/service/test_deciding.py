@@ -197,3 +197,11 @@ def test_the_watchlist_changes_no_answer(live, story):
         if number % 2:
             live.service._watchlist.reload()
     assert len(live.service._watchlist.suspects([str(number) for number in range(1000)])) < 5
+
+
+def test_posts_flagged_after_the_file_was_written_anew_are_demoted(live, story):
+    live.tell(story)
+    live.service.database.rebuild()
+    post = story.post("ann", NOW, "BADWORD")
+    live.tell(story)
+    assert live.rerank(did("bob"), [post, "a"]) == ["a", post]

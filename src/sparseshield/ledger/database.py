@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -75,8 +75,9 @@ class Database:
 
     def rebuild(self) -> None:
         """Write the file anew, without the slack in its pages, where a moved row may have left a copy."""
-        with self._lock:
-            self._writer.executescript("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
+        # On a connection of its own: changing `temp_store` drops a connection's temporary triggers.
+        with self._lock, closing(self.connect()) as connection:
+            connection.executescript("PRAGMA temp_store = FILE; VACUUM")
 
     @property
     def used_bytes(self) -> int:
