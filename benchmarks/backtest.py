@@ -9,7 +9,7 @@ import time
 from harness import SHARED, WORK, finish, report
 
 import sparseshield as ss
-from sparseshield.backtesting.result import Backtest
+from sparseshield.jobs.backtesting.result import Backtest
 from sparseshield.posts.generate import generate_stream
 
 STREAMS = [(form, rule) for form in ("jetstream", "twitter-v1") for rule in ("independent", "complex")]

@@ -11,10 +11,10 @@ from harness import SHARED, WORK, finish, report
 
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
+from sparseshield.graph.files.timed_edges import read_timed_edges
 from sparseshield.graph.history import History
 from sparseshield.graph.network import NO_USERS, Floats, Network
 from sparseshield.graph.replay import final_probabilities
-from sparseshield.graph.timed_edges import read_timed_edges
 from sparseshield.inputs import find_inputs
 from sparseshield.posts import PostBatch, read_archive
 from sparseshield.posts.generate import generate_stream

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from harness import finish, report, run_command
 
+from sparseshield.engine.decision import Outcome, Round
+from sparseshield.engine.plan import undecided
 from sparseshield.ledger import records
 from sparseshield.ledger.database import Database
-from sparseshield.pipeline.decision import Outcome, Round
-from sparseshield.pipeline.recording import undecided
 
 MOST_GROWTH = 1.25
 OPTIONS = {"csv": (), "jsonl": (), "dsa": ("--clause", "Terms, section 4", "--explanation", "Hate."), "verdicts": ()}

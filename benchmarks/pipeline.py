@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from harness import WORK, finish, report
 
+from sparseshield.engine.plan import Recorder
+from sparseshield.engine.policy import Policy
 from sparseshield.graph.history import History
 from sparseshield.graph.replay import Replay
-from sparseshield.pipeline.deciding import Decider
-from sparseshield.pipeline.recording import Recorder
-from sparseshield.policy import Policy
+from sparseshield.jobs.deciding import Decider
 from sparseshield.posts import PostBatch, read_archive
 from sparseshield.posts.generate import generate_stream
 

@@ -10,7 +10,7 @@ import user_sets
 from harness import finish, report
 
 import sparseshield as ss
-from sparseshield.users.models.kinds import DEFAULT, MODELS
+from sparseshield.users.risk.kinds import DEFAULT, MODELS
 
 TOLOKERS_TARGETS = {DEFAULT: 0.865, "graphsage": 0.82}
 

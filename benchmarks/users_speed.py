@@ -19,8 +19,8 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import sparseshield as ss
-from sparseshield.users.models.dataset import Labelled, join
-from sparseshield.users.models.kinds import graphsage
+from sparseshield.users.risk.dataset import Labelled, join
+from sparseshield.users.risk.kinds import graphsage
 
 SAME_AUC = 0.82
 PATIENCE, MOST_CHECKS = 6, 60  # in checks of the validation users

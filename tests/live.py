@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import httpx
 from stories import bad_word
 
-from sparseshield.service.engine import Service
-from sparseshield.service.serving import http_server
+from sparseshield.service.core import Service
+from sparseshield.service.server import http_server
 from sparseshield.service.settings import settings_from
 from sparseshield.service.state import Role, Tokens, token_file
 

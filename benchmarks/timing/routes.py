@@ -20,7 +20,7 @@ from harness import Cost
 from live import Served, served
 from service import _EMPTY_ROUTE
 
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
 from sparseshield.service.settings import settings_from
 from sparseshield.service.state import Role, Tokens, token_file

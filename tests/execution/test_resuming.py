@@ -12,8 +12,10 @@ from stories import DAY, Story, bad_word
 import sparseshield as ss
 from sparseshield.execution import Checkpoints, Local, checkpoints, local
 from sparseshield.graph.history import History
-from sparseshield.pipeline import running, sharing
-from sparseshield.posts import ReadLog, piece_reading, pieces, read_archive, spreading
+from sparseshield.jobs import sharing
+from sparseshield.jobs.archive_run import run as running
+from sparseshield.posts import ReadLog, read_archive
+from sparseshield.posts.read import piece_reader, piece_supply, pieces
 
 
 @pytest.fixture
@@ -23,7 +25,7 @@ def reads(monkeypatch):
     class Reads(list):
         fatal = None
 
-    names, batches = Reads(), piece_reading.Reading._batches
+    names, batches = Reads(), piece_reader.Reading._batches
 
     def noted(self, piece, *others):
         if piece.source.path.name == names.fatal:
@@ -33,7 +35,7 @@ def reads(monkeypatch):
         names.append(piece.source.path.name)
         return batches(self, piece, *others)
 
-    monkeypatch.setattr(piece_reading.Reading, "_batches", noted)
+    monkeypatch.setattr(piece_reader.Reading, "_batches", noted)
     return names
 
 
@@ -141,7 +143,7 @@ def test_a_file_read_in_pieces_is_the_same(stream, tmp_path, monkeypatch, line_e
 
 
 def test_much_input_is_read_by_several_processes(archives, monkeypatch, reads):
-    monkeypatch.setattr(spreading, "_BYTES_FOR_A_PROCESS", 1000)
+    monkeypatch.setattr(piece_supply, "_BYTES_FOR_A_PROCESS", 1000)
     graph = ss.read_graph(archives, threads=2)
     assert not reads
     assert graph.to_polars().equals(ss.read_graph(archives, threads=1).to_polars())

@@ -9,7 +9,7 @@ from twins import random_graph
 
 import sparseshield as ss
 from sparseshield.graph.eigenvector import leading_eigenpair, undirected_links
-from sparseshield.graph.storage import MAGIC
+from sparseshield.graph.files.ssg import MAGIC
 from sparseshield.graph.user_ids import number_ids
 
 

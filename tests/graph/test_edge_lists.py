@@ -4,8 +4,8 @@ import pytest
 import xlsxwriter
 
 from sparseshield.errors import InputError
-from sparseshield.graph.edge_lists import read_edges
-from sparseshield.graph.reading import read_graph
+from sparseshield.graph.files.edge_lists import read_edges
+from sparseshield.graph.files.reader import read_graph
 from sparseshield.tables import blocks
 
 

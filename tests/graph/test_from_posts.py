@@ -4,8 +4,8 @@ import pytest
 from stories import HOUR, Story, did
 
 import sparseshield as ss
+from sparseshield.graph.files.timed_edges import read_timed_edges
 from sparseshield.graph.stand_ins import with_stand_in_posts
-from sparseshield.graph.timed_edges import read_timed_edges
 from sparseshield.inputs import find_inputs
 
 T = 1_300_000_000

@@ -6,8 +6,8 @@ import pytest
 from stories import DAY, HOUR, Story, did
 
 import sparseshield as ss
-from sparseshield.graph.learned import FEATURE_COUNT, FIRST_PRIOR, posterior
-from sparseshield.graph.prior_fitting import Trial, fit_prior
+from sparseshield.graph.probability.learned import FEATURE_COUNT, FIRST_PRIOR, posterior
+from sparseshield.graph.probability.prior_fit import Trial, fit_prior
 from sparseshield.posts.generate import generate_stream
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import sparseshield as ss
 from sparseshield.graph.history import History
-from sparseshield.graph.learned import HALF_LIFE
+from sparseshield.graph.probability.learned import HALF_LIFE
 from sparseshield.graph.replay import Replay
 from sparseshield.graph.stand_ins import DAY
 from sparseshield.graph.stepping import describe_edges

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from sparseshield.errors import InputError
-from sparseshield.graph.user_lists import read_user_weights, read_users
+from sparseshield.graph.files.user_lists import read_user_weights, read_users
 
 KNOWN = {"ann", "007", "source", "Bob Ray"}.__contains__
 

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from sparseshield.errors import InputError
-from sparseshield.graph import xml_reading
-from sparseshield.graph.edge_lists import read_edges
-from sparseshield.graph.xml_graphs import write_gexf, write_graphml
+from sparseshield.graph.files import xml_reader
+from sparseshield.graph.files.edge_lists import read_edges
+from sparseshield.graph.files.xml_writer import write_gexf, write_graphml
 
 IDS = ["007", '<a href="x">&amp;', "é\t😀\n{}"]
 USERS = pl.DataFrame({"id": IDS, "source": [True, False, False], "rank <1>": [None, 1, None], "note": "a&b"})
@@ -15,7 +15,7 @@ FORMATS = [(write_graphml, nx.read_graphml), (write_gexf, nx.read_gexf)]
 
 @pytest.mark.parametrize(("write", "read"), FORMATS)
 def test_networkx_and_our_reader_get_what_was_written(tmp_path, monkeypatch, write, read):
-    monkeypatch.setattr(xml_reading, "_BATCH_EDGES", 1)
+    monkeypatch.setattr(xml_reader, "_BATCH_EDGES", 1)
     write(EDGES, USERS, tmp_path / "graph")
     graph = read(tmp_path / "graph")
     assert graph.is_directed()

@@ -4,7 +4,7 @@ import pytest
 
 from sparseshield.errors import InputError
 from sparseshield.posts import ReadLog
-from sparseshield.posts.messages import decode_message
+from sparseshield.posts.read.messages import decode_message
 
 POST = {"id": 1, "author": "ann", "text": "hi"}
 

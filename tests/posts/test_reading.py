@@ -8,7 +8,8 @@ from post_events import SAMPLES, comment, texts, tweet
 
 from sparseshield import InputError
 from sparseshield.inputs import find_inputs, zstd
-from sparseshield.posts import Decoder, ReadLog, framing, is_archive, piece_reading, read_archive, read_batches
+from sparseshield.posts import Decoder, ReadLog, is_archive, read_archive, read_batches
+from sparseshield.posts.read import framing, piece_reader
 
 
 def test_damaged_lines_are_named_once(read, caplog):
@@ -78,7 +79,7 @@ def test_deep_nesting_is_refused(read, opening):
 def test_batches_are_bounded(read, tmp_path, monkeypatch):
     read([tweet(number, 1) for number in range(1000)])
     monkeypatch.setattr(framing, "_BLOCK_BYTES", 1000)
-    monkeypatch.setattr(piece_reading, "_BATCH_ROWS", 100)
+    monkeypatch.setattr(piece_reader, "_BATCH_ROWS", 100)
     sizes = [batch.posts.height for batch in read_batches(tmp_path)]
     assert (sum(sizes), max(sizes) < 130) == (1000, True)
 

@@ -16,8 +16,8 @@ from sparseshield.detect import load_detector
 from sparseshield.ledger import records
 from sparseshield.ledger.database import Database, set_fact
 from sparseshield.service.dashboard import budgets, pulse, queue
+from sparseshield.service.dashboard.cache import Kept
 from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
-from sparseshield.service.dashboard.keeping import Kept
 from sparseshield.service.dashboard.wrong_flags import STATED_RATES, stated_rate, wrong_flags
 from sparseshield.service.metrics import Metrics
 

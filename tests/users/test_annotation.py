@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 import sparseshield as ss
 from sparseshield.tables import read_table
+from sparseshield.users.annotation.nominate import diffuse
+from sparseshield.users.annotation.sheets import write_sheet
 from sparseshield.users.lexicon import read_lexicon
-from sparseshield.users.nominating import diffuse
-from sparseshield.users.sheets import write_sheet
 from sparseshield.users.user_tables import read_labels
 
 LONG_ID = "1234567890123456789"

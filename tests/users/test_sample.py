@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import sparseshield as ss
-from sparseshield.users.estimating import Visits, durw_weights
-from sparseshield.users.walking import walk
+from sparseshield.users.sampling.estimates import Visits, durw_weights
+from sparseshield.users.sampling.walk import walk
 
 USERS = 400
 

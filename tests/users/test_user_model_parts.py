@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import sparseshield as ss
-from sparseshield.users.models.dataset import Labelled, join
-from sparseshield.users.models.embedding import places
-from sparseshield.users.models.folds import stratified
-from sparseshield.users.models.kinds import graphsage
-from sparseshield.users.models.label_shares import label_shares
-from sparseshield.users.models.linear import Survey, ridge_weights
-from sparseshield.users.models.trees import Trees, grow
+from sparseshield.users.risk.dataset import Labelled, join
+from sparseshield.users.risk.embedding import places
+from sparseshield.users.risk.folds import stratified
+from sparseshield.users.risk.kinds import graphsage
+from sparseshield.users.risk.label_shares import label_shares
+from sparseshield.users.risk.linear import Survey, ridge_weights
+from sparseshield.users.risk.trees import Trees, grow
 
 
 def dataset(network):

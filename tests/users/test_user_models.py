@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import sparseshield as ss
 from sparseshield.cli import app
-from sparseshield.users.models.kinds import MODELS
+from sparseshield.users.risk.kinds import MODELS
 
 SIZE = 400
 

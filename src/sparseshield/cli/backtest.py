@@ -11,7 +11,7 @@ from sparseshield.cli.detector_options import DetectorName, Threshold
 from sparseshield.cli.run import DEFAULT_OUT, Archives, Budget, Delay, MinGain, MinSaving, Window
 
 if TYPE_CHECKING:
-    from sparseshield.backtesting.result import Backtest
+    from sparseshield.jobs.backtesting.result import Backtest
 
 
 def backtest(
@@ -43,16 +43,16 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Replay an archive, and count the real reposts that shielding would have prevented."""
-    from sparseshield.backtesting import running
     from sparseshield.detect import load_detector
+    from sparseshield.jobs.backtesting.backtest import DEFAULT_METHODS, PAGE_FILE, backtest
 
-    result = running.backtest(
+    result = backtest(
         archives,
         out=out,
         all_posts=all_posts,
         sample=sample,
         budget=budget,
-        methods=listed(methods) or running.DEFAULT_METHODS,
+        methods=listed(methods) or DEFAULT_METHODS,
         delay=delay,
         window=window,
         min_saving=min_saving,
@@ -69,7 +69,7 @@ def backtest(
         threads=threads,
         scheduler=scheduler,
     )
-    text = f"{_described(result)}\nPage and assumptions: {out / running.PAGE_FILE}"
+    text = f"{_described(result)}\nPage and assumptions: {out / PAGE_FILE}"
     show(result.to_dict() | {"out": str(out)}, text, as_json=as_json)
 
 

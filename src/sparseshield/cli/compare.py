@@ -53,17 +53,18 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare methods against budgets, on the same cascades."""
-    from sparseshield.comparison import comparing, table
-    from sparseshield.comparison.result import PAGE_FILE, TABLE_FILE
     from sparseshield.execution import connect
-    from sparseshield.graph.reading import read_graph
+    from sparseshield.graph.files.reader import read_graph
+    from sparseshield.jobs.comparison import table
+    from sparseshield.jobs.comparison.compare import DEFAULT_BUDGETS, checked_budgets, compare
+    from sparseshield.jobs.comparison.result import PAGE_FILE, TABLE_FILE
     from sparseshield.plurals import counted
     from sparseshield.report.spelling import number
 
-    sizes = comparing.checked_budgets(map(_budget, listed(budgets) or ()) if budgets else comparing.DEFAULT_BUDGETS)
+    sizes = checked_budgets(map(_budget, listed(budgets) or ()) if budgets else DEFAULT_BUDGETS)
     with connect(scheduler, threads) as executor:
         graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected, scheduler=executor)
-        result = comparing.compare(
+        result = compare(
             graph,
             listed(methods),
             sizes,

@@ -10,7 +10,7 @@ from sparseshield.cli.common import AsJson, Seed, Threads, listed, show
 from sparseshield.cli.run import DEFAULT_OUT
 
 if TYPE_CHECKING:
-    from sparseshield.comparison.paper.result import Experiments
+    from sparseshield.jobs.paper.result import Experiments
 
 
 def experiments(
@@ -38,11 +38,11 @@ def experiments(
     as_json: AsJson = False,
 ) -> None:
     """Repeat the Sparse Shield paper's Figures 2 to 8. Takes minutes."""
-    from sparseshield.comparison.paper import running
-    from sparseshield.comparison.paper.graphs import TABLE_1
-    from sparseshield.comparison.paper.result import PAGE_FILE, TABLE_FILE
-    from sparseshield.comparison.paper.studies import STUDY_OF_FIGURE
-    from sparseshield.graph.reading import read_graph
+    from sparseshield.graph.files.reader import read_graph
+    from sparseshield.jobs.paper.experiments import experiments
+    from sparseshield.jobs.paper.graphs import TABLE_1
+    from sparseshield.jobs.paper.result import PAGE_FILE, TABLE_FILE
+    from sparseshield.jobs.paper.studies import STUDY_OF_FIGURE
 
     files = list(dict.fromkeys(paths or ()))
     stems = [Path(file).name.split(".")[0] for file in files]
@@ -53,7 +53,7 @@ def experiments(
         for stem, file in zip(stems, files, strict=True)
     }
     numbers: dict[str, Any] = {str(figure): figure for figure in STUDY_OF_FIGURE}
-    result = running.experiments(
+    result = experiments(
         graphs,
         generated=[name for name in listed(generated) or TABLE_1 if name.lower() != "none"],
         figures=[numbers.get(text, text) for text in listed(figures) or numbers],

@@ -36,8 +36,8 @@ def graph(
 ) -> None:
     """Build, describe and convert an influence graph."""
     from sparseshield.execution import beside, checkpointing, connect
-    from sparseshield.graph.reading import read_graph
-    from sparseshield.graph.user_lists import read_user_weights
+    from sparseshield.graph.files.reader import read_graph
+    from sparseshield.graph.files.user_lists import read_user_weights
     from sparseshield.posts import ReadLog
 
     if out is None and (plan or risk or source_file or source_ids):

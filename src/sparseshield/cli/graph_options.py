@@ -9,7 +9,7 @@ from sparseshield.errors import InputError
 
 if TYPE_CHECKING:
     from sparseshield.graph.core import Graph
-    from sparseshield.pipeline.result import Run
+    from sparseshield.jobs.archive_run.result import Run
 
 GraphPath = Annotated[str, typer.Argument(metavar="GRAPH", help="An edge list, an archive or an .ssg file.")]
 Reverse = Annotated[bool, typer.Option("--reverse", help="A row 'a b' means that b influences a.")]
@@ -51,7 +51,7 @@ def users_in(path: str | None, graph: "Graph", role: str | None = None) -> list[
     """The users that a file lists. With a `role`, a stranger is an error that names the file."""
     if path is None:
         return []
-    from sparseshield.graph.user_lists import read_users
+    from sparseshield.graph.files.user_lists import read_users
 
     users = read_users(path, known=graph.users.__contains__)
     try:

@@ -55,8 +55,8 @@ def immunize(
     as_json: AsJson = False,
 ) -> None:
     """Choose the users in whose feeds a post should rank last."""
-    from sparseshield.graph.reading import read_graph
-    from sparseshield.graph.user_lists import read_user_weights
+    from sparseshield.graph.files.reader import read_graph
+    from sparseshield.graph.files.user_lists import read_user_weights
     from sparseshield.immunization import planning
     from sparseshield.immunization import reduction as reducing
 

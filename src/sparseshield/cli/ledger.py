@@ -35,7 +35,7 @@ def export(
 ) -> None:
     """Write decisions, DSA statements of reasons, or moderators' verdicts as training data."""
     from sparseshield.ledger.statements import Grounds
-    from sparseshield.service.opening import open_ledger
+    from sparseshield.service.ledger_access import open_ledger
 
     grounds = None
     if (format or "").lower() == "dsa" or clause or explanation:
@@ -53,7 +53,7 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Erase everything that is held of a user. The service may be running."""
-    from sparseshield.service.opening import open_ledger
+    from sparseshield.service.ledger_access import open_ledger
 
     with open_ledger(state) as ledger:
         erased = ledger.erase(user, patience=patience)

@@ -10,7 +10,7 @@ from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, pri
 from sparseshield.cli.detector_options import DetectorName, Threshold, unscored_lines
 
 if TYPE_CHECKING:
-    from sparseshield.pipeline.result import Run
+    from sparseshield.jobs.archive_run.result import Run
 
 Budget = Annotated[int, typer.Option(help="How many users may be shielded from one post.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write decisions.jsonl and report.html.")]
@@ -32,9 +32,9 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Try the main job on a generated stream of invented accounts."""
-    from sparseshield.pipeline import demonstration
+    from sparseshield.jobs.archive_run.demo import demo
 
-    _show(demonstration.demo(out, budget=budget, detector=detector_name, seed=seed, threads=threads), out, as_json)
+    _show(demo(out, budget=budget, detector=detector_name, seed=seed, threads=threads), out, as_json)
 
 
 def run(
@@ -61,9 +61,9 @@ def run(
 ) -> None:
     """Find harmful posts in archives, and decide for whom each ranks last."""
     from sparseshield.detect import load_detector
-    from sparseshield.pipeline import running
+    from sparseshield.jobs.archive_run.run import run
 
-    result = running.run(
+    result = run(
         archives,
         out=out,
         budget=budget,
@@ -87,7 +87,7 @@ def run(
 
 
 def _show(result: "Run", out: Path, as_json: bool) -> None:
-    from sparseshield.pipeline.running import DECISIONS_FILE, REPORT_FILE
+    from sparseshield.jobs.archive_run.run import DECISIONS_FILE, REPORT_FILE
 
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
     lines = [

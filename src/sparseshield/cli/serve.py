@@ -9,7 +9,7 @@ import typer
 from sparseshield.cli.common import Threads
 
 if TYPE_CHECKING:
-    from sparseshield.service.engine import Service
+    from sparseshield.service.core import Service
 
 
 def serve(
@@ -31,7 +31,7 @@ def serve(
     threads: Threads = None,
 ) -> None:
     """Listen to live events, decide about harmful posts, and re-rank feeds."""
-    from sparseshield.service import serving
+    from sparseshield.service.server import serve
     from sparseshield.service.state import Role, token_file
 
     def announce(service: "Service", address: str) -> None:
@@ -47,7 +47,7 @@ def serve(
         typer.echo("\n".join(lines), err=True)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a supervisor's stop is as clean as Ctrl+C
-    serving.serve(
+    serve(
         state,
         policy=policy,
         host=host,

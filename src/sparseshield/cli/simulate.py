@@ -27,7 +27,7 @@ def simulate(
     """Estimate how far a post spreads, with and without a plan."""
     from sparseshield.cascade import simulation
     from sparseshield.execution import connect
-    from sparseshield.graph.reading import read_graph
+    from sparseshield.graph.files.reader import read_graph
 
     if source_file is None and not source_ids:
         raise InputError("a simulation needs at least one source: give --sources FILE or --source ID")

@@ -8,7 +8,7 @@ import typer
 from sparseshield.cli import graph_options as options
 from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
 from sparseshield.errors import InputError
-from sparseshield.users.models.kinds import DEFAULT, MODELS
+from sparseshield.users.risk.kinds import DEFAULT, MODELS
 
 _MODEL_HELP = f"{', '.join(MODELS)}.  [default: {DEFAULT}]"
 _SET_HELP = "all, user+glove, glove or user."
@@ -45,9 +45,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate models of which users are harmful."""
-    from sparseshield.users.models import evaluating
-    from sparseshield.users.models.paper import PAPER_MODELS, table2
     from sparseshield.users.reposts import as_graph
+    from sparseshield.users.risk.evaluate import evaluate, model_names
+    from sparseshield.users.risk.paper import PAPER_MODELS, table2
 
     shared: dict[str, Any] = {"folds": folds, "seed": seed, "threads": threads}
     if paper is not None:
@@ -57,9 +57,9 @@ def evaluate(
     elif edges is None or labels is None:
         raise InputError("give --edges, --features and --labels, or --paper with the folder of the paper's files")
     else:
-        shared |= {"model": evaluating.model_names(model or DEFAULT), "feature_set": feature_set or "all"}
+        shared |= {"model": model_names(model or DEFAULT), "feature_set": feature_set or "all"}
         graph = as_graph(edges, reverse=reverse, undirected=undirected)
-        result = evaluating.evaluate(graph, features, labels, label_column=label_column, ratio=ratio, **shared)
+        result = evaluate(graph, features, labels, label_column=label_column, ratio=ratio, **shared)
     show(result.to_dict(), f"{result}\nPercent: means and standard deviations over {folds} folds.", as_json=as_json)
 
 
@@ -81,15 +81,15 @@ def rank(
 ) -> None:
     """Score every user's risk, with reasons, for a person to review."""
     from sparseshield.tables.writing import table_suffix
-    from sparseshield.users.models import ranking
     from sparseshield.users.reposts import as_graph
+    from sparseshield.users.risk.rank import rank
 
     options.protect_inputs(out, edges, features, labels)
     if out is not None:
         table_suffix(out)
     graph = as_graph(edges, reverse=reverse, undirected=undirected)
     choices: dict[str, Any] = {"model": model, "feature_set": feature_set, "label_column": label_column}
-    result = ranking.rank(graph, features, labels, save=save, load=load, seed=seed, threads=threads, **choices)
+    result = rank(graph, features, labels, save=save, load=load, seed=seed, threads=threads, **choices)
     if out is not None:
         result.write(out)
     summary = result.to_dict()

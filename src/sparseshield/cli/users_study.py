@@ -34,21 +34,21 @@ def sample(
     as_json: AsJson = False,
 ) -> None:
     """Sample users by a random walk with jumps, and estimate how many users each reposts."""
-    from sparseshield.users import sampling
     from sparseshield.users.reposts import as_graph
+    from sparseshield.users.sampling.sample import DEGREES_FILE, EDGES_FILE, USERS_FILE, sample
 
-    for name in sampling.USERS_FILE, sampling.EDGES_FILE, sampling.DEGREES_FILE:
+    for name in USERS_FILE, EDGES_FILE, DEGREES_FILE:
         options.protect_inputs(out / name, path)
     graph = as_graph(path, reverse=reverse, undirected=undirected, columns=options.column_roles(columns))
-    result = sampling.sample(graph, size, jump_weight=jump_weight, state=state, out=out, seed=seed)
+    result = sample(graph, size, jump_weight=jump_weight, state=state, out=out, seed=seed)
     error = "" if result.standard_error is None else f" (standard error {result.standard_error:.2g})"
     lines = [
         f"Visited {result.user_count:,} of {graph.node_count:,} users in {result.step_count:,} steps, "
         f"{result.jump_count:,} of them jumps. Edges among them: {result.edges.height:,}.",
         f"Estimated mean out-degree (users reposted): {result.mean_out_degree:.3g}{error}.",
-        f"Users and weights: {out / sampling.USERS_FILE}",
-        f"Edges: {out / sampling.EDGES_FILE}",
-        f"Estimated distribution: {out / sampling.DEGREES_FILE}",
+        f"Users and weights: {out / USERS_FILE}",
+        f"Edges: {out / EDGES_FILE}",
+        f"Estimated distribution: {out / DEGREES_FILE}",
     ]
     show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)
 
@@ -76,12 +76,12 @@ def nominate(
 ) -> None:
     """Choose users to annotate, and write a shuffled sheet for annotators."""
     from sparseshield.detect import load_detector
-    from sparseshield.users import nominating
+    from sparseshield.users.annotation.nominate import BELIEFS_FILE, SHEET_FILES, nominate
 
-    for name in *nominating.SHEET_FILES, nominating.BELIEFS_FILE:
+    for name in *SHEET_FILES, BELIEFS_FILE:
         options.protect_inputs(out / name, *archives, lexicon, users)
     uses_detector = lexicon is None or detector_name != "default" or threshold is not None
-    result = nominating.nominate(
+    result = nominate(
         archives,
         lexicon=lexicon,
         detector=load_detector(detector_name, threshold=threshold) if uses_detector else None,
@@ -102,8 +102,8 @@ def nominate(
         f"{result.believer_count:,}, by the {result.settings['initial_belief']}.",
         f"\n{'belief':12}{'users':>10}{'with text':>11}{'drawn':>8}",
         *("{1:12}{2:10,}{3:11,}{4:8,}".format(*row) for row in result.strata().iter_rows()),
-        f"\nFor annotators, a copy each: {' or '.join(str(out / name) for name in nominating.SHEET_FILES)}",
-        f"Not for annotators: {out / nominating.BELIEFS_FILE}",
+        f"\nFor annotators, a copy each: {' or '.join(str(out / name) for name in SHEET_FILES)}",
+        f"Not for annotators: {out / BELIEFS_FILE}",
     ]
     show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)
 
@@ -119,11 +119,11 @@ def labels(
     """Turn annotators' votes into labels, and say who needs another vote."""
     from sparseshield.inputs import find_inputs
     from sparseshield.report.spelling import percent
-    from sparseshield.users import votes
+    from sparseshield.users.annotation.labels import labels
 
     sources = find_inputs(files)
     _protect(out, pending, *(str(source.path) for source in sources))
-    result = votes.labels(sources, out=out, pending=pending)
+    result = labels(sources, out=out, pending=pending)
     found = result.to_dict()
     alpha = "" if result.alpha is None else f"; Krippendorff's alpha is {result.alpha:.2f}"
     lines = [
@@ -162,11 +162,11 @@ def features(
 ) -> None:
     """Describe each user by activity, centrality, vocabulary and the detector's scores."""
     from sparseshield.detect import load_detector
-    from sparseshield.users.profiling import running
+    from sparseshield.users.profiling.features import features
 
     edges_out = edges_out or out.parent / f"{Path(out.name.removesuffix('.gz')).stem}-edges.csv"
     _protect(out, edges_out, *archives, vectors, users)
-    result = running.features(
+    result = features(
         archives,
         vectors=vectors,
         detector=load_detector(detector_name, threshold=threshold) if scores else False,
@@ -218,14 +218,14 @@ def characterize(
     as_json: AsJson = False,
 ) -> None:
     """Report how hateful and suspended users differ from the others."""
-    from sparseshield.users.characterizing import running
+    from sparseshield.users.characterizing.characterize import PAGE_FILE, TABLE_FILE, characterize
     from sparseshield.users.characterizing.groups import GROUP_NAMES
     from sparseshield.users.reposts import as_graph
 
-    options.protect_inputs(out / running.TABLE_FILE, features, labels, edges, suspended)
+    options.protect_inputs(out / TABLE_FILE, features, labels, edges, suspended)
     roles = options.column_roles(columns)
     graph = None if edges is None else as_graph(edges, reverse=reverse, undirected=undirected, columns=roles)
-    result = running.characterize(features, labels, edges=graph, suspended=suspended, out=out)
+    result = characterize(features, labels, edges=graph, suspended=suspended, out=out)
     lines = [", ".join(f"{size:,} {name.lower()}" for name, size in result.group_sizes.items()) + "."]
     for key, (first, second) in GROUP_NAMES.items():
         if tested := [contrast for contrast in result.contrasts if contrast.pair == key]:
@@ -238,7 +238,7 @@ def characterize(
         for flow in result.flows
         if flow.reposters == flow.authors and flow.authors in ("hateful", "suspended")
     ]
-    lines.append(f"Report: {out / running.PAGE_FILE}")
+    lines.append(f"Report: {out / PAGE_FILE}")
     show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)
 
 

@@ -17,8 +17,8 @@ from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Scheduler, beside, checkpointing, connect, in_order
 from sparseshield.inputs import Input, Location, as_given, find_inputs
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
-from sparseshield.posts.reading import Paths
-from sparseshield.posts.recognition import holds_events
+from sparseshield.posts.read.archives import Paths
+from sparseshield.posts.read.recognition import holds_events
 from sparseshield.progress import task
 from sparseshield.tables import Table, plain_name, read_table_batches, write_table
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from sparseshield.errors import InputError, missing_extra
-from sparseshield.graph.building import COUNT_COLUMNS, graph_from_frame, oriented
-from sparseshield.graph.core import Graph
-from sparseshield.graph.probability import GIVEN, model_name
+from sparseshield.graph.arrays import GraphArrays
+from sparseshield.graph.assembly import COUNT_COLUMNS, graph_from_frame, oriented
+from sparseshield.graph.probability.models import GIVEN, model_name
 from sparseshield.graph.user_ids import as_ids
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _NUMBER_COLUMNS = ("probability", "weight", *COUNT_COLUMNS)
 
 
-def from_edges(edges: Any, probability: str | float | None, users: Iterable[Any]) -> Graph:
+def from_edges(edges: Any, probability: str | float | None, users: Iterable[Any]) -> GraphArrays:
     if isinstance(edges, pl.LazyFrame):
         edges = edges.collect()
     if isinstance(edges, str | PathLike):
@@ -42,7 +42,7 @@ def from_edges(edges: Any, probability: str | float | None, users: Iterable[Any]
     return _checked_graph(frame, probability, _ids(users))
 
 
-def from_networkx(graph: "nx.Graph", probability: str | float | None) -> Graph:
+def from_networkx(graph: "nx.Graph", probability: str | float | None) -> GraphArrays:
     names = {node: str(node) for node in graph}
     edges = list(graph.edges(data=True))
     present = {name for _, _, data in edges for name in data}
@@ -54,7 +54,7 @@ def from_networkx(graph: "nx.Graph", probability: str | float | None) -> Graph:
     return _checked_graph(frame, probability, _distinct_ids(names.values()))
 
 
-def from_scipy(matrix: Any, users: Sequence[Any] | None, probability: str | float | None) -> Graph:
+def from_scipy(matrix: Any, users: Sequence[Any] | None, probability: str | float | None) -> GraphArrays:
     from scipy.sparse import coo_array
 
     entries = coo_array(matrix, copy=True)
@@ -68,7 +68,7 @@ def from_scipy(matrix: Any, users: Sequence[Any] | None, probability: str | floa
     return _checked_graph(frame, probability, ids)
 
 
-def to_networkx(graph: Graph) -> "nx.DiGraph":
+def to_networkx(graph: GraphArrays) -> "nx.DiGraph":
     try:
         import networkx as nx
     except ImportError as error:
@@ -101,7 +101,7 @@ def _numbers(values: Any, name: str) -> pl.Series:
         raise InputError(f"an edge's {name} must be a number: {error}") from error
 
 
-def _checked_graph(edges: pl.DataFrame, probability: str | float | None, users: pl.Series) -> Graph:
+def _checked_graph(edges: pl.DataFrame, probability: str | float | None, users: pl.Series) -> GraphArrays:
     """As in files, weights are counts if all are whole numbers from 1 up, and otherwise probabilities."""
     model = None if probability is None else model_name(probability)
     if "weight" in edges.columns:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from sparseshield.errors import InputError
-from sparseshield.graph.building import COUNT_COLUMNS, assemble
+from sparseshield.graph.assembly import COUNT_COLUMNS, assemble
 from sparseshield.graph.core import Graph
 from sparseshield.graph.history import History, Scope
-from sparseshield.graph.probability import LEARNED, model_name
+from sparseshield.graph.probability.models import LEARNED, model_name
 from sparseshield.graph.replay import final_probabilities
 from sparseshield.posts import KINDS, PostBatch
 
@@ -32,7 +32,7 @@ def graph_from_posts(archive: PostBatch, probability: str | float | None = None,
     counts = dict(zip(COUNT_COLUMNS, [total, *by_kind], strict=True))
     users, tails, heads = history.users, history.tails, history.heads
     del history, events
-    return assemble(users, tails, heads, model, probabilities, counts)
+    return Graph.of(assemble(users, tails, heads, model, probabilities, counts))
 
 
 def why_no_edges(archive: PostBatch, scope: Scope) -> str:

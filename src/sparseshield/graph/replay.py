@@ -8,11 +8,11 @@ import numpy as np
 
 from sparseshield.graph import stepping
 from sparseshield.graph.history import END_OF_TIME, NEVER, History, Times
-from sparseshield.graph.lags import BUCKETS, still_to_come
-from sparseshield.graph.learned import EDGE, FEATURE_COUNT, FIRST_PRIOR, USER
 from sparseshield.graph.network import Floats, Mask, Network, Offsets, sum_hazards
-from sparseshield.graph.prior_fitting import Trial, fit_prior, unseen_factor
-from sparseshield.graph.probability import LEARNED, PAPER, WEIGHTED_CASCADE, modelled_probabilities
+from sparseshield.graph.probability.lags import BUCKETS, still_to_come
+from sparseshield.graph.probability.learned import EDGE, FEATURE_COUNT, FIRST_PRIOR, USER
+from sparseshield.graph.probability.models import LEARNED, PAPER, WEIGHTED_CASCADE, modelled_probabilities
+from sparseshield.graph.probability.prior_fit import Trial, fit_prior, unseen_factor
 from sparseshield.graph.stand_ins import DAY
 from sparseshield.graph.stepping import Endings, Memory, Rows, apply_events, describe_edges, work_out_rows
 from sparseshield.graph.user_ids import Users

@@ -7,9 +7,9 @@ from numba import boolean, int64, uint64
 from numpy.typing import NDArray
 
 from sparseshield.graph.history import NEVER, Events, Postings, Times
-from sparseshield.graph.lags import bucket
-from sparseshield.graph.learned import Prior, age_edge, age_user, describe, fading, probability
 from sparseshield.graph.network import CERTAIN_HAZARD, Floats, Mask, Offsets
+from sparseshield.graph.probability.lags import bucket
+from sparseshield.graph.probability.learned import Prior, age_edge, age_user, describe, fading, probability
 from sparseshield.graph.stand_ins import DAY
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import inline, lean_kernel

@@ -5,9 +5,9 @@ from sqlite3 import Connection
 
 import polars as pl
 
+from sparseshield.engine.rounds import pause_after
 from sparseshield.ledger import records
 from sparseshield.ledger.database import LISTED, column, insert_rows, listed
-from sparseshield.pipeline.rounds import pause_after
 
 _LEAST_PAUSE = 1.0  # seconds between a post's rounds
 _SCHEMA = {"user": pl.String, "is_repost": pl.Boolean, "time": pl.Int64}

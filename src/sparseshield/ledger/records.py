@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from sparseshield.engine.decision import CascadePicture, Decision
+from sparseshield.engine.plan import undecided
 from sparseshield.graph.history import to_text
 from sparseshield.ledger.database import fact, set_fact
-from sparseshield.pipeline.decision import CascadePicture, Decision
-from sparseshield.pipeline.recording import undecided
 
 ERASED_USER = "(erased)"  # stands in a plan for someone whose account has gone
 

@@ -10,9 +10,9 @@ from sqlite3 import Connection
 import polars as pl
 
 from sparseshield.detect import Detector
+from sparseshield.engine.screen import Screen
 from sparseshield.ledger import chunks, engagements, erasure, flags
 from sparseshield.ledger.database import Database, fact, set_fact
-from sparseshield.pipeline.screening import Screen
 from sparseshield.posts import PostBatch
 from sparseshield.posts.batch import joined
 from sparseshield.service.canary import forgiving, is_working

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from sparseshield import __version__
+from sparseshield.engine.plan import better_picture, names, unhandled, with_round
+from sparseshield.engine.rounds import Standing
 from sparseshield.errors import InputError
 from sparseshield.graph.network import NO_USERS
 from sparseshield.ledger import engagements, records, shields
 from sparseshield.ledger.database import LISTED, Database, column, listed
 from sparseshield.ledger.records import Plan, Record
-from sparseshield.pipeline.recording import better_picture, names, unhandled, with_round
-from sparseshield.pipeline.rounds import Standing
 from sparseshield.service.clock import Clock
 from sparseshield.service.health import FAILURES
 from sparseshield.service.influence import Influence

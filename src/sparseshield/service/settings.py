@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, field
 
+from sparseshield.engine.policy import Policy
 from sparseshield.errors import InputError
 from sparseshield.immunization.methods import Sources, load_method, method_name
 from sparseshield.immunization.planning import DEFAULT_BUDGET
+from sparseshield.jobs.archive import replay_model
 from sparseshield.ledger.pruning import Allowance
-from sparseshield.pipeline.loading import replay_model
-from sparseshield.policy import Policy
 from sparseshield.service.feed.settings import FeedSettings
 from sparseshield.service.section import Positive, Section
 from sparseshield.service.sources.settings import KINDS, AnySource, Publish, check_together

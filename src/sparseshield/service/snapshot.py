@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from sparseshield.engine.plan import names
+from sparseshield.engine.rounds import Rounds
 from sparseshield.graph.history import History
 from sparseshield.graph.network import NO_USERS
-from sparseshield.graph.probability import LEARNED
+from sparseshield.graph.probability.models import LEARNED
 from sparseshield.graph.replay import Replay
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.methods import load_method
 from sparseshield.immunization.problem import Problem
-from sparseshield.pipeline.loading import replay_model
-from sparseshield.pipeline.recording import names
-from sparseshield.pipeline.rounds import Rounds
+from sparseshield.jobs.archive import replay_model
 from sparseshield.posts import PostBatch, merge
 from sparseshield.service.settings import Settings
 

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from sparseshield.detect import Detector
+from sparseshield.engine.plan import better_picture, undecided, with_round
+from sparseshield.engine.rounds import Standing
 from sparseshield.graph.network import NO_USERS
-from sparseshield.pipeline.recording import better_picture, undecided, with_round
-from sparseshield.pipeline.rounds import Standing
 from sparseshield.posts import INTERACTIONS, PostBatch
 from sparseshield.posts.rows import conform
 from sparseshield.service.settings import Settings

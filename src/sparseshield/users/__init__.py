@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import Any
 
 _EXPORTS: dict[str, str] = {
-    "sample": "sampling",
-    "nominate": "nominating",
-    "labels": "votes",
-    "features": "profiling.running",
+    "sample": "sampling.sample",
+    "nominate": "annotation.nominate",
+    "labels": "annotation.labels",
+    "features": "profiling.features",
     "suspensions": "suspended",
-    "characterize": "characterizing.running",
-    "evaluate": "models.evaluating",
-    "table2": "models.paper",
-    "rank": "models.ranking",
+    "characterize": "characterizing.characterize",
+    "evaluate": "risk.evaluate",
+    "table2": "risk.paper",
+    "rank": "risk.rank",
 }
 
 __all__ = list(_EXPORTS)

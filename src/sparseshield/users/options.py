@@ -5,8 +5,8 @@ from os import PathLike
 from typing import Any
 
 from sparseshield.errors import InputError, whole_number
+from sparseshield.graph.files.user_lists import read_users
 from sparseshield.graph.user_ids import as_ids
-from sparseshield.graph.user_lists import read_users
 
 UserList = str | PathLike[str] | Iterable[Any]  # a file, or the ids themselves
 

@@ -11,8 +11,8 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from sparseshield.graph.core import Graph, check_graph
-from sparseshield.graph.probability import WEIGHTED_CASCADE
-from sparseshield.graph.reading import read_graph
+from sparseshield.graph.files.reader import read_graph
+from sparseshield.graph.probability.models import WEIGHTED_CASCADE
 from sparseshield.inputs import Location
 
 GraphSource = Graph | pl.DataFrame | Location | Iterable[Location]

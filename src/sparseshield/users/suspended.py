@@ -8,12 +8,12 @@ import polars as pl
 
 from sparseshield import __version__
 from sparseshield.errors import InputError
-from sparseshield.graph.user_lists import read_users
+from sparseshield.graph.files.user_lists import read_users
 from sparseshield.inputs import Input, find_inputs
 from sparseshield.posts import read_batches
 from sparseshield.posts.details import ACCOUNT_EVENTS
-from sparseshield.posts.reading import Paths
-from sparseshield.posts.recognition import holds_events
+from sparseshield.posts.read.archives import Paths
+from sparseshield.posts.read.recognition import holds_events
 from sparseshield.results import Result
 from sparseshield.tables import plain_name, read_table_batches, write_table
 from sparseshield.users.options import listed_users

@@ -19,7 +19,7 @@ from sparseshield.errors import InputError
 from sparseshield.graph.network import distinct
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
 from sparseshield.posts.details import LINKS, PROFILES, Details
-from sparseshield.posts.reading import Paths
+from sparseshield.posts.read.archives import Paths
 from sparseshield.users.options import UserList, at_least, listed_users
 from sparseshield.users.reposts import Reposts, places_in
 

@@ -10,7 +10,7 @@ from sparseshield.ledger.database import fact
 from sparseshield.posts.generate import endless
 from sparseshield.posts.generate.activity import DAY
 from sparseshield.service.clock import wall_time
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.settings import settings_from
 
 

@@ -11,7 +11,7 @@ from stories import HOUR
 from streams import reading, stored
 
 from sparseshield.ledger.database import fact, set_fact
-from sparseshield.service import publishing
+from sparseshield.service import publisher
 from sparseshield.service.sources.kafka_values import decode_values
 
 
@@ -110,7 +110,7 @@ def test_decisions_are_published_after_an_outage_and_erased(tmp_path, cluster, s
     post = story.post("ann", 5 * HOUR, "BADWORD")
     with socket.socket() as unheard, monkeypatch.context() as patch:
         unheard.bind(("127.0.0.1", 0))
-        patch.setattr(publishing, "_PATIENCE_SECONDS", 0.2)
+        patch.setattr(publisher, "_PATIENCE_SECONDS", 0.2)
         with running(tmp_path, publish={"servers": f"127.0.0.1:{unheard.getsockname()[1]}", "topic": "out"}) as live:
             live.tell(story)
             eventually(lambda: "publishing" in live.problems())

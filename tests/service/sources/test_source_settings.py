@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sparseshield.errors import InputError
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.settings import read_settings, settings_from
 from sparseshield.service.sources import settings
 

@@ -6,8 +6,10 @@ from importlib import import_module
 
 from sparseshield.posts.formats.base import Format
 
+_SHARED = ("base", "jetstream_records")
+
 
 @cache
 def all_formats() -> tuple[Format, ...]:
     names = sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
-    return tuple(import_module(f"{__name__}.{name}").FORMAT for name in names if name != "base")
+    return tuple(import_module(f"{__name__}.{name}").FORMAT for name in names if name not in _SHARED)

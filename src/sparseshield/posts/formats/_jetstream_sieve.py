@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from sparseshield.intrinsics import count_bits
 from sparseshield.jit import inline, kernel
 from sparseshield.posts.batch import INTERACTIONS
-from sparseshield.posts.formats.jetstream import LIKE, POST, REPOST, Event, Frame
+from sparseshield.posts.formats.jetstream_records import LIKE, POST, REPOST, Event, Frame
 from sparseshield.posts.rows import conform
 
 Bytes = NDArray[np.uint8]

@@ -4,116 +4,32 @@ A post is dated by the earlier of its `createdAt` and the time it was seen; inte
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
-
-from msgspec import Raw, field
 
 from sparseshield.posts.formats.base import (
     DamagedEventError,
     Format,
-    Id,
-    Microseconds,
     Shape,
     Sieve,
-    Struct,
     microseconds,
+)
+from sparseshield.posts.formats.jetstream_records import (
+    FOLLOW,
+    LIKE,
+    POST,
+    REPOST,
+    Account,
+    Embed,
+    Event,
+    ForeignEvent,
+    Frame,
+    Link,
+    Record,
 )
 from sparseshield.posts.rows import Rows
 
-POST, REPOST, LIKE, FOLLOW = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.feed.like", "app.bsky.graph.follow"
 _POST_SEGMENT = f"/{POST}/"
 _OTHER_RECORDS = "other kinds of record"
 _NOTICES = "account and stream notices"
-
-
-class Link(Struct):
-    uri: str
-
-
-class Reply(Struct):
-    parent: Link
-
-
-class Quoted(Struct):
-    uri: str | None = None
-    record: Link | None = None  # a quote with media lies one level deeper
-
-
-class Image(Struct):
-    alt: str | None = None
-
-
-class Embed(Struct):
-    record: Quoted | None = None
-    images: list[Image] | None = None
-    alt: str | None = None  # of a video
-    media: "Embed | None" = None
-    external: Raw = Raw()  # a link card
-
-
-class Feature(Struct):
-    did: str | None = None  # only mentions have one
-    uri: Raw = Raw()
-    tag: Raw = Raw()
-
-
-class Facet(Struct):
-    features: list[Feature]
-
-
-class Record(Struct):
-    created_at: str | None = field(name="createdAt", default=None)
-    subject: Link | str | None = None
-    via: Link | None = None
-    text: str = ""
-    langs: list[str] | None = None
-    reply: Reply | None = None
-    embed: Embed | None = None
-    facets: list[Facet] | None = None
-
-
-class Commit(Struct):
-    operation: str = ""
-    collection: str = ""
-    rkey: str = ""
-    record: Record | None = None
-
-
-class Account(Struct):
-    status: str | None = None
-    active: Any = None
-
-
-class Event(Struct):
-    did: Id
-    time_us: Microseconds
-    commit: Commit | None = None
-    account: Account | None = None
-
-
-class Payload(Commit):
-    type: str = field(name="$type", default="")
-    did: str = ""
-    time: str | None = None
-    account: Account | None = None
-    status: str | None = None
-    active: Any = None
-
-
-class Frame(Struct):
-    type: Literal["message", "error"] = field(name="$type")
-    payload: Payload | None = None
-
-
-class ForeignCommit(Struct):
-    collection: str
-
-
-class ForeignEvent(Struct):
-    """Other applications' records use the same field names for other things."""
-
-    commit: ForeignCommit | None = None
-    payload: ForeignCommit | None = None
 
 
 def _add_events(events: Iterable[Event], rows: Rows) -> None:

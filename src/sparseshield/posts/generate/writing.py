@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sparseshield.posts.formats.jetstream import FOLLOW, LIKE, POST, REPOST
+from sparseshield.posts.formats.jetstream_records import FOLLOW, LIKE, POST, REPOST
 from sparseshield.posts.generate.activity import Act
 
 

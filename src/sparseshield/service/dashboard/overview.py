@@ -4,11 +4,11 @@ import time
 from typing import Any, NamedTuple
 
 from sparseshield.graph.history import to_text
+from sparseshield.service.core import Service
 from sparseshield.service.dashboard import queue
-from sparseshield.service.dashboard.keeping import Kept
+from sparseshield.service.dashboard.cache import Kept
 from sparseshield.service.dashboard.pulse import Pulse, sparkline
 from sparseshield.service.dashboard.wrong_flags import FEWEST_FLAGS, wrong_flags
-from sparseshield.service.engine import Service
 from sparseshield.service.metrics import readings
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from sparseshield.ledger import erasure, shields
 from sparseshield.ledger.database import LISTED, Database, column, listed
-from sparseshield.service.dashboard.keeping import Kept
+from sparseshield.service.dashboard.cache import Kept
 
 PAGE = 50
 

@@ -11,17 +11,17 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
+from sparseshield.engine.figures import draw_decision
 from sparseshield.ledger import verdicts
 from sparseshield.ledger.database import fact
 from sparseshield.ledger.records import wall_text
-from sparseshield.pipeline.figures import draw_decision
+from sparseshield.service.core import Service
 from sparseshield.service.dashboard import budgets, people, queue, reference
 from sparseshield.service.dashboard.budget_chart import draw_budgets
 from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
 from sparseshield.service.dashboard.overview import Overview
 from sparseshield.service.dashboard.pulse import SAMPLE_SECONDS
 from sparseshield.service.dashboard.shell import fragment, page, render
-from sparseshield.service.engine import Service
 from sparseshield.service.http.guard import RefusalError, require_moderator
 from sparseshield.service.intake import GENERATED
 from sparseshield.service.settings import MOST_BUDGET

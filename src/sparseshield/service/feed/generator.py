@@ -19,7 +19,7 @@ from sparseshield.service.feed.settings import SERVICE_NAME, FeedSettings
 from sparseshield.service.feed.tokens import Failure, UnverifiedError, read_token
 
 if TYPE_CHECKING:
-    from sparseshield.service.engine import Service
+    from sparseshield.service.core import Service
 
 _WRITE_SECONDS, _PRUNE_SECONDS = 0.1, 10
 _REWRITE_SECONDS = 3600  # a viewer's later visits matter only to how long they are kept

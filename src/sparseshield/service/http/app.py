@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from sparseshield import __version__
 from sparseshield.errors import InputError
 from sparseshield.ledger.verdicts import UnknownDecisionError
+from sparseshield.service.core import Service
 from sparseshield.service.dashboard import routes as dashboard
-from sparseshield.service.engine import Service
 from sparseshield.service.http import decisions, exports, feed, platform, scoring, status
 from sparseshield.service.http.guard import Access, Endpoint, Guard, RefusalError
 from sparseshield.service.intake import NotStoredError

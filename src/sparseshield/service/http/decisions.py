@@ -6,7 +6,7 @@ from fastapi import FastAPI, Query, Request, Response
 
 from sparseshield.ledger import records, verdicts
 from sparseshield.ledger.records import Verdict
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.http.guard import json_response, require_moderator
 from sparseshield.service.settings import MOST_BUDGET
 from sparseshield.service.state import Role

@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from sparseshield.ledger import exports
 from sparseshield.ledger.exports import Format
 from sparseshield.ledger.statements import CATEGORY, Grounds
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.http.guard import require_moderator
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import FastAPI, Query, Request, Response
 
 from sparseshield.errors import InputError
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.feed.settings import SERVICE_NAME
 from sparseshield.service.http.guard import json_response
 

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from starlette.concurrency import run_in_threadpool
 
 from sparseshield.posts import REMOVALS, PostBatch, ReadLog
-from sparseshield.posts.messages import decode_message
-from sparseshield.service.engine import Service
+from sparseshield.posts.read.messages import decode_message
+from sparseshield.service.core import Service
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.service.intake import Delivery

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import FastAPI, Request, Response
 from msgspec import Meta, Struct
 
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.http import moderations, perspective
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response

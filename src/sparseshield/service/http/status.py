@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import FastAPI, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from sparseshield.service.engine import Service
+from sparseshield.service.core import Service
 from sparseshield.service.http.guard import json_response
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from sparseshield.posts.generate.activity import DAY
 from sparseshield.posts.generate.endless import SCENE, World
 from sparseshield.service.clock import wall_time
-from sparseshield.service.sources.following import Follower, Parcel, decode_lines
+from sparseshield.service.sources.follower import Follower, Parcel, decode_lines
 
 _HISTORY = 3 * DAY
 _LEAD = 2 * SCENE  # played ahead of the present, so that cascades are already under way

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from sparseshield.posts.formats.base import microseconds
 from sparseshield.service.clock import can_be_true
-from sparseshield.service.sources.following import Arrivals, Follower, Parcel, SourceError, decode_lines
+from sparseshield.service.sources.follower import Arrivals, Follower, Parcel, SourceError, decode_lines
 from sparseshield.service.sources.settings import Jetstream, host_of
 from sparseshield.service.sources.websocket import MOST_MESSAGE_BYTES, RefusedError, connected
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from sparseshield.service.sources.following import TICK_SECONDS, Arrivals, Follower, Parcel, SourceError
+from sparseshield.service.sources.follower import TICK_SECONDS, Arrivals, Follower, Parcel, SourceError
 from sparseshield.service.sources.kafka_clients import client_options, library
 from sparseshield.service.sources.kafka_values import decode_values
 from sparseshield.service.sources.settings import Kafka

@@ -10,8 +10,8 @@ from sparseshield.inputs import HEAD_BYTES
 from sparseshield.posts import PostBatch, ReadLog
 from sparseshield.posts.batch import joined
 from sparseshield.posts.log import FileLog
-from sparseshield.posts.messages import decode_message
-from sparseshield.posts.recognition import starts_with_events
+from sparseshield.posts.read.messages import decode_message
+from sparseshield.posts.read.recognition import starts_with_events
 
 Keys = tuple[str, ...]
 

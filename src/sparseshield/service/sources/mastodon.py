@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 
 from sparseshield.errors import InputError
 from sparseshield.service.clock import latest_time
-from sparseshield.service.sources.following import Arrivals, Follower, Parcel, SourceError, decode_lines
+from sparseshield.service.sources.follower import Arrivals, Follower, Parcel, SourceError, decode_lines
 from sparseshield.service.sources.settings import Mastodon, host_of
 from sparseshield.service.sources.websocket import (
     MOST_MESSAGE_BYTES,

@@ -16,9 +16,9 @@ from sparseshield.errors import InputError
 from sparseshield.inputs import Input, find_inputs
 from sparseshield.ledger.chunks import ARRIVAL
 from sparseshield.posts import PostBatch, ReadLog, is_archive, read_batches
-from sparseshield.posts.decoder import GENERATED_MARK
+from sparseshield.posts.read.decoder import GENERATED_MARK
 from sparseshield.service.clock import wall_time
-from sparseshield.service.sources.following import BATCH_EVENTS, BATCH_SECONDS, Follower, Parcel
+from sparseshield.service.sources.follower import BATCH_EVENTS, BATCH_SECONDS, Follower, Parcel
 from sparseshield.service.sources.settings import Replay
 
 Times = NDArray[np.int64]

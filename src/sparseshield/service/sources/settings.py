@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, field
 
 from sparseshield.errors import InputError
-from sparseshield.posts.formats.jetstream import LIKE, POST, REPOST
+from sparseshield.posts.formats.jetstream_records import LIKE, POST, REPOST
 from sparseshield.service.section import Positive, Section
 
 DEMO, HISTORY, HTTP = "demo", "history", "http"  # the names of sources that no policy lists

@@ -18,7 +18,7 @@ from websockets.protocol import State
 from websockets.uri import parse_uri
 
 from sparseshield import __version__
-from sparseshield.service.sources.following import Arrivals, SourceError
+from sparseshield.service.sources.follower import Arrivals, SourceError
 
 PATIENCE_SECONDS = 8
 USER_AGENT = {"User-Agent": f"sparseshield/{__version__}"}

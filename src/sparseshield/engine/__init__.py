@@ -1,0 +1,1 @@
+"""The engine, which takes events and verdicts and gives decisions."""

@@ -1,0 +1,84 @@
+"""From rows of edges, in any order and with loops and repeats, to a graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sparseshield.errors import InputError
+from sparseshield.graph.arrays import GraphArrays
+from sparseshield.graph.network import Floats, row_offsets
+from sparseshield.graph.probability.models import GIVEN, WEIGHTED_CASCADE, model_name, modelled_probabilities
+from sparseshield.graph.user_ids import UserIds, Users, number_ids
+
+COUNT_COLUMNS = ("count", "reposts", "quotes", "replies", "likes", "mentions")
+
+
+def graph_from_frame(
+    edges: pl.DataFrame, probability: str | float | None = None, users: pl.Series | None = None
+) -> GraphArrays:
+    """`edges` has `source` and `target`, and may have `probability` and counts. `users` may add users without edges."""
+    has_probabilities = "probability" in edges.columns
+    model = model_name(probability) if probability is not None else GIVEN if has_probabilities else WEIGHTED_CASCADE
+    ids, numbers = number_ids(pl.concat([edges["source"], edges["target"], *([] if users is None else [users])]))
+    tails, heads = numbers[: len(edges)], numbers[len(edges) : 2 * len(edges)]
+    given = edges["probability"].to_numpy() if model == GIVEN and has_probabilities else None
+    counts = {name: edges[name].to_numpy() for name in COUNT_COLUMNS if name in edges.columns}
+    return assemble(ids, tails, heads, model, given, counts)
+
+
+def assemble(
+    ids: pl.Series,
+    tails: Users,
+    heads: Users,
+    model: str,
+    probabilities: Floats | None,
+    counts: Mapping[str, NDArray[Any]],
+) -> GraphArrays:
+    """Put edges in canonical order, drop loops and join repeats. Without `probabilities`, the model gives them."""
+    users, numbers = UserIds.sorting(ids)
+    rows = np.flatnonzero(tails != heads)
+    if not len(rows):
+        raise InputError("the graph has no edges" + (": every row joins a user to themselves" if len(tails) else ""))
+    keys = (numbers[tails[rows]].astype(np.int64) << 32) | numbers[heads[rows]]
+    if probabilities is None and not counts:
+        keys.sort()
+    else:
+        order = np.argsort(keys)
+        keys, rows = keys[order], rows[order]
+    is_first = np.concatenate([[True], keys[1:] != keys[:-1]])
+    keys = keys[is_first]
+    edge_tails, edge_heads = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+
+    if probabilities is None:
+        probabilities = modelled_probabilities(model, edge_tails, edge_heads, len(users))
+    else:
+        probabilities = probabilities[rows].astype(np.float64, copy=False)
+        for clash in np.flatnonzero(~is_first[1:] & (probabilities[1:] != probabilities[:-1]))[:1]:
+            edge = f"{ids[int(tails[rows[clash]])]!r} → {ids[int(heads[rows[clash]])]!r}"
+            low, high = sorted(probabilities[clash : clash + 2])
+            raise InputError(f"the edge {edge} is listed with two probabilities, {low} and {high}; keep one")
+        probabilities = probabilities[is_first]
+
+    totals = {name: _whole(values[rows]) for name, values in counts.items()}
+    if len(keys) < len(rows):
+        firsts = np.flatnonzero(is_first)
+        totals = {name: np.add.reduceat(values, firsts) for name, values in totals.items()}
+        totals = totals or {"count": np.diff(firsts, append=len(rows))}
+    return GraphArrays(users, row_offsets(len(users), edge_tails), edge_heads, probabilities, model, totals)
+
+
+def oriented(edges: pl.DataFrame, *, reverse: bool, undirected: bool) -> pl.DataFrame:
+    """Turn edges round, or add the opposite of each edge that lacks one."""
+    opposite = edges.with_columns(source="target", target="source")
+    if reverse:
+        edges, opposite = opposite, edges
+    if not undirected:
+        return edges
+    return pl.concat([edges, opposite.join(edges, on=["source", "target"], how="anti", maintain_order="left")])
+
+
+def _whole(values: NDArray[Any]) -> NDArray[Any]:
+    return values.astype(np.int64) if values.dtype.kind == "i" or (values == np.floor(values)).all() else values

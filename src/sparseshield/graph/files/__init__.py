@@ -1,0 +1,1 @@
+"""Graphs and lists of users in files."""

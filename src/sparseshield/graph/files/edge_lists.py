@@ -1,0 +1,129 @@
+"""Edge lists: tables, GraphML and GEXF."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import polars as pl
+
+from sparseshield import progress
+from sparseshield.errors import InputError
+from sparseshield.graph.files.edge_columns import HEADER_NAMES, KIND_COLUMNS, with_standard_names
+from sparseshield.graph.files.xml_reader import is_xml_graph, read_xml_edges
+from sparseshield.inputs import Location, find_input
+from sparseshield.tables import Table, read_table_batches, to_ids, to_numbers, to_times
+
+Weights = Literal["auto", "probability", "ignore"]
+
+_COLUMNS = ("source", "target", "probability", "count", "time", "topic", *KIND_COLUMNS)
+_REMEDY = "name the column probability or count, or choose a model such as --probability weighted-cascade"
+
+
+def read_edges(
+    location: Location,
+    *,
+    weights: Weights = "auto",
+    reverse: bool = False,
+    topics: bool = False,
+    columns: Mapping[str, str] | None = None,
+) -> pl.DataFrame:
+    """The file's rows as `source` and `target`, with `probability`, `count`, `time` and counts by kind if it has them.
+
+    Loops and repeats are kept, and an undirected edge gives a row each way. A column named `weight`, or a third
+    column without a name, depends on `weights`:
+
+    - `auto`: counts if all are whole numbers from 1 up, else probabilities if all lie in 0 to 1, else an error;
+    - `probability`: probabilities, which the file must have;
+    - `ignore`: counts if they can be, and never an error. No probabilities are read.
+
+    With `topics`, a `topic` column holds each row's hashtags, whichever other columns they stand in.
+    `columns` maps a role, such as `source`, to its column.
+    """
+    source, given = find_input(location), columns or {}
+    head = source.head()
+    if head.startswith(b"%%MatrixMarket"):
+        cause = "this is a Matrix Market file; read it with scipy.io.mmread and Graph.from_scipy"
+        raise InputError(cause, file=source.name)
+    with progress.task(f"Reading {source}", source.size) as advance:
+        batches: Iterator[Table]
+        if is_xml_graph(head):
+            batches = iter([read_xml_edges(source, advance)])
+        else:
+            batches = read_table_batches(source, names=(*HEADER_NAMES, *given.values()), min_names=2, advance=advance)
+        meaning, named = _WeightMeaning(weights), with_standard_names(batches, given, reverse)
+        edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in named)
+    if "weight" in edges.columns and meaning.column not in (None, *edges.columns):
+        edges = edges.rename({"weight": str(meaning.column)})
+    if weights == "probability" and "probability" not in edges.columns:
+        raise InputError("the file has no probabilities; add a probability column, or choose a model", file=source.name)
+    return edges.select(column for column in _COLUMNS if column in edges.columns)
+
+
+def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topics: bool) -> pl.DataFrame:
+    columns = {end: to_ids(table, roles[end]) for end in ("source", "target")}
+    if "probability" in roles and meaning.wanted != "ignore":
+        columns["probability"] = _probabilities(table, roles["probability"])
+    elif "weight" in roles:
+        columns["weight"] = meaning.read(table, roles["weight"])
+    if "count" in roles:
+        columns["count"] = _counts(table, roles["count"])
+    if "time" in roles:
+        columns["time"] = to_times(table, roles["time"])
+    for kind in roles.keys() & KIND_COLUMNS:
+        columns[kind] = to_numbers(table, roles[kind]).fill_null(0)
+        table.reject(columns[kind] < 0, roles[kind], "is not a count: it is negative")
+    if topics:
+        rest = pl.concat_str(pl.lit(""), pl.exclude(roles.values()), separator=" ", ignore_nulls=True)
+        tags = rest.str.to_lowercase().str.extract_all(r"#\w+").list.unique().list.sort().list.join(" ")
+        columns["topic"] = table.frame.with_columns(topic=tags)["topic"]
+    edges = pl.DataFrame(columns)
+    if "type" not in roles:
+        return edges
+    both_ways = table.frame[roles["type"]].str.to_lowercase().is_in(["undirected", "mutual"])
+    backward = edges.filter(both_ways, pl.col("source") != pl.col("target"))
+    return pl.concat([edges, backward.with_columns(source="target", target="source")])
+
+
+def _probabilities(table: Table, column: str) -> pl.Series:
+    numbers = to_numbers(table, column, required=True)
+    table.reject(~numbers.is_between(0, 1), column, "is not a probability: it lies outside 0 to 1")
+    return numbers
+
+
+def _counts(table: Table, column: str) -> pl.Series:
+    numbers, cells = to_numbers(table, column, required=True), table.frame[column]
+    table.reject(numbers <= 0, column, "is not a count: it must be above 0")
+    has_point = cells.str.contains(".", literal=True)
+    if cells.filter(has_point).str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$").all():
+        table.reject(has_point & (numbers < 1000), column, "may have a thousands point; write counts without one")
+    return numbers
+
+
+class _WeightMeaning:
+    """What a weight column can still be, after the batches so far."""
+
+    def __init__(self, wanted: Weights) -> None:
+        self.wanted = wanted
+        self._ruled_out: dict[str, int] = {}  # the first line that a meaning does not fit
+
+    @property
+    def column(self) -> str | None:
+        meanings = {"auto": ("count", "probability"), "probability": ("probability",), "ignore": ("count",)}
+        return next((meaning for meaning in meanings[self.wanted] if meaning not in self._ruled_out), None)
+
+    def read(self, table: Table, column: str) -> pl.Series:
+        if self.wanted == "probability":
+            return _probabilities(table, column)
+        try:
+            numbers = to_numbers(table, column, required=True)
+        except InputError:
+            if self.wanted == "auto":
+                raise
+            numbers = pl.zeros(table.frame.height, eager=True)
+        misfits = {"count": (numbers < 1) | (numbers != numbers.floor()), "probability": ~numbers.is_between(0, 1)}
+        for meaning, misfit in misfits.items():
+            if misfit.any():
+                self._ruled_out.setdefault(meaning, table.lines[misfit.arg_true()[0]])
+        if self.wanted == "auto" and self.column is None:
+            cause = "leaves the weights neither all counts (whole numbers from 1) nor all probabilities (0 to 1)"
+            table.reject(table.lines == max(self._ruled_out.values()), column, f"{cause}; {_REMEDY}")
+        return numbers

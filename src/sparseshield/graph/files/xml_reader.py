@@ -1,0 +1,135 @@
+"""The edges of a GraphML or GEXF file, as a table."""
+
+import re
+from collections.abc import Callable
+from xml.parsers import expat
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.graph.files.edge_columns import HEADER_NAMES
+from sparseshield.inputs import Input
+from sparseshield.tables import Table, plain_name
+
+_BATCH_EDGES = 1 << 16
+MAX_DEPTH = 100
+
+
+def is_xml_graph(head: bytes) -> bool:
+    return head.removeprefix(b"\xef\xbb\xbf").lstrip()[:1] == b"<" and bool(
+        re.search(rb"<(\w+:)?(graphml|gexf)\b", head)
+    )
+
+
+def read_xml_edges(source: Input, advance: Callable[[float], None]) -> Table:
+    """`source`, `target`, `type` (directed or not) and the attributes that an edge list can use."""
+    reader = _Reader(source.name)
+    try:
+        with source.open(advance) as stream:
+            while data := stream.read(1 << 20):
+                reader.parser.Parse(data)
+            reader.parser.Parse(b"", True)
+    except expat.ExpatError as error:
+        cause = f"the XML is damaged or cut off: {expat.ErrorString(error.code)}"
+        raise InputError(cause, file=source.name, line=error.lineno) from error
+    except (LookupError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError("cannot read the encoding that the file declares; use UTF-8", file=source.name) from error
+    return reader.table()
+
+
+class _Reader:
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._names: dict[str, str] = {}  # of edge attributes, by their ids
+        self._defaults: dict[str, str] = {}
+        self._edges: list[dict[str, str | None]] = []
+        self._frames: list[pl.DataFrame] = []
+        self._open: list[str] = []
+        self._default_type = "undirected"
+        self._declares_edges = False
+        self._declared: str | None = None
+        self._text: tuple[dict[str, str | None] | dict[str, str], str, list[str]] | None = None
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
+        self.parser.EntityDeclHandler = lambda *_: self._refuse("XML entity declarations are not supported")
+
+    def table(self) -> Table:
+        self._flush()
+        frame = pl.concat(self._frames, how="diagonal").with_columns(pl.exclude("source", "target").str.strip_chars())
+        frame = frame.drop(column.name for column in frame if not column.count() and column.name != "line")
+        if not frame.height:
+            raise InputError("the file has no edges", file=self._file)
+        defaults = {"weight": "1"} | self._defaults  # Gephi leaves out a weight of 1
+        frame = frame.with_columns(
+            pl.col(name).fill_null(value) if name in frame.columns else pl.lit(value.strip()).alias(name)
+            for name, value in defaults.items()
+            if name in frame.columns or name in self._defaults
+        )
+        return Table(self._file, frame.drop("line"), frame["line"].cast(pl.Int64))
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag, parent = tag.rpartition(":")[2], self._open[-1] if self._open else None
+        self._open.append(tag)
+        if tag == "edge":
+            self._add_edge(attributes)
+        elif tag == "data" and parent == "edge":
+            self._collect_text(self._edges[-1], self._names.get(attributes.get("key", "")))
+        elif tag == "attvalue" and self._open[-3:-2] == ["edge"]:
+            if name := self._names.get(attributes.get("for", "")):
+                self._edges[-1][name] = attributes.get("value")
+        elif tag == "graph":
+            self._default_type = attributes.get("edgedefault") or attributes.get("defaultedgetype") or "undirected"
+        elif tag == "attributes":
+            self._declares_edges = attributes.get("class") == "edge"
+        elif tag in ("key", "attribute"):
+            self._declare(attributes, self._declares_edges or (tag == "key" and attributes.get("for") != "node"))
+        elif tag == "default":
+            self._collect_text(self._defaults, self._declared)
+        elif tag == "hyperedge":
+            self._refuse("hyperedges are not supported")
+        if len(self._open) > MAX_DEPTH:
+            self._refuse(f"the XML is nested more than {MAX_DEPTH} deep")
+
+    def _end(self, tag: str) -> None:
+        self._open.pop()
+        if self._text:
+            record, name, pieces = self._text
+            record[name] = "".join(pieces)
+            self._text = self.parser.CharacterDataHandler = None
+
+    def _declare(self, attributes: dict[str, str], is_for_edges: bool) -> None:
+        key = attributes.get("id", "")
+        name = plain_name(attributes.get("attr.name") or attributes.get("title") or key)
+        is_wanted = is_for_edges and attributes.get("for") != "graph" and name in HEADER_NAMES
+        self._declared = name if is_wanted and name not in ("source", "target", "type") else None
+        if self._declared:
+            self._names[key] = name
+
+    def _collect_text(self, record: dict[str, str | None] | dict[str, str], name: str | None) -> None:
+        if name:
+            self._text = record, name, []
+            self.parser.CharacterDataHandler = self._text[2].append
+
+    def _add_edge(self, attributes: dict[str, str]) -> None:
+        if len(self._edges) == _BATCH_EDGES:
+            self._flush()
+        get = attributes.get
+        if not get("source") or not get("target"):
+            self._refuse("an edge lacks its source or its target")
+        kind = {"true": "directed", "false": "undirected"}.get(get("directed", "")) or get("type", self._default_type)
+        line = str(self.parser.CurrentLineNumber)
+        self._edges.append(
+            {"source": get("source"), "target": get("target"), "type": kind, "weight": get("weight"), "line": line}
+        )
+
+    def _flush(self) -> None:
+        names = dict.fromkeys(["source", "target", "type", "weight", "line", *self._names.values()])
+        columns = {name: [edge.get(name) for edge in self._edges] for name in names}
+        self._frames.append(pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String)))
+        self._edges = []
+
+    def _refuse(self, cause: str) -> None:
+        raise InputError(cause, file=self._file, line=self.parser.CurrentLineNumber)

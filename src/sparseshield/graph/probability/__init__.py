@@ -1,0 +1,1 @@
+"""The chance that a post crosses an edge."""

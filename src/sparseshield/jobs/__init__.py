@@ -1,0 +1,1 @@
+"""Work on files, each with its result and its page."""

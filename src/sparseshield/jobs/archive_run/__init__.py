@@ -1,0 +1,1 @@
+"""`run` and `demo`: from an archive to decisions and a report."""

@@ -1,0 +1,52 @@
+"""`report.html`: a run as one page for a moderator. Its size is bounded; `decisions.jsonl` has everything."""
+
+from collections import Counter
+from pathlib import Path
+
+from sparseshield.detect.loading import BUILT_IN, load_detector
+from sparseshield.engine.decision import Decision
+from sparseshield.engine.figures import draw_decision
+from sparseshield.jobs.archive_run.result import Run
+from sparseshield.report import render_page
+
+LIMITS = {
+    "posts": 200,  # in each list
+    "open_posts": 8,  # of those, shown before a click
+    "explained": 3,  # of those, with the words behind the flag, which cost a scoring for each word
+    "users": 50,  # for each post
+    "often": 10,
+    "files": 20,
+    "text": 3000,
+}
+
+
+def render_report(run: Run) -> str:
+    """One self-contained HTML page. It holds the text of flagged posts, each hidden until clicked."""
+    shielded = sorted((decision for decision in run.decisions if decision.users), key=_saving, reverse=True)
+    unhandled = sorted((d for d in run.decisions if not d.users), key=lambda decision: decision.hate, reverse=True)
+    times_shielded = Counter(user for decision in shielded for user in decision.users)
+    picture = run.top_cascade
+    top = next((d for d in shielded if picture and d.post_id == picture.post_id), None)
+    return render_page(
+        Path(__file__).with_name("page.html"),
+        run=run,
+        shielded=shielded,
+        unhandled=unhandled,
+        user_count=len(times_shielded),
+        most_often=times_shielded.most_common(LIMITS["often"]),
+        top=top and draw_decision(top, picture),
+        words=_words(run, unhandled[: LIMITS["explained"]] + shielded[: LIMITS["explained"]]),
+        limits=LIMITS,
+    )
+
+
+def _words(run: Run, decisions: list[Decision]) -> dict[str, list[str]]:
+    """By post. A run holds only its detector's name, so only the built-in ones can be asked."""
+    if run.detector not in BUILT_IN or not decisions:
+        return {}
+    detector = load_detector(run.detector, threshold=run.threshold)
+    return {d.post_id: detector.explain(d.text[: LIMITS["text"]]) for d in decisions if d.text}
+
+
+def _saving(decision: Decision) -> float:
+    return decision.estimate.saved if decision.estimate else 0.0

@@ -1,0 +1,100 @@
+"""What a run over an archive found and decided."""
+
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import polars as pl
+
+from sparseshield import __version__
+from sparseshield.engine.decision import CascadePicture, Decision, Outcome
+from sparseshield.engine.policy import Policy
+from sparseshield.posts import ReadLog
+from sparseshield.results import Result
+
+
+@dataclass(frozen=True)
+class Run(Result):
+    """There is one decision for each flagged post, in the order of posting."""
+
+    decisions: list[Decision] = field(repr=False)
+    post_count: int
+    unscored_count: int
+    node_count: int  # of the whole archive's graph, whatever the window
+    edge_count: int
+    probability: str
+    detector: str
+    threshold: float
+    policy: Policy
+    seed: int
+    log: ReadLog = field(repr=False)
+    top_cascade: CascadePicture | None = field(repr=False)  # of the post whose plan is estimated to save the most
+    seconds: float = field(compare=False)
+    version: str = field(default=__version__, repr=False)
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        counts = Counter(decision.outcome for decision in self.decisions)
+        return {str(outcome): counts[outcome] for outcome in Outcome}
+
+    @property
+    def saved(self) -> float:
+        """The estimated savings, summed over posts."""
+        return sum(decision.estimate.saved for decision in self.decisions if decision.estimate)
+
+    @property
+    def reach_without_plan(self) -> float:
+        """The estimated reach of the shielded posts, had they been left alone."""
+        return sum(d.estimate.reach_without_plan for d in self.decisions if d.estimate and d.users)
+
+    @property
+    def feeds_touched(self) -> int:
+        return sum(decision.feeds_touched for decision in self.decisions)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """How the decisions were made. Each line of `decisions.jsonl` repeats it."""
+        settings = ("detector", "threshold", "probability", "seed", "version")
+        return {"method": self.policy.method, "budget": self.policy.budget} | {
+            key: getattr(self, key) for key in settings
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, without the decisions."""
+        return {
+            "post_count": self.post_count,
+            "unscored_count": self.unscored_count,
+            "node_count": self.node_count,
+            "edge_count": self.edge_count,
+            "flagged_count": len(self.decisions),
+            "decision_count": len(self.decisions),
+            "skipped_count": self.log.skipped_count,
+            "outcomes": self.outcomes,
+            "estimated_saved": self.saved,
+            "feeds_touched": self.feeds_touched,
+            "delay": self.policy.delay,
+            "window": self.policy.window if math.isfinite(self.policy.window) else None,
+            **self.provenance,
+            "generated": self.log.generated,
+            "read": self.log.to_dict(),
+            "seconds": self.seconds,
+        }
+
+    def _caption(self) -> str:
+        saving = f"Ranking them last in {self.feeds_touched:,} feeds saves an estimated {self.saved:,.1f} users"
+        return f"{len(self.decisions):,} of {self.post_count:,} posts are flagged. {saving}."
+
+    def _preview(self) -> pl.DataFrame:
+        rows = [
+            (d.post_id, d.author, d.hate, d.outcome, d.feeds_touched, d.estimate and d.estimate.saved)
+            for d in self.decisions
+        ]
+        columns = ["post_id", "author", "hate", "outcome", "feeds_touched", "saved"]
+        return pl.DataFrame(rows, columns, orient="row", infer_schema_length=None).sort(
+            "saved", descending=True, nulls_last=True
+        )
+
+    def to_polars(self) -> pl.DataFrame:
+        """One row for each decision."""
+        return pl.DataFrame([asdict(decision) for decision in self.decisions], infer_schema_length=None)

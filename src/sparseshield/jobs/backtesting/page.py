@@ -1,0 +1,68 @@
+"""`backtest.html`: what would have happened, and on what assumptions."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sparseshield.jobs.backtesting.result import Backtest
+from sparseshield.report import GREY, INK, PALETTE, chart, render_page
+
+
+def render_backtest(result: Backtest) -> str:
+    name, best = max(result.methods.items(), key=lambda pair: pair[1].at_equal_feeds.prevented_share)
+    return render_page(
+        Path(__file__).with_name("page.html"),
+        test=result,
+        best_name=name,
+        best=best,
+        charts={"effect": _effect(result), "reach": _reach(result), "saving": _saving(result), "load": _load(result)}
+        if result.engagement_count and any(method.feeds_touched for method in result.methods.values())
+        else None,
+    )
+
+
+def _effect(result: Backtest) -> str:
+    with chart(xlabel="Feeds touched", ylabel="Real engagement prevented, %", legend_columns=3) as drawn:
+        for colour, (name, method) in zip(PALETTE, result.methods.items(), strict=False):
+            effects = [result.references["nothing"], *method.by_budget]
+            feeds = [effect.feeds_touched for effect in effects]
+            low, high = 100 * np.array([effect.interval for effect in effects]).T
+            drawn.axes.plot(feeds, [100 * effect.prevented_share for effect in effects], "o-", c=colour, label=name)
+            drawn.axes.fill_between(feeds, low, high, color=colour, alpha=0.12, linewidth=0)
+        drawn.scale("x", whole=True)
+    return drawn.image
+
+
+def _saving(result: Backtest) -> str:
+    with chart(xlabel="Estimated saving", ylabel="Prevented in the replay", legend_columns=3) as drawn:
+        drawn.axes.axline((0, 0), slope=1, color=GREY, linewidth=1, linestyle="--")
+        for colour, (name, method) in zip(PALETTE, result.methods.items(), strict=False):
+            pairs = np.array([(effect.estimated_saved, effect.prevented) for effect in method.by_budget])
+            drawn.axes.plot(*pairs.T, "o-", c=colour, label=name)
+        drawn.scale("x")
+        drawn.scale("y")
+    return drawn.image
+
+
+def _reach(result: Backtest) -> str:
+    with chart(xlabel="Predicted further reach of a post", ylabel="Real further reach") as drawn:
+        pairs = np.array([(group.predicted, group.real) for group in result.reach_groups]).clip(0.01)
+        counts = np.array([group.post_count for group in result.reach_groups])
+        span = [pairs.min() / 1.5, pairs.max() * 1.5]
+        drawn.axes.plot(span, span, color=GREY, linewidth=1, linestyle="--")
+        drawn.axes.scatter(pairs[:, 0], pairs[:, 1], s=14 + 130 * np.sqrt(counts / counts.max()), color=INK, zorder=3)
+        drawn.scale("x", log=True)
+        drawn.scale("y", log=True)
+    return drawn.image
+
+
+def _load(result: Backtest) -> str:
+    with chart(xlabel="Shielded from at least this many posts", ylabel="Users", legend_columns=3) as drawn:
+        for colour, (name, method) in zip(PALETTE, result.methods.items(), strict=False):
+            if method.load.user_count:
+                times, users = np.array(method.load.users_by_times).T
+                marker = "o" if len(times) < 12 else None
+                drawn.axes.step(times, np.cumsum(users[::-1])[::-1], c=colour, label=name, marker=marker)
+        drawn.scale("x", log=True)
+        drawn.scale("y", log=True)
+    return drawn.image

@@ -1,0 +1,105 @@
+"""What a backtest found."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import polars as pl
+
+from sparseshield import __version__
+from sparseshield.engine.policy import Policy
+from sparseshield.posts import ReadLog
+from sparseshield.results import Result
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one way of shielding would have prevented, of the real engagement after each post's first decision."""
+
+    budget: float | None
+    prevented_share: float
+    interval: tuple[float, float]  # 95%, taking posts (on forums, threads) as the independent units
+    feeds_touched: float
+    prevented: float  # the next three together
+    direct: float  # by shielded users themselves
+    descended: float  # from those, as `via` or a reply tree shows
+    inferred: float  # descended from those only by inference, since a retweet does not say through whom it came
+    estimated_saved: float | None  # what the decisions expected `prevented` to be
+
+
+@dataclass(frozen=True)
+class Load:
+    """How often users were shielded."""
+
+    user_count: int
+    median: float
+    most: int
+    most_in_a_day: int
+    most_shielded: list[tuple[str, int]] = field(repr=False)
+    users_by_times: list[tuple[int, int]] = field(repr=False)  # times shielded, and how many users were
+
+
+@dataclass(frozen=True)
+class MethodEffect(Effect):
+    """At the full budget."""
+
+    shielded_post_count: int
+    at_equal_feeds: Effect  # with its budget lowered until it touches as few feeds as the most sparing method
+    by_budget: list[Effect] = field(repr=False)
+    load: Load = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ReachGroup:
+    """Posts with a similar forecast at their first decision: their mean further reach, had nobody been shielded."""
+
+    post_count: int
+    predicted: float
+    real: float
+
+
+@dataclass(frozen=True)
+class Backtest(Result):
+    methods: dict[str, MethodEffect]
+    references: dict[str, Effect]  # `everyone` and `nothing`
+    post_count: int
+    flagged_count: int
+    engagement_count: int  # reposts (on forums, replies) after the first decision about their post
+    early_count: int  # before it, which no method could prevent
+    known_edge_share: float  # of `engagement_count`, what came along an edge that was already known
+    predicted_reach: float
+    real_reach: int  # on a forum, a reply counts for every flagged post above it
+    reach_groups: list[ReachGroup] = field(repr=False)
+    probability: str
+    detector: str | None  # None if every post counted as flagged
+    sample: float
+    policy: Policy
+    seed: int
+    log: ReadLog = field(repr=False)
+    seconds: float = field(compare=False)
+    version: str = field(default=__version__, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        result = {name: value for name, value in asdict(self).items() if name not in ("policy", "log")}
+        return result | {
+            "budget": self.policy.budget,
+            "delay": self.policy.delay,
+            "window": self.policy.window if math.isfinite(self.policy.window) else None,
+            "skipped_count": self.log.skipped_count,
+            "generated": self.log.generated,
+            "read": self.log.to_dict(),
+        }
+
+    def _caption(self) -> str:
+        posts = f"{self.flagged_count:,} flagged posts"
+        return f"What each method would have prevented of the {self.engagement_count:,} engagements with {posts}."
+
+    def to_polars(self) -> pl.DataFrame:
+        """One row for each method and budget, then the references."""
+        effects = [(name, effect) for name, method in self.methods.items() for effect in method.by_budget]
+        rows = []
+        for name, effect in [*effects, *self.references.items()]:
+            row: dict[str, Any] = {"method": name} | asdict(effect)
+            row["low"], row["high"] = row.pop("interval")
+            rows.append(row | ({"generated": True} if self.log.generated else {}))
+        return pl.DataFrame(rows, infer_schema_length=None)

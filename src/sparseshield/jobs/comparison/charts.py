@@ -1,0 +1,124 @@
+"""Charts of a comparison's rows. A method has the same colour and marker in all of them."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sparseshield.graph.network import Floats
+from sparseshield.jobs.comparison.contenders import PREVENTIVE_SUFFIX
+from sparseshield.jobs.comparison.row import Row
+from sparseshield.plurals import counted
+from sparseshield.report import INK, PALETTE, chart
+from sparseshield.report.spelling import duration, number, visible
+
+LABELS = {
+    "budget": "Budget",
+    "saved": "Users saved",
+    "saved_per_reached": "Saved for each user still reached",
+    "feeds_touched": "Feeds touched",
+    "seconds": "Seconds to choose",
+    "cpu_seconds": "CPU seconds",
+    "peak_mb": "Peak memory, MB",
+}
+_LOGARITHMIC = ("feeds_touched", "saved_per_reached", "seconds", "cpu_seconds", "peak_mb")
+_ORDER = (
+    *("min-spread", "sparse-shield", "dava", "sparse-shield-seedless", "degree"),
+    *("dava-fast", "sparse-shield-plus", "netshield-plus", "random", "netshield"),
+)
+_MARKERS = "osD^vP<>X*"
+_BLANK = {"color": "white", "pad": 2}
+
+
+def line_chart(rows: Sequence[Row], across: str, up: str) -> str:
+    """A line for each method through its budgets. Savings get their intervals as bands."""
+    series: dict[str, list[Row]] = {}
+    for row in rows:
+        if not row.refused:
+            series.setdefault(row.method, []).append(row)
+    with chart(size=(5, 3.3 + 0.11 * len(series)), xlabel=LABELS[across], ylabel=LABELS[up]) as drawn:
+        for place, (method, points) in enumerate(series.items()):
+            xs, look = _column(points, across), _look(method)
+            drawn.axes.plot(xs, _column(points, up), label=visible(method, 26), zorder=50 - place / 10, **look)
+            if up == "saved" and across == "budget":
+                low, high = _column(points, "saved_low"), _column(points, "saved_high")
+                drawn.axes.fill_between(xs, low, high, color=look["color"], alpha=0.09, linewidth=0)
+        drawn.scale("x", log=_is_logarithmic(rows, across), whole=True)
+        drawn.scale("y", log=_is_logarithmic(rows, up))
+        if not _is_logarithmic(rows, up):
+            drawn.axes.set_ylim(bottom=0)
+    return drawn.image
+
+
+def bar_chart(groups: Mapping[str, Sequence[Row]], measure: str) -> str:
+    """A bar for each row of one budget, with each group under its own heading."""
+    rows = [row for group in groups.values() for row in group]
+    values, log = _column(rows, measure), _is_logarithmic(rows, measure)
+    most = np.nanmax([*values, *(_column(rows, "saved_high") if measure == "saved" else ()), 0]) or 1
+    start = np.nanmin(values) / 3 if log else 0
+    lines: list[str | Row] = []
+    for title, group in groups.items():
+        lines += [title, *group] if title else group
+    with chart(size=(5, 0.75 + 0.27 * len(lines)), xlabel=LABELS[measure], ylim=(len(lines) - 0.4, -0.6)) as drawn:
+        axes = drawn.axes
+        for place, line in enumerate(lines):
+            if isinstance(line, str):
+                heading = ("figure fraction", "data")
+                axes.annotate(line, (0.01, place), xycoords=heading, va="center", weight="bold", size=9.5, bbox=_BLANK)
+                continue
+            end = getattr(line, measure) or start
+            axes.barh(place, end - start, 0.68, start, color=_look(line.method)["color"])
+            if measure == "saved" and line.saved_high:
+                axes.plot([line.saved_low or 0, end := line.saved_high], [place] * 2, color=INK, linewidth=1)
+            axes.annotate(_note(line, measure), (end, place), (4, 0), textcoords="offset points", va="center", size=9)
+        named = {place: visible(line.method, 26) for place, line in enumerate(lines) if isinstance(line, Row)}
+        axes.set_yticks(list(named), list(named.values()), size=9.5)
+        axes.tick_params(axis="y", length=0)
+        axes.grid(False)
+        axes.set_xlim(start, most * (most / start) ** 0.3 if log else 1.05 * most)
+        drawn.scale("x", log=log)
+    return drawn.image
+
+
+def _note(row: Row, measure: str) -> str:
+    if row.refused:
+        return "refused"
+    if measure == "saved":
+        return f"{number(row.saved)} · {counted(round(row.feeds_touched or 0), 'feed')}"
+    return (duration if measure.endswith("seconds") else number)(getattr(row, measure))
+
+
+def _column(rows: Sequence[Row], measure: str) -> Floats:
+    return np.array([getattr(row, measure) for row in rows], np.float64)
+
+
+def _is_logarithmic(rows: Sequence[Row], measure: str) -> bool:
+    values = _column(rows, measure)
+    values = values[~np.isnan(values)]
+    return measure in _LOGARITHMIC and len(values) > 0 and 0 < 20 * values.min() < values.max()
+
+
+def _look(method: str) -> dict[str, Any]:
+    name = method.removesuffix(PREVENTIVE_SUFFIX)
+    place = _ORDER.index(name) if name in _ORDER else zlib.crc32(ascii(name).encode())
+    dashes = ":" if name not in _ORDER else "-" if name == method else "--"
+    colour, marker = PALETTE[place % len(PALETTE)], _MARKERS[place // (1 if name in _ORDER else 10) % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "linestyle": dashes, "linewidth": 1.6}
+
+
+def charts_of(rows: list[Row]) -> dict[str, str]:
+    if all(row.refused for row in rows):
+        return {}
+    largest = [row for row in rows if row.budget == rows[-1].budget]
+    at = f"at a budget of {rows[-1].budget:,}"
+    charts = {}
+    if len(largest) < len(rows):
+        charts["Users saved, by budget"] = line_chart(rows, "budget", "saved")
+    if len(largest) < len(rows) and any(row.feeds_touched not in (None, row.budget) for row in rows):
+        charts["Users saved, by feeds touched"] = line_chart(rows, "feeds_touched", "saved")
+    charts[f"Users saved {at}"] = bar_chart({"": largest}, "saved")
+    charts[f"Time to choose {at}"] = bar_chart({"": largest}, "seconds")
+    if any(row.peak_mb for row in largest):
+        charts[f"Peak memory {at}"] = bar_chart({"": largest}, "peak_mb")
+    return charts

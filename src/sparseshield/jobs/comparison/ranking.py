@@ -1,0 +1,76 @@
+"""From what each plan saved to ranked rows with intervals."""
+
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sparseshield.graph.network import Floats
+from sparseshield.jobs.comparison.contenders import Contender
+from sparseshield.jobs.comparison.cost import Choice
+from sparseshield.jobs.comparison.result import Trial
+from sparseshield.jobs.comparison.row import Row
+
+
+@dataclass
+class Entry:
+    """One method at one budget, as the draws come in."""
+
+    contender: Contender
+    budget: int
+    choices: list[Choice] = field(default_factory=list)  # a blind method makes one for all draws
+    trials: list[Trial] = field(default_factory=list)
+    saved_by_run: Floats = field(default_factory=lambda: np.empty(0))  # of the latest draw
+    peak_mb: float | None = None
+    refused: str | None = None
+
+    @property
+    def samples(self) -> Floats:
+        """Independent savings: the runs of one draw share its sources, so of several draws each counts once."""
+        return self.saved_by_run if len(self.trials) == 1 else np.array([trial.saved for trial in self.trials])
+
+
+def ranked_rows(entries: list[Entry], reach_without_plan: float, user_count: int) -> list[Row]:
+    def contest(entry: Entry) -> tuple[bool, int]:
+        return entry.contender.blind, entry.budget
+
+    rows = []
+    ordered = sorted(entries, key=lambda entry: (*contest(entry), 1 if entry.refused else -entry.samples.mean()))
+    for _, rivals in groupby(ordered, contest):
+        best, *others = rivals
+        leading = True
+        for entry in best, *others:
+            rows.append(_row(entry, best, leading, reach_without_plan, user_count))
+            leading = rows[-1].leading
+    return rows
+
+
+def _row(entry: Entry, best: Entry, may_lead: bool, reach_without_plan: float, user_count: int) -> Row:
+    row = Row(entry.contender.name, entry.contender.blind, entry.budget, refused=entry.refused)
+    if entry.refused:
+        return row
+    saved, margin = _mean_and_margin(entry.samples)
+    behind, behind_margin = _mean_and_margin(best.samples - entry.samples)
+    return replace(
+        row,
+        saved=saved,
+        saved_low=None if margin is None else max(saved - margin, 0.0),
+        saved_high=None if margin is None else min(saved + margin, float(user_count)),
+        behind=behind,
+        leading=may_lead and behind <= (behind_margin or 0),
+        reach=reach_without_plan - saved,
+        reduction=saved / reach_without_plan,
+        shielded=float(np.mean([len(trial.users) for trial in entry.trials])),
+        feeds_touched=float(np.mean([trial.feeds_touched for trial in entry.trials])),
+        seconds=float(np.mean([choice.seconds for choice in entry.choices])),
+        cpu_seconds=float(np.mean([choice.cpu_seconds for choice in entry.choices])),
+        peak_mb=entry.peak_mb,
+    )
+
+
+def _mean_and_margin(samples: Floats) -> tuple[float, float | None]:
+    """Student's t, since draws may be few. One sample gives no interval."""
+    count = len(samples)
+    margin = float(stdtrit(count - 1, 0.975) * samples.std(ddof=1) / np.sqrt(count)) if count > 1 else None
+    return float(samples.mean()), margin

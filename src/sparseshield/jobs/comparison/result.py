@@ -1,0 +1,106 @@
+"""What a comparison found."""
+
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sparseshield import __version__
+from sparseshield.jobs.comparison.row import Row
+from sparseshield.outputs import replacing
+from sparseshield.results import Result
+
+if TYPE_CHECKING:
+    import polars as pl
+
+TABLE_FILE, PAGE_FILE = "comparison.csv", "comparison.html"
+KINDS = {False: "Told the sources, and never shield one", True: "Blind to the sources, and may shield one"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One plan on one draw of sources."""
+
+    method: str
+    budget: int
+    draw: int
+    users: list[str]
+    saved: float
+    feeds_touched: int
+
+
+@dataclass(frozen=True)
+class Comparison(Result):
+    """`rows` are in order of kind, then of budget, then best first."""
+
+    rows: list[Row] = field(repr=False)
+    trials: list[Trial] = field(repr=False)
+    sources: list[list[str]] = field(repr=False)  # of each draw
+    source_description: str
+    reach_without_plan: float
+    runs: int
+    efficacy: float
+    seed: int
+    threads: int = field(compare=False)
+    graph: dict[str, Any] = field(repr=False)
+    version: str = field(default=__version__, repr=False)
+
+    def row(self, method: str, budget: int) -> Row:
+        return {(row.method, row.budget): row for row in self.rows}[method, budget]
+
+    def by_kind(self) -> dict[str, list[Row]]:
+        """The rows under a title for each kind of method. The kinds are not to be ranked together."""
+        kinds = {title: [row for row in self.rows if row.may_shield_source == kind] for kind, title in KINDS.items()}
+        return {title: rows for title, rows in kinds.items() if rows}
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"probability": self.graph["probability"]}
+
+    def to_polars(self) -> "pl.DataFrame":
+        """One row for each method and budget, with the settings beside it."""
+        import polars as pl
+
+        types: dict[str, Any] = dict.fromkeys(Row.__annotations__, pl.Float64)
+        types |= {"method": pl.String, "budget": pl.Int64, "refused": pl.String}
+        types |= {"may_shield_source": pl.Boolean, "leading": pl.Boolean}
+        settings = {name: getattr(self, name) for name in ("reach_without_plan", "runs", "efficacy", "seed", "version")}
+        settings |= {"draws": len(self.sources), **self.graph}
+        frame = pl.DataFrame([asdict(row) for row in self.rows], schema=types)
+        return frame.with_columns(pl.lit(value).alias(name) for name, value in settings.items())
+
+    def _caption(self) -> str:
+        return (
+            f"Without a plan the post reaches {self.reach_without_plan:,.1f} users. Sources: {self.source_description}."
+        )
+
+    def _preview(self) -> "pl.DataFrame":
+        shown = (
+            "method",
+            "may_shield_source",
+            "budget",
+            "saved",
+            "saved_low",
+            "saved_high",
+            "feeds_touched",
+            "seconds",
+        )
+        return self.to_polars().select(shown)
+
+    def _figures(self) -> dict[str, str]:
+        from sparseshield.jobs.comparison.charts import charts_of
+
+        firsts = (next(iter(charts_of(rows).values()), None) for rows in self.by_kind().values())
+        return {kind: image for kind, image in zip(self.by_kind(), firsts, strict=True) if image}
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write `comparison.csv` and `comparison.html`."""
+        from sparseshield.jobs.comparison import table
+        from sparseshield.jobs.comparison.charts import charts_of
+        from sparseshield.report import render_page
+        from sparseshield.tables import write_table
+
+        charts = {title: charts_of(rows) for title, rows in self.by_kind().items()}
+        html = render_page(Path(__file__).with_name("page.html"), result=self, charts=charts, table=table)
+        with replacing(Path(folder, PAGE_FILE)) as page:
+            page.write(html.encode())
+            write_table(self.to_polars(), Path(folder, TABLE_FILE))

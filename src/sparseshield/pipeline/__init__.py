@@ -1,1 +1,0 @@
-"""Posts in, decisions out."""

@@ -1,0 +1,1 @@
+"""Posts and interactions in no platform's format: tables, and plain JSON objects."""

@@ -1,0 +1,128 @@
+"""Reading archives: any mix of files, folders, formats and compressions."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from sparseshield import progress
+from sparseshield.errors import InputError
+from sparseshield.execution import Checkpoints, Executor, Local
+from sparseshield.inputs import Input, Location, find_inputs
+from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.log import FileLog, ReadLog
+from sparseshield.posts.merging import merge
+from sparseshield.posts.plain.table import NotPostsError, holds_posts
+from sparseshield.posts.read.piece_reader import Reading, Tally, Treatment
+from sparseshield.posts.read.piece_supply import Supply
+from sparseshield.posts.read.pieces import Piece, pieces_of
+from sparseshield.posts.read.recognition import holds_events
+
+Paths = Location | Iterable[Location]
+
+
+def is_archive(path: Paths, *, columns: Mapping[str, str] | None = None) -> bool:
+    """Whether there are posts or interactions here, as opposed to a plain edge list.
+
+    Standard input can be looked at only through the `inputs.Input` that will then be read.
+    """
+    return any(holds_events(source) or holds_posts(source, columns or {}) for source in find_inputs(path))
+
+
+def read_batches(
+    paths: Paths,
+    *,
+    log: ReadLog | None = None,
+    text: bool = True,
+    columns: Mapping[str, str] | None = None,
+    details: bool = False,
+    treatment: Treatment | None = None,
+    executor: Executor | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> Iterator[PostBatch]:
+    """Decode archives a batch at a time. Pass the batches to `merge`.
+
+    `text=False` leaves every text null. `columns` maps a role, such as `author`, to its column in plain tables.
+    `details=True` also reads profiles, links and account events. The `executor` reads the files and applies the
+    `treatment`; the batches are the same with any, and in the same order.
+    """
+    log = log or ReadLog()
+    locations = [paths] if isinstance(paths, str | os.PathLike | Input) else list(paths)
+    sources = find_inputs(locations)
+    if not sources:
+        raise InputError("name at least one archive")
+    named = {place.name if isinstance(place, Input) else str(Path(place)) for place in locations}
+    sizes = [source.size for source in sources]
+    pieces, strays = [pieces_of(source) for source in sources], 0
+    reading = Reading(text, dict(columns or {}), details, treatment)
+    total = None if None in sizes else sum(size or 0 for size in sizes)
+    with progress.task("Reading", total) as advance, ExitStack() as stack:
+        supply = Supply(list(chain(*pieces)), reading, executor or Local(1), checkpoints, advance, stack)
+        for source, own_pieces in zip(sources, pieces, strict=True):
+            try:
+                yield from _read_file(own_pieces, supply, log)
+            except NotPostsError as error:  # a folder or zip file often holds notes beside its data
+                strays += 1
+                if source.name in named or strays == len(sources):
+                    raise
+                logging.getLogger(__name__).warning("%s: passed over: %s", source, error.cause)
+                log.ignored["files that are not archives"] += 1
+
+
+def read_archive(
+    paths: Paths,
+    *,
+    log: ReadLog | None = None,
+    text: bool = True,
+    columns: Mapping[str, str] | None = None,
+    keep_removed: bool = False,
+    compact: bool = False,
+    executor: Executor | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> PostBatch:
+    """`read_batches` and `merge` together. To build only a graph, pass `text=False, compact=True`.
+
+    With `compact`, post ids are hashes and users are categories: see `PostBatch.compacted`.
+    """
+    treatment = _Compacting() if compact else None
+    batches = read_batches(
+        paths, log=log, text=text, columns=columns, treatment=treatment, executor=executor, checkpoints=checkpoints
+    )
+    return merge(batches, log=log, keep_removed=keep_removed)
+
+
+class _Compacting:
+    identity, is_light = "compact", True
+
+    def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
+        # Batches from other processes find these categories by their name.
+        return partial(PostBatch.compacted, names=pl.Categories("names", "sparseshield"))
+
+
+def _read_file(pieces: list[Piece], supply: Supply, log: ReadLog) -> Iterator[PostBatch]:
+    name, line_count = pieces[0].source.name, 0
+    file: FileLog | None = None
+    formats: dict[str, None] = {}
+    for piece in pieces:
+        yield from supply.batches(piece, tally := Tally())
+        log.ignored.update(tally.ignored)
+        log.generated |= tally.generated
+        if file and tally.file:
+            file.extend(tally.file, line_count)
+        elif file := tally.file:
+            log.files.append(file)
+        if tally.stray:
+            raise NotPostsError(tally.stray[0], file=name, line=tally.stray[1])
+        line_count += tally.line_count or 0
+        formats |= dict.fromkeys(tally.formats)
+    if file and tally.line_count is not None:  # a table gives its own warnings
+        file.format = ", ".join(formats) or file.format
+        if file.skipped and not file.events:
+            line, cause = file.skipped[0]
+            raise NotPostsError(f"{cause}, and nothing else in the file is readable", file=name, line=line)
+        file.warn()

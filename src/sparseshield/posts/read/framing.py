@@ -1,0 +1,88 @@
+"""Turning a stream of bytes into blocks of JSON lines, in bounded memory."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+MAX_LINE_BYTES = 32 << 20  # a full page of 500 tweets takes about 2 MB
+_BLOCK_BYTES = 1 << 20
+
+Blocks = Iterator[bytes | None]  # whole lines, or None in place of one that is too long
+_Read = Callable[[], bytes]
+
+_SERVER_SENT = re.compile(rb"\s*(:[^\n]*\n\s*)*+(event:|data:)")
+# An array of objects, or an object that is spread over lines.
+_NESTED = re.compile(rb'\s*(\[\s*[{\]]|\{[ \t\r]*\n\s*")')
+
+
+def is_nested(head: bytes) -> bool:
+    return bool(_NESTED.match(_without_mark(head)))
+
+
+def is_server_sent(head: bytes) -> bool:
+    return bool(_SERVER_SENT.match(_without_mark(head)))
+
+
+def json_lines(stream: io.BufferedIOBase, head: bytes) -> Blocks:
+    """The events of a stream that starts with `head`, one on each line."""
+    ends_lines_in_returns = b"\n" not in head and b"\r" in head[:-1]
+
+    def read() -> bytes:
+        block = stream.read(_BLOCK_BYTES)
+        return block.replace(b"\r", b"\n") if ends_lines_in_returns else block
+
+    if is_nested(head):
+        from sparseshield.posts.read.unnesting import Unnester  # Numba takes long to import
+
+        unnest = Unnester()
+        return _whole_lines(lambda: unnest(read()))
+    if is_server_sent(head):
+        translate = ServerSentEvents()
+        return (block and translate(block) for block in _whole_lines(read))
+    return _whole_lines(read)
+
+
+class ServerSentEvents:
+    """Rewrites server-sent events as Mastodon's WebSocket would have sent them, line for line."""
+
+    def __init__(self) -> None:
+        self._event = "update"
+
+    def __call__(self, lines: bytes) -> bytes:
+        return b"".join([self._translate(line) for line in io.BytesIO(_without_mark(lines))])
+
+    def _translate(self, line: bytes) -> bytes:
+        if line.startswith(b"data:"):
+            event, self._event = self._event, "update"
+            if event == "update":
+                return line[5:]
+            return msgspec.json.encode({"event": event, "payload": line[5:].strip().decode(errors="replace")}) + b"\n"
+        if line.startswith(b"event:"):
+            self._event = line[6:].strip().decode(errors="replace")
+        return b"\n" if line.startswith((b":", b"event:", b"id:", b"retry:")) else line
+
+
+def _without_mark(start: bytes) -> bytes:
+    return start.removeprefix(b"\xef\xbb\xbf")
+
+
+def _whole_lines(read: _Read) -> Blocks:
+    unfinished: list[bytes | memoryview] = []
+    size = 0  # of the unfinished line, whose pieces are dropped once it passes the limit
+    for block in iter(read, b""):
+        first_end = block.find(b"\n")
+        size += len(block) if first_end < 0 else first_end
+        too_long = size > MAX_LINE_BYTES
+        if too_long:
+            unfinished.clear()
+        if first_end < 0:
+            unfinished += [] if too_long else [block]
+            continue
+        if too_long:
+            yield None
+        end = block.rfind(b"\n") + 1
+        yield b"".join([*unfinished, memoryview(block)[first_end + 1 if too_long else 0 : end]])
+        unfinished, size = [block[end:]], len(block) - end
+    yield None if size > MAX_LINE_BYTES else b"".join(unfinished)

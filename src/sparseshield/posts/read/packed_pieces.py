@@ -1,0 +1,59 @@
+"""A piece once it has been read, as bytes: for the way back from a worker, and for a checkpoint. There is no pickle."""
+
+import io
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+import msgspec
+import polars as pl
+
+from sparseshield.execution.relaying import held_warnings, repeat_warnings
+from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.details import Details
+from sparseshield.posts.read.piece_reader import Advance, Reading, Tally
+from sparseshield.posts.read.pieces import Piece
+
+
+class _Part(msgspec.Struct):
+    batches: list[list[memoryview]]  # the frames of each, in Arrow's format
+    notes: bytes  # the tally and the warnings, as JSON
+
+
+def part_reader(reading: Reading, advance: Advance | None, threads: int) -> Callable[[Piece], bytes]:
+    read = reading.start(threads)
+
+    def read_part(piece: Piece) -> bytes:
+        piece.check_shared()
+        tally = Tally()
+        with held_warnings() as warnings:
+            batches = [_frames(batch) for batch in read(piece, tally, advance or (lambda amount: None))]
+        return msgspec.msgpack.encode(_Part(batches, _notes(tally, warnings)))
+
+    return read_part
+
+
+def batches_in(content: bytes, tally: Tally) -> Iterator[PostBatch]:
+    """As if the piece were being read here: its warnings are given, and the tally is filled in."""
+    part = msgspec.msgpack.decode(content, type=_Part)
+    found, warnings = msgspec.convert(json.loads(part.notes), tuple[Tally, list[str]])
+    vars(tally).update(vars(found))
+    repeat_warnings(warnings)
+    for frames in part.batches:
+        posts, interactions, removals, *details = (pl.read_ipc_stream(bytes(frame)) for frame in frames)
+        yield PostBatch(posts, interactions, removals, Details(*details) if details else None)
+
+
+def _notes(tally: Tally, warnings: list[str]) -> bytes:
+    """Unlike msgspec, the standard library can write a file's name that is not UTF-8."""
+    return json.dumps([asdict(tally), warnings]).encode()
+
+
+def _frames(batch: PostBatch) -> list[memoryview]:
+    # A text that was set to null still lies in its column's buffer, and would be written with it.
+    posts = batch.posts.with_columns(text=pl.Series(batch.posts["text"].to_list(), dtype=pl.String))
+    frames = [posts, batch.interactions, batch.removals, *(vars(batch.details).values() if batch.details else ())]
+    buffers = [io.BytesIO() for _ in frames]
+    for frame, buffer in zip(frames, buffers, strict=True):
+        frame.write_ipc_stream(buffer, compression="lz4")
+    return [buffer.getbuffer() for buffer in buffers]

@@ -1,0 +1,61 @@
+"""Checking a service's sources before it starts, and setting them going."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+
+from sparseshield.errors import InputError
+from sparseshield.ledger import chunks
+from sparseshield.ledger.database import Database, fact, set_fact
+from sparseshield.service.health import Loops
+from sparseshield.service.intake import GENERATED
+from sparseshield.service.settings import Settings
+from sparseshield.service.sources.follower import Follower
+from sparseshield.service.sources.settings import DEMO, HISTORY
+
+Read = Callable[[Follower], None]
+
+_DEMO_RAN_LAST, _DEMO_CHUNKS = "the demo ran last", "last chunk of the demo"
+
+
+class Sources:
+    """Raises `InputError` for whatever can be found wrong without a network. `make_room` keeps the disk's limits."""
+
+    def __init__(self, settings: Settings, make_room: Callable[[], None], *, demo: bool = False) -> None:
+        self._is_demo, self._is_real = demo, bool(settings.sources or settings.history)
+        if demo and self._is_real:
+            raise InputError("--demo plays generated events, so it cannot be combined with sources or a history")
+        self._past: dict[str, Read] = {}
+        self._live: dict[str, Read] = {
+            source.label: import_module(f"{__package__}.{source.kind}").Reader(source) for source in settings.sources
+        }
+        if settings.history:
+            from sparseshield.service.sources.replay import Archives
+
+            self._past[HISTORY] = Archives(settings.history, text=False, after_batch=make_room)
+        if demo:
+            from sparseshield.service.sources.demo import Demo
+
+            self._live[DEMO] = stream = Demo(settings.seed)
+            self._past[DEMO] = stream.catch_up
+
+    def claim(self, database: Database) -> None:
+        """Keep the demo's invented events and real ones in separate ledgers."""
+        db, folder = database.reader, database.path.parent
+        demo_ran_last, last_chunk = fact(db, _DEMO_RAN_LAST), chunks.last_number(db)
+        if self._is_demo and not demo_ran_last and last_chunk != fact(db, _DEMO_CHUNKS, 0):
+            raise InputError("this state folder holds real data; give --demo a folder of its own", file=folder)
+        if self._is_real and fact(db, f"cursor of {DEMO}"):
+            raise InputError("this state folder holds the demo; give real sources a folder of their own", file=folder)
+        if self._is_demo != bool(demo_ran_last):
+            with database.writing() as db:
+                for name, value in (_DEMO_RAN_LAST, self._is_demo), (_DEMO_CHUNKS, last_chunk), (GENERATED, 1):
+                    set_fact(db, name, value)
+
+    def load_history(self, follower: Callable[[str], Follower]) -> None:
+        for name, read in self._past.items():
+            follower(name).run(read)
+
+    def start(self, follower: Callable[[str], Follower], loops: Loops) -> None:
+        for name, read in self._live.items():
+            loops.start(f"source {name}", partial(follower(name).run, read))

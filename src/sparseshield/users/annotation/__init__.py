@@ -1,0 +1,1 @@
+"""Choosing users to annotate, and turning votes into labels."""

@@ -1,0 +1,92 @@
+"""Reading votes: annotators' sheets, a row for each vote, or a column for each annotator."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.inputs import Input, find_inputs
+from sparseshield.tables import Table, plain_name, read_table, shown, to_ids
+from sparseshield.tables.cells import ROUNDED_ID, without_missing
+from sparseshield.users.annotation.sheets import ID_PREFIX
+from sparseshield.users.user_tables import as_frame
+
+VoteSource = Any  # files, folders and globs, or data frames
+
+_USER_NAMES = ("user", "user_id", "account", "account_id", "author", "author_id", "did", "id")
+_VOTE_NAMES = ("vote", "label", "judgment", "judgement", "answer", "annotation", "hateful", "hate")
+_ANNOTATOR_NAMES = tuple(
+    name + end for name in ("annotator", "worker", "rater", "coder", "voter") for end in ("", "_id")
+)
+_NUMBERED = re.compile(r"(vote|label|annotator|rater|coder)([0-9]+|[a-e])")
+_HATEFUL = ("hateful", "hate", "yes", "y", "true", "1", "1.0", "1,0")
+_NORMAL = ("normal", "not hateful", "no", "n", "false", "0", "0.0", "0,0")
+_MEANINGS = dict.fromkeys(_HATEFUL, True) | dict.fromkeys(_NORMAL, False)
+_ABSTENTIONS = ("unsure", "not sure", "skip", "other", "?")
+
+
+def read_votes(sources: VoteSource) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`user` and a Boolean `vote`, null where none was cast; and each user once, with what the sheets showed."""
+    ballots, contents = [], []
+    for table in _tables(sources):
+        table = _with_users(table)
+        ballots += _ballots(table)
+        contents.append(table.frame.select("user", r"^(handle|post_[0-9]+)$"))
+    votes = pl.concat(ballots)
+    signed = votes.drop_nulls(["annotator", "vote"]).unique(
+        ["user", "annotator", "vote"], keep="first", maintain_order=True
+    )
+    for second in signed.filter(~pl.struct("user", "annotator").is_first_distinct()).head(1).iter_rows(named=True):
+        cause = f"{shown(second['annotator'])} has voted both ways on {shown(second['user'])}; keep one vote"
+        raise InputError(cause, file=second["file"], line=second["line"])
+    others = votes.filter(pl.col.annotator.is_null() | pl.col.vote.is_null())
+    shown_rows = (
+        pl.concat(contents, how="diagonal").group_by("user", maintain_order=True).agg(pl.all().drop_nulls().first())
+    )
+    return pl.concat([signed, others]).select("user", "vote"), shown_rows
+
+
+def _tables(sources: VoteSource) -> list[Table]:
+    is_one = (
+        isinstance(sources, str | PathLike | Input) or hasattr(sources, "columns") or not isinstance(sources, Iterable)
+    )
+    given = [sources] if is_one else list(sources)
+    if not given:
+        raise InputError("name at least one file of votes")
+    if all(isinstance(source, str | PathLike | Input) for source in given):
+        names = (*_USER_NAMES, *_VOTE_NAMES, *_ANNOTATOR_NAMES, "vote_1", "annotator_1")
+        return [read_table(source, names=names, text=["post_1"]) for source in find_inputs(given)]
+    frames = [as_frame(source, "votes").cast(pl.String) for source in given]
+    return [Table("the votes", frame, pl.int_range(1, frame.height + 1, eager=True)) for frame in frames]
+
+
+def _with_users(table: Table) -> Table:
+    column = table.require(_USER_NAMES, "give the columns user and vote")
+    rounded = table.frame[column].str.contains(ROUNDED_ID).fill_null(False)
+    table.reject(rounded, column, "was rounded by a spreadsheet, so its user is lost; save ids as text")
+    users = to_ids(table, column)
+    users = users.str.strip_prefix(ID_PREFIX)
+    return replace(table, frame=table.frame.drop(column).with_columns(user=users))
+
+
+def _ballots(table: Table) -> list[pl.DataFrame]:
+    numbered = [name for name in table.frame.columns if _NUMBERED.fullmatch(plain_name(name))]
+    annotator = None if numbered else table.find(_ANNOTATOR_NAMES)
+    columns = numbered or [table.require(_VOTE_NAMES, "give the columns user and vote, or vote_1, vote_2 and so on")]
+    ballots = []
+    for column in columns:
+        words = without_missing(table.frame[column]).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+        votes = words.replace_strict(_MEANINGS, default=None, return_dtype=pl.Boolean)
+        faulty = votes.is_null() & ~words.is_in(_ABSTENTIONS).fill_null(True)
+        table.reject(faulty, column, "is not a vote; write hateful, normal or unsure, or leave the cell empty")
+        signature = pl.col(annotator) if annotator else pl.lit(None, pl.String)
+        ballots.append(
+            table.frame.select(
+                "user", annotator=signature, vote=votes, file=pl.lit(table.file), line=table.lines.cast(pl.Int64)
+            )
+        )
+    return ballots

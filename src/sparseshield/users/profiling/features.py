@@ -1,0 +1,110 @@
+"""`users features`: a row for each user of an archive."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import polars as pl
+
+from sparseshield import __version__
+from sparseshield.detect.loading import DetectorSource, load_detector
+from sparseshield.inputs import find_input
+from sparseshield.parallel import thread_count
+from sparseshield.posts import ReadLog
+from sparseshield.posts.read.archives import Paths
+from sparseshield.results import Result
+from sparseshield.tables import write_table
+from sparseshield.users.options import UserList, at_least
+from sparseshield.users.profiling.activity import posting_features, profile_features
+from sparseshield.users.profiling.centrality import centralities, source_count
+from sparseshield.users.profiling.content import detector_features, link_features
+from sparseshield.users.profiling.vocabulary import empath_categories, empath_features, vector_features
+from sparseshield.users.timelines import LATEST_POSTS, open_timelines
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Result):
+    _frame: pl.DataFrame = field(repr=False)
+    edges: pl.DataFrame = field(repr=False)  # the target reposted the source
+    user_count: int
+    edge_count: int
+    post_count: int
+    feature_count: int
+    settings: dict[str, Any] = field(repr=False)
+    log: ReadLog = field(repr=False)
+
+    @property
+    def missing(self) -> list[str]:
+        """The features that the archive gives for nobody."""
+        return [column.name for column in self._frame if not column.count()]
+
+    def to_polars(self) -> pl.DataFrame:
+        return self._frame
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = {name: value for name, value in vars(self).items() if name.endswith("_count")}
+        return {**counts, "missing": self.missing, **self.settings, "read": self.log.to_dict(), "version": __version__}
+
+    def _caption(self) -> str:
+        return f"{self.feature_count:,} features of {self.user_count:,} users, from {self.post_count:,} posts."
+
+    def _preview(self) -> pl.DataFrame:
+        return self._frame.drop(self.missing)
+
+
+def features(
+    archives: Paths,
+    *,
+    vectors: str | os.PathLike[str] | None = None,
+    detector: DetectorSource | Literal[False] = None,
+    empath: bool = True,
+    posts: int = LATEST_POSTS,
+    users: UserList | None = None,
+    betweenness_sources: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    edges_out: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Features:
+    """Activity, centrality, vocabulary and detector scores, from each user's latest `posts`, reposts included.
+
+    What the archive does not carry is null. Without a GloVe or fastText file as `vectors` there are no `_glove`
+    columns, and `detector=False` leaves out the scores. Betweenness is exact on small graphs and otherwise estimated
+    from 2,000 users, unless `betweenness_sources` gives their number.
+    """
+    seed, threads = at_least(0, seed, "the seed"), thread_count(threads)
+    if betweenness_sources is not None:
+        betweenness_sources = at_least(1, betweenness_sources, "the sources for betweenness")
+    if vectors is not None:
+        find_input(vectors)  # a mistyped name should not wait for a long read
+    categories = empath_categories() if empath else None
+    scorer = None if detector is False else load_detector(detector)
+    with open_timelines(archives, posts=posts, users=users, columns=columns) as timelines:
+        reposts = timelines.reposts
+        glove = [] if vectors is None else [vector_features(timelines, vectors)]
+        sources, is_exact = source_count(reposts.matrix, betweenness_sources)
+        parts = [
+            profile_features(timelines),
+            posting_features(timelines),
+            link_features(timelines),
+            centralities(reposts.matrix, sources=sources, seed=seed, threads=threads),
+            *([detector_features(timelines, scorer, threads)] if scorer else []),
+            *([empath_features(timelines, categories)] if categories else []),
+            *glove,
+        ]
+    frame, edges = pl.DataFrame([reposts.users, *(column for part in parts for column in part)]), reposts.edge_list()
+    for table, path in (frame, out), (edges, edges_out):
+        if path is not None:
+            write_table(table, path, private=True)
+    settings = {
+        "posts": posts,
+        "detector": scorer and scorer.name,
+        "vectors": vectors and os.fspath(vectors),
+        "betweenness_sources": sources,
+        "betweenness_is_exact": is_exact,
+        "seed": seed,
+    }
+    counts = frame.height, edges.height, timelines.entries.height, frame.width - 1
+    return Features(frame, edges, *counts, settings, timelines.log)

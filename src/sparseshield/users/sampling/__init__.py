@@ -1,0 +1,1 @@
+"""Sampling a network by a random walk."""
