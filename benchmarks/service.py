@@ -16,8 +16,9 @@ from graphs import shaped_csv
 from harness import WORK, finish, report
 from live import Caller, Served, bluesky_mix, jetstream, served
 
-from sparseshield.graph.stand_ins import DAY
-from sparseshield.ledger.database import Database, insert_rows
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import insert_rows
+from sparseshield.times import DAY
 
 _EMPTY_ROUTE = """
 import fastapi, uvicorn

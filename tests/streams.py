@@ -5,13 +5,13 @@ import threading
 from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs, urlsplit
 
-import polars as pl
+import numpy as np
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from sparseshield.ledger import chunks
-from sparseshield.posts import PostBatch
-from sparseshield.posts.batch import joined
+from sparseshield.posts import KINDS
+from sparseshield.posts.events.record import EVENT, POST, UNSHOWN
 from sparseshield.service.metrics import readings
 
 
@@ -58,12 +58,25 @@ def serving(*scripts, answer=lambda path, query: None, ssl=None):
 
 
 def stored(service):
+    """The events on disk."""
     db = service.database.reader
-    return joined([PostBatch(), *(chunks.read(db, chunk.number) for chunk in chunks.listing(db))])
+    with service.driver.chunk_lock:
+        listing = chunks.listing(db)
+        return chunks.read(db, listing).events if listing else np.zeros(0, EVENT)
+
+
+def stored_posts(service):
+    """Their keys, in order."""
+    events = stored(service)
+    return events["id"][(events["kind"] == POST) & (events["flags"] & UNSHOWN == 0)].tolist()
+
+
+def keys(service, ids):
+    return service.driver.keys(list(ids), "post").tolist()
 
 
 def stored_count(service, kind):
-    return stored(service).interactions.filter(pl.col.kind == kind).height
+    return int((stored(service)["kind"] == KINDS.index(kind)).sum())
 
 
 def reading(service, metric, source):

@@ -20,10 +20,11 @@ from harness import Cost
 from live import Served, served
 from service import _EMPTY_ROUTE
 
+from sparseshield.engine.policy_file import read_policy
 from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
-from sparseshield.service.settings import settings_from
-from sparseshield.service.state import Role, Tokens, token_file
+from sparseshield.service.settings import Settings
+from sparseshield.service.tokens import Role, Tokens, token_file
 from timing.inputs import joined_sentences
 from timing.measuring import helpers_cpu_seconds, reset_peak
 
@@ -97,7 +98,7 @@ def served_routes() -> set[str]:
     from fastapi.routing import iter_route_contexts
 
     with TemporaryDirectory() as state:
-        service = Service(state, settings_from({"detector": "compact", "feed": _FEED}))
+        service = Service(state, read_policy({"detector": "compact", "feed": _FEED}, Settings))
         listed = iter_route_contexts(create_app(service, Tokens(Path(state), None))._app.routes)
         service.__exit__()
         return {f"{method} {route.path_format}" for route in listed for method in route.methods - {"HEAD"}}

@@ -19,9 +19,9 @@ from typing import IO, Any
 from sparseshield.errors import InputError
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 HEAD_BYTES = 1 << 18  # how much a fresh stream's `peek` shows
 _COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zstd"}

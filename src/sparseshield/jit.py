@@ -35,6 +35,12 @@ def inline(function: _Function) -> _Function:
     return cast(_Function, numba.njit(function, forceinline=True, error_model="numpy", no_cfunc_wrapper=True))
 
 
+def helper(function: _Function) -> _Function:
+    """A larger helper, which kernels call and Python cannot. It compiles in a fraction of a kernel's time."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(function, error_model="numpy", **options))
+
+
 def _callee_files(function: Callable[..., Any]) -> set[str]:
     callees = [value.py_func for value in function.__globals__.values() if numba.extending.is_jitted(value)]
     imported = [callee for callee in callees if callee.__module__ != function.__module__]

@@ -2,12 +2,15 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from sparseshield.errors import InputError
+
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 def check_folder(out: str | os.PathLike[str] | None) -> None:
@@ -32,12 +35,31 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
     mode = 0o600 if private else 0o666
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        file = open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+        file, is_named = _open_draft(draft, mode)
     except OSError as error:
         raise InputError(f"cannot write here: {error.strerror}", file=path) from error
     try:
         with file:
             yield file
+            if not is_named:
+                file.flush()
+                _name(file, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _open_draft(draft: Path, mode: int) -> tuple[BinaryIO, bool]:
+    """On Linux it has no name until it is whole, so that not even a process that is killed leaves it behind."""
+    if sys.platform == "linux" and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # some file systems cannot
+            return os.fdopen(os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode), "wb"), False
+    return open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)), True
+
+
+def _name(file: BinaryIO, path: Path) -> None:
+    folder = os.open(_OPEN_FILES, os.O_RDONLY)
+    try:
+        os.link(str(file.fileno()), path, src_dir_fd=folder)
+    finally:
+        os.close(folder)

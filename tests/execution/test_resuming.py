@@ -10,9 +10,7 @@ from post_events import tweet
 from stories import DAY, Story, bad_word
 
 import sparseshield as ss
-from sparseshield.execution import Checkpoints, Local, checkpoints, local
-from sparseshield.graph.history import History
-from sparseshield.jobs import sharing
+from sparseshield.execution import Checkpoints, checkpoints, local
 from sparseshield.jobs.archive_run import run as running
 from sparseshield.posts import ReadLog, read_archive
 from sparseshield.posts.read import piece_reader, piece_supply, pieces
@@ -154,7 +152,7 @@ def test_a_killed_process_is_named():
         list(crew([1]))
 
 
-def test_an_undated_post_is_decided_alike_whoever_shares_its_task(tmp_path):
+def test_an_undated_post_is_decided_before_a_late_one_ages_the_graph(tmp_path):
     """A post long after the last interaction would age the graph past its window."""
     story = Story()
     story.habit("ann", ["bob", "cy"])
@@ -162,14 +160,3 @@ def test_an_undated_post_is_decided_alike_whoever_shares_its_task(tmp_path):
     (table := tmp_path / "undated.csv").write_text("id,author,text\nlate,did:example:ann,BADWORD\n")
     decisions = ss.run([story.write(tmp_path), table], detector=bad_word).decisions
     assert [(decision.posted_at is None, len(decision.users)) for decision in decisions] == [(True, 2), (False, 0)]
-
-
-def test_every_post_is_in_one_share(archives):
-    archive, executor = read_archive(archives), Local()
-    executor.slots = 3
-    shares = sharing.decide_in_shares(
-        lambda history, threads, share: share, History.of(archive), archive.posts[:100], executor
-    )
-    numbers = [share["number"].to_list() for share in shares]
-    assert sorted(map(len, numbers)) == [33, 33, 34]
-    assert sorted(number for share in numbers for number in share) == list(range(100))

@@ -5,8 +5,8 @@ from stories import HOUR, Story, did
 
 import sparseshield as ss
 from sparseshield.graph.files.timed_edges import read_timed_edges
-from sparseshield.graph.stand_ins import with_stand_in_posts
 from sparseshield.inputs import find_inputs
+from sparseshield.posts.stand_ins import with_stand_in_posts
 
 T = 1_300_000_000
 
@@ -37,7 +37,7 @@ def test_rows_with_one_author_and_hashtags_within_a_day_are_one_post(tmp_path):
     rows = [("a", 0, "#x\t#y"), ("a", 86399, "#Y\t#x"), ("a", 86400, "#x\t#y"), ("a", 5, "#x"), ("b", 7, "#x\t#y")]
     lines = [f"{author}\tr{n}\tretweet\t0\t{T + time}\t{tags}\n" for n, (author, time, tags) in enumerate(rows)]
     (tmp_path / "edges").write_text("".join(lines))
-    found = with_stand_in_posts(read_timed_edges(find_inputs(tmp_path / "edges")).interactions)
+    found = with_stand_in_posts(read_timed_edges(find_inputs(tmp_path / "edges"))).interactions
     groups = found.group_by("post").agg("target")["target"].to_list()
     assert sorted(groups) == [["r0", "r1"], ["r2"], ["r3"], ["r4"]]
 

@@ -6,8 +6,7 @@ import pytest
 from stories import DAY, HOUR, START, Story, bad_word, did
 
 import sparseshield as ss
-from sparseshield.jobs.backtesting import backtest as running
-from sparseshield.jobs.backtesting.scoring import Plans
+from sparseshield.jobs.replay import Replay
 from sparseshield.posts.generate import generate_stream
 
 NOW = 10 * HOUR
@@ -91,16 +90,17 @@ def test_the_count_equals_a_walk_over_the_true_paths(generated, monkeypatch):
     path, truth = generated
     shields, first_decisions = {}, {}
 
-    def noting(cases, count, history):
-        cases = list(cases)
-        for case in cases:
-            first_decisions[case.post["id"]] = case.first.time
-            for added in case.rounds:
-                shields.update({(case.post["id"], history.users[int(user)]): added.time for user in added.picks})
-        return Plans(cases, count, history)
+    rounds = Replay.rounds
 
-    monkeypatch.setattr(running, "Plans", noting)
-    result = ss.backtest(path, all_posts=True, sample=0.1, methods="min-spread", budget=5)
+    def noting(replay):
+        for planned in rounds(replay):
+            first_decisions.setdefault(planned.case.post_id, replay.now)
+            if planned.attempt and planned.attempt.added:
+                shields.update({(planned.case.post_id, user): replay.now for user in planned.attempt.added.users})
+            yield planned
+
+    monkeypatch.setattr(Replay, "rounds", noting)
+    result = ss.backtest(path, all_posts=True, sample=0.1, methods="min-spread", budget=5, expiry_hours=1e6)
     direct, prevented, later = set(), set(), 0
     for repost in truth.reposts.filter(pl.col.post.is_in(list(first_decisions))).iter_rows(named=True):
         later += repost["time"] > first_decisions[repost["post"]]

@@ -63,7 +63,13 @@ def test_spellings_of_a_deletion(mark):
     like = {"user": "bob", "kind": "like", "post_id": 1}
     events = {"id": 2}, {"Post_ID": 3}, POST | {"id": 4}, {"account": 5}, like | {"id": 6}
     batch, skipped = decoded(*(event | mark for event in events))
-    assert batch.removals.rows() == [(name, None, None) for name in "234"] + [(None, "5", None), ("6", None, None)]
+    assert batch.removals.select("id", "account", "kind", "time").rows() == [
+        ("2", None, None, None),
+        ("3", None, "post", None),
+        ("4", None, "post", None),
+        (None, "5", None, None),
+        ("6", None, "like", None),
+    ]
     assert (batch.posts.height, batch.interactions.height, skipped) == (0, 0, [])
 
 
@@ -79,9 +85,14 @@ def test_an_undone_like_without_an_id_deletes_no_post():
 
 
 def test_a_deleted_user_is_not_taken_for_a_post():
-    assert decoded({"type": "user", "id": 5, "deleted": True})[0].removals.rows() == [(None, "5", None)]
+    assert decoded({"type": "user", "id": 5, "deleted": True})[0].removals["account"].to_list() == ["5"]
 
 
 def test_endless_spellings_are_refused():
-    with pytest.raises(InputError, match="more than 100 ways"):
-        decoded(*({"id": 1, "author": "ann", "text" + "_" * count: "hi"} for count in range(200)))
+    with pytest.raises(InputError, match="more than 1,000 ways"):
+        decoded(
+            *(
+                {"id": 1, "author": "ann", "text" + "_" * (count % 40) + "-" * (count // 40): "hi"}
+                for count in range(1200)
+            )
+        )

@@ -4,9 +4,10 @@ import pytest
 from live import running
 
 from sparseshield import InputError
+from sparseshield.engine.policy_file import read_policy
 from sparseshield.service.http import guard, platform
-from sparseshield.service.settings import read_settings
-from sparseshield.service.state import Tokens
+from sparseshield.service.settings import Settings
+from sparseshield.service.tokens import Tokens
 
 
 @pytest.fixture(scope="module")
@@ -101,13 +102,13 @@ def test_a_given_token_is_the_platforms(tmp_path):
 def test_a_faulty_policy_is_refused_with_its_cause(tmp_path, text, cause):
     (path := tmp_path / "policy.toml").write_text(text + "\n")
     with pytest.raises(InputError, match=f"policy.toml: .*{cause}"):
-        read_settings(path)
+        read_policy(path, Settings)
 
 
 def test_a_policy_saved_on_windows(tmp_path):
     (path := tmp_path / "policy.toml").write_bytes(
         b'\xef\xbb\xbfbudget = 5\r\nexempt = [7, "007"]\r\nrisk = "r.csv"\r\n'
     )
-    settings = read_settings(path)
-    assert (settings.policy.budget, settings.policy.exempt, settings.risk) == (5, {"7", "007"}, tmp_path / "r.csv")
+    settings = read_policy(path, Settings)
+    assert (settings.budget, settings.exempt, settings.risk) == (5, ["007", "7"], tmp_path / "r.csv")
     assert not settings.enforces

@@ -13,13 +13,15 @@ from live import eventually, running
 from stories import DAY, did
 
 from sparseshield.detect import load_detector
-from sparseshield.ledger import records
-from sparseshield.ledger.database import Database, set_fact
-from sparseshield.service.dashboard import budgets, pulse, queue
+from sparseshield.ledger import views
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import set_fact
+from sparseshield.service.dashboard import budgets, pulse
 from sparseshield.service.dashboard.cache import Kept
 from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
 from sparseshield.service.dashboard.wrong_flags import STATED_RATES, stated_rate, wrong_flags
 from sparseshield.service.metrics import Metrics
+from sparseshield.times import SECOND
 
 VIEWS = ["status", "overview", "review", "review?show=shielded", "budget", "shielded", "risk", "api", "decisions/1"]
 
@@ -142,10 +144,13 @@ def test_the_reference_has_every_route_and_its_fields(live):
     assert "skipped[].cause string" in text
 
 
+NOON = 1_772_452_800 * SECOND
+
+
 @pytest.fixture
 def ledger(tmp_path):
     """Decisions of every kind, in batches that share a time."""
-    database, now = Database(tmp_path, create=True), time.time()
+    database, now = Database(tmp_path, create=True), NOON
     with database.writing() as db:
         for number in range(1, 301):
             verdict = [None, None, None, "confirmed", "reversed"][number % 5]
@@ -153,7 +158,11 @@ def ledger(tmp_path):
             judged = {"verdict": verdict, "judged_at": verdict and now - number // 3}
             made = {"detector": "compact", "threshold": 0.5 if number <= 200 else 0.7}
             outcome, ending = [None, "shielded", "no known audience"][number % 3], verdict == "reversed" and verdict
-            records.insert(db, post_id=str(number), outcome=outcome, ending=ending or None, **times, **judged, **made)
+            row = {"revision": number, "post_id": str(number), "outcome": outcome, "ending": ending or None}
+            row |= times | judged | made
+            db.execute(
+                f"INSERT INTO decisions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
+            )
     yield database.reader
     database.close()
 
@@ -168,17 +177,17 @@ def ledger(tmp_path):
     ],
 )
 def test_pages_give_each_decision_once_and_read_only_their_index(ledger, show, belongs):
-    seen, place, statements = [], (float("inf"), 0), []
+    seen, place, statements = [], (1 << 62, 0), []
     ledger.set_trace_callback(statements.append)
     while place:
-        ids, place = queue.page(ledger, show, place)
+        ids, place = views.page(ledger, show, place, NOON)
         seen += ids
     assert sorted(seen) == list(filter(belongs, range(1, 301)))
     assert (seen[0] > seen[-1]) == (show != "judged")
-    assert queue.count(ledger, show) == str(len(seen))
+    assert views.count(ledger, show, NOON) == str(len(seen))
     ledger.set_trace_callback(None)
     for statement in statements:
-        plan = str(ledger.execute(f"EXPLAIN QUERY PLAN {statement.replace('Inf', '9e999')}").fetchall())
+        plan = str(ledger.execute(f"EXPLAIN QUERY PLAN {statement}").fetchall())
         assert re.search(f"INDEX decisions_(to_)?{show}|PRIMARY KEY", plan)
         assert "TEMP B-TREE" not in plan
 

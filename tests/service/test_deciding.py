@@ -1,12 +1,9 @@
-import time
-from types import SimpleNamespace
-
 import pytest
 from live import eventually, running
 from stories import DAY, HOUR, START, bad_word, did, names
 
 import sparseshield as ss
-from sparseshield.ledger import records, shields
+from sparseshield.ledger import demotions
 
 NOW = 5 * HOUR
 
@@ -97,25 +94,22 @@ def test_exempt_users_and_the_daily_cap(tmp_path, story):
         assert names(live.decision(post)["users"]) == ["cy"]
 
 
-def test_a_decision_expires(live, story, monkeypatch):
+def test_a_decision_expires(live, story):
     post = story.post("ann", NOW, "BADWORD")
     live.tell(story)
-    for hours, order, status in (47, ["a", post], "active"), (49, [post, "a"], "expired"):
-        for module in records, shields:
-            monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda hours=hours: time.time() + hours * HOUR))
+    for hours, order, status in (47, ["a", post], "active"), (2, [post, "a"], "expired"):
+        live.service.clock.skip(hours * HOUR)
         assert (live.rerank(did("bob"), [post, "a"]), live.decision(post)["status"]) == (order, status)
 
 
-def test_the_fallback_takes_reachable_members_and_no_source(tmp_path, story):
-    story.habit("far", [f"other{number}" for number in range(9)], posts=4)
-    post = story.post("ann", NOW, "BADWORD")
-    with running(tmp_path, fallback_seconds=0, budget=20) as live:
+def test_the_fallback_is_as_large_as_a_plan_and_as_thrifty(tmp_path, story):
+    post, dud = story.post("ann", NOW, "BADWORD"), story.post("bob", NOW + 1, "BADWORD")
+    for fan in range(5):
+        story.like(f"fan{fan}", NOW + 2, dud)
+    with running(tmp_path, fallback_seconds=0) as live:
         live.tell(story)
-        members, decision = live.service.influence.preventive, live.decision(post)
-    assert {did("ann"), did("far"), did("bob")} <= set(members)
-    assert decision["fell_back"]
-    assert "bob" in (first := names(decision["rounds"][0]["users"]))
-    assert not [user for user in first if user.startswith(("ann", "far", "other"))]
+        assert (live.decision(post)["fell_back"], names(live.decision(post)["users"])) == (True, ["bob", "cy"])
+        assert live.decision(dud)["outcome"] == "not worth shielding"
 
 
 def test_shielding_a_source_demotes_the_post_for_its_audience(tmp_path, story):
@@ -138,13 +132,21 @@ def test_a_preventive_min_spread_guards_against_the_risky(tmp_path, story):
         assert names(live.decisions()[0]["users"]) == ["relay"]
 
 
-def test_the_window_slides(live, story):
-    story.post("dee", 15 * DAY)
+def test_a_post_has_no_use_of_edges_from_before_its_window(live, story):
     post = story.post("ann", 15 * DAY, "BADWORD")
     live.tell(story)
     assert live.decision(post)["outcome"] == "no known audience"
-    count = "SELECT total(row_count) FROM chunks"
-    eventually(lambda: live.service.database.reader.execute(count).fetchone() == (2,))
+
+
+def test_the_window_slides_as_events_come_and_as_time_passes(live, story):
+    live.tell(story)
+    story.habit("dee", ["eve"], posts=10, start=15 * DAY)
+    live.tell(story)
+    assert list(live.edges()) == [(did("dee"), did("eve"))]
+    assert len(live.stored().events) == 56
+    live.service.clock.skip(16 * DAY)
+    eventually(lambda: not live.edges() and not len(live.stored().events))
+    assert not len(live.service.driver.community.registry)
 
 
 @pytest.mark.parametrize("date", ["2099-01-01T00:00:00Z", "2014-01-01T00:00:00Z", None])
@@ -152,7 +154,7 @@ def test_a_false_date_neither_moves_the_window_nor_hides_a_post(live, story, dat
     live.tell(story)
     live.send({"id": "p", "author": did("ann"), "text": "BADWORD", "time": date})
     assert did("bob") in live.decision("p")["users"]
-    assert live.service.clock.now() / 1e6 < START + DAY
+    assert live.service.driver.community.registry.now(live.service.clock()) / 1e6 < START + DAY
 
 
 def test_a_moderator_reverses_and_confirms(live, story):
@@ -187,21 +189,21 @@ def test_a_changed_decision_comes_again_after_the_last_page(live):
     assert [decision["id"] for decision in live.decisions(after=page["next"])] == [2]
 
 
-def test_the_watchlist_changes_no_answer(live, story):
-    posts, db = ["stranger"], live.service.database.reader
-    for number in range(6):
+def test_a_viewer_with_very_many_shields_gets_the_same_answer(live, story, monkeypatch):
+    posts = []
+    for number in range(3):
         posts.append(post := story.post("ann", NOW + number, "BADWORD"))
         posts.append(story.repost("zed", NOW + number, post))
         live.tell(story)
-        assert live.service.demoted(did("bob"), posts) == shields.demoted(db, did("bob"), posts) == set(posts[1:])
-        if number % 2:
-            live.service._watchlist.reload()
-    assert len(live.service._watchlist.suspects([str(number) for number in range(1000)])) < 5
+    assert live.service.demoted(did("bob"), ["stranger", *posts]) == set(posts)
+    monkeypatch.setattr(demotions, "_MOST_LISTED", 2)
+    assert live.service.demoted(did("bob"), ["stranger", *posts]) == set(posts)
+    assert live.service.demoted(did("zed"), posts) == set()
 
 
 def test_posts_flagged_after_the_file_was_written_anew_are_demoted(live, story):
     live.tell(story)
-    live.service.database.rebuild()
+    live.service.database.rewrite()
     post = story.post("ann", NOW, "BADWORD")
     live.tell(story)
     assert live.rerank(did("bob"), [post, "a"]) == ["a", post]

@@ -10,7 +10,7 @@ from stories import HOUR, did
 import sparseshield as ss
 from sparseshield.ledger import chunks
 from sparseshield.ledger.database import Database
-from sparseshield.service.state import holding
+from sparseshield.ledger.folder import holding
 
 SECRET = "BADWORD and a secret of bob's"
 FEED = {"hostname": "a.example", "uri": "at://did:plc:a/app.bsky.feed.generator/a", "directory": "http://127.0.0.1"}
@@ -21,8 +21,7 @@ def traces(folder):
     dump = "import pathlib, sys; sys.stdout.buffer.writelines(map(pathlib.Path.read_bytes, pathlib.Path().iterdir()))"
     files = subprocess.run([sys.executable, "-c", dump], cwd=folder, capture_output=True, check=True).stdout
     with closing(Database(folder)) as database:
-        batches = [chunks.read(database.reader, chunk.number) for chunk in chunks.listing(database.reader)]
-    decoded = "".join(batch.posts.write_csv() + batch.interactions.write_csv() for batch in batches).encode()
+        decoded = " ".join(chunks.read(database.reader, chunks.listing(database.reader)).names.values()).encode()
     assert did("ann").encode() in decoded
     places = {"files": files, "chunks": decoded}
     return {(place, text) for place in places for text in (did("bob"), SECRET) if text.encode() in places[place]}
@@ -31,7 +30,7 @@ def traces(folder):
 def involve_bob(live, story):
     """As an author, a viewer, a shielded user, a source, and the way by which another met a post."""
     with live.service.database.writing() as db:
-        db.executemany("INSERT INTO viewers VALUES (?, 1e10)", [(did("bob"),), (did("fan1"),)])
+        db.executemany("INSERT INTO viewers VALUES (?, 1e16)", [(did("bob"),), (did("fan1"),)])
     other = story.post("ann", 5 * HOUR, "BADWORD")
     story.post("bob", 5 * HOUR, SECRET)
     live.tell(story)

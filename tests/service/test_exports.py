@@ -1,18 +1,20 @@
 import csv
 import json
 import re
-import time
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from live import running
-from stories import DAY, HOUR, did
+from stories import HOUR, did
 
 import sparseshield as ss
 from sparseshield.detect.labels import read_labelled
-from sparseshield.ledger import erasure, exports, records, verdicts
+from sparseshield.engine.case import Case, Verdict
+from sparseshield.engine.policy import Policy
+from sparseshield.ledger import exports
+from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.records import Verdict
+from sparseshield.times import machine_time
 
 FORMULA = '=HYPERLINK("x") BADWORD,\n"more"'
 GROUNDS = {"clause": "Terms, section 4", "explanation": "It attacks people for who they are."}
@@ -25,12 +27,12 @@ def lines(path):
 def fill(folder, texts):
     """A ledger with a pending decision for each text."""
     folder.mkdir(exist_ok=True)
-    database, now = Database(folder, create=True), time.time()
-    times = {"posted": 0, "flagged_at": now, "expires_at": now + DAY}
+    database = Database(folder, create=True)
+    scores = {"hate": 1, "offensive": None, "detector": "mine", "threshold": 0.5, "language": None}
     with database.writing() as db:
         for number, text in enumerate(texts):
-            names = {"post_id": f"00{number}", "author": "-ann", "detector": "mine"}
-            records.set_text(db, records.insert(db, **names, **times, hate=1, threshold=0.5), text)
+            case = Case(post_id=f"00{number}", author="-ann", posted=0, text=text, version=0, digest=0, **scores)
+            Cases(db).add(case.flagged(machine_time(), None, Policy()))
     return database
 
 
@@ -104,7 +106,8 @@ def test_verdicts_train_a_detector_as_they_are(tmp_path, cli):
     labels = ["BADWORD" in text for text in texts]
     with fill(tmp_path / "state", [*texts, "not judged", None]).writing() as db:
         for record_id, label in [*enumerate(labels, 1), (len(texts) + 2, True)]:
-            verdicts.judge(db, record_id, Verdict.CONFIRMED if label else Verdict.REVERSED)
+            case = Cases(db).get(record_id)
+            Cases(db).save(case, case.judged(Verdict.CONFIRMED if label else Verdict.REVERSED, 1, Policy()), 1)
     with ss.open_ledger(tmp_path / "state") as ledger:
         assert ledger.export(tmp_path / "verdicts.csv", format="verdicts") == len(texts)
     assert read_labelled(tmp_path / "verdicts.csv").rows() == list(zip(texts, labels, strict=True))
@@ -120,7 +123,8 @@ def test_no_read_stays_open_between_pages(tmp_path, monkeypatch):
         decisions = ledger.decisions()
         assert next(decisions)["id"] == 1
         with database.writing() as db:
-            erasure.erase_records(db, [4, 5, 6, 8])
+            for case in Cases(db).find("id IN (4, 5, 6, 8)"):
+                Cases(db).save(case, case.erased(1), 1)
         assert database.empty_log()
         assert [decision["id"] for decision in decisions] == [2, 3, 7, 9, 10]
         assert ledger.to_polars()["post_id"].to_list() == ["000", "001", "002", "006", "008", "009"]

@@ -9,9 +9,10 @@ from bluesky import FEED, HOST, SKELETON, Account, plc, serving_directory
 from live import eventually, running
 from stories import DAY, HOUR, MINUTE, Story
 
+from sparseshield.engine.policy_file import read_policy
 from sparseshield.errors import InputError
-from sparseshield.ledger.database import column
-from sparseshield.service.settings import settings_from
+from sparseshield.ledger.sql import column
+from sparseshield.service.settings import Settings
 
 NOON = 12 * HOUR
 
@@ -209,7 +210,7 @@ def test_without_a_feed_its_routes_are_not_public(live):
 def test_mistakes_in_the_settings_are_named(change, cause):
     feed = {"hostname": HOST, "uri": FEED, "directory": "http://127.0.0.1"} | change
     with pytest.raises(InputError, match=cause):
-        settings_from({"feed": {name: value for name, value in feed.items() if value}})
+        read_policy({"feed": {name: value for name, value in feed.items() if value}}, Settings)
 
 
 def test_a_history_is_never_screened_so_it_stays_out_of_the_feed(feeding, story, tmp_path):

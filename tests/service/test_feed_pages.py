@@ -5,7 +5,8 @@ import pytest
 from bluesky import FEED, HOST
 
 from sparseshield.errors import InputError
-from sparseshield.ledger.database import Database, column, insert_rows
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import column, insert_rows
 from sparseshield.service.feed import paging
 from sparseshield.service.feed.rule import rule
 from sparseshield.service.feed.settings import FeedSettings

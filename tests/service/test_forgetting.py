@@ -1,23 +1,19 @@
 import random
-import time
-from types import SimpleNamespace
 
 import pytest
 from live import eventually, running
 from stories import DAY, HOUR, did
 
-from sparseshield.ledger import chunks, pruning
 from sparseshield.service.metrics import readings
 
 NOW = 5 * HOUR
 
 
 def held(live):
-    """Every byte of the state folder, and the stored events unpacked."""
-    db = live.service.database.reader
-    batches = [chunks.read(db, chunk.number) for chunk in chunks.listing(db)]
-    rows = "".join(batch.posts.write_csv() + batch.interactions.write_csv() for batch in batches)
-    return rows.encode() + b"".join(path.read_bytes() for path in live.folder.glob("*.*"))
+    """Every byte of the state folder, and the names in the stored events."""
+    return " ".join(live.stored().names.values()).encode() + b"".join(
+        path.read_bytes() for path in live.folder.glob("*.*")
+    )
 
 
 def test_a_deleted_post_leaves_no_trace(live, story):
@@ -44,7 +40,7 @@ def test_a_deleted_account_leaves_no_trace(live, story, how):
     live.tell(story)
     assert did("bob") in live.decision(others)["users"]
     if how == "event":
-        live.send({"did": did("bob"), "time_us": live.service.clock.now(), "account": {"status": "deleted"}})
+        live.send({"did": did("bob"), "time_us": live.service.clock(), "account": {"status": "deleted"}})
     else:
         assert live.platform.delete(f"/v1/users/{did('bob')}").status_code == 204
     eventually(lambda: b"in confidence" not in held(live) and b"example:bob" not in held(live), 20)
@@ -55,7 +51,7 @@ def test_a_deleted_account_leaves_no_trace(live, story, how):
 def test_no_copy_is_left_where_rows_have_moved(tmp_path):
     chance, numbers = random.Random(0), list(range(3000))
     with running(tmp_path) as live:
-        live.service.planner._attempt = lambda _: time.sleep(0.1)  # planning them all would only take time
+        live.service.driver.plan_next = lambda: None  # planning them all would only take time
         for first in range(0, len(numbers), 100):
             chance.shuffle(numbers)
             events = (
@@ -90,22 +86,22 @@ def test_an_undone_like_leaves_the_graph_and_one_made_again_stays(live):
         (like | {"time": 1.7e9 + 99}, 1),
     ):
         live.send(event)
-        live.service.influence.rebuild()
-        assert live.service.influence.snapshot.edge_count == edge_count
+        assert len(live.edges()) == edge_count
 
 
-def test_text_and_then_decisions_are_pruned(live, story, monkeypatch):
+def test_text_and_then_decisions_are_pruned(live, story):
     story.post("ann", NOW, "BADWORD in confidence")
     live.tell(story)
-    database, allowance = live.service.database, live.service.settings.limits.allowance
+    database, skipped = live.service.database, 0
     for days, text, shields, status in (
         (2.9, True, True, 200),
         (29, True, False, 200),
         (31, False, False, 200),
         (186, False, False, 404),
     ):
-        monkeypatch.setattr(pruning, "time", SimpleNamespace(time=lambda days=days: time.time() + days * DAY))
-        pruning.prune_by_age(database, allowance)
+        live.service.clock.skip((days - skipped) * DAY)
+        skipped = days
+        live.service.chores.tidy()
         answer = live.moderator.get("/v1/decisions/1")
         assert (answer.status_code, bool(answer.json().get("text"))) == (status, text)
         assert bool(database.reader.execute("SELECT * FROM shields").fetchall()) == shields

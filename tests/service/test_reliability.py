@@ -11,15 +11,15 @@ import time
 from contextlib import contextmanager, suppress
 
 import httpx
-import polars as pl
+import numpy as np
 import pytest
 from live import Live, as_lines, eventually, running
 from stories import HOUR, bad_word, did
 
 from sparseshield import InputError
-from sparseshield.ledger import records
+from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.sweeping import Sweep
+from sparseshield.posts.events.record import POST, REPOST
 
 SERVER = """
 import sys, sparseshield as ss
@@ -82,18 +82,17 @@ def test_fifty_kills_lose_nothing_acknowledged_and_repeat_nothing(tmp_path):
                 sender.join()
 
     with running(tmp_path, daily_cap=10**6, budget=2) as live:
-        eventually(lambda: not live.service.planner.backlog)
+        eventually(lambda: not live.service.backlog)
         live.service.loops.stop()
         db = live.service.database.reader
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        batches = list(Sweep(live.service.database).read())
-        ids = pl.concat(frame["id"] for batch in batches for frame in (batch.posts, batch.interactions))
-        stored = ids.filter(~ids.str.starts_with("like"))
-        assert set(stored) >= {event["id"] for number in acknowledged for event in load(number)[:3]}
-        live.service.influence.rebuild()
-        assert live.service.influence.snapshot.event_count == ids.n_unique()
+        events = live.stored().events
+        stored = events["id"][np.isin(events["kind"], (POST, REPOST))]
+        sent = [event["id"] for number in acknowledged for event in load(number)[:3]]
+        assert set(stored) >= set(live.service.driver.keys(sent, "post"))
+        assert len(set(stored)) == len(stored)
 
-        decisions = {record.id: record.to_dict() for record in records.find(db, "true")}
+        decisions = {case.id: case.to_dict(live.service.clock()) for case in Cases(db).find("true")}
         posts = [decision["post_id"] for decision in decisions.values()]
         assert len(set(posts)) == len(posts)
         assert set(posts) >= {f"post {number}" for number in acknowledged if number % 4 == 0}

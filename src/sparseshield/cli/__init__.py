@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import signal
 import sys
 from contextlib import nullcontext
 
@@ -43,6 +44,7 @@ app.add_typer(users.app, name="users")
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a supervisor's stop is as clean as Ctrl+C
     logging.basicConfig(format="warning: %(message)s")
     try:
         with showing_progress() if sys.stderr.isatty() else nullcontext():

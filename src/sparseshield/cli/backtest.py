@@ -1,73 +1,38 @@
 """The `backtest` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, listed, show
-from sparseshield.cli.detector_options import DetectorName, Threshold
-from sparseshield.cli.run import DEFAULT_OUT, Archives, Budget, Delay, MinGain, MinSaving, Window
+from sparseshield.cli import graph_options
+from sparseshield.cli.common import AsJson, listed, show
+from sparseshield.cli.job_options import with_job_options
+from sparseshield.cli.run import DEFAULT_OUT, Archives
 
 if TYPE_CHECKING:
     from sparseshield.jobs.backtesting.result import Backtest
 
 
+@with_job_options
 def backtest(
     archives: Archives,
     all_posts: Annotated[bool, typer.Option("--all-posts", help="Treat every post as flagged.")] = False,
     sample: Annotated[float, typer.Option(metavar="SHARE", help="Decide about only this share of the posts.")] = 1.0,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write backtest.html, .csv, .json.")] = DEFAULT_OUT,
-    budget: Budget = 50,
     methods: Annotated[
         list[str] | None,
         typer.Option("--method", metavar="NAME", help="Can be repeated.  [default: min-spread, degree, sparse-shield]"),
     ] = None,
-    delay: Delay = 60.0,
-    window: Window = 14.0,
-    min_saving: MinSaving = 0.1,
-    min_gain: MinGain = 0.02,
-    exclude: options.ExcludeFile = None,
-    detector_name: DetectorName = "default",
-    threshold: Threshold = None,
-    probability: options.Probability = None,
-    reverse: options.Reverse = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    language: options.Language = None,
-    columns: options.Columns = None,
-    seed: Seed = 0,
-    threads: Threads = None,
-    scheduler: SchedulerAddress = None,
+    reverse: graph_options.Reverse = False,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Replay an archive, and count the real reposts that shielding would have prevented."""
-    from sparseshield.detect import load_detector
-    from sparseshield.jobs.backtesting.backtest import DEFAULT_METHODS, PAGE_FILE, backtest
+    from sparseshield.jobs.backtesting.backtest import PAGE_FILE, backtest
 
     result = backtest(
-        archives,
-        out=out,
-        all_posts=all_posts,
-        sample=sample,
-        budget=budget,
-        methods=listed(methods) or DEFAULT_METHODS,
-        delay=delay,
-        window=window,
-        min_saving=min_saving,
-        min_gain=min_gain,
-        exclude=Path(exclude) if exclude else (),
-        detector=None if all_posts else load_detector(detector_name, threshold=threshold),
-        probability=probability,
-        reverse=reverse,
-        since=since,
-        until=until,
-        language=language,
-        columns=options.column_roles(columns),
-        seed=seed,
-        threads=threads,
-        scheduler=scheduler,
+        archives, out=out, all_posts=all_posts, sample=sample, methods=listed(methods), reverse=reverse, **options
     )
     text = f"{_described(result)}\nPage and assumptions: {out / PAGE_FILE}"
     show(result.to_dict() | {"out": str(out)}, text, as_json=as_json)

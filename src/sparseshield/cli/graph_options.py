@@ -22,6 +22,9 @@ Probability = Annotated[
         "[default: an edge list's own, else weighted-cascade; learned for archives]",
     ),
 ]
+RepliesPassOn = Annotated[
+    bool | None, typer.Option(help="Whether a reply passes a post on, as on a forum.  [default: by the format]")
+]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Use only events from this time on (UTC).")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Use only events before this time (UTC).")]
 Language = Annotated[str | None, typer.Option(metavar="CODE", help="Use only events marked with this language.")]

@@ -1,23 +1,20 @@
 """The `run` and `demo` commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, printable, show
-from sparseshield.cli.detector_options import DetectorName, Threshold, unscored_lines
+from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.cli.detector_options import DetectorName, unscored_lines
+from sparseshield.cli.job_options import with_job_options
 
 if TYPE_CHECKING:
     from sparseshield.jobs.archive_run.result import Run
 
 Budget = Annotated[int, typer.Option(help="How many users may be shielded from one post.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write decisions.jsonl and report.html.")]
-Delay = Annotated[float, typer.Option(metavar="SECONDS", help="From a post or repost to the decision about it.")]
-Window = Annotated[float, typer.Option(metavar="DAYS", help="How long an interaction stays in the graph, or inf.")]
-MinSaving = Annotated[float, typer.Option(help="Shield nobody if a plan would save fewer users.")]
-MinGain = Annotated[float, typer.Option(help="End a plan where further picks save fewer users each.")]
 Archives = Annotated[list[str], typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe.")]
 DEFAULT_OUT = Path("sparseshield-out")
 _POSTS_SHOWN, _USERS_SHOWN = 5, 3
@@ -37,53 +34,20 @@ def demo(
     _show(demo(out, budget=budget, detector=detector_name, seed=seed, threads=threads), out, as_json)
 
 
+@with_job_options
 def run(
     archives: Archives,
     out: Out = DEFAULT_OUT,
-    budget: Budget = 50,
-    method: Annotated[str, typer.Option(metavar="NAME", help="Any method of immunize.")] = "min-spread",
-    delay: Delay = 60.0,
-    window: Window = 14.0,
-    min_saving: MinSaving = 0.1,
-    min_gain: MinGain = 0.02,
-    exclude: options.ExcludeFile = None,
-    detector_name: DetectorName = "default",
-    threshold: Threshold = None,
-    probability: options.Probability = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    language: options.Language = None,
-    columns: options.Columns = None,
-    seed: Seed = 0,
-    threads: Threads = None,
-    scheduler: SchedulerAddress = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Any method of immunize.  [default: min-spread]")
+    ] = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Find harmful posts in archives, and decide for whom each ranks last."""
-    from sparseshield.detect import load_detector
     from sparseshield.jobs.archive_run.run import run
 
-    result = run(
-        archives,
-        out=out,
-        budget=budget,
-        method=method,
-        delay=delay,
-        window=window,
-        min_saving=min_saving,
-        min_gain=min_gain,
-        exclude=Path(exclude) if exclude else (),
-        detector=load_detector(detector_name, threshold=threshold),
-        probability=probability,
-        since=since,
-        until=until,
-        language=language,
-        columns=options.column_roles(columns),
-        seed=seed,
-        threads=threads,
-        scheduler=scheduler,
-    )
-    _show(result, out, as_json)
+    _show(run(archives, out=out, method=method, **options), out, as_json)
 
 
 def _show(result: "Run", out: Path, as_json: bool) -> None:
@@ -96,7 +60,9 @@ def _show(result: "Run", out: Path, as_json: bool) -> None:
         f"Flagged {len(result.decisions):,} of {result.post_count:,} posts{outcomes and ': '}{outcomes}.",
         *unscored_lines(result.unscored_count),
     ]
-    shielded = [(decision, decision.estimate) for decision in result.decisions if decision.users and decision.estimate]
+    shielded = [
+        (decision, decision.estimate) for decision in result.decisions if decision.feeds_touched and decision.estimate
+    ]
     if shielded:
         lines.append(
             f"Ranking them last in {result.feeds_touched:,} feeds saves an estimated {result.saved:,.1f} "

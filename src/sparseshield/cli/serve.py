@@ -1,6 +1,5 @@
 """The `serve` command."""
 
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,7 +31,7 @@ def serve(
 ) -> None:
     """Listen to live events, decide about harmful posts, and re-rank feeds."""
     from sparseshield.service.server import serve
-    from sparseshield.service.state import Role, token_file
+    from sparseshield.service.tokens import Role, token_file
 
     def announce(service: "Service", address: str) -> None:
         lines = [
@@ -46,7 +45,6 @@ def serve(
             lines.append(f"The platform's token is in {token_file(service.folder, Role.PLATFORM)}.")
         typer.echo("\n".join(lines), err=True)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a supervisor's stop is as clean as Ctrl+C
     serve(
         state,
         policy=policy,

@@ -8,6 +8,8 @@ class Outcome(StrEnum):
     SHIELDED = "shielded"
     NO_AUDIENCE = "no known audience"
     NOT_WORTH = "not worth shielding"
+    CAPPED = "daily cap reached"  # by everyone who was worth shielding
+    LIFTED = "shields lifted"  # all whom the plan had were erased, made exempt, or given up to another post
 
 
 @dataclass(frozen=True)

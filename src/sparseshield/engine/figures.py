@@ -19,7 +19,7 @@ class Figures:
 
 def draw_decision(decision: Decision, picture: CascadePicture | None) -> Figures | None:
     """None if nobody is shielded."""
-    if not decision.users or not decision.estimate:
+    if not decision.feeds_touched or not decision.estimate:
         return None
     curves = spread_curves(decision.estimate.reach_by_step_without_plan, decision.estimate.reach_by_step)
     if not picture:

@@ -1,5 +1,6 @@
 """The steps of a round: survey a post's cascades, propose picks, and forecast what they save."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ _WORK = 150_000  # users met plus live edges, for each look at the cascades: a f
 _FEWEST_WORLDS, _MOST_WORLDS = 32, 1000
 _SECONDS_OF_WORK = 1e-8
 _EFFORT = 0.05
-_SMALL_STAKE = 5.0  # in cascades this small shields hardly interact, and one greedy pass of `min-spread` is enough
+_HURRY = 4  # a hurried round looks at this many times fewer worlds
+
+Barred = Callable[[Users], Mask]
 
 
 class Forecast(NamedTuple):
@@ -30,12 +33,14 @@ class Forecast(NamedTuple):
     runs: int
 
 
-def survey(sampler: Sampler, shielded: Users) -> Forecast:
+def survey(sampler: Sampler, shielded: Users, *, is_hurried: bool) -> Forecast:
     """The reach with no further pick. This also stands in for the sampler's own pilot, which costs more."""
     key, first = sampler.key("survey"), range(_FEWEST_WORLDS)
     sampler.pilot = Pilot(1.0, 0.0, _SECONDS_OF_WORK)
     reach = sampler.reach(key, first, shielded)
     work = 2 * float(reach.mean())
+    if is_hurried:
+        work = _HURRY * max(work, _WORK / _MOST_WORLDS)  # as if each world took so much, so that fewer are drawn
     sampler.pilot = Pilot(work, 0.0, work * _SECONDS_OF_WORK)
     if rest := _worlds(sampler)[len(first) :]:
         reach = np.concatenate([reach, sampler.reach(key, rest, shielded)])
@@ -43,20 +48,20 @@ def survey(sampler: Sampler, shielded: Users) -> Forecast:
 
 
 def propose(
-    sampler: Sampler, policy: Policy, budget: int, earlier: Users, engaged: Users, is_exempt: Mask, stake: float
+    sampler: Sampler, policy: Policy, budget: int, earlier: Users, is_barred: Barred, *, is_quick: bool
 ) -> Users:
-    """At most `budget` more picks, none of them engaged or exempt, with the `earlier` shields in place.
+    """At most `budget` more picks, none of them barred, with the `earlier` shields in place.
 
     The method sees only the users whom sampled cascades reach. So its cost follows the cascade rather than the graph,
-    and it cannot pad the plan with users whom the post does not reach. `stake` is the further reach without new picks.
+    and it cannot pad the plan with users whom the post does not reach. A quick proposal is one greedy pass.
     """
     network, sources, worlds = sampler.network, sampler.origins.users, _worlds(sampler)
     region = sampler.region(sampler.key("region"), worlds, earlier)
-    forbidden = among(region, np.concatenate([sources, engaged])) | is_exempt[region]
+    forbidden = is_barred(region)
     if not (budget := min(int(budget), len(region) - int(forbidden.sum()))):
         return NO_USERS
     local, local_sources = network.among(region), np.searchsorted(region, sources).astype(np.int32)
-    if policy.method == "min-spread" and stake < _SMALL_STAKE:
+    if is_quick:
         local_sampler = Sampler(local, Origins(local_sources), sampler.seed, sampler.threads)
         local_sampler.pilot = sampler.pilot
         pool = Pool(local_sampler)

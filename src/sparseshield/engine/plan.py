@@ -1,133 +1,91 @@
-"""Turns rounds into records for people: names, curves and a picture."""
+"""A flagged post's rounds so far, as people read them: names, estimates, curves and a picture."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
-import polars as pl
 
-from sparseshield.cascade.example import example_cascade
-from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.simulation import padded
-from sparseshield.engine.decision import CascadePicture, Decision, Estimate, Outcome, Round
-from sparseshield.engine.picks import Forecast, among, reach_by_step
-from sparseshield.engine.rounds import Attempt
-from sparseshield.graph.history import to_text
-from sparseshield.graph.user_ids import Users
-from sparseshield.jobs.cases import Case
+from sparseshield.engine.decision import CascadePicture, Estimate, Outcome, Round
+from sparseshield.engine.picks import Forecast
+from sparseshield.graph.network import Floats
 
+ERASED_USER = "(erased)"  # stands in a plan for someone whose account has gone
 _NOTHING_SAVED = Estimate(0.0, 0.0, 0.0, (0.0, 0.0), 0.0, 0, [0.0], [0.0])
 
 
-@dataclass
-class Recorded:
-    """`top_cascade` pictures the post whose plan is estimated to save the most; of equal ones, the earliest."""
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The fields from `decided_at` to `method` are as of the last round that added users, or else the last attempt."""
 
-    decisions: dict[int, Decision] = field(default_factory=dict)  # by the post's number
-    top_rank: tuple[float, int] = (0.0, 0)
-    top_cascade: CascadePicture | None = None
+    outcome: Outcome = Outcome.NO_AUDIENCE
+    users: list[str] = field(default_factory=list)  # in the order of picking, without those whose shields were lifted
+    feeds_touched: int = 0
+    rounds: list[Round] = field(default_factory=list)
+    decided_at: str | None = None
+    sources: list[str] = field(default_factory=list)
+    audience_count: int = 0
+    audience_share: float = 0.0
+    estimate: Estimate | None = None
+    candidate_share: float = 0.0  # of the author's audience, the share whose feeds we control
+    method: str
+    fell_back: bool = False  # some users came from a quick first round, because planning was behind
+    budget: int
+    spent: int = 0  # a shielded source counts once, whatever their audience
+    shielded_sources: list[str] = field(default_factory=list)
+    seconds: float  # from the post's arrival to its first attempt
+    probability: str
+    seed: int
+    version: str
+    picture: CascadePicture | None = field(default=None, repr=False)
 
+    @property
+    def shielded(self) -> list[str]:
+        return [user for user in self.users if user != ERASED_USER]
 
-class Recorder:
-    """Records the cases of an archive, or of a share of it."""
+    @property
+    def gains(self) -> list[float]:
+        """What each of the `shielded` was estimated to save."""
+        picked = {user: gain for added in self.rounds for user, gain in zip(added.users, added.gains, strict=True)}
+        return [picked[user] for user in self.shielded]
 
-    def __init__(self, users: pl.Series) -> None:
-        self._users, self.found = users, Recorded()
-        self._pictures: dict[int, CascadePicture] = {}  # of open cases
+    def lifted(self, users: Collection[str]) -> "Plan":
+        """Without these users' shields, and without what they were estimated to save. The rounds still name them."""
+        if not (gone := set(users).intersection(self.shielded)):
+            return self
+        gains = dict(zip(self.shielded, self.gains, strict=True))
+        left = len(self.shielded) - len(gone)
+        assert self.estimate
+        kept_saving = max(self.estimate.saved - sum(gains[user] for user in gone), 0.0) if left else 0.0
+        return replace(
+            self,
+            outcome=Outcome.SHIELDED if left else Outcome.LIFTED,
+            users=[user for user in self.users if user not in gone],
+            feeds_touched=left,
+            audience_share=self.audience_share * left / len(self.shielded),
+            spent=self.spent if self.shielded_sources else left,
+            estimate=_cut_to(self.estimate, kept_saving),
+        )
 
-    def note_round(self, case: Case, sampler: Sampler, earlier: Users) -> None:
-        before, attempt = self.found.decisions.get(case.number) or undecided(case.post), case.rounds[-1]
-        self.found.decisions[case.number] = with_round(before, attempt, sampler, earlier, self._users)
-        if picture := better_picture(before, attempt, sampler, earlier, self._users):
-            self._pictures[case.number] = picture
+    def unnamed(self, accounts: Collection[str]) -> "Plan":
+        def renamed(users: list[str]) -> list[str]:
+            return [ERASED_USER if user in accounts else user for user in users]
 
-    def close(self, case: Case) -> None:
-        assert case.last is not None
-        if not case.rounds:
-            self.found.decisions[case.number] = unhandled(undecided(case.post), case.last, self._users)
-            return
-        estimate, picture = self.found.decisions[case.number].estimate, self._pictures.pop(case.number)
-        if estimate and (rank := (estimate.saved, -case.number)) > self.found.top_rank:
-            self.found.top_rank, self.found.top_cascade = rank, picture
-
-
-def undecided(post: Mapping[str, Any]) -> Decision:
-    """About a screened post, before its first round."""
-    return Decision(
-        post_id=post["id"],
-        author=post["author"],
-        posted_at=to_text(post["time"]),
-        text=post["text"],
-        hate=post["hate"],
-        offensive=post["offensive"],
-        outcome=Outcome.NO_AUDIENCE,
-        users=[],
-        feeds_touched=0,
-        rounds=[],
-        decided_at=None,
-        sources=[post["author"]],
-        audience_count=0,
-        audience_share=0.0,
-        estimate=None,
-    )
-
-
-def unhandled(decision: Decision, attempt: Attempt, ids: pl.Series) -> Decision:
-    """After an attempt that added nobody to a decision without users."""
-    forecast = attempt.forecast
-    return replace(
-        _as_of(decision, attempt, ids),
-        outcome=Outcome.NOT_WORTH if forecast else Outcome.NO_AUDIENCE,
-        estimate=forecast and _estimate(_NOTHING_SAVED, forecast, *np.full((2, 1), forecast.reach)),
-    )
-
-
-def with_round(decision: Decision, attempt: Attempt, sampler: Sampler, earlier: Users, ids: pl.Series) -> Decision:
-    """After an attempt that added its picks to the `earlier` shields."""
-    forecast, shielded, added = attempt.forecast, np.concatenate([earlier, attempt.picks]), names(attempt.picks, ids)
-    assert forecast is not None
-    curves = (reach_by_step(sampler, users, forecast.runs) for users in (earlier, shielded))
-    so_far = decision.estimate if decision.users and decision.estimate else _NOTHING_SAVED
-    new_round = Round(to_text(attempt.time), 1 + len(attempt.reposters), added, forecast.gains.tolist())
-    return replace(
-        _as_of(decision, attempt, ids),
-        outcome=Outcome.SHIELDED,
-        users=decision.users + added,
-        feeds_touched=decision.feeds_touched + len(added),
-        rounds=[*decision.rounds, new_round],
-        audience_share=float(among(attempt.audience, shielded).sum() / max(len(attempt.audience), 1)),
-        estimate=_estimate(so_far, forecast, *curves),
-    )
+        return replace(
+            self,
+            users=renamed(self.users),
+            sources=renamed(self.sources),
+            rounds=[replace(added, users=renamed(added.users)) for added in self.rounds],
+            shielded_sources=renamed(self.shielded_sources),
+            picture=self.picture and replace(self.picture, users=renamed(self.picture.users)),
+        )
 
 
-def better_picture(
-    decision: Decision, attempt: Attempt, sampler: Sampler, earlier: Users, ids: pl.Series
-) -> CascadePicture | None:
-    """A picture of the attempt's round, if it saves more than each of the decision's rounds before it."""
-    assert attempt.forecast is not None
-    saved, shielded = attempt.forecast.gains.sum(), np.concatenate([earlier, attempt.picks])
-    if any(saved <= np.sum(other.gains) for other in decision.rounds):
-        return None
-    users, parents, still_reached = example_cascade(sampler, shielded, attempt.forecast.reach + saved, saved)
-    marks = among(users, shielded).tolist(), still_reached.tolist()
-    return CascadePicture(decision.post_id, names(users, ids), parents.tolist(), *marks)
-
-
-def names(users: Users, ids: pl.Series) -> list[str]:
-    return ids.gather(users).to_list() if len(users) else []
-
-
-def _as_of(decision: Decision, attempt: Attempt, ids: pl.Series) -> Decision:
-    sources = [decision.author, *names(attempt.reposters, ids)]
-    return replace(decision, decided_at=to_text(attempt.time), sources=sources, audience_count=len(attempt.audience))
-
-
-def _estimate(so_far: Estimate, forecast: Forecast, *curves: Any) -> Estimate:
+def estimate_with(so_far: Estimate | None, forecast: Forecast, before: Floats, after: Floats) -> Estimate:
     """Adds a round, with its reach by step before and after the picks, to the earlier ones."""
+    so_far = so_far or _NOTHING_SAVED
     saved_so_far = np.subtract(so_far.reach_by_step_without_plan, so_far.reach_by_step)
-    steps = max(map(len, (*curves, saved_so_far)))
-    before, after, saved_so_far = (padded(curve, steps) for curve in (*curves, saved_so_far))
+    steps = max(len(before), len(after), len(saved_so_far))
     saved = so_far.saved + float(forecast.gains.sum())
     margin = float(np.hypot(so_far.interval[1] - so_far.saved, 1.96 * forecast.variance**0.5))
     return Estimate(
@@ -137,6 +95,19 @@ def _estimate(so_far: Estimate, forecast: Forecast, *curves: Any) -> Estimate:
         interval=(max(saved - margin, 0), saved + margin),
         reduction=saved / (forecast.reach + saved),
         runs=forecast.runs,
-        reach_by_step=after.tolist(),
-        reach_by_step_without_plan=(before + saved_so_far).tolist(),
+        reach_by_step=padded(after, steps).tolist(),
+        reach_by_step_without_plan=(padded(before, steps) + padded(saved_so_far, steps)).tolist(),
+    )
+
+
+def _cut_to(estimate: Estimate, saved: float) -> Estimate:
+    share = saved / estimate.saved if estimate.saved else 0.0
+    free = np.array(estimate.reach_by_step_without_plan)
+    return replace(
+        estimate,
+        reach=estimate.reach_without_plan - saved,
+        saved=saved,
+        interval=(share * estimate.interval[0], share * estimate.interval[1]),
+        reduction=saved / estimate.reach_without_plan,
+        reach_by_step=(free - share * (free - estimate.reach_by_step)).tolist(),
     )

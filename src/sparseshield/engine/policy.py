@@ -1,34 +1,101 @@
-"""What may be decided about a flagged post."""
+"""Everything that an operator decides about how flagged posts are handled. `run`, `backtest` and `serve` share it."""
 
 import math
-from dataclasses import dataclass
 from numbers import Real
+from pathlib import Path
+from typing import Annotated, Literal
 
-from sparseshield.errors import InputError
-from sparseshield.immunization.methods import method_name
+import msgspec
+from msgspec import Meta, field
+
+from sparseshield.errors import InputError, whole_number
+from sparseshield.graph.probability.models import GIVEN, LEARNED, model_name
+from sparseshield.immunization.methods import Sources, load_method, method_name
 from sparseshield.immunization.planning import DEFAULT_BUDGET, check_budget
+from sparseshield.times import DAY, HOUR, SECOND, duration
+
+Positive = Annotated[float, Meta(gt=0, le=1e7)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Policy:
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of the policy file. A `Path` counts from the file's folder. `__post_init__` may raise `InputError`."""
+
+
+class Policy(Section, frozen=True):
+    """Lengths of time are in the units that their names give, as an operator writes them."""
+
+    mode: Literal["shadow", "enforce"] = "shadow"
+    detector: str = "default"
+    threshold: Share | None = None  # by default, the detector's own
+    strategy: Literal["counteractive", "preventive"] = "counteractive"
+    method: str = ""  # by default, the best for the strategy
     budget: int = DEFAULT_BUDGET  # users who may be shielded from one post, over its whole life
-    method: str = "min-spread"
-    delay: float = 60.0  # seconds from a post or repost to the decision about it
-    min_saving: float = 0.1  # a plan estimated to save fewer users is not worth shielding for
-    min_gain: float = 0.02  # a plan ends where its further picks save fewer users each
-    window: float = 14.0  # days of interactions that make up the graph
-    exempt: frozenset[str] = frozenset()  # users who are never shielded
+    min_saving: float = 0.1  # a round estimated to save fewer users shields nobody
+    min_gain: float = 0.02  # a round ends where its further picks save fewer users each
+    delay_seconds: float = 0.0  # from a post or repost to the decision about it
+    expiry_hours: float = 48.0
+    daily_cap: Annotated[int, Meta(ge=1, le=10**9)] = 100  # shields that one user may get in any 24 hours
+    exempt: list[str | int] = field(default_factory=list)  # users who are never shielded
+    probability: str | float = LEARNED
+    window_days: float = 14.0  # for which an interaction stays in the graph
+    replies_pass_on: bool | None = None  # by default, as the format has it
+    preventive_minutes: Positive = 10
+    fallback_seconds: Annotated[float, Meta(ge=0)] = 5
+    risk: Path | None = None  # a table from `users rank`
+    seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
 
     def __post_init__(self) -> None:
         check_budget(self.budget)
-        object.__setattr__(self, "method", method_name(self.method))
-        object.__setattr__(self, "budget", int(self.budget))  # NumPy's numbers cannot be written as JSON
-        for name in ("delay", "min_saving", "min_gain", "window"):
-            if not isinstance(value := getattr(self, name), Real):
-                raise InputError(f"{name.replace('_', ' ')} must be a number, not {value!r}")
-            object.__setattr__(self, name, float(value))
-        for name in ("delay", "min_saving", "min_gain"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise InputError(f"{name.replace('_', ' ')} must be a number from 0 up, not {getattr(self, name)}")
-        if not self.window > 0:
-            raise InputError(f"the window must be a number of days above 0, not {self.window}")
+        default_method = "sparse-shield" if self.is_preventive and not self.risk else "min-spread"
+        tidied: dict[str, object] = {  # NumPy's numbers cannot be written as JSON
+            "method": method_name(self.method or default_method),
+            "probability": model_name(self.probability),
+            "budget": int(self.budget),
+            "seed": whole_number(self.seed, "the seed"),
+            "daily_cap": whole_number(self.daily_cap, "the daily cap"),
+            "exempt": sorted(set(map(str, self.exempt))),
+        }
+        for name in "delay_seconds", "min_saving", "min_gain", "window_days", "expiry_hours":
+            tidied[name] = _checked_number(name, getattr(self, name))
+        for name, value in tidied.items():
+            msgspec.structs.force_setattr(self, name, value)
+        if self.daily_cap < 1:
+            raise InputError("the daily cap must be 1 or more")
+        if self.probability == GIVEN:
+            raise InputError("events give no probabilities; choose another probability model")
+        if self.is_preventive and load_method(self.method).SOURCES is Sources.REQUIRED:
+            raise InputError(f"{self.method} needs a post's sources, so it cannot make a preventive set")
+
+    @property
+    def enforces(self) -> bool:
+        return self.mode == "enforce"
+
+    @property
+    def is_preventive(self) -> bool:
+        return self.strategy == "preventive"
+
+    @property
+    def delay(self) -> int:
+        return duration(self.delay_seconds, SECOND)
+
+    @property
+    def lifetime(self) -> int:
+        return duration(self.expiry_hours, HOUR)
+
+    @property
+    def window(self) -> int:
+        return duration(self.window_days, DAY)
+
+
+def _checked_number(name: str, value: object) -> float:
+    words = name.removesuffix("_seconds").replace("_", " ")
+    if not isinstance(value, Real):
+        raise InputError(f"{words} must be a number, not {value!r}")
+    number = float(value)
+    if name in ("window_days", "expiry_hours"):  # these may be infinite
+        if not number > 0:
+            raise InputError(f"{words} must be a number above 0, not {value}")
+    elif not 0 <= number < math.inf:
+        raise InputError(f"{words} must be a number from 0 up, not {value}")
+    return number

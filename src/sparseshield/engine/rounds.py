@@ -1,4 +1,4 @@
-"""One round of planning for a flagged post. Archives and the live service share it."""
+"""One round of planning for a flagged post, on the graph as it stands. Users are numbers here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,115 +9,105 @@ import numpy as np
 from sparseshield.cascade.coins import stream_key
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
-from sparseshield.engine.picks import Forecast, among, forecast, propose, survey, within_reach
+from sparseshield.engine.picks import Barred, Forecast, among, forecast, propose, survey, within_reach
 from sparseshield.engine.policy import Policy
-from sparseshield.graph.history import Times
-from sparseshield.graph.network import NO_USERS, Mask
-from sparseshield.graph.replay import Replay
+from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.network import NO_USERS, Offsets
 from sparseshield.graph.user_ids import Users
 
-_PROMPT_ROUNDS = 8
+_SMALL_STAKE = 5.0  # in cascades this small shields hardly interact, and one greedy pass of `min-spread` is enough
 
 
-class Standing(NamedTuple):
+class Situation(NamedTuple):
     """A post as a round begins."""
 
     post_id: str
     number: int  # of this round, from 1
-    author: Users  # empty if they are on no edge
-    shown: int  # when the post first reached feeds
+    time: int  # the stream's date
+    window_end: int
+    author: Users  # empty if they are not known to the graph
     reposters: Users  # whose reposts stand, in order
-    times: Times  # of those reposts
+    ages: Offsets  # how long ago the author, and each of them, showed it
     engaged: Users
     shielded: Users
     budget: int  # what is left of it
-    leaks: Users = NO_USERS  # reposters whom the shields would have stopped, had they held
+    last_repost: int  # when it arrived
+    leaks: Users  # reposters whom the shields would have stopped, had they held
 
 
-class Attempt(NamedTuple):
-    """What a round found, which may be that nobody is worth adding."""
-
-    time: int
-    reposters: Users
-    audience: Users  # the author's
-    exposed: Users  # whom a source could pass the post to directly, other than sources
-    picks: Users = NO_USERS
-    forecast: Forecast | None = None  # None if nobody is exposed
-    needed_method: bool = False  # if not, too little was at stake for any method to shield anybody
-    silenced: Users = NO_USERS  # shielded sources, whose audiences are among the picks
+class Picks(NamedTuple):
+    users: Users = NO_USERS
+    silenced: Users = NO_USERS  # shielded sources, whose audiences are among the users
+    cost: int = 0  # of the budget
 
 
-def pause_after(round_count: int, delay: float) -> float:
-    """Seconds until a post may be planned again. They double, so that a viral post is not planned for every repost.
+class Outlook:
+    """How a post would spread from here. It holds only within the block of `Rounds.outlook`."""
 
-    >>> pause_after(8, 60), pause_after(10, 60)
-    (0, 240)
-    """
-    overdue = round_count - _PROMPT_ROUNDS
-    return max(delay, 1) * 2**overdue if overdue > 0 else 0
+    def __init__(self, post: Situation, sampler: Sampler, policy: Policy, is_hurried: bool) -> None:
+        self.post, self.sampler = post, sampler
+        self._policy, self._is_hurried = policy, is_hurried
+        network, sources = sampler.network, sampler.origins.users
+        self.audience = network.audience(post.author)
+        self.exposed = self.audience  # whom a source could pass the post to directly, other than sources
+        if len(post.reposters):
+            exposed = network.audience(sources)
+            self.exposed = exposed[~among(exposed, sources)]
+        self._holding = post.shielded[~among(post.shielded, sources)]
+        self._passed_over = np.concatenate([sources, post.engaged, post.shielded])
+        self.survey = survey(sampler, self._holding, is_hurried=is_hurried) if len(self.exposed) else None
+        self.stake = self.survey.reach - len(sources) if self.survey else 0.0  # the further reach without new picks
+
+    def by_method(self, is_barred: Barred) -> Picks:
+        policy, post = self._policy, self.post
+        if not self.survey or self.stake < policy.min_saving:
+            return Picks()
+        is_quick = self._is_hurried or (policy.method == "min-spread" and self.stake < _SMALL_STAKE)
+        users = propose(self.sampler, policy, post.budget, self._holding, self._or_passed(is_barred), is_quick=is_quick)
+        return Picks(users, cost=len(users))
+
+    def from_set(self, members: Users, is_barred: Barred) -> Picks:
+        """The members whom the post reaches. One who is a source is shielded too, which picks their whole audience."""
+        if not self.survey:
+            return Picks()
+        network, is_barred = self.sampler.network, self._or_passed(is_barred)
+
+        def allowed(users: Users) -> Users:
+            return users[~is_barred(users)]
+
+        spreaders = members[among(members, self.sampler.origins.users)]
+        has_audience = np.array([len(allowed(network.audience(user))) > 0 for user in spreaders[:, None]], np.bool_)
+        silenced = spreaders[has_audience][: self.post.budget]
+        audience = allowed(network.audience(silenced))
+        reached = allowed(within_reach(self.sampler, np.concatenate([self._holding, audience]), members))
+        reached = reached[: self.post.budget - len(silenced)]
+        return Picks(np.concatenate([audience, reached]), silenced, len(silenced) + len(reached))
+
+    def forecast(self, picks: Users) -> Forecast:
+        """What the leaks lead to was counted as saved in an earlier round, so from here on they are no sources."""
+        if len(self.post.leaks):
+            sources, pilot = self.sampler.origins.users, self.sampler.pilot
+            self.sampler = self.sampler.moved(Origins(sources[~among(sources, self.post.leaks)]), self.sampler.seed)
+            self.sampler.pilot = pilot
+        return forecast(self.sampler, self.post.shielded, picks)
+
+    def _or_passed(self, is_barred: Barred) -> Barred:
+        return lambda users: among(users, self._passed_over) | is_barred(users)
 
 
 class Rounds:
-    """Plans on the network of a replay as it stands. Nobody in `is_exempt` is picked."""
+    """Keeps the scratch space that rounds share."""
 
-    def __init__(self, replay: Replay, policy: Policy, is_exempt: Mask, seed: int, threads: int) -> None:
-        self._replay, self._policy, self._is_exempt, self._seed = replay, policy, is_exempt, seed
-        self._sampler = Sampler(replay.network, Origins(NO_USERS), seed, threads)
+    def __init__(self, graph: LiveGraph, policy: Policy, threads: int) -> None:
+        self._graph, self._policy = graph, policy
+        self._sampler = Sampler(graph.network, Origins(NO_USERS), policy.seed, threads)
 
     @contextmanager
-    def planning(
-        self, post: Standing, preventive: Users | None = None, *, silences: bool = False
-    ) -> Iterator[tuple[Attempt, Sampler]]:
-        """Yields the attempt, and the cascades behind its forecast, which hold only within the block.
-
-        With a `preventive` set no method runs, and the picks are its members whom the post reaches. If it `silences`,
-        a member who is a source is shielded too, which picks their whole audience.
-        """
-        replay, network = self._replay, self._replay.network
-        author = post.author[network.out_degrees(post.author) > 0]  # else only later events gave them a number
-        times = np.concatenate([np.full(len(author), post.shown), post.times])
-        with replay.spreading(author, post.reposters, times):
-            sources = np.sort(np.concatenate([author, post.reposters]))
-            exposed = audience = network.audience(author)
-            if len(post.reposters):
-                exposed = network.audience(sources)
-                exposed = exposed[~among(exposed, sources)]
-            attempt = Attempt(replay.time, post.reposters, audience, exposed)
-            seed = int(stream_key(self._seed, f"{post.post_id} {post.number}"))
-            sampler = self._sampler.moved(Origins(sources), seed)
-            if len(exposed):
-                holding = post.shielded[~among(post.shielded, sources)]
-                attempt = attempt._replace(forecast=survey(sampler, holding))
-                if preventive is None:
-                    attempt = self._by_method(post, attempt, sampler, holding)
-                else:
-                    attempt = self._from_set(post, attempt, sampler, holding, preventive, silences)
-            if len(attempt.picks):
-                if len(post.leaks):  # what their reposts lead to was counted as saved in an earlier round
-                    sampler = sampler.moved(Origins(sources[~among(sources, post.leaks)]), seed)
-                attempt = attempt._replace(forecast=forecast(sampler, post.shielded, attempt.picks))
-            yield attempt, sampler
-
-    def _by_method(self, post: Standing, attempt: Attempt, sampler: Sampler, holding: Users) -> Attempt:
-        assert attempt.forecast
-        stake = attempt.forecast.reach - len(sampler.origins.users)
-        if stake < self._policy.min_saving:
-            return attempt
-        picks = propose(sampler, self._policy, post.budget, holding, post.engaged, self._is_exempt, stake)
-        return attempt._replace(picks=picks, needed_method=True)
-
-    def _from_set(
-        self, post: Standing, attempt: Attempt, sampler: Sampler, holding: Users, members: Users, silences: bool
-    ) -> Attempt:
-        network, sources = sampler.network, sampler.origins.users
-        passed_over = np.concatenate([sources, post.engaged, post.shielded])
-
-        def allowed(users: Users) -> Users:
-            return users[~among(users, passed_over) & ~self._is_exempt[users]]
-
-        spreaders = members[among(members, sources)] if silences else NO_USERS
-        silenced = spreaders[[len(allowed(network.audience(user))) > 0 for user in spreaders[:, None]]][: post.budget]
-        audience = allowed(network.audience(silenced))
-        reached = allowed(within_reach(sampler, np.concatenate([holding, audience]), members))
-        picks = np.concatenate([audience, reached[: post.budget - len(silenced)]])
-        return attempt._replace(picks=picks, silenced=silenced)
+    def outlook(self, post: Situation, *, is_hurried: bool = False) -> Iterator[Outlook]:
+        graph = self._graph
+        if graph.network is not self._sampler.network:
+            self._sampler = Sampler(graph.network, Origins(NO_USERS), self._policy.seed, self._sampler.threads)
+        with graph.spreading(post.author, post.reposters, post.ages, post.window_end):
+            sources = np.sort(np.concatenate([post.author, post.reposters]))
+            seed = int(stream_key(self._policy.seed, f"{post.post_id} {post.number}"))
+            yield Outlook(post, self._sampler.moved(Origins(sources), seed), self._policy, is_hurried)

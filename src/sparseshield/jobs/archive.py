@@ -2,34 +2,98 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import polars as pl
 
-from sparseshield.detect import Detector
+from sparseshield.detect import Detector, load_detector
 from sparseshield.detect.travelling import Travelling
+from sparseshield.engine.policy import Policy
+from sparseshield.engine.policy_file import SERVICE_SETTINGS, PolicySource, read_policy
 from sparseshield.engine.screen import Screen
-from sparseshield.errors import InputError
-from sparseshield.execution import Checkpoints, Executor
+from sparseshield.execution import Checkpoints, Executor, Scheduler
 from sparseshield.graph.files.user_lists import read_users
 from sparseshield.graph.from_posts import why_no_edges
-from sparseshield.graph.history import History, Scope
-from sparseshield.graph.probability.models import GIVEN, LEARNED, model_name
 from sparseshield.graph.user_ids import as_ids
 from sparseshield.inputs import Location, find_input
-from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+from sparseshield.posts import PostBatch, ReadLog, read_batches
+from sparseshield.posts.batch import joined
+from sparseshield.posts.events.dates import without_false_dates
+from sparseshield.posts.events.registry import Registry
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.merging import Settled
+from sparseshield.posts.scope import Moment, Scope
+from sparseshield.posts.stand_ins import with_stand_in_posts
+
+_DELAY_SECONDS = 60  # unless a service's policy is given
+_SETTINGS = {"delay": "delay_seconds", "window": "window_days"} | {
+    name: name
+    for name in (
+        "budget",
+        "min_saving",
+        "min_gain",
+        "expiry_hours",
+        "daily_cap",
+        "probability",
+        "replies_pass_on",
+        "seed",
+    )
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options that `run` and `backtest` share. One that is None comes from the `policy`, or has its default."""
+
+    policy: PolicySource | None = None
+    budget: int | None = None
+    delay: float | None = None
+    window: float | None = None
+    min_saving: float | None = None
+    min_gain: float | None = None
+    expiry_hours: float | None = None
+    daily_cap: int | None = None
+    exclude: Iterable[str] | PathLike[str] = ()
+    detector: Any = None
+    threshold: float | None = None
+    probability: str | float | None = None
+    replies_pass_on: bool | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    language: str | None = None
+    columns: Mapping[str, str] | None = None
+    seed: int | None = None
+    threads: int | None = None
+    scheduler: Scheduler = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.since, self.until, self.language)
+
+    def checked_policy(self, method: str | None = None) -> Policy:
+        """A mistake should not wait for a long read."""
+        self.scope.select(PostBatch().posts)
+        policy = Policy(delay_seconds=_DELAY_SECONDS)
+        if self.policy is not None:
+            policy = read_policy(self.policy, Policy, ignored=SERVICE_SETTINGS)
+        given = {setting: getattr(self, option) for option, setting in _SETTINGS.items()} | {"method": method}
+        return changed(policy, **{setting: value for setting, value in given.items() if value is not None})
+
+    def load_detector(self, policy: Policy) -> Detector:
+        source = policy.detector if self.detector is None else self.detector
+        return load_detector(source, threshold=policy.threshold if self.threshold is None else self.threshold)
+
+
+def changed(policy: Policy, **settings: Any) -> Policy:
+    return Policy(**msgspec.structs.asdict(policy) | settings)
 
 
 def checkpoint_folder(out: str | PathLike[str] | None, job: str) -> Path | None:
     return None if out is None else Path(out, f".{job}.checkpoints")
-
-
-def replay_model(probability: str | float | None) -> str:
-    model = model_name(LEARNED if probability is None else probability)
-    if model == GIVEN:
-        raise InputError("archives give no probabilities; choose another probability model")
-    return model
 
 
 class Exclusions:
@@ -39,14 +103,17 @@ class Exclusions:
         self._file = find_input(users) if isinstance(users, PathLike) else None
         self._ids = read_users(self._file) if self._file else as_ids(users)
 
-    def among(self, users: pl.Series) -> frozenset[str]:
+    def among(self, archive: PostBatch) -> list[str]:
+        if not self._ids:
+            return []
+        users = pl.concat([archive.posts["author"], *archive.interactions.select("source", "target")]).unique()
         ids = read_users(self._file, known=users.__contains__) if self._file else self._ids
         listed = pl.Series(ids, dtype=pl.String)
         if len(strangers := listed.filter(~listed.is_in(users.implode()))):
             logging.getLogger(__name__).warning(
                 "excluded users who are not in the graph: %d of %d, such as %r", len(strangers), len(ids), strangers[0]
             )
-        return frozenset(ids)
+        return ids
 
 
 class _Screening:
@@ -65,14 +132,12 @@ class _Screening:
 def read_screened(
     archives: Location | Iterable[Location],
     detector: Detector | None,
-    scope: Scope,
     log: ReadLog,
     columns: Mapping[str, str] | None,
     executor: Executor,
     checkpoints: Checkpoints | None,
 ) -> PostBatch:
-    """The merged archive, with what was deleted marked as such. Without a detector, no text is read."""
-    scope.select(PostBatch().posts)  # a mistyped date should not wait for a long read
+    """Every row, repeats and deletions included. Without a detector, no text is read."""
     batches = read_batches(
         archives,
         log=log,
@@ -82,12 +147,19 @@ def read_screened(
         executor=executor,
         checkpoints=checkpoints,
     )
-    return merge(batches, log=log, keep_removed=True)
+    return joined(batches)
 
 
-def history_of(archive: PostBatch, model: str, scope: Scope) -> History:
-    history = History.of(scope.of(archive), via_edges=model == LEARNED)
-    if not len(history.heads):
+def in_scope(archive: PostBatch, scope: Scope, log: ReadLog) -> PostBatch:
+    return with_stand_in_posts(scope.of(without_false_dates(archive, log)))
+
+
+def settle(
+    timeline: Timeline, archive: PostBatch, scope: Scope, log: ReadLog, registry: Registry, follow: Any = None
+) -> Settled:
+    """How the archive ends, with a warning if it has nothing to plan on."""
+    settled = Settled(timeline, log, registry, follow)
+    if not (settled.is_known & (registry.log["source"] != registry.log["user"])).any():
         cause = why_no_edges(archive, scope)
         logging.getLogger(__name__).warning("the graph has no edges, so nobody is shielded: %s", cause)
-    return history
+    return settled

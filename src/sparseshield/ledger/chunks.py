@@ -1,49 +1,59 @@
-"""The events of the sliding window. A row for each would cost ten times the time and the space."""
+"""The stored events. A row for each would cost ten times the time and the space."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
-import polars as pl
+import msgspec
+import numpy as np
 
-from sparseshield.ledger.database import LISTED, column, listed
-from sparseshield.posts import PostBatch
+from sparseshield.growing import Records
+from sparseshield.inputs import zstd
+from sparseshield.ledger.sql import LISTED, column, listed
+from sparseshield.posts.events.record import DELETION, EVENT
 
-ARRIVAL = pl.coalesce("seen", "time")  # of a post: what its author cannot backdate, where the format has that
+FULL_ROWS = 100_000
+_decode = msgspec.msgpack.Decoder(tuple[memoryview, dict[int, str]]).decode
 
 
 class Chunk(NamedTuple):
     number: int
-    first_time: int
-    last_time: int
+    first_arrived: int
+    last_arrived: int
     row_count: int
+    last_removal: int | None
 
 
-def packed(events: PostBatch) -> tuple[int, int, int, bytes, bytes] | None:
-    """A chunk's cells, made ahead of the transaction. None without events."""
-    times = pl.concat([events.posts.select(ARRIVAL).to_series(), events.interactions["time"]]).to_numpy()
-    if not len(times):
-        return None
-    posts = events.posts.with_columns(text=pl.lit(None, pl.String))
-    return int(times.min()), int(times.max()), len(times), _parquet(posts), _parquet(events.interactions)
+class Content(NamedTuple):
+    events: Records
+    names: dict[int, str]  # of the users who acted, by key
+
+    def name_of(self, event: int) -> str:
+        return self.names.get(int(self.events[event]["user"]), "")
 
 
-def append(db: Connection, cells: tuple[int, int, int, bytes, bytes] | None) -> int:
-    """Returns the number of the last chunk ever stored."""
-    if cells:
-        db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?)", cells)
-    return last_number(db)
+def append(db: Connection, content: Content) -> None:
+    if len(content.events):
+        db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?)", packed(content))
 
 
-def replace(db: Connection, numbers: Sequence[int], cells: tuple[int, int, int, bytes, bytes] | None) -> None:
-    """Put one chunk, or none, in the place of several."""
+def packed(content: Content) -> tuple[int, int, int, int | None, bytes]:
+    events = np.ascontiguousarray(content.events)
+    arrivals = events["arrived"]
+    removals = arrivals[events["kind"] >= DELETION]
+    blob = zstd.compress(msgspec.msgpack.encode((events.view(np.uint8).data, content.names)), 1)
+    return int(arrivals[0]), int(arrivals[-1]), len(events), int(removals[-1]) if len(removals) else None, blob
+
+
+def replace(db: Connection, numbers: Sequence[int], cells: tuple[object, ...] | None) -> None:
+    """Put one `packed` chunk, or none, in the place of several."""
     db.execute(f"DELETE FROM chunks WHERE number IN {LISTED}", (listed(numbers),))
     if cells:
         db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", (numbers[-1], *cells))
 
 
 def last_number(db: Connection) -> int:
+    """Of all that were ever stored."""
     return db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'chunks'").fetchone()[0]
 
 
@@ -52,16 +62,31 @@ def listing(db: Connection) -> list[Chunk]:
     return sorted(Chunk(*cells) for cells in column(db, f"json_array({', '.join(Chunk._fields)})", "chunks"))
 
 
-def read(db: Connection, number: int) -> PostBatch:
-    """Empty if the chunk has gone meanwhile."""
-    files = db.execute("SELECT posts, interactions FROM chunks WHERE number = ?", (number,)).fetchall()
-    return PostBatch(pl.read_parquet(files[0][0]), pl.read_parquet(files[0][1])) if files else PostBatch()
+def event_count(db: Connection) -> int:
+    return int(db.execute("SELECT total(row_count) FROM chunks").fetchone()[0])
 
 
-def since(events: PostBatch, start: int) -> PostBatch:
-    return PostBatch(events.posts.filter(start <= ARRIVAL), events.interactions.filter(pl.col.time >= start))
+def read(db: Connection, group: Sequence[Chunk]) -> Content:
+    """The events of consecutive chunks."""
+    query = "SELECT content FROM chunks WHERE number BETWEEN ? AND ? ORDER BY number"
+    rows = bytearray()
+    names: dict[int, str] = {}
+    for (blob,) in db.execute(query, (group[0].number, group[-1].number)).fetchall():
+        events, own_names = _decode(zstd.decompress(blob))
+        rows += events
+        names |= own_names
+    return Content(np.frombuffer(rows, EVENT), names)
 
 
-def _parquet(frame: pl.DataFrame) -> bytes:
-    frame.write_parquet(file := io.BytesIO(), compression="zstd", compression_level=1, statistics=False)
-    return file.getvalue()
+def groups(chunks: Sequence[Chunk], full_rows: float = FULL_ROWS) -> Iterator[list[Chunk]]:
+    """Runs of chunks that together are no larger than a full one."""
+    group: list[Chunk] = []
+    rows = 0
+    for chunk in chunks:
+        if group and rows + chunk.row_count > full_rows:
+            yield group
+            group, rows = [], 0
+        group.append(chunk)
+        rows += chunk.row_count
+    if group:
+        yield group

@@ -1,38 +1,62 @@
 """The SQLite file: one writer at a time, any number of readers, and nothing acknowledged before it is on disk."""
 
 import os
-import secrets
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
-
-import msgspec
 
 from sparseshield.errors import InputError
+from sparseshield.ledger.folder import StateInUseError, holding, keep_private
+from sparseshield.ledger.sql import create_tables
 
-FILE, FORMAT_VERSION = "ledger.sqlite", 1
+FILE, FORMAT_VERSION = "ledger.sqlite", 2
 _APPLICATION = int.from_bytes(b"SSLG")
 _PATIENCE_SECONDS, _CHECKPOINT_PATIENCE_SECONDS = 60, 0.25
-LISTED = "(SELECT value FROM json_each(?))"  # stands for a parameter made by `listed`
+
+
+class _FairLock:
+    """A plain lock goes back to the thread that just released it, so a backlog of plans would keep events out."""
+
+    def __init__(self) -> None:
+        self._turnstile, self._lock = threading.Lock(), threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._turnstile:
+            self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
+def scratch_ledger() -> Connection:
+    """An empty one in memory, for a job on files."""
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    db.execute("BEGIN")
+    create_tables(db)
+    return db
 
 
 class Database:
-    """The ledger in a state folder. Threads share it, and other processes may open it meanwhile."""
+    """The ledger in a state folder. Threads share it, and other processes may open it meanwhile.
+
+    Whoever may `create` it holds the folder.
+    """
 
     def __init__(self, folder: str | os.PathLike[str], *, create: bool = False) -> None:
         self.path = Path(folder, FILE)
         if create:
-            self.path.touch(0o600)  # SQLite gives its other files the same mode
+            self.path.touch(0o600)
         elif not self.path.is_file():
             raise InputError("there is no ledger here; name the folder that `serve` was given as --state", file=folder)
-        self._lock, self._local = threading.Lock(), threading.local()
+        for suffix in "", "-wal", "-shm":  # SQLite gives its other files the ledger's mode as it makes them
+            keep_private(self.path.with_name(FILE + suffix))
+        self._lock, self._local = _FairLock(), threading.local()
         try:
-            self._writer = self.connect()
-            self._prepare()
+            self.writer = self.connect()
+            self._prepare(is_held=create)
         except sqlite3.DatabaseError as error:
             raise InputError(f"cannot open the ledger: {error}", file=self.path) from error
 
@@ -55,27 +79,26 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One transaction."""
+        """One transaction, on `writer`."""
         with self._lock:
-            self._writer.execute("BEGIN IMMEDIATE")
+            self.writer.execute("BEGIN IMMEDIATE")
             try:
-                yield self._writer
-                self._writer.commit()
+                yield self.writer
+                self.writer.commit()
             finally:
-                self._writer.rollback()
+                self.writer.rollback()
 
     def empty_log(self) -> bool:
         """Cut the write-ahead log to nothing, with the old pages in it. False if a reader stood in the way."""
         with self._lock:
-            self._writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_SECONDS * 1000:.0f}")
+            self.writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_SECONDS * 1000:.0f}")
             try:
-                return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                return not self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:
-                self._writer.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
+                self.writer.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
 
-    def rebuild(self) -> None:
+    def rewrite(self) -> None:
         """Write the file anew, without the slack in its pages, where a moved row may have left a copy."""
-        # On a connection of its own: changing `temp_store` drops a connection's temporary triggers.
         with self._lock, closing(self.connect()) as connection:
             connection.executescript("PRAGMA temp_store = FILE; VACUUM")
 
@@ -88,48 +111,27 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._local = threading.local()
-            self._writer.close()
+            self.writer.close()
 
-    def _prepare(self) -> None:
+    def _prepare(self, *, is_held: bool) -> None:
         marks = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
-        application, version, table_count = self._writer.execute(marks).fetchone()
-        if not table_count:
-            self._writer.executescript(
-                f"PRAGMA journal_mode = WAL; BEGIN; {Path(__file__).with_name('schema.sql').read_text()}"
-                f"INSERT INTO facts VALUES ('salt', '{secrets.token_hex()}'), ('name', '{secrets.token_hex(8)}');"
-                f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-            )
-        elif application != _APPLICATION:
+        application, version, table_count = self.writer.execute(marks).fetchone()
+        if table_count and application != _APPLICATION:
             raise InputError("this is another program's database", file=self.path)
-        elif version > FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise InputError(f"this ledger has format {version}; upgrade sparseshield to open it", file=self.path)
+        self.writer.execute("PRAGMA journal_mode = WAL")  # some kinds of backup do not keep it
+        if version == FORMAT_VERSION:
+            return
+        try:
+            with nullcontext() if is_held else holding(self.path.parent), self.writing() as db:
+                if table_count:
+                    from sparseshield.ledger.migration import from_version_1
 
-
-def listed(values: Iterable[Any]) -> str:
-    """Many values as one parameter. A step of SQLite's for each would pass the GIL around as often."""
-    return msgspec.json.encode(list(values)).decode()
-
-
-def column(db: Connection, expression: str, rest: str, *parameters: Any) -> list[Any]:
-    """The values of one expression over the rows of `FROM rest`, fetched in one step."""
-    return msgspec.json.decode(
-        db.execute(f"SELECT json_group_array({expression}) FROM {rest}", parameters).fetchone()[0]
-    )
-
-
-def insert_rows(db: Connection, table: str, rows: Sequence[Sequence[Any]], returning: str = "") -> list[Any]:
-    """Insert, in one step, those of the rows that are not there yet."""
-    if not rows:
-        return []
-    cells = ", ".join(f"json_extract(value, '$[{place}]')" for place in range(len(rows[0])))
-    statement = f"INSERT OR IGNORE INTO {table} SELECT {cells} FROM json_each(?)"
-    return db.execute(f"{statement} RETURNING {returning}" if returning else statement, (listed(rows),)).fetchall()
-
-
-def fact(db: Connection, name: str, default: Any = None) -> Any:
-    row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-    return default if row is None else row[0]
-
-
-def set_fact(db: Connection, name: str, value: Any) -> None:
-    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+                    from_version_1(db)
+                else:
+                    create_tables(db)
+                db.execute(f"PRAGMA application_id = {_APPLICATION}")
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        except StateInUseError:
+            raise InputError("an older release is serving this ledger; stop it first", file=self.path) from None

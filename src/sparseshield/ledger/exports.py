@@ -1,7 +1,6 @@
 """Exports of the ledger, a page at a time, so that memory stays flat and no read holds up an erasure."""
 
 import io
-import math
 import os
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
@@ -12,14 +11,17 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
+from sparseshield.engine.case import Case, Status, Verdict
 from sparseshield.errors import InputError
-from sparseshield.ledger import records, statements
-from sparseshield.ledger.database import Database, fact
-from sparseshield.ledger.records import Record, Status, Verdict
+from sparseshield.ledger import statements
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import fact
 from sparseshield.ledger.statements import Grounds
 from sparseshield.outputs import replacing
 from sparseshield.progress import task
 from sparseshield.tables.writing import write_delimited
+from sparseshield.times import FOREVER, from_datetime, machine_time
 
 _PAGE = 200
 _COLUMNS = {
@@ -55,11 +57,11 @@ class Part(NamedTuple):
 
 
 # For each format: which rows of `decisions` it can use, and when each happened, or None to leave it out.
-_SCOPES: dict[Format, tuple[str, Callable[[Record], float | None]]] = {
-    Format.CSV: ("true", lambda record: record.flagged_at),
-    Format.JSONL: ("true", lambda record: record.flagged_at),
-    Format.DSA: ("enforced_at IS NOT NULL AND outcome = 'shielded'", statements.demoted_at),
-    Format.VERDICTS: ("verdict IS NOT NULL", lambda record: record.judged_at if record.text else None),
+_SCOPES: dict[Format, tuple[str, Callable[[Case], int | None]]] = {
+    Format.CSV: ("true", lambda case: case.flagged_at),
+    Format.JSONL: ("true", lambda case: case.flagged_at),
+    Format.DSA: ("enforced_at IS NOT NULL AND plan IS NOT NULL", statements.demoted_at),
+    Format.VERDICTS: ("verdict IS NOT NULL", lambda case: case.judged_at if case.text else None),
 }
 
 
@@ -92,11 +94,11 @@ def parts(
         raise InputError("statements of reasons never hold a post's text")
     name, shared = fact(database.reader, "name"), grounds.fields() if grounds else {}
 
-    def encoded(page: list[Record], is_first: bool) -> bytes:
+    def encoded(page: list[Case], is_first: bool) -> bytes:
         if format is Format.DSA:
-            return _encoder.encode_lines([statements.statement(record, name) | shared for record in page])
+            return _encoder.encode_lines([statements.statement(case, name) | shared for case in page])
         if format is Format.JSONL:
-            return _encoder.encode_lines([record.to_dict(text=text) for record in page])
+            return _encoder.encode_lines([case.to_dict(machine_time(), text=text) for case in page])
         frame = table_of(page, text=text) if format is Format.CSV else _labelled(page)
         write_delimited(frame, file := io.BytesIO(), ",", with_header=is_first)
         return file.getvalue()
@@ -105,34 +107,34 @@ def parts(
     return (Part(encoded(page, number == 0), len(page)) for number, page in found)
 
 
-def pages(database: Database, format: Format, since: date | None, before: date | None) -> Iterator[list[Record]]:
+def pages(database: Database, format: Format, since: date | None, before: date | None) -> Iterator[list[Case]]:
     """The decisions that were there at the start, by id, each as it stands when it is read. Only the first is empty."""
-    (condition, moment), start, end = _SCOPES[format], _midnight(since, -math.inf), _midnight(before, math.inf)
+    (condition, moment), start, end = _SCOPES[format], _midnight(since, -FOREVER), _midnight(before, FOREVER)
     (last,) = database.reader.execute("SELECT coalesce(max(id), 0) FROM decisions").fetchone()
     yield []
     first, following = 0, "SELECT min(id) FROM decisions WHERE id >= ? AND id <= ?"
     while first := database.reader.execute(following, (first, last)).fetchone()[0]:
         rest = f"id BETWEEN ? AND ? AND ending IS NOT '{Status.ERASED}' AND {condition} ORDER BY id"
-        found = records.find(database.reader, rest, first, min(first + _PAGE - 1, last))
-        if page := [record for record in found if (time := moment(record)) is not None and start <= time < end]:
+        found = Cases(database.reader).find(rest, first, min(first + _PAGE - 1, last))
+        if page := [case for case in found if (time := moment(case)) is not None and start <= time < end]:
             yield page
         first += _PAGE
 
 
-def table_of(page: list[Record], *, text: bool) -> pl.DataFrame:
+def table_of(page: list[Case], *, text: bool) -> pl.DataFrame:
     """`users` is a JSON list, since an id may hold any separator."""
     schema, rows = _COLUMNS | ({"text": pl.String} if text else {}), []
-    for record in page:
-        own = record.to_dict(text=text)
+    for case in page:
+        own = case.to_dict(machine_time(), text=text)
         own |= (own["estimate"] or {}) | {"users": _encoder.encode(own["users"]).decode()}
         rows.append([own.get(name) for name in schema])
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _labelled(page: list[Record]) -> pl.DataFrame:
-    rows = [(record.text, int(record.verdict == Verdict.CONFIRMED)) for record in page]
+def _labelled(page: list[Case]) -> pl.DataFrame:
+    rows = [(case.text, int(case.verdict == Verdict.CONFIRMED)) for case in page]
     return pl.DataFrame(rows, {"text": pl.String, "label": pl.Int8}, orient="row")
 
 
-def _midnight(day: date | None, default: float) -> float:
-    return default if day is None else datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+def _midnight(day: date | None, default: int) -> int:
+    return default if day is None else from_datetime(datetime(day.year, day.month, day.day, tzinfo=UTC))

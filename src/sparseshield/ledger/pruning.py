@@ -1,83 +1,107 @@
 """Dropping what is too old, and what does not fit."""
 
-import time
 from collections import Counter
+from collections.abc import Callable
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Annotated
 
+from msgspec import Meta
+
+from sparseshield.engine.policy import Positive, Section
 from sparseshield.ledger import chunks
-from sparseshield.ledger.database import LISTED, Database, column, fact, listed, set_fact
-from sparseshield.ledger.erasure import LOG_HOLDS_ERASED, erase_records
-from sparseshield.ledger.shields import DAY
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, listed, set_fact
+from sparseshield.times import DAY, FOREVER, duration
 
-_AT_ONCE = 2000  # records for each transaction, so that events keep coming in
+_AT_ONCE = 2000  # cases for each transaction, so that events keep coming in
 _TOMBSTONES = 1_000_000
 _VIEWER_DAYS = 30
 _RUN_OUT_UNTIL = "shields dropped until"
 
 
-class Allowance(NamedTuple):
-    text_days: float
-    decision_days: float
-    events: int
-    decisions: int
-    disk_bytes: float
+class Limits(Section, frozen=True):
+    events: Annotated[int, Meta(ge=1000, le=500_000_000)] = 10_000_000
+    decisions: Annotated[int, Meta(ge=1)] = 1_000_000
+    disk_mb: Positive = 8000
+    text_days: Positive = 30
+    decision_days: Positive = 183  # after expiry: the six months in which a user may complain
 
 
-def prune_by_age(database: Database, allowance: Allowance) -> None:
-    now = time.time()
-    with database.writing() as db:
-        young = "(SELECT number FROM texts WHERE stored_at >= ? ORDER BY number LIMIT 1)"
-        if db.execute(
-            f"DELETE FROM texts WHERE number < coalesce({young}, 1 << 62)", (now - allowance.text_days * DAY,)
-        ).rowcount:
-            set_fact(db, LOG_HOLDS_ERASED, True)
-        db.execute("DELETE FROM viewers WHERE viewed_at < ?", (now - _VIEWER_DAYS * DAY,))
-        db.execute("DELETE FROM tombstones WHERE number <= (SELECT max(number) FROM tombstones) - ?", (_TOMBSTONES,))
-        # A day's grace, because the daily cap counts shields that have run out too.
-        run_out = "SELECT id FROM decisions WHERE expires_at BETWEEN ? AND ?"
-        span = fact(db, _RUN_OUT_UNTIL, 0), now - DAY
-        for table in "shields", "engagements":
-            db.execute(f"DELETE FROM {table} WHERE decision IN ({run_out})", span)
-        set_fact(db, _RUN_OUT_UNTIL, span[1])
-    while _drop_decisions(database, now - allowance.decision_days * DAY):
-        pass
+class Pruner:
+    """Each callback is called within the transaction that drops something, so that memory can follow."""
 
+    def __init__(
+        self,
+        database: Database,
+        limits: Limits,
+        on_cases: Callable[[list[str]], None],
+        on_tombstones: Callable[[list[int]], None],
+        on_events: Callable[[int], None],
+    ) -> None:
+        self._database, self._limits = database, limits
+        self._on_cases, self._on_tombstones, self._on_events = on_cases, on_tombstones, on_events
 
-def evict(database: Database, allowance: Allowance) -> Counter[str]:
-    """Keep within the caps, and return what that cost.
+    def prune_by_age(self, now: int) -> None:
+        with self._database.writing() as db:
+            young = "(SELECT number FROM texts WHERE stored_at >= ? ORDER BY number LIMIT 1)"
+            oldest = now - duration(self._limits.text_days, DAY)
+            if db.execute(f"DELETE FROM texts WHERE number < coalesce({young}, 1 << 62)", (oldest,)).rowcount:
+                set_fact(db, LOG_HOLDS_ERASED, True)
+            db.execute("DELETE FROM viewers WHERE viewed_at < ?", (now - _VIEWER_DAYS * DAY,))
+            surplus = "tombstones WHERE number <= (SELECT max(number) FROM tombstones) - ?"
+            self._on_tombstones([key % (1 << 64) for key in column(db, "key", surplus, _TOMBSTONES)])
+            db.execute(f"DELETE FROM {surplus}", (_TOMBSTONES,))
+            # A day's grace, because the daily cap counts shields that have run out too.
+            run_out = "SELECT id FROM decisions WHERE expires_at BETWEEN ? AND ?"
+            span = fact(db, _RUN_OUT_UNTIL, 0), now - DAY
+            for table in "shields", "reposts":
+                db.execute(f"DELETE FROM {table} WHERE decision IN ({run_out})", span)
+            set_fact(db, _RUN_OUT_UNTIL, span[1])
+        while self._drop_cases(now - duration(self._limits.decision_days, DAY), now):
+            pass
 
-    For room on disk, expired decisions go first, then events, then the decisions nearest to expiry: oldest first.
-    """
-    evicted: Counter[str] = Counter()
-    surplus = database.reader.execute("SELECT count(*) FROM decisions").fetchone()[0] - allowance.decisions
-    while evicted["decisions"] < surplus:
-        evicted["decisions"] += _drop_decisions(database, float("inf"), surplus - evicted["decisions"]) or surplus
-    listing = chunks.listing(database.reader)
-    rows = sum(chunk.row_count for chunk in listing)
-    while (is_full := database.used_bytes > allowance.disk_bytes) or rows > allowance.events:
-        if is_full and (dropped := _drop_decisions(database, time.time())):
-            evicted["decisions"] += dropped
-        elif listing:
-            oldest = listing.pop(0)
-            with database.writing() as db:
-                chunks.replace(db, [oldest.number], None)
-            rows, evicted["events"] = rows - oldest.row_count, evicted["events"] + oldest.row_count
-        elif dropped := _drop_decisions(database, float("inf"), _AT_ONCE // 20):
-            evicted["decisions"] += dropped
-        else:
-            break
-    return evicted
+    def evict(self, now: int) -> Counter[str]:
+        """Keep within the limits, and return what that cost.
 
+        For room on disk, expired decisions go first, then events, then the decisions nearest to expiry: oldest first.
+        """
+        database, limits = self._database, self._limits
+        evicted: Counter[str] = Counter()
+        surplus = database.reader.execute("SELECT count(*) FROM decisions").fetchone()[0] - limits.decisions
+        while evicted["decisions"] < surplus:
+            evicted["decisions"] += self._drop_cases(2 * FOREVER, now, surplus - evicted["decisions"]) or surplus
+        rows = chunks.event_count(database.reader)
+        listing = None
+        while (is_full := database.used_bytes > limits.disk_mb * 1e6) or rows > limits.events:
+            listing = chunks.listing(database.reader) if listing is None else listing
+            if is_full and (dropped := self._drop_cases(now, now)):
+                evicted["decisions"] += dropped
+            elif listing:
+                oldest = next(chunks.groups(listing, min(limits.events / 100, chunks.FULL_ROWS)))
+                del listing[: len(oldest)]
+                with database.writing() as db:
+                    chunks.replace(db, [chunk.number for chunk in oldest], None)
+                    self._on_events(oldest[-1].last_arrived + 1)
+                dropped = sum(chunk.row_count for chunk in oldest)
+                rows -= dropped
+                evicted["events"] += dropped
+            elif dropped := self._drop_cases(2 * FOREVER, now, _AT_ONCE // 20):
+                evicted["decisions"] += dropped
+            else:
+                break
+        return evicted
 
-def _drop_decisions(database: Database, expired_before: float, most: int = _AT_ONCE) -> int:
-    rest = "(SELECT id FROM decisions WHERE expires_at < ? ORDER BY expires_at LIMIT ?)"
-    with database.writing() as db:
-        record_ids = column(db, "id", rest, expired_before, min(most, _AT_ONCE))
-        erase_records(db, record_ids)
-        db.execute(f"DELETE FROM decisions WHERE id IN {LISTED}", (listed(record_ids),))
-        _drop_leading_blanks(db)
-    return len(record_ids)
+    def _drop_cases(self, expired_before: int, now: int, most: int = _AT_ONCE) -> int:
+        with self._database.writing() as db:
+            cases = Cases(db)
+            dropped = cases.find("expires_at < ? ORDER BY expires_at LIMIT ?", expired_before, min(most, _AT_ONCE))
+            for case in dropped:
+                cases.save(case, case.erased(now), now)
+            db.execute(f"DELETE FROM decisions WHERE id IN {LISTED}", (listed(case.id for case in dropped),))
+            _drop_leading_blanks(db)
+            self._on_cases([case.post_id for case in dropped if case.post_id])
+        return len(dropped)
 
 
 def _drop_leading_blanks(db: Connection) -> None:

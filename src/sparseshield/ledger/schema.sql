@@ -1,26 +1,26 @@
--- Columns named *_at and `due` are Unix seconds on the machine's clock. Other times are microseconds on the stream's.
+-- Times are microseconds since 1970. `posted`, `shown`, `version`, `until` and a feed post's are the stream's own dates.
+-- The others are on the machine's clock. A `key` is a keyed hash of an id.
 
 CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
--- The events of the sliding window, without text, as two Parquet files a row.
+-- The events that the graph is made of, in their order of arrival. They hold no text, and no id of a post.
 CREATE TABLE chunks (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
-    first_time INTEGER NOT NULL,
-    last_time INTEGER NOT NULL,
+    first_arrived INTEGER NOT NULL,
+    last_arrived INTEGER NOT NULL,
     row_count INTEGER NOT NULL,
-    posts BLOB NOT NULL,
-    interactions BLOB NOT NULL
+    last_removal INTEGER, -- when its last deletion or erasure arrived
+    content BLOB NOT NULL -- zstd of MessagePack: the records of `posts/events/record.py`, and the names of who acted
 );
+CREATE INDEX chunks_with_removals ON chunks (last_removal) WHERE last_removal IS NOT NULL;
 
--- Deletions that have yet to be taken out of the chunks. `chunk` is the first that was not stored before each.
-CREATE TABLE removals (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, account TEXT, time INTEGER, chunk INTEGER);
-CREATE INDEX removed_accounts ON removals (account) WHERE account IS NOT NULL;
+-- Deleted posts and erased accounts, so that a late copy does not bring one back once its events have gone.
+CREATE TABLE tombstones (number INTEGER PRIMARY KEY, key INTEGER NOT NULL, until INTEGER NOT NULL, what INTEGER NOT NULL);
 
--- Keyed hashes of what was lately deleted, so that a late copy does not bring it back.
-CREATE TABLE tombstones (number INTEGER PRIMARY KEY, digest INTEGER NOT NULL, time INTEGER NOT NULL);
-CREATE INDEX tombstones_by_digest ON tombstones (digest);
+-- Users whom `ledger erase` has asked to erase, and erased ones whom ended plans may still name.
+CREATE TABLE erasures (user TEXT PRIMARY KEY, erased_at INTEGER) WITHOUT ROWID;
 
--- An erased decision keeps its id and its times, so that whoever was told of it can be told to forget it.
+-- A row for each `Case`. An erased one keeps its id and its times.
 CREATE TABLE decisions (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     revision INTEGER NOT NULL,
@@ -28,36 +28,32 @@ CREATE TABLE decisions (
     author TEXT,
     posted INTEGER,
     shown INTEGER,
-    seen INTEGER,
     version INTEGER,
+    digest INTEGER,
     language TEXT,
     text_number INTEGER,
     hate REAL,
     offensive REAL,
     detector TEXT,
     threshold REAL,
-    flagged_at REAL NOT NULL,
-    expires_at REAL NOT NULL,
-    enforced_at REAL,
+    flagged_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    enforced_at INTEGER,
     ending TEXT,
-    ended_at REAL,
+    ended_at INTEGER,
     verdict TEXT,
-    judged_at REAL,
-    due REAL,
+    judged_at INTEGER,
+    due INTEGER,
+    stake REAL NOT NULL DEFAULT 0,
     attempt_count INTEGER NOT NULL DEFAULT 0,
-    attempted_at REAL,
-    chunk INTEGER,
-    awaits_graph INTEGER NOT NULL DEFAULT 0,
-    awaits_history INTEGER NOT NULL DEFAULT 0,
-    outcome TEXT,
+    attempted_at INTEGER,
+    outcome TEXT, -- the plan's, for the indexes
     plan TEXT
 );
 CREATE INDEX decisions_by_revision ON decisions (revision);
-CREATE INDEX decisions_by_author ON decisions (author);
+CREATE INDEX decisions_by_author ON decisions (author, expires_at);
 CREATE INDEX decisions_by_expiry ON decisions (expires_at);
-CREATE INDEX decisions_due ON decisions (attempt_count > 0, due) WHERE due IS NOT NULL;
-CREATE INDEX decisions_awaiting_graph ON decisions (chunk) WHERE awaits_graph;
-CREATE INDEX decisions_awaiting_history ON decisions (chunk) WHERE awaits_history;
+CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS NOT NULL;
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
 CREATE INDEX decisions_to_review ON decisions (flagged_at) WHERE verdict IS NULL AND ending IS NULL;
 CREATE INDEX decisions_unhandled ON decisions (flagged_at)
@@ -66,28 +62,30 @@ CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL A
 
 -- Rows are only appended, blanked in place, or dropped from the front. SQLite then never moves one, which could leave
 -- a copy behind.
-CREATE TABLE texts (number INTEGER PRIMARY KEY AUTOINCREMENT, stored_at REAL NOT NULL, text BLOB NOT NULL);
+CREATE TABLE texts (number INTEGER PRIMARY KEY AUTOINCREMENT, stored_at INTEGER NOT NULL, text BLOB NOT NULL);
 
+-- The plans' users, by user. `Cases.save` alone writes it, so that a feed never disagrees with a decision.
 CREATE TABLE shields (
     user TEXT NOT NULL,
-    expires_at REAL NOT NULL,
     decision INTEGER NOT NULL,
-    shielded_at REAL NOT NULL,
+    shielded_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    post_id TEXT NOT NULL,
+    author TEXT NOT NULL,
     PRIMARY KEY (user, decision)
 ) WITHOUT ROWID;
 CREATE INDEX shields_by_decision ON shields (decision);
 
--- What users did with flagged posts.
-CREATE TABLE engagements (
-    id TEXT NOT NULL,
+-- Reposts of flagged posts, which rank with them. The id of one that came before the flag is not known.
+CREATE TABLE reposts (
     decision INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    id TEXT,
     user TEXT NOT NULL,
-    is_repost INTEGER NOT NULL,
-    time INTEGER NOT NULL,
-    PRIMARY KEY (id, decision, user, is_repost)
+    PRIMARY KEY (decision, key)
 ) WITHOUT ROWID;
-CREATE INDEX engagements_by_decision ON engagements (decision);
-CREATE INDEX engagements_by_user ON engagements (user);
+CREATE INDEX reposts_by_key ON reposts (key);
+CREATE INDEX reposts_by_user ON reposts (user);
 
 -- The Bluesky feed: the posts that its rule chose, and who has read it.
 CREATE TABLE feed_posts (
@@ -99,5 +97,5 @@ CREATE TABLE feed_posts (
 );
 CREATE INDEX feed_posts_by_time ON feed_posts (time);
 CREATE INDEX feed_posts_by_author ON feed_posts (author);
-CREATE TABLE viewers (user TEXT PRIMARY KEY, viewed_at REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE viewers (user TEXT PRIMARY KEY, viewed_at INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX viewers_by_time ON viewers (viewed_at);

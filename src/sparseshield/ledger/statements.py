@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from sparseshield.engine.case import Case, Status, Verdict
 from sparseshield.errors import InputError
-from sparseshield.ledger.records import Record, Status, Verdict
+from sparseshield.times import SECOND, duration, from_datetime, to_text
 
 CATEGORY = "ILLEGAL_OR_HARMFUL_SPEECH"
 # Of the database's categories, those that a detector of text could serve.
@@ -24,8 +25,9 @@ CATEGORIES = (
     "VIOLENCE",
 )
 _EEA = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IS IT LI LT LU LV MT NL NO PL PT RO SE SI SK"
-_FIRST_DAY, _LAST_DAY = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (2000, 2038))
-_ENDINGS = {
+_FIRST_DAY, _LAST_DAY = (from_datetime(datetime(year, 1, 1, tzinfo=UTC)) for year in (2000, 2038))
+_ENDINGS: dict[str | None, str] = {
+    Status.LAPSED: " The threshold was changed, and the post no longer reaches it.",
     Status.REVERSED: " A moderator reversed the decision.",
     Status.CLEARED: " The author edited the post, and its new text is not flagged.",
 }
@@ -79,33 +81,34 @@ class Grounds:
         }
 
 
-def demoted_at(record: Record) -> float | None:
+def demoted_at(case: Case) -> int | None:
     """None for a post that never ranked last for anyone."""
-    if record.enforced_at is None or not record.plan or not record.plan.decision.users:
+    if case.enforced_at is None or not case.plan or not case.plan.rounds:
         return None
-    return max(record.enforced_at, record.flagged_at + record.plan.seconds)
+    return max(case.enforced_at, case.flagged_at + duration(case.plan.seconds, SECOND))
 
 
-def statement(record: Record, ledger_name: str) -> dict[str, Any]:
+def statement(case: Case, ledger_name: str) -> dict[str, Any]:
     """The fields that are a demoted post's own."""
-    start = demoted_at(record)
-    assert start is not None
-    end = max(min(record.expires_at, record.ended_at or record.expires_at), start)
+    start = demoted_at(case)
+    assert start is not None and case.plan
+    feed_count = sum(len(added.users) for added in case.plan.rounds)
+    end = max(min(case.expires_at, case.ended_at or case.expires_at), start)
     # An edit's score has replaced the one that led to the decision.
-    score = "" if record.status is Status.CLEARED else f" Its score was {record.hate:.3f}, on a scale from 0 to 1."
-    review = " A moderator confirmed the decision." if record.verdict == Verdict.CONFIRMED else ""
+    score = "" if case.ending == Status.CLEARED else f" Its score was {case.hate:.3f}, on a scale from 0 to 1."
+    review = " A moderator confirmed the decision." if case.verdict == Verdict.CONFIRMED else ""
     return {
-        "puid": f"{ledger_name}-{record.id}",
-        "content_date": _day(record.posted / 1e6),
+        "puid": f"{ledger_name}-{case.id}",
+        "content_date": _day(case.posted or case.flagged_at),
         "application_date": _day(start),
         "end_date_visibility_restriction": _day(end),
         "decision_facts": (
-            f"An automated classifier flagged the post's text, at a threshold of {record.threshold:.3f}.{score}"
-            f" The post was not removed. It was ranked last in {record.decision.feeds_touched} of the users' feeds,"
-            f" which an algorithm chose in order to limit its spread.{review}{_ENDINGS.get(record.status, '')}"
+            f"An automated classifier flagged the post's text, at a threshold of {case.threshold:.3f}.{score}"
+            f" The post was not removed. It was ranked last in {feed_count} of the users' feeds,"
+            f" which an algorithm chose in order to limit its spread.{review}{_ENDINGS.get(case.ending, '')}"
         ),
     }
 
 
-def _day(seconds: float) -> str:
-    return datetime.fromtimestamp(min(max(seconds, _FIRST_DAY), _LAST_DAY), UTC).date().isoformat()
+def _day(time: int) -> str:
+    return (to_text(min(max(time, _FIRST_DAY), _LAST_DAY)) or "").partition("T")[0]

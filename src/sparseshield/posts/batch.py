@@ -1,7 +1,7 @@
 """The columnar form that every format is decoded into."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -17,7 +17,7 @@ POSTS = pl.Schema(
         "author": pl.String(),
         "time": pl.Int64(),  # the author's own date, but never later than `seen`
         "edited": pl.Int64(),  # when this version of the text appeared; null for a first version
-        "text": pl.String(),
+        "text": pl.String(),  # null if it is unknown, and empty if the post has none
         "language": pl.String(),
         "seen": pl.Int64(),  # when the network first carried it, where the format says; authors cannot backdate this
     }
@@ -40,8 +40,12 @@ REMOVALS = pl.Schema(
         "id": pl.String(),  # a deleted post, repost or like; null when a whole account goes
         "account": pl.String(),
         "time": pl.Int64(),
+        "kind": pl.String(),  # `post`, `repost` or `like`, where the format says; or PRIVATE
+        "author": pl.String(),  # of the post, where the event says
     }
 )
+PRIVATE = "private"  # the post is not deleted, but it is no longer public as of its `time`
+PLACE = "place"  # a column that plain events add to each frame: their order in the stream
 
 _POST_ID_COLUMNS = ("id", "post", "via")
 _NAME_COLUMNS = ("author", "source", "target", "account", "language")
@@ -74,8 +78,31 @@ class PostBatch:
         return PostBatch(posts, interactions, removals)
 
 
-def joined(batches: Sequence[PostBatch]) -> PostBatch:
-    """The rows of one batch or more, one after another, without the work of merging."""
-    parts = zip(*((batch.posts, batch.interactions, batch.removals) for batch in batches), strict=True)
-    posts, interactions, removals = map(pl.concat, parts)
-    return PostBatch(posts, interactions, removals)
+def joined(batches: Iterable[PostBatch]) -> PostBatch:
+    """The rows of the batches one after another, without the work of merging. Any may have columns of its own."""
+    every = list(batches) or [PostBatch()]
+    if len(every) == 1:
+        return every[0]
+
+    def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat([frame for frame in frames if frame.height] or frames[:1], how="diagonal", rechunk=False)
+
+    # A caller may add its columns to empty batches only, or to all but those.
+    widest = max((batch.posts for batch in every), key=lambda posts: posts.width)
+    posts = pl.concat([widest.clear(), stacked([batch.posts for batch in every])], how="diagonal_relaxed")
+    interactions = stacked([batch.interactions for batch in every])
+    return PostBatch(posts, interactions, stacked([batch.removals for batch in every]))
+
+
+def placed_after(batch: PostBatch, place: int) -> PostBatch:
+    """The same plain events, as the continuation of a stream that has come as far as `place`."""
+    frames = {
+        name: frame.with_columns(pl.col(PLACE) + place)
+        for name in ("posts", "interactions", "removals")
+        if place and PLACE in (frame := getattr(batch, name))
+    }
+    return replace(batch, **frames)
+
+
+def erasure_of(account: str) -> PostBatch:
+    return PostBatch(removals=pl.DataFrame([(None, account, None, None, None)], REMOVALS, orient="row"))

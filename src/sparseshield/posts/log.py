@@ -7,7 +7,8 @@ from typing import Any
 
 from sparseshield.plurals import counted
 
-TABLE_OF_POSTS = "table of posts"
+TABLE_OF_POSTS, PLAIN_EVENTS = "table of posts", "plain events"
+GENERATED_MARK = b'{"sparseshield":"generated"'
 _EXAMPLES_PER_FILE = 10
 _FILES_IN_SUMMARY = 10
 
@@ -64,6 +65,12 @@ class ReadLog:
     @property
     def skipped_count(self) -> int:
         return sum(file.skipped_count for file in self.files)
+
+    def refuse(self, what: str, count: int) -> None:
+        """Count sound events that the rules turn down, which their sender will want to mend."""
+        if count:
+            self.unresolved[what] += int(count)
+            logging.getLogger(__name__).warning("not used: %s (%d)", what, count)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -1,19 +1,26 @@
 """Joining batches into one account of what happened, whatever order they came in."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.errors import InputError
-from sparseshield.posts.batch import PostBatch
-from sparseshield.posts.dating import without_false_dates
-from sparseshield.posts.log import TABLE_OF_POSTS, ReadLog
+from sparseshield.growing import MISSING, Records
+from sparseshield.posts.batch import KINDS, PLACE, PRIVATE, PostBatch, joined
+from sparseshield.posts.events import record, rules
+from sparseshield.posts.events.dates import tied_places, without_false_dates
+from sparseshield.posts.events.keys import quick_keys
+from sparseshield.posts.events.registry import Numbers, Registry
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.log import PLAIN_EVENTS, TABLE_OF_POSTS, ReadLog
 from sparseshield.tables import shown
+from sparseshield.times import FOREVER, NO_DATE
 
-_IDENTITY = ["id", "kind", "source", "target", "post"]  # of an interaction
-_UNRESOLVED = {"repost": "reposts of", "quote": "quotes of", "reply": "replies to", "like": "likes of"}
+_EVENTS_AT_ONCE = 1 << 16
+_UNRESOLVED = ("reposts of", "quotes of", "replies to", "likes of", "mentions in")
+_WORKING_COLUMNS = (PLACE, "digest", "length")
 
 
 def merge(batches: Iterable[PostBatch], *, log: ReadLog | None = None, keep_removed: bool = False) -> PostBatch:
@@ -25,160 +32,184 @@ def merge(batches: Iterable[PostBatch], *, log: ReadLog | None = None, keep_remo
     Other people's reposts of a deleted post stay, since they did happen.
     """
     log = log or ReadLog()
-    posts, interactions, removals = _concatenate(batches)
-    row_count = posts.height + interactions.height
-    posts, interactions = without_false_dates(posts, interactions, log)
-    posts, removals = _revive(posts, removals)
-    posts = _latest_versions(posts, log)
-    posts = posts[_time_order(posts, ["id"])]
-
-    interactions = _resolve(interactions, posts)
-    kept = _first_copies(interactions)
-    log.repeated_count += row_count - posts.height - int(kept.sum())
-    unknown = interactions["source"].is_null().to_numpy()
-    for kind, count in interactions["kind"].filter(kept & unknown).value_counts().sort("kind").iter_rows():
-        log.unresolved[f"{_UNRESOLVED.get(kind, 'mentions in')} a post whose author is unknown"] += count
-    kept &= ~unknown
-
-    posts = _mark_removed(posts, removals, ["author"]).with_columns(text=pl.when(pl.col.removed.is_null()).then("text"))
-    interactions = _mark_removed(interactions, removals, ["source", "target"])
-    removed = interactions["removed"].is_not_null().to_numpy()
-    _count_removals(posts.filter(pl.col.removed.is_not_null()), interactions.filter(kept & removed), removals, log)
-    if not keep_removed:
-        posts, interactions = posts.filter(pl.col.removed.is_null()).drop("removed"), interactions.drop("removed")
-        kept &= ~removed
-
-    order = _time_order(interactions, [*_IDENTITY, "via"])
-    order = order[kept[order]]
-    columns = interactions.get_columns()
-    del interactions  # each column is freed as soon as its sorted copy is made
-    return PostBatch(posts, pl.DataFrame([columns.pop(0).gather(order) for _ in range(len(columns))]), removals)
+    settled = Settled(Timeline(without_false_dates(joined(batches), log)), log, Registry())
+    removals = settled.timeline.batch.removals.drop(PLACE, strict=False).remove(pl.col.kind.eq_missing(PRIVATE))
+    posts = _posts(settled, keep_removed)
+    return PostBatch(posts, _interactions(settled, keep_removed), removals.unique().sort("time", "id", "account"))
 
 
-def _concatenate(batches: Iterable[PostBatch]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat([frame for frame in frames if frame.height] or frames[:1], how="diagonal", rechunk=False)
+class Settled:
+    """How a whole archive ends. It fills in the `log`, and lets a graph `follow` its changes.
 
-    every = list(batches) or [PostBatch()]
-    # A caller may add its columns to empty batches only, or to all but those.
-    widest = max((batch.posts for batch in every), key=lambda posts: posts.width)
-    posts = pl.concat([widest.clear(), stacked([batch.posts for batch in every])], how="diagonal_relaxed")
-    removals = stacked([batch.removals for batch in every]).unique().sort("time", "id", "account")
-    return posts, stacked([batch.interactions for batch in every]), removals
+    Arrays have an entry for each event of the timeline, and positions are places in it.
+    """
 
+    def __init__(
+        self, timeline: Timeline, log: ReadLog, registry: Registry, follow: Callable[[Records], None] | None = None
+    ) -> None:
+        self.timeline = timeline
+        self.registry = registry
+        events = timeline.events
+        self.outcomes = np.empty(len(events), np.uint8)
+        self.numbers = np.empty(len(events), np.int64)  # in the registry's log
+        undone_by = np.full(len(events), MISSING, np.int32)  # by number
+        self._versions: list[Records] = []
+        erasures: dict[int, int] = {}
+        for start in range(0, len(events), _EVENTS_AT_ONCE):
+            part = slice(start, start + _EVENTS_AT_ONCE)
+            results, changes = registry.take(events[part].copy())
+            self.outcomes[part] = results["outcome"]
+            self.numbers[part] = results["number"]
+            if follow:
+                follow(changes)
+            changes = changes[changes["what"] >= rules.UNDONE]
+            changes["row"] += start
+            undone = changes[changes["what"] == rules.UNDONE]
+            undone_by[undone["subject"]] = undone["row"]
+            self._versions.append(changes[np.isin(changes["what"], (rules.NEW_VERSION, rules.POST_DELETED))])
+            erasures |= changes[changes["what"] == rules.USER_ERASED][["user", "row"]].tolist()
 
-def _revive(posts: pl.DataFrame, removals: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Some Bluesky clients edit a post by deleting it and creating it again at the same address."""
-    if removals.is_empty() or posts["seen"].null_count() == posts.height:
-        return posts, removals
-    last = removals.group_by("id").agg(removed=pl.col.time.max())
-    again = posts.select("id", "seen").join(last, on="id", how="left", maintain_order="left")
-    revived = (again["seen"] > again["removed"]).fill_null(False)
-    posts = posts.with_columns(edited=pl.when(revived).then("seen").otherwise("edited"))
-    return posts, removals.join(again.filter(revived), on="id", how="anti", maintain_order="left")
+        # The log has no row for an event that changed nothing.
+        self.positions = np.flatnonzero(self.numbers != MISSING)
+        undone_by = undone_by[: len(registry)]
+        erased_by = np.full(len(registry.book.users) + 1, MISSING, np.int32)
+        erased_by[list(erasures)] = list(erasures.values())
+        erased_by[MISSING] = MISSING
+        sources = registry.log["source"]
+        self.undone_by: Records = np.where(undone_by == MISSING, erased_by[sources], undone_by)
+        is_used = (registry.log["kind"] < record.POST) & (self.outcomes[self.positions] == rules.USED)
+        self.is_known = is_used & (sources != MISSING)  # by number, like the next
+        self.stands = self.is_known & (self.undone_by == MISSING)
+        self.winners, self.deleted_by = self._last_versions()
+        self._fill_log(log, is_used)
 
+    @property
+    def standing_posts(self) -> Numbers:
+        """The positions of the versions that win, for posts that are public and not deleted."""
+        is_shown = self.timeline.events["flags"][self.winners] & record.UNSHOWN == 0
+        return self.winners[is_shown & (self.deleted_by == MISSING)]
 
-def _shares_id(frame: pl.DataFrame) -> NDArray[np.bool_]:
-    """Every row whose id comes more than once, and very rarely another. Sorting is leaner than a hash table."""
-    hashes = frame["id"].hash().to_numpy()
-    ordered = np.sort(hashes)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeated):
-        return np.zeros(len(hashes), bool)
-    return pl.Series(hashes).is_in(pl.Series(repeated).implode()).to_numpy()
+    def late_copies(self, *, of_posts: bool) -> Numbers:
+        """The positions of what came only after its deletion, once each."""
+        events = self.timeline.events
+        late = np.flatnonzero(self.outcomes == rules.DELETED)
+        late = late[(events["kind"][late] == record.POST) == of_posts]
+        known = self.winners if of_posts else self.positions[self.is_known]
+        late = late[~np.isin(events["id"][late], events["id"][known])] if len(late) else late
+        identities = events["id"][late] + events["kind"][late] + events["source"][late]
+        return np.sort(late[np.unique(identities, return_index=True)[1]])
 
+    def _last_versions(self) -> tuple[Numbers, Numbers]:
+        """For each post, the position of its last version, and that of its deletion or MISSING."""
+        changes = np.concatenate([np.zeros(0, rules.CHANGE), *self._versions])
+        winners = np.full(len(self.registry.book.posts), MISSING)
+        last_changes = winners.copy()
+        versions = changes[changes["what"] == rules.NEW_VERSION]
+        np.maximum.at(winners, versions["post"], versions["row"])
+        np.maximum.at(last_changes, changes["post"], changes["row"])
+        posts = np.flatnonzero(winners != MISSING)
+        posts = posts[np.argsort(winners[posts])]
+        return winners[posts], np.where(last_changes[posts] > winners[posts], last_changes[posts], MISSING)
 
-def _latest_versions(posts: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
-    repeated = _shares_id(posts)
-    if not repeated.any():
-        return posts
-    copies = posts.filter(repeated)
-    _check_shared_ids(copies, log)
-    # Among copies of one version, the fullest text wins: an embedded copy may be cut or blanked.
-    # Categories are spelled out, since their numbers depend on which file was read first.
-    cells = [pl.col(name).cast(pl.String if kind == pl.Categorical else kind) for name, kind in copies.schema.items()]
-    rank = [pl.coalesce("edited", "seen"), pl.col.text.str.len_bytes(), pl.struct(cells).hash()]
-    latest = (
-        copies.sort(rank, descending=True, nulls_last=True)
-        .with_columns(pl.col("time", "seen").min().over("id"))
-        .unique("id", keep="first")
-    )
-    return pl.concat([posts.filter(~repeated), latest])
+    def _fill_log(self, log: ReadLog, is_used: NDArray[np.bool_]) -> None:
+        kinds, outcomes = self.timeline.events["kind"], self.outcomes
+        unknown = self.registry.log["kind"][is_used & ~self.is_known]
+        for kind, count in enumerate(np.bincount(unknown, minlength=len(KINDS)).tolist()):
+            log.unresolved[f"{_UNRESOLVED[kind]} a post whose author is unknown"] += count
+        is_repeat = np.isin(outcomes, (rules.REPEAT, rules.OUTDATED)) & (kinds <= record.POST)
+        edit_count = np.count_nonzero((kinds == record.POST) & (outcomes == rules.USED)) - len(self.winners)
+        log.repeated_count += int(np.count_nonzero(is_repeat) + edit_count)
+        deleted_post_count = np.count_nonzero(self.deleted_by != MISSING) + len(self.late_copies(of_posts=True))
+        undone_count = np.count_nonzero(self.is_known & ~self.stands) + len(self.late_copies(of_posts=False))
+        log.deleted["posts"] += int(deleted_post_count)
+        log.deleted["interactions"] += int(undone_count)
+        log.deleted["accounts"] += int(self.registry.state["erased"])
+        ids = self.timeline.events["id"]
+        idle = np.setdiff1d(ids[outcomes == rules.NOTHING_TO_DELETE], ids[outcomes == rules.DELETED])
+        log.unresolved["deletes of something that is not in the archive"] += len(idle)
+        log.refuse("deletions that do not say which of two kinds they mean", np.sum(outcomes == rules.AMBIGUOUS))
+        self._note_shared_ids(np.flatnonzero((outcomes == rules.NOT_AUTHOR) & (kinds >= record.POST)), log)
 
-
-def _check_shared_ids(copies: pl.DataFrame, log: ReadLog) -> None:
-    """Two authors at one time are an account that was renamed. Otherwise one post would silently replace another."""
-    clashes = (pl.col.author.n_unique() > 1) & (pl.col.time.drop_nulls().n_unique() != 1)
-    shared = copies.select("id", "author", "time").filter(clashes.over("id"))
-    if not any(file.format == TABLE_OF_POSTS for file in log.files):  # on a platform this is rare damage
-        log.unresolved["ids that posts by several authors share"] += shared["id"].n_unique()
-    elif shared.height:
-        post = shared["id"][0]  # a hash, in a compact batch
-        first, second = shared.filter(pl.col.id == pl.col.id.first())["author"].unique(maintain_order=True)[:2]
+    def _note_shared_ids(self, refused: Numbers, log: ReadLog) -> None:
+        """On a platform this is rare damage. Tables that each count from 1 would lose most of their posts to it."""
+        events, timeline = self.timeline.events, self.timeline
+        formats = [file.format for file in log.files]
+        posts = [position for position in refused[:1] if timeline.is_post(position)]
+        if not posts or not (TABLE_OF_POSTS in formats or formats.count(PLAIN_EVENTS) > 1):
+            log.refuse("ids that posts by several authors share", len(np.unique(events["id"][refused])))
+            return
+        first = np.flatnonzero((events["id"] == events["id"][posts[0]]) & (events["kind"] == record.POST))[0]
+        post = timeline.id(first)  # a hash, in a compact batch
         raise InputError(
-            f"posts by {shown(first)} and {shown(second)} have the same id{f' {shown(post)}' * isinstance(post, str)}; "
+            f"posts by {shown(timeline.user(first))} and {shown(timeline.user(posts[0]))} have the same id"
+            f"{f' {shown(post)}' if isinstance(post, str) else ''}; "
             "give each post an id of its own, across all files, or name the right column with --column id=NAME",
             file=log.files[0].name if len(log.files) == 1 else None,
         )
 
 
-def _resolve(interactions: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
-    """Take what an interaction leaves out from the post that it names."""
-    known = posts.select(post="id", author="author", post_language="language")
-    named = interactions.select("post").join(known, on="post", how="left", maintain_order="left")
-    author, is_reply = named["author"], pl.col.kind == "reply"
-    return interactions.with_columns(
-        # In a chain of self-replies, Mastodon goes on naming whoever was answered first.
-        source=pl.when(is_reply).then(pl.coalesce(author, "source")).otherwise(pl.coalesce("source", author)),
+def _posts(settled: Settled, keep_removed: bool) -> pl.DataFrame:
+    timeline, every = settled.timeline, settled.timeline.batch.posts
+    positions, deleted_by = _with_late(settled.winners, settled.deleted_by, settled.late_copies(of_posts=True))
+    is_kept = (timeline.rows[positions] < every.height) & (keep_removed | (deleted_by == MISSING))
+    positions, deleted_by = positions[is_kept], deleted_by[is_kept]
+    posts = every[timeline.rows[positions]].drop(_WORKING_COLUMNS, strict=False)
+    if every.height > posts.height:  # an edit keeps the date of the first version, and a new creation is an edit
+        firsts = every.group_by("id").agg(pl.col.time.min(), first_seen=pl.col.seen.min())
+        posts = posts.update(firsts, on="id").join(firsts.drop("time"), on="id", how="left", maintain_order="left")
+        again = pl.when(pl.col.seen > pl.col.first_seen).then("seen")
+        posts = posts.with_columns(edited=pl.coalesce("edited", again), seen="first_seen").drop("first_seen")
+    posts = posts.with_columns(text=pl.col.text.replace("", None))
+    if keep_removed:
+        posts = _with_removed(posts, settled, deleted_by)
+        posts = posts.with_columns(text=pl.when(pl.col.removed.is_null()).then("text"))
+    return _in_time_order(posts, ["id"])
+
+
+def _interactions(settled: Settled, keep_removed: bool) -> pl.DataFrame:
+    """Each takes what it leaves out from the post that it names."""
+    timeline, posts = settled.timeline, settled.timeline.batch.posts
+    numbers = np.flatnonzero(settled.is_known if keep_removed else settled.stands)
+    positions, undone_by = settled.positions[numbers], settled.undone_by[numbers]
+    if keep_removed:
+        positions, undone_by = _with_late(positions, undone_by, settled.late_copies(of_posts=False))
+    rows = timeline.batch.interactions[timeline.rows[positions] - posts.height].drop(PLACE, strict=False)
+
+    own_rows = np.full(len(settled.registry.book.posts) + 1, MISSING)  # of each post's last version
+    winners = settled.winners[timeline.rows[settled.winners] < posts.height]
+    own_rows[settled.registry.log["post"][settled.numbers[winners]]] = timeline.rows[winners]
+    named_rows = pl.Series(own_rows[settled.registry.post_numbers(quick_keys(rows["post"]))])
+    named = posts.select(pl.col("author", "language").gather(named_rows.replace(MISSING, None)))
+    author = named["author"]
+    rows = rows.with_columns(
+        source=pl.when(kind="reply").then(pl.coalesce(author, "source")).otherwise(pl.coalesce("source", author)),
         language=pl.when(pl.col.kind.is_in(["repost", "like"]), pl.col.language.is_null())
-        .then(named["post_language"])
+        .then(named["language"])
         .otherwise("language"),
-        passes_on=pl.col.passes_on.fill_null((pl.col.kind != "repost").all()),  # a plain table's replies
     )
+    if keep_removed:
+        rows = _with_removed(rows, settled, undone_by).drop_nulls("source")
+    return _in_time_order(rows, ["id", "kind", "source", "target", "post", "via"])
 
 
-def _first_copies(interactions: pl.DataFrame) -> NDArray[np.bool_]:
-    """Which rows to keep. Rows without an id are all kept: nothing shows that they are repeats."""
-    repeated = _shares_id(interactions) & interactions["id"].is_not_null().to_numpy()
-    kept = ~repeated
-    copies = interactions.filter(repeated).with_columns(row=np.flatnonzero(repeated))
-    kept[copies.sort("time", "via", "language", nulls_last=True).unique(_IDENTITY, keep="first")["row"]] = True
-    return kept
+def _with_late(positions: Numbers, removed_by: Numbers, late: Numbers) -> tuple[Numbers, Numbers]:
+    """What came after its deletion was removed as it came."""
+    return np.concatenate([positions, late]), np.concatenate([removed_by, late])
 
 
-def _mark_removed(frame: pl.DataFrame, removals: pl.DataFrame, users: list[str]) -> pl.DataFrame:
-    """Add `removed`. It is never before the row's own time, which also stands in for an undated removal."""
-    times = [pl.lit(None, pl.Int64)]
-    for key, column in [("id", "id"), *(("account", user) for user in users)]:
-        first = removals.drop_nulls(key).group_by(key).agg(pl.col.time.min().fill_null(0))
-        if first.height:
-            joined = frame.select(column).join(first, left_on=column, right_on=key, how="left", maintain_order="left")
-            times.append(pl.lit(joined["time"]))
-    if len(times) == 1:
-        return frame.with_columns(removed=times[0])
-    removed = pl.min_horizontal(times[1:])
+def _with_removed(frame: pl.DataFrame, settled: Settled, removed_by: Numbers) -> pl.DataFrame:
+    """`removed` is never before the row's own time, which also stands in for an undated removal."""
+    dates = np.where(removed_by == MISSING, FOREVER, settled.timeline.events["time"][removed_by])
+    removed = pl.Series(np.where(dates == NO_DATE, 0, dates)).replace(FOREVER, None)
     return frame.with_columns(removed=pl.when(removed < pl.col.time).then("time").otherwise(removed))
 
 
-def _count_removals(posts: pl.DataFrame, interactions: pl.DataFrame, removals: pl.DataFrame, log: ReadLog) -> None:
-    log.deleted["posts"] += posts.height
-    log.deleted["interactions"] += interactions.height
-    log.deleted["accounts"] += removals["account"].drop_nulls().n_unique()
-    if len(named := removals["id"].drop_nulls().unique()):
-        found = named.is_in(pl.concat([posts["id"], interactions["id"]]).implode())
-        log.unresolved["deletes of something that is not in the archive"] += int((~found).sum())
-
-
-def _time_order(frame: pl.DataFrame, tie_breakers: list[str]) -> NDArray[np.uint32]:
-    """Row numbers by time. Only rows that tie pay for a comparison of their ids."""
-    times = frame["time"].fill_null(np.iinfo(np.int64).min).to_numpy()
-    order = np.argsort(times, kind="stable").astype(np.uint32)
-    times = times[order]
-    same = times[1:] == times[:-1]
-    del times
-    places = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
-    if len(places):
-        tied = order[places]
-        keys = frame.select("time", *tie_breakers)[tied]
-        order[places] = tied[keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()]
-    return order
+def _in_time_order(frame: pl.DataFrame, tie_breakers: list[str]) -> pl.DataFrame:
+    """Only rows that tie pay for a comparison of their ids."""
+    times = frame["time"].fill_null(NO_DATE).to_numpy()
+    order = np.argsort(times, kind="stable")
+    ties = tied_places(times[order])
+    if len(ties):
+        keys = frame.select("time", *tie_breakers)[order[ties]]
+        order[ties] = order[ties][keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()]
+    return frame[order]

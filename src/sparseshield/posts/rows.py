@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
+from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
 from sparseshield.posts.details import ACCOUNT_EVENTS, LINKS, PROFILES, Details
 from sparseshield.tables.constants import constant, empty_frame
 
+NOT_PUBLIC = "private and direct posts"
 _FEW_ROWS = 2000  # below this, Python is done before a Polars query has started
 _BRIEF = ("id", "source", "target", "post", "via", "time")
 _FULL = ("id", "kind", "source", "target", "post", "passes_on", "time", "language")
@@ -25,7 +26,7 @@ class DetailRows:
 
     def take(self) -> Details:
         parts = (self.profiles, PROFILES), (self.links, LINKS), (self.account_events, ACCOUNT_EVENTS)
-        return Details(*(_drain(values, schema.names(), schema) for values, schema in parts))
+        return Details(*(drain(values, schema.names(), schema) for values, schema in parts))
 
 
 class Rows:
@@ -45,7 +46,12 @@ class Rows:
 
     def __len__(self) -> int:
         brief = (len(self.likes) + len(self.reposts)) // len(_BRIEF)
-        return brief + len(self._others) // len(_FULL) + len(self._posts) // len(POSTS) + len(self._removals) // 3
+        return (
+            brief
+            + len(self._others) // len(_FULL)
+            + len(self._posts) // len(POSTS)
+            + len(self._removals) // len(REMOVALS)
+        )
 
     def post(
         self,
@@ -74,23 +80,29 @@ class Rows:
         passes_on = forum or kind == "repost" or kind == "quote"
         self._others += (event, kind, source, target, post, passes_on, time, language)
 
-    def remove(self, event: str, time: int | None) -> None:
-        self._removals += (event, None, time)
+    def remove(self, event: str, time: int | None, kind: str | None = None) -> None:
+        self._removals += (event, None, time, kind, None)
+
+    def make_private(self, post: str, author: str, edited: int | None) -> None:
+        """It may have been public before."""
+        self.ignored[NOT_PUBLIC] += 1
+        self._removals += (post, None, edited, PRIVATE, author)
 
     def remove_account(self, account: str, time: int | None) -> None:
-        self._removals += (None, account, time)
+        self._removals += (None, account, time, None, None)
 
     def take(self) -> PostBatch:
         """Everything so far, leaving the lists empty."""
         self.originals.clear()
         post_columns = [name if self.text or name != "text" else "" for name in POSTS]
-        posts = _drain(self._posts, post_columns, POSTS)
+        posts = drain(self._posts, post_columns, POSTS)
         parts = [
-            _drain(self.likes, _BRIEF, INTERACTIONS, kind="like", passes_on=False),
-            _drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),
-            _drain(self._others, _FULL, INTERACTIONS),
+            drain(self.likes, _BRIEF, INTERACTIONS, kind="like", passes_on=False),
+            drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),
+            drain(self._others, _FULL, INTERACTIONS),
         ]
-        removals = _drain(self._removals, REMOVALS.names(), REMOVALS)
+        removals = drain(self._removals, REMOVALS.names(), REMOVALS)
+        parts = [part for part in parts if part.height] or parts[:1]
         return PostBatch(posts, pl.concat(parts), removals, self.details.take() if self.details else None)
 
 
@@ -113,7 +125,7 @@ def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.Da
     )
 
 
-def _drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
+def drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
     if not values:
         return empty_frame(schema)
     columns = {name: pl.Series(values[at :: len(names)], dtype=schema[name]) for at, name in enumerate(names) if name}

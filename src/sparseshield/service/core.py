@@ -1,7 +1,7 @@
 """The service without its HTTP: the parts, and the threads that drive them."""
 
 import os
-import shutil
+import random
 import threading
 import time
 from collections.abc import Sequence
@@ -11,28 +11,35 @@ from operator import not_
 from pathlib import Path
 from typing import Self, TypeVar
 
+import msgspec
+
 from sparseshield.detect import load_detector
 from sparseshield.detect.loading import DetectorSource
-from sparseshield.ledger import erasure, pruning, shields
-from sparseshield.ledger.database import Database, set_fact
+from sparseshield.engine.case import Case
+from sparseshield.engine.planner import Setting
+from sparseshield.engine.risk import read_risk
+from sparseshield.ledger import demotions, views
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.feed import FeedReaders
+from sparseshield.ledger.folder import holding
+from sparseshield.ledger.sql import LOG_HOLDS_ERASED, fact, set_fact
 from sparseshield.parallel import thread_count
-from sparseshield.service.clock import Clock
+from sparseshield.service.chores import Chores
+from sparseshield.service.driver import Driver
 from sparseshield.service.health import Health, Loops
-from sparseshield.service.influence import Influence
-from sparseshield.service.intake import Intake
+from sparseshield.service.intake import Intake, cursor_fact
 from sparseshield.service.metrics import Metrics
-from sparseshield.service.planning import Planner
-from sparseshield.service.risk import read_risk
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
 from sparseshield.service.sources.registry import Sources
-from sparseshield.service.state import holding
 from sparseshield.service.warming import warm_detector, warm_planning
-from sparseshield.service.watchlist import Watchlist
+from sparseshield.times import SECOND, Clock, machine_time
 
 _Id = TypeVar("_Id", bound=str | int)
-_LEAST_FREE_BYTES = 100e6
-_RELOAD_SECONDS, _PRUNE_SECONDS, _EVICT_SECONDS = 6 * 3600, 60, 2
+_IDLE_SECONDS, _CHORE_SECONDS, _CHECK_SECONDS = 0.25, 0.25, 1
+_CASES_CHECKED = 3  # of the newest, and as many from some earlier time
+_LEAST_BACKLOG_SECONDS = 5
 
 
 class Service:
@@ -46,55 +53,64 @@ class Service:
         detector: DetectorSource = None,
         threads: int | None = None,
         demo: bool = False,
+        clock: Clock = machine_time,
     ) -> None:
-        self.folder, self.settings, self.threads = Path(state), settings, thread_count(threads)
-        self._sources, self._publisher = Sources(settings, self._evict, demo=demo), None
+        self.folder, self.threads, self.clock = Path(state), thread_count(threads), clock
+        self._sources = Sources(settings, lambda: self.chores.make_room(), demo=demo)
+        self._publisher = None
         if settings.publish:
             from sparseshield.service.publisher import Publisher  # needs the kafka extra
 
             self._publisher = Publisher(settings.publish)
         self.detector = load_detector(settings.detector if detector is None else detector, threshold=settings.threshold)
+        settings = msgspec.structs.replace(settings, detector=self.detector.name, threshold=self.detector.threshold)
+        self.settings = settings
         self.risk = read_risk(settings.risk) if settings.risk else None
         self.health, self.metrics, self.ready = Health(), Metrics(), threading.Event()
-        self.loops, wake = Loops(self.health), threading.Event()
+        self.loops = Loops(self.health)
         with ExitStack() as stack:
             stack.enter_context(holding(state))
             self.database = database = Database(state, create=True)
             stack.callback(database.close)
             self._sources.claim(database)
-            self.clock = clock = Clock(database.reader)
-            weights = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
-            self.intake = Intake(
-                database, settings, self.detector, clock, self.health, self.metrics, self.threads, wake.set
-            )
-            self.influence = Influence(database, settings, clock, self.metrics, weights, wake.set)
-            self.planner = Planner(database, settings, clock, self.influence, self.metrics, wake)
+            risks = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
+            setting = Setting(feeds=FeedReaders(database.writer) if settings.feed else None, risks=risks)
+            self.driver = Driver(database, settings, clock, setting)
+            self.driver.adopt_policy(self._are_flagged)  # before any feed is ranked by them
+            self.intake = Intake(self.driver, self.detector, self.health, self.metrics, self.threads)
+            self.chores = Chores(database, self.driver, settings, clock, self.health, self.metrics)
             self.feed = None
             if settings.feed:
                 from sparseshield.service.feed.generator import Generator  # which loads HTTP and cryptography libraries
 
-                self.feed = Generator(self, settings.feed)
+                self.feed = Generator(
+                    settings.feed, database, self.driver, clock, self.demoted, self.health, self.metrics
+                )
+                self.intake.hooks.append(self.feed.note_posts)
             self._resources = stack.pop_all()
-        self._watchlist, self._evicted_at, self._exempt = Watchlist(database), 0.0, settings.policy.exempt
-        self.metrics.backlog.set_function(lambda: self.planner.backlog)
-        self.metrics.ledger_bytes.set_function(lambda: self.database.used_bytes)
-        self.metrics.problems.set_function(lambda: len(self.health.problems))
+        self._watch_gauges()
 
     def __enter__(self) -> Self:
         self.loops.start("start", self._start)
         if self.feed:
-            self.feed.start()
+            self.feed.start(self.loops)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.loops.stop()
         self.intake.close()
         self._resources.close()
 
+    @property
+    def backlog(self) -> int:
+        return views.backlog(self.database.reader, self.clock()).case_count
+
     def demoted(self, viewer: str, posts: Sequence[str]) -> set[str]:
         """Those of the posts that rank last for the viewer. In shadow mode they are counted, and none is returned."""
-        suspects = () if viewer in self._exempt else self._watchlist.suspects(posts)  # also from earlier decisions
-        found = shields.demoted(self.database.reader, viewer, suspects)
+        found = self._shielded_from(viewer, posts)
         self.metrics.reranks.inc()
         if found:
             self.metrics.demotions.inc(len(found))
@@ -108,57 +124,89 @@ class Service:
         is_last = list(map(last.__contains__, names))
         return [*compress(posts, map(not_, is_last)), *compress(posts, is_last)]
 
+    def plan_next(self) -> bool:
+        """Returns whether any post was due."""
+        planned = self.driver.plan_next()
+        if planned and planned.attempt and planned.case.plan and planned.case.attempt_count == 1:
+            self.metrics.first_plans.labels("fallback" if planned.fell_back else "method").inc()
+            self.metrics.plan_seconds.observe(planned.case.plan.seconds)
+        return planned is not None
+
+    def check_itself(self) -> None:
+        """Report a backlog, and any of a few active decisions that re-ranking does not obey."""
+        db, now, health = self.database.reader, self.clock(), self.health
+        count, oldest = views.backlog(db, now)
+        patience = max(self.settings.fallback_seconds, _LEAST_BACKLOG_SECONDS)
+        if oldest is not None and now - oldest > patience * SECOND:
+            cause = f"{count:,} flagged posts wait for a plan, some for over {patience:g} seconds"
+            health.report("backlog", cause, is_news="backlog" not in health.problems)
+        else:
+            health.resolve("backlog")
+
+        earlier = now + random.randrange(self.settings.lifetime + 1)
+        cases = [case for last in (1 << 62, earlier) for case in views.latest_shielded(db, _CASES_CHECKED, last, now)]
+        for case in cases:
+            is_obeyed = case.shielded and self._shielded_from(random.choice(case.shielded), [case.post_id])
+            if (
+                not is_obeyed and Cases(db).get(case.id) == case and case.is_open(self.clock())
+            ):  # unless it just changed
+                health.report("demotion", f"re-ranking does not obey decision {case.id}", seconds=60)
+
+    def _shielded_from(self, viewer: str, posts: Sequence[str]) -> set[str]:
+        return demotions.demoted(self.database.reader, self.driver.keys, viewer, posts, self.clock())
+
+    def _are_flagged(self, cases: list[Case]) -> list[bool]:
+        """Under this policy. Another detector's flag, or one that falls short, is judged again by its text."""
+        detector = self.detector
+        marks = {case.id: case.detector != detector.name or (case.hate or 0) >= detector.threshold for case in cases}
+        doubted = [case for case in cases if case.text and (case.detector != detector.name or not marks[case.id])]
+        scores = detector.score([case.text for case in doubted], threads=self.threads)
+        marks |= zip((case.id for case in doubted), scores.flagged.tolist(), strict=True)
+        return list(marks.values())
+
+    def _watch_gauges(self) -> None:
+        metrics, driver = self.metrics, self.driver
+        metrics.backlog.set_function(lambda: self.backlog)
+        metrics.ledger_bytes.set_function(lambda: self.database.used_bytes)
+        metrics.problems.set_function(lambda: len(self.health.problems))
+        metrics.graph.labels("users").set_function(lambda: driver.community.graph.user_count)
+        metrics.graph.labels("edges").set_function(lambda: driver.community.graph.edge_count)
+        metrics.graph.labels("events").set_function(lambda: len(driver.community.registry))
+
     def _start(self) -> None:
         """A step that fails, as on a full disk, is tried again."""
-        for step in self._open_intake, self._load_history, self._open_planning:
-            if not self.loops.insist("start", step):
+        loops = self.loops
+        for step in (
+            self._load,
+            lambda: self._sources.load_history(self._follower),
+            lambda: warm_planning(self.settings),
+        ):
+            if not loops.insist("start", step):
                 return
-        self.loops.repeat("planning", self.planner.step)
-        self.loops.repeat("graph", self._keep_graph, 0.25)
-        self.loops.repeat(
-            "pruning", lambda: pruning.prune_by_age(self.database, self.settings.limits.allowance), _PRUNE_SECONDS
-        )
-        self._sources.start(self._follower, self.loops)
+        self.driver.start_planning()
+        loops.repeat("planning", self._plan_or_wait)
+        loops.repeat("tidying", self.chores.tidy, _CHORE_SECONDS)
+        loops.repeat("checking", self.check_itself, _CHECK_SECONDS)
+        self._sources.start(self._follower, loops)
         if publisher := self._publisher:
-            self.loops.repeat("publishing", lambda: publisher.step(self.database, self.loops.stopping), 0.2)
+            loops.repeat("publishing", lambda: publisher.step(self.database, loops.stopping), 0.2)
         self.ready.set()
 
-    def _open_intake(self) -> None:
-        self.intake.prepare()
+    def _load(self) -> None:
+        started = time.monotonic()
+        self.driver.load()
+        self.metrics.rebuild_seconds.set(time.monotonic() - started)
         with suppress(Exception):  # the first events report a broken detector
             warm_detector(self.detector)
         with self.database.writing() as db:
-            set_fact(db, erasure.LOG_HOLDS_ERASED, True)  # the last process may have ended while it was being emptied
-            if self.settings.enforces:
-                shields.start_enforcing(db)
-        self.loops.repeat("intake loop", self.intake.step)
-        self.loops.repeat("watchlist", self._watchlist.reload, _RELOAD_SECONDS)
-        self.loops.repeat("erasure", self._keep_disk, 0.25)
+            set_fact(db, LOG_HOLDS_ERASED, True)  # the last process may have ended while it was being emptied
+        self.loops.repeat("erasure", self.chores.keep_disk, _CHORE_SECONDS)
 
-    def _load_history(self) -> None:
-        self._sources.load_history(self._follower)
+    def _plan_or_wait(self) -> None:
+        self.intake.news.clear()
+        if not self.plan_next():
+            self.intake.news.wait(_IDLE_SECONDS)
 
     def _follower(self, name: str) -> Follower:
-        return Follower(name, self.intake, self.health, self.metrics, self.loops)
-
-    def _open_planning(self) -> None:
-        warm_planning(self.settings)
-        self.influence.rebuild()
-        self.planner.prepare()
-
-    def _keep_graph(self) -> None:
-        """In one thread, so that no rebuild writes back a chunk that was just evicted, or erases unnoticed."""
-        self._evict()
-        self.influence.step()
-        erasure.clear_slack(self.database)
-
-    def _evict(self) -> None:
-        if time.monotonic() - self._evicted_at >= _EVICT_SECONDS:
-            self._evicted_at = time.monotonic()
-            for what, count in pruning.evict(self.database, self.settings.limits.allowance).items():
-                self.metrics.evicted.labels(what).inc(count)
-
-    def _keep_disk(self) -> None:
-        if shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
-            self.health.report("disk", f"less than {_LEAST_FREE_BYTES / 1e6:.0f} MB is free", seconds=5)
-        erasure.empty_log(self.database)
+        cursor = fact(self.database.reader, cursor_fact(name))
+        return Follower(name, cursor, self.intake, self.health, self.metrics, self.loops)

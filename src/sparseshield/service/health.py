@@ -27,9 +27,9 @@ class Health:
     def problems(self) -> dict[str, str]:
         return {part: cause for part, (cause, until) in self._problems.copy().items() if until > time.monotonic()}
 
-    def report(self, part: str, cause: str, seconds: float = math.inf) -> None:
+    def report(self, part: str, cause: str, seconds: float = math.inf, *, is_news: bool = True) -> None:
         """The problem stands for so many seconds, or until it is resolved."""
-        if self.problems.get(part) != cause:
+        if is_news and self.problems.get(part) != cause:
             _log.warning("%s: %s", part, cause)
         self._problems[part] = cause, time.monotonic() + seconds
 

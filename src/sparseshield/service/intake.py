@@ -1,34 +1,41 @@
 """The one way in: score a batch of events, and commit it together with its flags and its source's cursor."""
 
-import queue
-import time
-from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from sqlite3 import Connection
+from threading import Event
+from typing import NamedTuple
 
-import polars as pl
+import numpy as np
 
 from sparseshield.detect import Detector
+from sparseshield.engine.core import Intake as Taken
 from sparseshield.engine.screen import Screen
-from sparseshield.ledger import chunks, engagements, erasure, flags
-from sparseshield.ledger.database import Database, fact, set_fact
-from sparseshield.posts import PostBatch
-from sparseshield.posts.batch import joined
+from sparseshield.ledger.sql import set_fact
+from sparseshield.posts import KINDS, PostBatch
+from sparseshield.posts.events import record, rules
+from sparseshield.posts.events.timeline import Timeline, filled
 from sparseshield.service.canary import forgiving, is_working
-from sparseshield.service.clock import Clock, latest_time
+from sparseshield.service.driver import Driver, Hook
 from sparseshield.service.health import DETECTOR, FAILURES, STORAGE, Health
-from sparseshield.service.late_copies import without_deleted
 from sparseshield.service.metrics import Metrics
-from sparseshield.service.repeats import Repeats
-from sparseshield.service.settings import Settings
+from sparseshield.times import NO_DATE, SECOND
 
 GENERATED = "generated"  # a fact: the ledger holds invented events
-_ROWS_AT_ONCE = 5000
-_IDLE_SECONDS = 0.1
-
-# Called inside the transaction with the batch's posts, dated and scored, repeats and edits included.
-PostHook = Callable[[Connection, pl.DataFrame], None]
+_DELIVERIES_AT_ONCE = 8  # so that one long post holds up nobody else's events
+UNUSED = {
+    rules.REPEAT: "repeats",
+    rules.OUTDATED: "older than the version that stands",
+    rules.DELETED: "copies of what was deleted",
+    rules.NOT_AUTHOR: "ids of another author's post",
+    rules.AMBIGUOUS: "ambiguous deletions",
+    rules.NOTHING_TO_DELETE: "deletions of nothing that is known",
+}
+_REFUSALS = {
+    rules.NOT_AUTHOR: "this id belongs to another author's post",
+    rules.AMBIGUOUS: 'this id is shared; say which to delete with "kind": "post", "repost" or "like"',
+}
 
 
 @dataclass(frozen=True)
@@ -37,117 +44,78 @@ class Delivery:
     events: PostBatch
     event_count: int
     cursor: str | None = None  # where the source resumes once this is stored
-    arrived_at: float = field(default_factory=time.time)
     generated: bool = False
+
+
+class Stored(NamedTuple):
+    unused: dict[str, int]  # events that changed nothing, by why
+    refused: dict[int, str]  # the lines of those plain events that the sender has to mend, and why
+    too_old_count: int  # interactions from before the window
+    flagged_count: int
 
 
 class NotStoredError(Exception):
     """The disk or the detector failed. Nothing of the delivery was stored, so send it again."""
 
 
+def cursor_fact(source: str) -> str:
+    return f"cursor of {source}"
+
+
 class Intake:
-    """Deliveries that wait together share a transaction. A source is slowed by waiting for its own."""
+    """Deliveries are scored side by side, and committed one at a time. A source is slowed by waiting for its own."""
 
-    def __init__(
-        self,
-        database: Database,
-        settings: Settings,
-        detector: Detector,
-        clock: Clock,
-        health: Health,
-        metrics: Metrics,
-        threads: int,
-        on_commit: Callable[[], None],
-    ) -> None:
-        self.hooks: list[PostHook] = []
-        self._database, self._settings, self._detector, self._clock = database, settings, detector, clock
-        self._health, self._metrics, self._threads, self._on_commit = health, metrics, threads, on_commit
-        self._screen, self._repeats = Screen(detector, threads), Repeats()
-        self._waiting: queue.SimpleQueue[tuple[Delivery, Future[None]]] = queue.SimpleQueue()
+    def __init__(self, driver: Driver, detector: Detector, health: Health, metrics: Metrics, threads: int) -> None:
+        self.hooks: list[Hook] = []
+        self.news = Event()  # set when a post may have fallen due
+        self._driver, self._detector, self._health, self._metrics = driver, detector, health, metrics
+        self._threads = threads
+        self._screen = Screen(detector, threads)
+        self._pool = ThreadPoolExecutor(_DELIVERIES_AT_ONCE, "intake")
 
-    def cursor(self, source: str) -> str | None:
-        return fact(self._database.reader, f"cursor of {source}")
-
-    def submit(self, delivery: Delivery) -> Future[None]:
-        """Done once the events are on disk. Fails with `NotStoredError`."""
-        stored: Future[None] = Future()
-        stored.set_running_or_notify_cancel()  # a sender who leaves cannot take it back
-        self._waiting.put((delivery, stored))
-        return stored
-
-    def prepare(self) -> None:
-        self._repeats.recall(self._database.reader)
-
-    def step(self) -> None:
+    def submit(self, delivery: Delivery) -> Future[Stored]:
         try:
-            group = [self._waiting.get(timeout=_IDLE_SECONDS)]
-        except queue.Empty:
-            return
-        rows = _row_count(group[0][0])
-        while rows < _ROWS_AT_ONCE and not self._waiting.empty():
-            group.append(self._waiting.get())
-            rows += _row_count(group[-1][0])
-        self._settle(group)
+            return self._pool.submit(self.store, delivery)
+        except RuntimeError:
+            raise NotStoredError("the service is stopping") from None
 
-    def close(self) -> None:
-        while not self._waiting.empty():
-            self._waiting.get()[1].set_exception(NotStoredError("the service is stopping"))
+    def store(self, delivery: Delivery) -> Stored:
+        """Returns once the events are on disk, or raises `NotStoredError`."""
 
-    def _settle(self, group: list[tuple[Delivery, Future[None]]]) -> None:
+        def note_source(db: Connection, *_: object) -> None:
+            if delivery.generated:
+                set_fact(db, GENERATED, 1)
+            if delivery.cursor is not None:
+                set_fact(db, cursor_fact(delivery.source), delivery.cursor)
+
         try:
-            self._store([delivery for delivery, _ in group])
+            timeline, taken = self._driver.store(self._scored(delivery.events), *self.hooks, note_source)
         except FAILURES as error:
-            if len(group) > 1:  # one faulty delivery must not fail the others
-                for waiting in group:
-                    self._settle([waiting])
-                return
             if not isinstance(error, NotStoredError):
                 self._health.report_error("intake", error, seconds=60)
             problems = self._health.problems
-            cause = "; ".join(f"{part}: {problems[part]}" for part in (STORAGE, DETECTOR, "intake") if part in problems)
-            group[0][1].set_exception(NotStoredError(cause))
-        else:
-            self._health.resolve(STORAGE)
-            for _, stored in group:
-                stored.set_result(None)
+            causes = [f"{part}: {problems[part]}" for part in (STORAGE, DETECTOR, "intake") if part in problems]
+            raise NotStoredError("; ".join(causes)) from error
+        self._health.resolve(STORAGE)
+        if taken.flagged_count:  # a further round is a second away at least, and the planner looks often enough
+            self.news.set()
+        return self._count(delivery, timeline, taken)
 
-    def _store(self, deliveries: list[Delivery]) -> None:
-        given = without_deleted(self._database.reader, joined([delivery.events for delivery in deliveries]))
-        new_posts, new_interactions, remember = self._repeats.sift(given)
-        events = self._clock.dated(given)
-        posts = self._scored(events).posts.with_columns(events.posts["text"])
-        new = PostBatch(events.posts.filter(new_posts).drop("shown"), events.interactions.filter(new_interactions))
-        cells, settings, detector = chunks.packed(new), self._settings, self._detector
-        with self._database.writing() as db:
-            first_unstored, chunk = chunks.last_number(db) + 1, chunks.append(db, cells)
-            lifetime, arrived_at = settings.expiry_hours * 3600, min(delivery.arrived_at for delivery in deliveries)
-            terms = flags.Terms(detector.name, detector.threshold, lifetime, settings.enforces, chunk, arrived_at)
-            flagged_count = flags.note_posts(db, posts, terms)
-            for hook in self.hooks:
-                hook(db, posts)
-            engagements.note(db, new.interactions)
-            erasure.note_removals(db, events.removals, first_unstored)
-            self._clock.save(db)
-            if any(delivery.generated for delivery in deliveries):
-                set_fact(db, GENERATED, 1)
-            for delivery in deliveries:
-                if delivery.cursor is not None:
-                    set_fact(db, f"cursor of {delivery.source}", delivery.cursor)
-        remember()
-        self._on_commit()
-        self._count(deliveries, posts.filter(new_posts), new.interactions, flagged_count)
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
 
     def _scored(self, events: PostBatch) -> PostBatch:
         """A post that breaks the detector is unscored. If the detector itself is broken, the events have to wait."""
+        if not events.posts["text"].count():
+            return events
         try:
-            scored = self._screen(events)
+            scored = self._screen.scored(events)
         except Exception as error:
             self._check_detector(error)
-            scored = Screen(forgiving(self._detector), 1)(events)
-        if events.posts["text"].count():
-            if not scored.posts["hate"].count():
-                self._check_detector(None)
-            self._health.resolve(DETECTOR)
+            scored = Screen(forgiving(self._detector), 1).scored(events)
+        if not scored.posts["hate"].count():
+            self._check_detector(None)
+        self._health.resolve(DETECTOR)
         return scored
 
     def _check_detector(self, error: Exception | None) -> None:
@@ -155,21 +123,40 @@ class Intake:
             self._screen = Screen(self._detector, self._threads)  # it may have remembered posts as unscored
             raise NotStoredError
 
-    def _count(self, deliveries: list[Delivery], posts: pl.DataFrame, interactions: pl.DataFrame, flagged: int) -> None:
-        metrics = self._metrics
-        for delivery in deliveries:
-            metrics.events.labels(delivery.source).inc(delivery.event_count)
-        for source, last in {delivery.source: delivery for delivery in deliveries}.items():
-            if (latest := latest_time(last.events)) is not None:
-                metrics.lag.labels(source).set(max(time.time() - latest / 1e6, 0))
-        metrics.repeats.inc(sum(map(_row_count, deliveries)) - posts.height - interactions.height)
-        metrics.posts.inc(posts.height)
-        metrics.scored.inc(posts["hate"].count())
-        metrics.unscored.inc(posts["text"].count() - posts["hate"].count())
-        metrics.flagged.inc(flagged)
-        for kind, count in interactions["kind"].value_counts().iter_rows():
-            metrics.interactions.labels(kind).inc(count)
+    def _count(self, delivery: Delivery, timeline: Timeline, taken: Taken) -> Stored:
+        metrics, events, outcomes = self._metrics, timeline.events, taken.results["outcome"]
+        metrics.events.labels(delivery.source).inc(delivery.event_count)
+        if not len(events):
+            return Stored({}, {}, 0, 0)
+        arrived, latest = int(events["arrived"][0]), int(events["time"].max())
+        if latest != NO_DATE:
+            metrics.lag.labels(delivery.source).set(max(arrived - latest, 0) / SECOND)
+        used = events[outcomes == rules.USED]
+        for kind, count in enumerate(np.bincount(used["kind"])[: len(KINDS)].tolist()):
+            if count:
+                metrics.interactions.labels(KINDS[kind]).inc(count)
+        posts = timeline.batch.posts
+        if len(rows := timeline.rows[(outcomes == rules.USED) & (timeline.rows < posts.height)]):
+            metrics.posts.inc(len(rows))
+            if "hate" in posts:
+                is_scored = filled(posts["hate"], -1.0, np.float64)[rows] >= 0
+                metrics.scored.inc(int(is_scored.sum()))
+                metrics.unscored.inc(
+                    int(np.count_nonzero(used["digest"][used["kind"] == record.POST]) - is_scored.sum())
+                )
+        metrics.flagged.inc(taken.flagged_count)
 
-
-def _row_count(delivery: Delivery) -> int:
-    return delivery.events.posts.height + delivery.events.interactions.height
+        # A reply that goes unused with its post is one event, not two.
+        left = np.flatnonzero(outcomes != rules.USED)
+        if len(left):
+            is_link = np.isin(events["kind"][left], (record.QUOTE, record.REPLY, record.MENTION))
+            left = left[~(is_link & np.isin(events["id"][left], events["id"][events["kind"] == record.POST]))]
+        unused = Counter(UNUSED[outcome] for outcome in outcomes[left].tolist())
+        for why, count in unused.items():
+            metrics.unused.labels(why).inc(count)
+        metrics.repeats.inc(unused[UNUSED[rules.REPEAT]])
+        lines = {timeline.place(event): int(outcomes[event]) for event in left.tolist() if outcomes[event] in _REFUSALS}
+        refused = {line: _REFUSALS[outcome] for line, outcome in lines.items() if line is not None}
+        dates = used["time"][(used["kind"] < record.POST) & (used["time"] != NO_DATE)]
+        too_old_count = int(np.count_nonzero(dates <= self._driver.community.window_start(arrived)))
+        return Stored(dict(+unused), refused, too_old_count, taken.flagged_count)

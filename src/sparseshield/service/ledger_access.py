@@ -11,11 +11,11 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.ledger import exports
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.erasure import Erasure
 from sparseshield.ledger.exports import Format
+from sparseshield.ledger.folder import DEFAULT_STATE
 from sparseshield.ledger.statements import Grounds
-from sparseshield.service import erasing
-from sparseshield.service.erasing import Erasure
-from sparseshield.service.state import DEFAULT_STATE
+from sparseshield.times import machine_time
 
 Day = date | str | None
 
@@ -41,7 +41,7 @@ class Ledger:
     def decisions(self, *, text: bool = False, since: Day = None, before: Day = None) -> Iterator[dict[str, Any]]:
         """Oldest first, each with the keys of `GET /v1/decisions`."""
         pages = exports.pages(self._database, Format.JSONL, _day(since), _day(before))
-        return (record.to_dict(text=text) for page in pages for record in page)
+        return (case.to_dict(machine_time(), text=text) for page in pages for case in page)
 
     def to_polars(self, *, text: bool = False, since: Day = None, before: Day = None) -> pl.DataFrame:
         """The columns of the CSV export."""
@@ -67,7 +67,9 @@ class Ledger:
 
     def erase(self, user: str | int, *, patience: float = 600) -> Erasure:
         """Erase what is held of a user. `patience` is how many seconds to wait for a running service to do its part."""
-        return erasing.erase(self._database, str(user), patience)
+        from sparseshield.service.erasure import erase  # which loads the engine
+
+        return erase(self._database, str(user), patience)
 
 
 def open_ledger(state: str | os.PathLike[str] = DEFAULT_STATE) -> Ledger:

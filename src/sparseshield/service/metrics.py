@@ -13,14 +13,13 @@ class Metrics:
         self.skipped = self.counter("skipped", "Damaged events that were passed over.", "source")
         self.lag = self.gauge("lag_seconds", "How far the stored events are behind the source.", "source")
         self.repeats = self.counter("repeats", "Posts and interactions that had come before.")
+        self.unused = self.counter("unused", "Sound events that changed nothing.", "why")
         self.posts = self.counter("posts", "New posts.")
         self.interactions = self.counter("interactions", "New interactions.", "kind")
         self.scored = self.counter("scored", "New posts that the detector scored.")
         self.unscored = self.counter("unscored", "New posts with a text that the detector could not score.")
         self.flagged = self.counter("flagged", "Posts that were flagged.")
-        self.first_plans = self.counter(
-            "first_plans", "First attempts, by the post's own method or the fallback.", "by"
-        )
+        self.first_plans = self.counter("first_plans", "First attempts, in full or as the quick fallback.", "by")
         self.plan_seconds = Histogram(
             "sparseshield_plan_seconds",
             "From a post's arrival to its first attempt.",
@@ -29,7 +28,9 @@ class Metrics:
         )
         self.backlog = self.gauge("backlog", "Flagged posts that are due to be planned.")
         self.graph = self.gauge("graph", "The users, edges and events of the graph in use.", "of")
-        self.rebuild_seconds = self.gauge("rebuild_seconds", "How long that graph took to build.")
+        self.rebuild_seconds = self.gauge(
+            "rebuild_seconds", "How long it took to make from the stored events, at start."
+        )
         self.reranks = self.counter("reranks", "Lists of posts re-ranked.")
         self.demotions = self.counter("demotions", "Posts ranked last, or that would have been in shadow mode.")
         self.ledger_bytes = self.gauge("ledger_bytes", "The part of the ledger's file that is in use.")

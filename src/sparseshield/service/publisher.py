@@ -6,14 +6,16 @@ from typing import Any
 
 import msgspec
 
+from sparseshield.engine.case import Case, Status
 from sparseshield.errors import InputError
-from sparseshield.ledger import records
-from sparseshield.ledger.database import Database, fact, set_fact
-from sparseshield.ledger.records import Status
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.service.sources.kafka_clients import client_options, library
 from sparseshield.service.sources.settings import Publish
+from sparseshield.times import machine_time
 
-_RECORDS_AT_ONCE = 200
+_CASES_AT_ONCE = 200
 _PATIENCE_SECONDS = 10
 _DEFAULTS = {"partitioner": "murmur2_random", "message.max.bytes": 16 << 20}  # keys land where Java's clients put them
 _FIXED = {"enable.idempotence": True, "delivery.report.only.error": False}  # keeps the order through retries
@@ -29,8 +31,7 @@ class Publisher:
 
     def step(self, database: Database, stopping: threading.Event) -> None:
         """Publish all that is new."""
-        changed = f"revision > ? ORDER BY revision LIMIT {_RECORDS_AT_ONCE}"
-        while found := records.find(database.reader, changed, fact(database.reader, self._cursor, 0)):
+        while found := Cases(database.reader).changed_after(fact(database.reader, self._cursor, 0), _CASES_AT_ONCE):
             try:
                 self._send(found, stopping)
             except Exception:
@@ -45,14 +46,14 @@ class Publisher:
             producer.purge()
             producer.poll(0)
 
-    def _send(self, found: list[records.Record], stopping: threading.Event) -> None:
+    def _send(self, found: list[Case], stopping: threading.Event) -> None:
         if self._producer is None:
             self._producer = library.Producer(self._options)
         producer, deadline = self._producer, time.monotonic() + _PATIENCE_SECONDS
         outcomes: list[Any] = []
-        for record in found:
-            value = None if record.status is Status.ERASED else msgspec.json.encode(record.to_dict())
-            producer.produce(self._topic, value, str(record.id), on_delivery=lambda error, _: outcomes.append(error))
+        for case in found:
+            value = None if case.ending == Status.ERASED else msgspec.json.encode(case.to_dict(machine_time()))
+            producer.produce(self._topic, value, str(case.id), on_delivery=lambda error, _: outcomes.append(error))
         while producer.flush(0.1) and time.monotonic() < deadline and not stopping.is_set():
             pass
         if errors := [error.str() for error in outcomes if error]:

@@ -6,24 +6,25 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import uvicorn
 
 from sparseshield.detect.loading import DetectorSource
+from sparseshield.engine.policy_file import PolicySource, read_policy
 from sparseshield.errors import InputError
+from sparseshield.ledger.folder import DEFAULT_STATE
 from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
-from sparseshield.service.settings import Settings, read_settings, settings_from
-from sparseshield.service.state import DEFAULT_STATE, Tokens
+from sparseshield.service.http.connections import Connection
+from sparseshield.service.settings import Settings
+from sparseshield.service.tokens import Tokens
 
 DEMO_STATE, DEFAULT_PORT = "sparseshield-demo", 8000
-MAX_CONNECTIONS = 1000
-_DEMO_EVENTS = 300_000  # some hours of it, which keeps rebuilds cheap however long it runs
+_DEMO_EVENTS = 300_000  # some hours of it, which keeps its ledger small however long it runs
 _DEMO_CAP = 10_000  # its few users would all reach the usual one within hours
 _SWITCH_SECONDS = 0.0005  # a request needs the GIL several times, and by default waits 5 ms for it each time
 
@@ -31,7 +32,7 @@ _SWITCH_SECONDS = 0.0005  # a request needs the GIL several times, and by defaul
 def serve(
     state: str | os.PathLike[str] | None = None,
     *,
-    policy: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    policy: PolicySource | None = None,
     host: str = "127.0.0.1",
     port: int = DEFAULT_PORT,
     token: str | None = None,
@@ -48,9 +49,7 @@ def serve(
     generated stream and enforces. `history` adds archives to the policy's. `on_start` is given the service and its
     address once that is open.
     """
-    settings = (
-        settings_from(dict(policy)) if isinstance(policy, Mapping) else read_settings(policy) if policy else Settings()
-    )
+    settings = read_policy(policy or {}, Settings)
     if enforce or demo:
         settings = msgspec.structs.replace(settings, mode="enforce")
     if history:
@@ -85,7 +84,7 @@ def http_server(service: Service, tokens: Tokens) -> uvicorn.Server:
         ws="none",
         proxy_headers=False,
         server_header=False,
-        limit_concurrency=MAX_CONNECTIONS,
+        http=Connection,
         timeout_graceful_shutdown=5,
     )
     return uvicorn.Server(config)

@@ -6,7 +6,7 @@ import polars as pl
 
 from sparseshield.tables.table import Table, shown
 
-_MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"]
+MISSING_VALUES = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"]
 ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
 _POINT_DECIMAL = r"^[-+]?([1-9][0-9]{0,2}(,[0-9]{3})+|[0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?$"
@@ -47,7 +47,7 @@ def to_numbers(table: Table, column: str, *, required: bool = False) -> pl.Serie
 
 def without_missing(cells: pl.Series) -> pl.Series:
     bare = cells.str.strip_chars()
-    return blanked(bare, bare.str.to_lowercase().is_in(_MISSING))
+    return blanked(bare, bare.str.to_lowercase().is_in(MISSING_VALUES))
 
 
 def blanked(cells: pl.Series, mask: pl.Series) -> pl.Series:

@@ -3,7 +3,6 @@
 Batches wait in a private temporary folder. Memory holds no text beyond a batch, and few rows beyond those kept.
 """
 
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,8 +17,10 @@ from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.graph.network import distinct
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+from sparseshield.posts.batch import PLACE
 from sparseshield.posts.details import LINKS, PROFILES, Details
 from sparseshield.posts.read.archives import Paths
+from sparseshield.times import DAY, machine_time
 from sparseshield.users.options import UserList, at_least, listed_users
 from sparseshield.users.reposts import Reposts, places_in
 
@@ -28,7 +29,6 @@ Keys = NDArray[np.uint64]
 LATEST_POSTS = 200
 _TEXTS_AT_ONCE = 1 << 15
 _EARLIEST = np.iinfo(np.int64).min
-_DAY = 86_400 * 10**6
 # Among copies of a post, `merge` prefers the longest text, so a stand-in of that length takes its place.
 _STAND_INS = pl.Series(["x" * length for length in range(1024)])
 
@@ -126,9 +126,10 @@ class _Shelf:
             "interactions": batch.interactions.filter(~pl.col.kind.is_in(["like", "mention"])),
         }
         for name, frame in frames.items():
-            frame.write_ipc(self._folder / f"{name}-{self._count}", compression="lz4")
+            frame.drop(PLACE, strict=False).write_ipc(self._folder / f"{name}-{self._count}", compression="lz4")
         self._count += 1
-        self.removals.append(PostBatch(removals=batch.removals).compacted(self.names).removals)
+        removals = batch.removals.drop(PLACE, strict=False)
+        self.removals.append(PostBatch(removals=removals).compacted(self.names).removals)
         self._profiles.append(details.profiles)
         if sum(map(len, self._profiles)) > 2 * len(self._profiles[0]):
             self._profiles = [self.profiles()]
@@ -166,7 +167,7 @@ def _cutoffs(shelf: _Shelf, limit: int) -> pl.DataFrame:
     """For each user with `limit` entries that are sure to count, the time of the oldest. Nothing earlier matters."""
     removals = pl.concat(shelf.removals)
     removed, gone = _sorted_keys([removals["id"]]), removals["account"].drop_nulls().implode()
-    is_true_date = pl.col.time <= time.time_ns() // 1000 + _DAY
+    is_true_date = pl.col.time <= machine_time() + DAY
 
     def candidates() -> Iterator[pl.DataFrame]:
         for frame in shelf.frames("posts"):

@@ -4,38 +4,38 @@ from live import eventually, running
 from stories import bad_word
 from streams import reading, stored
 
+from sparseshield.engine.policy_file import read_policy
 from sparseshield.errors import InputError
-from sparseshield.ledger import records
-from sparseshield.ledger.database import fact
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.sql import fact
 from sparseshield.posts.generate import endless
-from sparseshield.posts.generate.activity import DAY
-from sparseshield.service.clock import wall_time
 from sparseshield.service.core import Service
-from sparseshield.service.settings import settings_from
+from sparseshield.service.settings import Settings
+from sparseshield.times import DAY, machine_time
 
 
 def demo(folder, detector=bad_word, **policy):
-    return Service(folder, settings_from(policy), detector=detector, threads=1, demo=True)
+    return Service(folder, read_policy(policy, Settings), detector=detector, threads=1, demo=True)
 
 
 def test_the_demo_is_alive_at_once_and_again_after_a_restart(tmp_path, monkeypatch):
     monkeypatch.setattr(endless, "_POSTS_A_DAY", 200)
     with demo(tmp_path, "compact", budget=5, fallback_seconds=60) as service:
         db = service.database.reader
-        eventually(lambda: len(records.find(db, "outcome = 'shielded'")) >= 10)
-        times = stored(service).interactions["time"]
-        assert wall_time() - 3.1 * DAY < times.min() < wall_time() - 2.5 * DAY
-        assert times.max() <= wall_time()
+        eventually(lambda: len(Cases(db).find("outcome = 'shielded'")) >= 10)
+        times = stored(service)["time"]
+        assert machine_time() - 3.1 * DAY < times.min() < machine_time() - 2.5 * DAY
+        assert times.max() <= machine_time()
         assert (fact(db, "generated"), service.health.problems) == (1, {})
     with running(tmp_path):  # a look without --demo adds no real data
         pass
     with demo(tmp_path) as service:
         eventually(lambda: reading(service, "events", "demo") > 0)
-        eventually(lambda: stored(service).interactions["time"].max() > times.max())
+        eventually(lambda: stored(service)["time"].max() > times.max())
         assert reading(service, "events", "demo") < 5000
         assert reading(service, "repeats", "") == reading(service, "skipped", "demo") == 0
     with pytest.raises(InputError, match="holds the demo"):
-        Service(tmp_path, settings_from({"sources": [{"kind": "jetstream", "url": "ws://127.0.0.1:1"}]}))
+        Service(tmp_path, read_policy({"sources": [{"kind": "jetstream", "url": "ws://127.0.0.1:1"}]}, Settings))
 
 
 def test_scenes_repeat_exactly_and_share_no_id():

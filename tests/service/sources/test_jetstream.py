@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 import pytest
 from live import eventually, running
 from stories import HOUR, START, Story, bad_word, did
-from streams import hang_up, reading, serving, stored, stored_count
+from streams import hang_up, keys, reading, serving, stored, stored_count, stored_posts
 
 from sparseshield.posts import read_archive
+from sparseshield.posts.events.record import POST
 
 V2 = "network.bsky.jetstream.subscribeEvents"
 
@@ -40,8 +41,8 @@ def test_the_real_sample_is_stored_as_its_archive_reads(tmp_path, shared, versio
     with serving(script) as server, running(tmp_path, sources=source(server, version=version)) as live:
         eventually(lambda: reading(live.service, "events", "jetstream") == 152)
         events = stored(live.service)
-        assert sorted(events.posts["id"]) == sorted(expected.posts["id"])
-        assert sorted(events.interactions["id"]) == sorted(expected.interactions["id"])
+        ids = [*expected.posts["id"], *expected.interactions["id"]]
+        assert sorted(events["id"][events["kind"] <= POST]) == sorted(keys(live.service, ids))
         assert live.problems() == {}
     ((path, query, _),) = server.requests
     assert path == ("/subscribe" if version == 1 else f"/xrpc/{V2}")
@@ -74,11 +75,10 @@ def test_trap_10_an_authors_date_moves_nothing(tmp_path):
     posts = [story.post(name, 12 * HOUR + 60 * place, createdAt=dates[name]) for place, name in enumerate(dates)]
     with serving(story.events) as server, running(tmp_path, sources=source(server, version=1)) as live:
         eventually(lambda: reading(live.service, "events", "jetstream") == 9)
-        newest_first = stored(live.service).posts.sort("time", descending=True)["id"]
-        assert [post for post in newest_first if post in posts] == [posts[1], posts[0], posts[2]]
-        live.service.influence.rebuild(erase=True)
-        assert live.service.influence.snapshot.event_count == 9
-        assert json.loads(live.service.intake.cursor("jetstream"))["time_us"] == story.events[-1]["time_us"]
+        assert stored_posts(live.service)[-3:] == keys(live.service, posts)
+        assert list(live.edges()) == [(did("ann"), did("bob"))]
+        assert len(live.stored().events) == 9
+        assert json.loads(live.cursor("jetstream"))["time_us"] == story.events[-1]["time_us"]
 
 
 def test_a_sequence_number_holds_for_its_own_host_alone(tmp_path):
@@ -135,7 +135,7 @@ def test_damage_fragments_line_breaks_and_a_deleted_account(tmp_path):
     ):
         eventually(lambda: reading(live.service, "events", "jetstream") == 3)
         assert eventually(lambda: reading(live.service, "skipped", "jetstream")) == 2
-        assert json.loads(live.service.intake.cursor("jetstream"))["time_us"] == story.events[1]["time_us"]
+        assert json.loads(live.cursor("jetstream"))["time_us"] == story.events[1]["time_us"]
         assert live.decision(post)
         flagged.set()
         eventually(lambda: not live.decision(post))
@@ -151,10 +151,10 @@ def test_events_wait_while_they_cannot_be_stored(tmp_path):
 
     with serving(story.events) as server, running(tmp_path, detector, sources=source(server, version=1)) as live:
         eventually(lambda: "detector" in live.problems())
-        assert live.service.intake.cursor("jetstream") is None
+        assert live.cursor("jetstream") is None
         mended.set()
         eventually(lambda: reading(live.service, "events", "jetstream") == len(posts))
-        assert stored(live.service).posts["id"].to_list() == posts
+        assert stored_posts(live.service) == keys(live.service, posts)
         assert len(live.decisions()) == 3
 
 

@@ -8,9 +8,9 @@ import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from live import as_lines, eventually, running
 from stories import HOUR
-from streams import reading, stored
+from streams import keys, reading, stored_posts
 
-from sparseshield.ledger.database import fact, set_fact
+from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.service import publisher
 from sparseshield.service.sources.kafka_values import decode_values
 
@@ -43,10 +43,10 @@ def test_each_partition_resumes_from_the_ledger(tmp_path, cluster, shared):
     cluster.send((shared / "data/streams/bluesky/expected_v1.jsonl").read_bytes().splitlines())
     with running(tmp_path, sources=cluster.source(options={"client": {"id": "test"}})) as live:
         eventually(lambda: reading(live.service, "events", "kafka") == 152)
-        assert json.loads(live.service.intake.cursor("kafka"))["offsets"] == {"posts": dict.fromkeys("0123", 38)}
+        assert json.loads(live.cursor("kafka"))["offsets"] == {"posts": dict.fromkeys("0123", 38)}
     cluster.send([*posts(range(3)), b"\xff{", None])
     with running(tmp_path, sources=cluster.source()) as live:
-        eventually(lambda: sum(json.loads(live.service.intake.cursor("kafka"))["offsets"]["posts"].values()) == 157)
+        eventually(lambda: sum(json.loads(live.cursor("kafka"))["offsets"]["posts"].values()) == 157)
         eventually(lambda: reading(live.service, "skipped", "kafka") == 1)
         assert eventually(lambda: reading(live.service, "events", "kafka")) == 3
         assert live.problems() == {}
@@ -55,13 +55,13 @@ def test_each_partition_resumes_from_the_ledger(tmp_path, cluster, shared):
 def test_latest_is_fixed_at_the_first_start_and_a_quiet_topic_is_alive(tmp_path, cluster):
     cluster.send(posts(range(4)))
     with running(tmp_path, sources=cluster.source(start="latest", silence_seconds=3)) as live:
-        eventually(lambda: live.service.intake.cursor("kafka"))
+        eventually(lambda: live.cursor("kafka"))
         eventually(lambda: reading(live.service, "lag", "kafka") > 0.7)
         eventually(lambda: reading(live.service, "lag", "kafka") < 0.6)
         assert live.problems() == {}
     cluster.send(posts([7]))
     with running(tmp_path, sources=cluster.source(start="latest")) as live:
-        assert eventually(lambda: stored(live.service).posts["id"].to_list()) == ["7"]
+        assert eventually(lambda: stored_posts(live.service)) == keys(live.service, "7")
 
 
 def test_a_lost_offset_is_a_gap_and_lost_brokers_are_a_fault(tmp_path, cluster):
@@ -70,7 +70,7 @@ def test_a_lost_offset_is_a_gap_and_lost_brokers_are_a_fault(tmp_path, cluster):
     with running(tmp_path) as live, live.service.database.writing() as db:
         set_fact(db, "cursor of kafka", json.dumps(cursor))
     with running(tmp_path, sources=cluster.source(silence_seconds=2)) as live:
-        eventually(lambda: stored(live.service).posts.height)
+        eventually(lambda: len(stored_posts(live.service)))
         assert "no longer in its partition" in live.problems()["gap in kafka"]
         del cluster.producer  # and the cluster with it
         assert "127.0.0.1" not in eventually(lambda: live.problems().get("source kafka"))

@@ -6,9 +6,7 @@ import time
 
 import pytest
 from live import eventually, running
-from streams import hang_up, reading, serving, stored
-
-from sparseshield.ledger import records
+from streams import hang_up, keys, reading, serving, stored_posts
 
 TOKEN = "a-secret-token"
 STREAMING, TIMELINES = "/api/v1/streaming", "/api/v1/timelines"
@@ -82,7 +80,7 @@ def test_the_real_samples_arrive_live_and_through_a_gap(tmp_path, shared):
         running(tmp_path, sources=source(server, stream="hashtag:local", tag="#climate")) as live,
     ):
         eventually(lambda: reading(live.service, "events", "mastodon") == 206 and not live.problems())
-        assert set(stored(live.service).posts["id"]) > {status["id"] for status in statuses}
+        assert set(stored_posts(live.service)) > set(keys(live.service, (status["id"] for status in statuses)))
     assert streaming.queries() == [{"stream": ["hashtag:local"], "tag": ["climate"]}] * 2
     assert [query["local"] for query in server.queries(TIMELINES)] == [["true"]] * 4
 

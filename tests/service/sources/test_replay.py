@@ -5,9 +5,9 @@ import time
 import pytest
 from live import eventually, running
 from stories import HOUR, Story, bad_word, names
-from streams import reading, stored
+from streams import keys, reading, stored, stored_posts
 
-from sparseshield.ledger.database import fact
+from sparseshield.ledger.sql import fact
 from sparseshield.posts import read_archive
 from sparseshield.posts.generate import generate_stream
 from sparseshield.service.sources import replay
@@ -18,7 +18,7 @@ def source(path, **settings):
 
 
 def finish(live):
-    eventually(lambda: ":-1" in (live.service.intake.cursor("replay") or ""))
+    eventually(lambda: ":-1" in (live.cursor("replay") or ""))
 
 
 @pytest.mark.parametrize("name", ["twitter_v1/500-sample.jsonl", "mastodon/user_stream.derived.sse"])
@@ -26,8 +26,8 @@ def test_real_archives_are_played_whole(tmp_path, shared, name):
     expected = read_archive(shared / "data/streams" / name, text=False)
     with running(tmp_path, window_days=9999, sources=source(shared / "data/streams" / name)) as live:
         finish(live)
-        assert set(stored(live.service).posts["id"]) >= set(expected.posts["id"])
-        assert set(stored(live.service).interactions["id"]) >= set(expected.interactions["id"])
+        assert set(stored(live.service)["id"]) >= set(keys(live.service, expected.posts["id"]))
+        assert set(stored(live.service)["id"]) >= set(keys(live.service, expected.interactions["id"]))
         eventually(lambda: reading(live.service, "lag", "replay") == 0)
         assert (live.problems(), fact(live.service.database.reader, "generated")) == ({}, None)
 
@@ -49,7 +49,7 @@ def test_a_replay_resumes_where_it_stopped_even_after_a_move(tmp_path, monkeypat
     with running(tmp_path / "state", sources=source(path.rename(tmp_path / "moved.jsonl"))) as live:
         finish(live)
         assert reading(live.service, "events", "replay") == 30
-        assert stored(live.service).posts["id"].to_list() == posts
+        assert stored_posts(live.service) == keys(live.service, posts)
 
 
 def test_speed_keeps_the_archives_pace_and_cuts_long_pauses(tmp_path, monkeypatch):
@@ -61,7 +61,7 @@ def test_speed_keeps_the_archives_pace_and_cuts_long_pauses(tmp_path, monkeypatc
     with running(tmp_path / "state", sources=source(path, speed=120, columns={"author": "who"})) as live:
         finish(live)
         query = "SELECT flagged_at FROM decisions ORDER BY post_id"
-        arrivals = [at for (at,) in live.service.database.reader.execute(query).fetchall()]
+        arrivals = [at / 1e6 for (at,) in live.service.database.reader.execute(query).fetchall()]
     assert len(arrivals) == 4
     assert arrivals[1] >= started + 1
     assert arrivals[3] >= started + 1.5
@@ -75,7 +75,7 @@ def test_a_damaged_archive_shows_and_the_others_are_played(tmp_path, story):
     (folder / "notes.txt").write_text("Collected in spring.\n")
     with running(tmp_path / "state", sources=source(folder)) as live:
         finish(live)
-        assert stored(live.service).posts.height == 8
+        assert len(stored_posts(live.service)) == 8
         assert eventually(lambda: reading(live.service, "skipped", "replay")) == 1
         assert live.problems() == {"gap in replay": "an archive could not be read to its end; the log has the details"}
 
@@ -84,7 +84,7 @@ def test_history_is_in_the_first_graph_flags_nothing_and_is_loaded_once(tmp_path
     story.post("cy", HOUR, "BADWORD")
     history, count = [str(story.write(tmp_path))], len(story.events)
     with running(tmp_path / "state", history=history) as live:
-        assert (live.service.influence.snapshot.event_count, live.decisions()) == (count, [])
+        assert (len(live.stored().events), live.decisions()) == (count, [])
         story.events.clear()
         post = story.post("ann", 5 * HOUR, "BADWORD")
         live.tell(story)

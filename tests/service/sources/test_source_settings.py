@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from sparseshield.engine.policy_file import read_policy
 from sparseshield.errors import InputError
 from sparseshield.service.core import Service
-from sparseshield.service.settings import read_settings, settings_from
+from sparseshield.service.settings import Settings
 from sparseshield.service.sources import settings
 
 MANUAL = Path(__file__).parents[3] / "docs/sources.md"
@@ -44,7 +45,7 @@ def test_a_faulty_source_is_refused_before_anything_is_made(tmp_path, table, cau
     (tmp_path / "edges.csv").write_text("source,target\na,b\n")
     (tmp_path / "policy.toml").write_text(f"sources = [{{{table}}}]")
     with pytest.raises(InputError, match=cause):
-        Service(tmp_path / "state", read_settings(tmp_path / "policy.toml"))
+        Service(tmp_path / "state", read_policy(tmp_path / "policy.toml", Settings))
     assert not (tmp_path / "state").exists()
 
 
@@ -57,5 +58,7 @@ def test_the_manual_has_every_setting_and_sound_examples():
     manual = MANUAL.read_text()
     for section in *settings.AnySource.__args__, settings.Publish:
         assert [name for name in section.__struct_fields__ if f"`{name}`" not in manual] == []
-    examples = [settings_from(tomllib.loads(text)) for text in re.findall("```toml\n(.*?)```", manual, re.DOTALL)]
+    examples = [
+        read_policy(tomllib.loads(text), Settings) for text in re.findall("```toml\n(.*?)```", manual, re.DOTALL)
+    ]
     assert {source.kind for example in examples for source in example.sources} == set(settings.KINDS)

@@ -13,8 +13,8 @@ from sparseshield.graph.probability.models import DEGREE_MODELS, GIVEN, LEARNED,
 from sparseshield.inputs import Input, Location, as_given, find_inputs
 
 if TYPE_CHECKING:
-    from sparseshield.graph.history import Moment, Scope
     from sparseshield.posts import ReadLog
+    from sparseshield.posts.scope import Moment, Scope
 
 
 def read_graph(
@@ -27,6 +27,7 @@ def read_graph(
     until: "Moment | None" = None,
     language: str | None = None,
     columns: Mapping[str, str] | None = None,
+    replies_pass_on: bool | None = None,
     log: "ReadLog | None" = None,
     threads: int | None = None,
     scheduler: Scheduler = None,
@@ -37,6 +38,7 @@ def read_graph(
     Unless `probability` names a model, an edge list's own probabilities are used if it has them and
     `weighted-cascade` if not, and an archive's are `learned`. `since`, `until` and `language` choose the interactions
     that count. `columns` names the columns of a table, and `log` receives the tally of an archive.
+    `replies_pass_on` overrides the format on whether a reply passes a post on.
 
     Large archives are read by up to `threads` processes, or on the Dask cluster of `scheduler`, an address or a
     client. With a folder for `checkpoints`, a call that was interrupted resumes after the files that it finished.
@@ -55,22 +57,24 @@ def read_graph(
             return graph if model is None else graph.with_probability(model)
 
         from sparseshield.graph.from_posts import graph_from_posts
-        from sparseshield.graph.history import Scope
-        from sparseshield.posts import is_archive, read_archive
+        from sparseshield.posts import ReadLog, is_archive, read_batches
+        from sparseshield.posts.batch import joined
+        from sparseshield.posts.read.archives import Compacting
+        from sparseshield.posts.scope import Scope
 
-        scope = Scope(since, until, language)
+        scope, log = Scope(since, until, language), log or ReadLog()
         if not is_archive(sources, columns=columns):
             if model == LEARNED:
                 from sparseshield.graph.files.timed_edges import read_timed_edges
 
                 timed = read_timed_edges(sources, reverse, log, columns)
-                return _turned(graph_from_posts(timed, model, scope), False, undirected)
+                return _turned(graph_from_posts(timed, log, model, scope), False, undirected)
             return _read_edge_lists(sources, model, reverse, undirected, scope, columns)
         with connect(scheduler, threads) as executor, checkpointing(checkpoints) as kept:
             options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
-            graph = graph_from_posts(  # the archive gets no name here, so that it can be freed early
-                read_archive(as_given(paths, sources), text=False, compact=True, **options), model, scope
-            )
+            batches = read_batches(as_given(paths, sources), text=False, treatment=Compacting(), **options)
+            # The archive gets no name here, so that it can be freed early.
+            graph = graph_from_posts(joined(batches), log, model, scope, replies_pass_on=replies_pass_on)
         return _turned(graph, reverse, undirected)
     except InputError as error:
         if error.file or len(sources) > 1:

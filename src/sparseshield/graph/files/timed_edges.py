@@ -7,15 +7,14 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.graph.files.edge_lists import read_edges
 from sparseshield.inputs import Input
-from sparseshield.posts import INTERACTIONS, POSTS, PostBatch
-from sparseshield.posts.dating import without_false_dates
+from sparseshield.posts import INTERACTIONS, PostBatch
 from sparseshield.posts.log import FileLog, ReadLog
 
 
 def read_timed_edges(
     sources: list[Input], reverse: bool = False, log: ReadLog | None = None, columns: Mapping[str, str] | None = None
 ) -> PostBatch:
-    """Like a merged archive without posts. The interactions also have a `topic`, from the rows' hashtags."""
+    """An archive without posts. The interactions also have a `topic`, from the rows' hashtags."""
     frames = []
     for source in sources:
         edges = read_edges(source, weights="ignore", reverse=reverse, topics=True, columns=columns)
@@ -25,7 +24,6 @@ def read_timed_edges(
         frames.append(edges.select("source", "target", "time", "topic"))
         if log is not None:
             log.files.append(FileLog(source.name, "timed edge list", edges.height))
-    _, rows = without_false_dates(POSTS.to_frame(), pl.concat(frames), log or ReadLog())
-    rows = rows.sort("time", "source", "target", "topic").cast({"source": pl.String, "target": pl.String})
+    rows = pl.concat(frames).sort("time", "source", "target", "topic").cast({"source": pl.String, "target": pl.String})
     rows = rows.with_columns(kind=pl.lit("repost", INTERACTIONS["kind"]), passes_on=True)
     return PostBatch(interactions=pl.concat([INTERACTIONS.to_frame(), rows], how="diagonal"))

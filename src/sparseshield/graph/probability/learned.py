@@ -25,7 +25,6 @@ EDGE = np.dtype(
         ("posts_before", "f4"),  # the tail's, before the edge was known
         ("reposts_before", "f4"),
         ("stamp", "f4"),  # of its last event
-        ("born", "i4"),  # how many events there had been once it was known; 0 until then
     ]
 )
 USER = np.dtype(

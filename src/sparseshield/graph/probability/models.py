@@ -1,5 +1,7 @@
 """Probability models: the chance that a post crosses an edge."""
 
+from typing import Any
+
 import numpy as np
 
 from sparseshield.errors import InputError
@@ -9,6 +11,7 @@ from sparseshield.graph.user_ids import Users
 GIVEN, LEARNED, PAPER, WEIGHTED_CASCADE, TRIVALENCY = "given", "learned", "paper", "weighted-cascade", "trivalency"
 MODELS = (GIVEN, LEARNED, PAPER, WEIGHTED_CASCADE, TRIVALENCY)
 DEGREE_MODELS = (PAPER, WEIGHTED_CASCADE)  # adding or removing one edge changes others
+_THREE_VALUES = np.array([0.1, 0.01, 0.001])
 
 
 def model_name(model: str | float) -> str:
@@ -41,8 +44,13 @@ def modelled_probabilities(model: str, tails: Users, heads: Users, user_count: i
         return 0.5 + 0.5 * np.bincount(tails)[tails] / user_count
     if model == WEIGHTED_CASCADE:
         return 1 / np.bincount(heads)[heads]
-    if model == TRIVALENCY:  # by a hash of the edge, so that an edge keeps its value when others are added
-        mixed = ((tails.astype(np.uint64) << np.uint64(32)) | heads.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-        return np.array([0.1, 0.01, 0.001])[(mixed >> np.uint64(32)) % np.uint64(3)]
+    if model == TRIVALENCY:
+        return trivalency(tails.astype(np.uint64), heads.astype(np.uint64))
     return np.full(len(tails), float(model))
+
+
+def trivalency(tails: Any, heads: Any) -> Any:
+    """By a hash of the edge, so that it keeps its value when others are added. Takes `uint64` numbers or arrays."""
+    mixed = ((tails << np.uint64(32)) | heads) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return _THREE_VALUES[(mixed >> np.uint64(32)) % np.uint64(3)]

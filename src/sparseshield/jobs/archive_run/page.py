@@ -6,6 +6,7 @@ from pathlib import Path
 from sparseshield.detect.loading import BUILT_IN, load_detector
 from sparseshield.engine.decision import Decision
 from sparseshield.engine.figures import draw_decision
+from sparseshield.engine.plan import ERASED_USER
 from sparseshield.jobs.archive_run.result import Run
 from sparseshield.report import render_page
 
@@ -22,9 +23,11 @@ LIMITS = {
 
 def render_report(run: Run) -> str:
     """One self-contained HTML page. It holds the text of flagged posts, each hidden until clicked."""
-    shielded = sorted((decision for decision in run.decisions if decision.users), key=_saving, reverse=True)
-    unhandled = sorted((d for d in run.decisions if not d.users), key=lambda decision: decision.hate, reverse=True)
-    times_shielded = Counter(user for decision in shielded for user in decision.users)
+    shielded = sorted((decision for decision in run.decisions if decision.feeds_touched), key=_saving, reverse=True)
+    unhandled = sorted(
+        (d for d in run.decisions if not d.feeds_touched), key=lambda decision: decision.hate, reverse=True
+    )
+    times_shielded = Counter(user for decision in shielded for user in decision.users if user != ERASED_USER)
     picture = run.top_cascade
     top = next((d for d in shielded if picture and d.post_id == picture.post_id), None)
     return render_page(

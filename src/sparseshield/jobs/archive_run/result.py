@@ -13,6 +13,8 @@ from sparseshield.engine.policy import Policy
 from sparseshield.posts import ReadLog
 from sparseshield.results import Result
 
+_USUAL_OUTCOMES = (Outcome.SHIELDED, Outcome.NO_AUDIENCE, Outcome.NOT_WORTH)
+
 
 @dataclass(frozen=True)
 class Run(Result):
@@ -29,14 +31,14 @@ class Run(Result):
     policy: Policy
     seed: int
     log: ReadLog = field(repr=False)
-    top_cascade: CascadePicture | None = field(repr=False)  # of the post whose plan is estimated to save the most
+    top_cascade: CascadePicture | None = field(repr=False)  # of the round that is estimated to save the most
     seconds: float = field(compare=False)
     version: str = field(default=__version__, repr=False)
 
     @property
     def outcomes(self) -> dict[str, int]:
         counts = Counter(decision.outcome for decision in self.decisions)
-        return {str(outcome): counts[outcome] for outcome in Outcome}
+        return {str(outcome): counts[outcome] for outcome in Outcome if counts[outcome] or outcome in _USUAL_OUTCOMES}
 
     @property
     def saved(self) -> float:
@@ -46,7 +48,7 @@ class Run(Result):
     @property
     def reach_without_plan(self) -> float:
         """The estimated reach of the shielded posts, had they been left alone."""
-        return sum(d.estimate.reach_without_plan for d in self.decisions if d.estimate and d.users)
+        return sum(d.estimate.reach_without_plan for d in self.decisions if d.estimate and d.feeds_touched)
 
     @property
     def feeds_touched(self) -> int:
@@ -73,8 +75,8 @@ class Run(Result):
             "outcomes": self.outcomes,
             "estimated_saved": self.saved,
             "feeds_touched": self.feeds_touched,
-            "delay": self.policy.delay,
-            "window": self.policy.window if math.isfinite(self.policy.window) else None,
+            "delay": self.policy.delay_seconds,
+            "window": self.policy.window_days if math.isfinite(self.policy.window_days) else None,
             **self.provenance,
             "generated": self.log.generated,
             "read": self.log.to_dict(),

@@ -1,33 +1,32 @@
 """The main job: from archives to decisions and a report."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import polars as pl
 
-from sparseshield.detect import load_detector
-from sparseshield.engine.plan import Recorded, Recorder
-from sparseshield.engine.policy import Policy
-from sparseshield.errors import whole_number
-from sparseshield.execution import Scheduler, checkpointing, connect
-from sparseshield.graph.history import History, Moment, Scope
+from sparseshield.engine.case import Case, Status
+from sparseshield.engine.decision import Decision
+from sparseshield.engine.picks import Forecast
+from sparseshield.engine.planner import Setting
+from sparseshield.execution import checkpointing, connect
 from sparseshield.graph.network import distinct
-from sparseshield.graph.replay import Replay
-from sparseshield.immunization.planning import DEFAULT_BUDGET
+from sparseshield.graph.probability.models import LEARNED
 from sparseshield.inputs import Location
-from sparseshield.jobs.archive import Exclusions, checkpoint_folder, history_of, read_screened, replay_model
+from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
 from sparseshield.jobs.archive_run.result import Run
-from sparseshield.jobs.deciding import Decider
-from sparseshield.jobs.sharing import decide_in_shares
+from sparseshield.jobs.replay import Replay
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import ReadLog
+from sparseshield.posts.events.registry import Registry
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.merging import Settled
+from sparseshield.times import NO_DATE
 
 DECISIONS_FILE, REPORT_FILE = "decisions.jsonl", "report.html"
 
@@ -36,61 +35,57 @@ def run(
     archives: Location | Iterable[Location],
     *,
     out: str | PathLike[str] | None = None,
-    budget: int = DEFAULT_BUDGET,
-    method: str = Policy.method,
-    delay: float = Policy.delay,
-    window: float = Policy.window,
-    min_saving: float = Policy.min_saving,
-    min_gain: float = Policy.min_gain,
-    exclude: Iterable[str] | PathLike[str] = (),
-    detector: Any = None,
-    probability: str | float | None = None,
-    since: Moment | None = None,
-    until: Moment | None = None,
-    language: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    scheduler: Scheduler = None,
+    method: str | None = None,
+    **options: Any,
 ) -> Run:
-    """Flag harmful posts, and decide for each in whose feeds it should rank last.
+    """Flag harmful posts, and decide for each in whose feeds it should rank last, as the live service would have.
 
-    A decision is made `delay` seconds after the post, from what had happened in the last `window` days, and again as
-    the post is reposted while its `budget` lasts. `detector` is a `Detector` or anything that `load_detector` takes.
-    `exclude` is the ids of users who are never shielded, or the `Path` of a file of them.
-    With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone, and a
-    call that was interrupted resumes. `scheduler`, an address or a client, spreads the work over a Dask cluster.
+    With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone, and a call that
+    was interrupted resumes. `method` is any method of `immunize`. The other options are:
+
+    policy: the service's policy file, or its contents. The options below override it.
+    budget, min_saving, min_gain: the most users for a post (50), and the least for a round (0.1) or a pick (0.02).
+    delay, window: the seconds from a post or repost to its decision (60), and the days that make the graph (14).
+    expiry_hours, daily_cap: how long a decision lasts (48), and how often a user may be shielded in a day (100).
+    exclude: the ids of users who are never shielded, or the `Path` of a file of them.
+    detector, threshold: a `Detector`, or anything that `load_detector` takes.
+    probability, replies_pass_on, since, until, language, columns: as for `read_graph`.
+    seed, threads, scheduler: the last, an address or a client, spreads reading and scoring over a Dask cluster.
     """
-    started, seed = time.perf_counter(), whole_number(seed, "the seed")
-    policy = Policy(budget=budget, method=method, delay=delay, window=window, min_saving=min_saving, min_gain=min_gain)
-    exclusions = Exclusions(exclude)
-    model, scope, log = replay_model(probability), Scope(since, until, language), ReadLog()
+    started, request, log = time.perf_counter(), Request(**options), ReadLog()
+    policy, exclusions = request.checked_policy(method), Exclusions(request.exclude)
     check_folder(out)
-    with connect(scheduler, threads) as executor, checkpointing(checkpoint_folder(out, "run")) as checkpoints:
-        detector = load_detector(detector)
-        archive = read_screened(archives, detector, scope, log, columns, executor, checkpoints)
-        history = history_of(archive, model, scope)
-        policy = replace(policy, exempt=exclusions.among(history.users))
-        posts = scope.select(archive.posts).filter(pl.col("removed").is_null())
-        del archive
+    with connect(request.scheduler, request.threads) as executor, checkpointing(checkpoint_folder(out, "run")) as kept:
+        detector = request.load_detector(policy)
+        archive = read_screened(archives, detector, log, request.columns, executor, kept)
+        exempt = [*policy.exempt, *exclusions.among(archive)]
+        policy = changed(policy, detector=detector.name, threshold=detector.threshold, exempt=exempt)
+        timeline = Timeline(in_scope(archive, request.scope, log))
+        settled = settle(timeline, archive, request.scope, log, Registry())
+        posts = timeline.batch.posts.select("id", "hate", "flagged")[timeline.rows[settled.standing_posts]]
+        node_count, edge_count = _graph_size(settled, with_vias=policy.probability == LEARNED)
+        del settled
 
-        decide = partial(_decide, model, policy, seed)
-        shares = list(decide_in_shares(decide, history, posts.filter("flagged"), executor))
-        decisions = {number: decision for share in shares for number, decision in share.decisions.items()}
-        edges = history.standing_edges()
+        pictured = _Pictured(set(posts.filter("flagged")["id"]))
+        replay = Replay(timeline, policy, Setting(executor.threads, wants_picture=pictured, most_sources=None))
+        for _ in replay.rounds():
+            pass
+        cases = [case for case in replay.cases() if case.ending != Status.CLEARED]
+        cases.sort(key=lambda case: (case.posted is not None, case.posted, case.post_id))
+        top = next((case.plan for case in cases if case.post_id == pictured.post), None)
         result = Run(
-            decisions=[decisions[number] for number in sorted(decisions)],
+            decisions=_decisions(cases, timeline),
             post_count=posts.height,
             unscored_count=posts["hate"].null_count(),
-            node_count=len(distinct(np.concatenate([history.tails[edges], history.heads[edges]]))),
-            edge_count=len(edges),
-            probability=model,
+            node_count=node_count,
+            edge_count=edge_count,
+            probability=str(policy.probability),
             detector=detector.name,
             threshold=detector.threshold,
             policy=policy,
-            seed=seed,
+            seed=policy.seed,
             log=log,
-            top_cascade=max(shares, key=lambda share: share.top_rank).top_cascade,
+            top_cascade=top.picture if top else None,
             seconds=time.perf_counter() - started,
         )
         if out is not None:
@@ -98,12 +93,43 @@ def run(
     return result
 
 
-def _decide(model: str, policy: Policy, seed: int, history: History, threads: int, share: pl.DataFrame) -> Recorded:
-    decider = Decider(Replay(history, model, policy.window), policy, seed, threads)
-    recorder = Recorder(history.users)
-    for case in decider.decide(share, recorder.note_round):
-        recorder.close(case)
-    return recorder.found
+class _Pictured:
+    """The report pictures the round that saves most, of the posts that are still flagged at the end."""
+
+    def __init__(self, flagged: set[str]) -> None:
+        self.post: str | None = None
+        self._flagged, self._saved = flagged, 0.0
+
+    def __call__(self, case: Case, forecast: Forecast) -> bool:
+        if case.post_id not in self._flagged or forecast.gains.sum() <= self._saved:
+            return False
+        self.post, self._saved = case.post_id, float(forecast.gains.sum())
+        return True
+
+
+def _decisions(cases: list[Case], timeline: Timeline) -> list[Decision]:
+    """Undated events at the archive's end have a place in the replay, but no time that could be told."""
+    dates = timeline.events["time"]
+    end = timeline.events["arrived"][dates == NO_DATE].max(initial=NO_DATE)
+    is_made_up = end not in dates
+    decisions = []
+    for case in cases:
+        decision = case.decision
+        if is_made_up and case.flagged_at == end:
+            rounds = [replace(added, time=None) for added in decision.rounds]
+            decision = replace(decision, decided_at=None, rounds=rounds)
+        decisions.append(decision)
+    return decisions
+
+
+def _graph_size(settled: Settled, *, with_vias: bool) -> tuple[int, int]:
+    """The users and edges of the whole archive, whatever the window."""
+    log = settled.registry.log
+    standing = np.flatnonzero(settled.stands & (log["source"] != log["user"]))
+    relayed = standing[log["via"][standing] > 0] if with_vias else standing[:0]
+    tails = np.concatenate([log["source"][standing], log["user"][relayed - log["via"][relayed]]])
+    heads = np.concatenate([log["user"][standing], log["user"][relayed]])
+    return len(distinct(np.concatenate([tails, heads]))), len(distinct(tails.astype(np.int64) << 32 | heads))
 
 
 def write_results(result: Run, folder: str | PathLike[str]) -> None:

@@ -1,39 +1,29 @@
 """What users really did with the flagged posts: reposts and, on forums, replies, each with the one that it came of."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.graph.history import END_OF_TIME, History, Times
+from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.live.updates import FIRST_PASS
 from sparseshield.graph.network import Mask, frozen
-from sparseshield.graph.replay import Replay
-from sparseshield.graph.user_ids import Users
 from sparseshield.jit import kernel
+from sparseshield.posts.events import rules
+from sparseshield.posts.events.keys import Hashes
+from sparseshield.posts.events.record import REPLY, REPOST
+from sparseshield.posts.merging import Settled
 
 Numbers = NDArray[np.int64]
-
-
-class Paths(NamedTuple):
-    """How each event came about, as a whole replay finds it."""
-
-    parents: Users
-    on_known_edge: Mask
-
-    @classmethod
-    def of(cls, replay: Replay) -> "Paths":
-        replay.advance()
-        return cls(replay.parents.copy(), replay.was_on_known_edge())
 
 
 @dataclass(frozen=True)
 class Engagement:
     """Arrays with an entry for each repost or forum reply in the archive, in time order. -1 stands for none."""
 
-    times: Times
-    actors: Users  # none for a repeated repost or a reply to oneself, which only link others
+    times: Numbers
+    actors: Numbers  # none for a repeated repost or a reply to oneself, which only link others
     cases: Numbers  # the flagged post that it passes on; for a reply, the nearest one above it
     threads: Numbers  # the farthest one above it: engagement in one thread is not independent
     parents: Numbers
@@ -45,26 +35,35 @@ class Engagement:
 
     @classmethod
     def of(
-        cls, history: History, paths: Paths, own_replies: pl.DataFrame, flagged: pl.Series, decided: Times
+        cls, settled: Settled, graph: LiveGraph, flagged: Hashes, decided: Numbers, replies_pass_on: bool | None
     ) -> "Engagement":
-        """`decided` is the time of the first decision about each of the `flagged` ids."""
-        events = history.events
-        is_forum_reply = (pl.col.kind == "reply") & pl.col.passes_on
-        rows = history.frame.select("id", "post", "time", is_reply=is_forum_reply).with_columns(
-            event=np.arange(len(events.times)),
-            actor=history.heads[events.edges],
-            via=paths.parents.astype(np.int64),
-            is_observed=events.vias >= 0,
-            on_known_edge=paths.on_known_edge,
+        """`graph` has followed the whole archive. `decided` is the first decision's time for each `flagged` key."""
+        log, book = settled.registry.log, settled.registry.book
+        passes_on = log["marks"] & rules.PASSES_ON != 0 if replies_pass_on is None else replies_pass_on
+        is_reply, is_own = (log["kind"] == REPLY) & passes_on, log["source"] == log["user"]
+        is_counted = settled.is_known & (log["post"] >= 0) & (log["marks"] & rules.UNDATED == 0)
+        events = np.flatnonzero(is_counted & (is_reply | ((log["kind"] == REPOST) & ~is_own)))
+        entries, credits = log[events], graph.credits(events)
+        rows = pl.DataFrame(
+            {
+                "event": events,
+                "id": entries["id"].copy(),
+                "post": book.posts["key"][entries["post"]],
+                "time": entries["time"].copy(),
+                "is_reply": is_reply[events],
+                "actor": np.where(is_own[events], -1, entries["user"]),
+                "via": np.where(credits["parent"] > 0, events - credits["parent"], -1),
+                "is_observed": entries["via"] > 0,
+                "on_known_edge": credits["role"] > FIRST_PASS,
+            }
         )
-        rows = rows.filter(pl.col.is_reply | pl.Series(events.are_reposts))
-        links = own_replies.filter(is_forum_reply).select("id", "post", "time", is_reply=True)
-        rows = pl.concat([rows, links], how="diagonal").filter(pl.col.time < END_OF_TIME)
         rows = rows.sort("time", maintain_order=True).with_row_index("row")
         is_first_repost = pl.struct("post", "actor", "is_reply").is_first_distinct()
         answered = rows.filter("is_reply").select(post="id", answered="row").unique("post", keep="first")
         rows = (
-            rows.join(flagged.to_frame("post").with_row_index("case"), on="post", how="left", maintain_order="left")
+            rows.join(
+                pl.DataFrame({"post": flagged}).with_row_index("case"), on="post", how="left", maintain_order="left"
+            )
             .join(rows.select(via="event", reposted="row"), on="via", how="left", maintain_order="left")
             .join(answered, on="post", how="left", maintain_order="left")
             .with_columns(actor=pl.when(pl.col.is_reply | is_first_repost).then("actor"))
@@ -83,14 +82,14 @@ class Engagement:
         tops = (own_cases >= 0) & ((parents < 0) | (own_cases[parents] != own_cases))
         return cls(
             times=times,
-            actors=actors.astype(np.int32),
+            actors=actors,
             cases=cases,
             threads=threads,
             parents=parents,
             observed_parents=observed,
             is_early=counts & ~is_later,
             is_later=is_later,
-            on_known_edge=rows["on_known_edge"].fill_null(False).to_numpy(),
+            on_known_edge=rows["on_known_edge"].to_numpy(),
             real_reach=np.bincount(own_cases[tops], below[tops], len(flagged)).astype(np.int64),
         )
 

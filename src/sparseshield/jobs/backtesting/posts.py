@@ -1,23 +1,23 @@
 """Which posts a backtest decides about."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from sparseshield.graph.history import END_OF_TIME, History
-
-_COLUMNS = ("id", "author", "time", "seen", "edited")
+from sparseshield.posts import PostBatch
 
 
-def every_post(posts: pl.DataFrame, history: History, others: pl.Series) -> pl.DataFrame:
-    """The archive's own posts, and those known only because someone passed them on, dated by the first to do so.
-
-    `others` are the ids of posts that the archive has but that are out of scope.
-    """
-    passed_on = history.frame.filter("passes_on", pl.col.time < END_OF_TIME, ~pl.col.post.is_in(others.implode()))
-    unseen = passed_on.unique("post", keep="first", maintain_order=True).select(id="post", author="source", time="time")
-    own = posts.select(_COLUMNS).with_columns(edited=pl.lit(None, pl.Int64))  # the text plays no part
-    return pl.concat([own, unseen], how="diagonal")
+def with_every_post(archive: PostBatch) -> PostBatch:
+    """Add the posts that are known only because someone passed them on, dated by the first to do so."""
+    is_unseen = ~pl.col.post.is_in(archive.posts["id"].implode())
+    passes = archive.interactions.filter("passes_on", is_unseen, pl.col.source != pl.col.target).drop_nulls("time")
+    firsts = passes.sort("time", "source").unique("post", keep="first", maintain_order=True)
+    unseen = firsts.select(id="post", author="source", time="time")
+    return replace(archive, posts=pl.concat([archive.posts, unseen], how="diagonal"))
 
 
-def sampled(posts: pl.DataFrame, share: float, seed: int) -> pl.DataFrame:
-    """By a hash of each id, so that no post's lot depends on the others."""
-    return posts if share == 1 else posts.filter(pl.col.id.hash(seed % 2**64) / 2.0**64 < share)
+def with_flags(archive: PostBatch, *, all_posts: bool, share: float, seed: int) -> PostBatch:
+    """A sample is drawn by a hash of each id, so that no post's lot depends on the others."""
+    is_flagged = pl.lit(True) if all_posts else pl.col.flagged.fill_null(False)
+    is_drawn = pl.col.id.hash(seed % 2**64) / 2.0**64 < share if share < 1 else pl.lit(True)
+    return replace(archive, posts=archive.posts.with_columns(flagged=is_flagged & is_drawn))

@@ -83,8 +83,8 @@ class Backtest(Result):
         result = {name: value for name, value in asdict(self).items() if name not in ("policy", "log")}
         return result | {
             "budget": self.policy.budget,
-            "delay": self.policy.delay,
-            "window": self.policy.window if math.isfinite(self.policy.window) else None,
+            "delay": self.policy.delay_seconds,
+            "window": self.policy.window_days if math.isfinite(self.policy.window_days) else None,
             "skipped_count": self.log.skipped_count,
             "generated": self.log.generated,
             "read": self.log.to_dict(),

@@ -1,69 +1,34 @@
 """Holds a method's plans against the real engagement."""
 
-from collections.abc import Iterable
-from copy import copy
-from functools import reduce
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from sparseshield.detect import metrics
-from sparseshield.engine.picks import among
-from sparseshield.graph.history import History
-from sparseshield.graph.network import Floats, distinct
-from sparseshield.graph.stand_ins import DAY
+from sparseshield.graph.network import Floats
 from sparseshield.jobs.backtesting.engagement import Engagement, Numbers, least_above
+from sparseshield.jobs.backtesting.plans import Plans
 from sparseshield.jobs.backtesting.result import Effect, Load, MethodEffect, ReachGroup
-from sparseshield.jobs.cases import Case
+from sparseshield.posts.events.keys import Hashes
+from sparseshield.times import DAY
 
-_PICKS = pl.Schema({"case": pl.Int64, "user": pl.Int32, "rank": pl.Int64, "since": pl.Int64, "gain": pl.Float64})
 _UNSHIELDED = np.iinfo(np.int64).max
 _BUDGETS = [step * 10**power for power in range(9) for step in (1, 2, 5)]
 _REACH_BOUNDS = [step * 10.0**power for power in range(-1, 6) for step in (1, 3)]
 _USERS_NAMED = 10
 
 
-class Plans:
-    """What one method decided. The arrays have an entry for each flagged post, as of its first decision."""
-
-    def __init__(self, cases: Iterable[Case], count: int, history: History) -> None:
-        self.decided = np.zeros(count, np.int64)
-        self.predicted = np.zeros(count)  # further reach, without shields
-        self.audiences = np.zeros(count, np.int64)  # the sources' known audience, and whoever else engaged later
-        self.needed_method = np.zeros(count, np.bool_)
-        picks: list[tuple[Any, ...]] = []
-        for case in cases:
-            first, events = case.first, history.events
-            assert first is not None
-            self.decided[case.number], self.needed_method[case.number] = first.time, case.needed_method
-            if first.forecast:
-                source_count = bool(len(first.audience)) + len(first.reposters)
-                self.predicted[case.number] = max(first.forecast.reach + first.forecast.gains.sum() - source_count, 0)
-            later = distinct(history.heads[events.edges[case.events[events.times[case.events] > first.time]]])
-            self.audiences[case.number] = len(first.exposed) + np.count_nonzero(~among(later, first.exposed))
-            gains = [(added.time, gain) for added in case.rounds if added.forecast for gain in added.forecast.gains]
-            picks += [(case.number, user, rank, *gains[rank]) for rank, user in enumerate(case.shielded.tolist())]
-        self.picks = pl.DataFrame(picks, _PICKS, orient="row")
-
-
-def joined(shares: list[Plans]) -> Plans:
-    """The plans for different posts together. A share's entries for the posts of the others are zero."""
-    whole = copy(shares[0])
-    for name in ("decided", "predicted", "audiences", "needed_method"):
-        setattr(whole, name, reduce(np.add, [getattr(share, name) for share in shares]))
-    whole.picks = pl.concat(share.picks for share in shares).sort("case", "rank")
-    return whole
-
-
 class Score:
     """A plan's first k picks stand for its plan at a budget of k, so one replay serves every budget."""
 
-    def __init__(self, plans: Plans, real: Engagement) -> None:
+    def __init__(self, plans: Plans, real: Engagement, user_keys: Hashes) -> None:
         self._picks, self._threads = plans.picks, real.threads[real.is_later]
-        acts = pl.DataFrame({"case": real.cases, "user": real.actors, "time": real.times})
-        acts = acts.join(plans.picks, on=["case", "user"], how="left", maintain_order="left")
-        own = acts.select(pl.when(pl.col.since < pl.col.time).then("rank").otherwise(_UNSHIELDED)).to_series()
+        acts = pl.DataFrame({"case": real.cases, "key": user_keys[real.actors], "time": real.times})
+        acts = acts.join(plans.picks, on=["case", "key"], how="left", maintain_order="left")
+        own = acts.select(
+            pl.when(pl.col.time.is_between("since", "until", "none"), real.actors >= 0)
+            .then("rank")
+            .otherwise(_UNSHIELDED)
+        ).to_series()
         ranks = own.to_numpy(writable=True)
         # The earliest pick that would have prevented each act: directly, by observed descent too, by any descent.
         chains = ranks, least_above(ranks, real.observed_parents), least_above(ranks, real.parents)
@@ -74,7 +39,7 @@ class Score:
     def feeds_touched(self) -> int:
         return len(self._ranks)
 
-    def summary(self, budget: int, equal_feeds: int, users: pl.Series) -> MethodEffect:
+    def summary(self, budget: int, equal_feeds: int) -> MethodEffect:
         by_budget = [self.at(step) for step in [*(step for step in _BUDGETS if step < budget), budget]]
         feeds = np.concatenate([[0], np.cumsum(np.bincount(self._ranks))])
         return MethodEffect(
@@ -82,7 +47,7 @@ class Score:
             shielded_post_count=self._picks["case"].n_unique(),
             at_equal_feeds=self.at(float(np.interp(equal_feeds, feeds, np.arange(len(feeds))))),
             by_budget=by_budget,
-            load=self._load(users),
+            load=self._load(),
         )
 
     def at(self, budget: float) -> Effect:
@@ -105,7 +70,7 @@ class Score:
             estimated_saved=float((held(self._ranks) * self._picks["gain"].to_numpy()).sum()),
         )
 
-    def _load(self, users: pl.Series) -> Load:
+    def _load(self) -> Load:
         times = self._picks.group_by("user").len().sort("len", "user", descending=[True, False])
         daily = self._picks.group_by("user", pl.col.since // DAY).len()["len"].to_numpy()
         counts = times["len"].to_numpy()
@@ -114,7 +79,7 @@ class Score:
             median=float(np.median(counts)) if len(counts) else 0.0,
             most=int(counts.max(initial=0)),
             most_in_a_day=int(daily.max(initial=0)),
-            most_shielded=[(users[user], count) for user, count in times.head(_USERS_NAMED).rows()],
+            most_shielded=times.head(_USERS_NAMED).rows(),
             users_by_times=times["len"].value_counts().sort("len").rows(),
         )
 

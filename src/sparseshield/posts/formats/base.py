@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Protocol
 
 import msgspec
@@ -11,8 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.posts.rows import DetailRows, Rows
+from sparseshield.times import from_datetime
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST_SECOND = 253_402_300_799  # the end of the year 9999
 Microseconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_SECOND * 10**6)]
 Id = Annotated[str, msgspec.Meta(min_length=1)]
@@ -77,8 +77,7 @@ def microseconds(date: str | None) -> int | None:
         moment = datetime.fromisoformat(date)
     except ValueError:
         raise DamagedEventError("unreadable date") from None
-    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
-    return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
+    return from_datetime(moment)
 
 
 def unescape(text: str) -> str:

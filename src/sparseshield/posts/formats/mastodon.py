@@ -97,7 +97,7 @@ def _add_statuses(statuses: Iterable[Status], rows: Rows) -> None:
 def _add_status(status: Status, rows: Rows, *, is_edit: bool = False) -> None:
     original = status.reblog
     if status.visibility not in _SHOWN_TO_ALL or (original and original.visibility not in _SHOWN_TO_ALL):
-        rows.ignored["private and direct posts"] += 1
+        rows.make_private(status.id, status.account.id, microseconds(status.edited_at))
         return
     post, user, time, language = status.id, status.account.id, microseconds(status.created_at), status.language
     if original:

@@ -10,7 +10,8 @@ from sparseshield.posts.formats.base import LATEST_SECOND, DamagedEventError, Fo
 from sparseshield.posts.rows import Rows
 
 NOT_USERS = frozenset({"", "[deleted]", "[removed]", "AutoModerator"})
-UNKNOWN_TEXTS = frozenset({"[deleted]", "[removed]"})
+BY_NOBODY = "posts by deleted accounts or AutoModerator"
+REMOVED_TEXTS = frozenset({"[deleted]", "[removed]"})
 
 
 class Rescan(Struct):
@@ -45,17 +46,17 @@ def _add_items(items: Iterable[Item], rows: Rows) -> None:
         elif item.title is not None:
             post, kind, parent = name if "_" in name else f"t3_{name}", "quote", item.crosspost_parent
             text = (
-                item.title if not item.selftext or item.selftext in UNKNOWN_TEXTS else f"{item.title}\n{item.selftext}"
+                item.title if not item.selftext or item.selftext in REMOVED_TEXTS else f"{item.title}\n{item.selftext}"
             )
         else:
             raise DamagedEventError("neither a comment's body nor a submission's title")
         if user is None or user in NOT_USERS:
-            rows.ignored["posts by deleted accounts or AutoModerator"] += 1
+            rows.ignored[BY_NOBODY] += 1
             continue
         edited = (time if item.edited is True else _time(item.edited)) if item.edited else None
         if item.rescan and item.rescan.was_deleted_later:
-            rows.remove(post, _time(item.rescan.retrieved_2nd_on or item.created_utc))
-        rows.post(post, user, time, edited, unescape(text) if rows.text and text not in UNKNOWN_TEXTS else None, None)
+            rows.remove(post, _time(item.rescan.retrieved_2nd_on or item.created_utc), "post")
+        rows.post(post, user, time, edited, "" if text in REMOVED_TEXTS else unescape(text), None)
         if parent:
             rows.interaction(post, kind, None, user, parent, time, None, True)
 

@@ -10,11 +10,12 @@ import polars as pl
 from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
-from sparseshield.posts.generate.activity import DAY, Act, Activity
+from sparseshield.posts.generate.activity import Act, Activity
 from sparseshield.posts.generate.network import make_network
 from sparseshield.posts.generate.spelling import Spelled
 from sparseshield.posts.generate.writing import PLATFORMS
-from sparseshield.posts.read.decoder import GENERATED_MARK
+from sparseshield.posts.log import GENERATED_MARK
+from sparseshield.times import DAY
 
 RULES = ("independent", "complex")
 _START = int(datetime(2026, 3, 2, tzinfo=UTC).timestamp()) * 10**6

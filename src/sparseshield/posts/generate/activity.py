@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.posts.generate.network import Floats, Network, Numbers
+from sparseshield.times import DAY
 
-DAY = 86_400 * 10**6
 _MINUTE = 60 * 10**6
 _MEDIAN_DELAY, _DELAY_SPREAD = 35 * _MINUTE, 1.2
 _HOSTILE_SHARE, _EARLY_HOSTILE_SHARE = 0.02, 0.003  # of new posts; the first fifth of the time is calmer

@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from sparseshield.posts.generate.activity import DAY, Act, Activity
+from sparseshield.posts.generate.activity import Act, Activity
 from sparseshield.posts.generate.network import Network, make_network
 from sparseshield.posts.generate.spelling import Spelled
 from sparseshield.posts.generate.writing import PLATFORMS
+from sparseshield.times import DAY
 
 SCENE = 300 * 10**6
 _USERS = 1500

@@ -60,9 +60,13 @@ KIND_NAMES = {
     "mention": _names("mention mentions mentioned mt"),
 }
 KIND_OF_NAME = {name: kind for kind, names in KIND_NAMES.items() for name in names}
+OTHER_KINDS = "other kinds of interaction"
 REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
 # In a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
 NOT_DELETED = re.compile(r"(?i)0(\.0)?|f(alse)?|no?|-?|#?n/?a[nt]?|none|null|(0000-00-00|0001-01-01).*")
+PRIVATE_VISIBILITIES = ("private", "direct", "limited", "followers", "specified")
+RETWEET = r"(?s)^RT @\w+: (.+)"
+_MICROBLOG_WORDS = ("status", "tweet", "inreplytouser", "inreplytoaccount", "screenname")
 _INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language")
 
 
@@ -70,6 +74,16 @@ def check_roles(given: Mapping[str, str]) -> None:
     for role in given:
         if role not in USUAL_NAMES:
             raise InputError(f"{role!r} is not a role that a column can have; choose from {', '.join(USUAL_NAMES)}")
+
+
+def replies_pass_on(roles: Roles) -> bool:
+    """On a forum a reply shows its parent to new readers. On Twitter and Mastodon it does not.
+
+    >>> replies_pass_on({"reply_to": "parent_id"}), replies_pass_on({"reply_to": "in_reply_to_status_id"})
+    (True, False)
+    """
+    names = plain_name(roles.get("reply_to", "") + roles.get("reply_to_user", ""))
+    return not any(word in names for word in _MICROBLOG_WORDS)
 
 
 def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:

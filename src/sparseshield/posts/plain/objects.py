@@ -1,160 +1,236 @@
-"""Plain JSON objects as a forum writes them. Each is read by its own keys, whatever the others in its message use."""
+"""Plain events: JSON objects as a forum writes them, in a request or a file. Each is read by its own keys."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+import re
+from collections.abc import Mapping
+from hashlib import blake2b
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.posts.batch import REMOVALS, PostBatch
-from sparseshield.posts.log import FileLog, ReadLog
-from sparseshield.posts.plain.columns import KIND_OF_NAME, NOT_DELETED, REFERENCES, USUAL_NAMES, Roles, find_roles
-from sparseshield.posts.plain.table import decode_tables
+from sparseshield.posts.batch import INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
+from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
+from sparseshield.posts.plain.columns import (
+    KIND_OF_NAME,
+    NOT_DELETED,
+    OTHER_KINDS,
+    PRIVATE_VISIBILITIES,
+    REFERENCES,
+    RETWEET,
+    Roles,
+    replies_pass_on,
+)
+from sparseshield.posts.plain.object_dates import Dates, is_whole_day, usual_date
+from sparseshield.posts.plain.spelling import MOST_SPELLINGS, Event, Keys, Spelling, roles_of, spelling_of
+from sparseshield.posts.rows import NOT_PUBLIC, drain
 from sparseshield.tables import plain_name
-from sparseshield.tables.layout import Expected
-from sparseshield.tables.records import table_of
+from sparseshield.tables.cells import MISSING_VALUES
+from sparseshield.tables.tidying import PADDING
 
-Event = dict[str, Any]
-Keys = tuple[str, ...]
-
-_NAMES = {role: tuple(map(plain_name, names)) for role, names in USUAL_NAMES.items()}
-_TEXT_KEYS = frozenset(_NAMES["text"] + _NAMES["title"]) - {"post"}
-_KNOWN_KEYS = frozenset(name for names in _NAMES.values() for name in names) | {"linkid", "day"}
-_EXPECTED = Expected(_KNOWN_KEYS, _TEXT_KEYS, True, 1)
 _DELETIONS, _ACCOUNTS = {"delete", "deleted"}, {"account", "user"}  # as kinds
-_MOST_SHAPES, _MOST_TABLES, _MOST_KEYS, _LONGEST_KEY = 1000, 100, 200, 1000
+_DELETED_KINDS = {"post": "post", "topic": "post"} | {
+    name: kind if kind in ("repost", "like") else "post" for name, kind in KIND_OF_NAME.items()
+}
+_NO_LINK = frozenset(MISSING_VALUES) | {name.lower() for name in NOT_USERS}
 _REMEDY = "not a known event: a post needs author and text, and an interaction needs user, kind and post"
 _DELETION_REMEDY = 'a deletion gives the "id" of a post, repost or like, or an "account" alone'
-
-
-class Spelling:
-    """Which of an object's keys can play each role, best first."""
-
-    def __init__(self, keys: Keys) -> None:
-        names = {key: plain_name(key) for key in keys}
-        self.known = [key for key in keys if names[key] in _KNOWN_KEYS and len(key) <= _LONGEST_KEY]
-        self.texts = [key for key in self.known if names[key] in _TEXT_KEYS]
-        self.keys = {
-            role: [key for name in usual for key in self.known if names[key] == name] for role, usual in _NAMES.items()
-        }
-
-    def value(self, event: Event, role: str) -> Any:
-        return next((event[key] for key in self.keys[role] if key in event), None)
-
-
-@lru_cache(_MOST_SHAPES)  # across messages, since a forum may send one event in each
-def _roles_of_keys(keys: Keys, post_is_text: bool, name: str) -> Roles | None:
-    kinds = () if post_is_text else Spelling(keys).keys["kind"]
-    sample = {key: "like" if key in kinds else "x" for key in keys}
-    return find_roles(table_of({1: sample}, keys, name, _EXPECTED), {}) if keys else None
-
-
-@dataclass
-class Group:
-    """Objects whose keys mean the same, and so make one table."""
-
-    roles: Roles
-    events: dict[int, Event] = field(default_factory=dict)  # by line
-
-    def admits(self, roles: Roles) -> bool:
-        both = self.roles.keys() & roles.keys()
-        return (
-            ("author" in roles) == ("author" in self.roles)
-            and all(roles[role] == self.roles[role] for role in both)
-            and {roles[role] for role in roles.keys() - both}.isdisjoint(self.roles.values())
-            and {self.roles[role] for role in self.roles.keys() - both}.isdisjoint(roles.values())
-        )
+_SCHEMAS = [pl.Schema({**schema, PLACE: pl.Int64()}) for schema in (POSTS, INTERACTIONS, REMOVALS)]
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class Objects:
-    """Gathers one message's objects. A null counts as a missing key, and a nested object as its `id`."""
+    """Decodes one stream, like a `Decoder`. A null counts as a missing key, and a nested object as its `id`."""
 
-    def __init__(self, file: FileLog) -> None:
-        self._file = file
-        self._spelling = lru_cache(_MOST_SHAPES)(Spelling)
-        self._groups: list[Group] = []
-        self._roles: dict[tuple[Keys, bool], Roles | None] = {}
-        self._places: dict[tuple[tuple[Keys, bool], int], int] = {}
-        self._last_places: dict[str, int] = {}  # of each post
-        self._removals: list[tuple[str | None, str | None, None]] = []
+    def __init__(self, name: str, log: ReadLog, *, text: bool = True, columns: Mapping[str, str] | None = None) -> None:
+        self.file = FileLog(name, PLAIN_EVENTS)
+        log.files.append(self.file)
+        self.line_count = 0
+        self._log, self._keeps_text = log, text
+        self._columns = tuple((columns or {}).items())
+        self._dates = Dates(name)
+        self._shapes: set[Keys] = set()
+        self._posts: list[Any] = []  # flat, as in `Rows`
+        self._interactions: list[Any] = []
+        self._removals: list[Any] = []
 
-    def add(self, line: int, given: Event) -> None:
-        spelling = self._spelling(tuple(given))
+    @property
+    def pending_count(self) -> int:
+        return sum(len(rows) // len(schema) for rows, schema in zip(self._lists, _SCHEMAS, strict=True))
+
+    @property
+    def _lists(self) -> tuple[list[Any], ...]:
+        return self._posts, self._interactions, self._removals
+
+    def feed(self, lines: bytes) -> None:
+        """Decode whole lines. The last needs no line end."""
+        for line in lines.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\n").split(b"\n") if lines else ():
+            self.line_count += 1
+            if line.startswith(GENERATED_MARK):
+                self._log.generated = True
+            elif line.strip():
+                try:
+                    event = _decode_object(line)
+                except (ValueError, msgspec.DecodeError, RecursionError):
+                    cause: str | None = "each line must be one JSON object, in UTF-8"
+                else:
+                    cause = self._add(event)
+                if cause:
+                    self.file.skip(self.line_count, cause)
+                else:
+                    self.file.events += 1
+
+    def skip(self, cause: str) -> None:
+        """Count a line that could not be fed."""
+        self.line_count += 1
+        self.file.skip(self.line_count, cause)
+
+    def take(self) -> PostBatch:
+        """What was decoded since the last call."""
+        self._dates.settle(self._lists)
+        frames = [drain(rows, schema.names(), schema) for rows, schema in zip(self._lists, _SCHEMAS, strict=True)]
+        return PostBatch(*frames)  # type: ignore[arg-type]
+
+    def _add(self, given: Event) -> str | None:
+        """Returns the cause if it is no event."""
+        spelling = spelling_of(tuple(given), self._columns)
         event = {
             key: value.get("id", value) if type(value) is dict and key not in spelling.texts else value
             for key in spelling.known
             if (value := given[key]) is not None
         }
         kinds = {str(event[key]).strip().lower() for key in spelling.keys["kind"] if key in event}
-        is_act = not KIND_OF_NAME.keys().isdisjoint(kinds)
         deleted = spelling.value(event, "deleted")
-        is_deleted = deleted is not None and not NOT_DELETED.fullmatch(str(deleted).strip())
-        if (is_deleted or kinds & _DELETIONS) and self._remove(event, spelling, kinds):
-            return
-        post = spelling.value(event, "post")
-        if not event.keys() & spelling.texts and (post is None or not is_act):  # a post may have no words
-            event |= dict.fromkeys(spelling.texts[:1])
-        shape = tuple(event), not is_act and " " in str(post)
-        roles = self._roles_of(shape)
-        if kinds & _DELETIONS or (is_deleted and "deleted" not in (roles or ())):
-            self._file.skip(line, _DELETION_REMEDY)
-        elif not roles:
-            self._file.skip(line, _REMEDY)
+        if kinds & _DELETIONS or (deleted is not None and not NOT_DELETED.fullmatch(str(deleted).strip())):
+            return self._add_deletion(event, spelling, kinds)
+        roles = self._roles(event, spelling, kinds)
+        if not roles:
+            return _REMEDY
+        user = _name(event.get(roles["author" if "author" in roles else "target"]))
+        if user is None:
+            return "no author" if "author" in roles else "no target"
+        if user in NOT_USERS:
+            self._log.ignored[BY_NOBODY] += 1
+        elif "author" in roles:
+            self._add_post({role: event.get(key) for role, key in roles.items()}, user, roles, event, spelling)
         else:
-            post = str(event[roles["id"]]) if "author" in roles and "id" in roles else None
-            place = self._place(shape, roles, self._last_places.get(post, 0) if post else 0)
-            self._groups[place].events[line] = event
-            if post:
-                self._last_places[post] = place
+            self._add_interaction({role: event.get(key) for role, key in roles.items()}, user, roles, event, spelling)
+        return None
 
-    def batches(self, log: ReadLog) -> Iterator[PostBatch]:
-        name = self._file.name
-        self._file.events += len(self._removals)
-        yield PostBatch(removals=pl.DataFrame(self._removals, REMOVALS, orient="row"))
-        for group in self._groups:
-            keys = {key: None for event in group.events.values() for key in event}
-            if len(keys) > _MOST_KEYS:
-                raise InputError(f"the events use more than {_MOST_KEYS} different keys", file=name)
-            yield from decode_tables(group.roles, [table_of(group.events, keys, name, _EXPECTED)], name, log, text=True)
+    def _roles(self, event: Event, spelling: Spelling, kinds: set[str]) -> Roles | None:
+        is_act = not KIND_OF_NAME.keys().isdisjoint(kinds)
+        post = spelling.value(event, "post")
+        keys = tuple(event)
+        if event.keys().isdisjoint(spelling.texts) and (post is None or not is_act):  # a post may have no words
+            keys += tuple(spelling.texts[:1])
+        self._shapes.add(keys)
+        if len(self._shapes) > MOST_SPELLINGS:
+            raise InputError(f"the events spell their keys in more than {MOST_SPELLINGS:,} ways", file=self.file.name)
+        try:
+            return roles_of(keys, not is_act and " " in str(post), self._columns)
+        except InputError as error:
+            raise InputError(error.cause, file=self.file.name, line=self.line_count) from None
 
-    def _remove(self, event: Event, spelling: Spelling, kinds: set[str]) -> bool:
-        """False if it does not say what goes. The `post_id` of an undone like is not the like's own."""
+    def _add_post(self, cells: Event, author: str, roles: Roles, event: Event, spelling: Spelling) -> None:
+        place = self.line_count
+        post = _name(cells.get("id")) or _made_up_id(cells)
+        time = self._date(roles.get("time"), event, spelling)
+        edited = self._date(roles.get("edited"), event, spelling)
+        if "visibility" in cells and str(cells["visibility"]).strip().lower() in PRIVATE_VISIBILITIES:
+            self._log.ignored[NOT_PUBLIC] += 1
+            self._removals += (post, None, edited, PRIVATE, author, place)
+            return
+        language = _name(cells.get("language"))
+        parts = [_text(cells[role]) for role in ("title", "text") if cells.get(role) is not None]
+        text = "\n".join(filter(None, parts)) if parts and self._keeps_text else None
+        links = {}
+        for kind, role in REFERENCES.items():
+            link = _link(cells.get(f"{role}_user")), _link(cells.get(role))
+            if link != (None, None):
+                links[kind] = link
+        if "repost" in links:
+            source, original = links["repost"]
+            self._interactions += (post, "repost", source, author, original, None, True, time, language, place)
+            if source and original and (copy := re.match(RETWEET, text or "")):  # it may be cut, so it has no place
+                self._posts += (original, source, None, None, copy[1], language, None, None)
+            return
+        self._posts += (post, author, time, edited, text, language, None, place)
+        for kind, (source, parent) in links.items():
+            passes_on = kind == "quote" or replies_pass_on(roles)
+            self._interactions += (post, kind, source, author, parent, None, passes_on, time, language, place)
+
+    def _add_interaction(self, cells: Event, user: str, roles: Roles, event: Event, spelling: Spelling) -> None:
+        kind = KIND_OF_NAME.get(str(cells.get("kind", "repost")).strip().lower())
+        if kind is None:
+            self._log.ignored[OTHER_KINDS] += 1
+            return
+        source, post, via = (_link(cells.get(role)) for role in ("source", "post", "via"))
+        time = self._date(roles.get("time"), event, spelling)
+        name = _name(cells.get("id"))
+        if name is None and (post or time is not None):  # without either, events that look alike may be separate
+            name = _made_up_id(cells)
+        passes_on = kind in ("repost", "quote", "reply")
+        language = _name(cells.get("language"))
+        self._interactions += (name, kind, source, user, post, via, passes_on, time, language, self.line_count)
+
+    def _add_deletion(self, event: Event, spelling: Spelling, kinds: set[str]) -> str | None:
         keys = spelling.keys
-        links = [key for role in REFERENCES.values() for key in keys[role]]
-        own = keys["id"] + (keys["post"] if kinds & _DELETIONS else [])
-        if (kinds & KIND_OF_NAME.keys() or event.keys() & links) and not event.keys() & spelling.texts:
+        has_text = not event.keys().isdisjoint(spelling.texts)
+        has_link = not event.keys().isdisjoint(spelling.links)
+        rest = list(event.keys() - {*keys["deleted"], *keys["time"], *keys["kind"]})
+        # The whole row of a deleted post or like has the time of its making, which says nothing about the deletion.
+        dated_by = keys["deleted"] + (keys["time"] if len(rest) == 1 else [])
+        dates = [usual_date(event[key]) for key in dated_by if key in event and not is_whole_day(event[key])]
+        time = next((date for date in dates if date is not None), None)
+
+        is_account = kinds <= _DELETIONS | _ACCOUNTS and len(rest) == 1 and rest[0] in spelling.accounts
+        own = rest if is_account else keys["id"] + (keys["post"] if kinds & _DELETIONS else [])
+        if (kinds & KIND_OF_NAME.keys() or has_link) and not has_text:  # an undone like's `post_id` is not its own
             own = [key for key in own if key not in keys["post"]]
-        rest = event.keys() - {*keys["deleted"], *keys["time"], *keys["kind"]}
-        if is_account := kinds <= _DELETIONS | _ACCOUNTS and [*map(plain_name, rest)] in (["account"], ["accountid"]):
-            own = [*rest]
-        name = next((event[key] for key in own if key in event), None)
-        if type(name) not in (str, int):
-            return False
-        name = str(name).strip()
-        self._removals.append((None, name, None) if is_account or kinds & _ACCOUNTS else (name, None, None))
-        return True
+        name = _name(next((event[key] for key in own if key in event), None))
+        if name is None:
+            roles = self._roles(event, spelling, kinds) if has_text else None
+            if not roles:
+                return _DELETION_REMEDY
+            name = _made_up_id({role: event.get(key) for role, key in roles.items()})
+        if is_account or kinds & _ACCOUNTS:
+            self._removals += (None, name, time, None, None, self.line_count)
+            return None
+        kind = next((_DELETED_KINDS[kind] for kind in sorted(kinds) if kind in _DELETED_KINDS), None)
+        if spelling.value(event, "repost_of") is not None:
+            kind = "repost"
+        elif kind is None and (has_text or has_link or any(plain_name(key) == "postid" for key in own[:1])):
+            kind = "post"
+        author = _name(next((event[key] for key in spelling.authors if key in event), None))
+        self._removals += (name, None, time, kind, author, self.line_count)
+        return None
 
-    def _roles_of(self, shape: tuple[Keys, bool]) -> Roles | None:
-        if shape not in self._roles:
-            self._check(len(self._roles), _MOST_SHAPES)
-            self._roles[shape] = _roles_of_keys(*shape, self._file.name)
-        return self._roles[shape]
+    def _date(self, key: str | None, event: Event, spelling: Spelling) -> object:
+        if key is None:
+            return None
+        day = next((event[other] for other in spelling.days if other != key and other in event), None)
+        return self._dates.read(event[key], day, key, self.line_count)
 
-    def _place(self, shape: tuple[Keys, bool], roles: Roles, first: int) -> int:
-        """A group from the `first` on, so that an edit stays after its post."""
-        if (shape, first) not in self._places:
-            groups = self._groups
-            place = next((at for at in range(first, len(groups)) if groups[at].admits(roles)), len(groups))
-            if place == len(groups):
-                self._check(place, _MOST_TABLES)
-                groups.append(Group({}))
-            groups[place].roles |= roles
-            self._places[shape, first] = place
-        return self._places[shape, first]
 
-    def _check(self, count: int, most: int) -> None:
-        if count >= most:
-            cause = f"the events spell their keys in more than {most:,} ways; send fewer at once"
-            raise InputError(cause, file=self._file.name)
+def _name(value: object) -> str | None:
+    """An id as text. Some senders write every number as a float."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return (str(value).strip(PADDING) or None) if type(value) in (str, int, float) else None
+
+
+def _link(value: object) -> str | None:
+    name = _name(value)
+    return None if name is None or name.lower() in _NO_LINK else name
+
+
+def _text(value: object) -> str:
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return "" if text in REMOVED_TEXTS or not text.strip(PADDING) else text
+
+
+def _made_up_id(cells: Event) -> str:
+    """The same for the same event in any message, so that it counts once."""
+    content = sorted((role, str(value)) for role, value in cells.items() if role != "deleted")
+    return f"row-{blake2b(msgspec.json.encode(content), digest_size=8).hexdigest()}"

@@ -1,28 +1,32 @@
-"""Plain tables of posts or of interactions: CSV, TSV, xlsx, Parquet or JSON lines."""
+"""Plain tables of posts or of interactions: CSV, TSV, xlsx or Parquet."""
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 
 import polars as pl
 
 from sparseshield.errors import InputError
 from sparseshield.inputs import HEAD_BYTES, Input
-from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
-from sparseshield.posts.formats.reddit import NOT_USERS, UNKNOWN_TEXTS
+from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
 from sparseshield.posts.plain.columns import (
     KIND_OF_NAME,
     NOT_DELETED,
+    OTHER_KINDS,
+    PRIVATE_VISIBILITIES,
     REFERENCES,
+    RETWEET,
     USUAL_NAMES,
     Roles,
-    check_roles,
     find_roles,
+    replies_pass_on,
 )
-from sparseshield.posts.rows import conform, primary_languages
+from sparseshield.posts.rows import NOT_PUBLIC, conform, primary_languages
 from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
 from sparseshield.tables.cells import blanked, without_missing
 from sparseshield.tables.constants import constant, empty_frame
@@ -30,8 +34,6 @@ from sparseshield.tables.constants import constant, empty_frame
 _TEXT_ROLES = ("text", "title")
 _LINK_ROLES = ("source", "post", "via", *REFERENCES.values(), *(f"{role}_user" for role in REFERENCES.values()))
 _NOT_USERS = list(NOT_USERS)
-_PRIVATE = ("private", "direct", "limited", "followers", "specified")
-_RETWEET = r"(?s)^RT @\w+: (.+)"
 _BINARY = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _REMEDY = "not a known archive, nor a table of posts (author and text) or of interactions (source, target and kind)"
 
@@ -70,33 +72,26 @@ def holds_posts(source: Input, columns: Mapping[str, str]) -> bool:
 def read_post_table(
     source: Input, advance: Callable[[float], None], log: ReadLog, *, text: bool, columns: Mapping[str, str]
 ) -> Iterator[PostBatch]:
-    yield from decode_tables(*_open(source, columns, advance), source.name, log, text=text)
-
-
-def decode_tables(roles: Roles, tables: Iterable[Table], name: str, log: ReadLog, *, text: bool) -> Iterator[PostBatch]:
+    roles, tables = _open(source, columns, advance)
     of_posts = "author" in roles
-    file = FileLog(name, TABLE_OF_POSTS if of_posts else "table of interactions")
+    file = FileLog(source.name, TABLE_OF_POSTS if of_posts else "table of interactions")
     log.files.append(file)
     for table in tables:
         file.events += table.frame.height
-        rows = _by_role(_complete_rows(table, roles, file), roles)
-        ignored = {
-            "posts by deleted accounts or AutoModerator": pl.col("author" if of_posts else "target").is_in(_NOT_USERS)
-        }
-        if "visibility" in roles:
-            ignored["private and direct posts"] = pl.col.visibility.str.to_lowercase().is_in(_PRIVATE)
-        for cause, is_ignored in ignored.items():
-            kept = rows.remove(is_ignored)
-            log.ignored[cause] += rows.height - kept.height
-            rows = kept
-        yield _from_posts(rows, table, text=text) if of_posts else _from_interactions(rows, log)
+        every_row = _by_role(_complete_rows(table, roles, file), roles)
+        rows = every_row.remove(pl.col("author" if of_posts else "target").is_in(_NOT_USERS))
+        log.ignored[BY_NOBODY] += every_row.height - rows.height
+        if of_posts:
+            batch = _from_posts(rows, table, replies_pass_on(roles), log)
+            yield batch if text else replace(batch, posts=batch.posts.with_columns(text=pl.lit(None, pl.String)))
+        else:
+            yield _from_interactions(rows, log)
     file.warn()
 
 
 def _open(
     source: Input, columns: Mapping[str, str], advance: Callable[[float], None] | None
 ) -> tuple[Roles, Iterator[Table]]:
-    check_roles(columns)
     names = [*chain.from_iterable(USUAL_NAMES.values()), *columns.values()]
     texts = [name for role in _TEXT_ROLES for name in ([columns[role]] if role in columns else USUAL_NAMES[role])]
     tables = read_table_batches(source, names=names, text=[name for name in texts if name != "post"], advance=advance)
@@ -155,17 +150,20 @@ def _made_up_id(*parts: str) -> pl.Expr:
     return pl.format("row-{}", pl.struct(parts).hash())
 
 
-def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
-    """Columns that are all null are passed over, since each query costs a single live event a millisecond."""
+def _from_posts(rows: pl.DataFrame, table: Table, replies_pass: bool, log: ReadLog) -> PostBatch:
     post = pl.col("id")
     if rows["id"].has_nulls():
         post = post.fill_null(_made_up_id("author", "time", *_TEXT_ROLES, *_LINK_ROLES))
     has_reddit_parents = table.find(["link_id"]) or rows["reply_to"].str.contains("^t[13]_").any()
     if prefix := "t1_" if has_reddit_parents else "t3_" if table.find(["selftext"]) else None:
         post = pl.when(post.str.contains("_")).then(post).otherwise(prefix + post)  # as Reddit's parents are named
-    parts = [pl.when(~pl.col(role).is_in(list(UNKNOWN_TEXTS))).then(role) for role in reversed(_TEXT_ROLES)]
-    whole_text = pl.concat_str(parts, separator="\n", ignore_nulls=True).replace("", None)
+    parts = [pl.when(~pl.col(role).is_in(list(REMOVED_TEXTS))).then(role) for role in reversed(_TEXT_ROLES)]
+    whole_text = pl.concat_str(parts, separator="\n", ignore_nulls=True)
     rows = rows.with_columns(id=post, text=whole_text, target="author")
+    is_private = pl.col.visibility.str.to_lowercase().is_in(PRIVATE_VISIBILITIES)
+    private = rows.filter(is_private).select("id", "author", time="edited", kind=pl.lit(PRIVATE))
+    log.ignored[NOT_PUBLIC] += private.height
+    rows = rows.remove(is_private)
 
     links = {
         kind: pl.col(role).is_not_null() | pl.col(f"{role}_user").is_not_null() for kind, role in REFERENCES.items()
@@ -174,40 +172,39 @@ def _from_posts(rows: pl.DataFrame, table: Table, *, text: bool) -> PostBatch:
         _as_interactions(
             rows.filter(links[kind], ~links["repost"] | (kind == "repost")).with_columns(
                 kind=pl.lit(kind), source=f"{role}_user", post=role
-            )
+            ),
+            replies_pass,
         )
         for kind, role in REFERENCES.items()
         if rows[role].count() or rows[f"{role}_user"].count()
     ]
-    posts, removals = conform(rows, POSTS), empty_frame(REMOVALS)
+    posts, removals = conform(rows, POSTS), conform(private, REMOVALS)
     if rows["repost_of"].count() or rows["repost_of_user"].count():
         posts = pl.concat([conform(rows.filter(~links["repost"]), POSTS), _retweeted(rows)])
     if rows["deleted"].count():
         is_kept = pl.col.deleted.str.strip_chars().str.contains(f"^(?:{NOT_DELETED.pattern})$")
-        removals = conform(rows.filter(~is_kept), REMOVALS)
-    if not text:
-        posts = posts.with_columns(text=pl.lit(None, pl.String))
+        kind = pl.when(links["repost"]).then(pl.lit("repost")).otherwise(pl.lit("post"))
+        removals = pl.concat([removals, conform(rows.filter(~is_kept).select("id", "author", kind=kind), REMOVALS)])
     return PostBatch(posts, pl.concat(interactions or [empty_frame(INTERACTIONS)]), removals)
 
 
 def _retweeted(rows: pl.DataFrame) -> pl.DataFrame:
     """The originals that retweets spell out. An export often holds no other copy of them."""
     copies = rows.filter(pl.col.repost_of.is_not_null(), pl.col.repost_of_user.is_not_null())
-    copies = copies.select("language", id="repost_of", author="repost_of_user", text=pl.col.text.str.extract(_RETWEET))
+    copies = copies.select("language", id="repost_of", author="repost_of_user", text=pl.col.text.str.extract(RETWEET))
     return conform(copies.drop_nulls("text"), POSTS)
 
 
 def _from_interactions(rows: pl.DataFrame, log: ReadLog) -> PostBatch:
     kind = pl.col.kind.fill_null("repost").str.to_lowercase().replace_strict(KIND_OF_NAME, default=None)
     rows = rows.with_columns(kind=kind)
-    log.ignored["other kinds of interaction"] += rows["kind"].null_count()
+    log.ignored[OTHER_KINDS] += rows["kind"].null_count()
     # Rows with neither a time nor a post may look alike and still be separate events.
     can_repeat = pl.col.time.is_not_null() | pl.col.post.is_not_null()
     event = pl.col.id.fill_null(pl.when(can_repeat).then(_made_up_id("kind", "source", "target", "post", "time")))
-    return PostBatch(interactions=_as_interactions(rows.with_columns(id=event).drop_nulls("kind")))
+    return PostBatch(interactions=_as_interactions(rows.with_columns(id=event).drop_nulls("kind"), True))
 
 
-def _as_interactions(rows: pl.DataFrame) -> pl.DataFrame:
-    # Null for a reply: `merge` takes an archive without any repost for a forum.
-    passes_on = pl.when(pl.col.kind != "reply").then(pl.col.kind.is_in(["repost", "quote"]))
+def _as_interactions(rows: pl.DataFrame, replies_pass: bool) -> pl.DataFrame:
+    passes_on = pl.col.kind.is_in(["repost", "quote", "reply"] if replies_pass else ["repost", "quote"])
     return conform(rows.with_columns(pl.col.kind.cast(INTERACTIONS["kind"]), passes_on=passes_on), INTERACTIONS)

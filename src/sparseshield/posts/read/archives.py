@@ -14,16 +14,19 @@ from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local
 from sparseshield.inputs import Input, Location, find_inputs
-from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.batch import PostBatch, placed_after
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.merging import merge
+from sparseshield.posts.plain.columns import check_roles
 from sparseshield.posts.plain.table import NotPostsError, holds_posts
 from sparseshield.posts.read.piece_reader import Reading, Tally, Treatment
 from sparseshield.posts.read.piece_supply import Supply
 from sparseshield.posts.read.pieces import Piece, pieces_of
-from sparseshield.posts.read.recognition import holds_events
+from sparseshield.posts.read.recognition import holds_events, holds_objects
 
 Paths = Location | Iterable[Location]
+
+_MOST_LINES = 1 << 40  # in one file
 
 
 def is_archive(path: Paths, *, columns: Mapping[str, str] | None = None) -> bool:
@@ -31,7 +34,12 @@ def is_archive(path: Paths, *, columns: Mapping[str, str] | None = None) -> bool
 
     Standard input can be looked at only through the `inputs.Input` that will then be read.
     """
-    return any(holds_events(source) or holds_posts(source, columns or {}) for source in find_inputs(path))
+    columns = columns or {}
+    check_roles(columns)
+    return any(
+        holds_events(source) or holds_objects(source.head(), columns) or holds_posts(source, columns)
+        for source in find_inputs(path)
+    )
 
 
 def read_batches(
@@ -52,6 +60,7 @@ def read_batches(
     `treatment`; the batches are the same with any, and in the same order.
     """
     log = log or ReadLog()
+    check_roles(columns or {})
     locations = [paths] if isinstance(paths, str | os.PathLike | Input) else list(paths)
     sources = find_inputs(locations)
     if not sources:
@@ -63,9 +72,10 @@ def read_batches(
     total = None if None in sizes else sum(size or 0 for size in sizes)
     with progress.task("Reading", total) as advance, ExitStack() as stack:
         supply = Supply(list(chain(*pieces)), reading, executor or Local(1), checkpoints, advance, stack)
-        for source, own_pieces in zip(sources, pieces, strict=True):
+        for number, (source, own_pieces) in enumerate(zip(sources, pieces, strict=True)):
             try:
-                yield from _read_file(own_pieces, supply, log)
+                for batch in _read_file(own_pieces, supply, log):
+                    yield placed_after(batch, number * _MOST_LINES)
             except NotPostsError as error:  # a folder or zip file often holds notes beside its data
                 strays += 1
                 if source.name in named or strays == len(sources):
@@ -89,14 +99,16 @@ def read_archive(
 
     With `compact`, post ids are hashes and users are categories: see `PostBatch.compacted`.
     """
-    treatment = _Compacting() if compact else None
+    treatment = Compacting() if compact else None
     batches = read_batches(
         paths, log=log, text=text, columns=columns, treatment=treatment, executor=executor, checkpoints=checkpoints
     )
     return merge(batches, log=log, keep_removed=keep_removed)
 
 
-class _Compacting:
+class Compacting:
+    """A treatment that keeps only what a graph needs."""
+
     identity, is_light = "compact", True
 
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:

@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.formats import all_formats
 from sparseshield.posts.formats.base import Format, Shape, Sieve
-from sparseshield.posts.log import FileLog, ReadLog
+from sparseshield.posts.log import GENERATED_MARK, FileLog, ReadLog
 from sparseshield.posts.rows import Rows
 
-GENERATED_MARK = b'{"sparseshield":"generated"'
 _BULK_LINES, _BULK_BLOCK_LINES = 100_000, 50  # a sieve pays only on long streams that come in large blocks
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _DAMAGE = (ValueError, msgspec.DecodeError, RecursionError)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.events.timeline import with_digests
 from sparseshield.posts.log import FileLog, ReadLog
+from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.plain.table import NotPostsError, read_post_table
 from sparseshield.posts.read.decoder import Decoder
 from sparseshield.posts.read.framing import MAX_LINE_BYTES, is_nested, json_lines
 from sparseshield.posts.read.pieces import Piece
-from sparseshield.posts.read.recognition import holds_events
+from sparseshield.posts.read.recognition import holds_events, holds_objects
 
 _BULK_BYTES = 50 << 20
 _BATCH_ROWS = 1 << 16
@@ -56,37 +58,49 @@ class Reading:
 
     def start(self, threads: int) -> Callable[[Piece, Tally, Advance], Iterator[PostBatch]]:
         """The function fills in the tally as its batches end."""
-        treat = self.treatment(threads) if self.treatment else lambda batch: batch
-        return lambda piece, tally, advance: map(treat, self._batches(piece, tally, advance))
+        if not self.treatment:
+            return self._batches
+        treat = self.treatment(threads)
+
+        def treated(piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
+            for batch in self._batches(piece, tally, advance):
+                yield treat(with_digests(batch))  # a treatment may drop the text
+
+        return treated
 
     def _batches(self, piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
         log = ReadLog()
         try:
             if piece.span or holds_events(piece.source):
-                yield from self._events(piece, tally, advance, log)
+                is_bulk = (piece.source.size or 0) >= _BULK_BYTES
+                decoder = Decoder(piece.source.name, log=log, text=self.text, bulk=is_bulk, details=self.details)
+                yield from _events(decoder, piece, tally, advance)
+                tally.formats = [format.name for format in decoder.formats]
+            elif holds_objects(piece.source.head(), self.columns):
+                objects = Objects(piece.source.name, log, text=self.text, columns=self.columns)
+                yield from _events(objects, piece, tally, advance)
             else:
                 yield from read_post_table(piece.source, advance, log, text=self.text, columns=self.columns)
         except NotPostsError as error:
             tally.stray = error.cause, error.line
         tally.file, tally.ignored, tally.generated = next(iter(log.files), None), dict(log.ignored), log.generated
 
-    def _events(self, piece: Piece, tally: Tally, advance: Advance, log: ReadLog) -> Iterator[PostBatch]:
-        is_bulk = (piece.source.size or 0) >= _BULK_BYTES
-        decoder = Decoder(piece.source.name, log=log, text=self.text, bulk=is_bulk, details=self.details)
-        pending_bytes = 0
-        with piece.open(advance) as (stream, head):
-            if is_nested(head):
-                decoder.file.unit = "item"
-            if piece.span and piece.span.start:
-                decoder.rehearse(head[: head.rfind(b"\n") + 1])
-            for lines in json_lines(stream, head):
-                if lines is None:
-                    decoder.skip(f"longer than the limit of {MAX_LINE_BYTES >> 20} MB")
-                    continue
-                decoder.feed(lines)
-                pending_bytes += len(lines)
-                if decoder.pending_count >= _BATCH_ROWS or pending_bytes >= _BATCH_BYTES:
-                    pending_bytes = 0
-                    yield decoder.take()
-        tally.formats, tally.line_count = [format.name for format in decoder.formats], decoder.line_count
-        yield decoder.take()
+
+def _events(decoder: Decoder | Objects, piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
+    pending_bytes = 0
+    with piece.open(advance) as (stream, head):
+        if is_nested(head):
+            decoder.file.unit = "item"
+        if isinstance(decoder, Decoder) and piece.span and piece.span.start:
+            decoder.rehearse(head[: head.rfind(b"\n") + 1])
+        for lines in json_lines(stream, head):
+            if lines is None:
+                decoder.skip(f"longer than the limit of {MAX_LINE_BYTES >> 20} MB")
+                continue
+            decoder.feed(lines)
+            pending_bytes += len(lines)
+            if decoder.pending_count >= _BATCH_ROWS or pending_bytes >= _BATCH_BYTES:
+                pending_bytes = 0
+                yield decoder.take()
+    tally.line_count = decoder.line_count
+    yield decoder.take()

@@ -1,14 +1,12 @@
 """What a smaller budget would have saved, from the recorded gain of each pick."""
 
-from itertools import chain
 from sqlite3 import Connection
 from typing import NamedTuple
 
 import numpy as np
 
 from sparseshield.graph.network import Floats
-from sparseshield.ledger import records
-from sparseshield.service.dashboard.queue import LISTS
+from sparseshield.ledger import views
 
 MOST_PLANS = 300
 _LADDER = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 500, 1000, 10_000)
@@ -34,13 +32,13 @@ class Curve(NamedTuple):
 
 def recent_curve(db: Connection) -> Curve:
     """A plan's first picks are a plan too, since each gain was estimated with only the picks before it in place."""
-    latest = records.find(db, f"{LISTS['shielded'].condition} ORDER BY expires_at DESC LIMIT {MOST_PLANS}")
-    plans = [record.plan for record in latest if record.plan and not record.plan.shielded_sources]
+    latest = views.latest_shielded(db, MOST_PLANS)
+    plans = [case.plan for case in latest if case.plan and not case.plan.shielded_sources]
     saved, feeds = np.zeros((2, 1 + max((plan.budget for plan in plans), default=0)))
     for plan in plans:
-        gains = list(chain.from_iterable(added.gains for added in plan.decision.rounds))
+        gains = plan.gains
         saved[1 : 1 + len(gains)] += gains
         feeds[1 : 1 + len(gains)] += 1
-    reach = sum(plan.decision.estimate.reach_without_plan for plan in plans if plan.decision.estimate)
+    reach = sum(plan.estimate.reach_without_plan for plan in plans if plan.estimate)
     full_count = sum(plan.spent >= plan.budget for plan in plans)
     return Curve(len(plans), full_count, len(latest) - len(plans), reach, saved.cumsum(), feeds.cumsum())

@@ -3,13 +3,13 @@
 import time
 from typing import Any, NamedTuple
 
-from sparseshield.graph.history import to_text
+from sparseshield.ledger import chunks, views
 from sparseshield.service.core import Service
-from sparseshield.service.dashboard import queue
 from sparseshield.service.dashboard.cache import Kept
 from sparseshield.service.dashboard.pulse import Pulse, sparkline
 from sparseshield.service.dashboard.wrong_flags import FEWEST_FLAGS, wrong_flags
 from sparseshield.service.metrics import readings
+from sparseshield.times import SECOND, to_text
 
 
 class GraphFacts(NamedTuple):
@@ -18,15 +18,14 @@ class GraphFacts(NamedTuple):
     events: int
     span: tuple[str | None, ...]  # the dates of the first and the last event
     seconds: float  # between them
-    age: float
     probability: str
 
 
 class Overview:
     def __init__(self, service: Service) -> None:
         self._service, self.pulse = service, Pulse(service.metrics)
-        self._decision_count = Kept(lambda: self._total("count(*) FROM decisions"))
-        self._event_count = Kept(lambda: self._total("total(row_count) FROM chunks"))
+        self._decision_count = Kept(lambda: views.decision_count(service.database.reader))
+        self._event_count = Kept(lambda: chunks.event_count(service.database.reader))
 
     def facts(self) -> dict[str, Any]:
         service, metrics, db = self._service, self._service.metrics, self._service.database.reader
@@ -45,8 +44,8 @@ class Overview:
             "flagged": flagged,
             "reranks": reranks,
             "demotions": demotions,
-            "to_review": queue.count(db, "review"),
-            "backlog": service.planner.backlog,
+            "to_review": views.count(db, "review", service.clock()),
+            "backlog": service.backlog,
             "planned": int(sum(first_plans.values())),
             "fell_back": int(first_plans.get("fallback", 0)),
             "detector": service.detector,
@@ -61,12 +60,10 @@ class Overview:
         }
 
     def _graph(self) -> GraphFacts | None:
-        influence = self._service.influence
-        if not (snapshot := influence.snapshot):
+        if not self._service.ready.is_set():
             return None
-        first, last = snapshot.span or (0, 0)
-        sizes, dates = (len(snapshot.ids), snapshot.edge_count, snapshot.event_count), map(to_text, snapshot.span or ())
-        return GraphFacts(*sizes, tuple(dates), (last - first) / 1e6, influence.age, snapshot.probability)
-
-    def _total(self, query: str) -> int:
-        return int(self._service.database.reader.execute(f"SELECT {query}").fetchall()[0][0])
+        community = self._service.driver.community
+        graph, span = community.graph, community.graph.span
+        seconds = (span[1] - span[0]) / SECOND if span else 0
+        dates = tuple(map(to_text, span or ()))
+        return GraphFacts(graph.user_count, graph.edge_count, len(community.registry), dates, seconds, graph.model)

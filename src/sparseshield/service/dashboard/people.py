@@ -1,13 +1,12 @@
 """Lists of users: who is shielded most, and who is ranked as risky."""
 
-import time
-from sqlite3 import Connection
 from typing import Any
 
 import polars as pl
 
-from sparseshield.ledger import erasure, shields
-from sparseshield.ledger.database import LISTED, Database, column, listed
+from sparseshield.growing import MISSING
+from sparseshield.ledger import views
+from sparseshield.service.core import Service
 from sparseshield.service.dashboard.cache import Kept
 
 PAGE = 50
@@ -16,21 +15,21 @@ PAGE = 50
 class MostShielded:
     """Who leads is found now and then. Their counts are always today's, so an erased user leaves the list at once."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._leaders = Kept(lambda: [user for user, _ in shields.most_shielded(database.reader, PAGE)])
+    def __init__(self, service: Service) -> None:
+        self._database, self._clock = service.database, service.clock
+        self._leaders = Kept(lambda: [user for user, _ in self._counts(None)])
 
     def counts(self) -> list[tuple[str, int]] | None:
-        if (leaders := self._leaders.get()) is None:
-            return None
-        rows = f"SELECT user, count(*) AS times FROM shields WHERE user IN {LISTED} AND shielded_at > ? GROUP BY user"
-        since = time.time() - shields.DAY
-        counts = column(self._database.reader, "json_array(user, times)", f"({rows})", listed(leaders), since)
-        return sorted(counts, key=lambda row: (-row[1], row[0]))
+        leaders = self._leaders.get()
+        return None if leaders is None else self._counts(leaders)
+
+    def _counts(self, among: list[str] | None) -> list[tuple[str, int]]:
+        return views.most_shielded(self._database.reader, PAGE, self._clock(), among)
 
 
-def risky(db: Connection, risk: pl.DataFrame, start: int) -> list[dict[str, Any]]:
+def risky(service: Service, risk: pl.DataFrame, start: int) -> list[dict[str, Any]]:
     """A page of the table, without accounts that have been erased since it was made."""
     rows = risk.slice(start, PAGE).with_row_index("rank", start + 1)
-    erased = erasure.deletion_times(db, rows["user"], of_accounts=True)
-    return [row for row in rows.to_dicts() if row["user"] not in erased]
+    with service.driver.remembering() as community:
+        erasures = community.registry.erased_until(community.keys(rows["user"].to_list(), "account"))
+    return rows.filter(erasures == MISSING).to_dicts()

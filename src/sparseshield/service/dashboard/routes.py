@@ -1,22 +1,21 @@
 """The page, and the views that its script fetches. They are no interface for programs, so OpenAPI leaves them out."""
 
 import asyncio
-import math
-import time
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from sparseshield.engine.figures import draw_decision
-from sparseshield.ledger import verdicts
-from sparseshield.ledger.database import fact
-from sparseshield.ledger.records import wall_text
+from sparseshield.ledger import views as queue
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.sql import fact
 from sparseshield.service.core import Service
-from sparseshield.service.dashboard import budgets, people, queue, reference
+from sparseshield.service.dashboard import budgets, people, reference
 from sparseshield.service.dashboard.budget_chart import draw_budgets
 from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
 from sparseshield.service.dashboard.overview import Overview
@@ -25,7 +24,8 @@ from sparseshield.service.dashboard.shell import fragment, page, render
 from sparseshield.service.http.guard import RefusalError, require_moderator
 from sparseshield.service.intake import GENERATED
 from sparseshield.service.settings import MOST_BUDGET
-from sparseshield.service.state import Role
+from sparseshield.service.tokens import Role
+from sparseshield.times import SECOND, to_text
 
 _MOST_CHARACTERS = 20_000
 _LAST_ID = (1 << 63) - 1
@@ -34,7 +34,7 @@ Id = Annotated[int, Query(ge=0, le=_LAST_ID)]
 
 def add_routes(app: FastAPI, service: Service) -> None:
     app.state.access.public |= {"/", "/docs"}  # only so that a browser without a token gets the form that asks for one
-    database, overview, most_shielded = service.database, Overview(service), people.MostShielded(service.database)
+    database, overview, most_shielded = service.database, Overview(service), people.MostShielded(service)
     service.loops.repeat("dashboard", overview.pulse.sample, SAMPLE_SECONDS)
     pages, (views, drawings, explanations) = APIRouter(), (_taking_turns() for _ in range(3))
 
@@ -46,8 +46,9 @@ def add_routes(app: FastAPI, service: Service) -> None:
             is_ready=service.ready.is_set(),
             is_generated=bool(fact(database.reader, GENERATED)),
             is_moderator=request.scope["role"] is Role.MODERATOR,
-            now=time.time(),
-            wall_text=wall_text,
+            now=(now := service.clock()),
+            seconds_since=lambda time: (now - time) / SECOND,
+            to_text=to_text,
             checksum=lambda text: zlib.crc32(text.encode()),
             **context,
         )
@@ -83,34 +84,34 @@ def add_routes(app: FastAPI, service: Service) -> None:
         request: Request,
         show: queue.Show = "review",
         post: str = "",
-        before: float = math.inf,
+        before: Id = _LAST_ID,
         before_id: Id = 0,
         held: Annotated[list[Id] | None, Query(max_length=queue.PAGE)] = None,
         older: str | None = None,
     ) -> Response:
         """A refresh names the decisions that are `held` on screen, so that none moves as a moderator goes to click."""
-        db = database.reader
-        found = queue.of_post(db, post) if post else queue.page(db, show, (before, before_id))
+        db, now = database.reader, service.clock()
+        found = queue.of_post(db, post) if post else queue.page(db, show, (before, before_id), now)
         if not held:
             older = found.older and urlencode({"before": found.older[0], "before_id": found.older[1]})
         ids, own = held or found.ids, {"show": show, "post": post, "before": before, "before_id": before_id}
         context = {
-            "lists": {name: (listing.title, queue.count(db, name)) for name, listing in queue.LISTS.items()},
-            "cards": queue.read(db, ids),
+            "lists": {name: (listing.title, queue.count(db, name, now)) for name, listing in queue.LISTS.items()},
+            "cards": queue.cards(db, ids),
             "is_outdated": not set(found.ids) <= set(ids),
-            "is_first": before == math.inf,
+            "is_first": before == _LAST_ID,
             "refresh": urlencode(own | {"held": ids, "older": older or ""}, doseq=True),
         }
         return fragment(view(request, "review", show=show, post=post, older=older, **context))
 
     @views.get("/decisions/{decision}")
     def show_decision(request: Request, decision: int) -> Response:
-        record = verdicts.existing(database.reader, decision)
+        record = Cases(database.reader).existing(decision)
         return fragment(view(request, "decision", record=record, most_budget=MOST_BUDGET))
 
     def flagged_text(request: Request, decision: int, *, explained: bool) -> Response:
         require_moderator(request)
-        record, detector, words = verdicts.existing(database.reader, decision), service.detector, None
+        record, detector, words = Cases(database.reader).existing(decision), service.detector, None
         if explained:
             words = []
             with suppress(Exception):  # a moderator can judge the text without them
@@ -127,8 +128,9 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @drawings.get("/decisions/{decision}/figures")
     def show_figures(decision: int) -> Response:
-        plan = verdicts.existing(database.reader, decision).plan
-        return fragment(render("figures", drawn=plan and drawn_apart(draw_decision, plan.decision, plan.picture)))
+        case = Cases(database.reader).existing(decision)
+        decided = replace(case.decision, text=None)
+        return fragment(render("figures", drawn=case.plan and drawn_apart(draw_decision, decided, case.plan.picture)))
 
     @drawings.get("/budget")
     def show_budgets(request: Request, budget: Annotated[int | None, Query(ge=1, le=MOST_BUDGET)] = None) -> Response:
@@ -143,7 +145,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @views.get("/risk")
     def show_risk(request: Request, start: Annotated[int, Query(ge=0, lt=1 << 31)] = 0) -> Response:
         risk = service.risk
-        rows, total = ([], None) if risk is None else (people.risky(database.reader, risk, start), risk.height)
+        rows, total = ([], None) if risk is None else (people.risky(service, risk, start), risk.height)
         return fragment(view(request, "risk", rows=rows, total=total, start=start, step=people.PAGE))
 
     app.add_exception_handler(NotDrawnError, lambda _, error: RefusalError(503, str(error)).response())

@@ -10,8 +10,8 @@ from sparseshield.detect import Detector
 from sparseshield.detect.folder import MANIFEST, Manifest
 from sparseshield.detect.loading import MODELS
 from sparseshield.detect.metrics import Estimate, share
-from sparseshield.ledger.database import column
-from sparseshield.ledger.records import Verdict
+from sparseshield.engine.case import Verdict
+from sparseshield.ledger.views import latest_verdicts
 
 STATED_RATES = {
     "default": 0.003,
@@ -30,9 +30,7 @@ class WrongFlags(NamedTuple):
 
 def wrong_flags(db: Connection, detector: Detector, scored: int, flagged: int) -> WrongFlags:
     """Verdicts count only if they were on flags of this detector at this threshold."""
-    latest = "SELECT verdict, detector, threshold FROM decisions WHERE verdict IS NOT NULL ORDER BY judged_at DESC"
-    rest = f"({latest} LIMIT {MOST_VERDICTS}) WHERE detector = ? AND threshold = ?"
-    verdicts, rate = column(db, "verdict", rest, detector.name, detector.threshold), stated_rate(detector)
+    verdicts, rate = latest_verdicts(db, detector.name, detector.threshold, MOST_VERDICTS), stated_rate(detector)
     counts = verdicts.count(Verdict.REVERSED), len(verdicts)
     return WrongFlags(rate, rate and expected_share(rate, scored, flagged), *counts, share(*counts))
 

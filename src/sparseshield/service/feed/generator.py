@@ -3,51 +3,61 @@
 import asyncio
 import threading
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from sqlite3 import Connection
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from sparseshield.service.feed import paging, store
+from sparseshield.engine.core import Intake
+from sparseshield.ledger import feed
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.database import Database
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.service.driver import Driver
+from sparseshield.service.feed import paging
 from sparseshield.service.feed.documents import Documents
 from sparseshield.service.feed.keys import Keys
 from sparseshield.service.feed.paging import Page
 from sparseshield.service.feed.rule import rule
 from sparseshield.service.feed.settings import SERVICE_NAME, FeedSettings
 from sparseshield.service.feed.tokens import Failure, UnverifiedError, read_token
-
-if TYPE_CHECKING:
-    from sparseshield.service.core import Service
+from sparseshield.service.health import Health, Loops
+from sparseshield.service.metrics import Metrics
+from sparseshield.times import HOUR, Clock, duration
 
 _WRITE_SECONDS, _PRUNE_SECONDS = 0.1, 10
-_REWRITE_SECONDS = 3600  # a viewer's later visits matter only to how long they are kept
+_REWRITE_PAUSE = HOUR  # a viewer's later visits matter only to how long they are kept
 _VIEWS_AT_ONCE, _MOST_UNWRITTEN = 1000, 100_000
 
 
 class Generator:
-    """Make it before the service starts."""
+    """`demoted` tells which posts rank last for a viewer."""
 
-    def __init__(self, service: "Service", settings: FeedSettings) -> None:
-        self.settings, self._service, self._rule = settings, service, rule(settings)
+    def __init__(
+        self,
+        settings: FeedSettings,
+        database: Database,
+        driver: Driver,
+        clock: Clock,
+        demoted: Callable[[str, Sequence[str]], set[str]],
+        health: Health,
+        metrics: Metrics,
+    ) -> None:
+        self.settings, self._rule = settings, rule(settings)
+        self._database, self._driver, self._clock, self._demoted = database, driver, clock, demoted
         self._audiences = settings.service_did, settings.service_did + SERVICE_NAME
-        self._keys = Keys(Documents(settings.directory), service.health)
+        self._keys = Keys(Documents(settings.directory), health)
         self._thread = ThreadPoolExecutor(1, "feed")  # anyone may call the feed, so it gets no shared thread
-        self._unwritten: dict[str, int] = {}
+        self._unwritten: dict[str, int] = {}  # viewers, and the stream's date at each view
         self._unwritten_lock = threading.Lock()
-        self._requests = service.metrics.counter("feed_requests", "Feed pages, by what the token showed.", "viewer")
-        self._post_count = service.metrics.gauge("feed_posts", "Posts in the Bluesky feed.")
-        self._post_count.set_function(
-            lambda: service.database.reader.execute("SELECT count(*) FROM feed_posts").fetchone()[0]
-        )
-        service.intake.hooks.append(self._note_posts)
-        service.influence.viewers_only = True
-        service.planner.can_demote = lambda post: store.carries(service.database.reader, post)
+        self._requests = metrics.counter("feed_requests", "Feed pages, by what the token showed.", "viewer")
+        metrics.gauge("feed_posts", "Posts in the Bluesky feed.").set_function(lambda: feed.post_count(database.reader))
 
-    def start(self) -> None:
-        self._service.loops.repeat("feed viewers", self._write_viewers, _WRITE_SECONDS)
-        self._service.loops.repeat("feed pruning", self.prune, _PRUNE_SECONDS)
+    def start(self, loops: Loops) -> None:
+        loops.repeat("feed viewers", self._write_viewers, _WRITE_SECONDS)
+        loops.repeat("feed pruning", self.prune, _PRUNE_SECONDS)
 
     async def page(self, authorization: str | None, cursor: str | None, limit: int) -> Page:
         """A viewer who is logged out, or whose token fails, gets the feed in its plain order."""
@@ -61,7 +71,8 @@ class Generator:
         return await asyncio.wrap_future(self._thread.submit(self._page, viewer, cursor, limit))
 
     def prune(self) -> None:
-        store.prune(self._service.database, self._start(), self.settings.keep_posts)
+        self._driver.load()
+        feed.prune(self._database, self._start(), self.settings.keep_posts)
 
     async def verified(self, authorization: str) -> str:
         """The viewer whose token this is."""
@@ -74,28 +85,49 @@ class Generator:
             tried = key
         raise UnverifiedError(Failure.BAD_SIGNATURE)
 
+    def note_posts(self, db: Connection, timeline: Timeline, intake: Intake) -> None:
+        """Keep the new versions that the rule chooses, and drop the posts that an edit takes out of it."""
+        if not intake.versions:
+            return
+        events = [event for event in intake.versions if timeline.is_post(event)]
+        now, seen = self._now(), pl.coalesce("seen", "edited", "time")
+        posts = timeline.batch.posts[timeline.rows[events]].filter(pl.col.text.is_not_null())  # a history has no text
+        posts = posts.select(
+            "id",
+            "author",
+            pl.col.time.fill_null(now).clip(upper_bound=self._clock()),
+            seen=seen.fill_null(now),
+            is_chosen=self._rule,
+        )
+        feed.keep_posts(db, posts.filter("is_chosen", pl.col.seen >= self._start()).drop("is_chosen").rows())
+        private = [timeline.id(event) or "" for event in intake.versions if not timeline.is_post(event)]
+        Cases(db).forget_posts([*posts.remove("is_chosen")["id"], *private])
+
     def _page(self, viewer: str | None, cursor: str | None, limit: int) -> Page:
-        service, db = self._service, self._service.database.reader
-        if viewer and not store.is_recent_viewer(db, viewer, time.time() - _REWRITE_SECONDS):
+        db = self._database.reader
+        if viewer and not feed.is_recent_viewer(db, viewer, self._clock() - _REWRITE_PAUSE):
             with self._unwritten_lock:
                 if len(self._unwritten) < _MOST_UNWRITTEN:
-                    self._unwritten[viewer] = service.clock.now()
-        return paging.page(db, cursor, limit, lambda posts: service.demoted(viewer, posts) if viewer else set())
-
-    def _note_posts(self, db: Connection, posts: pl.DataFrame) -> None:
-        if posts.height:
-            store.note_posts(db, posts, self._rule, self._start())
+                    self._unwritten[viewer] = self._now()
+        return paging.page(db, cursor, limit, lambda posts: self._demoted(viewer, posts) if viewer else set())
 
     def _write_viewers(self) -> None:
+        """A view from before an erasure does not bring its viewer back."""
         with self._unwritten_lock:
             views = dict(islice(self._unwritten.items(), _VIEWS_AT_ONCE))
-        if views:
-            with self._service.database.writing() as db:
-                store.note_viewers(db, views)
-            with self._unwritten_lock:
-                for viewer, seen in views.items():
-                    if self._unwritten[viewer] == seen:
-                        del self._unwritten[viewer]
+        if not views:
+            return
+        with self._driver.remembering() as community:
+            erasures = community.registry.erased_until(community.keys(list(views), "account")).tolist()
+            viewers = [viewer for viewer, until in zip(views, erasures, strict=True) if views[viewer] > until]
+            feed.note_viewers(self._database.writer, viewers, self._clock())
+        with self._unwritten_lock:
+            for viewer, seen in views.items():
+                if self._unwritten[viewer] == seen:
+                    del self._unwritten[viewer]
+
+    def _now(self) -> int:
+        return self._driver.community.registry.now(self._clock())
 
     def _start(self) -> int:
-        return max(self._service.clock.now() - round(self.settings.keep_hours * 3600e6), -(1 << 62))
+        return self._now() - duration(self.settings.keep_hours, HOUR)

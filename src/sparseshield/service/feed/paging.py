@@ -13,7 +13,8 @@ from typing import NamedTuple
 import msgspec
 
 from sparseshield.errors import InputError
-from sparseshield.ledger.database import LISTED, column, fact, listed
+from sparseshield.ledger import feed
+from sparseshield.ledger.sql import fact
 
 MOST_HELD = 500  # beyond this, the post that was held longest is served
 _SEAL_BYTES = 12
@@ -34,12 +35,12 @@ class _Scroll(NamedTuple):
 def page(db: Connection, cursor: str | None, limit: int, demoted: Callable[[Sequence[str]], set[str]]) -> Page:
     """`demoted` tells which of some posts rank last. Only the last page is short, and it has no cursor."""
     key = f"cursor {fact(db, 'salt')}".encode()
-    newest, place, offsets = _opened(cursor, key) if cursor else _Scroll(_last_number(db), _BEFORE_ALL, [])
+    newest, place, offsets = _opened(cursor, key) if cursor else _Scroll(feed.last_number(db), _BEFORE_ALL, [])
     numbers = [newest - offset for offset in offsets]
-    standing = dict(column(db, "json_array(number, post_id)", f"feed_posts WHERE number IN {LISTED}", listed(numbers)))
+    standing = feed.numbered(db, numbers)
     held = [(number, standing[number]) for number in numbers if number in standing]
     posts: list[str] = []
-    while len(posts) < limit and (rows := _following(db, newest, place, limit - len(posts))):
+    while len(posts) < limit and (rows := feed.following(db, newest, place, limit - len(posts))):
         last = demoted([post for _, _, post in rows])
         for _, number, post in rows:
             if post not in last:
@@ -51,21 +52,9 @@ def page(db: Connection, cursor: str | None, limit: int, demoted: Callable[[Sequ
         place = rows[-1][0], rows[-1][1]
     room = limit - len(posts)
     posts, held = posts + [post for _, post in held[:room]], held[room:]
-    if not held and not _following(db, newest, place, 1):
+    if not held and not feed.following(db, newest, place, 1):
         return Page(posts, None)
     return Page(posts, _sealed(_Scroll(newest, place, [newest - number for number, _ in held]), key))
-
-
-def _last_number(db: Connection) -> int:
-    return db.execute("SELECT coalesce(max(number), 0) FROM feed_posts").fetchone()[0]
-
-
-def _following(db: Connection, newest: int, place: tuple[int, int], count: int) -> list[tuple[int, int, str]]:
-    rest = (
-        "(SELECT time, number, post_id FROM feed_posts WHERE (time, number) < (?, ?) AND +number <= ?"
-        " ORDER BY time DESC, number DESC LIMIT ?)"
-    )
-    return sorted(column(db, "json_array(time, number, post_id)", rest, *place, newest, count), reverse=True)
 
 
 def _sealed(scroll: _Scroll, key: bytes) -> str:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from sparseshield.engine.policy import Positive, Section
 from sparseshield.errors import InputError
-from sparseshield.service.section import Positive, Section
 
 SERVICE_NAME = "#bsky_fg"
 DID = r"did:[a-z]+:[a-zA-Z0-9._:%-]*[a-zA-Z0-9._-]"

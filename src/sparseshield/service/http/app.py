@@ -9,13 +9,13 @@ from starlette.exceptions import HTTPException
 
 from sparseshield import __version__
 from sparseshield.errors import InputError
-from sparseshield.ledger.verdicts import UnknownDecisionError
+from sparseshield.ledger.cases import UnknownDecisionError
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard import routes as dashboard
 from sparseshield.service.http import decisions, exports, feed, platform, scoring, status
 from sparseshield.service.http.guard import Access, Endpoint, Guard, RefusalError
 from sparseshield.service.intake import NotStoredError
-from sparseshield.service.state import Tokens
+from sparseshield.service.tokens import Tokens
 
 _ROUTES = (platform, decisions, status, scoring, exports, feed, dashboard)
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
 
-from sparseshield.ledger import records, verdicts
-from sparseshield.ledger.records import Verdict
+from sparseshield.engine.case import Verdict
+from sparseshield.ledger.cases import Cases
 from sparseshield.service.core import Service
 from sparseshield.service.http.guard import json_response, require_moderator
 from sparseshield.service.settings import MOST_BUDGET
-from sparseshield.service.state import Role
+from sparseshield.service.tokens import Role
 
 MAX_PAGE = 1000
 
@@ -24,28 +24,26 @@ def add_routes(app: FastAPI, service: Service) -> None:
         post: Annotated[str | None, Query(description="Only the decision about this post.")] = None,
     ) -> Response:
         """Without their text, in the order of their last change. A decision that changes comes again."""
-        scope, values = ("", ()) if post is None else ("AND post_id = ?", (post,))
-        page = records.find(database.reader, f"revision > ? {scope} ORDER BY revision LIMIT ?", after, *values, limit)
-        return json_response(
-            {"decisions": [record.to_dict() for record in page], "next": page[-1].revision if page else after}
-        )
+        page, now = Cases(database.reader).changed_after(after, limit, post), service.clock()
+        decisions = [case.to_dict(now) for case in page]
+        return json_response({"decisions": decisions, "next": page[-1].revision if page else after})
 
     @app.get("/v1/decisions/{decision}", tags=["Decisions"])
     def read_decision(request: Request, decision: int) -> Response:
         """The moderator's token also gets the `text`, and the `words` that drove the flag."""
-        record, is_moderator = verdicts.existing(database.reader, decision), request.scope["role"] is Role.MODERATOR
-        words = {"words": service.detector.explain(record.text) if record.text else []} if is_moderator else {}
-        return json_response(record.to_dict(text=is_moderator) | words)
+        case = Cases(database.reader).existing(decision)
+        is_moderator = request.scope["role"] is Role.MODERATOR
+        words = {"words": service.detector.explain(case.text) if case.text else []} if is_moderator else {}
+        return json_response(case.to_dict(service.clock(), text=is_moderator) | words)
 
     @app.get("/v1/decisions/{decision}/what-if", tags=["Decisions"])
     def what_if(decision: int, budget: Annotated[int, Query(ge=0, le=MOST_BUDGET)]) -> Response:
         """What another budget would save on today's graph, if the post's sources had all shown it just now."""
-        return json_response(service.planner.what_if(verdicts.existing(database.reader, decision), budget))
+        return json_response(service.driver.what_if(decision, budget)._asdict())
 
     def judged(request: Request, decision: int, verdict: Verdict) -> Response:
         require_moderator(request)
-        with database.writing() as db:
-            return json_response(verdicts.judge(db, decision, verdict).to_dict())
+        return json_response(service.driver.judge(decision, verdict).to_dict(service.clock()))
 
     @app.post("/v1/decisions/{decision}/confirm", tags=["Decisions"])
     def confirm(request: Request, decision: int) -> Response:

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sparseshield.service.state import Role, Tokens
+from sparseshield.service.tokens import Role, Tokens
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Headers = dict[bytes, str]

@@ -4,22 +4,25 @@ import asyncio
 import time
 from typing import Annotated
 
-import polars as pl
 from fastapi import FastAPI, Query, Request, Response
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from starlette.concurrency import run_in_threadpool
 
-from sparseshield.posts import REMOVALS, PostBatch, ReadLog
+from sparseshield.ledger import views
+from sparseshield.posts import ReadLog
+from sparseshield.posts.batch import erasure_of
 from sparseshield.posts.read.messages import decode_message
 from sparseshield.service.core import Service
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
-from sparseshield.service.intake import Delivery
+from sparseshield.service.intake import Delivery, Stored
 from sparseshield.service.sources.settings import HTTP
 
 MAX_EVENT_BYTES = 64 << 20
 MAX_POSTS = 10_000
 _WAIT_SECONDS, _BRIEF_WAIT_SECONDS = 30, 2
+_NAME, _MOST_NAMED = "the body", 10
+_SMALL_BODY_BYTES = 4096  # decoded in less time than it takes to hand it to a thread
 _FEW_EVENTS = 500  # more are a bulk load, which waiting would slow
 _Wait = Annotated[
     bool | None,
@@ -47,6 +50,7 @@ class Receipt(Struct, omit_defaults=True):
     skipped_count: int
     skipped: list[Skipped]  # the first ones
     too_old_count: int = 0  # interactions from before the window, which the graph leaves out
+    unused: dict[str, int] = field(default_factory=dict)  # sound events that changed nothing, by why
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -63,32 +67,38 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.post("/v1/events", tags=["Platform"], openapi_extra=_LINES | documented(answer=Receipt))
     async def send_events(request: Request, wait: _Wait = None) -> Response:
         """JSON lines in any format that `run` reads. The answer means that they are on disk. Resending is safe."""
-        log, arrived_at = ReadLog(), time.time()
-        events = await run_in_threadpool(decode_message, request.scope["body"], "the body", log)
-        skipped = sorted(
-            (Skipped(*fault) for file in log.files for fault in file.skipped), key=lambda fault: fault.line
+        body, log = request.scope["body"], ReadLog()
+        is_small = len(body) <= _SMALL_BODY_BYTES
+        events = (
+            decode_message(body, _NAME, log) if is_small else await run_in_threadpool(decode_message, body, _NAME, log)
         )
-        service.metrics.skipped.labels(HTTP).inc(log.skipped_count)
-        if not log.event_count:
+        skipped = [Skipped(*fault) for file in log.files for fault in file.skipped]
+        if log.skipped_count:
+            service.metrics.skipped.labels(HTTP).inc(log.skipped_count)
+        stored = Stored({}, {}, 0, 0)
+        if log.event_count:
+            delivery = Delivery(HTTP, events, log.event_count, None, log.generated)
+            stored = await asyncio.wrap_future(service.intake.submit(delivery))
+        skipped += [Skipped(*fault) for fault in stored.refused.items()]
+        skipped = sorted(skipped, key=lambda fault: fault.line)[:_MOST_NAMED]
+        if not (event_count := log.event_count - len(stored.refused)):
             raise RefusalError(
                 400, f"line {skipped[0].line}: {skipped[0].cause}" if skipped else "the body holds no events"
             )
-        delivery = Delivery(HTTP, events, log.event_count, None, arrived_at, log.generated)
-        await asyncio.wrap_future(service.intake.submit(delivery))
         if wait:
             await planned(None, _WAIT_SECONDS)
-        elif wait is None and log.event_count <= _FEW_EVENTS and service.ready.is_set():
+        elif wait is None and stored.flagged_count and log.event_count <= _FEW_EVENTS and service.ready.is_set():
             await planned(events.posts["id"].to_list(), _BRIEF_WAIT_SECONDS)
-        too_old_count = int((events.interactions["time"] < service.influence.window_start()).sum())
-        return json_response(Receipt(log.event_count, log.skipped_count, skipped, too_old_count))
+        unused = dict(+log.ignored) | stored.unused
+        skipped_count = log.skipped_count + len(stored.refused)
+        return json_response(Receipt(event_count, skipped_count, skipped, stored.too_old_count, unused))
 
     async def planned(posts: list[str] | None, patience: float) -> None:
-        stored_at = time.time()
-        while service.planner.has_unplanned(stored_at, posts) and time.time() < stored_at + patience:
-            await asyncio.sleep(0.01)
+        stored_at, deadline = service.clock(), time.monotonic() + patience
+        while views.has_unplanned(service.database.reader, stored_at, posts) and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
 
     @app.delete("/v1/users/{user:path}", tags=["Platform"], status_code=204)
     async def erase_user(user: str) -> None:
         """Erase what is held of a user, as when their account is deleted."""
-        removal = PostBatch(removals=pl.DataFrame([(None, user, None)], REMOVALS, orient="row"))
-        await asyncio.wrap_future(service.intake.submit(Delivery(HTTP, removal, 1)))
+        await asyncio.wrap_future(service.intake.submit(Delivery(HTTP, erasure_of(user), 1)))

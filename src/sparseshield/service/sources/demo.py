@@ -4,14 +4,13 @@ import time
 
 import polars as pl
 
-from sparseshield.posts.generate.activity import DAY
 from sparseshield.posts.generate.endless import SCENE, World
-from sparseshield.service.clock import wall_time
 from sparseshield.service.sources.follower import Follower, Parcel, decode_lines
+from sparseshield.times import DAY, SECOND, machine_time
 
 _HISTORY = 3 * DAY
 _LEAD = 2 * SCENE  # played ahead of the present, so that cascades are already under way
-_RECENT = 200 * 10**6  # older posts come without their text, and so are not flagged
+_RECENT = 200 * SECOND  # older posts come without their text, and so are not flagged
 _STEP_SECONDS = 1
 
 
@@ -25,7 +24,7 @@ class Demo:
 
     def catch_up(self, follower: Follower) -> None:
         """Fill the time since the cursor with history."""
-        now = wall_time()
+        now = machine_time()
         self._played, self._coming = int(follower.cursor or 0), self._coming.clear()
         self._next_scene = (now - _LEAD) // SCENE * SCENE
         if (start := max(self._played, now - _HISTORY)) < self._next_scene:
@@ -34,9 +33,9 @@ class Demo:
 
     def __call__(self, follower: Follower) -> None:
         while True:
-            if wall_time() - self._played > _LEAD:  # the machine slept
+            if machine_time() - self._played > _LEAD:  # the machine slept
                 self.catch_up(follower)
-            self._play(follower, wall_time(), text=True)
+            self._play(follower, machine_time(), text=True)
             follower.sleep(_STEP_SECONDS)
 
     def _play(self, follower: Follower, until: int, *, text: bool) -> None:

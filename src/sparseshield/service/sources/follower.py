@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from sparseshield.posts import Decoder, PostBatch, ReadLog
 from sparseshield.service.health import FAILURES, Health, Loops
-from sparseshield.service.intake import Delivery, Intake, NotStoredError
+from sparseshield.service.intake import Delivery, Intake, NotStoredError, Stored
 from sparseshield.service.metrics import Metrics
 
 BATCH_SECONDS, BATCH_EVENTS = 0.1, 3000
@@ -57,11 +57,13 @@ def decode_lines(messages: list[bytes], *, text: bool = True) -> tuple[PostBatch
 class Follower:
     """Stands between one source and the intake. The source reads one batch while the one before is being stored."""
 
-    def __init__(self, name: str, intake: Intake, health: Health, metrics: Metrics, loops: Loops) -> None:
+    def __init__(
+        self, name: str, cursor: str | None, intake: Intake, health: Health, metrics: Metrics, loops: Loops
+    ) -> None:
         self.name, self._part = name, f"source {name}"
         self._intake, self._health, self._metrics, self._stopping = intake, health, metrics, loops.stopping
-        self._held: tuple[Parcel, Delivery, Future[None]] | None = None
-        self._cursor = intake.cursor(name)
+        self._held: tuple[Parcel, Delivery, Future[Stored]] | None = None
+        self._cursor = cursor
         self._retry = _RETRY_SECONDS
         self._as_of: float | None = None
         self._started_at, self._is_done = time.time(), False
@@ -103,26 +105,26 @@ class Follower:
         """Store the messages in batches, until they end, fail or fall silent."""
         batch: list[_Message] = []
         heard_at = opened_at = time.monotonic()
-        arrived_at, byte_count = time.time(), 0
+        byte_count = 0
         with closing(arrivals):
             while True:
                 try:
                     messages = next(arrivals)
                 except Exception as error:
                     if batch:
-                        self.hand_over(pack(batch), arrived_at)
+                        self.hand_over(pack(batch))
                     if isinstance(error, StopIteration):
                         return
                     raise
                 now = time.monotonic()
                 if messages:
                     if not batch:
-                        opened_at, arrived_at, byte_count = now, time.time(), 0
+                        opened_at, byte_count = now, 0
                     batch += messages
                     byte_count += sum(map(size, messages))
                 is_full = len(batch) >= BATCH_EVENTS or byte_count >= _BATCH_BYTES
                 if batch and (is_full or now - opened_at >= BATCH_SECONDS or messages == []):
-                    self.hand_over(pack(batch), arrived_at)
+                    self.hand_over(pack(batch))
                     batch, heard_at = [], time.monotonic()  # waiting for the intake is not the source's silence
                 if messages == []:
                     self._note_heartbeat()
@@ -132,11 +134,9 @@ class Follower:
                     raise SourceError(f"silent for {silence_seconds:g} seconds")
                 self.sleep(0)
 
-    def hand_over(self, parcel: Parcel, arrived_at: float | None = None) -> None:
+    def hand_over(self, parcel: Parcel) -> None:
         """Waits until the parcel before is stored, so that no cursor passes an event that is not."""
-        delivery = Delivery(
-            self.name, parcel.events, parcel.event_count, parcel.cursor, arrived_at or time.time(), parcel.generated
-        )
+        delivery = Delivery(self.name, parcel.events, parcel.event_count, parcel.cursor, parcel.generated)
         self.settle()
         self._held = parcel, delivery, self._intake.submit(delivery)
 

@@ -8,10 +8,10 @@ import msgspec
 from msgspec import Struct, field
 
 from sparseshield.posts.formats.base import microseconds
-from sparseshield.service.clock import can_be_true
 from sparseshield.service.sources.follower import Arrivals, Follower, Parcel, SourceError, decode_lines
 from sparseshield.service.sources.settings import Jetstream, host_of
 from sparseshield.service.sources.websocket import MOST_MESSAGE_BYTES, RefusedError, connected
+from sparseshield.times import can_be_true
 
 _PATHS = {1: "/subscribe", 2: "/xrpc/network.bsky.jetstream.subscribeEvents"}
 _FILTERS = {1: "wantedCollections", 2: "collections"}

@@ -1,50 +1,51 @@
 """Decoding many messages at once, with the result that each would have had by itself."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 
 import msgspec
 
 from sparseshield.errors import InputError
 from sparseshield.inputs import HEAD_BYTES
 from sparseshield.posts import PostBatch, ReadLog
-from sparseshield.posts.batch import joined
+from sparseshield.posts.batch import joined, placed_after
 from sparseshield.posts.log import FileLog
 from sparseshield.posts.read.messages import decode_message
 from sparseshield.posts.read.recognition import starts_with_events
 
-Keys = tuple[str, ...]
-
+_MOST_LINES = 1 << 32  # in a group
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def decode_values(values: list[bytes]) -> tuple[PostBatch, ReadLog]:
     log = ReadLog()
-    return joined([PostBatch(), *(batch for group in _groups(values) for batch in _decoded(group, log))]), log
+    batches = (batch for group in _groups(values) for batch in _decoded(group, log))
+    return joined(placed_after(batch, number * _MOST_LINES) for number, batch in enumerate(batches)), log
 
 
 def _groups(values: list[bytes]) -> Iterator[list[bytes]]:
-    """Platforms' events go together, and plain objects with those of the same keys. An edit stays after its post."""
-    groups: dict[Keys | None, list[bytes]] = defaultdict(list)
-    are_events: dict[Keys, bool] = {}
-    keys_by_id: dict[bytes, Keys] = {}
+    """Platforms' events go together. Plain ones keep their order, around any message that is not one object."""
+    are_events: dict[tuple[str, ...], bool] = {}
+    events: list[bytes] = []
+    others: list[tuple[bool, bytes]] = []
     for value in values:
         try:
-            fields = _decode_fields(value)
+            keys = tuple(_decode_fields(value))
         except (ValueError, msgspec.DecodeError, RecursionError):  # an array, several lines, or damage
-            yield from (*groups.values(), [value])
-            groups.clear()
+            others.append((False, value))
             continue
-        keys, line = tuple(fields), value.replace(b"\n", b" ")
+        line = value.replace(b"\n", b" ")
         if keys not in are_events:
             are_events[keys] = starts_with_events(line[:HEAD_BYTES])
-        is_plain_post = not are_events[keys] and "id" in fields and "deleted" not in fields
-        if is_plain_post and keys_by_id.setdefault(bytes(fields["id"]), keys) != keys:
-            yield from groups.values()
-            groups.clear()
-            keys_by_id = {bytes(fields["id"]): keys}
-        groups[None if are_events[keys] else keys].append(line)
-    yield from groups.values()
+        if are_events[keys]:
+            events.append(line)
+        else:
+            others.append((True, line))
+    if events:
+        yield events
+    for are_objects, run in groupby(others, lambda other: other[0]):
+        lines = [line for _, line in run]
+        yield from [lines] if are_objects else ([line] for line in lines)
 
 
 def _decoded(lines: list[bytes], log: ReadLog) -> Iterator[PostBatch]:

@@ -11,7 +11,6 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sparseshield.errors import InputError
-from sparseshield.service.clock import latest_time
 from sparseshield.service.sources.follower import Arrivals, Follower, Parcel, SourceError, decode_lines
 from sparseshield.service.sources.settings import Mastodon, host_of
 from sparseshield.service.sources.websocket import (
@@ -22,7 +21,8 @@ from sparseshield.service.sources.websocket import (
     connected,
     tls_context,
 )
-from sparseshield.service.state import checked_token
+from sparseshield.service.tokens import checked_token
+from sparseshield.times import SECOND, can_be_true
 
 _PATH = "/api/v1/streaming"
 _PAGE_STATUSES, _MOST_PAGES = 40, 250  # the largest page; by default a server allows 300 calls in five minutes
@@ -121,7 +121,8 @@ class Reader:
         events, log = decode_lines(messages)
         self._newest = _newest(self._newest, messages)
         cursor = self._newest and msgspec.json.encode(Cursor(self._host, self._newest)).decode()
-        return Parcel.of(events, log, cursor, latest / 1e6 if (latest := latest_time(events)) else time.time())
+        dates = filter(can_be_true, [*events.posts["time"].drop_nulls(), *events.interactions["time"].drop_nulls()])
+        return Parcel.of(events, log, cursor, max(dates, default=0) / SECOND or time.time())
 
 
 def _token(source: Mastodon) -> str:

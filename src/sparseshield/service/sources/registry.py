@@ -6,9 +6,10 @@ from importlib import import_module
 
 from sparseshield.errors import InputError
 from sparseshield.ledger import chunks
-from sparseshield.ledger.database import Database, fact, set_fact
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.service.health import Loops
-from sparseshield.service.intake import GENERATED
+from sparseshield.service.intake import GENERATED, cursor_fact
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
 from sparseshield.service.sources.settings import DEMO, HISTORY
@@ -45,7 +46,7 @@ class Sources:
         demo_ran_last, last_chunk = fact(db, _DEMO_RAN_LAST), chunks.last_number(db)
         if self._is_demo and not demo_ran_last and last_chunk != fact(db, _DEMO_CHUNKS, 0):
             raise InputError("this state folder holds real data; give --demo a folder of its own", file=folder)
-        if self._is_real and fact(db, f"cursor of {DEMO}"):
+        if self._is_real and fact(db, cursor_fact(DEMO)):
             raise InputError("this state folder holds the demo; give real sources a folder of their own", file=folder)
         if self._is_demo != bool(demo_ran_last):
             with database.writing() as db:

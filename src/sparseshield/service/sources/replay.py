@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from sparseshield.errors import InputError
 from sparseshield.inputs import Input, find_inputs
-from sparseshield.ledger.chunks import ARRIVAL
 from sparseshield.posts import PostBatch, ReadLog, is_archive, read_batches
-from sparseshield.posts.read.decoder import GENERATED_MARK
-from sparseshield.service.clock import wall_time
+from sparseshield.posts.batch import PLACE
+from sparseshield.posts.log import GENERATED_MARK
 from sparseshield.service.sources.follower import BATCH_EVENTS, BATCH_SECONDS, Follower, Parcel
 from sparseshield.service.sources.settings import Replay
+from sparseshield.times import SECOND, duration, machine_time
 
 Times = NDArray[np.int64]
 
@@ -84,9 +84,11 @@ class Archives:
         if self._speed is None:
             return end, time.time()
         played, played_at = self._head or (first, time.time())
-        due = played_at + min(max(first - played, 0) / 1e6 / self._speed, _LONGEST_PAUSE)
+        due = played_at + min(max(first - played, 0) / SECOND / self._speed, _LONGEST_PAUSE)
         self._head = max(first, played), due
-        return min(end, int(times.searchsorted(self._head[0] + int(BATCH_SECONDS * 1e6 * self._speed), "right"))), due
+        return min(
+            end, int(times.searchsorted(self._head[0] + duration(BATCH_SECONDS * self._speed, SECOND), "right"))
+        ), due
 
 
 class Reader(Archives):
@@ -118,15 +120,28 @@ def _archives_at(path: Path, columns: Mapping[str, str] | None) -> list[Input]:
 def _timeline(batch: PostBatch) -> tuple[Times, Times]:
     """When each row is played, in order, and which of the three frames it is from. Each frame keeps its own order.
 
-    So the old post inside a retweet comes where the file has it. An undated deletion comes last.
+    So the old post inside a retweet comes where the file has it. An undated deletion comes last, unless it has a place.
     """
-    dates = batch.posts.select(ARRIVAL).to_series(), batch.interactions["time"], batch.removals["time"]
-    true = [times.set((times > wall_time()).fill_null(False), None).cum_max() for times in dates]
+    frames = batch.posts, batch.interactions, batch.removals
+    dates = (
+        batch.posts.select(pl.coalesce("seen", "time")).to_series(),
+        batch.interactions["time"],
+        batch.removals["time"],
+    )
+    true = [times.set((times > machine_time()).fill_null(False), None) for times in dates]
     first, last = pl.concat(true).min() or 0, pl.concat(true).max() or 0
-    filled = [times.forward_fill().fill_null(first) for times in true[:2]] + [true[2].backward_fill().fill_null(last)]
-    times = pl.concat(filled).to_numpy()
-    order = np.argsort(times, kind="stable")
-    return times[order], np.repeat(np.arange(3), [len(times) for times in dates])[order]
+    if PLACE in batch.posts:
+        times = pl.concat(true).fill_null(first).to_numpy()
+        places = pl.concat([frame[PLACE].backward_fill().forward_fill() for frame in frames])
+        order = np.argsort(places.fill_null(0).to_numpy(), kind="stable")
+    else:
+        true = [times.cum_max() for times in true]
+        filled = [times.forward_fill().fill_null(first) for times in true[:2]] + [
+            true[2].backward_fill().fill_null(last)
+        ]
+        times = pl.concat(filled).to_numpy()
+        order = np.argsort(times, kind="stable")
+    return np.maximum.accumulate(times[order]), np.repeat(np.arange(3), [frame.height for frame in frames])[order]
 
 
 def _part(batch: PostBatch, frames: Times, start: int, end: int) -> PostBatch:

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
+from sparseshield.engine.policy import Positive, Section
 from sparseshield.errors import InputError
 from sparseshield.posts.formats.jetstream_records import LIKE, POST, REPOST
-from sparseshield.service.section import Positive, Section
 
 DEMO, HISTORY, HTTP = "demo", "history", "http"  # the names of sources that no policy lists
 Word = Annotated[str, Meta(min_length=1)]

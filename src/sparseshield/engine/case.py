@@ -1,0 +1,176 @@
+"""A flagged post's life. Every change of its status is one of the methods here.
+
+    flag ─► pending ─► active ─► expired
+               └─────────┴─────────┴─► reversed, lapsed   a confirmation undoes these
+                                       cleared            by an edit
+                                       erased             for good
+
+A new flagged text starts any but an erased case afresh.
+"""
+
+from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from sparseshield.engine.decision import Decision, Outcome
+from sparseshield.engine.plan import Plan
+from sparseshield.engine.policy import Policy
+from sparseshield.errors import InputError
+from sparseshield.times import SECOND, to_text
+
+_PROMPT_ROUNDS = 8
+_SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_at")
+
+
+class Status(StrEnum):
+    PENDING = "pending"  # flagged, and not yet planned
+    ACTIVE = "active"
+    EXPIRED = "expired"
+    REVERSED = "reversed"
+    LAPSED = "lapsed"  # a later policy does not flag it
+    CLEARED = "cleared"  # edited into a text that is not flagged, emptied, or made private
+    ERASED = "erased"
+
+
+class Verdict(StrEnum):
+    CONFIRMED = "confirmed"
+    REVERSED = "reversed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    """A post's current text, and what the detector made of it."""
+
+    version: int  # when it appeared, or NO_DATE
+    digest: int
+    text: str | None = field(repr=False)  # only a flagged one is kept
+    language: str | None
+    hate: float | None
+    offensive: float | None
+    detector: str
+    threshold: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case(Version):
+    """`posted` and `shown` are the stream's dates. All other times are on the engine's clock."""
+
+    id: int = 0
+    revision: int = 0  # grows with every change to any case that is worth telling
+    post_id: str
+    author: str
+    posted: int | None
+    shown: int | None = None  # when the post first reached feeds, if it is dated
+    flagged_at: int = 0
+    expires_at: int = 0
+    enforced_at: int | None = None  # None if it has only ever been in shadow mode
+    ending: str | None = None
+    ended_at: int | None = None
+    verdict: str | None = None
+    judged_at: int | None = None
+    due: int | None = None  # of the next attempt
+    stake: float = 0.0  # a rough count of the users whom that attempt could save
+    attempt_count: int = 0
+    attempted_at: int | None = None
+    plan: Plan | None = None
+
+    def status(self, now: int) -> Status:
+        if self.ending:
+            return Status(self.ending)
+        if self.expires_at <= now:
+            return Status.EXPIRED
+        return Status.ACTIVE if self.plan else Status.PENDING
+
+    def is_open(self, now: int) -> bool:
+        return not self.ending and now < self.expires_at
+
+    @property
+    def shielded(self) -> list[str]:
+        """For whom the post ranks last, until it expires."""
+        return self.plan.shielded if self.plan and not self.ending else []
+
+    def flagged(self, now: int, shown: int | None, policy: Policy) -> "Case":
+        """Its life begins, or begins again."""
+        return replace(
+            self,
+            shown=shown,
+            flagged_at=now,
+            expires_at=now + policy.lifetime,
+            enforced_at=now if policy.enforces else None,
+            ending=None,
+            ended_at=None,
+            due=now + policy.delay,
+            attempt_count=0,
+            attempted_at=None,
+            plan=None,
+        )
+
+    def edited(self, version: Version) -> "Case":
+        """A verdict was about the old text."""
+        return replace(self, **vars(version), verdict=None, judged_at=None)
+
+    def ended(self, ending: Status, now: int) -> "Case":
+        """A reversed post that is then edited stopped ranking last at its reversal."""
+        return replace(self, ending=ending.value, ended_at=self.ended_at or now, due=None)
+
+    def erased(self, now: int) -> "Case":
+        """Its id and times stay, so that whoever was told of it can be told to forget it."""
+        personal = ("post_id", "author", "posted", "shown", "text", "language", "hate", "offensive", "verdict", "plan")
+        blanks: dict[str, Any] = dict.fromkeys(personal)
+        return replace(self.ended(Status.ERASED, now), digest=0, version=0, **blanks)
+
+    def judged(self, verdict: Verdict, now: int, policy: Policy) -> "Case":
+        if self.ending == Status.CLEARED:
+            raise InputError(f"the post of decision {self.id} was edited, and is no longer flagged")
+        if verdict == self.verdict:
+            return self
+        case = replace(self, verdict=verdict.value, judged_at=now)
+        if verdict is Verdict.REVERSED:
+            return case.ended(Status.REVERSED, now)
+        if self.expires_at <= now:
+            return replace(case, ending=None)
+        enforced_at = self.enforced_at or (now if policy.enforces else None)
+        case = replace(case, ending=None, ended_at=None, enforced_at=enforced_at)
+        return case.renewed(now, 0.0, policy) if self.ending or not self.shielded else case
+
+    def renewed(self, now: int, stake: float, policy: Policy) -> "Case":
+        """Due for another round. The pauses double, so that a viral post is not planned for every repost."""
+        if not self.is_open(now) or (self.plan and self.plan.spent >= self.plan.budget):
+            return self
+        due = now + policy.delay
+        if self.attempted_at is not None:
+            overdue = min(self.attempt_count - _PROMPT_ROUNDS, 30)
+            due = max(due, self.attempted_at + (max(policy.delay, SECOND) << overdue if overdue > 0 else SECOND))
+        return replace(self, due=due if self.due is None else min(due, self.due), stake=self.stake + stake)
+
+    def attempted(self, plan: Plan, now: int) -> "Case":
+        return replace(self, plan=plan, due=None, stake=0.0, attempt_count=self.attempt_count + 1, attempted_at=now)
+
+    @property
+    def decision(self) -> Decision:
+        plan = self.plan or _UNPLANNED
+        values = {name: getattr(plan, name) for name in Decision.__annotations__ if hasattr(plan, name)}
+        values |= {name: getattr(self, name) for name in ("post_id", "author", "text", "hate", "offensive")}
+        values |= {"posted_at": to_text(self.posted), "sources": plan.sources or [self.author]}
+        return Decision(**values)
+
+    def to_dict(self, now: int, *, text: bool = False) -> dict[str, Any]:
+        """The keys of a line of `decisions.jsonl`, and those of the ledger."""
+        about = {"id": self.id, "status": self.status(now).value}
+        if self.ending == Status.ERASED:
+            return about
+        decision = msgspec.to_builtins(self.decision)
+        decision["posted_at"] = decision["posted_at"] or to_text(self.flagged_at)
+        decision["outcome"] = self.plan and decision["outcome"]
+        if not text:
+            del decision["text"]
+        own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
+        settings = {name: self.plan and getattr(self.plan, name) for name in _PLAN_KEYS}
+        times = {name: to_text(getattr(self, name), whole_seconds=True) for name in _SHOWN_TIMES}
+        return about | decision | own | settings | times
+
+
+_UNPLANNED = Plan(outcome=Outcome.NO_AUDIENCE, method="", budget=0, seconds=0, probability="", seed=0, version="")
+_PLAN_KEYS = [part.name for part in fields(Plan) if part.name not in (*Decision.__annotations__, "picture")]

@@ -1,0 +1,257 @@
+"""The engine: it takes events and verdicts, and gives decisions. It is handed its clock and its store."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseshield.engine.cap import Room, room_for
+from sparseshield.engine.case import Case, Status, Verdict, Version
+from sparseshield.engine.community import Community, Step
+from sparseshield.engine.plan import ERASED_USER
+from sparseshield.engine.planner import Attempt, Planner, Setting, WhatIf
+from sparseshield.engine.policy import Policy
+from sparseshield.engine.store import Buried, Repost, Store, Tombstone
+from sparseshield.growing import MISSING, Records
+from sparseshield.posts.events import record, rules
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.times import NO_DATE, SECOND, Clock, duration
+
+
+class Intake(NamedTuple):
+    """What became of some events."""
+
+    results: Records  # for each, as in `rules.RESULT`
+    versions: list[int]  # those that are now the current version of their post
+    flagged_count: int
+
+
+class Planned(NamedTuple):
+    case: Case
+    attempt: Attempt | None
+    fell_back: bool = False
+
+
+class Engine:
+    """One thread uses it at a time. `policy` names the detector, and gives the threshold, that scored the events."""
+
+    def __init__(self, policy: Policy, store: Store, clock: Clock, community: Community, setting: Setting) -> None:
+        self.policy, self.community = policy, community
+        self._store, self._clock = store, clock
+        self._planner = Planner(community, policy, setting)
+        self.waiting_since = self._latest_planned = clock()
+
+    def take(self, timeline: Timeline, start: int = 0, stop: int | None = None) -> Intake:
+        """Take in scored events, which have arrived. A post that changes twice among them is judged as it ends."""
+        results, versions, flagged_count = [], [], 0
+        for step in self.community.take(timeline.events[start:stop], lambda event: timeline.user(start + event)):
+            results.append(step.results)
+            step = step._replace(start=start + step.start)
+            what = step.changes["what"]
+            if (what >= rules.NEW_VERSION).any():
+                current = self._last_changes(step.changes[(what == rules.NEW_VERSION) | (what == rules.POST_DELETED)])
+                rows = step.start + current["row"]
+                versions += rows[current["what"] == rules.NEW_VERSION].tolist()
+                for change in step.changes[what == rules.USER_ERASED]:
+                    self._erase_user(timeline, step.start + int(change["row"]))
+                self._bury(timeline, rows, current)
+                flagged_count += self._follow_posts(timeline, rows, current)
+            self._follow_interactions(timeline, step, step.changes[(what == rules.ADDED) | (what == rules.UNDONE)])
+        return Intake(np.concatenate([np.zeros(0, rules.RESULT), *results]), versions, flagged_count)
+
+    def plan_next(self) -> Planned | None:
+        """Plan for the due case with most at stake. One that has waited too long gets a quick round first."""
+        now, policy = self._clock(), self.policy
+        if not (case := self._store.most_urgent(now)):
+            return None
+        assert case.due is not None
+        waited = now - max(case.due, self.waiting_since)
+        is_hurried = not (case.plan or policy.is_preventive) and waited >= duration(policy.fallback_seconds, SECOND)
+
+        def room(users: list[str], is_spreading: bool) -> Room:
+            is_pressing = is_spreading or case.verdict == Verdict.CONFIRMED
+            return room_for(self._store, users, case.author, policy.daily_cap, now, is_pressing=is_pressing)
+
+        attempt = self._planner.attempt(case, now, room, is_hurried=is_hurried) if case.is_open(now) else None
+        if not attempt:
+            return Planned(self._store.save(case, replace(case, due=None), now), None)
+        self._give_up(attempt.given_up, now)
+        plan = attempt.plan
+        if not case.plan:
+            plan = replace(plan, seconds=(self._clock() - case.flagged_at) / SECOND)
+        planned = case.attempted(plan, now)
+        if is_hurried and attempt.added:
+            planned = planned.renewed(now, 0.0, policy)
+        self._latest_planned = max(self._latest_planned, case.shown or now)
+        return Planned(self._store.save(case, planned, now), attempt, is_hurried)
+
+    def what_if(self, case: Case, budget: int) -> WhatIf:
+        return self._planner.what_if(case, self._clock(), budget)
+
+    def judge(self, case: Case, verdict: Verdict) -> Case:
+        """Reversing lifts every shield at once. Confirming puts back those that the policy still allows."""
+        now, policy = self._clock(), self.policy
+        judged = case.judged(verdict, now, policy)
+        if case.ending and judged.plan and judged.is_open(now):
+            judged = self._without(judged, self._store.being_forgotten(), now, are_erased=True)
+            judged = self._without(judged, map(str, policy.exempt), now)
+            room = room_for(self._store, judged.shielded, case.author, policy.daily_cap, now, is_pressing=True)
+            self._give_up(room.given_up, now)
+            judged = self._without(judged, room.full, now)
+        return self._store.save(case, judged, now)
+
+    def adopt(self, case: Case, *, is_flagged: bool) -> None:
+        """Bring an open case from an earlier policy under this one. A moderator's confirmation outranks a threshold."""
+        now, policy = self._clock(), self.policy
+        if not is_flagged and case.verdict != Verdict.CONFIRMED:
+            self._store.save(case, case.ended(Status.LAPSED, now), now)
+            return
+        adopted = self._without(case, map(str, policy.exempt), now)
+        if policy.enforces and case.enforced_at is None:
+            adopted = replace(adopted, enforced_at=now)
+        self._store.save(case, adopted, now)
+
+    def _last_changes(self, changes: Records) -> Records:
+        if len(changes) < 2:
+            return changes
+        from_the_end = np.unique(changes["post"][::-1], return_index=True)[1]
+        return changes[np.sort(len(changes) - 1 - from_the_end)]
+
+    def _bury(self, timeline: Timeline, rows: Records, changes: Records) -> None:
+        is_deletion = timeline.events["kind"][rows] == record.DELETION
+        if is_deletion.any():
+            posts = self.community.registry.book.posts[changes["post"][is_deletion]]
+            self._store.bury(
+                [Tombstone(key, until, Buried.POST) for key, until in posts[["key", "deleted_until"]].tolist()]
+            )
+            self._store.forget_posts([timeline.id(row) or "" for row in rows[is_deletion].tolist()])
+
+    def _follow_posts(self, timeline: Timeline, rows: Records, changes: Records) -> int:
+        """Open, change or end the cases of posts that were flagged, edited or deleted. Returns how many it opened."""
+        posts, flags = self.community.registry.book.posts, timeline.events["flags"][rows]
+        is_flagged = (flags & (record.FLAGGED | record.UNSHOWN) == record.FLAGGED) & (
+            changes["what"] == rules.NEW_VERSION
+        )
+        opened_count = 0
+        for place in np.flatnonzero(is_flagged | (posts["case"][changes["post"]] != 0)).tolist():
+            row, change = int(rows[place]), changes[place]
+            event, post = timeline.events[row], posts[change["post"]]
+            now = int(event["arrived"])
+            case = self._store.get(int(post["case"])) if post["case"] else None
+            if change["what"] == rules.POST_DELETED:
+                if case and event["kind"] == record.DELETION:  # an erasure finds its cases by their author
+                    self._store.save(case, case.erased(now), now)
+                    post["case"] = 0
+                continue
+            version = self._version(timeline, row, bool(is_flagged[place]))
+            if case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
+                self._store.save(case, replace(case, version=version.version), now)
+            elif case and not is_flagged[place]:
+                self._store.save(case, case.edited(version).ended(Status.CLEARED, now), now)
+            elif case and case.is_open(now):
+                self._store.save(case, case.edited(version), now)
+            elif is_flagged[place]:
+                self._open(case, version, timeline, row, change)
+                opened_count += 1
+        return opened_count
+
+    def _version(self, timeline: Timeline, row: int, is_flagged: bool) -> Version:
+        event = timeline.events[row]
+        cells = timeline.post(row) if timeline.is_post(row) else {}
+        return Version(
+            version=int(event["version"]),
+            digest=int(event["digest"]),
+            text=cells.get("text") if is_flagged else None,
+            language=cells.get("language"),
+            hate=cells.get("hate"),
+            offensive=cells.get("offensive"),
+            detector=self.policy.detector,
+            threshold=self.policy.threshold or 0.0,
+        )
+
+    def _open(self, earlier: Case | None, version: Version, timeline: Timeline, row: int, change: Records) -> None:
+        community, registry = self.community, self.community.registry
+        event, post, cells = timeline.events[row], registry.book.posts[change["post"]], timeline.post(row)
+        now = int(event["arrived"])
+        shown = None if post["date"] == NO_DATE else min(int(post["date"]), now)
+        if shown is not None and event["version"] == NO_DATE:  # a post that arrives now is new, whatever its date
+            shown = max(shown, int(change["now"]))
+        numbers = registry.interactions_with(int(change["post"]))
+        reposts = registry.entries(numbers)
+        reposts = reposts[reposts["kind"] == record.REPOST]
+        stake = sum(map(community.graph.stake, [int(change["user"]), *reposts["user"][-100:].tolist()]))
+
+        new = Case(post_id=cells["id"], author=cells["author"], posted=cells["time"], **vars(version))
+        case = replace((earlier.edited(version) if earlier else new).flagged(now, shown, self.policy), stake=stake)
+        case = self._store.save(earlier, case, now) if earlier else self._store.add(case)
+        post["case"] = case.id
+        named = zip(reposts["id"].tolist(), community.names(reposts["user"]), strict=True)
+        self._store.add_reposts([Repost(case.id, key, None, user) for key, user in named if key])
+
+    def _follow_interactions(self, timeline: Timeline, step: Step, changes: Records) -> None:
+        """A repost ranks with its post, and brings it another round. So does history that comes after the post."""
+        if not len(changes):
+            return
+        community, registry = self.community, self.community.registry
+        entries = registry.entries(changes["subject"])
+        cases = np.where(changes["post"] == MISSING, 0, registry.book.posts["case"][changes["post"]])
+        renewals: dict[int, tuple[int, float]] = {}
+        added, undone = [], []
+        for place in np.flatnonzero((cases != 0) & (entries["kind"] == record.REPOST)).tolist():
+            change, entry, case_id = changes[place], entries[place], int(cases[place])
+            if not entry["marks"] & rules.STANDS:
+                undone.append((case_id, int(entry["id"])))
+            elif change["subject"] == change["cause"]:
+                row = step.start + int(change["row"])
+                if entry["id"]:
+                    added.append(Repost(case_id, int(entry["id"]), timeline.id(row), timeline.user(row)))
+                first, stake = renewals.get(case_id, (int(entry["arrived"]), 0.0))
+                renewals[case_id] = first, stake + community.graph.stake(int(entry["user"]))
+        self._store.remove_reposts(undone)
+        self._store.add_reposts(added)
+        for case_id, (now, stake) in renewals.items():
+            if case := self._store.get(case_id):
+                self._store.save(case, case.renewed(now, stake, self.policy), now)
+
+        is_history = (changes["what"] == rules.ADDED) & (
+            entries["time"] < np.minimum(self._latest_planned, entries["arrived"])
+        )
+        if is_history.any():
+            history, now = entries[is_history], self._clock()
+            for case in self._store.by_authors(community.names(np.unique(history["source"])), open_at=now):
+                if case.plan and history["time"].min() < (case.shown or case.flagged_at):
+                    self._store.save(case, case.renewed(now, 0.0, self.policy), now)
+
+    def _erase_user(self, timeline: Timeline, row: int) -> None:
+        event, user, store = timeline.events[row], timeline.user(row), self._store
+        now, registry = int(event["arrived"]), self.community.registry
+        own = store.by_authors([user])
+        keys = self.community.keys([case.post_id for case in own], "post")
+        for case, number in zip(own, registry.post_numbers(keys).tolist(), strict=True):
+            store.save(case, case.erased(now), now)
+            post = registry.book.posts[number]
+            post["state"], post["case"], post["has_tombstone"] = rules.SEALED, 0, True
+        until = int(event["version"])
+        sealed = [Tombstone(key, until, Buried.SEALED_POST) for key in keys.tolist()]
+        store.bury([Tombstone(int(event["user"]), until, Buried.ACCOUNT), *sealed])
+        for case in store.shielding([user]):
+            store.save(case, self._without(case, [user], now, are_erased=True), now)
+        store.forget_user(user, now)
+
+    def _give_up(self, cases: dict[str, int], now: int) -> None:
+        for case_id in sorted(set(cases.values())):
+            case = self._store.get(case_id)
+            assert case and case.plan
+            users = [user for user, other in cases.items() if other == case_id]
+            self._store.save(case, replace(case, plan=case.plan.lifted(users)), now)
+
+    def _without(self, case: Case, users: Iterable[str], now: int, *, are_erased: bool = False) -> Case:
+        """Lift these users' shields, and plan again with the budget that this frees."""
+        if not case.plan or not (gone := set(users).intersection(case.shielded)):
+            return case
+        plan = case.plan.lifted(gone) if case.is_open(now) else case.plan
+        if are_erased:
+            kept = {*plan.users, *gone, ERASED_USER}
+            plan = replace(plan, users=[user for user in case.plan.users if user in kept]).unnamed(gone)
+        return replace(case, plan=plan).renewed(now, 0.0, self.policy)

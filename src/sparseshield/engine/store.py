@@ -1,0 +1,83 @@
+"""What the engine needs of whatever keeps its cases, and of the feeds that obey them."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+from sparseshield.engine.case import Case
+
+
+class Buried(IntEnum):
+    POST = 0
+    SEALED_POST = 1  # an erased user's
+    ACCOUNT = 2
+
+
+class Tombstone(NamedTuple):
+    key: int
+    until: int  # the latest date that the deletion covers
+    what: Buried
+
+
+class Mark(NamedTuple):
+    """What the rules must know of a flagged post, also once its events have left the window."""
+
+    case: int
+    post_id: str
+    author: str
+    version: int
+    digest: int
+
+
+class Repost(NamedTuple):
+    case: int
+    key: int
+    id: str | None  # unknown if it came before the flag
+    user: str
+
+
+class Store(Protocol):
+    def get(self, case_id: int) -> Case | None: ...
+
+    def add(self, case: Case) -> Case:
+        """Returns it with its id."""
+
+    def save(self, before: Case, after: Case, now: int) -> Case:
+        """Also makes the feeds follow `after.shielded`."""
+
+    def most_urgent(self, now: int) -> Case | None:
+        """Of the cases that are due, the one with most at stake."""
+
+    def by_authors(self, authors: Sequence[str], open_at: int | None = None) -> list[Case]: ...
+
+    def shielding(self, users: Sequence[str]) -> list[Case]: ...
+
+    def at_cap(self, users: Sequence[str], cap: int, since: int) -> list[str]: ...
+
+    def shields_by_author(self, users: Sequence[str], since: int) -> list[tuple[str, str, int]]:
+        """Each user, an author, and how often the one was shielded from the other."""
+
+    def oldest_quiet(self, user: str, author: str, since: int) -> int | None:
+        """Of those cases, the first that nobody has reposted or confirmed."""
+
+    def add_reposts(self, reposts: Sequence[Repost]) -> None: ...
+
+    def remove_reposts(self, reposts: Sequence[tuple[int, int]]) -> None:
+        """Each is a case and a key."""
+
+    def bury(self, tombstones: Sequence[Tombstone]) -> None: ...
+
+    def forget_posts(self, posts: Sequence[str]) -> None: ...
+
+    def forget_user(self, user: str, now: int) -> None: ...
+
+    def being_forgotten(self) -> list[str]:
+        """Erased users whom some ended plans may still name."""
+
+
+class Feeds(Protocol):
+    """Where only some posts and users are in a feed that we rank."""
+
+    def carries(self, post: str) -> bool: ...
+
+    def read_by(self, users: Iterable[str]) -> set[str]: ...

@@ -1,0 +1,83 @@
+"""What one method decides on an archive, had its shields held."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from sparseshield.engine.planner import Setting
+from sparseshield.engine.policy import Policy
+from sparseshield.graph.network import Floats, distinct
+from sparseshield.jobs.backtesting.engagement import Numbers
+from sparseshield.jobs.replay import Replay
+from sparseshield.posts.events import record
+from sparseshield.posts.events.keys import Hashes, quick_keys
+from sparseshield.posts.events.timeline import Timeline
+
+_PICKS = {
+    "case": pl.Int64,
+    "user": pl.String,
+    "rank": pl.Int64,
+    "since": pl.Int64,
+    "until": pl.Int64,
+    "gain": pl.Float64,
+}
+
+
+@dataclass(frozen=True)
+class Plans:
+    """The arrays have an entry for each flagged post, as of its first decision."""
+
+    keys: Hashes
+    decided: Numbers
+    predicted: Floats  # further reach, without shields
+    audiences: Numbers  # the sources' known audience, and whoever else engaged later
+    picks: pl.DataFrame  # each holds between `since` and `until`
+
+
+def plans_of(timeline: Timeline, threads: int, policy: Policy) -> Plans:
+    setting = Setting(threads, shields_hold=True, draws_curves=False, wants_picture=lambda *_: False, most_sources=0)
+    replay = Replay(timeline, policy, setting)
+    later_actors = _LaterActors(timeline)
+    places: dict[str, int] = {}
+    firsts: list[tuple[int, float, int]] = []
+    picks: dict[tuple[int, str], list[int | float]] = {}  # the rank, since, until and gain of each case and user
+    for case, attempt, _ in replay.rounds():
+        if not attempt:
+            continue
+        if case.post_id not in places:
+            places[case.post_id] = len(places)
+            exposed = replay.engine.community.registry.book.users["key"][attempt.exposed]
+            audience = distinct(np.concatenate([exposed, later_actors(case.post_id, replay.now)]))
+            firsts.append((replay.now, max(attempt.stake, 0), len(audience)))
+        for user, other in attempt.given_up.items():
+            picks[places[replay.post_of(other)], user][2] = replay.now
+        if added := attempt.added:
+            first_rank = sum(len(earlier.users) for earlier in attempt.plan.rounds[:-1])
+            for rank, (user, gain) in enumerate(zip(added.users, added.gains, strict=True), first_rank):
+                picks.setdefault((places[case.post_id], user), [rank, replay.now, case.expires_at, gain])
+    table = pl.DataFrame([(*pick, *cells) for pick, cells in picks.items()], _PICKS, orient="row")
+    columns = np.array(firsts, [("decided", "i8"), ("predicted", "f8"), ("audience", "i8")])
+    return Plans(
+        keys=quick_keys(pl.Series(list(places), dtype=pl.String)),
+        decided=columns["decided"],
+        predicted=columns["predicted"],
+        audiences=columns["audience"],
+        picks=table.with_columns(key=quick_keys(table["user"])),
+    )
+
+
+class _LaterActors:
+    """The keys of the users who do anything with a post after some time."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        events = timeline.events
+        flagged = events["id"][events["flags"] & record.FLAGGED != 0]
+        acts = events[np.isin(events["post"], flagged) & (events["user"] != events["source"])]
+        acts = acts[np.argsort(acts["post"], kind="stable")]
+        self._posts, self._users, self._times = (acts[field].copy() for field in ("post", "user", "arrived"))
+
+    def __call__(self, post: str, time: int) -> Hashes:
+        (key,) = quick_keys(pl.Series([post]))
+        own = slice(self._posts.searchsorted(key), self._posts.searchsorted(key, "right"))
+        return self._users[own][self._times[own] > time]

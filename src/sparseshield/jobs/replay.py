@@ -1,0 +1,77 @@
+"""Drives the engine through an archive, on a clock that follows its events."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from sparseshield import progress
+from sparseshield.engine.case import Case
+from sparseshield.engine.community import Community
+from sparseshield.engine.core import Engine, Planned
+from sparseshield.engine.planner import Setting
+from sparseshield.engine.policy import Policy
+from sparseshield.engine.risk import read_risk
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.database import scratch_ledger
+from sparseshield.posts.events import record
+from sparseshield.posts.events.keys import quick_keys
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.times import FOREVER
+
+_NEVER = 2 * FOREVER
+_CASES_AT_ONCE = 2000
+
+
+class Replay:
+    """The engine sees each event when it arrives, so a decision knows only the past."""
+
+    def __init__(self, timeline: Timeline, policy: Policy, setting: Setting) -> None:
+        self._timeline, self._policy = copy(timeline), policy
+        self._timeline.events = timeline.events.copy()  # the rules write into them
+        self._arrivals = np.ascontiguousarray(timeline.events["arrived"])
+        self.now = int(self._arrivals[0]) if len(self._arrivals) else 0
+        self._cases = Cases(scratch_ledger())
+        if policy.risk:
+            setting = replace(setting, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
+        self.engine = Engine(policy, self._cases, lambda: self.now, Community(policy, quick_keys), setting)
+
+    def rounds(self) -> Iterator[Planned]:
+        """Take all the events, and yield each attempt as it is made."""
+        arrivals, prompts, taken = self._arrivals, self._prompts(), 0
+        with progress.task(f"Deciding by {self._policy.method}", len(arrivals)) as advance:
+            while True:
+                # Events can be taken in one go until something is due, or one of them may have made it so.
+                due = self._cases.next_due()
+                prompt = int(prompts.searchsorted(taken))
+                prompted = int(arrivals[prompts[prompt]]) + self._policy.delay if prompt < len(prompts) else _NEVER
+                until = min(_NEVER if due is None else due, prompted)
+                stop = int(arrivals.searchsorted(until, "right"))
+                if stop > taken:
+                    self.now = int(arrivals[stop - 1])
+                    self.engine.take(self._timeline, taken, stop)
+                    advance(stop - taken)
+                    taken = stop
+                if until == _NEVER:
+                    return
+                self.now = until
+                while planned := self.engine.plan_next():
+                    yield planned
+
+    def post_of(self, case_id: int) -> str:
+        return self._cases.existing(case_id).post_id
+
+    def cases(self) -> Iterator[Case]:
+        """Those that are not erased, in the order of their flags."""
+        after = 0
+        while cases := self._cases.following(after, _CASES_AT_ONCE):
+            yield from cases
+            after = cases[-1].id
+
+    def _prompts(self) -> np.ndarray:
+        """The events that can make a post due: flags, reposts of flagged posts, and erasures."""
+        events = self._timeline.events
+        is_flag = events["flags"] & record.FLAGGED != 0
+        is_repost = (events["kind"] == record.REPOST) & np.isin(events["post"], events["id"][is_flag])
+        return np.flatnonzero(is_flag | is_repost | (events["kind"] == record.ERASURE))

@@ -1,0 +1,174 @@
+"""The engine's store: flagged posts, and the shields and reposts that feeds go by."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from sqlite3 import Connection
+from typing import Any
+
+import msgspec
+
+from sparseshield.engine.case import Case, Status
+from sparseshield.engine.plan import Plan
+from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
+from sparseshield.errors import InputError
+from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact, signed
+
+_FIELDS = [part.name for part in fields(Case)]
+_UNTOLD = {"version", "digest", "due", "stake", "attempt_count", "attempted_at"}  # changes that get no revision
+_MOST_RANKED = 20_000  # of a longer backlog, the cases that have waited longest
+_decode_plan = msgspec.json.Decoder(Plan).decode
+
+
+class UnknownDecisionError(InputError):
+    def __init__(self, case_id: int) -> None:
+        super().__init__(f"there is no decision {case_id}; it may have been erased or pruned")
+
+
+class Cases:
+    """On a connection that writes, the caller holds the transaction."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def find(self, condition: str, *parameters: Any) -> list[Case]:
+        """`condition` is SQL over the columns of `decisions`, and may end in an order and a limit."""
+        query = f"SELECT {', '.join(_FIELDS)} FROM decisions LEFT JOIN texts ON text_number = number WHERE {condition}"
+        cases = []
+        for cells in self._db.execute(query, parameters).fetchall():
+            values = dict(zip(_FIELDS, cells, strict=True))
+            values["text"] = values["text"] and values["text"].decode()
+            values["plan"] = values["plan"] and _decode_plan(values["plan"])
+            cases.append(Case(**values))
+        return cases
+
+    def get(self, case_id: int) -> Case | None:
+        return next(iter(self.find("id = ?", case_id)), None)
+
+    def existing(self, case_id: int) -> Case:
+        case = self.get(case_id) if 0 < case_id < 1 << 63 else None
+        if case is None or case.ending == Status.ERASED:
+            raise UnknownDecisionError(case_id)
+        return case
+
+    def changed_after(self, revision: int, limit: int, post: str | None = None) -> list[Case]:
+        scope, values = ("", ()) if post is None else ("AND post_id = ?", (post,))
+        return self.find(f"revision > ? {scope} ORDER BY revision LIMIT ?", revision, *values, limit)
+
+    def following(self, case_id: int, limit: int, *, open_at: int | None = None) -> list[Case]:
+        """By id, without erased ones."""
+        scope, values = ("", ()) if open_at is None else ("AND ending IS NULL AND +expires_at > ?", (open_at,))
+        return self.find(f"id > ? AND +post_id IS NOT NULL {scope} ORDER BY id LIMIT ?", case_id, *values, limit)
+
+    def add(self, case: Case) -> Case:
+        revision = self._next_revision()
+        values = self._cells(case, set(_FIELDS) - {"id"}, case.flagged_at) | {"revision": revision}
+        statement = f"INSERT INTO decisions ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
+        return replace(case, id=self._db.execute(statement, [*values.values()]).lastrowid or 0, revision=revision)
+
+    def save(self, before: Case, after: Case, now: int) -> Case:
+        db = self._db
+        changed = {name for name in _FIELDS if getattr(before, name) != getattr(after, name)}
+        if changed - _UNTOLD:
+            after = replace(after, revision=self._next_revision())
+            changed.add("revision")
+        if "text" in changed and before.text:  # it is overwritten where it lies
+            own = "(SELECT text_number FROM decisions WHERE id = ?)"
+            db.execute(f"UPDATE texts SET text = zeroblob(length(text)) WHERE number = {own}", (after.id,))
+            set_fact(db, LOG_HOLDS_ERASED, True)
+        if values := self._cells(after, changed, now):
+            settings = ", ".join(f"{name} = ?" for name in values)
+            db.execute(f"UPDATE decisions SET {settings} WHERE id = ?", [*values.values(), after.id])
+
+        had, has = set(before.shielded), set(after.shielded)
+        if had - has:
+            db.execute(f"DELETE FROM shields WHERE decision = ? AND user IN {LISTED}", (after.id, listed(had - has)))
+        if has - had and after.is_open(now):
+            shield = after.id, now, after.expires_at, after.post_id, after.author, listed(has - had)
+            db.execute("INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ? FROM json_each(?)", shield)
+        if after.ending == Status.ERASED:
+            db.execute("DELETE FROM reposts WHERE decision = ?", (after.id,))
+            set_fact(db, LOG_HOLDS_ERASED, True)
+        return after
+
+    def next_due(self) -> int | None:
+        return self._db.execute("SELECT min(due) FROM decisions WHERE due IS NOT NULL").fetchone()[0]
+
+    def most_urgent(self, now: int) -> Case | None:
+        due = (
+            f"SELECT id, due, stake FROM decisions WHERE due IS NOT NULL AND due <= ? ORDER BY due LIMIT {_MOST_RANKED}"
+        )
+        return next(iter(self.find(f"id = (SELECT id FROM ({due}) ORDER BY stake DESC, due, id LIMIT 1)", now)), None)
+
+    def by_authors(self, authors: Sequence[str], open_at: int | None = None) -> list[Case]:
+        scope, values = ("", ()) if open_at is None else ("AND expires_at > ? AND ending IS NULL", (open_at,))
+        return self.find(f"author IN {LISTED} {scope}", listed(authors), *values)
+
+    def shielding(self, users: Sequence[str]) -> list[Case]:
+        return self.find(f"id IN (SELECT decision FROM shields WHERE user IN {LISTED})", listed(users))
+
+    def at_cap(self, users: Sequence[str], cap: int, since: int) -> list[str]:
+        busy = f"SELECT user FROM shields WHERE user IN {LISTED} AND shielded_at > ? GROUP BY user HAVING count(*) >= ?"
+        return column(self._db, "user", f"({busy})", listed(users), since, cap)
+
+    def shields_by_author(self, users: Sequence[str], since: int) -> list[tuple[str, str, int]]:
+        rows = f"shields WHERE user IN {LISTED} AND shielded_at > ? GROUP BY user, author"
+        counts = f"(SELECT user, author, count(*) AS times FROM {rows})"
+        return column(self._db, "json_array(user, author, times)", counts, listed(users), since)
+
+    def oldest_quiet(self, user: str, author: str, since: int) -> int | None:
+        query = """
+            SELECT decision FROM shields WHERE user = ? AND author = ? AND shielded_at > ?
+            AND NOT EXISTS (SELECT 1 FROM reposts WHERE reposts.decision = shields.decision)
+            AND (SELECT verdict FROM decisions WHERE id = decision) IS NULL
+            ORDER BY decision LIMIT 1"""
+        return next((case for (case,) in self._db.execute(query, (user, author, since)).fetchall()), None)
+
+    def add_reposts(self, reposts: Sequence[Repost]) -> None:
+        if reposts:
+            rows = [(case, signed(key), name, user) for case, key, name, user in reposts]
+            self._db.executemany("INSERT OR REPLACE INTO reposts VALUES (?, ?, ?, ?)", rows)
+
+    def remove_reposts(self, reposts: Sequence[tuple[int, int]]) -> None:
+        if reposts:
+            rows = [(case, signed(key)) for case, key in reposts]
+            self._db.executemany("DELETE FROM reposts WHERE decision = ? AND key = ?", rows)
+
+    def bury(self, tombstones: Sequence[Tombstone]) -> None:
+        rows = [(signed(key), until, int(what)) for key, until, what in tombstones]
+        insert_rows(self._db, "tombstones (key, until, what)", rows)
+
+    def forget_posts(self, posts: Sequence[str]) -> None:
+        self._db.execute(f"DELETE FROM feed_posts WHERE post_id IN {LISTED}", (listed(posts),))
+
+    def forget_user(self, user: str, now: int) -> None:
+        for table, name in ("reposts", "user"), ("viewers", "user"), ("feed_posts", "author"):
+            self._db.execute(f"DELETE FROM {table} WHERE {name} = ?", (user,))
+        self._db.execute("INSERT OR REPLACE INTO erasures VALUES (?, ?)", (user, now))
+        set_fact(self._db, LOG_HOLDS_ERASED, True)
+
+    def being_forgotten(self) -> list[str]:
+        return column(self._db, "user", "erasures WHERE erased_at IS NOT NULL")
+
+    def marks(self) -> list[Mark]:
+        cells = "json_array(id, post_id, author, version, digest)"
+        return [Mark(*row) for row in column(self._db, cells, "decisions WHERE +post_id IS NOT NULL")]
+
+    def tombstones(self) -> list[Tombstone]:
+        rows = column(self._db, "json_array(key, until, what)", "tombstones")
+        return [Tombstone(key % (1 << 64), until, Buried(what)) for key, until, what in rows]
+
+    def _cells(self, case: Case, names: set[str], now: int) -> dict[str, Any]:
+        """The columns for these fields. A text is stored on the way."""
+        values = {name: getattr(case, name) for name in _FIELDS if name in names}
+        if "text" in values:
+            text = values.pop("text")
+            stored = text and self._db.execute("INSERT INTO texts VALUES (NULL, ?, ?)", (now, text.encode()))
+            values["text_number"] = stored.lastrowid if stored else None
+        if "plan" in values:
+            values["plan"] = case.plan and msgspec.json.encode(case.plan).decode()
+            values["outcome"] = case.plan and case.plan.outcome.value
+        return values
+
+    def _next_revision(self) -> int:
+        set_fact(self._db, "revision", revision := fact(self._db, "revision", 0) + 1)
+        return revision

@@ -1,0 +1,38 @@
+"""Which posts of a feed rank last for its viewer. It is read from the ledger each time, so it cannot fall behind."""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+
+import msgspec
+import numpy as np
+
+from sparseshield.ledger.sql import listed
+from sparseshield.posts.events.keys import LastingKeys
+
+_MOST_LISTED = 400  # past this, it is quicker to ask about each post of the feed
+
+_ALL_OF_VIEWER = f"""
+SELECT json_group_array(item) FROM (
+    SELECT post_id AS item FROM shields WHERE user = ?1 AND expires_at > ?2
+    UNION ALL
+    SELECT coalesce(id, key) FROM shields CROSS JOIN reposts USING (decision)
+    WHERE shields.user = ?1 AND expires_at > ?2
+    LIMIT {_MOST_LISTED}
+)"""
+_EACH_OF_FEED = """
+SELECT json_group_array(feed.key) FROM json_each(?3) AS feed WHERE EXISTS (
+    SELECT 1 FROM shields WHERE user = ?1 AND expires_at > ?2 AND decision IN (
+        SELECT id FROM decisions WHERE post_id = json_extract(feed.value, '$[0]')
+        UNION ALL
+        SELECT decision FROM reposts WHERE reposts.key = json_extract(feed.value, '$[1]')
+    )
+)"""
+
+
+def demoted(db: Connection, keys: LastingKeys, viewer: str, posts: Sequence[str], now: int) -> set[str]:
+    """Those of the posts from which the viewer is shielded, or that are reposts of such a one."""
+    items = msgspec.json.decode(db.execute(_ALL_OF_VIEWER, (viewer, now)).fetchone()[0])
+    if len(items) < _MOST_LISTED and int not in map(type, items):
+        return set(items).intersection(posts)
+    feed = listed(zip(posts, keys(posts, "post").view(np.int64).tolist(), strict=True))
+    return {posts[row] for row in msgspec.json.decode(db.execute(_EACH_OF_FEED, (viewer, now, feed)).fetchone()[0])}

@@ -1,0 +1,105 @@
+"""What the dashboard and the health check ask of the ledger. Each list reads its own index in order."""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+from typing import Literal, NamedTuple
+
+from sparseshield.engine.case import Case
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.sql import LISTED, column, listed
+from sparseshield.times import DAY
+
+Show = Literal["review", "unhandled", "shielded", "judged"]
+Place = tuple[int, int]  # in a list: the value of its order, and an id
+
+PAGE, MOST_COUNTED = 20, 10_000
+_UNJUDGED = "verdict IS NULL AND ending IS NULL"
+_DUE = "due IS NOT NULL AND due <= ?"
+
+
+class Listing(NamedTuple):
+    title: str
+    condition: str  # as in `schema.sql`, or its index is not used
+    order: str
+
+
+LISTS: dict[Show, Listing] = {
+    "review": Listing("To review", _UNJUDGED, "flagged_at"),
+    "unhandled": Listing("Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at"),
+    "shielded": Listing("Shielded", "ending IS NULL AND outcome = 'shielded'", "expires_at"),
+    "judged": Listing("Judged", "verdict IS NOT NULL", "judged_at"),
+}
+
+
+class Page(NamedTuple):
+    ids: list[int]
+    older: Place | None  # where the next page starts
+
+
+class Backlog(NamedTuple):
+    case_count: int
+    oldest: int | None  # when it fell due
+
+
+def count(db: Connection, show: Show, now: int) -> str:
+    listing = LISTS[show]
+    rows = f"SELECT 1 FROM decisions WHERE {listing.condition} AND {listing.order} > ? LIMIT {MOST_COUNTED + 1}"
+    (found,) = db.execute(f"SELECT count(*) FROM ({rows})", (_oldest(show, now),)).fetchall()[0]
+    return f"{MOST_COUNTED:,}+" if found > MOST_COUNTED else f"{found:,}"
+
+
+def page(db: Connection, show: Show, before: Place, now: int) -> Page:
+    """Newest first."""
+    _, condition, order = LISTS[show]
+    within = f"{condition} AND {order} > ? AND ({order}, id) < (?, ?) ORDER BY {order} DESC, id DESC LIMIT {PAGE + 1}"
+    ids = column(db, "id", f"(SELECT id FROM decisions WHERE {within})", _oldest(show, now), *before)
+    ends = db.execute(f"SELECT {order}, id FROM decisions WHERE id = ?", (ids[PAGE - 1],)) if ids[PAGE:] else ()
+    return Page(ids[:PAGE], next(iter(list(ends)), None))
+
+
+def of_post(db: Connection, post: str) -> Page:
+    """A pasted id may bring spaces along."""
+    return Page(column(db, "id", "decisions WHERE post_id IN (?, ?)", post, post.strip()), None)
+
+
+def cards(db: Connection, ids: Sequence[int]) -> dict[int, Case | None]:
+    """In the order given, with None for what has been erased or pruned."""
+    found = Cases(db).find(f"id IN {LISTED} AND post_id IS NOT NULL", listed(ids))
+    return dict.fromkeys(ids) | {case.id: case for case in found}
+
+
+def latest_shielded(db: Connection, limit: int, expiring_by: int = 1 << 62, expiring_after: int = 0) -> list[Case]:
+    rest = "AND expires_at > ? AND expires_at <= ? ORDER BY expires_at DESC LIMIT ?"
+    return Cases(db).find(f"{LISTS['shielded'].condition} {rest}", expiring_after, expiring_by, limit)
+
+
+def latest_verdicts(db: Connection, detector: str, threshold: float, limit: int) -> list[str]:
+    """Of the latest `limit`, those that were on flags of this detector at this threshold."""
+    latest = "SELECT verdict, detector, threshold FROM decisions WHERE verdict IS NOT NULL ORDER BY judged_at DESC"
+    return column(db, "verdict", f"({latest} LIMIT ?) WHERE detector = ? AND threshold = ?", limit, detector, threshold)
+
+
+def decision_count(db: Connection) -> int:
+    return db.execute("SELECT count(*) FROM decisions").fetchall()[0][0]
+
+
+def backlog(db: Connection, now: int) -> Backlog:
+    return Backlog(*db.execute(f"SELECT count(*), min(due) FROM decisions WHERE {_DUE}", (now,)).fetchall()[0])
+
+
+def has_unplanned(db: Connection, due_by: int, posts: Sequence[str] | None = None) -> bool:
+    """Among these posts, or among all."""
+    scope, values = ("", ()) if posts is None else (f"AND post_id IN {LISTED}", (listed(posts),))
+    query = f"SELECT 1 FROM decisions WHERE {_DUE} AND attempt_count = 0 {scope} LIMIT 1"
+    return bool(db.execute(query, (due_by, *values)).fetchall())
+
+
+def most_shielded(db: Connection, limit: int, now: int, among: Sequence[str] | None = None) -> list[tuple[str, int]]:
+    """Users, and how often each was shielded in the last day."""
+    scope, values = ("", ()) if among is None else (f"AND user IN {LISTED}", (listed(among),))
+    rows = f"shields WHERE shielded_at > ? {scope} GROUP BY user ORDER BY times DESC, user LIMIT ?"
+    return db.execute(f"SELECT user, count(*) AS times FROM {rows}", (now - DAY, *values, limit)).fetchall()
+
+
+def _oldest(show: Show, now: int) -> int:
+    return now if show == "shielded" else 0

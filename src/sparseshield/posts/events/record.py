@@ -1,0 +1,40 @@
+"""An event as a record of numbers. Ids, users and texts stand as their hashes, called keys, and 0 stands for none."""
+
+import numpy as np
+
+REPOST, QUOTE, REPLY, LIKE, MENTION = range(5)  # as in `posts.KINDS`
+POST = 5  # a version of a post
+DELETION = 6
+ERASURE = 7  # of an account
+ANY_KIND = 8  # the scope of a deletion that does not say what it deletes
+
+PASSES_ON = 1
+IN_ORDER = 2  # from a stream of plain events, where the later of two undated versions wins
+UNDATED_EDIT = 4  # an edit whose date cannot be true
+UNSHOWN = 8  # a version that is private or out of scope: it reaches no feed
+WITHDRAWN = 16  # a version without text
+FLAGGED = 32
+SWEPT = 64  # what is left on disk of a deleted event: enough to know a late copy by
+SEALED = 128  # swept with an account, so that nothing brings it back
+SEEN = 256  # `time` is when the network carried it, which no author can backdate
+ARCHIVED = 512  # from an archive, which was collected after all its dates
+KINDLESS = 1024  # a deletion whose scope was worked out
+
+EVENT = np.dtype(
+    [
+        ("id", "<u8"),
+        ("user", "<u8"),  # who acted; for a post, its author
+        ("source", "<u8"),  # the influencer, where the event names one
+        ("post", "<u8"),  # the post acted on
+        ("via", "<u8"),
+        ("time", "<i8"),  # its date, or NO_DATE
+        ("version", "<i8"),  # of a post, when this text appeared; of a deletion, the latest date that it covers
+        ("arrived", "<i8"),  # on the engine's clock
+        ("digest", "<u4"),  # of a post's text; 0 if it is unknown
+        ("length", "<u4"),  # of that text
+        ("flags", "<u2"),
+        ("kind", "u1"),
+        ("scope", "u1"),  # the kind that a deletion is of
+    ],
+    align=True,
+)

@@ -1,0 +1,165 @@
+"""What is known of each id: the memory that the rules need, for as long as its events are kept."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.growing import MISSING, Records, find_all, grown, moved_to_front, new_table, put_all, with_room
+from sparseshield.posts.events import rules
+from sparseshield.posts.events.dates import VOTERS
+from sparseshield.posts.events.keys import Hashes
+from sparseshield.posts.events.rules import Book
+from sparseshield.times import NO_DATE
+
+Numbers = NDArray[np.int64]
+
+_FIRST_SIZE = 64
+
+
+class Taken(NamedTuple):
+    results: Records  # for each event, as in `rules.RESULT`
+    changes: Records  # in order, as in `rules.CHANGE`; they hold until the next call
+
+
+class Registry:
+    """Takes events in their order of arrival. Each costs the same however many have come."""
+
+    def __init__(self) -> None:
+        self.book = Book(
+            state=np.zeros(1, rules.STATE),
+            log=np.zeros(_FIRST_SIZE, rules.ENTRY),
+            users=np.zeros(0, rules.USER),
+            posts=np.zeros(0, rules.POST_STATE),
+            by_id=new_table(),
+            user_numbers=new_table(),
+            post_numbers=new_table(),
+            erasures=new_table(),
+            spare_users=np.zeros(0, np.int32),
+            spare_posts=np.zeros(0, np.int32),
+            lags=np.zeros(VOTERS, np.int64),
+            changes=np.zeros(0, rules.CHANGE),
+        )
+        self.state = self.book.state[0]
+        self.state["latest_date"] = NO_DATE
+        self._room = 0  # for so many more events, whatever they are
+
+    def __len__(self) -> int:
+        return int(self.state["next"] - self.state["first"])
+
+    @property
+    def log(self) -> Records:
+        """The events that are kept, from number `state["first"]` on."""
+        start = self.state["first"] - self.state["base"]
+        return self.book.log[start : start + len(self)]
+
+    def entries(self, numbers: Numbers) -> Records:
+        return self.book.log[numbers - self.state["base"]]
+
+    def now(self, clock: int) -> int:
+        """Where the window ends at this time on the clock."""
+        return clock - int(self.state["lag"])
+
+    def take(self, events: Records) -> Taken:
+        self._make_room(len(events))
+        results = np.zeros(len(events), rules.RESULT)
+        rules.take_events(events, self.book, results)
+        return Taken(results, self.book.changes[: self.state["changes"]])
+
+    def user_numbers(self, keys: Hashes) -> Numbers:
+        """MISSING for a stranger."""
+        return _found(self.book.user_numbers, keys)
+
+    def post_numbers(self, keys: Hashes) -> Numbers:
+        return _found(self.book.post_numbers, keys)
+
+    def erased_until(self, keys: Hashes) -> Numbers:
+        """For each account, the latest date that its erasure covers, or MISSING."""
+        return _found(self.book.erasures, keys)
+
+    def interactions_with(self, post: int) -> Numbers:
+        """The numbers of those that stand, oldest first."""
+        found = np.empty(len(self) + 1, np.int64)
+        return found[: rules.interactions_with(self.book, post, found)][::-1].copy()
+
+    def add_posts(self, keys: Hashes) -> Numbers:
+        """Number posts that are known from elsewhere than an event."""
+        self._make_room(len(keys))
+        numbers = np.empty(len(keys), np.int64)
+        rules.number_posts(self.book, keys, numbers)
+        return numbers
+
+    def add_erasures(self, accounts: Hashes, dates: Numbers) -> None:
+        self._make_room(len(accounts))
+        earlier = self.erased_until(accounts)
+        self.state["erased"] += np.count_nonzero(earlier == MISSING)
+        put_all(self.book.erasures, accounts, np.maximum(dates, np.maximum(earlier, 0)))
+
+    def first_arrived_from(self, time: int) -> int:
+        return int(self.state["first"]) + bisect_left(self.log["arrived"], time)
+
+    def forget(self, first: int) -> Numbers:
+        """Drop the events before this one, and the users and posts that no later event names. Returns the users."""
+        book = self.book
+        users = np.flatnonzero((book.users["key"] != 0) & (book.users["last_named"] < first))
+        is_kept = (book.posts["last_named"] >= first) | (book.posts["case"] != 0) | book.posts["has_tombstone"]
+        posts = np.flatnonzero((book.posts["key"] != 0) & ~is_kept)
+        rules.forget(book, first, users, posts)
+        for name, numbers in ("users", users), ("posts", posts):
+            getattr(book, name)[numbers] = 0
+            count = self.state[f"spare_{name}"]
+            getattr(book, f"spare_{name}")[count : count + len(numbers)] = numbers[::-1]
+            self.state[f"spare_{name}"] += len(numbers)
+        return users
+
+    def _make_room(self, count: int) -> None:
+        if count > self._room:
+            self._room = count + min(len(self), 4096)
+            self._grow(self._room)
+        self._room -= count
+
+    def _grow(self, count: int) -> None:
+        """An event names two users and two posts at most."""
+        book, state = self.book, self.state
+        log = book.log
+        if state["next"] + count > state["base"] + len(log):
+            start = int(state["first"] - state["base"])
+            log = moved_to_front(log, slice(start, start + len(self)), len(self) + count)
+            state["base"] = state["first"]
+        users, spare_users = self._with_spares(book.users, book.spare_users, "spare_users", 2 * count)
+        posts, spare_posts = self._with_spares(book.posts, book.spare_posts, "spare_posts", 2 * count)
+        most_changes = 2 * len(self) + 4 * count  # since an erasure may undo any event
+        self.book = book._replace(
+            log=log,
+            users=users,
+            posts=posts,
+            spare_users=spare_users,
+            spare_posts=spare_posts,
+            by_id=with_room(book.by_id, len(self) + count),
+            user_numbers=with_room(book.user_numbers, len(users) - int(state["spare_users"]) + 2 * count),
+            post_numbers=with_room(book.post_numbers, len(posts) - int(state["spare_posts"]) + 2 * count),
+            erasures=with_room(book.erasures, int(state["erased"]) + count),
+            changes=book.changes if most_changes <= len(book.changes) else np.zeros(2 * most_changes, rules.CHANGE),
+        )
+
+    def _with_spares(
+        self, records: Records, spares: NDArray[np.int32], counter: str, wanted: int
+    ) -> tuple[Records, NDArray[np.int32]]:
+        """New numbers are used after the freed ones and in ascending order, so no number depends on the batches."""
+        count = int(self.state[counter])
+        if count >= wanted:
+            return records, spares
+        longer = grown(records, len(records) + wanted - count)
+        added = len(longer) - len(records)
+        more_spares = np.zeros(len(longer), np.int32)
+        more_spares[:added] = np.arange(len(longer) - 1, len(records) - 1, -1)
+        more_spares[added : added + count] = spares[:count]
+        self.state[counter] += added
+        return longer, more_spares
+
+
+def _found(table: Records, keys: Hashes) -> Numbers:
+    values = np.empty(len(keys), np.int64)
+    find_all(table, np.require(keys, requirements=["C", "W"]), values)
+    return values

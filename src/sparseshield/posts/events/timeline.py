@@ -1,0 +1,176 @@
+"""A batch's rows as events, in the order in which they happened."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sparseshield.growing import Records
+from sparseshield.posts.batch import KINDS, PLACE, PRIVATE, PostBatch
+from sparseshield.posts.events import record
+from sparseshield.posts.events.dates import arrival_order, without_future_dates
+from sparseshield.posts.events.keys import Keys, quick_keys
+from sparseshield.times import NO_DATE
+
+_FEW_ROWS = 300  # below this, Python is done before a Polars query has started
+_KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
+_SCOPES = {"post": record.POST, "repost": record.REPOST, "like": record.LIKE}
+_PRIVATE_DIGEST = 2  # those of texts are odd
+
+
+class Timeline:
+    """`events[n]` comes from row `rows[n]` of the batch's posts, interactions and removals, counted on through all.
+
+    Live events all get the time at which they `arrived`. In an archive, each arrives at its own date.
+    """
+
+    def __init__(self, batch: PostBatch, keys: Keys = quick_keys, arrived: int | None = None) -> None:
+        self.batch = batch
+        frames = batch.posts, batch.interactions, batch.removals
+        events = np.zeros(sum(frame.height for frame in frames), record.EVENT)
+        self._ends = batch.posts.height, batch.posts.height + batch.interactions.height
+        parts = events[: self._ends[0]], events[self._ends[0] : self._ends[1]], events[self._ends[1] :]
+        places = []
+        for frame, part, fill in zip(frames, parts, (_fill_posts, _fill_interactions, _fill_removals), strict=True):
+            if frame.height:
+                fill(part, frame, keys)
+                places.append(filled(frame[PLACE], -1, np.int64) if PLACE in frame else np.full(frame.height, -1))
+        if arrived is not None:
+            without_future_dates(events, arrived)
+        self.rows = np.arange(len(events))
+        if len(events) > 1 or (len(events) and arrived is None):
+            self.rows, events["arrived"] = arrival_order(events, np.concatenate(places), self._tie_breakers)
+            for field in record.EVENT.names or ():  # one at a time, so that a long archive is not held twice
+                events[field] = events[field][self.rows]
+        if arrived is None:
+            events["flags"] |= record.ARCHIVED
+        else:
+            events["arrived"] = arrived
+        self.events: Records = events
+        self._columns: dict[tuple[int, str], pl.Series] = {}
+
+    def post(self, event: int) -> dict[str, Any]:
+        """The row of the posts that a version came from."""
+        return self.batch.posts.row(int(self.rows[event]), named=True)
+
+    def is_post(self, event: int) -> bool:
+        return self.rows[event] < self._ends[0]
+
+    def id(self, event: int) -> str | None:
+        return self._cell(event, ("id", "id", "id"))
+
+    def user(self, event: int) -> str:
+        """Who acted, or whose account goes."""
+        return self._cell(event, ("author", "target", "account"))
+
+    def names(self, events: NDArray[np.int64]) -> dict[int, str]:
+        """Of the users who acted in these events, by key."""
+        rows = self.rows[events]
+        is_act = rows < self._ends[1]
+        every = self.batch.posts["author"].to_list() + self.batch.interactions["target"].to_list()
+        keys = self.events["user"][events[is_act]].tolist()
+        return {key: every[row] for key, row in zip(keys, rows[is_act].tolist(), strict=True)}
+
+    def place(self, event: int) -> int | None:
+        """The line of a plain event in its message."""
+        return self._cell(event, (PLACE, PLACE, PLACE)) if self.events[event]["flags"] & record.IN_ORDER else None
+
+    def _cell(self, event: int, names: tuple[str, str, str]) -> Any:
+        row = int(self.rows[event])
+        part = (row >= self._ends[0]) + (row >= self._ends[1])
+        if (part, names[part]) not in self._columns:
+            frame = (self.batch.posts, self.batch.interactions, self.batch.removals)[part]
+            self._columns[part, names[part]] = frame[names[part]]
+        return self._columns[part, names[part]][row - (0, *self._ends)[part]]
+
+    def _tie_breakers(self) -> NDArray[np.uint64]:
+        """A number for each row that depends neither on the order of the input nor on the keys in use."""
+        posts, acts, removals = self.batch.posts, self.batch.interactions, self.batch.removals
+        whom = quick_keys(acts["source"]) * np.uint64(3) + quick_keys(acts["target"]) * np.uint64(5)
+        return np.concatenate([quick_keys(posts["id"]), quick_keys(acts["id"]) + whom, quick_keys(removals["id"])])
+
+
+def with_digests(batch: PostBatch) -> PostBatch:
+    """Add what tells a post's versions apart once their text has been dropped."""
+    digests, lengths = text_digests(batch.posts["text"], quick_keys)
+    return replace(batch, posts=batch.posts.with_columns(digest=digests, length=lengths))
+
+
+def filled(column: pl.Series, missing: Any, dtype: Any) -> NDArray[Any]:
+    if column.null_count() == len(column):
+        return np.full(len(column), missing, dtype)
+    if not column.has_nulls():
+        return column.to_numpy()
+    if len(column) < _FEW_ROWS:
+        return np.array([missing if value is None else value for value in column.to_list()], dtype)
+    return column.fill_null(missing).to_numpy()
+
+
+def text_digests(texts: pl.Series, keys: Keys) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    hashes = keys(texts, "text")
+    if len(texts) < _FEW_ROWS:
+        lengths = np.array([len((text or "").encode()) for text in texts.to_list()], np.uint32)
+    else:
+        lengths = filled(texts.str.len_bytes(), 0, np.uint32)
+    return hashes.astype(np.uint32) | (hashes != 0), lengths
+
+
+def _flag(is_set: NDArray[np.bool_], flag: int) -> NDArray[np.uint16]:
+    return is_set * np.uint16(flag)
+
+
+def _fill_posts(events: Records, posts: pl.DataFrame, keys: Keys) -> None:
+    seen = filled(posts["seen"], NO_DATE, np.int64)
+    edited = filled(posts["edited"], NO_DATE, np.int64)
+    events["kind"] = record.POST
+    events["id"] = keys(posts["id"], "post")
+    events["user"] = keys(posts["author"], "account")
+    events["time"] = np.where(seen != NO_DATE, seen, filled(posts["time"], NO_DATE, np.int64))
+    events["version"] = np.where(edited != NO_DATE, edited, seen)
+    if "digest" in posts:
+        digests, lengths = filled(posts["digest"], 0, np.uint32), filled(posts["length"], 0, np.uint32)
+    else:
+        digests, lengths = text_digests(posts["text"], keys)
+    events["digest"] = digests
+    events["length"] = lengths
+    flags = _flag(seen != NO_DATE, record.SEEN) | _flag((digests != 0) & (lengths == 0), record.WITHDRAWN)
+    for column, flag in ("flagged", record.FLAGGED), ("is_out_of_scope", record.UNSHOWN):
+        if column in posts:
+            flags |= _flag(filled(posts[column], False, np.bool_), flag)
+    events["flags"] = flags | _in_order(posts)
+
+
+def _fill_interactions(events: Records, interactions: pl.DataFrame, keys: Keys) -> None:
+    kinds = interactions["kind"]
+    is_short = len(kinds) < _FEW_ROWS
+    events["kind"] = [_KIND_NUMBERS[kind] for kind in kinds.to_list()] if is_short else kinds.to_physical().to_numpy()
+    for field in "id", "post", "via":
+        events[field] = keys(interactions[field], "post")
+    events["user"] = keys(interactions["target"], "account")
+    events["source"] = keys(interactions["source"], "account")
+    events["time"] = filled(interactions["time"], NO_DATE, np.int64)
+    events["version"] = NO_DATE
+    passes_on = filled(interactions["passes_on"], False, np.bool_)
+    events["flags"] = _flag(passes_on, record.PASSES_ON) | _in_order(interactions)
+
+
+def _fill_removals(events: Records, removals: pl.DataFrame, keys: Keys) -> None:
+    """A post that is made private is not deleted: it has a new version, which shows nothing."""
+    kinds = removals["kind"].to_list()
+    is_private = np.array([kind == PRIVATE for kind in kinds])
+    accounts = keys(removals["account"], "account")
+    times = filled(removals["time"], NO_DATE, np.int64)
+    events["kind"] = np.where(is_private, record.POST, np.where(accounts != 0, record.ERASURE, record.DELETION))
+    events["scope"] = [_SCOPES.get(kind, record.ANY_KIND) for kind in kinds]
+    events["id"] = keys(removals["id"], "post")
+    events["user"] = accounts | keys(removals["author"], "account")
+    events["time"] = np.where(is_private, NO_DATE, times)
+    events["version"] = np.where(is_private, times, NO_DATE)
+    events["digest"] = is_private * _PRIVATE_DIGEST
+    events["flags"] = _flag(is_private, record.UNSHOWN | record.WITHDRAWN) | _in_order(removals)
+
+
+def _in_order(frame: pl.DataFrame) -> NDArray[np.uint16] | np.uint16:
+    return _flag(filled(frame[PLACE], -1, np.int64) >= 0, record.IN_ORDER) if PLACE in frame else np.uint16(0)

@@ -1,0 +1,58 @@
+"""What the keys of a plain JSON object mean. A sender uses few spellings, so each is worked out once."""
+
+from functools import lru_cache
+from typing import Any
+
+from sparseshield.posts.plain.columns import REFERENCES, USUAL_NAMES, Roles, find_roles
+from sparseshield.tables import plain_name
+from sparseshield.tables.layout import Expected
+from sparseshield.tables.records import table_of
+
+Event = dict[str, Any]
+Keys = tuple[str, ...]
+Columns = tuple[tuple[str, str], ...]  # roles that the user has named a key for
+
+MOST_SPELLINGS = 1000
+_NAMES = {role: tuple(map(plain_name, names)) for role, names in USUAL_NAMES.items()}
+_TEXT_KEYS = frozenset(_NAMES["text"] + _NAMES["title"]) - {"post"}
+_KNOWN_KEYS = frozenset(name for names in _NAMES.values() for name in names) | {"day"}
+_EXPECTED = Expected(_KNOWN_KEYS, _TEXT_KEYS, True, 1)
+_LONGEST_KEY = 1000
+
+
+class Spelling:
+    """Which of an object's keys can play each role, best first."""
+
+    def __init__(self, keys: Keys, columns: Columns = ()) -> None:
+        names = {key: plain_name(key) for key in keys if len(key) <= _LONGEST_KEY}
+        chosen = {plain_name(name): role for role, name in columns}
+        self.known = [key for key, name in names.items() if name in _KNOWN_KEYS or name in chosen]
+        self.keys = {
+            role: [key for key in self.known if chosen.get(names[key]) == role]
+            or [key for name in usual for key in self.known if names[key] == name and name not in chosen]
+            for role, usual in _NAMES.items()
+        }
+        self.texts = [key for key in self.keys["text"] + self.keys["title"] if names[key] != "post"]
+        self.links = [key for role in REFERENCES.values() for key in self.keys[role]]
+        self.days = [key for key in self.known if names[key] in ("date", "day")]
+        self.accounts = [key for key in self.known if names[key] in ("account", "accountid")]
+        self.authors = [key for key in self.keys["author"] if names[key].startswith("author")]
+
+    def value(self, event: Event, role: str) -> Any:
+        for key in self.keys[role]:
+            if key in event:
+                return event[key]
+        return None
+
+
+spelling_of = lru_cache(MOST_SPELLINGS)(Spelling)
+
+
+@lru_cache(MOST_SPELLINGS)
+def roles_of(keys: Keys, post_is_text: bool, columns: Columns) -> Roles | None:
+    """As for a table with these columns."""
+    kinds = () if post_is_text else spelling_of(keys, columns).keys["kind"]
+    sample = {key: "like" if key in kinds else "x" for key in keys}
+    names = set(map(plain_name, keys))
+    given = {role: name for role, name in columns if plain_name(name) in names}
+    return find_roles(table_of({1: sample}, keys, "", _EXPECTED), given) if keys else None

@@ -1,0 +1,47 @@
+"""Posts for reposts that name none, as in a timed edge list."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sparseshield.jit import kernel
+from sparseshield.posts.batch import PostBatch
+from sparseshield.times import DAY
+
+
+def with_stand_in_posts(batch: PostBatch) -> PostBatch:
+    """Rows with the same author and `topic`, if there is one, stand for one post for a day from the first of them.
+
+    An undated row is a post of its own.
+    """
+    interactions = batch.interactions
+    if not interactions["post"].has_nulls():
+        return batch
+    rows = (interactions["passes_on"] & interactions["post"].is_null()).arg_true()
+    if not len(rows):
+        return batch
+    names = [name for name in ("source", "topic") if name in interactions]
+    unnamed = interactions[rows].select(pl.col(names).cast(pl.String), "time", "target", row=rows)
+    unnamed = unnamed.with_columns(group=pl.struct(names).hash()).sort("group", "time", pl.col.target.cast(pl.String))
+    starts = _starts_of_days(
+        unnamed["group"].to_numpy(writable=True), unnamed["time"].fill_null(0).to_numpy(writable=True)
+    )
+    start = pl.when(pl.col.time.is_null()).then(pl.int_range(pl.len())).otherwise(pl.Series(starts))
+    ids = unnamed.select(pl.concat_str(*names, start, separator="/", ignore_nulls=True)).to_series()
+    posts = (
+        interactions["post"]
+        .clone()
+        .scatter(unnamed["row"], ids if interactions["post"].dtype == pl.String else ids.hash())
+    )
+    return replace(batch, interactions=interactions.with_columns(posts))
+
+
+@kernel
+def _starts_of_days(groups: NDArray[np.uint64], times: NDArray[np.int64]) -> NDArray[np.int64]:
+    starts = times.copy()
+    for row in range(1, len(times)):
+        if groups[row] == groups[row - 1] and times[row] - starts[row - 1] < DAY:
+            starts[row] = starts[row - 1]
+    return starts

@@ -1,0 +1,152 @@
+"""Drives the engine on the ledger: each of its turns is one transaction."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from sqlite3 import Connection
+
+import numpy as np
+
+from sparseshield.engine.case import Case, Verdict
+from sparseshield.engine.community import Community
+from sparseshield.engine.core import Engine, Intake, Planned
+from sparseshield.engine.planner import Setting, WhatIf
+from sparseshield.engine.policy import Policy
+from sparseshield.growing import MISSING
+from sparseshield.ledger import chunks
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.sql import fact, set_fact
+from sparseshield.posts import PostBatch
+from sparseshield.posts.events import record
+from sparseshield.posts.events.keys import LastingKeys
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.stand_ins import with_stand_in_posts
+from sparseshield.times import MINUTE, NO_DATE, Clock
+
+_ADOPTED = "adopted policy"  # a fact: what the open cases were last checked against
+_CASES_AT_ONCE = 500
+
+# Called inside the transaction that stores the events.
+Hook = Callable[[Connection, Timeline, Intake], None]
+
+
+class Driver:
+    """The engine's community is made from the stored events, and again if a turn that changed it is rolled back."""
+
+    def __init__(self, database: Database, policy: Policy, clock: Clock, setting: Setting) -> None:
+        self.keys = LastingKeys(fact(database.reader, "salt"))
+        self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
+        self._database, self._policy, self._clock, self._setting = database, policy, clock, setting
+        self._cases = Cases(database.writer)
+        self._engine = self._engine_on(Community(policy, self.keys))
+        self._is_loaded = False
+        self._last_arrival = NO_DATE
+
+    @property
+    def community(self) -> Community:
+        """Only for counts, outside a transaction."""
+        return self._engine.community
+
+    def load(self) -> None:
+        """Replay the stored events, unless that has been done. Verdicts and re-ranking go on meanwhile."""
+        if self._is_loaded:
+            return
+        with self.chunk_lock:
+            if self._is_loaded:
+                return
+            db = self._database.reader
+            with self._database.writing() as writer:  # on a full disk this fails before the long part
+                set_fact(writer, "loaded at", self._clock())
+            self._engine = self._engine_on(community := Community(self._policy, self.keys))
+            with community.graph.loading():
+                for group in chunks.groups(chunks.listing(db)):
+                    content = chunks.read(db, group)
+                    self._last_arrival = max(self._last_arrival, group[-1].last_arrived)
+                    for _ in community.take(content.events, content.name_of):
+                        pass
+            community.recall(Cases(db).marks(), Cases(db).tombstones())
+            self._engine = self._engine_on(community)
+            self._is_loaded = True
+
+    def store(self, batch: PostBatch, *hooks: Hook) -> tuple[Timeline, Intake]:
+        """Commit scored events, together with all that they change."""
+        timeline = Timeline(with_stand_in_posts(batch), self.keys, self._clock())
+        with self._turn(changes_community=True) as db:
+            self._last_arrival = max(self._clock(), self._last_arrival + 1)
+            timeline.events["arrived"] = self._last_arrival
+            intake = self._engine.take(timeline)
+            kept = np.flatnonzero(intake.results["number"] != MISSING)
+            events = timeline.events[kept]
+            events["user"][events["flags"] & record.UNSHOWN != 0] = 0  # nothing says who wrote in private
+            chunks.append(db, chunks.Content(events, timeline.names(kept)))
+            for hook in hooks:
+                hook(db, timeline, intake)
+        return timeline, intake
+
+    def start_planning(self) -> None:
+        """Posts count as waiting from now on."""
+        self._engine.waiting_since = self._clock()
+
+    def plan_next(self) -> Planned | None:
+        now = self._clock()
+        due = Cases(self._database.reader).next_due()
+        if due is None or due > now:
+            return None
+        try:
+            with self._turn():
+                return self._engine.plan_next()
+        except BaseException:
+            with self._database.writing():  # the posts behind it go first
+                if case := self._cases.most_urgent(now):
+                    self._cases.save(case, replace(case, due=now + MINUTE), now)
+            raise
+
+    def what_if(self, case_id: int, budget: int) -> WhatIf:
+        with self._turn():
+            return self._engine.what_if(self._cases.existing(case_id), budget)
+
+    def judge(self, case_id: int, verdict: Verdict) -> Case:
+        with self._database.writing():
+            return self._engine.judge(self._cases.existing(case_id), verdict)
+
+    def adopt_policy(self, are_flagged: Callable[[list[Case]], list[bool]]) -> None:
+        """Bring the open cases under this policy, if it differs from the last in anything that bears on them."""
+        policy, db = self._policy, self._database.reader
+        terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt])
+        if fact(db, _ADOPTED) == terms:
+            return
+        after = 0
+        while cases := Cases(db).following(after, _CASES_AT_ONCE, open_at=self._clock()):
+            after = cases[-1].id
+            marks = are_flagged(cases)
+            with self._database.writing():
+                for case, is_flagged in zip(cases, marks, strict=True):
+                    self._engine.adopt(case, is_flagged=is_flagged)
+        with self._database.writing() as writer:
+            set_fact(writer, _ADOPTED, terms)
+
+    @contextmanager
+    def remembering(self) -> Iterator[Community]:
+        """A transaction in which the community may be read, and made to forget."""
+        with self._turn():
+            yield self._engine.community
+
+    @contextmanager
+    def _turn(self, *, changes_community: bool = False) -> Iterator[Connection]:
+        while True:
+            self.load()
+            with self._database.writing() as db:
+                if not self._is_loaded:  # another turn has failed meanwhile
+                    continue
+                try:
+                    yield db
+                    db.commit()
+                except BaseException:
+                    self._is_loaded = not changes_community
+                    raise
+                return
+
+    def _engine_on(self, community: Community) -> Engine:
+        return Engine(self._policy, self._cases, self._clock, community, self._setting)

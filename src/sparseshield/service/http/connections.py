@@ -1,0 +1,48 @@
+"""Connections that send no request are closed, so that they cannot use up the room of those that do."""
+
+import asyncio
+from weakref import WeakKeyDictionary
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+MAX_CONNECTIONS = 900  # a process may commonly open 1,024 files, and the ledger needs some
+HEAD_SECONDS = 10
+
+# For each server's loop, the connections that owe a request, longest first.
+_waiting: WeakKeyDictionary[asyncio.AbstractEventLoop, dict["Connection", asyncio.TimerHandle]] = WeakKeyDictionary()
+
+
+class Connection(HttpToolsProtocol):
+    """Uvicorn times out only the silence after an answer, and not a client that never asks or asks a byte at a time."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._owing = _waiting.setdefault(self.loop, {})
+        self._expect_request()
+        if len(self.connections) > MAX_CONNECTIONS:
+            next(iter(self._owing))._give_up()  # this one itself, if all the others are being answered
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def on_headers_complete(self) -> None:
+        self._stop_waiting()
+        super().on_headers_complete()
+
+    def on_response_complete(self) -> None:
+        if not self.pipeline and not self.transport.is_closing():
+            self._expect_request()
+        super().on_response_complete()
+
+    def _expect_request(self) -> None:
+        self._stop_waiting()
+        self._owing[self] = self.loop.call_later(HEAD_SECONDS, self._give_up)
+
+    def _stop_waiting(self) -> None:
+        if timer := self._owing.pop(self, None):
+            timer.cancel()
+
+    def _give_up(self) -> None:
+        self._stop_waiting()
+        self.transport.close()

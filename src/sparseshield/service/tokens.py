@@ -1,0 +1,48 @@
+"""The tokens in a state folder."""
+
+import hmac
+import os
+import secrets
+from enum import StrEnum
+from pathlib import Path
+
+from sparseshield.errors import InputError
+from sparseshield.ledger.folder import keep_private
+from sparseshield.outputs import replacing
+
+
+class Role(StrEnum):
+    PLATFORM = "platform"  # sends events, re-ranks, scores, and sees decisions without their text
+    MODERATOR = "moderator"  # also reads flagged text, judges and exports
+
+
+class Tokens:
+    """One for each role, made at first start. A `platform` token that is given stands in for the stored one."""
+
+    def __init__(self, folder: str | os.PathLike[str], platform: str | None = None) -> None:
+        self._tokens = {role: _stored(token_file(folder, role)) for role in Role}
+        if platform is not None:
+            self._tokens[Role.PLATFORM] = checked_token(platform)
+        if self._tokens[Role.PLATFORM] == self._tokens[Role.MODERATOR]:
+            raise InputError("the platform's token must differ from the moderator's", file=folder)
+
+    def role(self, token: bytes) -> Role | None:
+        return next((role for role, own in self._tokens.items() if hmac.compare_digest(token, own)), None)
+
+
+def token_file(folder: str | os.PathLike[str], role: Role) -> Path:
+    return Path(folder, f"{role}.token")
+
+
+def _stored(path: Path) -> bytes:
+    if not path.exists():
+        with replacing(path, private=True) as file:
+            file.write(secrets.token_urlsafe(32).encode() + b"\n")
+    keep_private(path)
+    return checked_token(path.read_text("utf-8-sig", "replace").strip(), path)
+
+
+def checked_token(token: str, file: Path | None = None) -> bytes:
+    if not (token and token.isascii() and token.isprintable()) or " " in token:
+        raise InputError("a token is one word of ASCII letters, digits and signs, and cannot be empty", file=file)
+    return token.encode()

@@ -1,0 +1,218 @@
+"""The service against a small model, through any order of events, verdicts, restarts and chores.
+
+For a long run: `SPARSESHIELD_EXAMPLES=2000 pytest tests/service/test_state_machine.py`.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from forum_model import HOUR, Forum, score
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from stepped import Stepped
+
+from sparseshield.times import SECOND, to_text
+
+EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "0"))
+USERS, IDS = ["ann", "bob", "cy", "dee"], ["1", "2", "3", "4"]
+CAP = 2
+users, ids, places = st.sampled_from(USERS), st.sampled_from(IDS), st.integers(0, 99)
+texts = st.sampled_from(["BADWORD", "BADWORD again", "rude", "fine", "kind"])
+policies = st.fixed_dictionaries(
+    {
+        "threshold": st.sampled_from([0.5, 0.8]),
+        "mode": st.sampled_from(["enforce", "shadow"]),
+        "exempt": st.lists(users, max_size=1),
+        "expiry_hours": st.sampled_from([2, 48]),
+    }
+)
+
+
+def owner(kind, name):
+    """Posts, reposts and likes each count from 1, so they share ids."""
+    return USERS[(int(name) + len(kind)) % len(USERS)]
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp())
+        self.policy = {"daily_cap": CAP, "probability": 0.9, "window_days": 3650, "mode": "enforce", "exempt": []}
+        self.live = Stepped(self.folder, lambda texts: list(map(score, texts)), **self.policy)
+        self.forum, self.sent = Forum(), []
+
+    def teardown(self):
+        self.live.close()
+        shutil.rmtree(self.folder)
+
+    def pick(self, names, place):
+        return sorted(names)[place % len(names)]
+
+    def send(self, event, apply):
+        """Each event arrives at a time of its own."""
+        self.live.now += SECOND
+        self.sent.append((event, apply))
+        assert self.live.send(event).status_code == (400 if apply() else 200)
+
+    def later_date(self):
+        return to_text(self.live.now + SECOND)
+
+    @initialize()
+    def give_everyone_an_audience(self):
+        for author in USERS:
+            self.post(f"by {author}", author, "fine")
+            for user in USERS:
+                self.act("like", f"{user} likes {author}", f"by {author}", user)
+
+    def post(self, name, author, text, edited=""):
+        event = {"id": name, "author": author, "text": text, "edited_at": edited or None}
+        self.send(event, lambda: self.forum.write(name, author, text, edited, self.live.now))
+
+    def act(self, kind, name, post, user):
+        event = {"id": name, "author": user, "repost_of": post}
+        if kind == "like":
+            event = {"id": name, "user": user, "kind": "like", "post": post}
+        self.send(event, lambda: self.forum.act(kind, name, user, post))
+
+    @rule(name=ids, text=texts, is_dated=st.booleans())
+    def write(self, name, text, is_dated):
+        self.post(name, owner("post", name), text, self.later_date() if is_dated else "")
+
+    @precondition(lambda self: self.forum.posts.keys() & IDS)
+    @rule(place=places, text=texts)
+    def write_under_anothers_id(self, place, text):
+        name = self.pick(self.forum.posts.keys() & IDS, place)
+        self.post(name, "mallory", text, self.later_date())
+
+    @rule(kind=st.sampled_from(["repost", "like"]), name=ids)
+    def engage(self, kind, name):
+        self.act(kind, name, IDS[int(name) % 3], owner(kind, name))
+
+    @precondition(lambda self: self.forum.flags)
+    @rule(place=places, how=st.sampled_from([{"text": ""}, {"text": "[deleted]"}, {"visibility": "private"}]))
+    def withdraw(self, place, how):
+        name, date = self.pick(self.forum.flags, place), self.later_date()
+        event = {"id": name, "author": owner("post", name), "text": "BADWORD", "edited_at": date} | how
+        self.send(event, lambda: self.forum.withdraw(name, date))
+        self.sent[-1] = event, lambda: None  # a repeat changes nothing
+
+    @precondition(lambda self: self.forum.acts)
+    @rule(place=places)
+    def delete(self, place):
+        kind, name = self.pick([*self.forum.acts, *(("post", name) for name in self.forum.posts)][::-1][:8], place)
+        self.send({"id": name, "kind": kind, "deleted": True}, lambda: self.forum.delete(kind, name))
+
+    @rule(name=ids)
+    def delete_without_a_kind(self, name):
+        post = self.forum.posts.get(name)
+        if post and post.state == "standing" and ("like", name) in self.forum.acts:
+            assert "kind" in self.live.send({"id": name, "deleted": True}).json()["error"]["message"]
+
+    @rule(user=users, by_route=st.booleans())
+    def erase(self, user, by_route):
+        if by_route:
+            assert self.live.client.delete(f"/v1/users/{user}").status_code == 204
+            self.forum.erase(user)
+        else:
+            self.send({"account": user, "deleted": True}, lambda: self.forum.erase(user))
+
+    @rule(back=st.integers(0, 8))
+    def repeat(self, back):
+        self.send(*self.sent[-1 - back])
+
+    @precondition(lambda self: self.forum.flags)
+    @rule(place=places, verdict=st.sampled_from(["confirmed", "reversed"]))
+    def judge(self, place, verdict):
+        name = self.pick(self.forum.flags, place)
+        route = {"confirmed": "confirm", "reversed": "reverse"}[verdict]
+        answer = self.live.client.post(f"/v1/decisions/{self.live.decisions()[name]['id']}/{route}")
+        assert answer.status_code == (400 if self.forum.flags[name].ending == "cleared" else 200)
+        self.forum.judge(name, verdict)
+
+    @rule()
+    def plan(self):
+        self.live.now += SECOND
+        self.live.plan()
+        assert "pending" not in {decision["status"] for decision in self.live.decisions().values()}
+
+    @rule(hours=st.sampled_from([1, 3, 25, 49]))
+    def wait(self, hours):
+        self.live.now += hours * HOUR
+
+    @rule()
+    def do_chores(self):
+        self.live.now += 61 * SECOND
+        for _ in range(2):  # the second time, the file is written anew
+            self.live.service.chores.tidy()
+            self.live.service.chores.keep_disk()
+            self.live.now += SECOND
+
+    @rule(changes=st.just({}) | policies)
+    def restart(self, changes):
+        self.policy |= changes
+        self.live.restart(**self.policy)
+        self.forum.adopt(self.policy.get("threshold", 0.5), self.policy.get("expiry_hours", 48), self.live.now)
+
+    @invariant()
+    def every_view_agrees_with_the_model(self):
+        decisions = self.live.decisions()
+        assert decisions.keys() == self.forum.flags.keys()
+        demoted = {}
+        for name, decision in decisions.items():
+            flag, status = self.forum.flags[name], self.forum.status(name, self.live.now)
+            assert decision["status"] in (("pending", "active") if status == "open" else (status,))
+            assert (decision["hate"], decision["verdict"]) == (flag.hate, flag.verdict)
+            if status == "open":
+                demoted[name] = set(decision["users"]) - {"(erased)"}
+                assert decision["feeds_touched"] == len(demoted[name])
+                assert (decision["outcome"] == "shielded") == bool(demoted[name])
+                assert demoted[name].isdisjoint(self.policy["exempt"])
+        self.check_feeds(demoted)
+        self.check_dashboard(decisions, demoted)
+        with self.live.service.driver.remembering() as community:
+            keys = dict(zip(USERS, community.keys(USERS, "account").tolist(), strict=True))
+            tails, positions = community.graph.edges()
+            ends = community.registry.book.users["key"][[tails, community.graph.network.heads[positions]]]
+        assert set(zip(*ends.tolist(), strict=True)) == {(keys[tail], keys[head]) for tail, head in self.forum.edges()}
+        self.live.service.check_itself()
+        assert "demotion" not in self.live.service.health.problems
+
+    def check_feeds(self, demoted):
+        reposts = {name: act.post for (kind, name), act in self.forum.acts.items() if kind == "repost"}
+        for viewer in USERS:
+            own = {
+                name for name, shielded in demoted.items() if viewer in shielded and self.policy["mode"] == "enforce"
+            }
+            last = [name for name in IDS if name in own or reposts.get(name) in own]
+            assert self.live.rerank(viewer, [*IDS, "x"]) == [*(name for name in IDS if name not in last), "x", *last]
+
+    def check_dashboard(self, decisions, demoted):
+        page = self.live.client.get("/dashboard/review?show=shielded").text
+        flags = self.forum.flags
+        unjudged = [name for name, flag in flags.items() if not flag.verdict and not flag.ending]
+        assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
+            "review": len(unjudged),
+            "unhandled": sum(decisions[name]["outcome"] not in (None, "shielded") for name in unjudged),
+            "shielded": sum(map(bool, demoted.values())),
+            "judged": sum(flag.verdict is not None for flag in flags.values()),
+        }
+        on_cards = Counter(map(int, re.findall(r"last for (\d+) user", page)))
+        assert on_cards == Counter(len(shielded) for shielded in demoted.values() if shielded)
+        counts = re.findall(r"<td>(\d+) <small", self.live.client.get("/dashboard/shielded").text)
+        assert all(int(count) <= CAP for count in counts)
+
+
+TestMachine = Machine.TestCase
+TestMachine.settings = settings(
+    max_examples=EXAMPLES or 15,
+    stateful_step_count=50,
+    derandomize=not EXAMPLES,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)

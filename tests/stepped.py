@@ -1,0 +1,59 @@
+"""The real service without its threads, on a clock that stands still, so that a test takes each step itself."""
+
+from contextlib import ExitStack
+
+from live import as_lines, edges_of
+from starlette.testclient import TestClient
+from stories import START
+
+from sparseshield.engine.policy_file import read_policy
+from sparseshield.service.core import Service
+from sparseshield.service.http.app import create_app
+from sparseshield.service.settings import Settings
+from sparseshield.service.tokens import Role, Tokens, token_file
+from sparseshield.times import SECOND
+
+
+class Stepped:
+    """Its client has the moderator's token. It enforces, unless the policy says otherwise."""
+
+    def __init__(self, folder, detector, now=None, **policy):
+        self.folder, self.now = folder, now or round(START * SECOND)
+        self._detector, self._stack = detector, ExitStack()
+        self.restart(**policy)
+
+    def restart(self, **policy):
+        self.close()
+        settings = read_policy({"mode": "enforce"} | policy, Settings)
+        self.service = Service(self.folder, settings, detector=self._detector, threads=1, clock=lambda: self.now)
+        self._stack.callback(self.service.close)
+        app = create_app(self.service, Tokens(self.folder))
+        token = token_file(self.folder, Role.MODERATOR).read_text().strip()
+
+        async def http_only(scope, receive, send):
+            await (app._app if scope["type"] == "lifespan" else app)(scope, receive, send)
+
+        self.client = self._stack.enter_context(TestClient(http_only, headers={"Authorization": f"Bearer {token}"}))
+
+    def close(self):
+        self._stack.close()
+
+    def send(self, *events):
+        return self.client.post("/v1/events?wait=false", content=as_lines(events))
+
+    def plan(self):
+        while self.service.plan_next():
+            pass
+
+    def decisions(self):
+        """By post, without the erased ones."""
+        found = self.client.get("/v1/decisions?limit=1000").json()["decisions"]
+        return {decision["post_id"]: decision for decision in found if decision["status"] != "erased"}
+
+    def rerank(self, viewer, posts):
+        return self.client.post("/v1/rerank", json={"viewer": viewer, "posts": posts}).json()["posts"]
+
+    def edges(self):
+        with self.service.driver.remembering() as community:
+            community.graph.slide(community.registry.now(self.now))
+            return edges_of(community)
