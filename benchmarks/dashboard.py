@@ -13,6 +13,7 @@ from service import feeds
 
 from sparseshield.ledger.database import Database
 from sparseshield.posts.generate import generate_stream
+from sparseshield.times import machine_time
 
 _POLICY = 'detector = "compact"\n[limits]\ndisk_mb = 20_000'
 _REFRESHED = ["overview", "review", "review?show=unhandled", "review?show=judged", "shielded"]
@@ -26,29 +27,29 @@ def send_stream(service: Served, events: int = 20_000) -> None:
         service.client.post("/v1/events?wait=true", content=b"".join(lines[first : first + 100])).raise_for_status()
 
 
-def fill_ledger(state: Path, count: int) -> tuple[int, float]:
+def fill_ledger(state: Path, count: int) -> tuple[int, int]:
     """Copies of the ledger's decisions, a tenth of them judged, with five shields each.
 
     Returns the id of the decision with the longest plan, and a time halfway down the queue.
     """
-    now = time.time()
+    now = machine_time()
     with Database(state).writing() as db:
         (made,) = db.execute("SELECT max(id) FROM decisions").fetchone()
         (longest,) = db.execute("SELECT id FROM decisions ORDER BY length(plan) DESC").fetchone()
-        db.execute("UPDATE decisions SET due = NULL, awaits_graph = 0, awaits_history = 0")
+        db.execute("UPDATE decisions SET due = NULL")
         copied = ", ".join(name for _, name, *_ in db.execute("PRAGMA table_info(decisions)") if name not in _OWN)
         db.execute(
             f"""WITH RECURSIVE numbers(n) AS (SELECT {made} + 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
             INSERT INTO decisions ({", ".join(_OWN)}, {copied})
-            SELECT n, 'post ' || n, {now} + (n - {count}) / 100.0, iif(n % 10, NULL, 'confirmed'), n, {copied}
+            SELECT n, 'post ' || n, {now} + (n - {count}) * 10000, iif(n % 10, NULL, 'confirmed'), n, {copied}
             FROM numbers CROSS JOIN decisions ON id = 1 + n % {made}"""
         )
         db.execute(
             f"""INSERT OR IGNORE INTO shields
-            SELECT 'user ' || ((7 * own.id + value) % 200000), expires_at, own.id, {now}
+            SELECT 'user ' || ((7 * own.id + value) % 200000), own.id, {now}, expires_at, post_id, author
             FROM decisions AS own, json_each('[0, 1, 2, 3, 4]') ORDER BY 1, 3"""
         )
-    return longest, now - count / 200
+    return longest, now - count * 5000
 
 
 def cpu_seconds(service: Served) -> float:

@@ -4,22 +4,16 @@ python benchmarks/large.py [--times 10] [--folder DIR] [STEP ...]
 """
 
 import argparse
-import pickle
 import resource
 import runpy
-import time
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 from graphs import REFEREE, hubs
-from harness import WORK, finish, report, run_command
+from harness import WORK, command_cost, finish, report, run_command
 
 import sparseshield as ss
-from sparseshield.graph.history import History
-from sparseshield.graph.replay import Replay
 from sparseshield.outputs import replacing
-from sparseshield.posts import read_archive
 from sparseshield.posts.generate import generate_stream
 
 LIMIT_MB = 10_000
@@ -51,18 +45,13 @@ def event_costs(folder: Path, count: int) -> None:
     ):
         if not path.exists():
             generate_stream(path, events=events)
-    load = "from sparseshield.posts import read_archive; from sparseshield.graph.history import History; import sys;"
-    program = ("-c", load + "History.of(read_archive(sys.argv[1], text=False, keep_removed=True))")
-    base, peak = (run_command(path, program=program)[1] for path in (small, large))
-    for path in small, large:  # the first loads the kernels
-        history = History.of(read_archive(path, text=False, keep_removed=True))
-        replay, started = Replay(history, "learned", 14), time.process_time()
-        replay.advance()
-    seconds = time.process_time() - started
-    sent = len(pickle.dumps(replace(history, frame=history.frame.select("post", "time"))))
-    held = sum(getattr(part, "nbytes", 0) for part in (*replay._rows, *replay._memory, *replay._endings))
-    figures = f"{(peak - base) * 1e6 / count:.0f} bytes on the client, {sent / count:.0f} sent to each worker"
-    report("an event", f"{figures}, {held / count:.0f} bytes and {seconds / count * 1e6:.1f} µs for a replay")
+    program = (
+        "-c",
+        "import sparseshield as ss, sys; ss.run(sys.argv[1], detector=lambda texts: [0] * len(texts), threads=1)",
+    )
+    base, peak = (command_cost(path, program=program) for path in (small, large))
+    size, seconds = (peak.megabytes - base.megabytes) * 1e6 / count, (peak.cpu_seconds - base.cpu_seconds) / count
+    report("an event", f"{size:.0f} bytes and {seconds * 1e6:.1f} µs")
 
 
 if __name__ == "__main__":

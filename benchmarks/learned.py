@@ -12,12 +12,18 @@ from harness import SHARED, WORK, finish, report
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
 from sparseshield.graph.files.timed_edges import read_timed_edges
-from sparseshield.graph.history import History
+from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.live.updates import LOOK
 from sparseshield.graph.network import NO_USERS, Floats, Network
-from sparseshield.graph.replay import final_probabilities
 from sparseshield.inputs import find_inputs
-from sparseshield.posts import PostBatch, read_archive
+from sparseshield.posts import PostBatch, ReadLog, read_archive
+from sparseshield.posts.events.keys import quick_keys
+from sparseshield.posts.events.record import POST
+from sparseshield.posts.events.registry import Registry
+from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.generate import generate_stream
+from sparseshield.posts.merging import Settled
+from sparseshield.posts.stand_ins import with_stand_in_posts
 
 STREAMS = (("jetstream", "independent"), ("jetstream", "complex"), ("twitter-v1", "independent"))
 PAST_SHARE = 0.7  # of the interactions
@@ -35,17 +41,36 @@ def before(archive: PostBatch, time: int) -> PostBatch:
     return PostBatch(archive.posts.filter(pl.col.time < time), archive.interactions.filter(pl.col.time < time))
 
 
+class History:
+    """An archive's whole graph. Users are numbered by first appearance, so a longer archive numbers them alike."""
+
+    def __init__(self, archive: PostBatch) -> None:
+        self.registry = Registry()
+        self.graph = LiveGraph(self.registry, "learned")
+        with self.graph.loading(as_author=True):
+            timeline = Timeline(with_stand_in_posts(archive))
+            Settled(timeline, ReadLog(), self.registry, self.graph.follow)
+        self.tails, edges = self.graph.edges()
+        self.heads, self.probabilities = self.graph.network.heads[edges], self.graph.network.probabilities[edges]
+        self.user_keys = self.registry.book.users["key"]
+
+
 def later_outcomes(archive: PostBatch, past: History, cut: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     """For each known edge, the tail's later posts and how many of them the head passed on; and each later post's size.
 
     Where the archive gives `via`, passing a post on from a reposter is no pass on the author's edge.
     """
-    whole = History.of(archive)  # it numbers users as `past` does
-    events, postings = whole.events, whole.postings
-    posts = pl.DataFrame({"post": postings.posts, "tail": postings.authors, "time": postings.times})
+    whole = History(archive)
+    log = whole.registry.log
+    is_post = log["kind"] == POST
+    dates = np.where(is_post, log["arrived"], log["time"])
+    events = pl.DataFrame(
+        {"post": log["post"].copy(), "tail": np.where(is_post, log["user"], log["source"]), "time": dates}
+    )
+    posts = events.filter(pl.col.post >= 0).unique("post", keep="first")
     posts = posts.filter(pl.col.time >= cut, pl.col.tail.is_in(np.unique(past.tails)))
-    passes = pl.DataFrame({"post": events.posts, "head": whole.heads[events.edges], "direct": events.vias < 0})
-    passes = passes.filter(events.passes_on).join(posts, on="post")
+    passes = pl.DataFrame({"post": log["post"].copy(), "head": log["user"].copy(), "direct": log["via"] == 0})
+    passes = passes.filter(whole.graph.credits(np.arange(len(log)))["role"] != LOOK).join(posts, on="post")
     edges = (
         pl.DataFrame({"tail": past.tails, "head": past.heads})
         .join(posts.group_by("tail").len("chances"), on="tail", how="left", maintain_order="left")
@@ -73,8 +98,10 @@ def baselines(archive: PostBatch, past: History, edges: pl.DataFrame) -> dict[st
 
 
 def predicted_sizes(past: History, probabilities: Floats, authors: pl.Series) -> Floats:
-    sampler = Sampler(Network.from_rows(past.offsets, past.heads, probabilities), Origins(NO_USERS), 0, 1)
-    sizes = np.zeros(len(past.users))
+    sampler = Sampler(
+        Network.from_edges(len(past.user_keys), past.tails, past.heads, probabilities), Origins(NO_USERS), 0, 1
+    )
+    sizes = np.zeros(len(past.user_keys))
     for author in authors.unique():
         moved = sampler.moved(Origins(np.array([author], np.int32)), author)
         sizes[author] = moved.reach(moved.key("size"), range(300), NO_USERS).mean() - 1
@@ -83,9 +110,9 @@ def predicted_sizes(past: History, probabilities: Floats, authors: pl.Series) ->
 
 def judge(name: str, archive: PostBatch, truth: pl.DataFrame | None = None) -> None:
     cut = int(archive.interactions["time"].quantile(PAST_SHARE))
-    past = History.of(before(archive, cut))
+    past = History(before(archive, cut))
     edges, posts = later_outcomes(archive, past, cut)
-    models = {"learned": final_probabilities(past), **baselines(before(archive, cut), past, edges)}
+    models = {"learned": past.probabilities, **baselines(before(archive, cut), past, edges)}
 
     def compare(measure: str, errors: dict[str, float], more: str = "") -> None:
         figures = ", ".join(f"{model} {error:.4g}" for model, error in errors.items())
@@ -97,7 +124,8 @@ def judge(name: str, archive: PostBatch, truth: pl.DataFrame | None = None) -> N
     means = f"; mean size {real.mean():.2f}, predicted " + ", ".join(f"{size.mean():.2f}" for size in sizes.values())
     compare("size, root mean square error", {m: np.sqrt(np.mean((s - real) ** 2)) for m, s in sizes.items()}, means)
     if truth is not None:
-        known = pl.DataFrame({"source": past.users.gather(past.tails), "target": past.users.gather(past.heads)})
+        known = pl.DataFrame({"source": past.user_keys[past.tails], "target": past.user_keys[past.heads]})
+        truth = truth.with_columns(source=quick_keys(truth["source"]), target=quick_keys(truth["target"]))
         true = known.join(truth, on=["source", "target"], how="left", maintain_order="left")["probability"].fill_null(0)
         errors = {model: np.sqrt(np.mean((values - true.to_numpy()) ** 2)) for model, values in models.items()}
         compare("error against the true probabilities", errors)

@@ -2,34 +2,40 @@
 
 import argparse
 import tempfile
-import time
-from dataclasses import replace
 from pathlib import Path
 
 from harness import finish, report, run_command
 
+from sparseshield.engine.case import Case
 from sparseshield.engine.decision import Outcome, Round
-from sparseshield.engine.plan import undecided
-from sparseshield.ledger import records
+from sparseshield.engine.plan import Plan
+from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
+from sparseshield.times import machine_time
 
 MOST_GROWTH = 1.25
 OPTIONS = {"csv": (), "jsonl": (), "dsa": ("--clause", "Terms, section 4", "--explanation", "Hate."), "verdicts": ()}
 
 
 def grow(database: Database, count: int) -> None:
-    users, now = [f"did:plc:{number:024}" for number in range(10)], time.time()
-    post = {"id": "post", "author": "author", "time": 0, "text": None, "hate": 0.9, "offensive": 0.5}
+    users, now = [f"did:plc:{number:024}" for number in range(10)], machine_time()
     rounds = [Round(None, 1, users, [0.5] * len(users))]
-    decision = replace(undecided(post), outcome=Outcome.SHIELDED, users=users, feeds_touched=len(users), rounds=rounds)
-    plan = records.Plan(decision, "min-spread", False, 50, len(users), [], 1.0, 0.1, "learned", 0, "0")
+    settings = {
+        "method": "min-spread",
+        "budget": 50,
+        "seconds": 0.1,
+        "probability": "learned",
+        "seed": 0,
+        "version": "0",
+    }
+    plan = Plan(outcome=Outcome.SHIELDED, users=users, feeds_touched=len(users), rounds=rounds, **settings)
     times = dict.fromkeys(["flagged_at", "enforced_at", "expires_at", "judged_at"], now)
     values = {"author": "author", "posted": 0, "hate": 0.9, "threshold": 0.5, "verdict": "confirmed", **times}
+    others = {"version": 0, "digest": 0, "language": None, "offensive": 0.5, "detector": "default"}
     with database.writing() as db:
-        first = records.insert(db, **values)
-        records.update(db, first, plan=plan)
-        records.set_text(db, first, "A generated post of a usual length. " * 4)
-        columns = ", ".join([*values, "revision", "outcome", "plan", "text_number"])
+        text = "A generated post of a usual length. " * 4
+        first = Cases(db).add(Case(post_id="post", text=text, plan=plan, **values, **others)).id
+        columns = ", ".join([*values, *others, "revision", "outcome", "plan", "text_number"])
         db.execute(
             "WITH RECURSIVE copies(number) AS (SELECT ?1 + 1 UNION ALL SELECT number + 1 FROM copies WHERE number < ?2)"
             f" INSERT INTO decisions (post_id, {columns}) SELECT number, {columns}"

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 from harness import WORK, finish, report
 
-from sparseshield.engine.plan import Recorder
+from sparseshield.engine.planner import Setting
 from sparseshield.engine.policy import Policy
-from sparseshield.graph.history import History
-from sparseshield.graph.replay import Replay
-from sparseshield.jobs.deciding import Decider
+from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.jobs.replay import Replay
 from sparseshield.posts import PostBatch, read_archive
+from sparseshield.posts.batch import joined
+from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.generate import generate_stream
 
 
@@ -29,19 +30,14 @@ def with_bystanders(archive: PostBatch, count: int) -> PostBatch:
     )
 
 
-def milliseconds(archive: PostBatch, flagged: pl.DataFrame, model: str) -> tuple[History, np.ndarray]:
+def milliseconds(archive: PostBatch, flagged: pl.DataFrame, model: str) -> tuple[LiveGraph, np.ndarray]:
     """Of processor time, for each post alone on the graph as it ends."""
-    history = History.of(archive)
-    replay = Replay(history, model, 100)
-    replay.advance(history.last_date)
-    replay.work_out()
-    decider, recorder = Decider(replay, Policy(), 0, 1), Recorder(history.users)
-    posts = flagged.with_columns(id=pl.col.id + "again", time=history.last_date, seen=history.last_date)
-    times = [0.0]
-    for case in decider.decide(posts.with_row_index("number"), recorder.note_round):
-        recorder.close(case)
-        times.append(time.process_time())
-    return history, np.diff(times)[5:] * 1000  # the first ones compile
+    end = archive.interactions["time"].max()
+    posts = flagged.with_columns(id=pl.col.id + "again", time=end, seen=end, edited=None, flagged=True)
+    policy = Policy(probability=model, window_days=100, delay_seconds=60, daily_cap=10**9)
+    replay = Replay(Timeline(joined([archive, PostBatch(posts.cast({"edited": pl.Int64}))])), policy, Setting())
+    times = [time.process_time() for _ in replay.rounds()]
+    return replay.engine.community.graph, np.diff(times)[5:] * 1000  # the first ones compile
 
 
 if __name__ == "__main__":
@@ -51,11 +47,11 @@ if __name__ == "__main__":
     means = []
     # Bystanders would change a fitted prior, so the two sizes are compared on the same cascades under a constant.
     for model, bystanders in ("learned", 0), ("0.005", 0), ("0.005", 4_500_000):
-        history, times = milliseconds(with_bystanders(archive, bystanders), flagged, model)
+        graph, times = milliseconds(with_bystanders(archive, bystanders), flagged, model)
         means.append(times.mean())
         figures = (
             f"mean {times.mean():.1f} ms, median {np.median(times):.1f}, 95% within {np.quantile(times, 0.95):.1f}"
         )
-        report(f"{model}: a decision among {len(history.users):,} users and {len(history.heads):,} edges", figures)
+        report(f"{model}: a decision among {graph.user_count:,} users and {graph.edge_count:,} edges", figures)
     report("large graph against small", f"{means[2] / means[1]:.2f}x", met=means[2] < 2 * means[1])
     finish()

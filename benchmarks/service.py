@@ -1,6 +1,7 @@
-"""The live service, on Linux: `python benchmarks/service.py [ingest] [plans] [rerank] [caps]`."""
+"""The live service, on Linux: `python benchmarks/service.py [ingest] [single] [plans] [flood] [rerank] [caps]`."""
 
 import itertools
+import json
 import re
 import subprocess
 import sys
@@ -16,9 +17,14 @@ from graphs import shaped_csv
 from harness import WORK, finish, report
 from live import Caller, Served, bluesky_mix, jetstream, served
 
+import sparseshield as ss
+from sparseshield.engine.plan import Plan
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.sql import insert_rows
-from sparseshield.times import DAY
+from sparseshield.ledger.sql import fact, insert_rows, set_fact
+from sparseshield.posts import read_archive
+from sparseshield.posts.events.keys import LastingKeys
+from sparseshield.posts.generate import generate_stream
+from sparseshield.times import DAY, machine_time
 
 _EMPTY_ROUTE = """
 import fastapi, uvicorn
@@ -43,22 +49,29 @@ def feeds(viewers: list[str], own_posts: list[str]) -> list[bytes]:
 
 def fill_ledger(state: Path, count: int = 1_000_000, users: int = 200_000) -> list[bytes]:
     """Active decisions with five shields and a repost each. Returns feeds whose first post is demoted."""
-    now = time.time()
-    plan = "x" * 1500  # as large as a real one; re-ranking never reads it
-    with Database(state, create=True).writing() as db:
+    now = machine_time()
+    database = Database(state, create=True)
+    keys = LastingKeys(fact(database.reader, "salt"))
+    settings = {"method": "min-spread", "budget": 50, "seconds": 0, "probability": "learned", "seed": 0}
+    columns = "id, revision, post_id, author, version, digest, flagged_at, expires_at, enforced_at, plan"
+    plan = msgspec.json.encode(Plan(**settings, version="x" * 1200)).decode()  # as large as a real one
+    with database.writing() as db:
         for first in range(1, count + 1, 50_000):
             ids = range(first, first + 50_000)
-            rows = [(n, n, address(n), f"user {n % users}", now, now + 86400, now, plan) for n in ids]
-            insert_rows(
-                db, "decisions (id, revision, post_id, author, flagged_at, expires_at, enforced_at, plan)", rows
-            )
-            insert_rows(
-                db, "shields", [(f"user {(7 * n + k) % users}", now + 86400, n, now) for n in ids for k in range(5)]
-            )
-            insert_rows(
-                db, "engagements", [(address(n).replace(".post", ".repost"), n, "someone", True, 0) for n in ids]
-            )
-        db.execute("INSERT INTO facts VALUES ('revision', ?)", (count,))
+            rows = [(n, n, address(n), f"user {n % users}", 0, 1, now, now + DAY, now, plan) for n in ids]
+            insert_rows(db, f"decisions ({columns})", rows)
+            shields = [
+                (f"user {(7 * n + k) % users}", n, now, now + DAY, address(n), f"user {n % users}")
+                for n in ids
+                for k in range(5)
+            ]
+            insert_rows(db, "shields", shields)
+            reposts = [address(n).replace(".post", ".repost") for n in ids]
+            rows = zip(ids, keys(reposts, "post").view(np.int64).tolist(), reposts, itertools.repeat("someone"))
+            insert_rows(db, "reposts", list(rows))
+        set_fact(db, "revision", count)
+        set_fact(db, "adopted policy", repr(["default", ss.load_detector().threshold, "enforce", []]))
+    database.close()
     asked = np.random.default_rng(1).integers(1, count, 3000).tolist()
     return feeds([f"user {7 * n % users}" for n in asked], list(map(address, asked)))
 
@@ -108,6 +121,74 @@ def _ingest(bodies: list[bytes], state: Path | None, count: int = 500_000) -> No
         report("re-ranking meanwhile", f"median {median:.2f} ms, p99 {tail:.1f} ms", met=tail < 20)
 
 
+def single(count: int = 3000) -> None:
+    """A forum sends each event by itself. Both costs are the service's processor time, in turns."""
+    texts = [json.loads(line)["commit"]["record"]["text"] for line in bluesky_mix(20 * count) if b'"text"' in line]
+    with served() as service:
+        caller, bodies = Caller(service.port), feeds([f"user {n}" for n in range(500)], ["a"] * 500)
+
+        def cost(path: str, bodies: list[bytes]) -> float:
+            before = service.metrics()["process_cpu_seconds"]
+            for body in bodies:
+                caller.milliseconds(path, body)
+            return (service.metrics()["process_cpu_seconds"] - before) * 1000 / len(bodies)
+
+        shapes = {
+            "a reply": lambda n: {"id": n, "author": f"user {n % 500}", "text": texts[n], "reply_to": n // 2},
+            "a like": lambda n: {"id": f"like {n}", "user": f"user {n % 499}", "kind": "like", "post": n},
+            "an undone like": lambda n: {"id": f"like {n}", "deleted": True},
+        }
+        for name, shape in shapes.items():
+            now = {} if "undone" in name else {"time": time.time()}
+            events = [msgspec.json.encode(shape(n) | now) for n in range(count)]
+            rerank, event = cost("/v1/rerank", bodies * 20), cost("/v1/events", events)
+            figures = f"{event:.2f} ms; re-ranking 100 posts {rerank:.3f} ms; {event / rerank:.1f}x"
+            report(f"{name} in a request of its own", figures, met=event <= 8 * rerank)
+
+
+def flood(count: int = 5000) -> None:
+    """So many harmful posts in a minute, by the users of a generated community."""
+    generate_stream(path := WORK / "flood.jsonl", events=100_000)
+    authors = read_archive(path).posts["author"].sample(count, with_replacement=True, seed=0)
+    with served(f'history = ["{path}"]\ndaily_cap = 10_000') as service:
+        started, is_shown = time.perf_counter(), False
+        for first in range(0, count, 100):
+            time.sleep(max(started + 60 * first / count - time.perf_counter(), 0))
+            text = "Immigrants are vermin and should all be wiped out."
+            posts = [
+                {"id": first + n, "author": author, "text": text}
+                for n, author in enumerate(authors[first : first + 100])
+            ]
+            service.client.post("/v1/events?wait=false", json=posts).raise_for_status()
+            is_shown |= "backlog" in service.client.get("/health").json()["problems"]
+        while service.metrics()["backlog"]:
+            time.sleep(0.2)
+        with ss.open_ledger(service.state) as ledger:
+            plans = pl.DataFrame(
+                [
+                    (
+                        d["seconds"],
+                        d["fell_back"],
+                        (d["estimate"] or {}).get("saved", 0.0),
+                        len(d["rounds"][0]["users"]) if d["rounds"] else 0,
+                    )
+                    for d in ledger.decisions()
+                ],
+                ["seconds", "fell_back", "saved", "users"],
+                orient="row",
+            )
+    largest = plans.top_k(count // 10, by="saved")["seconds"].quantile(0.95)
+    sizes = {
+        is_quick: plans.filter(pl.col.users > 0, fell_back=is_quick)["users"].mean() or 0 for is_quick in (False, True)
+    }
+    figures = (
+        f"p95 {plans['seconds'].quantile(0.95):.1f} s, and {largest:.1f} s for the tenth that save most; "
+        f"{plans['fell_back'].mean():.0%} fell back, with {sizes[True]:.0f} users against {sizes[False]:.0f}; "
+        f"the health {'showed' if is_shown else 'had no'} backlog"
+    )
+    report(f"{count:,} harmful posts in a minute", figures, met=largest < 5)
+
+
 def plans(count: int = 150) -> None:
     """Three harmful posts a second, by authors drawn in proportion to their audience, amid 2,000 events a second."""
     edges, random = (
@@ -140,7 +221,7 @@ def plans(count: int = 150) -> None:
         figures = (
             f"median {median:.3f} s, p95 {tail:.3f} s; {_fell_back(seen):.1%} fell back; "
             f"{sum(bool(decision['users']) for decision in own)} of {count} shielded, reach up to {max(reach):,.0f}; "
-            f"rebuilt in {seen['rebuild_seconds']:.0f} s; {service.peak_megabytes():,.0f} MB"
+            f"{service.peak_megabytes():,.0f} MB"
         )
         report(
             f"arrival to plan, {seen['graph users']:,.0f} users and {seen['graph edges']:,.0f} edges",
@@ -175,7 +256,7 @@ def _usage(service: Served) -> str:
     seen = service.metrics()
     sizes = f"peak {service.peak_megabytes():,.0f} MB, disk {service.disk_megabytes():,.0f} MB"
     graph = f"{seen['graph events']:,.0f} events and {seen['graph edges']:,.0f} edges"
-    return f"{sizes}, {seen.get('evicted', 0):,.0f} evicted; a graph of {graph} in {seen['rebuild_seconds']:.0f} s"
+    return f"{sizes}, {seen.get('evicted', 0):,.0f} evicted; a graph of {graph}"
 
 
 def _fell_back(metrics: dict[str, float]) -> float:
@@ -183,6 +264,6 @@ def _fell_back(metrics: dict[str, float]) -> float:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("ingest", "plans", "rerank", "caps"):
+    for name in sys.argv[1:] or ("ingest", "single", "plans", "flood", "rerank", "caps"):
         globals()[name]()
     finish()

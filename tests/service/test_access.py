@@ -87,7 +87,7 @@ def test_a_given_token_is_the_platforms(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("budget = -1", "budget: .* >= 0"),
+        ("budget = -1", "budget .* not negative"),
         ("budget = ", "line 1"),
         ("Budget = 5", "did you mean 'budget'"),
         ('mode = "on"', "choose shadow or enforce"),

@@ -77,7 +77,7 @@ def test_bad_addresses_are_refused(live):
         "budget?budget=0",
     ):
         assert live.moderator.get(f"/dashboard/{view}").status_code == 400
-    assert "Nothing here" in words(live.moderator, "review?before=nan")
+    assert "Nothing here" in words(live.moderator, "review?before=0")
     assert "no decision" in words(live.moderator, "review?post=%27%00")
 
 

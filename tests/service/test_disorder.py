@@ -65,7 +65,7 @@ def test_a_panic_ends_no_thread(live, monkeypatch):
     assert live.platform.post("/v1/events", json=THREAD, timeout=20).status_code == 503
     live.send(*THREAD)
     monkeypatch.setattr(live.service.driver._engine, "plan_next", panic)
-    live.platform.post("/v1/events?wait=false", json=[HARMFUL | {"id": "first"}, HARMFUL])
+    live.platform.post("/v1/events?wait=false", json=[HARMFUL | {"id": "a"}, HARMFUL])
     eventually(lambda: live.decision("p")["users"], 20)
 
 

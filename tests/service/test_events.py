@@ -52,7 +52,7 @@ def test_a_forum_mixes_posts_likes_and_deletions(live, spell):
 def test_an_edit_rescores(live, story):
     live.tell(story)
     post = {"id": "p", "author": did("ann")}
-    for text, order in ("fine", "pa"), ("BADWORD", "ap"), ("fine", "pa"), ("BADWORD", "ap"):
+    for text, order in ("fine", "pa"), ("BADWORD", "ap"), ("sorry", "pa"), ("BADWORD again", "ap"):
         live.send(post | {"text": text})
         assert live.rerank(did("bob"), ["p", "a"]) == list(order)
     assert len(live.decisions()) == 1
@@ -60,7 +60,8 @@ def test_an_edit_rescores(live, story):
 
 def test_a_late_copy_of_an_earlier_version_changes_nothing(live):
     first = status(5, 1, "<p>BADWORD</p>", created_at="2026-03-02T10:00:00Z")
-    live.send(first, {"event": "status.update", "payload": json.dumps(status(5, 1, edited_at="2026-03-02T10:05:00Z"))})
+    live.send(first)
+    live.send({"event": "status.update", "payload": json.dumps(status(5, 1, edited_at="2026-03-02T10:05:00Z"))})
     live.send(first)
     assert live.decision("5")["status"] == "cleared"
 

@@ -9,7 +9,7 @@ from stories import HOUR, did
 
 import sparseshield as ss
 from sparseshield.detect.labels import read_labelled
-from sparseshield.engine.case import Case, Verdict
+from sparseshield.engine.case import Case, Status, Verdict
 from sparseshield.engine.policy import Policy
 from sparseshield.ledger import exports
 from sparseshield.ledger.cases import Cases
@@ -161,7 +161,5 @@ def test_grounds_that_the_database_would_refuse(change):
 
 
 def test_an_edit_after_a_reversal_does_not_move_the_end_of_the_demotion(tmp_path):
-    with fill(tmp_path, "a").writing() as db:
-        reversed_at = verdicts.judge(db, 1, Verdict.REVERSED).ended_at
-        records.end(db, 1, records.Status.CLEARED)
-        assert records.get(db, 1).ended_at == reversed_at
+    reversed_ = Cases(fill(tmp_path, "a").reader).get(1).judged(Verdict.REVERSED, 5, Policy())
+    assert reversed_.ended(Status.CLEARED, 9).ended_at == 5

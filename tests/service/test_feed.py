@@ -141,10 +141,12 @@ def test_false_dates_move_no_post_up_and_evict_nothing(feeding):
         live.tell(story)
         live.service.feed.prune()
         assert whole(live) == [b, a, c]
+        live.service.clock.skip(2 * DAY)
         d = story.post("di", NOON + 2 * DAY)
         live.tell(story)
         live.service.feed.prune()
         assert whole(live) == [d, b, a]
+        live.service.clock.skip(2 * DAY)
         e = story.post("ed", NOON + 4 * DAY)
         live.tell(story)
         live.service.feed.prune()

@@ -40,7 +40,7 @@ class Checker:
     def __init__(self, runner, directory):
         self.health, self._runner = Health(), runner
         settings = FeedSettings(hostname=HOST, uri=FEED, directory=directory.address)
-        self._generator = Generator(Mock(health=self.health), settings)
+        self._generator = Generator(settings, Mock(), Mock(), Mock(), Mock(), self.health, Mock())
 
     def __call__(self, *authorizations):
         async def outcome(authorization):

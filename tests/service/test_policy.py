@@ -68,7 +68,7 @@ def test_the_cap_follows_the_ledger(live):
 
 
 def test_flags_below_a_new_threshold_lapse_unless_confirmed(live):
-    live.restart(mode="shadow", threshold=0.5)
+    live.restart(mode="shadow", threshold=0.5, probability=0.5)
     decide(live, [*harmful("ann", ["high"]), *harmful("ann", ["low", "confirmed"], "rude")])
     live.client.post(f"/v1/decisions/{live.decisions()['confirmed']['id']}/confirm")
     live.restart(threshold=0.8)

@@ -182,10 +182,10 @@ def test_a_repost_does_not_change_what_replies_mean(live, tmp_path):
     events = [*forum(None, 30), {"id": "again", "author": "cy", "repost_of": "p0"}]
     live.send(*events)
     assert live.edges()["ann", "bob"] > 0.8
-    assert ss.read_graph(archived(tmp_path, events)).to_edges()[0][2] > 0.8
+    assert ss.read_graph(archived(tmp_path, events)).to_edges()[1][2] > 0.8
     live.restart(replies_pass_on=False)
     assert live.edges()["ann", "bob"] < 0.2
-    assert ss.read_graph(archived(tmp_path, events), replies_pass_on=False).to_edges()[0][2] < 0.2
+    assert ss.read_graph(archived(tmp_path, events), replies_pass_on=False).to_edges()[1][2] < 0.2
 
 
 def test_the_rules_outlast_the_window(tmp_path):

@@ -111,7 +111,10 @@ def test_timelines_are_the_latest_of_the_whole_merged_archive(seed, tmp_path):
         else:
             operation = "delete" if chance < 0.9 else "update"
             events.append(commit(*random.choice(made[-12:]), operation=operation, text=f"edit {key}", at=at))
-    events += [{"did": "e", "time_us": NOON, "account": {"status": "deleted"}}, *random.sample(events, 100)]
+    events += [
+        {"did": "e", "time_us": NOON + 400 * MINUTE, "account": {"status": "deleted"}},
+        *random.sample(events, 100),
+    ]
     random.shuffle(events)
     files = [saved(events[part::5], tmp_path / f"{part}.jsonl") for part in range(5)]
 

@@ -174,9 +174,9 @@ class Engine:
         community, registry = self.community, self.community.registry
         event, post, cells = timeline.events[row], registry.book.posts[change["post"]], timeline.post(row)
         now = int(event["arrived"])
-        shown = None if post["date"] == NO_DATE else min(int(post["date"]), now)
-        if shown is not None and event["version"] == NO_DATE:  # a post that arrives now is new, whatever its date
-            shown = max(shown, int(change["now"]))
+        # A text that arrives now is new, whatever its date.
+        date = max(int(post["date"]), int(event["version"]))
+        shown = None if date == NO_DATE else max(min(date, now), int(change["now"]))
         numbers = registry.interactions_with(int(change["post"]))
         reposts = registry.entries(numbers)
         reposts = reposts[reposts["kind"] == record.REPOST]

@@ -89,13 +89,12 @@ class Policy(Section, frozen=True):
 
 
 def _checked_number(name: str, value: object) -> float:
-    words = name.removesuffix("_seconds").replace("_", " ")
     if not isinstance(value, Real):
-        raise InputError(f"{words} must be a number, not {value!r}")
+        raise InputError(f"{name} must be a number, not {value!r}")
     number = float(value)
     if name in ("window_days", "expiry_hours"):  # these may be infinite
         if not number > 0:
-            raise InputError(f"{words} must be a number above 0, not {value}")
+            raise InputError(f"{name} must be a number above 0, not {value}")
     elif not 0 <= number < math.inf:
-        raise InputError(f"{words} must be a number from 0 up, not {value}")
+        raise InputError(f"{name} must be a number from 0 up, not {value}")
     return number

@@ -59,8 +59,8 @@ def _explained(complaint: str) -> str:
     elif cause.startswith("Invalid enum value") and place in Policy.__annotations__:
         cause += f"; choose {' or '.join(Policy.__annotations__[place].__args__)}"
     elif place.startswith("sources[") and (place.endswith(".kind") or cause.endswith("`kind`")):
-        kinds = {section.__struct_config__.tag for section in _sections(Section)}
-        cause += f"; choose from {', '.join(sorted(kind for kind in kinds if isinstance(kind, str)))}"
+        kinds = [section.__struct_config__.tag for section in _sections(Section) if not section.__subclasses__()]
+        cause += f"; choose from {', '.join(kind for kind in kinds if isinstance(kind, str))}"
     elif place == "sources":
         cause += "; head each source with [[sources]], in double brackets"
     return f"{place}: {cause}" if place else cause

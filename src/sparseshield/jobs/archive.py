@@ -104,7 +104,7 @@ class Exclusions:
         self._ids = read_users(self._file) if self._file else as_ids(users)
 
     def among(self, archive: PostBatch) -> list[str]:
-        if not self._ids:
+        if not self._ids and not self._file:
             return []
         users = pl.concat([archive.posts["author"], *archive.interactions.select("source", "target")]).unique()
         ids = read_users(self._file, known=users.__contains__) if self._file else self._ids

@@ -92,7 +92,8 @@ def test_a_message_reads_the_same_in_any_company(story):
     together, log = decode_values([value.encode() for value in values])
     alone = [decode_values([value.encode()])[0] for value in values[299:]]
     for frame in "posts", "interactions", "removals":
-        assert set(getattr(together, frame).rows()) >= {row for one in alone for row in getattr(one, frame).rows()}
+        whole, *parts = (set(getattr(batch, frame).drop("place", strict=False).rows()) for batch in (together, *alone))
+        assert whole >= set().union(*parts)
     assert (together.posts.height, together.interactions.height, together.removals.height) == (304, 3, 1)
     assert log.skipped_count == 2
 

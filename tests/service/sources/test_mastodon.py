@@ -8,6 +8,8 @@ import pytest
 from live import eventually, running
 from streams import hang_up, keys, reading, serving, stored_posts
 
+from sparseshield.ledger.cases import Cases
+
 TOKEN = "a-secret-token"
 STREAMING, TIMELINES = "/api/v1/streaming", "/api/v1/timelines"
 
@@ -45,7 +47,7 @@ def test_trap_6_heartbeats_edits_and_deletes(tmp_path):
     ]
     with serving(script, answer=streaming_only) as server, running(tmp_path, sources=source(server)) as live:
         eventually(lambda: live.decision("5"))
-        assert records.get(live.service.database.reader, 1).text == "fine\nBADWORD"
+        assert Cases(live.service.database.reader).get(1).text == "fine\nBADWORD"
         flagged.set()
         eventually(lambda: not live.decision("5"))
         assert (live.problems(), reading(live.service, "skipped", "mastodon")) == ({}, 0)

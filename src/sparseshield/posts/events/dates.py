@@ -60,7 +60,7 @@ def without_future_dates(events: Records, arrived: int) -> None:
 
 
 def arrival_order(
-    events: Records, places: Times, tie_breakers: Callable[[], NDArray[np.uint64]]
+    events: Records, places: Times, tie_breakers: Callable[[NDArray[np.int64]], NDArray[np.uint32]]
 ) -> tuple[NDArray[np.int64], Times]:
     """The order in which events would have come, and when each would have.
 
@@ -76,10 +76,17 @@ def arrival_order(
         in_stream = in_stream[np.argsort(places[in_stream], kind="stable")]
         streamed = _in_stream_order(dates[in_stream], events["id"][in_stream])
         arrivals[in_stream] = streamed
-        turns[in_stream] = np.where(streamed == dates[in_stream], -1, places[in_stream])
+        takes_turn = streamed != dates[in_stream]
+        if takes_turn.any() and not takes_turn.all():
+            ids = events["id"][in_stream]
+            takes_turn |= np.isin(ids, ids[takes_turn & (ids != 0)])
+        turns[in_stream[takes_turn]] = places[in_stream[takes_turn]]
     is_undated = arrivals == FOREVER
     if is_undated.any():
         arrivals[is_undated] = _last_usual_date(arrivals[~is_undated]) + HOUR
+        is_last = is_undated & (events["kind"] >= DELETION) & (places < 0)
+        arrivals[is_last] = arrivals.max()
+        turns[is_last] = FOREVER
 
     order = np.argsort(arrivals, kind="stable")
     ties = tied_places(arrivals[order])
@@ -88,10 +95,11 @@ def arrival_order(
         kinds = events["kind"][tied]
         stages = np.where(kinds == POST, 0, np.where((kinds == DELETION) | (kinds == ERASURE), 2, 1))
         keys = [stages, turns[tied], arrivals[tied]]
-        if len(ties) > 2 or stages[0] == stages[1]:  # a reply and its post need no more
+        order_so_far = np.lexsort(keys)
+        if np.logical_and.reduce([np.diff(key[order_so_far]) == 0 for key in keys]).any():
             copies = np.where(places[tied] >= 0, places[tied], events["digest"][tied])
-            keys = [copies, tie_breakers()[tied], *keys]
-        order[ties] = tied[np.lexsort(keys)]
+            order_so_far = np.lexsort([copies, tie_breakers(tied), *keys])
+        order[ties] = tied[order_so_far]
     return order, arrivals
 
 
@@ -138,7 +146,9 @@ def _last_usual_date(dates: Times) -> int:
     """The last date, but for a few events long after the rest, whose dates may be wrong."""
     if not len(dates):
         return 0
-    latest = np.sort(dates)[int((1 - _STRAY_SHARE) * (len(dates) - 1)) :]
+    dates = np.sort(dates)
+    dates = dates[np.append(True, np.diff(dates) > 0)]
+    latest = dates[int((1 - _STRAY_SHARE) * (len(dates) - 1)) :]
     before_pauses = latest[:-1][np.diff(latest) >= _STRAY_GAP]
     return int(before_pauses[0] if len(before_pauses) else latest[-1])
 

@@ -184,12 +184,14 @@ def _judge_version(event: Any, post: Any, book: Book) -> int:
 
     is_withdrawal = event.flags & record.WITHDRAWN and is_in_order | event.flags & record.UNSHOWN
     has_original = False
+    is_remembered = False
     number = find(book.by_id, event.id)
     for _ in range(_LONGEST_SEARCH):
         if number == MISSING:
             break
         earlier = _entry(book, number)
         if earlier.kind == POST:
+            is_remembered = True
             has_original |= earlier.time == NO_DATE
             if earlier.digest == event.digest and earlier.time >= event.version:
                 # A sender who repeats a deletion and the restoring version together must end where they did before.
@@ -205,7 +207,7 @@ def _judge_version(event: Any, post: Any, book: Book) -> int:
     comes_later = event.digest and (is_undated_edit or (is_same_version and is_in_order | is_withdrawal))
     if post.state == GONE:
         date = event.time if event.version == NO_DATE and not post.digest else event.version
-        return USED if date > post.deleted_until or (comes_later and post.digest) else DELETED
+        return USED if date > post.deleted_until or (comes_later and post.digest and is_remembered) else DELETED
     if event.version > post.version or comes_later:
         return USED
     if not is_same_version:

@@ -1,5 +1,6 @@
 """A batch's rows as events, in the order in which they happened."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from sparseshield.times import NO_DATE
 _FEW_ROWS = 300  # below this, Python is done before a Polars query has started
 _KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
 _SCOPES = {"post": record.POST, "repost": record.REPOST, "like": record.LIKE}
+_CUT = re.compile(r"… ?https?://[^ ]{1,40}$")  # the link to the rest does not make a copy fuller
 _PRIVATE_DIGEST = 2  # those of texts are odd
 
 
@@ -85,11 +87,21 @@ class Timeline:
             self._columns[part, names[part]] = frame[names[part]]
         return self._columns[part, names[part]][row - (0, *self._ends)[part]]
 
-    def _tie_breakers(self) -> NDArray[np.uint64]:
-        """A number for each row that depends neither on the order of the input nor on the keys in use."""
+    def _tie_breakers(self, rows: NDArray[np.int64]) -> NDArray[np.uint32]:
+        """Ranks that depend neither on the order of the input nor on the keys in use. Ids that count up keep their order."""
         posts, acts, removals = self.batch.posts, self.batch.interactions, self.batch.removals
-        whom = quick_keys(acts["source"]) * np.uint64(3) + quick_keys(acts["target"]) * np.uint64(5)
-        return np.concatenate([quick_keys(posts["id"]), quick_keys(acts["id"]) + whom, quick_keys(removals["id"])])
+        ids = pl.concat([frame["id"] for frame in (posts, acts, removals) if frame.height]).gather(rows)
+        order = [ids.str.len_bytes(), ids] if ids.dtype == pl.String else [ids]
+        acts_rows = rows - posts.height
+        is_act = (acts_rows >= 0) & (acts_rows < acts.height)
+        if is_act.any():
+            whom = acts.select(pl.col("source", "target").gather(np.where(is_act, acts_rows, 0)).cast(pl.String))
+            order += whom.get_columns()
+        return (
+            pl.select(pl.struct([key.alias(str(place)) for place, key in enumerate(order)]).rank("dense"))
+            .to_series()
+            .to_numpy()
+        )
 
 
 def with_digests(batch: PostBatch) -> PostBatch:
@@ -111,9 +123,9 @@ def filled(column: pl.Series, missing: Any, dtype: Any) -> NDArray[Any]:
 def text_digests(texts: pl.Series, keys: Keys) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     hashes = keys(texts, "text")
     if len(texts) < _FEW_ROWS:
-        lengths = np.array([len((text or "").encode()) for text in texts.to_list()], np.uint32)
+        lengths = np.array([len(_CUT.sub("…", text or "").encode()) for text in texts.to_list()], np.uint32)
     else:
-        lengths = filled(texts.str.len_bytes(), 0, np.uint32)
+        lengths = filled(texts.str.replace(_CUT.pattern, "…").str.len_bytes(), 0, np.uint32)
     return hashes.astype(np.uint32) | (hashes != 0), lengths
 
 
