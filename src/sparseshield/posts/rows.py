@@ -12,6 +12,7 @@ from sparseshield.tables.constants import constant, empty_frame
 
 NOT_PUBLIC = "private and direct posts"
 _FEW_ROWS = 2000  # below this, Python is done before a Polars query has started
+_LIVE_ROWS = 50  # so few become a frame sooner row by row than column by column
 _BRIEF = ("id", "source", "target", "post", "via", "time")
 _FULL = ("id", "kind", "source", "target", "post", "passes_on", "time", "language")
 
@@ -126,12 +127,21 @@ def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.Da
 
 
 def drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
+    """A frame of the rows in a flat list, which is left empty. A column whose name is empty is dropped."""
     if not values:
         return empty_frame(schema)
-    columns = {name: pl.Series(values[at :: len(names)], dtype=schema[name]) for at, name in enumerate(names) if name}
-    for name, value in constants.items():
-        columns[name] = constant(value, schema[name], len(values) // len(names))
-    if "language" in columns:
-        columns["language"] = primary_languages(columns["language"])
+    width = len(names)
+    if len(values) <= _LIVE_ROWS * width:
+        rows = [
+            dict(zip(names, values[at : at + width], strict=True), **constants) for at in range(0, len(values), width)
+        ]
+        frame = pl.from_dicts(rows, schema)
+    else:
+        columns = {name: pl.Series(values[at::width], dtype=schema[name]) for at, name in enumerate(names) if name}
+        for name, value in constants.items():
+            columns[name] = constant(value, schema[name], len(values) // width)
+        frame = conform(pl.DataFrame(columns), schema)
     values.clear()
-    return conform(pl.DataFrame(columns), schema)
+    if "language" in names:
+        frame.replace_column(frame.get_column_index("language"), primary_languages(frame.get_column("language")))
+    return frame

@@ -42,7 +42,7 @@ class Timeline:
         if arrived is not None:
             without_future_dates(events, arrived)
         self.rows = np.arange(len(events))
-        if len(events) > 1 or (len(events) and arrived is None):
+        if len(events) and (arrived is None or not _is_one_event(events, places)):
             self.rows, events["arrived"] = arrival_order(events, np.concatenate(places), self._tie_breakers)
             for field in record.EVENT.names or ():  # one at a time, so that a long archive is not held twice
                 events[field] = events[field][self.rows]
@@ -88,7 +88,7 @@ class Timeline:
         return self._columns[part, names[part]][row - (0, *self._ends)[part]]
 
     def _tie_breakers(self, rows: NDArray[np.int64]) -> NDArray[np.uint32]:
-        """Ranks that depend neither on the order of the input nor on the keys in use. Ids that count up keep their order."""
+        """Ranks that depend neither on the input's order nor on the keys in use. Ids that count up stay in order."""
         posts, acts, removals = self.batch.posts, self.batch.interactions, self.batch.removals
         ids = pl.concat([frame["id"] for frame in (posts, acts, removals) if frame.height]).gather(rows)
         order = [ids.str.len_bytes(), ids] if ids.dtype == pl.String else [ids]
@@ -102,6 +102,11 @@ class Timeline:
             .to_series()
             .to_numpy()
         )
+
+
+def _is_one_event(events: Records, places: list[NDArray[np.int64]]) -> bool:
+    """A reply is two rows from one line, and its post comes first."""
+    return len(events) == 1 or (len(events) == len(places) == 2 and places[0][0] == places[1][0] >= 0)
 
 
 def with_digests(batch: PostBatch) -> PostBatch:

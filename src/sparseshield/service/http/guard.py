@@ -76,7 +76,8 @@ class Guard:
                 await refusal.response()(scope, receive, send_guarded)
                 return
             scope["body"] = b"".join(parts)
-            if shortcut := self._access.shortcuts.get((scope["method"], scope["path"])):
+            shortcut = self._access.shortcuts.get((scope["method"], scope["path"]))
+            if shortcut and not scope["query_string"]:
                 await (await shortcut(Request(scope)))(scope, receive, send_guarded)
             else:
                 await self._app(scope, receive, send_guarded)

@@ -93,6 +93,8 @@ def add_routes(app: FastAPI, service: Service) -> None:
         skipped_count = log.skipped_count + len(stored.refused)
         return json_response(Receipt(event_count, skipped_count, skipped, stored.too_old_count, unused))
 
+    app.state.access.shortcuts["POST", "/v1/events"] = send_events
+
     async def planned(posts: list[str] | None, patience: float) -> None:
         stored_at, deadline = service.clock(), time.monotonic() + patience
         while views.has_unplanned(service.database.reader, stored_at, posts) and time.monotonic() < deadline:
