@@ -46,7 +46,7 @@ def fill_ledger(state: Path, count: int) -> tuple[int, int]:
         )
         db.execute(
             f"""INSERT OR IGNORE INTO shields
-            SELECT 'user ' || ((7 * own.id + value) % 200000), own.id, {now}, expires_at, post_id, author
+            SELECT 'user ' || ((7 * own.id + value) % 200000), own.id, {now}, expires_at, post_id, author, ''
             FROM decisions AS own, json_each('[0, 1, 2, 3, 4]') ORDER BY 1, 3"""
         )
     return longest, now - count * 5000

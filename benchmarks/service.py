@@ -61,7 +61,7 @@ def fill_ledger(state: Path, count: int = 1_000_000, users: int = 200_000) -> li
             rows = [(n, n, address(n), f"user {n % users}", 0, 1, now, now + DAY, now, plan) for n in ids]
             insert_rows(db, f"decisions ({columns})", rows)
             shields = [
-                (f"user {(7 * n + k) % users}", n, now, now + DAY, address(n), f"user {n % users}")
+                (f"user {(7 * n + k) % users}", n, now, now + DAY, address(n), f"user {n % users}", "")
                 for n in ids
                 for k in range(5)
             ]

@@ -83,8 +83,10 @@ class Cases:
         if had - has:
             db.execute(f"DELETE FROM shields WHERE decision = ? AND user IN {LISTED}", (after.id, listed(had - has)))
         if has - had and after.is_open(now):
-            shield = after.id, now, after.expires_at, after.post_id, after.author, listed(has - had)
-            db.execute("INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ? FROM json_each(?)", shield)
+            has_reposts = db.execute("SELECT 1 FROM reposts WHERE decision = ? LIMIT 1", (after.id,)).fetchall()
+            shield = after.id, now, after.expires_at, after.post_id, after.author, None if has_reposts else ""
+            statement = "INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ?, ? FROM json_each(?)"
+            db.execute(statement, (*shield, listed(has - had)))
         if after.ending == Status.ERASED:
             db.execute("DELETE FROM reposts WHERE decision = ?", (after.id,))
             set_fact(db, LOG_HOLDS_ERASED, True)

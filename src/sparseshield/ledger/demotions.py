@@ -12,11 +12,11 @@ from sparseshield.posts.events.keys import LastingKeys
 _MOST_LISTED = 400  # past this, it is quicker to ask about each post of the feed
 
 _ALL_OF_VIEWER = f"""
-SELECT json_group_array(item) FROM (
-    SELECT post_id AS item FROM shields WHERE user = ?1 AND expires_at > ?2
+SELECT count(*), '[' || coalesce(group_concat(ids), '') || ']' FROM (
+    SELECT json_quote(post_id) || coalesce(repost_ids, '') AS ids FROM shields WHERE user = ?1 AND expires_at > ?2
     UNION ALL
-    SELECT coalesce(id, key) FROM shields CROSS JOIN reposts USING (decision)
-    WHERE shields.user = ?1 AND expires_at > ?2
+    SELECT json_quote(coalesce(id, key)) FROM shields CROSS JOIN reposts USING (decision)
+    WHERE shields.user = ?1 AND expires_at > ?2 AND repost_ids IS NULL
     LIMIT {_MOST_LISTED}
 )"""
 _EACH_OF_FEED = """
@@ -31,8 +31,9 @@ SELECT json_group_array(feed.key) FROM json_each(?3) AS feed WHERE EXISTS (
 
 def demoted(db: Connection, keys: LastingKeys, viewer: str, posts: Sequence[str], now: int) -> set[str]:
     """Those of the posts from which the viewer is shielded, or that are reposts of such a one."""
-    items = msgspec.json.decode(db.execute(_ALL_OF_VIEWER, (viewer, now)).fetchone()[0])
-    if len(items) < _MOST_LISTED and int not in map(type, items):
-        return set(items).intersection(posts)
+    row_count, listing = db.execute(_ALL_OF_VIEWER, (viewer, now)).fetchone()
+    ids = msgspec.json.decode(listing)
+    if row_count < _MOST_LISTED and int not in map(type, ids):  # a number is the key of a repost whose id is unknown
+        return set(ids).intersection(posts)
     feed = listed(zip(posts, keys(posts, "post").view(np.int64).tolist(), strict=True))
     return {posts[row] for row in msgspec.json.decode(db.execute(_EACH_OF_FEED, (viewer, now, feed)).fetchone()[0])}

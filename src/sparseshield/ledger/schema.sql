@@ -72,6 +72,7 @@ CREATE TABLE shields (
     expires_at INTEGER NOT NULL,
     post_id TEXT NOT NULL,
     author TEXT NOT NULL,
+    repost_ids TEXT, -- a copy of the decision's few reposts, each as a comma and a JSON value; null to look them up
     PRIMARY KEY (user, decision)
 ) WITHOUT ROWID;
 CREATE INDEX shields_by_decision ON shields (decision);
@@ -86,6 +87,14 @@ CREATE TABLE reposts (
 ) WITHOUT ROWID;
 CREATE INDEX reposts_by_key ON reposts (key);
 CREATE INDEX reposts_by_user ON reposts (user);
+
+-- With these copies, re-ranking reads one place on disk, and not one for each of the viewer's shields.
+CREATE TRIGGER copy_repost AFTER INSERT ON reposts BEGIN
+    UPDATE shields
+    SET repost_ids = iif(length(repost_ids) < 300, repost_ids || ',' || json_quote(coalesce(new.id, new.key)), NULL)
+    WHERE decision = new.decision AND repost_ids IS NOT NULL; END;
+CREATE TRIGGER drop_copies AFTER DELETE ON reposts BEGIN
+    UPDATE shields SET repost_ids = NULL WHERE decision = old.decision AND repost_ids IS NOT NULL; END;
 
 -- The Bluesky feed: the posts that its rule chose, and who has read it.
 CREATE TABLE feed_posts (
