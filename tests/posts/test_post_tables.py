@@ -73,7 +73,9 @@ def test_reddit_as_a_table(read):
 
 
 def test_interactions(read):
-    archive, log = read("Source,Target,Type,Time\na,b,Retweet,100\na,b,RT,100\na,b,like,200\na,c,follow,300\n")
+    archive, log = read(
+        "Source,Target,Type,Time\na,b,Retweet,100\na,b,RT,100\na,b,like,200\na,c,poke,300\na,d,follow,400\n"
+    )
     assert edges(archive) == [("a", "b", "repost"), ("a", "b", "like")]
     assert log.ignored.total() == 1
     assert len(edges(read("source,target,kind\na,b,like\na,b,like\n")[0])) == 2

@@ -48,7 +48,15 @@ def test_one_command_erases_a_user_while_the_service_runs(tmp_path, story, cli):
         done = cli("ledger", "erase", did("bob"), "--state", live.folder, "--json")
         assert done.returncode == 0, done.stderr
         assert traces(live.folder) == set()
-        counts = {"events": 30, "decisions": 1, "shields": 1, "engagements": 1, "feed_posts": 5, "viewers": 1}
+        counts = {
+            "events": 30,
+            "decisions": 1,
+            "shields": 1,
+            "engagements": 1,
+            "feed_posts": 5,
+            "viewers": 1,
+            "follows": 0,
+        }
         assert json.loads(done.stdout) == {"user": did("bob"), "found": True} | counts
         assert live.decision(other)["status"] == "active"
         assert live.send(events[0])["event_count"] == 1

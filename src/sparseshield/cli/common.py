@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Follows = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Who follows whom, in the columns follower and followed. May be repeated."),
+]
 Seed = Annotated[int, typer.Option(help="Random seed.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use.  [default: all cores]")]
 SchedulerAddress = Annotated[

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import SchedulerAddress, Threads
+from sparseshield.cli.common import Follows, SchedulerAddress, Threads
 from sparseshield.cli.detector_options import Threshold
 
 
@@ -30,6 +30,7 @@ def _job_options(
     expiry_hours: Annotated[float | None, _option("How long a decision lasts, or inf.", 48)] = None,
     daily_cap: Annotated[int | None, _option("How often one user may be shielded in 24 hours.", 100)] = None,
     exclude: options.ExcludeFile = None,
+    follows: Follows = None,
     detector: Annotated[str | None, _option("A name or a folder, as for score.", "default", metavar="NAME")] = None,
     threshold: Threshold = None,
     probability: options.Probability = None,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sparseshield.cli.common import Threads
+from sparseshield.cli.common import Follows, Threads
 
 if TYPE_CHECKING:
     from sparseshield.service.core import Service
@@ -27,6 +27,7 @@ def serve(
     history: Annotated[
         list[Path] | None, typer.Option(metavar="ARCHIVE", help="Start the graph from this archive. May be repeated.")
     ] = None,
+    follows: Follows = None,
     threads: Threads = None,
 ) -> None:
     """Listen to live events, decide about harmful posts, and re-rank feeds."""
@@ -54,6 +55,7 @@ def serve(
         enforce=enforce,
         demo=demo,
         history=history or (),
+        follows=follows or (),
         threads=threads,
         on_start=announce,
     )

@@ -106,7 +106,7 @@ class Community:
         numbers = self.registry.post_numbers(keys)
         self.registry.book.posts[field][numbers[numbers != MISSING]] = 0
 
-    def keys(self, values: Sequence[str], subject: Subject) -> Hashes:
+    def keys(self, values: Sequence[str] | pl.Series, subject: Subject) -> Hashes:
         return self._keys(pl.Series(values, dtype=pl.String), subject)
 
     def numbers(self, users: Sequence[str]) -> Users:

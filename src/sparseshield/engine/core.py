@@ -5,16 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from sparseshield.engine.cap import Room, room_for
 from sparseshield.engine.case import Case, Status, Verdict, Version
 from sparseshield.engine.community import Community, Step
+from sparseshield.engine.follows import follow_events, settle_kindless_deletions
 from sparseshield.engine.plan import ERASED_USER
 from sparseshield.engine.planner import Attempt, Planner, Setting, WhatIf
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.store import Buried, Repost, Store, Tombstone
 from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import record, rules
+from sparseshield.posts.events.keys import signed
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.times import NO_DATE, SECOND, Clock, duration
 
@@ -25,6 +28,7 @@ class Intake(NamedTuple):
     results: Records  # for each, as in `rules.RESULT`
     versions: list[int]  # those that are now the current version of their post
     flagged_count: int
+    idle_follow_count: int = 0  # follows and blocks that changed nothing
 
 
 class Planned(NamedTuple):
@@ -45,7 +49,9 @@ class Engine:
     def take(self, timeline: Timeline, start: int = 0, stop: int | None = None) -> Intake:
         """Take in scored events, which have arrived. A post that changes twice among them is judged as it ends."""
         results, versions, flagged_count = [], [], 0
-        for step in self.community.take(timeline.events[start:stop], lambda event: timeline.user(start + event)):
+        events = timeline.events[start:stop]
+        settle_kindless_deletions(events, self.community, self._store.follows)
+        for step in self.community.take(events, lambda event: timeline.user(start + event)):
             results.append(step.results)
             step = step._replace(start=start + step.start)
             what = step.changes["what"]
@@ -59,6 +65,13 @@ class Engine:
                 flagged_count += self._follow_posts(timeline, rows, current)
             self._follow_interactions(timeline, step, step.changes[(what == rules.ADDED) | (what == rules.UNDONE)])
         return Intake(np.concatenate([np.zeros(0, rules.RESULT), *results]), versions, flagged_count)
+
+    def take_follows(self, follows: pl.DataFrame) -> int:
+        """Returns how many changed nothing."""
+        if not follows.height:
+            return 0
+        events = follow_events(follows, self.community, self._clock())
+        return follows.height - len(events) + self._store.follows.take(events)
 
     def plan_next(self) -> Planned | None:
         """Plan for the due case with most at stake. One that has waited too long gets a quick round first."""
@@ -238,6 +251,7 @@ class Engine:
         for case in store.shielding([user]):
             store.save(case, self._without(case, [user], now, are_erased=True), now)
         store.forget_user(user, now)
+        store.follows.forget_user(signed(int(event["user"])))
 
     def _give_up(self, cases: dict[str, int], now: int) -> None:
         for case_id in sorted(set(cases.values())):

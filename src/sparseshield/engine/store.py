@@ -4,7 +4,11 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sparseshield.engine.case import Case
+from sparseshield.posts.events.keys import Hashes
 
 
 class Buried(IntEnum):
@@ -36,7 +40,42 @@ class Repost(NamedTuple):
     user: str
 
 
+class FollowEvent(NamedTuple):
+    """A follow, a block, or the undoing of one. Keys are signed here."""
+
+    user: int | None
+    source: int | None  # None if only the `id` says what is undone
+    is_block: bool
+    id: int | None
+    name: str | None  # the user's, unless it is undone
+    since: int
+    undone_at: int | None
+
+
+class Followers(NamedTuple):
+    keys: Hashes
+    since: NDArray[np.int64]
+    names: Sequence[str]
+
+
+class FollowStore(Protocol):
+    def __len__(self) -> int: ...
+
+    def take(self, events: Sequence[FollowEvent]) -> int: ...
+
+    def kinds_with_id(self, key: int) -> list[bool]: ...
+
+    def followers(self, source: int, most: int) -> Followers: ...
+
+    def apart_from(self, user: int) -> Hashes: ...
+
+    def forget_user(self, user: int) -> None: ...
+
+
 class Store(Protocol):
+    @property
+    def follows(self) -> FollowStore: ...
+
     def get(self, case_id: int) -> Case | None: ...
 
     def add(self, case: Case) -> Case:

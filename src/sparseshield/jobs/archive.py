@@ -26,6 +26,7 @@ from sparseshield.posts.events.dates import without_false_dates
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.merging import Settled
+from sparseshield.posts.read.archives import read_follows
 from sparseshield.posts.scope import Moment, Scope
 from sparseshield.posts.stand_ins import with_stand_in_posts
 
@@ -58,6 +59,7 @@ class Request:
     expiry_hours: float | None = None
     daily_cap: int | None = None
     exclude: Iterable[str] | PathLike[str] = ()
+    follows: Location | Iterable[Location] | None = None
     detector: Any = None
     threshold: float | None = None
     probability: str | float | None = None
@@ -83,6 +85,9 @@ class Request:
         given = {setting: getattr(self, option) for option, setting in _SETTINGS.items()} | {"method": method}
         return changed(policy, **{setting: value for setting, value in given.items() if value is not None})
 
+    def listed_follows(self, log: ReadLog) -> PostBatch:
+        return joined(read_follows(self.follows, log) if self.follows else ())
+
     def load_detector(self, policy: Policy) -> Detector:
         source = policy.detector if self.detector is None else self.detector
         return load_detector(source, threshold=policy.threshold if self.threshold is None else self.threshold)
@@ -106,7 +111,8 @@ class Exclusions:
     def among(self, archive: PostBatch) -> list[str]:
         if not self._ids and not self._file:
             return []
-        users = pl.concat([archive.posts["author"], *archive.interactions.select("source", "target")]).unique()
+        users = pl.concat([archive.posts["author"], *archive.interactions.select("source", "target")])
+        users = users.append(archive.follows["target"]).unique()
         ids = read_users(self._file, known=users.__contains__) if self._file else self._ids
         listed = pl.Series(ids, dtype=pl.String)
         if len(strangers := listed.filter(~listed.is_in(users.implode()))):
@@ -159,7 +165,8 @@ def settle(
 ) -> Settled:
     """How the archive ends, with a warning if it has nothing to plan on."""
     settled = Settled(timeline, log, registry, follow)
-    if not (settled.is_known & (registry.log["source"] != registry.log["user"])).any():
+    has_edges = (settled.is_known & (registry.log["source"] != registry.log["user"])).any()
+    if not has_edges and not archive.follows.height:
         cause = why_no_edges(archive, scope)
         logging.getLogger(__name__).warning("the graph has no edges, so nobody is shielded: %s", cause)
     return settled

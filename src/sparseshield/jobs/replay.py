@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from sparseshield import progress
 from sparseshield.engine.case import Case
@@ -15,13 +16,15 @@ from sparseshield.engine.policy import Policy
 from sparseshield.engine.risk import read_risk
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
+from sparseshield.posts.batch import PLACE
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
-from sparseshield.posts.events.timeline import Timeline
-from sparseshield.times import FOREVER
+from sparseshield.posts.events.timeline import Timeline, filled
+from sparseshield.times import DAY, FOREVER, NO_DATE, machine_time
 
 _NEVER = 2 * FOREVER
 _CASES_AT_ONCE = 2000
+_FOLLOWS_AT_ONCE = 50_000
 
 
 class Replay:
@@ -32,6 +35,8 @@ class Replay:
         self._timeline.events = timeline.events.copy()  # the rules write into them
         self._arrivals = np.ascontiguousarray(timeline.events["arrived"])
         self.now = int(self._arrivals[0]) if len(self._arrivals) else 0
+        self._follows, self._follow_arrivals = _in_order_of_arrival(timeline)
+        self._follows_taken = 0
         self._cases = Cases(scratch_ledger())
         if policy.risk:
             setting = replace(setting, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
@@ -48,6 +53,7 @@ class Replay:
                 prompted = int(arrivals[prompts[prompt]]) + self._policy.delay if prompt < len(prompts) else _NEVER
                 until = min(_NEVER if due is None else due, prompted)
                 stop = int(arrivals.searchsorted(until, "right"))
+                self._take_follows(until)
                 if stop > taken:
                     self.now = int(arrivals[stop - 1])
                     self.engine.take(self._timeline, taken, stop)
@@ -69,9 +75,34 @@ class Replay:
             yield from cases
             after = cases[-1].id
 
+    def _take_follows(self, until: int) -> None:
+        stop = int(self._follow_arrivals.searchsorted(until, "right"))
+        for start in range(self._follows_taken, stop, _FOLLOWS_AT_ONCE):
+            follows = self._follows[start : min(start + _FOLLOWS_AT_ONCE, stop)]
+            self.now = max(self.now, follows["time"][-1])
+            self.engine.take_follows(follows)
+        self._follows_taken = stop
+
     def _prompts(self) -> np.ndarray:
         """The events that can make a post due: flags, reposts of flagged posts, and erasures."""
         events = self._timeline.events
         is_flag = events["flags"] & record.FLAGGED != 0
         is_repost = (events["kind"] == record.REPOST) & np.isin(events["post"], events["id"][is_flag])
         return np.flatnonzero(is_flag | is_repost | (events["kind"] == record.ERASURE))
+
+
+def _in_order_of_arrival(timeline: Timeline) -> tuple[pl.DataFrame, np.ndarray]:
+    """The follows, all dated. An undated one comes with the line before it, and one from a list before everything."""
+    batch, arrivals = timeline.batch, timeline.events["arrived"]
+    if not (follows := batch.follows).height or not len(arrivals):
+        return follows.clear(), np.zeros(0, np.int64)
+    dates = filled(follows["time"], NO_DATE, np.int64)
+    stand_ins = np.full(len(dates), arrivals[0])
+    if PLACE in follows:
+        places = timeline.places()
+        by_place = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
+        lines_before = places[by_place].searchsorted(filled(follows[PLACE], -1, np.int64))
+        stand_ins = np.maximum.accumulate(np.append(arrivals[0], arrivals[by_place]))[lines_before]
+    dates = np.where((dates == NO_DATE) | (dates > max(machine_time() + DAY, arrivals[-1])), stand_ins, dates)
+    order = np.argsort(dates, kind="stable")
+    return follows[order].with_columns(time=dates[order]), dates[order]

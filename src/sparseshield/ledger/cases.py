@@ -11,7 +11,9 @@ from sparseshield.engine.case import Case, Status
 from sparseshield.engine.plan import Plan
 from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
 from sparseshield.errors import InputError
-from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact, signed
+from sparseshield.ledger.follows import Follows
+from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
+from sparseshield.posts.events.keys import signed
 
 _FIELDS = [part.name for part in fields(Case)]
 _UNTOLD = {"version", "digest", "due", "stake", "attempt_count", "attempted_at"}  # changes that get no revision
@@ -29,6 +31,7 @@ class Cases:
 
     def __init__(self, db: Connection) -> None:
         self._db = db
+        self.follows = Follows(db)
 
     def find(self, condition: str, *parameters: Any) -> list[Case]:
         """`condition` is SQL over the columns of `decisions`, and may end in an order and a limit."""

@@ -9,8 +9,9 @@ import polars as pl
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, listed, set_fact
-from sparseshield.posts.events.keys import LastingKeys
+from sparseshield.posts.events.keys import LastingKeys, signed
 from sparseshield.posts.events.record import POST
 from sparseshield.times import DAY, FOREVER, SECOND
 
@@ -35,6 +36,7 @@ class Erasure:
     engagements: int  # reposts of others' flagged posts
     feed_posts: int
     viewers: int
+    follows: int  # and blocks, by them or of them
 
     @property
     def found(self) -> bool:
@@ -43,7 +45,8 @@ class Erasure:
 
 def held_of(db: Connection, user: str) -> Erasure:
     counts = [db.execute(f"SELECT count(*) FROM {rows} = ?", (user,)).fetchone()[0] for rows in _NAMED]
-    return Erasure(event_count(db, user, FOREVER), *counts)
+    (key,) = LastingKeys(fact(db, "salt"))([user], "account").tolist()
+    return Erasure(event_count(db, user, FOREVER), *counts, Follows(db).count_of(signed(key)))  # type: ignore[call-arg]
 
 
 def event_count(db: Connection, user: str, arrived_by: int) -> int:

@@ -12,10 +12,10 @@ import polars as pl
 from sparseshield.engine.store import Buried
 from sparseshield.growing import Records
 from sparseshield.ledger import chunks
-from sparseshield.ledger.sql import LOG_HOLDS_ERASED, column, create_tables, fact, set_fact, signed
+from sparseshield.ledger.sql import LOG_HOLDS_ERASED, column, create_tables, fact, set_fact
 from sparseshield.posts.batch import REMOVALS, PostBatch
 from sparseshield.posts.events import record
-from sparseshield.posts.events.keys import LastingKeys
+from sparseshield.posts.events.keys import LastingKeys, signed
 from sparseshield.posts.events.timeline import Timeline, text_digests
 from sparseshield.posts.stand_ins import with_stand_in_posts
 from sparseshield.times import NO_DATE, SECOND, machine_time

@@ -11,18 +11,21 @@ from sparseshield.engine.policy import Positive, Section
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, listed, set_fact
 from sparseshield.times import DAY, FOREVER, duration
 
 _AT_ONCE = 2000  # cases for each transaction, so that events keep coming in
 _TOMBSTONES = 1_000_000
 _VIEWER_DAYS = 30
+_UNDONE_FOLLOW_DAYS = 14
 _RUN_OUT_UNTIL = "shields dropped until"
 
 
 class Limits(Section, frozen=True):
     events: Annotated[int, Meta(ge=1000, le=500_000_000)] = 10_000_000
     decisions: Annotated[int, Meta(ge=1)] = 1_000_000
+    follows: Annotated[int, Meta(ge=1)] = 10_000_000
     disk_mb: Positive = 8000
     text_days: Positive = 30
     decision_days: Positive = 183  # after expiry: the six months in which a user may complain
@@ -49,6 +52,7 @@ class Pruner:
             if db.execute(f"DELETE FROM texts WHERE number < coalesce({young}, 1 << 62)", (oldest,)).rowcount:
                 set_fact(db, LOG_HOLDS_ERASED, True)
             db.execute("DELETE FROM viewers WHERE viewed_at < ?", (now - _VIEWER_DAYS * DAY,))
+            Follows(db).drop_undone(now - _UNDONE_FOLLOW_DAYS * DAY)
             surplus = "tombstones WHERE number <= (SELECT max(number) FROM tombstones) - ?"
             self._on_tombstones([key % (1 << 64) for key in column(db, "key", surplus, _TOMBSTONES)])
             db.execute(f"DELETE FROM {surplus}", (_TOMBSTONES,))
@@ -64,19 +68,24 @@ class Pruner:
     def evict(self, now: int) -> Counter[str]:
         """Keep within the limits, and return what that cost.
 
-        For room on disk, expired decisions go first, then events, then the decisions nearest to expiry: oldest first.
+        For room on disk, expired decisions go first, then events or follows, whichever are more, then the decisions
+        nearest to expiry: oldest first.
         """
         database, limits = self._database, self._limits
         evicted: Counter[str] = Counter()
         surplus = database.reader.execute("SELECT count(*) FROM decisions").fetchone()[0] - limits.decisions
         while evicted["decisions"] < surplus:
             evicted["decisions"] += self._drop_cases(2 * FOREVER, now, surplus - evicted["decisions"]) or surplus
+        while (surplus := len(Follows(database.reader)) - limits.follows) > 0:
+            evicted["follows"] += self._drop_follows(surplus)
         rows = chunks.event_count(database.reader)
         listing = None
         while (is_full := database.used_bytes > limits.disk_mb * 1e6) or rows > limits.events:
             listing = chunks.listing(database.reader) if listing is None else listing
             if is_full and (dropped := self._drop_cases(now, now)):
                 evicted["decisions"] += dropped
+            elif is_full and len(Follows(database.reader)) > rows:
+                evicted["follows"] += self._drop_follows(_AT_ONCE)
             elif listing:
                 oldest = next(chunks.groups(listing, min(limits.events / 100, chunks.FULL_ROWS)))
                 del listing[: len(oldest)]
@@ -91,6 +100,10 @@ class Pruner:
             else:
                 break
         return evicted
+
+    def _drop_follows(self, most: int) -> int:
+        with self._database.writing() as db:
+            return Follows(db).drop_oldest(min(most, _AT_ONCE))
 
     def _drop_cases(self, expired_before: int, now: int, most: int = _AT_ONCE) -> int:
         with self._database.writing() as db:

@@ -17,6 +17,22 @@ CREATE INDEX chunks_with_removals ON chunks (last_removal) WHERE last_removal IS
 -- Deleted posts and erased accounts, so that a late copy does not bring one back once its events have gone.
 CREATE TABLE tombstones (number INTEGER PRIMARY KEY, key INTEGER NOT NULL, until INTEGER NOT NULL, what INTEGER NOT NULL);
 
+-- Who follows or blocks whom. These last until they are undone. An undone one stays for a while, without its user's
+-- name, so that a late copy is known. Its `source` is null if it was undone before it was known.
+CREATE TABLE follows (
+    user INTEGER,
+    source INTEGER,
+    is_block INTEGER NOT NULL,
+    id INTEGER,
+    name TEXT, -- the user's, while it stands
+    since INTEGER NOT NULL, -- its date, or that of its undoing
+    undone_at INTEGER
+);
+CREATE UNIQUE INDEX follows_by_user ON follows (user, is_block, source);
+CREATE INDEX follows_by_source ON follows (source, is_block);
+CREATE INDEX follows_by_id ON follows (id) WHERE id IS NOT NULL;
+CREATE INDEX follows_undone ON follows (undone_at) WHERE undone_at IS NOT NULL;
+
 -- Users whom `ledger erase` has asked to erase, and erased ones whom ended plans may still name.
 CREATE TABLE erasures (user TEXT PRIMARY KEY, erased_at INTEGER) WITHOUT ROWID;
 

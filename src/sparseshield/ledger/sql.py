@@ -20,11 +20,6 @@ def create_tables(db: Connection) -> None:
     set_fact(db, "name", secrets.token_hex(8))
 
 
-def signed(key: int) -> int:
-    """SQLite has no unsigned numbers."""
-    return key - (1 << 64) * (key >> 63)
-
-
 def listed(values: Iterable[Any]) -> str:
     """Many values as one parameter. A step of SQLite's for each would pass the GIL around as often."""
     return msgspec.json.encode(list(values)).decode()

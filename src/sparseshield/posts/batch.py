@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from typing import Any
+
 import polars as pl
 
 from sparseshield.posts.details import Details
@@ -44,6 +46,17 @@ REMOVALS = pl.Schema(
         "author": pl.String(),  # of the post, where the event says
     }
 )
+FOLLOW, BLOCK = "follow", "block"
+FOLLOWS = pl.Schema(
+    {
+        "id": pl.String(),
+        "kind": pl.String(),  # FOLLOW or BLOCK
+        "source": pl.String(),  # who is followed or blocked; an undoing may give only the id
+        "target": pl.String(),  # the user who acted
+        "time": pl.Int64(),
+        "stands": pl.Boolean(),  # false for an undoing
+    }
+)
 PRIVATE = "private"  # the post is not deleted, but it is no longer public as of its `time`
 PLACE = "place"  # a column that plain events add to each frame: their order in the stream
 
@@ -63,6 +76,13 @@ class PostBatch:
     interactions: pl.DataFrame = field(default_factory=lambda: empty_frame(INTERACTIONS))
     removals: pl.DataFrame = field(default_factory=lambda: empty_frame(REMOVALS))
     details: Details | None = None  # where they were asked for, and the format has any; merging leaves them out
+    follows: pl.DataFrame = field(
+        default_factory=lambda: empty_frame(FOLLOWS)
+    )  # and blocks; merging leaves them out too
+
+    @property
+    def frames(self) -> dict[str, pl.DataFrame]:
+        return {name: getattr(self, name) for name in ("posts", "interactions", "removals", "follows")}
 
     def compacted(self, names: pl.Categories) -> "PostBatch":
         """The same rows in a fraction of the memory: post ids become 64-bit hashes; users and languages, categories."""
@@ -91,15 +111,16 @@ def joined(batches: Iterable[PostBatch]) -> PostBatch:
     widest = max((batch.posts for batch in every), key=lambda posts: posts.width)
     posts = pl.concat([widest.clear(), stacked([batch.posts for batch in every])], how="diagonal_relaxed")
     interactions = stacked([batch.interactions for batch in every])
-    return PostBatch(posts, interactions, stacked([batch.removals for batch in every]))
+    removals = stacked([batch.removals for batch in every])
+    return PostBatch(posts, interactions, removals, follows=stacked([batch.follows for batch in every]))
 
 
 def placed_after(batch: PostBatch, place: int) -> PostBatch:
     """The same plain events, as the continuation of a stream that has come as far as `place`."""
-    frames = {
+    frames: dict[str, Any] = {
         name: frame.with_columns(pl.col(PLACE) + place)
-        for name in ("posts", "interactions", "removals")
-        if place and PLACE in (frame := getattr(batch, name))
+        for name, frame in batch.frames.items()
+        if place and PLACE in frame
     }
     return replace(batch, **frames)
 

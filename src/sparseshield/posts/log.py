@@ -52,7 +52,7 @@ class ReadLog:
     """Filled in by `read_batches` and `merge`. The counters map a plain description to a number."""
 
     files: list[FileLog] = field(default_factory=list)
-    ignored: Counter[str] = field(default_factory=Counter)  # sound, but of no use here: follows, private posts
+    ignored: Counter[str] = field(default_factory=Counter)  # sound, but of no use here, such as private posts
     deleted: Counter[str] = field(default_factory=Counter)
     unresolved: Counter[str] = field(default_factory=Counter)
     repeated_count: int = 0  # posts and interactions that came more than once, edits included

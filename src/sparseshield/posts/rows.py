@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
 from sparseshield.posts.details import ACCOUNT_EVENTS, LINKS, PROFILES, Details
 from sparseshield.tables.constants import constant, empty_frame
 
@@ -44,6 +44,7 @@ class Rows:
         self._others: list[Any] = []
         self._posts: list[Any] = []
         self._removals: list[Any] = []
+        self._follows: list[Any] = []
 
     def __len__(self) -> int:
         brief = (len(self.likes) + len(self.reposts)) // len(_BRIEF)
@@ -52,6 +53,7 @@ class Rows:
             + len(self._others) // len(_FULL)
             + len(self._posts) // len(POSTS)
             + len(self._removals) // len(REMOVALS)
+            + len(self._follows) // len(FOLLOWS)
         )
 
     def post(
@@ -81,6 +83,10 @@ class Rows:
         passes_on = forum or kind == "repost" or kind == "quote"
         self._others += (event, kind, source, target, post, passes_on, time, language)
 
+    def follow(self, event: str, kind: str, source: str | None, target: str, time: int | None) -> None:
+        """A follow or a block. Without a `source`, the one with this id is undone."""
+        self._follows += (event, kind, source, target, time, source is not None)
+
     def remove(self, event: str, time: int | None, kind: str | None = None) -> None:
         self._removals += (event, None, time, kind, None)
 
@@ -104,7 +110,8 @@ class Rows:
         ]
         removals = drain(self._removals, REMOVALS.names(), REMOVALS)
         parts = [part for part in parts if part.height] or parts[:1]
-        return PostBatch(posts, pl.concat(parts), removals, self.details.take() if self.details else None)
+        follows = drain(self._follows, FOLLOWS.names(), FOLLOWS)
+        return PostBatch(posts, pl.concat(parts), removals, self.details.take() if self.details else None, follows)
 
 
 def primary_languages(tags: pl.Series) -> pl.Series:

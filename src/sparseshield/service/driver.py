@@ -76,7 +76,8 @@ class Driver:
         with self._turn(changes_community=True) as db:
             self._last_arrival = max(self._clock(), self._last_arrival + 1)
             timeline.events["arrived"] = self._last_arrival
-            intake = self._engine.take(timeline)
+            idle_count = self._engine.take_follows(batch.follows)
+            intake = self._engine.take(timeline)._replace(idle_follow_count=idle_count)
             kept = np.flatnonzero(intake.results["number"] != MISSING)
             events = timeline.events[kept]
             events["user"][events["flags"] & record.UNSHOWN != 0] = 0  # nothing says who wrote in private

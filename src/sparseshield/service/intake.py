@@ -34,7 +34,7 @@ UNUSED = {
 }
 _REFUSALS = {
     rules.NOT_AUTHOR: "this id belongs to another author's post",
-    rules.AMBIGUOUS: 'this id is shared; say which to delete with "kind": "post", "repost" or "like"',
+    rules.AMBIGUOUS: 'this id is shared; say which to delete with "kind": "post", "repost", "like" or "follow"',
 }
 
 
@@ -126,8 +126,9 @@ class Intake:
     def _count(self, delivery: Delivery, timeline: Timeline, taken: Taken) -> Stored:
         metrics, events, outcomes = self._metrics, timeline.events, taken.results["outcome"]
         metrics.events.labels(delivery.source).inc(delivery.event_count)
+        unused = Counter({UNUSED[rules.REPEAT]: taken.idle_follow_count})
         if not len(events):
-            return Stored({}, {}, 0, 0)
+            return Stored(dict(+unused), {}, 0, 0)
         arrived, latest = int(events["arrived"][0]), int(events["time"].max())
         if latest != NO_DATE:
             metrics.lag.labels(delivery.source).set(max(arrived - latest, 0) / SECOND)
@@ -151,8 +152,8 @@ class Intake:
         if len(left):
             is_link = np.isin(events["kind"][left], (record.QUOTE, record.REPLY, record.MENTION))
             left = left[~(is_link & np.isin(events["id"][left], events["id"][events["kind"] == record.POST]))]
-        unused = Counter(UNUSED[outcome] for outcome in outcomes[left].tolist())
-        for why, count in unused.items():
+        unused.update(UNUSED[outcome] for outcome in outcomes[left].tolist())
+        for why, count in (+unused).items():
             metrics.unused.labels(why).inc(count)
         metrics.repeats.inc(unused[UNUSED[rules.REPEAT]])
         lines = {timeline.place(event): int(outcomes[event]) for event in left.tolist() if outcomes[event] in _REFUSALS}

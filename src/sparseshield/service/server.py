@@ -39,6 +39,7 @@ def serve(
     enforce: bool = False,
     demo: bool = False,
     history: Sequence[str | os.PathLike[str]] = (),
+    follows: Sequence[str | os.PathLike[str]] = (),
     detector: DetectorSource = None,
     threads: int | None = None,
     on_start: Callable[[Service, str], None] | None = None,
@@ -46,15 +47,15 @@ def serve(
     """Run the live service until it is interrupted.
 
     `policy` is the path of a TOML file, or its contents as a mapping. `token` is the platform's. `demo` plays a
-    generated stream and enforces. `history` adds archives to the policy's. `on_start` is given the service and its
-    address once that is open.
+    generated stream and enforces. `history` and `follows` add files to the policy's. `on_start` is given the
+    service and its address once that is open.
     """
     settings = read_policy(policy or {}, Settings)
     if enforce or demo:
         settings = msgspec.structs.replace(settings, mode="enforce")
-    if history:
-        archives = [history] if isinstance(history, str | os.PathLike) else history
-        settings = msgspec.structs.replace(settings, history=[*settings.history, *map(Path, archives)])
+    for name, given in ("history", history), ("follows", follows):
+        paths = [given] if isinstance(given, str | os.PathLike) else given or ()
+        settings = msgspec.structs.replace(settings, **{name: [*getattr(settings, name), *map(Path, paths)]})
     if demo:
         limits = msgspec.structs.replace(settings.limits, events=min(settings.limits.events, _DEMO_EVENTS))
         cap = _DEMO_CAP if settings.daily_cap == Settings().daily_cap else settings.daily_cap

@@ -50,6 +50,7 @@ CREDIT = np.dtype(
         ("via_tail", "i4"),  # the reposter whom it names, if that made an edge
         ("parent", "i4"),  # how many events back the repost lies through which it came, seen or inferred; or 0
         ("earlier_repost", "i4"),  # likewise, of the same post
+        ("descendants", "i4"),  # the passes that have come through it
         ("day", "f4"),
         ("role", "i1"),
         ("is_in_graph", "?"),
@@ -324,9 +325,21 @@ def _credit_pass(event: int, log: Records, rows: Rows, memory: Memory, prior: Pr
     edge.post_passes += credit.role == POST_PASS
     edge.repost_passes += credit.role == REPOST_PASS
     memory.lag_counts[bucket(max(entry.time - shown_at, 0))] += 1
+    _count_descendant(event, memory)
     if entry.kind == REPOST and showing.last_repost < event:
         credit.earlier_repost = event - showing.last_repost if showing.last_repost >= state.first else 0
         showing.last_repost = event
+
+
+@inline
+def _count_descendant(event: int, memory: Memory) -> None:
+    state = memory.state[0]
+    for _ in range(_REPOSTS_SEARCHED):
+        distance = memory.credits[event - state.base].parent
+        event -= distance
+        if not distance or event < state.first:
+            break
+        memory.credits[event - state.base].descendants += 1
 
 
 @inline

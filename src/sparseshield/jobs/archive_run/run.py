@@ -23,6 +23,7 @@ from sparseshield.jobs.archive_run.result import Run
 from sparseshield.jobs.replay import Replay
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import ReadLog
+from sparseshield.posts.batch import joined
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.merging import Settled
@@ -48,6 +49,7 @@ def run(
     delay, window: the seconds from a post or repost to its decision (60), and the days that make the graph (14).
     expiry_hours, daily_cap: how long a decision lasts (48), and how often a user may be shielded in a day (100).
     exclude: the ids of users who are never shielded, or the `Path` of a file of them.
+    follows: files that say who follows whom.
     detector, threshold: a `Detector`, or anything that `load_detector` takes.
     probability, replies_pass_on, since, until, language, columns: as for `read_graph`.
     seed, threads, scheduler: the last, an address or a client, spreads reading and scoring over a Dask cluster.
@@ -57,7 +59,8 @@ def run(
     check_folder(out)
     with connect(request.scheduler, request.threads) as executor, checkpointing(checkpoint_folder(out, "run")) as kept:
         detector = request.load_detector(policy)
-        archive = read_screened(archives, detector, log, request.columns, executor, kept)
+        follows = request.listed_follows(log)
+        archive = joined([follows, read_screened(archives, detector, log, request.columns, executor, kept)])
         exempt = [*policy.exempt, *exclusions.among(archive)]
         policy = changed(policy, detector=detector.name, threshold=detector.threshold, exempt=exempt)
         timeline = Timeline(in_scope(archive, request.scope, log))

@@ -27,6 +27,7 @@ from sparseshield.jobs.backtesting.result import Backtest
 from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import PostBatch, ReadLog, is_archive
+from sparseshield.posts.batch import joined
 from sparseshield.posts.events import record
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
@@ -68,7 +69,8 @@ def backtest(
     folder = checkpoint_folder(out, "backtest")
     with connect(request.scheduler, request.threads) as executor, checkpointing(folder) as checkpoints:
         detector = None if all_posts else request.load_detector(policy)
-        archive = _read(archives, detector, reverse, log, request.columns, executor, checkpoints)
+        follows = request.listed_follows(log)
+        archive = joined([follows, _read(archives, detector, reverse, log, request.columns, executor, checkpoints)])
         policy = changed(policy, exempt=[*policy.exempt, *exclusions.among(archive)])
         every = with_every_post(in_scope(archive, request.scope, log))
         timeline = Timeline(with_flags(every, all_posts=all_posts, share=sample, seed=policy.seed))

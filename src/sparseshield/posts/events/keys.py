@@ -31,6 +31,11 @@ def quick_keys(values: pl.Series, subject: Subject = "post") -> Hashes:
     return np.where(values.is_null().to_numpy(), np.uint64(0), hashes) if values.has_nulls() else hashes
 
 
+def signed(key: int) -> int:
+    """SQLite has no unsigned numbers."""
+    return key - (1 << 64) * (key >> 63)
+
+
 class LastingKeys:
     """For a ledger: the same in every release, and unknown to whoever lacks its `salt`."""
 

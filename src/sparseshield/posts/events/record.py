@@ -7,6 +7,8 @@ POST = 5  # a version of a post
 DELETION = 6
 ERASURE = 7  # of an account
 ANY_KIND = 8  # the scope of a deletion that does not say what it deletes
+A_FOLLOW = 9  # the scope of such a deletion if only a follow has its id
+SEVERAL_KINDS = 10  # if a follow has it, and something else too
 
 PASSES_ON = 1
 IN_ORDER = 2  # from a stream of plain events, where the later of two undated versions wins

@@ -74,6 +74,9 @@ class Registry:
     def post_numbers(self, keys: Hashes) -> Numbers:
         return _found(self.book.post_numbers, keys)
 
+    def knows_id(self, keys: Hashes) -> NDArray[np.bool_]:
+        return (_found(self.book.by_id, keys) != MISSING) | (self.post_numbers(keys) != MISSING)
+
     def erased_until(self, keys: Hashes) -> Numbers:
         """For each account, the latest date that its erasure covers, or MISSING."""
         return _found(self.book.erasures, keys)

@@ -341,8 +341,10 @@ def _show(book: Book, number: int, author: int, post: int) -> None:
 @helper
 def _take_deletion(event: Any, book: Book, result: Any) -> int:
     scope = int64(event.scope) if event.scope != ANY_KIND else _scope_of(event, book)
-    if scope == MISSING:
+    if scope in (MISSING, record.SEVERAL_KINDS):
         return AMBIGUOUS
+    if scope == record.A_FOLLOW:
+        return USED
     known = find(book.post_numbers, event.id) if scope in (POST, ANY_KIND) else MISSING
     is_found = False
     latest = NO_DATE  # of what it would delete

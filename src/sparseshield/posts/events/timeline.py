@@ -38,7 +38,7 @@ class Timeline:
         for frame, part, fill in zip(frames, parts, (_fill_posts, _fill_interactions, _fill_removals), strict=True):
             if frame.height:
                 fill(part, frame, keys)
-                places.append(filled(frame[PLACE], -1, np.int64) if PLACE in frame else np.full(frame.height, -1))
+                places.append(_places(frame))
         if arrived is not None:
             without_future_dates(events, arrived)
         self.rows = np.arange(len(events))
@@ -79,6 +79,11 @@ class Timeline:
         """The line of a plain event in its message."""
         return self._cell(event, (PLACE, PLACE, PLACE)) if self.events[event]["flags"] & record.IN_ORDER else None
 
+    def places(self) -> NDArray[np.int64]:
+        """The same for all events, with -1 for none."""
+        frames = self.batch.posts, self.batch.interactions, self.batch.removals
+        return np.concatenate([_places(frame) for frame in frames])[self.rows]
+
     def _cell(self, event: int, names: tuple[str, str, str]) -> Any:
         row = int(self.rows[event])
         part = (row >= self._ends[0]) + (row >= self._ends[1])
@@ -102,6 +107,10 @@ class Timeline:
             .to_series()
             .to_numpy()
         )
+
+
+def _places(frame: pl.DataFrame) -> NDArray[np.int64]:
+    return filled(frame[PLACE], -1, np.int64) if PLACE in frame else np.full(frame.height, -1)
 
 
 def _is_one_event(events: Records, places: list[NDArray[np.int64]]) -> bool:

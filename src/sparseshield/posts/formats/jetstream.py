@@ -5,6 +5,8 @@ A post is dated by the earlier of its `createdAt` and the time it was seen; inte
 
 from collections.abc import Iterable, Iterator
 
+from sparseshield.posts.batch import BLOCK as BLOCK_KIND
+from sparseshield.posts.batch import FOLLOW as FOLLOW_KIND
 from sparseshield.posts.formats.base import (
     DamagedEventError,
     Format,
@@ -13,11 +15,13 @@ from sparseshield.posts.formats.base import (
     microseconds,
 )
 from sparseshield.posts.formats.jetstream_records import (
+    BLOCK,
     FOLLOW,
     LIKE,
     POST,
     REPOST,
     Account,
+    Commit,
     Embed,
     Event,
     ForeignEvent,
@@ -28,6 +32,7 @@ from sparseshield.posts.formats.jetstream_records import (
 from sparseshield.posts.rows import Rows
 
 _POST_SEGMENT = f"/{POST}/"
+_FOLLOW_KINDS = {FOLLOW: FOLLOW_KIND, BLOCK: BLOCK_KIND}
 _OTHER_RECORDS = "other kinds of record"
 _NOTICES = "account and stream notices"
 
@@ -44,8 +49,11 @@ def _add_events(events: Iterable[Event], rows: Rows) -> None:
             found = likes
         elif collection == REPOST:
             found = reposts
+        elif collection in _FOLLOW_KINDS:
+            _add_follow(commit, user, event.time_us, rows)
+            continue
         elif collection != POST:
-            rows.ignored["follows" if collection == FOLLOW else _OTHER_RECORDS] += 1
+            rows.ignored[_OTHER_RECORDS] += 1
             continue
         address = f"at://{user}/{collection}/{commit.rkey}"
         if record is None:
@@ -61,6 +69,16 @@ def _add_events(events: Iterable[Event], rows: Rows) -> None:
             found += (address, author, user, post, via and via.uri, event.time_us)
         else:
             rows.ignored["likes of feeds and lists"] += 1
+
+
+def _add_follow(commit: Commit, user: str, seen: int, rows: Rows) -> None:
+    address, kind = f"at://{user}/{commit.collection}/{commit.rkey}", _FOLLOW_KINDS[commit.collection]
+    if commit.operation == "delete":
+        rows.follow(address, kind, None, user, seen)
+    elif commit.record and isinstance(subject := commit.record.subject, str) and subject:
+        rows.follow(address, kind, subject, user, seen)
+    else:
+        raise DamagedEventError("a follow or block without its subject")
 
 
 def _author(address: str) -> str:
@@ -140,7 +158,7 @@ def _add_frames(frames: Iterable[Frame], rows: Rows) -> None:
 def _ignore_foreign(events: Iterable[ForeignEvent], rows: Rows) -> None:
     for event in events:
         commit = event.commit or event.payload
-        if commit is None or commit.collection in (POST, REPOST, LIKE):
+        if commit is None or commit.collection in (POST, REPOST, LIKE, *_FOLLOW_KINDS):
             raise DamagedEventError("not a Jetstream event")
         rows.ignored[_OTHER_RECORDS] += 1
 

@@ -6,7 +6,8 @@ from msgspec import Raw, field
 
 from sparseshield.posts.formats.base import Id, Microseconds, Struct
 
-POST, REPOST, LIKE, FOLLOW = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.feed.like", "app.bsky.graph.follow"
+POST, REPOST, LIKE = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.feed.like"
+FOLLOW, BLOCK = "app.bsky.graph.follow", "app.bsky.graph.block"
 
 
 class Link(Struct):

@@ -31,6 +31,7 @@ class Truth:
     edges: pl.DataFrame  # source, target, probability
     hostile_posts: list[str]
     reposts: pl.DataFrame  # id, post, user, time, and the true path: parent (a user) and via (that user's repost)
+    follows: pl.DataFrame  # follower, followed: every edge, and about as many idle follows. The stream holds a sample
 
 
 def generate_stream(
@@ -77,4 +78,5 @@ def generate_stream(
         reposts.select(
             "id", "user", "time", post=original["id"], parent=via["user"].fill_null(original["user"]), via=via["id"]
         ),
+        pl.DataFrame({"follower": ids[network.follows[:, 1]], "followed": ids[network.follows[:, 0]]}),
     )

@@ -77,8 +77,9 @@ class Activity:
             posts = posts.filter(pl.col.user < len(self._network.activity))
             posts = self._spread(posts, answered=depth < _THREAD_DEPTH)
         if self._quiet_acts:
-            edges = self._random.integers(len(self._authors), size=self._random.binomial(count, 0.4))
-            self._add(Act.FOLLOW, self._network.followers[edges], self._times(len(edges)), other=self._authors[edges])
+            follows = self._network.follows
+            followed, followers = follows[self._random.integers(len(follows), size=self._random.binomial(count, 0.4))].T
+            self._add(Act.FOLLOW, followers, self._times(len(followers)), other=followed)
         made = pl.concat(self._parts[first_part:]).filter(pl.col.act != Act.FOLLOW, ~pl.col.hostile)
         undone = made.filter(self._random.random(made.height) < 0.01)
         times = undone["time"].to_numpy() + 4 * self._delays(undone.height)

@@ -23,6 +23,7 @@ class Network:
     probabilities: Floats
     communities: Numbers
     activity: Floats  # each user's share of new posts
+    follows: Numbers  # rows of an author and a follower: every edge, and idle follows along which nothing passes
 
     @property
     def audiences(self) -> Numbers:
@@ -40,8 +41,8 @@ def make_network(users: int, random: np.random.Generator) -> Network:
     # Zipf's law by rank, not by draws, so that every seed has its few large accounts.
     fame = random.permutation((np.arange(users) + 1.0 + users / 2000) ** -0.8)
 
-    follows = np.ceil(random.lognormal(np.log(_MEAN_FOLLOWS) - 0.25, 0.7, users)).astype(np.int64)
-    followers = np.repeat(np.arange(users), follows)
+    follow_counts = np.ceil(random.lognormal(np.log(_MEAN_FOLLOWS) - 0.25, 0.7, users)).astype(np.int64)
+    followers = np.repeat(np.arange(users), follow_counts)
     reach = np.concatenate([[0], np.cumsum(fame)])
     bounds = reach[np.searchsorted(communities, np.arange(community_count + 1))]
     is_local = random.random(len(followers)) < _LOCAL_SHARE
@@ -55,7 +56,11 @@ def make_network(users: int, random: np.random.Generator) -> Network:
     probabilities = _near_critical(authors, followers, appeal[authors] * eagerness[followers] * closeness + 0.01, users)
     starts = np.searchsorted(authors, np.arange(users + 1))
     activity = random.lognormal(0, 0.9, users) * (1 + np.diff(starts)) ** 0.3
-    return Network(starts, followers, probabilities, communities, activity / activity.sum())
+    # Idle followers are like real ones: they follow the famous, though in any community.
+    idle = random.spawn(1)[0].permutation(followers)
+    pairs = np.unique(np.concatenate([authors * users + followers, (authors * users + idle)[authors != idle]]))
+    follows = np.column_stack(np.divmod(pairs, users))
+    return Network(starts, followers, probabilities, communities, activity / activity.sum(), follows)
 
 
 def _near_critical(authors: Numbers, followers: Numbers, weights: Floats, users: int) -> Floats:

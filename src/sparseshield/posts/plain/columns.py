@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from sparseshield.errors import InputError
+from sparseshield.posts.batch import BLOCK, FOLLOW
 from sparseshield.tables import Table, plain_name
 
 Roles = dict[str, str]  # a role, and the column that plays it
@@ -60,6 +61,12 @@ KIND_NAMES = {
     "mention": _names("mention mentions mentioned mt"),
 }
 KIND_OF_NAME = {name: kind for kind, names in KIND_NAMES.items() for name in names}
+FOLLOW_OF_NAME = {  # the kind, and whether it then stands
+    **dict.fromkeys(_names("follow follows followed following"), (FOLLOW, True)),
+    **dict.fromkeys(_names("unfollow unfollowed"), (FOLLOW, False)),
+    **dict.fromkeys(_names("block blocks blocked"), (BLOCK, True)),
+    **dict.fromkeys(_names("unblock unblocked"), (BLOCK, False)),
+}
 OTHER_KINDS = "other kinds of interaction"
 REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
 # In a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
@@ -99,7 +106,7 @@ def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
     has_references = any(role in roles or f"{role}_user" in roles for role in REFERENCES.values())
     if "author" in roles and "target" not in chosen and (is_post_column or has_references or "title" in roles):
         roles = _naming_users_alike(rest, roles, chosen)
-        return {role: column for role, column in roles.items() if role not in ("source", "target", "post", "via")}
+        return {role: column for role, column in roles.items() if role not in ("source", "target", "post")}
 
     if not {"source", "target"} & roles.keys() and "author" not in chosen:
         owners, actors = ([name for name in USUAL_NAMES["author"] if ("author" in name) == own] for own in (1, 0))

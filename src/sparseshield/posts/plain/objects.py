@@ -9,10 +9,11 @@ import msgspec
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.posts.batch import INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, PostBatch
 from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
 from sparseshield.posts.plain.columns import (
+    FOLLOW_OF_NAME,
     KIND_OF_NAME,
     NOT_DELETED,
     OTHER_KINDS,
@@ -36,7 +37,7 @@ _DELETED_KINDS = {"post": "post", "topic": "post"} | {
 _NO_LINK = frozenset(MISSING_VALUES) | {name.lower() for name in NOT_USERS}
 _REMEDY = "not a known event: a post needs author and text, and an interaction needs user, kind and post"
 _DELETION_REMEDY = 'a deletion gives the "id" of a post, repost or like, or an "account" alone'
-_SCHEMAS = [pl.Schema({**schema, PLACE: pl.Int64()}) for schema in (POSTS, INTERACTIONS, REMOVALS)]
+_SCHEMAS = [pl.Schema({**schema, PLACE: pl.Int64()}) for schema in (POSTS, INTERACTIONS, REMOVALS, FOLLOWS)]
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -54,6 +55,7 @@ class Objects:
         self._posts: list[Any] = []  # flat, as in `Rows`
         self._interactions: list[Any] = []
         self._removals: list[Any] = []
+        self._follows: list[Any] = []
 
     @property
     def pending_count(self) -> int:
@@ -61,7 +63,7 @@ class Objects:
 
     @property
     def _lists(self) -> tuple[list[Any], ...]:
-        return self._posts, self._interactions, self._removals
+        return self._posts, self._interactions, self._removals, self._follows
 
     def feed(self, lines: bytes) -> None:
         """Decode whole lines. The last needs no line end."""
@@ -90,7 +92,8 @@ class Objects:
         """What was decoded since the last call."""
         self._dates.settle(self._lists)
         frames = [drain(rows, schema.names(), schema) for rows, schema in zip(self._lists, _SCHEMAS, strict=True)]
-        return PostBatch(*frames)  # type: ignore[arg-type]
+        posts, interactions, removals, follows = frames
+        return PostBatch(posts, interactions, removals, follows=follows)
 
     def _add(self, given: Event) -> str | None:
         """Returns the cause if it is no event."""
@@ -102,7 +105,10 @@ class Objects:
         }
         kinds = {str(event[key]).strip().lower() for key in spelling.keys["kind"] if key in event}
         deleted = spelling.value(event, "deleted")
-        if kinds & _DELETIONS or (deleted is not None and not NOT_DELETED.fullmatch(str(deleted).strip())):
+        is_deleted = bool(kinds & _DELETIONS) or not (deleted is None or NOT_DELETED.fullmatch(str(deleted).strip()))
+        if names := kinds & FOLLOW_OF_NAME.keys():
+            return self._add_follow(event, spelling, min(names), is_deleted=is_deleted)
+        if is_deleted:
             return self._add_deletion(event, spelling, kinds)
         roles = self._roles(event, spelling, kinds)
         if not roles:
@@ -151,7 +157,8 @@ class Objects:
                 links[kind] = link
         if "repost" in links:
             source, original = links["repost"]
-            self._interactions += (post, "repost", source, author, original, None, True, time, language, place)
+            via = _link(cells.get("via"))
+            self._interactions += (post, "repost", source, author, original, via, True, time, language, place)
             if source and original and (copy := re.match(RETWEET, text or "")):  # it may be cut, so it has no place
                 self._posts += (original, source, None, None, copy[1], language, None, None)
             return
@@ -173,6 +180,24 @@ class Objects:
         passes_on = kind in ("repost", "quote", "reply")
         language = _name(cells.get("language"))
         self._interactions += (name, kind, source, user, post, via, passes_on, time, language, self.line_count)
+
+    def _add_follow(self, event: Event, spelling: Spelling, name: str, *, is_deleted: bool) -> str | None:
+        kind, stands = FOLLOW_OF_NAME[name]
+        stands = stands and not is_deleted
+        own_id, source = _name(spelling.value(event, "id")), _link(spelling.value(event, "source"))
+        user = _name(spelling.value(event, "author"))
+        target = _name(spelling.value(event, "target"))
+        if source is None and user and target:  # then the target is whom the user follows
+            source = target
+        elif source:
+            user = target or user
+        if not (user and source) and (stands or own_id is None):
+            return f'a {kind} gives the "user" who acts, and the "source" whom they {kind}'
+        time = self._date(next((key for key in spelling.keys["time"] if key in event), None), event, spelling)
+        if is_deleted:
+            time = usual_date(spelling.value(event, "deleted")) or time
+        self._follows += (own_id, kind, source if user else None, user, time, stands, self.line_count)
+        return None
 
     def _add_deletion(self, event: Event, spelling: Spelling, kinds: set[str]) -> str | None:
         keys = spelling.keys

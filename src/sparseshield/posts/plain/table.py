@@ -15,6 +15,7 @@ from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, Pos
 from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
 from sparseshield.posts.plain.columns import (
+    FOLLOW_OF_NAME,
     KIND_OF_NAME,
     NOT_DELETED,
     OTHER_KINDS,
@@ -26,6 +27,7 @@ from sparseshield.posts.plain.columns import (
     find_roles,
     replies_pass_on,
 )
+from sparseshield.posts.plain.follow_lists import as_follows
 from sparseshield.posts.rows import NOT_PUBLIC, conform, primary_languages
 from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
 from sparseshield.tables.cells import blanked, without_missing
@@ -196,13 +198,18 @@ def _retweeted(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _from_interactions(rows: pl.DataFrame, log: ReadLog) -> PostBatch:
+    is_follow = pl.col.kind.str.to_lowercase().is_in(list(FOLLOW_OF_NAME))
+    follows = as_follows(rows.drop_nulls("source"))
+    rows = rows.remove(is_follow, pl.col.source.is_not_null())
     kind = pl.col.kind.fill_null("repost").str.to_lowercase().replace_strict(KIND_OF_NAME, default=None)
     rows = rows.with_columns(kind=kind)
     log.ignored[OTHER_KINDS] += rows["kind"].null_count()
     # Rows with neither a time nor a post may look alike and still be separate events.
     can_repeat = pl.col.time.is_not_null() | pl.col.post.is_not_null()
     event = pl.col.id.fill_null(pl.when(can_repeat).then(_made_up_id("kind", "source", "target", "post", "time")))
-    return PostBatch(interactions=_as_interactions(rows.with_columns(id=event).drop_nulls("kind"), True))
+    return PostBatch(
+        interactions=_as_interactions(rows.with_columns(id=event).drop_nulls("kind"), True), follows=follows
+    )
 
 
 def _as_interactions(rows: pl.DataFrame, replies_pass: bool) -> pl.DataFrame:

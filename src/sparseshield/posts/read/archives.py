@@ -14,10 +14,11 @@ from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local
 from sparseshield.inputs import Input, Location, find_inputs
-from sparseshield.posts.batch import PostBatch, placed_after
+from sparseshield.posts.batch import PLACE, PostBatch, placed_after
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.merging import merge
 from sparseshield.posts.plain.columns import check_roles
+from sparseshield.posts.plain.follow_lists import is_follow_list, read_follow_list
 from sparseshield.posts.plain.table import NotPostsError, holds_posts
 from sparseshield.posts.read.piece_reader import Reading, Tally, Treatment
 from sparseshield.posts.read.piece_supply import Supply
@@ -104,6 +105,16 @@ def read_archive(
         paths, log=log, text=text, columns=columns, treatment=treatment, executor=executor, checkpoints=checkpoints
     )
     return merge(batches, log=log, keep_removed=keep_removed)
+
+
+def read_follows(paths: Paths, log: ReadLog) -> Iterator[PostBatch]:
+    """Batches that hold nothing but the follows and blocks of follow lists, or of files of events."""
+    for source in find_inputs(paths):
+        if not is_follow_list(source) and is_archive(source):
+            for batch in read_batches(source, log=log, text=False):
+                yield PostBatch(follows=batch.follows.drop(PLACE, strict=False))
+        else:
+            yield from read_follow_list(source, log)
 
 
 class Compacting:

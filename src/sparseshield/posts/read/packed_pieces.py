@@ -40,8 +40,8 @@ def batches_in(content: bytes, tally: Tally) -> Iterator[PostBatch]:
     vars(tally).update(vars(found))
     repeat_warnings(warnings)
     for frames in part.batches:
-        posts, interactions, removals, *details = (pl.read_ipc_stream(bytes(frame)) for frame in frames)
-        yield PostBatch(posts, interactions, removals, Details(*details) if details else None)
+        posts, interactions, removals, follows, *details = (pl.read_ipc_stream(bytes(frame)) for frame in frames)
+        yield PostBatch(posts, interactions, removals, Details(*details) if details else None, follows)
 
 
 def _notes(tally: Tally, warnings: list[str]) -> bytes:
@@ -52,7 +52,9 @@ def _notes(tally: Tally, warnings: list[str]) -> bytes:
 def _frames(batch: PostBatch) -> list[memoryview]:
     # A text that was set to null still lies in its column's buffer, and would be written with it.
     posts = batch.posts.with_columns(text=pl.Series(batch.posts["text"].to_list(), dtype=pl.String))
-    frames = [posts, batch.interactions, batch.removals, *(vars(batch.details).values() if batch.details else ())]
+    frames = [posts, batch.interactions, batch.removals, batch.follows]
+    if batch.details:
+        frames += vars(batch.details).values()
     buffers = [io.BytesIO() for _ in frames]
     for frame, buffer in zip(frames, buffers, strict=True):
         frame.write_ipc_stream(buffer, compression="lz4")

@@ -23,17 +23,19 @@ class Sources:
     """Raises `InputError` for whatever can be found wrong without a network. `make_room` keeps the disk's limits."""
 
     def __init__(self, settings: Settings, make_room: Callable[[], None], *, demo: bool = False) -> None:
-        self._is_demo, self._is_real = demo, bool(settings.sources or settings.history)
+        self._is_demo, self._is_real = demo, bool(settings.sources or settings.history or settings.follows)
         if demo and self._is_real:
             raise InputError("--demo plays generated events, so it cannot be combined with sources or a history")
         self._past: dict[str, Read] = {}
         self._live: dict[str, Read] = {
             source.label: import_module(f"{__package__}.{source.kind}").Reader(source) for source in settings.sources
         }
-        if settings.history:
+        if settings.history or settings.follows:
             from sparseshield.service.sources.replay import Archives
 
-            self._past[HISTORY] = Archives(settings.history, text=False, after_batch=make_room)
+            self._past[HISTORY] = Archives(
+                settings.history, follows=settings.follows, text=False, after_batch=make_room
+            )
         if demo:
             from sparseshield.service.sources.demo import Demo
 

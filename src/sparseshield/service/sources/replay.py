@@ -4,8 +4,10 @@ import logging
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,6 +19,8 @@ from sparseshield.inputs import Input, find_inputs
 from sparseshield.posts import PostBatch, ReadLog, is_archive, read_batches
 from sparseshield.posts.batch import PLACE
 from sparseshield.posts.log import GENERATED_MARK
+from sparseshield.posts.plain.follow_lists import is_follow_list
+from sparseshield.posts.read.archives import read_follows
 from sparseshield.service.sources.follower import BATCH_EVENTS, BATCH_SECONDS, Follower, Parcel
 from sparseshield.service.sources.settings import Replay
 from sparseshield.times import SECOND, duration, machine_time
@@ -37,30 +41,39 @@ class Archives:
         paths: Sequence[Path],
         *,
         speed: float | None = None,
+        follows: Sequence[Path] = (),
         columns: Mapping[str, str] | None = None,
         text: bool = True,
         after_batch: Callable[[], None] = lambda: None,
     ) -> None:
         self._speed, self._columns, self._text, self._after_batch = speed, columns, text, after_batch
-        self._files = [file for path in paths for file in _archives_at(path, columns)]
+        self._files = [file for path in follows for file in _files_at(path)]
+        for file in self._files:  # a faulty header should stop the start
+            next(read_follows(file, ReadLog()), None)
+        self._follow_file_count = len(self._files)
+        self._files += [file for path in paths for file in _archives_at(path, columns)]
         self._done: dict[str, int] = {}
         self._head: tuple[int, float] | None = None  # a time in the archive, and when it is played
 
     def __call__(self, follower: Follower) -> None:
         self._done, self._head = msgspec.json.decode(follower.cursor or "{}"), None
-        for file in self._files:
+        for number, file in enumerate(self._files):
             try:
-                self._play(file, follower)
+                self._play(file, follower, of_follows=number < self._follow_file_count or is_follow_list(file))
             except InputError as error:  # reading it again would not mend it
                 _log.error("%s", error)
                 follower.report_gap("an archive could not be read to its end; the log has the details", math.inf)
 
-    def _play(self, file: Input, follower: Follower) -> None:
+    def _play(self, file: Input, follower: Follower, *, of_follows: bool) -> None:
         head, log, offset = file.head(), ReadLog(), 0
         key, generated = blake2b(b"%d %b" % (file.size or 0, head), digest_size=8).hexdigest(), GENERATED_MARK in head
         if self._done.get(key) == _DONE:
             return
-        for batch in read_batches(file, log=log, text=self._text, columns=self._columns):
+        if of_follows:
+            batches = read_follows(file, log)
+        else:
+            batches = read_batches(file, log=log, text=self._text, columns=self._columns)
+        for batch in batches:
             times, frames, start = *_timeline(batch), max(self._done.get(key, 0) - offset, 0)
             follower.sleep(0)
             while start < len(times):
@@ -96,14 +109,19 @@ class Reader(Archives):
         super().__init__([source.path], speed=source.speed, columns=source.columns)
 
 
-def _archives_at(path: Path, columns: Mapping[str, str] | None) -> list[Input]:
+def _files_at(path: Path) -> list[Input]:
     files = find_inputs(path)
     if any(file.size is None for file in files):
         raise InputError("a pipe cannot be resumed after a restart; send its events to POST /v1/events", file=path)
+    return files
+
+
+def _archives_at(path: Path, columns: Mapping[str, str] | None) -> list[Input]:
+    files = _files_at(path)
     archives = []
     for file in files:
         try:
-            is_wanted = is_archive(file, columns=columns)
+            is_wanted = is_archive(file, columns=columns) or is_follow_list(file)
         except InputError:
             if len(files) == 1:
                 raise
@@ -118,41 +136,41 @@ def _archives_at(path: Path, columns: Mapping[str, str] | None) -> list[Input]:
 
 
 def _timeline(batch: PostBatch) -> tuple[Times, Times]:
-    """When each row is played, in order, and which of the three frames it is from. Each frame keeps its own order.
+    """When each row is played, in order, and which of the batch's frames it is from. Each frame keeps its own order.
 
     So the old post inside a retweet comes where the file has it. An undated deletion comes last, unless it has a place.
     """
-    frames = batch.posts, batch.interactions, batch.removals
-    dates = (
-        batch.posts.select(pl.coalesce("seen", "time")).to_series(),
-        batch.interactions["time"],
-        batch.removals["time"],
-    )
+    frames = list(batch.frames.values())
+    dates = [batch.posts.select(pl.coalesce("seen", "time")).to_series(), *(frame["time"] for frame in frames[1:])]
     true = [times.set((times > machine_time()).fill_null(False), None) for times in dates]
-    first, last = pl.concat(true).min() or 0, pl.concat(true).max() or 0
+    first = pl.concat(true).min() or 0
+    last = pl.concat(true).max() or 0
     if PLACE in batch.posts:
         times = pl.concat(true).fill_null(first).to_numpy()
         places = pl.concat([frame[PLACE].backward_fill().forward_fill() for frame in frames])
         order = np.argsort(places.fill_null(0).to_numpy(), kind="stable")
     else:
-        true = [times.cum_max() for times in true]
-        filled = [times.forward_fill().fill_null(first) for times in true[:2]] + [
-            true[2].backward_fill().fill_null(last)
+        filled = [
+            times.cum_max().backward_fill().fill_null(last)
+            if name == "removals"
+            else times.cum_max().forward_fill().fill_null(first)
+            for name, times in zip(batch.frames, true, strict=True)
         ]
         times = pl.concat(filled).to_numpy()
         order = np.argsort(times, kind="stable")
-    return np.maximum.accumulate(times[order]), np.repeat(np.arange(3), [frame.height for frame in frames])[order]
+    origins = np.repeat(np.arange(len(frames)), [frame.height for frame in frames])
+    return np.maximum.accumulate(times[order]), origins[order]
 
 
-def _part(batch: PostBatch, frames: Times, start: int, end: int) -> PostBatch:
-    firsts, counts = (np.bincount(rows, minlength=3).tolist() for rows in (frames[:start], frames[start:end]))
-    posts, interactions, removals = map(
-        pl.DataFrame.slice, (batch.posts, batch.interactions, batch.removals), firsts, counts
-    )
-    return PostBatch(posts, interactions, removals)
+def _part(batch: PostBatch, origins: Times, start: int, end: int) -> PostBatch:
+    firsts = np.bincount(origins[:start], minlength=len(batch.frames)).tolist()
+    counts = np.bincount(origins[start:end], minlength=len(batch.frames)).tolist()
+    parts = zip(batch.frames.items(), firsts, counts, strict=True)
+    frames: dict[str, Any] = {name: frame.slice(first, count) for (name, frame), first, count in parts}
+    return replace(batch, **frames)
 
 
 def _event_count(events: PostBatch) -> int:
     """A reply, quote or mention came in the same event as its post."""
     own = events.interactions["id"].is_in(events.posts["id"].implode()).sum()
-    return events.posts.height + events.interactions.height - int(own) + events.removals.height
+    return sum(frame.height for frame in events.frames.values()) - int(own)

@@ -9,7 +9,7 @@ from msgspec import Meta, field
 
 from sparseshield.engine.policy import Positive, Section
 from sparseshield.errors import InputError
-from sparseshield.posts.formats.jetstream_records import LIKE, POST, REPOST
+from sparseshield.posts.formats.jetstream_records import BLOCK, FOLLOW, LIKE, POST, REPOST
 
 DEMO, HISTORY, HTTP = "demo", "history", "http"  # the names of sources that no policy lists
 Word = Annotated[str, Meta(min_length=1)]
@@ -34,7 +34,7 @@ class Jetstream(Source, tag="jetstream", frozen=True, kw_only=True):
     url: str
     version: Literal[1, 2] | None = None
     collections: Annotated[list[Word], Meta(min_length=1, max_length=100)] = field(
-        default_factory=lambda: [POST, REPOST, LIKE]
+        default_factory=lambda: [POST, REPOST, LIKE, FOLLOW, BLOCK]
     )
     silence_seconds: Positive = 30
 

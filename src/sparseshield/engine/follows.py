@@ -1,0 +1,61 @@
+"""From the follows and blocks of a batch to the store's, under the rules for dates, erasures and deletions."""
+
+import numpy as np
+import polars as pl
+
+from sparseshield.engine.community import Community
+from sparseshield.engine.store import FollowEvent, FollowStore
+from sparseshield.growing import Records
+from sparseshield.posts.batch import BLOCK
+from sparseshield.posts.events import record
+from sparseshield.posts.events.keys import signed
+from sparseshield.posts.events.timeline import filled
+from sparseshield.times import DAY, NO_DATE
+
+
+def follow_events(follows: pl.DataFrame, community: Community, now: int) -> list[FollowEvent]:
+    """One without a date that can be true happens now. Those that an erasure covers are left out."""
+    users = community.keys(follows["target"], "account")
+    sources = community.keys(follows["source"], "account")
+    ids = community.keys(follows["id"], "post")
+    dates = filled(follows["time"], NO_DATE, np.int64)
+    is_dated = (dates != NO_DATE) & (dates <= now + DAY)
+    erased_until = np.maximum(community.registry.erased_until(users), community.registry.erased_until(sources))
+    is_kept = ~(is_dated & (dates <= erased_until)) & ((users != sources) | (users == 0))
+    rows = zip(
+        *(keys.view(np.int64).tolist() for keys in (users, sources, ids)),
+        np.where(is_dated, dates, now).tolist(),
+        *(follows[name].to_list() for name in ("kind", "target", "stands")),
+        is_kept.tolist(),
+        strict=True,
+    )
+    return [
+        FollowEvent(
+            user=user or None,
+            source=source or None,
+            is_block=kind == BLOCK,
+            id=key or None,
+            name=name if stands else None,
+            since=date,
+            undone_at=None if stands else now,
+        )
+        for user, source, key, date, kind, name, stands, is_used in rows
+        if is_used
+    ]
+
+
+def settle_kindless_deletions(events: Records, community: Community, store: FollowStore) -> None:
+    """A deletion that gives only an id may mean a follow, which the registry does not know. This marks its scope."""
+    rows = np.flatnonzero((events["kind"] == record.DELETION) & (events["scope"] == record.ANY_KIND))
+    for row in rows.tolist() if len(rows) and len(store) else ():
+        event = events[row]
+        key, arrived = signed(int(event["id"])), int(event["arrived"])
+        if not (kinds := set(store.kinds_with_id(key))):
+            continue
+        is_just_made = ((events["id"][:row] == event["id"]) & (events["kind"][:row] <= record.POST)).any()
+        if len(kinds) > 1 or is_just_made or community.registry.knows_id(events["id"][row : row + 1])[0]:
+            event["scope"] = record.SEVERAL_KINDS
+        else:
+            event["scope"] = record.A_FOLLOW
+            date = arrived if event["time"] == NO_DATE else int(event["time"])
+            store.take([FollowEvent(None, None, kinds.pop(), key, None, date, arrived)])
