@@ -1,6 +1,7 @@
-"""Files, folders, globs, zip members and pipes, opened as plain bytes whatever their compression."""
+"""Files, folders, globs, zip members and pipes, opened as plain bytes: unpacked, and UTF-16 as UTF-8."""
 
 import bz2
+import codecs
 import glob
 import gzip
 import io
@@ -25,6 +26,7 @@ else:
 
 HEAD_BYTES = 1 << 18  # how much a fresh stream's `peek` shows
 _COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zstd"}
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _DAMAGE = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
 
@@ -68,6 +70,8 @@ class Input:
             if decompressed := _decompressing(stream):
                 stack.enter_context(decompressed)
                 stream = io.BufferedReader(_Checked(decompressed.read, self.name, None), HEAD_BYTES)
+            if stream.peek()[:2] in _UTF_16_MARKS:
+                stream = io.BufferedReader(_Checked(_Utf16(stream).read, self.name, None), HEAD_BYTES)
             if not stream.peek():
                 raise InputError("the file is empty", file=self.name)
             yield stream
@@ -172,6 +176,8 @@ def _naming_faults(name: str) -> Iterator[None]:
         yield
     except EOFError as error:
         raise InputError("the compressed file is cut off; copy or download it again", file=name) from error
+    except UnicodeError as error:
+        raise InputError("the file starts as UTF-16, but is cut off or does not go on so", file=name) from error
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or f"the file is damaged or cut off ({error})"
         raise InputError(f"cannot read: {cause}", file=name) from error
@@ -196,6 +202,19 @@ class _Checked(io.RawIOBase):
         if self._advance:
             self._advance(len(data))
         return len(data)
+
+
+class _Utf16:
+    """Reads it as UTF-8, as a spreadsheet's "Unicode text" and PowerShell's `>` need."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._text = io.TextIOWrapper(stream, "utf-16", newline="")
+        self._left = b""
+
+    def read(self, size: int) -> bytes:
+        data = self._left + self._text.read(max(size - len(self._left), 0)).encode()
+        self._left = data[size:]
+        return data[:size]
 
 
 class _Pipe:

@@ -1,16 +1,36 @@
 """The tally of what a run read, skipped and could not resolve."""
 
 import logging
+import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sparseshield.plurals import counted
+
+if TYPE_CHECKING:
+    from sparseshield.tables import Table
 
 TABLE_OF_POSTS, PLAIN_EVENTS = "table of posts", "plain events"
 GENERATED_MARK = b'{"sparseshield":"generated"'
 _EXAMPLES_PER_FILE = 10
 _FILES_IN_SUMMARY = 10
+_MEANINGFUL_NAME = re.compile(
+    r"(?i)repl(y|ied)|parent|retweet|repost|reblog|boost|quot|mention|shared|direct(ed|ion)|^(is.?)?rt\b|^(to|rt)[_ ]"
+    r"|time(?!.?zone|line)|(?<![a-z])date|(?-i:Date)|created|posted|published|^(kind|type|action|interaction)$"
+)
+_TALLY_NAME = re.compile(r"(?i)count|(^|_)(n|num|number)[_ ]|(retweets|replies|reposts|quotes|boosts)$|settings$")
+_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}|^[0-9]{1,2}[./][0-9]{1,2}[./][0-9]{4}"
+
+
+def looks_meaningful(column: str) -> bool:
+    """Whether its name speaks of a link, a time or a repost.
+
+    >>> [looks_meaningful(name) for name in ("answers_parent", "postedOn", "retweet_count", "candidate")]
+    [True, True, False, False]
+    """
+    return bool(_MEANINGFUL_NAME.search(column)) and not _TALLY_NAME.search(column)
 
 
 @dataclass
@@ -21,6 +41,15 @@ class FileLog:
     skipped_count: int = 0
     skipped: list[tuple[int, str]] = field(default_factory=list)  # line and cause of the first ones
     unit: str = "line"  # what the numbers in `skipped` count: a JSON array has items
+    columns: dict[str, str] = field(default_factory=dict)  # of a table, by their roles
+    unused_columns: list[str] = field(default_factory=list)  # those that look like links, times or marks of a repost
+
+    def note_columns(self, table: "Table", roles: Mapping[str, str]) -> None:
+        self.columns = dict(roles)
+        for cells in table.frame.head(1000).drop(roles.values(), strict=False):
+            holds_dates = "time" not in roles and cells.str.contains(_DATE).all()
+            if cells.count() and (holds_dates or looks_meaningful(cells.name)):
+                self.unused_columns.append(cells.name)
 
     def skip(self, line: int, cause: str) -> None:
         self.skipped_count += 1
@@ -35,6 +64,13 @@ class FileLog:
         del self.skipped[_EXAMPLES_PER_FILE:]
 
     def warn(self) -> None:
+        if self.unused_columns:
+            logging.getLogger(__name__).warning(
+                "%s: not used, though they look like links, times or marks of a repost: %s; "
+                "if one is, give it its role with --column ROLE=NAME",
+                self.name,
+                ", ".join(repr(name[:60]) for name in self.unused_columns[:_EXAMPLES_PER_FILE]),
+            )
         if not self.skipped:
             return
         places = "; ".join(f"{self.unit} {line}: {cause}" for line, cause in self.skipped)
@@ -89,10 +125,14 @@ class ReadLog:
 
     def summary(self) -> str:
         """A few lines for people."""
-        lines = [
-            f"Read {counted(file.events, 'event')} from {file.name} ({file.format})."
-            for file in self.files[:_FILES_IN_SUMMARY]
-        ]
+        lines = []
+        columns: dict[str, str] = {}
+        for file in self.files[:_FILES_IN_SUMMARY]:
+            lines.append(f"Read {counted(file.events, 'event')} from {file.name} ({file.format}).")
+            if file.columns and file.columns != columns:
+                columns = file.columns
+                roles = (role if role == name else f"{role} = {name[:60]!r}" for role, name in columns.items())
+                lines.append(f"  Columns: {', '.join(roles)}.")
         if rest := self.files[_FILES_IN_SUMMARY:]:
             events = counted(sum(file.events for file in rest), "event")
             lines.append(f"Read {events} from {counted(len(rest), 'more file')}.")

@@ -135,7 +135,7 @@ class Settled:
         events, timeline = self.timeline.events, self.timeline
         formats = [file.format for file in log.files]
         posts = [position for position in refused[:1] if timeline.is_post(position)]
-        if not posts or not (TABLE_OF_POSTS in formats or formats.count(PLAIN_EVENTS) > 1):
+        if not posts or not (any(name.startswith(TABLE_OF_POSTS) for name in formats) or formats.count(PLAIN_EVENTS) > 1):
             log.refuse("ids that posts by several authors share", len(np.unique(events["id"][refused])))
             return
         first = np.flatnonzero((events["id"] == events["id"][posts[0]]) & (events["kind"] == record.POST))[0]

@@ -8,6 +8,7 @@ from sparseshield.tables.table import Table, shown
 
 MISSING_VALUES = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"]
 ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
+_NESTED = r"""(?s)^(\{\s*(["'].*)?\}|\[\s*(["'{\[0-9].*)?\])$"""  # as JSON or Python writes an object or a list
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
 _POINT_DECIMAL = r"^[-+]?([1-9][0-9]{0,2}(,[0-9]{3})+|[0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?$"
 _COMMA_DECIMAL = r"^[-+]?([1-9][0-9]{0,2}(\.[0-9]{3})+|[0-9]*)(,[0-9]+)?([eE][-+]?[0-9]+)?$"
@@ -18,7 +19,10 @@ def to_ids(table: Table, column: str) -> pl.Series:
     ids = table.frame[column]
     if ids.has_nulls():
         table.reject(ids.is_null(), column, "is empty; give an id, or remove the row if it is a total or a note")
-    worth_a_search = not table.notes.get((column, "rounded")) and "+" in ids.str.join("").item()
+    every_id = ids.str.join("").item()
+    if "{" in every_id or "[" in every_id:
+        table.reject(ids.str.contains(_NESTED), column, "is an object or a list, not an id; give the id a column")
+    worth_a_search = not table.notes.get((column, "rounded")) and "+" in every_id
     if worth_a_search and (rounded := ids.str.contains(ROUNDED_ID)).any():
         table.notes[column, "rounded"] = True
         row = rounded.arg_true()[0]

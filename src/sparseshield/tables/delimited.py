@@ -10,7 +10,8 @@ from dataclasses import replace
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.tables.blocks import Blocks
+from sparseshield.tables.blocks import NOT_TEXT, Blocks
+from sparseshield.tables.guards import Guards
 from sparseshield.tables.layout import (
     SAMPLE_ROWS,
     Expected,
@@ -22,8 +23,8 @@ from sparseshield.tables.layout import (
     sample_rows,
     usual_width,
 )
-from sparseshield.tables.quoting import UnclosedQuoteError, has_stray_quotes, quoted, strictly_quoted
-from sparseshield.tables.table import Table
+from sparseshield.tables.quoting import QuotingError, has_stray_quotes, strictly_quoted
+from sparseshield.tables.table import Table, plain_name
 from sparseshield.tables.tidying import SURPLUS, tidied
 from sparseshield.tables.writing import COMMENT
 
@@ -39,9 +40,8 @@ _SPACES_AND_DECIMAL_COMMA = re.compile(r"([^\s,]+ +){2,}\d+,\d+%?( +[^\s,]+)*")
 def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: str | None) -> Iterator[Table]:
     block = blocks.read()
     sample = block[:_SAMPLE_CHARACTERS]
-    blocks.encoded(sample)
     if sample.count("\0") > len(sample) // 10:
-        raise InputError('this is not UTF-8 text; save the table as "CSV UTF-8", xlsx or Parquet', file=blocks.file)
+        raise InputError(NOT_TEXT, file=blocks.file)
     if len(sample) < len(block):
         sample = sample[: sample.rfind("\n") + 1] or sample
     has_dictionaries = not expected.text and bool(_NETWORKX_ROW.search(sample))
@@ -55,16 +55,16 @@ def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: s
     *skipped, block = block.split("\n", layout.first_line - 1)
     blocks.line += len(skipped)
     notes: dict[tuple[str, str], bool] = {}
+    guards = Guards(expected)
     while True:
         if has_dictionaries:
             block = _quote_dictionaries(block)
-        if blocks.ended and sample.startswith("```"):
-            block = block.rstrip().removesuffix("```") + "\n"
         if blocks.ended and block.endswith("\n\n"):
             block = block.rstrip("\n") + "\n"
         frame, lines, data = _parse(block, blocks, separator, layout, has_quoting=has_quoting)
-        table = Table(blocks.file, frame, lines, layout.has_header, notes)
-        yield tidied(table, expected, data, separator)
+        table = Table(blocks.file, frame, lines, layout.has_header, notes, tuple(skipped))
+        table = guards.removed(tidied(table, expected, data, separator), data, separator)
+        yield _with_line_breaks(table, expected) if expected.text and b"\\n" in data else table
         if not (block := blocks.read()):
             return
 
@@ -108,7 +108,10 @@ def _best_separator(splits: dict[str, list[Row]], suffix: str, expected: Expecte
         if header is None or (len(header.cells) == 1 and separator not in (ONE_COLUMN, *trailing)):
             return 0
         matches = expected.matches(header.cells)
-        return 0 if separator == " " and (expected.text or matches < 2) else matches
+        if separator != " ":
+            return matches
+        splits_names = any(mark in cell for cell in header.cells for mark in ",;|")
+        return 0 if expected.text or matches < 2 or splits_names else matches
 
     best = max(splits, key=name_count)
     if name_count(best):
@@ -143,9 +146,9 @@ def _parse(
         block = _single_spaced(block)
     has_quotes = has_quoting and '"' in block
     try:
-        data = blocks.encoded(strictly_quoted(block, separator, blocks.more) if has_quotes else block)
-    except UnclosedQuoteError as error:
-        cause = "a cell opens with a quote that is never closed; is the file cut off?"
+        data = (strictly_quoted(block, separator, blocks.more) if has_quotes else block).encode()
+    except QuotingError as error:
+        cause = "a cell opens with a quote that is never closed at its end; is the file cut off, or a quote not doubled?"
         raise InputError(cause, file=blocks.file, line=blocks.line + error.args[0]) from None
     frame = _cells(data, separator, layout, has_quotes=has_quotes)
     lines = pl.int_range(blocks.line, blocks.line + frame.height, eager=True)
@@ -178,6 +181,17 @@ def _cells(data: bytes, separator: str, layout: Layout, *, has_quotes: bool) -> 
         return read(spare, truncate=True).with_columns(pl.coalesce(spare).alias(SURPLUS)).drop(spare)
 
 
+def _with_line_breaks(table: Table, expected: Expected) -> Table:
+    r"""Some exporters write a post's line breaks as `\n`, which would join its words. They then write no real ones."""
+    for cells in table.frame:
+        is_post = plain_name(cells.name) in expected.text or not table.has_header
+        if is_post and not cells.str.contains("\n", literal=True).any():
+            has_path = cells.str.contains(r"\b[A-Z]:\\")
+            broken = cells.zip_with(has_path, cells.str.replace_all(r"(\\r)?\\n", "\n"))
+            table = replace(table, frame=table.frame.with_columns(broken))
+    return table
+
+
 def _single_spaced(text: str) -> str:
     if '"' in text:
         text = re.sub(r'("[^"\n]*")|[ \t]+', lambda match: match[1] or " ", text)
@@ -190,4 +204,4 @@ def _single_spaced(text: str) -> str:
 
 def _quote_dictionaries(text: str) -> str:
     """NetworkX ends a row with a dictionary of attributes, which is one cell."""
-    return re.sub(r"\{(?:'.*)?\}(?= *\n)", lambda match: quoted(match[0]), text)
+    return re.sub(r"\{(?:'.*)?\}(?= *\n)", lambda match: '"' + match[0].replace('"', '""') + '"', text)

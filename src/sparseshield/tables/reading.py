@@ -8,17 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from sparseshield.errors import InputError
 from sparseshield.inputs import Input, Location, find_input
 from sparseshield.tables.blocks import Blocks
 from sparseshield.tables.delimited import read_delimited
+from sparseshield.tables.foreign import refuse_foreign
 from sparseshield.tables.layout import Expected
 from sparseshield.tables.records import read_json, read_parquet
 from sparseshield.tables.sheets import read_sheet
 from sparseshield.tables.table import Table, plain_name
-
-_WRAPPED_JSON = re.compile(rb'((```|//|/\*|#).*\n)+\s*[\[{][\s{]*"')
-_MARKUP = re.compile(rb"<(\?xml|!doctype|html|head|body|table|svg|!--)|%PDF-|\{\\rtf", re.IGNORECASE)
 
 
 def read_table_batches(
@@ -50,14 +47,13 @@ def read_table_batches(
             yield from read_parquet(_plain_parquet(source) or stream.read(), source.name, expected)
         elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             yield read_sheet(stream.read(), source.name, expected)
-        elif json := re.match(rb'(\[\s*)?\{\s*["}]', start):
-            yield from read_json(Blocks(stream, source.name), expected, is_array=bool(json[1]))
-        elif _WRAPPED_JSON.match(start):
-            raise InputError("JSON cannot have a comment or a code fence; remove it", file=source.name, line=1)
-        elif _MARKUP.match(start):
-            raise InputError("this is a web page or a document, not a table", file=source.name)
         else:
-            yield from read_delimited(Blocks(stream, source.name), source.suffix, expected, separator)
+            refuse_foreign(stream.peek(), source.name)
+            blocks = Blocks(stream, source.name)
+            if json := re.match(rb'(\[\s*)?\{\s*["}]', start):
+                yield from read_json(blocks, expected, is_array=bool(json[1]))
+            else:
+                yield from read_delimited(blocks, source.suffix, expected, separator)
 
 
 def read_table(location: Location, **options: Any) -> Table:

@@ -10,12 +10,15 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.tables.blocks import Blocks
 from sparseshield.tables.layout import Expected
-from sparseshield.tables.table import Table, plain_name
+from sparseshield.tables.table import Table, plain_name, shown
 from sparseshield.tables.tidying import stripped
 
 _BATCH_CELLS = 1 << 19
 MAX_ARRAY_CHARACTERS = 1 << 28
 MAX_JSON_KEYS = 10_000
+MAX_WRAPPING = 3  # objects around a list of rows
+
+Records = dict[int, dict[str, Any]]  # by line
 
 
 def read_parquet(source: Path | bytes, file: str, expected: Expected) -> Iterator[Table]:
@@ -46,10 +49,10 @@ def _as_text(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
 
 
 def read_json(blocks: Blocks, expected: Expected, *, is_array: bool) -> Iterator[Table]:
-    """One object a line, or one array of objects. The columns are the keys of the first batch."""
+    """One object a line, or one array of objects, bare or inside an object. The columns are the keys of the first batch."""
     columns: dict[str, None] = {}
     notes: dict[tuple[str, str], bool] = {}
-    for records in _array(blocks) if is_array else _lines(blocks):
+    for records in _array(blocks) if is_array else _lines(blocks, expected):
         keys = {key: None for record in records.values() for key in record}
         columns = columns or keys
         if not 0 < len(columns) <= MAX_JSON_KEYS:
@@ -61,20 +64,25 @@ def read_json(blocks: Blocks, expected: Expected, *, is_array: bool) -> Iterator
         yield replace(table_of(records, columns, blocks.file, expected), notes=notes)
 
 
-def table_of(records: dict[int, dict[str, Any]], columns: Collection[str], file: str, expected: Expected) -> Table:
+def table_of(records: Records, columns: Collection[str], file: str, expected: Expected) -> Table:
     """From the object on each line."""
     cells = {key: _texts([record.get(key) for record in records.values()]) for key in columns}
     frame = stripped(pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String)), expected)
     return Table(file, frame, pl.Series(list(records), dtype=pl.Int64))
 
 
-def _lines(blocks: Blocks) -> Iterator[dict[int, dict[str, Any]]]:
+def _lines(blocks: Blocks, expected: Expected) -> Iterator[Records]:
     import msgspec
 
     decode = msgspec.json.Decoder(dict[str, Any]).decode
-    while block := blocks.read():
+    block = blocks.read()
+    first_line, _, rest = block.lstrip().partition("\n")
+    if first_line.strip() == "{" or (blocks.ended and not rest.strip() and '[{"' in first_line.replace(" ", "")):
+        yield _rows_inside(_whole(block, blocks, dict[str, Any]), expected, blocks.file)
+        return
+    while block:
         records = {}
-        for line in blocks.encoded(block).splitlines():
+        for line in block.encode().splitlines():
             try:
                 if line.strip():
                     records[blocks.line] = decode(line)
@@ -83,20 +91,50 @@ def _lines(blocks: Blocks) -> Iterator[dict[int, dict[str, Any]]]:
                 raise InputError(cause, file=blocks.file, line=blocks.line) from error
             blocks.line += 1
         yield records
+        block = blocks.read()
 
 
-def _array(blocks: Blocks) -> Iterator[dict[int, dict[str, Any]]]:
+def _array(blocks: Blocks) -> Iterator[Records]:
+    yield dict(enumerate(_whole(blocks.read(), blocks, list[dict[str, Any]]), 1))
+
+
+def _whole(block: str, blocks: Blocks, shape: Any) -> Any:
     import msgspec
 
     data = bytearray()
-    while block := blocks.read():
-        data += blocks.encoded(block)
+    while block:
+        data += block.encode()
         if len(data) > MAX_ARRAY_CHARACTERS:
-            raise InputError("this JSON array is too large; write one object a line", file=blocks.file)
+            raise InputError("this JSON value is too large; write one object a line", file=blocks.file)
+        block = blocks.read()
     try:
-        yield dict(enumerate(msgspec.json.decode(data, type=list[dict[str, Any]]), 1))
+        return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"this is not a JSON array of objects ({error})", file=blocks.file) from error
+        raise InputError(f"this is not one JSON object, nor an array of them ({error})", file=blocks.file) from error
+
+
+def _rows_inside(whole: dict[str, Any], expected: Expected, file: str) -> Records:
+    """A file of one object is one row, or else it wraps the list of its rows."""
+    lists = dict(_lists_in(whole, "", MAX_WRAPPING))
+    if not lists or expected.matches(key for key, value in whole.items() if not isinstance(value, list | dict)):
+        return {1: whole}
+    if "nodes" in whole:  # it says whether it is directed, and its links may name their ends by position
+        cause = "this is a node-link graph, not an edge list; read it with networkx.node_link_graph and Graph.from_networkx"
+        raise InputError(cause, file=file)
+    wanted = expected.text or expected.names
+    fitting = [name for name, rows in lists.items() if not wanted.isdisjoint(map(plain_name, rows[0]))]
+    if len(fitting) != 1:
+        found = ", ".join(map(shown, lists))
+        raise InputError(f"this is one JSON object, with lists under {found}; save the right one by itself", file=file)
+    return dict(enumerate(lists[fitting[0]], 1))
+
+
+def _lists_in(whole: dict[str, Any], path: str, depth: int) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    for key, value in whole.items():
+        if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+            yield path + key, value
+        elif isinstance(value, dict) and depth > 1:
+            yield from _lists_in(value, f"{path}{key}.", depth - 1)
 
 
 def _texts(values: list[Any]) -> list[str | None]:

@@ -7,7 +7,9 @@ from typing import Any
 import polars as pl
 
 from sparseshield.errors import InputError
+from sparseshield.tables.guards import Guards
 from sparseshield.tables.layout import Expected, Row, find_layout, named_header, sample_rows
+from sparseshield.tables.sheet_size import check_size
 from sparseshield.tables.table import Table
 from sparseshield.tables.tidying import tidied
 
@@ -16,6 +18,7 @@ def read_sheet(data: bytes, file: str, expected: Expected) -> Table:
     """The first visible sheet with an expected column name, or else the first with any cells."""
     import fastexcel
 
+    check_size(data, file)
     chosen: tuple[pl.DataFrame, list[Row]] | None = None
     try:
         workbook = fastexcel.read_excel(data)
@@ -36,8 +39,10 @@ def read_sheet(data: bytes, file: str, expected: Expected) -> Table:
     frame, rows = chosen
     layout = find_layout(rows, expected, file)
     frame = frame.select(pl.nth(at).alias(name) for at, name in enumerate(layout.columns))
-    table = Table(file, frame, pl.int_range(1, frame.height + 1, eager=True), layout.has_header)
+    above = tuple(" ".join(row.cells) for row in rows if row.line < layout.first_line)
+    table = Table(file, frame, pl.int_range(1, frame.height + 1, eager=True), layout.has_header, lines_above=above)
     table = tidied(table.filter(table.lines >= layout.first_line), expected)
+    table = Guards(expected).removed(table, None, "")
     unused = [column.name for column in table.frame if column.name.startswith("column_") and not column.count()]
     return replace(table, frame=table.frame.drop(unused)) if layout.has_header else table
 

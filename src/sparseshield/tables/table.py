@@ -37,6 +37,7 @@ class Table:
     has_header: bool = True  # without one, the columns are column_1, column_2, ...
     # What earlier batches showed about ambiguous spellings, and what has been warned of.
     notes: dict[tuple[str, str], bool] = field(default_factory=dict, repr=False, compare=False)
+    lines_above: tuple[str, ...] = field(default=(), repr=False, compare=False)  # comments, titles and the header
 
     def find(self, names: Iterable[str]) -> str | None:
         """The column that has the earliest of these names, in any letter case and punctuation."""

@@ -7,7 +7,7 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.tables.layout import Expected
 from sparseshield.tables.table import Table, plain_name, shown
-from sparseshield.tables.writing import COMMENT, GUARD
+from sparseshield.tables.writing import COMMENT
 
 SURPLUS = "\0surplus"  # the first cell to the right of the table
 _SPACES = (b" ", b"\t", b"\xc2", b"\xe2", b"\xe3", b"\xef", b"\0", b'"')  # or the first byte of one; quotes hide more
@@ -23,11 +23,9 @@ def tidied(table: Table, expected: Expected, data: bytes | None = None, separato
     columns = [column for column in table.frame.columns if column != SURPLUS]
     if may_hold(*_SPACES):
         table = replace(table, frame=stripped(table.frame, expected, has_header=table.has_header))
-    if not expected.text and may_hold(b"#", b"%", b"`"):
+    if not expected.text and may_hold(b"#", b"%"):
         is_snap_like = separator.isspace() or not table.has_header
         table = table.filter(~_is_comment(table.frame, len(columns), is_snap_like=is_snap_like))
-    if may_hold(b"'"):
-        table = replace(table, frame=table.frame.with_columns(pl.all().str.replace(GUARD, "$1")))
     if table.has_header and len(columns) > 1 and (table.frame.to_series() == columns[0]).any():
         repeats = pl.all_horizontal(pl.nth(position) == name for position, name in enumerate(columns))
         table = table.filter(~table.frame.select(repeats.fill_null(False)).to_series())

@@ -19,9 +19,9 @@ _JSON_SUFFIXES = (".jsonl", ".ndjson")
 # A spreadsheet shows a cell that follows an apostrophe as text. Cells that already have one get another,
 # so that the reader can always take one away.
 _FORMULA = r"[\s']*[=+\-@]"
-COMMENT = r"(?:[#%]+(?:[ \t]|$)|##|%%|```)"  # a row that starts like this is guarded too, or the reader would skip it
+COMMENT = r"(?:[#%]+(?:[ \t]|$)|##|%%)"  # a row that starts like this is guarded too, or the reader would skip it
 GUARD = f"^'({_FORMULA}|'*{COMMENT})"
-_NUMBER = r"^-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
+NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 
 
 def write_table(
@@ -60,7 +60,7 @@ def _guarded(cells: pl.Series, *, starts_row: bool = False) -> pl.Series:
     risky = cells.str.contains(f"^(?:{_FORMULA}|'*{COMMENT})" if starts_row else f"^(?:{_FORMULA}|'+{COMMENT})")
     if not risky.any():
         return cells
-    return ("'" + cells).zip_with(risky & ~cells.str.contains(_NUMBER), cells).alias(cells.name)
+    return ("'" + cells).zip_with(risky & ~cells.str.contains(NEGATIVE_NUMBER), cells).alias(cells.name)
 
 
 def write_delimited(frame: pl.DataFrame, file: IO[bytes], separator: str, *, with_header: bool) -> None:

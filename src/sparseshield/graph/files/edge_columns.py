@@ -9,6 +9,7 @@ from itertools import chain
 import polars as pl
 
 from sparseshield.errors import InputError
+from sparseshield.graph.files.declarations import check_pairs
 from sparseshield.tables import Table, plain_name, shown
 
 KIND_COLUMNS = ("reposts", "quotes", "replies", "likes", "mentions")
@@ -22,13 +23,14 @@ _NAMES = {
     ],
     "probability": ["probability", "prob", "p"],
     "count": ["count", "counts"],
-    "weight": ["weight", "weights"],
-    "time": ["time", "timestamp", "datetime", "date", "createdat", "unixtime", "ts"],
+    "weight": ["weight", "weights", "edgeweight"],
+    "time": ["time", "timestamp", "datetime", "date", "createdat", "unixtime", "ts", "relationshipdateutc"],
     "type": ["type"],  # Gephi's, which may say Undirected
     **{kind: [kind] for kind in KIND_COLUMNS},
 }
 _OTHER_TABLES = ("id", "postid", "tweetid", "author", "user", "userid", "text", "body", "content", "label", "name")
-HEADER_NAMES = (*chain(*_NAMES.values()), *_OTHER_TABLES)
+_NODEXL_ENDS = ("vertex1", "vertex2")
+HEADER_NAMES = (*chain(*_NAMES.values()), *_OTHER_TABLES, *_NODEXL_ENDS)
 
 _USER_WORD = (
     "(?i)user|node|vertex|account|author|actor|ego$|alter$|follow|friend|tweet(er|ed)|repost(er|ed)|parent|child"
@@ -37,7 +39,7 @@ _USER_WORD = (
 )
 _ACTOR_WORD = "follower|retweeter|reposter|replier|quoter|liker|mentioner"
 _UNNAMED_ENDS = ("u v", "i j", "v1 v2", "x1 x2", "var1 var2", "col1 col2", "column1 column2", "field1 field2")
-_KIND_WORD = r"(?i)^(rt|mt|re$|repl|retweet|repost|quot|like|mention|follow|friend|comment|share|(un)?directed)\w*$"
+KIND_WORD = r"(?i)^(rt|mt|re$|repl|retweet|repost|quot|like|mention|follow|friend|comment|share|mutual|(un)?directed)\w*$"
 _NUMBER = r"^[-+]?[0-9.,]*[0-9]\.?([eE][-+]?[0-9]+)? ?%?$"
 _TIME = r"^([0-9]{9,19}(\.[0-9]+)?$|[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4})"
 _HEADER_REMEDY = "an edge list needs the columns source and target, for who influences whom"
@@ -67,6 +69,7 @@ def with_standard_names(
         roles |= {role: role for role in _NAMES if role in first.frame.columns and first.frame[role].count()}
     else:
         roles = _unnamed_roles(first)
+        check_pairs(first, roles)
         _doubt_first_row(first)
     if reverse or ("source" not in given and _acts_on(roles["source"], roles["target"])):
         roles["source"], roles["target"] = roles["target"], roles["source"]
@@ -77,8 +80,8 @@ def with_standard_names(
 def _named_roles(table: Table, given: Mapping[str, str], reverse: bool) -> dict[str, str]:
     if strange := sorted(given.keys() - _NAMES.keys()):
         raise InputError(f"this is read as an edge list, which has no {strange[0]} column", file=table.file)
-    chosen = {role: table.require([name]) for role, name in given.items()}
-    roles = {role: column for role, names in _NAMES.items() if (column := table.find(names))}
+    chosen = {role: table.require([name]) for role, name in given.items() if name}
+    roles = {role: column for role, names in _NAMES.items() if role not in given and (column := table.find(names))}
     roles = {role: column for role, column in roles.items() if column not in chosen.values()} | chosen
     if "source" in roles and "target" in roles:
         return roles
@@ -144,8 +147,10 @@ def _unnamed_roles(table: Table) -> dict[str, str]:
         roles["time"] = time
     if others and others[0].name != time and mostly(others[0], _NUMBER):
         roles["weight"] = others[0].name
+    if kinds := next((column.name for column in others if mostly(column, "(?i)^((un)?directed|mutual)$")), None):
+        roles["type"] = kinds
     has_sentences = any(mostly(column, r"(\pL\S* +){3}|\pL +\pL.*[.!?]$") for column in sample if column.name != time)
-    has_words = bool(others) and others[0].name not in roles.values() and not mostly(others[0], _KIND_WORD)
+    has_words = bool(others) and others[0].name not in roles.values() and not mostly(others[0], KIND_WORD)
     has_numbered_users = mostly(source, _NUMBER) and mostly(target, _NUMBER)
     is_matrix = sample.height == sample.width > 3 and all(
         mostly(column, r"^(0|1|0?\.[0-9]+|1\.0+)$") for column in sample

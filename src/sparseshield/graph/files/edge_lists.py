@@ -1,15 +1,19 @@
 """Edge lists: tables, GraphML and GEXF."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Literal
 
 import polars as pl
 
 from sparseshield import progress
 from sparseshield.errors import InputError
-from sparseshield.graph.files.edge_columns import HEADER_NAMES, KIND_COLUMNS, with_standard_names
+from sparseshield.graph.assembly import oriented
+from sparseshield.graph.files.declarations import check_first_row, is_undirected
+from sparseshield.graph.files.edge_columns import HEADER_NAMES, KIND_COLUMNS, KIND_WORD, with_standard_names
 from sparseshield.graph.files.xml_reader import is_xml_graph, read_xml_edges
 from sparseshield.inputs import Location, find_input
+from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.tables import Table, read_table_batches, to_ids, to_numbers, to_times
 
 Weights = Literal["auto", "probability", "ignore"]
@@ -25,6 +29,7 @@ def read_edges(
     reverse: bool = False,
     topics: bool = False,
     columns: Mapping[str, str] | None = None,
+    log: ReadLog | None = None,
 ) -> pl.DataFrame:
     """The file's rows as `source` and `target`, with `probability`, `count`, `time` and counts by kind if it has them.
 
@@ -36,13 +41,10 @@ def read_edges(
     - `ignore`: counts if they can be, and never an error. No probabilities are read.
 
     With `topics`, a `topic` column holds each row's hashtags, whichever other columns they stand in.
-    `columns` maps a role, such as `source`, to its column.
+    `columns` maps a role, such as `source`, to its column. The `log` is told which column had which role.
     """
     source, given = find_input(location), columns or {}
     head = source.head()
-    if head.startswith(b"%%MatrixMarket"):
-        cause = "this is a Matrix Market file; read it with scipy.io.mmread and Graph.from_scipy"
-        raise InputError(cause, file=source.name)
     with progress.task(f"Reading {source}", source.size) as advance:
         batches: Iterator[Table]
         if is_xml_graph(head):
@@ -50,7 +52,18 @@ def read_edges(
         else:
             batches = read_table_batches(source, names=(*HEADER_NAMES, *given.values()), min_names=2, advance=advance)
         meaning, named = _WeightMeaning(weights), with_standard_names(batches, given, reverse)
-        edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in named)
+        first, roles = next(named)
+        is_symmetric = is_undirected(first)
+        edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in chain([(first, roles)], named))
+    if not first.has_header:
+        check_first_row(edges, source.name)
+    if log is not None:
+        file = FileLog(source.name, "undirected edge list" if is_symmetric else "edge list", edges.height)
+        if first.has_header:
+            file.note_columns(first, roles)
+        log.files.append(file)
+        file.warn()
+    edges = oriented(edges, reverse=False, undirected=is_symmetric)
     if "weight" in edges.columns and meaning.column not in (None, *edges.columns):
         edges = edges.rename({"weight": str(meaning.column)})
     if weights == "probability" and "probability" not in edges.columns:
@@ -78,6 +91,8 @@ def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topic
     edges = pl.DataFrame(columns)
     if "type" not in roles:
         return edges
+    remedy = "write Directed or Undirected, or rename the column if it says something else"
+    table.reject(~table.frame[roles["type"]].str.contains(KIND_WORD), roles["type"], f"is no type of edge; {remedy}")
     both_ways = table.frame[roles["type"]].str.to_lowercase().is_in(["undirected", "mutual"])
     backward = edges.filter(both_ways, pl.col("source") != pl.col("target"))
     return pl.concat([edges, backward.with_columns(source="target", target="source")])

@@ -69,7 +69,7 @@ def read_graph(
 
                 timed = read_timed_edges(sources, reverse, log, columns)
                 return _turned(graph_from_posts(timed, log, model, scope), False, undirected)
-            return _read_edge_lists(sources, model, reverse, undirected, scope, columns)
+            return _read_edge_lists(sources, model, reverse, undirected, scope, columns, log)
         with connect(scheduler, threads) as executor, checkpointing(checkpoints) as kept:
             options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
             batches = read_batches(as_given(paths, sources), text=False, treatment=Compacting(), **options)
@@ -89,6 +89,7 @@ def _read_edge_lists(
     undirected: bool,
     scope: "Scope",
     columns: Mapping[str, str] | None,
+    log: "ReadLog",
 ) -> Graph:
     import polars as pl
 
@@ -96,7 +97,7 @@ def _read_edge_lists(
     from sparseshield.graph.files.edge_lists import Weights, read_edges
 
     weights: Weights = "auto" if model is None else "probability" if model == GIVEN else "ignore"
-    lists = (read_edges(source, weights=weights, reverse=reverse, columns=columns) for source in sources)
+    lists = (read_edges(source, weights=weights, reverse=reverse, columns=columns, log=log) for source in sources)
     frames = [scope.select(edges).drop("time", strict=False) for edges in lists]
     for source, frame in zip(sources, frames, strict=True):
         if frame.columns != frames[0].columns:

@@ -1,5 +1,6 @@
 """The edges of a GraphML or GEXF file, as a table."""
 
+import logging
 import re
 from collections.abc import Callable
 from xml.parsers import expat
@@ -13,6 +14,8 @@ from sparseshield.tables import Table, plain_name
 
 _BATCH_EDGES = 1 << 16
 MAX_DEPTH = 100
+MAX_TAG_BYTES = 8 << 20  # the parser goes over an unfinished tag again with each block
+_UTF_16_DECLARED = re.compile(rb"(?i)<\?xml[^>]*encoding=.utf-?16")
 
 
 def is_xml_graph(head: bytes) -> bool:
@@ -23,11 +26,11 @@ def is_xml_graph(head: bytes) -> bool:
 
 def read_xml_edges(source: Input, advance: Callable[[float], None]) -> Table:
     """`source`, `target`, `type` (directed or not) and the attributes that an edge list can use."""
-    reader = _Reader(source.name)
+    reader = _Reader(source.name, "utf-8" if _UTF_16_DECLARED.match(source.head()) else None)  # as `Input` gives it
     try:
         with source.open(advance) as stream:
             while data := stream.read(1 << 20):
-                reader.parser.Parse(data)
+                reader.parse(data)
             reader.parser.Parse(b"", True)
     except expat.ExpatError as error:
         cause = f"the XML is damaged or cut off: {expat.ErrorString(error.code)}"
@@ -40,7 +43,7 @@ def read_xml_edges(source: Input, advance: Callable[[float], None]) -> Table:
 
 
 class _Reader:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, encoding: str | None) -> None:
         self._file = file
         self._names: dict[str, str] = {}  # of edge attributes, by their ids
         self._defaults: dict[str, str] = {}
@@ -51,10 +54,20 @@ class _Reader:
         self._declares_edges = False
         self._declared: str | None = None
         self._text: tuple[dict[str, str | None] | dict[str, str], str, list[str]] | None = None
-        self.parser = expat.ParserCreate()
+        self._name_key: str | None = None  # of the nodes' attribute `name`
+        self._node: str = ""
+        self._node_names: dict[str, str] = {}
+        self._bytes_in_tag = 0
+        self.parser = expat.ParserCreate(encoding)
         self.parser.buffer_text = True
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
         self.parser.EntityDeclHandler = lambda *_: self._refuse("XML entity declarations are not supported")
+
+    def parse(self, data: bytes) -> None:
+        self._bytes_in_tag += len(data)
+        self.parser.Parse(data)
+        if self._bytes_in_tag > MAX_TAG_BYTES:
+            self._refuse(f"a tag or a text is longer than the limit of {MAX_TAG_BYTES >> 20} MB")
 
     def table(self) -> Table:
         self._flush()
@@ -68,15 +81,32 @@ class _Reader:
             for name, value in defaults.items()
             if name in frame.columns or name in self._defaults
         )
-        return Table(self._file, frame.drop("line"), frame["line"].cast(pl.Int64))
+        return Table(self._file, self._with_igraph_names(frame).drop("line"), frame["line"].cast(pl.Int64))
+
+    def _with_igraph_names(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """igraph numbers its nodes n0, n1 and so on, and keeps their own ids in `name`."""
+        names = self._node_names
+        if not names or list(names) != [f"n{number}" for number in range(len(names))]:
+            return frame
+        users = pl.concat([frame["source"], frame["target"]])
+        if len(set(names.values()) - {""}) == len(names) and users.is_in(list(names)).all():
+            return frame.with_columns(pl.col("source", "target").replace_strict(names))
+        message = "%s: users go by their node ids, such as n0, because their names are not all there and distinct"
+        logging.getLogger(__name__).warning(message, self._file)
+        return frame
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         tag, parent = tag.rpartition(":")[2], self._open[-1] if self._open else None
         self._open.append(tag)
+        self._bytes_in_tag = 0
         if tag == "edge":
             self._add_edge(attributes)
         elif tag == "data" and parent == "edge":
             self._collect_text(self._edges[-1], self._names.get(attributes.get("key", "")))
+        elif tag == "node":
+            self._node = attributes.get("id", "")
+        elif tag == "data" and parent == "node" and attributes.get("key", "") == self._name_key:
+            self._collect_text(self._node_names, self._node)
         elif tag == "attvalue" and self._open[-3:-2] == ["edge"]:
             if name := self._names.get(attributes.get("for", "")):
                 self._edges[-1][name] = attributes.get("value")
@@ -103,6 +133,8 @@ class _Reader:
     def _declare(self, attributes: dict[str, str], is_for_edges: bool) -> None:
         key = attributes.get("id", "")
         name = plain_name(attributes.get("attr.name") or attributes.get("title") or key)
+        if name == "name" and attributes.get("for") == "node":
+            self._name_key = key
         is_wanted = is_for_edges and attributes.get("for") != "graph" and name in HEADER_NAMES
         self._declared = name if is_wanted and name not in ("source", "target", "type") else None
         if self._declared:

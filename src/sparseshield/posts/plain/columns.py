@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from sparseshield.errors import InputError
 from sparseshield.posts.batch import BLOCK, FOLLOW
+from sparseshield.posts.plain.exporters import Exporter
 from sparseshield.tables import Table, plain_name
 
 Roles = dict[str, str]  # a role, and the column that plays it
@@ -19,13 +20,13 @@ USUAL_NAMES = {
     "id": _names("id_str id comment_id tweet_id status_id message_id post_id uri"),
     "author": _names(
         "author_id user_id_str user_id account_id author user username user_name screen_name user_screen_name"
-        " author_name author_username handle account actor poster sender did"
+        " author_name author_username handle account actor poster sender user_did did"
     ),
     "text": _names("full_text text body content message tweet tweet_text post_text comment selftext raw post"),
     "title": _names("title"),
     "time": _names(
         "time timestamp created_at created_utc created datetime date_time posted_at published_at publish_date"
-        " tweet_time post_date date"
+        " tweet_time post_date timestamp_utc date"
     ),
     "edited": _names("edited_at"),
     "deleted": _names("deleted is_deleted deleted_at"),
@@ -34,16 +35,20 @@ USUAL_NAMES = {
     "reply_to": _names(
         "reply_to reply_to_id reply_to_post_id in_reply_to in_reply_to_id in_reply_to_status_id_str"
         " in_reply_to_status_id in_reply_to_tweet_id referenced_tweets.replied_to.id parent_id parent_post_id parent"
+        " reply_to_status_id"
     ),
     "reply_to_user": _names(
         "reply_to_user reply_to_user_id in_reply_to_user_id_str in_reply_to_user_id in_reply_to_account_id"
-        " in_reply_to_screen_name reply_to_author parent_author"
+        " in_reply_to_screen_name reply_to_author parent_author reply_to_screen_name in_reply_to_username"
     ),
     "repost_of": _names(
         "repost_of retweet_of reblog_of reblog_of_id retweeted_status_id retweeted_id retweet_tweet_id retweet_id"
-        " referenced_tweets.retweeted.id"
+        " retweet_status_id referenced_tweets.retweeted.id"
     ),
-    "repost_of_user": _names("repost_of_user retweeted_user_id retweet_user_id retweeted_user retweet_screen_name"),
+    "repost_of_user": _names(
+        "repost_of_user retweeted_user_id retweet_user_id retweeted_user retweet_screen_name retweeted_username"
+    ),
+    "is_repost": _names("is_repost is_retweet is_reblog is_rt"),
     "quote_of": _names("quote_of quoted_status_id quoted_id quoted_tweet_id referenced_tweets.quoted.id"),
     "quote_of_user": _names("quote_of_user quoted_user_id quoted_user"),
     # A table of interactions:
@@ -55,12 +60,16 @@ USUAL_NAMES = {
 }
 KIND_NAMES = {
     "repost": _names("repost reposts reposted retweet retweets retweeted rt boost reblog share shared"),
-    "quote": _names("quote quotes quoted"),
-    "reply": _names("reply replies replied replied_to re comment answer"),
+    "quote": _names("quote quotes quoted quote_tweet"),
+    "reply": _names("reply replies replied replied_to replies_to re comment answer"),
     "like": _names("like likes liked favorite favourite upvote"),
-    "mention": _names("mention mentions mentioned mt"),
+    "mention": _names("mention mentions mentioned mt mentionsinreplyto mentionsinquote"),
 }
 KIND_OF_NAME = {name: kind for kind, names in KIND_NAMES.items() for name in names}
+POST_KINDS = _names(  # among rows that have a text
+    "post tweet original status topic thread submission story article question message note text photo image video"
+    " link poll t1 t3 edit edited update updated create created"
+)
 FOLLOW_OF_NAME = {  # the kind, and whether it then stands
     **dict.fromkeys(_names("follow follows followed following"), (FOLLOW, True)),
     **dict.fromkeys(_names("unfollow unfollowed"), (FOLLOW, False)),
@@ -69,12 +78,14 @@ FOLLOW_OF_NAME = {  # the kind, and whether it then stands
 }
 OTHER_KINDS = "other kinds of interaction"
 REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
+LINK_ROLES = ("source", "post", "via", *REFERENCES.values(), *(f"{role}_user" for role in REFERENCES.values()))
+HANDLES = _names("screen_name user_screen_name author.username handle username user_name")
 # In a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
 NOT_DELETED = re.compile(r"(?i)0(\.0)?|f(alse)?|no?|-?|#?n/?a[nt]?|none|null|(0000-00-00|0001-01-01).*")
-PRIVATE_VISIBILITIES = ("private", "direct", "limited", "followers", "specified")
-RETWEET = r"(?s)^RT @\w+: (.+)"
+PUBLIC_VISIBILITIES = ("public", "unlisted")
+RETWEET = r"(?s)^RT @(\w+): (.+)"
 _MICROBLOG_WORDS = ("status", "tweet", "inreplytouser", "inreplytoaccount", "screenname")
-_INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language")
+_INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language", "deleted")
 
 
 def check_roles(given: Mapping[str, str]) -> None:
@@ -93,12 +104,28 @@ def replies_pass_on(roles: Roles) -> bool:
     return not any(word in names for word in _MICROBLOG_WORDS)
 
 
-def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
-    """A table of interactions has a `target`, and one of posts an `author`. None for any other table."""
-    chosen = {role: table.require([name]) for role, name in given.items()}
+def retweets_carry_text(roles: Roles) -> bool:
+    """A retweet has no words of its own. A repost on a forum may."""
+    return "retweet" in plain_name("".join(roles.get(role, "") for role in ("repost_of", "repost_of_user")))
+
+
+def names_by_id(column: str) -> bool:
+    return _naming(column) == "id"
+
+
+def find_roles(table: Table, given: Mapping[str, str], exporter: Exporter | None = None) -> Roles | None:
+    """A table of interactions has a `target`, and one of posts an `author`. None for any other table.
+
+    A role that is `given` an empty name has no column.
+    """
+    chosen = {role: table.require([name]) for role, name in given.items() if name}
     free = [name for name in table.frame.columns if name not in chosen.values()]
     rest = Table(table.file, table.frame.select(free).clear(), table.lines)
-    roles = {role: column for role, names in USUAL_NAMES.items() if (column := rest.find(names))} | chosen
+    if exporter and "author" not in chosen:  # its links fit its own column of authors only
+        own = {role: rest.find(names.split()) for role, names in exporter.columns.items() if role not in given}
+        return {role: column for role, column in own.items() if column} | chosen
+    usual = {role: rest.find(names) for role, names in USUAL_NAMES.items() if role not in given}
+    roles = {role: column for role, column in usual.items() if column} | chosen
     if not table.has_header and not given:
         return None
 
@@ -106,7 +133,12 @@ def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
     has_references = any(role in roles or f"{role}_user" in roles for role in REFERENCES.values())
     if "author" in roles and "target" not in chosen and (is_post_column or has_references or "title" in roles):
         roles = _naming_users_alike(rest, roles, chosen)
-        return {role: column for role, column in roles.items() if role not in ("source", "target", "post")}
+        unused = {"source", "target"}
+        if "kind" not in chosen and not _has_kinds(table, roles) and not _is_kind_of_posts(table, roles):
+            unused |= {"kind", "post"}
+        if roles.get("post") in (roles.get("id"), roles.get("text")):
+            unused.add("post")
+        return {role: column for role, column in roles.items() if role not in unused}
 
     if not {"source", "target"} & roles.keys() and "author" not in chosen:
         owners, actors = ([name for name in USUAL_NAMES["author"] if ("author" in name) == own] for own in (1, 0))
@@ -116,7 +148,7 @@ def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
         roles["target"] = roles["author"]
     if roles.get("id") == roles.get("post"):
         roles.pop("id", None)
-    if not _has_kinds(table, roles) and "kind" not in chosen:
+    if not _has_kinds(table, roles) and "kind" not in chosen and not {"source", "post"} <= roles.keys():
         roles.pop("kind", None)
     if "target" in roles and sum(role in roles for role in ("source", "kind", "post")) >= 2:
         return {role: roles[role] for role in _INTERACTION_ROLES if role in roles}
@@ -153,3 +185,7 @@ def _naming(column: str) -> str | None:
 def _has_kinds(table: Table, roles: Roles) -> bool:
     """An edge list may have a `type` too, such as Gephi's `Directed`."""
     return "kind" in roles and table.frame[roles["kind"]].str.to_lowercase().is_in(list(KIND_OF_NAME)).any()
+
+
+def _is_kind_of_posts(table: Table, roles: Roles) -> bool:
+    return "kind" in roles and table.frame[roles["kind"]].str.to_lowercase().is_in(POST_KINDS).any()

@@ -15,18 +15,21 @@ from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLo
 from sparseshield.posts.plain.columns import (
     FOLLOW_OF_NAME,
     KIND_OF_NAME,
+    LINK_ROLES,
     NOT_DELETED,
     OTHER_KINDS,
-    PRIVATE_VISIBILITIES,
+    POST_KINDS,
+    PUBLIC_VISIBILITIES,
     REFERENCES,
     RETWEET,
     Roles,
     replies_pass_on,
+    retweets_carry_text,
 )
 from sparseshield.posts.plain.object_dates import Dates, is_whole_day, usual_date
 from sparseshield.posts.plain.spelling import MOST_SPELLINGS, Event, Keys, Spelling, roles_of, spelling_of
 from sparseshield.posts.rows import NOT_PUBLIC, drain
-from sparseshield.tables import plain_name
+from sparseshield.tables import plain_name, shown
 from sparseshield.tables.cells import MISSING_VALUES
 from sparseshield.tables.tidying import PADDING
 
@@ -34,6 +37,8 @@ _DELETIONS, _ACCOUNTS = {"delete", "deleted"}, {"account", "user"}  # as kinds
 _DELETED_KINDS = {"post": "post", "topic": "post"} | {
     name: kind if kind in ("repost", "like") else "post" for name, kind in KIND_OF_NAME.items()
 }
+_NESTED = frozenset({dict, list})
+_PRIVATE_KIND = re.compile(r"private|direct|whisper|^(dm|pm)$")
 _NO_LINK = frozenset(MISSING_VALUES) | {name.lower() for name in NOT_USERS}
 _REMEDY = "not a known event: a post needs author and text, and an interaction needs user, kind and post"
 _DELETION_REMEDY = 'a deletion gives the "id" of a post, repost or like, or an "account" alone'
@@ -113,16 +118,38 @@ class Objects:
         roles = self._roles(event, spelling, kinds)
         if not roles:
             return _REMEDY
+        if not _NESTED.isdisjoint(map(type, event.values())) and (key := _nested_id(event, roles)):
+            return f"{shown(key)} is a list, or an object without an id; give the id itself"
         user = _name(event.get(roles["author" if "author" in roles else "target"]))
         if user is None:
             return "no author" if "author" in roles else "no target"
         if user in NOT_USERS:
             self._log.ignored[BY_NOBODY] += 1
-        elif "author" in roles:
-            self._add_post({role: event.get(key) for role, key in roles.items()}, user, roles, event, spelling)
+            return None
+        cells = {role: event.get(key) for role, key in roles.items()}
+        if "author" not in roles:
+            self._add_interaction(cells, user, roles, event, spelling)
+        elif kinds:
+            self._add_by_kind(cells, user, roles, event, spelling)
         else:
-            self._add_interaction({role: event.get(key) for role, key in roles.items()}, user, roles, event, spelling)
+            self._add_post(cells, user, roles, event, spelling)
         return None
+
+    def _add_by_kind(self, cells: Event, user: str, roles: Roles, event: Event, spelling: Spelling) -> None:
+        """An event with a text and a kind. A `type` or an `event` may mean anything, but a `kind` must be known."""
+        name = str(cells.get("kind", "post")).strip().lower()
+        kind = KIND_OF_NAME.get(name)
+        linked = cells.get("post") or cells.get("reply_to")
+        if _PRIVATE_KIND.search(name):
+            self._add_post(cells | {"visibility": name}, user, roles, event, spelling)
+        elif kind == "like":
+            self._add_interaction(cells | {"post": linked}, user, roles, event, spelling)
+        elif kind in REFERENCES and linked is not None and cells.get(REFERENCES[kind]) is None:
+            self._add_post(cells | {"reply_to": None, REFERENCES[kind]: linked}, user, roles, event, spelling)
+        elif kind or name in POST_KINDS or roles["kind"].lower() != "kind":
+            self._add_post(cells, user, roles, event, spelling)
+        else:
+            self._log.ignored[OTHER_KINDS] += 1
 
     def _roles(self, event: Event, spelling: Spelling, kinds: set[str]) -> Roles | None:
         is_act = not KIND_OF_NAME.keys().isdisjoint(kinds)
@@ -143,7 +170,7 @@ class Objects:
         post = _name(cells.get("id")) or _made_up_id(cells)
         time = self._date(roles.get("time"), event, spelling)
         edited = self._date(roles.get("edited"), event, spelling)
-        if "visibility" in cells and str(cells["visibility"]).strip().lower() in PRIVATE_VISIBILITIES:
+        if (str(cells.get("visibility", "")).strip().lower() or "public") not in PUBLIC_VISIBILITIES:
             self._log.ignored[NOT_PUBLIC] += 1
             self._removals += (post, None, edited, PRIVATE, author, place)
             return
@@ -159,8 +186,10 @@ class Objects:
             source, original = links["repost"]
             via = _link(cells.get("via"))
             self._interactions += (post, "repost", source, author, original, via, True, time, language, place)
-            if source and original and (copy := re.match(RETWEET, text or "")):  # it may be cut, so it has no place
-                self._posts += (original, source, None, None, copy[1], language, None, None)
+            spelled = re.match(RETWEET, text or "")
+            copy = spelled[2] if spelled else text if retweets_carry_text(roles) else None
+            if source and original and copy:  # it may be cut, so it has no place
+                self._posts += (original, source, None, None, copy, language, None, None)
             return
         self._posts += (post, author, time, edited, text, language, None, place)
         for kind, (source, parent) in links.items():
@@ -243,6 +272,12 @@ def _name(value: object) -> str | None:
     if type(value) is float and value.is_integer():
         value = int(value)
     return (str(value).strip(PADDING) or None) if type(value) in (str, int, float) else None
+
+
+def _nested_id(event: Event, roles: Roles) -> str | None:
+    """The key that should hold an id, and holds more. R writes an empty list for a missing value."""
+    keys = (roles[role] for role in ("id", "author", "target", *LINK_ROLES) if role in roles)
+    return next((key for key in keys if type(event.get(key)) in _NESTED and event[key]), None)
 
 
 def _link(value: object) -> str | None:

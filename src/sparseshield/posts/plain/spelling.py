@@ -25,13 +25,14 @@ class Spelling:
 
     def __init__(self, keys: Keys, columns: Columns = ()) -> None:
         names = {key: plain_name(key) for key in keys if len(key) <= _LONGEST_KEY}
-        chosen = {plain_name(name): role for role, name in columns}
+        chosen = {plain_name(name): role for role, name in columns if name}
+        unwanted = [role for role, name in columns if not name]
         self.known = [key for key, name in names.items() if name in _KNOWN_KEYS or name in chosen]
         self.keys = {
             role: [key for key in self.known if chosen.get(names[key]) == role]
             or [key for name in usual for key in self.known if names[key] == name and name not in chosen]
             for role, usual in _NAMES.items()
-        }
+        } | {role: [] for role in unwanted}
         self.texts = [key for key in self.keys["text"] + self.keys["title"] if names[key] != "post"]
         self.links = [key for role in REFERENCES.values() for key in self.keys[role]]
         self.days = [key for key in self.known if names[key] in ("date", "day")]
@@ -54,5 +55,5 @@ def roles_of(keys: Keys, post_is_text: bool, columns: Columns) -> Roles | None:
     kinds = () if post_is_text else spelling_of(keys, columns).keys["kind"]
     sample = {key: "like" if key in kinds else "x" for key in keys}
     names = set(map(plain_name, keys))
-    given = {role: name for role, name in columns if plain_name(name) in names}
+    given = {role: name for role, name in columns if not name or plain_name(name) in names}
     return find_roles(table_of({1: sample}, keys, "", _EXPECTED), given) if keys else None

@@ -1,0 +1,62 @@
+"""The apostrophes that keep a spreadsheet from running a cell as a formula. Our writer adds them."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sparseshield.errors import InputError
+from sparseshield.tables.layout import Expected
+from sparseshield.tables.table import Table, plain_name
+from sparseshield.tables.writing import GUARD, NEGATIVE_NUMBER
+
+_FORMULA_SIGNS = (b"=", b"+", b"-", b"@")
+
+
+class Guards:
+    """Takes them off the batches of one file, unless that would make one id of two, as of `@ann` and `'@ann`."""
+
+    def __init__(self, expected: Expected) -> None:
+        self._expected = expected
+        self._bare: list[NDArray[np.uint64]] = []  # hashes of the cells that would need a guard, and have none
+        self._freed: list[NDArray[np.uint64]] = []  # and of the guarded cells, without their guard
+        self._are_part_of_ids = False
+
+    def removed(self, table: Table, data: bytes | None, separator: str) -> Table:
+        """`data`, the raw text, saves needless passes."""
+        if self._are_part_of_ids:
+            return table
+        has_apostrophes = data is None or b"'" in data
+        if has_apostrophes or _starts_a_cell_with_a_sign(data or b"", separator.encode()):
+            self._compare(table)
+        if self._are_part_of_ids or not has_apostrophes:
+            return table
+        return replace(table, frame=table.frame.with_columns(pl.all().str.replace(GUARD, "$1")))
+
+    def _compare(self, table: Table) -> None:
+        if self._expected.text and not table.has_header:
+            return
+        columns = [column for column in table.frame if plain_name(column.name) not in self._expected.text]
+        if not columns:
+            return
+        cells = pl.concat(columns, rechunk=False)
+        cells = cells.filter(cells.str.contains(r"^['=+\-@]"))
+        cells = cells.filter(~cells.str.contains(NEGATIVE_NUMBER)).unique()
+        is_guarded = cells.str.contains(GUARD)
+        has_freed_before = bool(self._freed)
+        if is_guarded.any():
+            self._freed.append(cells.filter(is_guarded).str.slice(1).hash().to_numpy())
+        if not is_guarded.all():
+            self._bare.append(cells.filter(~is_guarded).hash().to_numpy())
+        if self._freed and self._bare and np.isin(np.concatenate(self._freed), np.concatenate(self._bare)).any():
+            if has_freed_before:
+                cause = "two ids differ only by a leading apostrophe, like @ann and '@ann; save the table as Parquet"
+                raise InputError(cause, file=table.file)
+            self._are_part_of_ids = True
+
+
+def _starts_a_cell_with_a_sign(data: bytes, separator: bytes) -> bool:
+    signs = [sign for sign in _FORMULA_SIGNS if sign in data]
+    starts = (separator, b"\n", b'"', b" ")
+    return any(data.startswith(sign) or start + sign in data for sign in signs for start in starts)
