@@ -25,8 +25,11 @@ else:
     from backports import zstd as zstd
 
 HEAD_BYTES = 1 << 18  # how much a fresh stream's `peek` shows
+SMALL_BYTES = 1 << 16
 _COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zstd"}
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ZSTD_MARKS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd opens with a skippable frame
+_PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", *_ZSTD_MARKS, *_UTF_16_MARKS)
 _DAMAGE = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
 
@@ -39,6 +42,7 @@ class Input:
     path: Path | None = None  # None for standard input
     member: str | None = None  # inside the zip file at `path`
     _pipe: "_Pipe | None" = field(default=None, repr=False, compare=False)
+    _real_path: str | None = field(default=None, repr=False, compare=False)  # the same by whichever link it is found
 
     def __str__(self) -> str:
         return self.name
@@ -87,6 +91,53 @@ class Input:
                 raise InputError("cannot be read inside its zip file; unpack it first", file=self.name) from error
 
 
+@dataclass(frozen=True)
+class Held(Input):
+    """An input whose plain content is in memory."""
+
+    content: bytes = field(default=b"", repr=False)
+
+    def head(self) -> bytes:
+        return self.content[:HEAD_BYTES]
+
+    @contextmanager
+    def open(
+        self, advance: Callable[[float], None] | None = None, *, keep: bool = False
+    ) -> Iterator[io.BufferedReader]:
+        if advance:
+            advance(self.size or 0)
+        yield io.BufferedReader(io.BytesIO(self.content), min(len(self.content), HEAD_BYTES))
+
+
+def is_small(source: Input) -> bool:
+    return source.size is not None and source.size <= SMALL_BYTES
+
+
+def with_small_ones_held(sources: Iterable[Input]) -> Iterator[Input]:
+    """A small file is read at once, and a zip file of them is opened once. That is many times quicker."""
+    with ExitStack() as stack:
+        archives: dict[Path | None, zipfile.ZipFile] = {}
+        for source in sources:
+            if not is_small(source) or source.path is None:
+                yield source
+                continue
+            try:
+                if source.member is None:
+                    with io.FileIO(source.path) as file:
+                        content = file.readall()
+                else:
+                    if source.path not in archives:
+                        stack.close()
+                        archives = {source.path: stack.enter_context(zipfile.ZipFile(source.path))}
+                    content = archives[source.path].read(source.member)
+                if content.startswith(_PACKED):
+                    content = source.head()
+            except (*_DAMAGE, EOFError, RuntimeError, InputError):  # reading it the usual way names the cause
+                content = b""
+            is_whole = 0 < len(content) < HEAD_BYTES
+            yield Held(source.name, source.size, source.path, source.member, content=content) if is_whole else source
+
+
 Location = str | os.PathLike[str] | Input
 
 
@@ -96,12 +147,13 @@ def find_inputs(locations: Location | Iterable[Location]) -> list[Input]:
         locations = [locations]
     elif isinstance(locations, io.IOBase) or hasattr(locations, "columns") or not isinstance(locations, Iterable):
         raise InputError(f"give the path of a file, not a {type(locations).__name__}")
-    found: dict[tuple[Path | None, str | None], Input] = {}
+    found: dict[tuple[str | None, str | None], Input] = {}
     for location in locations:
         if not isinstance(location, str | os.PathLike | Input):
             raise InputError(f"give the paths of files, not a {type(locations).__name__} of {type(location).__name__}")
         for source in [location] if isinstance(location, Input) else _expand(os.fspath(location)):
-            found.setdefault((source.path and source.path.resolve(), source.member), source)
+            real_path = source._real_path or (os.path.realpath(source.path) if source.path else None)
+            found.setdefault((real_path, source.member), source)
     return list(found.values())
 
 
@@ -126,7 +178,7 @@ def _expand(location: str) -> list[Input]:
     matches = [path] if location and path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     if not location or not matches:
         raise InputError("no such file or folder", file=location or '""')
-    found = [source for match in matches for file in _files_under(match) for source in _contents(file)]
+    found = [source for match in matches for source in (_under(match) if match.is_dir() else _contents(match))]
     filled = [source for source in found if source.size != 0]
     if not filled:
         raise InputError("the file is empty" if found else "holds no files", file=found[0].name if found else location)
@@ -136,14 +188,25 @@ def _expand(location: str) -> list[Input]:
     return filled
 
 
-def _files_under(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    return sorted(file for file in path.rglob("*") if file.is_file() and not _is_hidden(file.relative_to(path)))
+def _under(folder: Path) -> Iterator[Input]:
+    """Links to folders are not followed. A folder may hold a million files, so each costs one system call."""
+    real_folder = os.path.realpath(folder)
+    with _naming_faults(str(folder)), os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if _is_hidden(entry.name):
+            continue
+        path = folder / entry.name
+        if entry.is_dir(follow_symlinks=False):
+            yield from _under(path)
+        elif entry.is_symlink() or entry.name.lower().endswith(".zip"):
+            yield from _contents(path) if entry.is_file() else ()
+        elif entry.is_file():
+            yield Input(str(path), entry.stat().st_size, path, _real_path=real_folder + os.sep + entry.name)
 
 
-def _is_hidden(path: PurePath) -> bool:
-    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in path.parts)
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
 def _contents(path: Path) -> list[Input]:
@@ -154,7 +217,9 @@ def _contents(path: Path) -> list[Input]:
         return [Input(str(path), size, path)]
     with _naming_faults(str(path)), zipfile.ZipFile(path) as archive:
         members = sorted((member.filename, member.file_size) for member in archive.infolist() if not member.is_dir())
-    return [Input(f"{path}/{name}", size, path, name) for name, size in members if not _is_hidden(PurePath(name))]
+    shown = [(name, size) for name, size in members if not any(map(_is_hidden, PurePath(name).parts))]
+    real_path = os.path.realpath(path)
+    return [Input(f"{path}/{name}", size, path, name, _real_path=real_path) for name, size in shown]
 
 
 def _decompressing(stream: io.BufferedReader) -> io.BufferedIOBase | None:
@@ -165,7 +230,7 @@ def _decompressing(stream: io.BufferedReader) -> io.BufferedIOBase | None:
         return bz2.BZ2File(stream)
     if start.startswith(b"\xfd7zXZ\0"):
         return lzma.LZMAFile(stream)
-    if start.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):  # pzstd opens with a skippable frame
+    if start.startswith(_ZSTD_MARKS):
         return zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})  # as Reddit dumps need
     return None
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-
 from typing import Any
 
 import polars as pl
@@ -59,8 +58,9 @@ FOLLOWS = pl.Schema(
 )
 PRIVATE = "private"  # the post is not deleted, but it is no longer public as of its `time`
 PLACE = "place"  # a column that plain events add to each frame: their order in the stream
+ALIAS = "alias"  # a column that a format may add to the posts: a second id, by which interactions may name them
 
-_POST_ID_COLUMNS = ("id", "post", "via")
+_POST_ID_COLUMNS = ("id", "post", "via", ALIAS)
 _NAME_COLUMNS = ("author", "source", "target", "account", "language")
 
 

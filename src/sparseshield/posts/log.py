@@ -66,7 +66,7 @@ class FileLog:
     def warn(self) -> None:
         if self.unused_columns:
             logging.getLogger(__name__).warning(
-                "%s: not used, though they look like links, times or marks of a repost: %s; "
+                "%s: not used, though they may hold links, times or marks of a repost: %s; "
                 "if one is, give it its role with --column ROLE=NAME",
                 self.name,
                 ", ".join(repr(name[:60]) for name in self.unused_columns[:_EXAMPLES_PER_FILE]),

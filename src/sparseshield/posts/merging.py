@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sparseshield.errors import InputError
 from sparseshield.growing import MISSING, Records
-from sparseshield.posts.batch import KINDS, PLACE, PRIVATE, PostBatch, joined
+from sparseshield.posts.batch import ALIAS, KINDS, PLACE, PRIVATE, PostBatch, joined
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.dates import tied_places, without_false_dates
 from sparseshield.posts.events.keys import quick_keys
@@ -20,7 +20,7 @@ from sparseshield.times import FOREVER, NO_DATE
 
 _EVENTS_AT_ONCE = 1 << 16
 _UNRESOLVED = ("reposts of", "quotes of", "replies to", "likes of", "mentions in")
-_WORKING_COLUMNS = (PLACE, "digest", "length")
+_WORKING_COLUMNS = (PLACE, ALIAS, "digest", "length")
 
 
 def merge(batches: Iterable[PostBatch], *, log: ReadLog | None = None, keep_removed: bool = False) -> PostBatch:
@@ -135,7 +135,9 @@ class Settled:
         events, timeline = self.timeline.events, self.timeline
         formats = [file.format for file in log.files]
         posts = [position for position in refused[:1] if timeline.is_post(position)]
-        if not posts or not (any(name.startswith(TABLE_OF_POSTS) for name in formats) or formats.count(PLAIN_EVENTS) > 1):
+        if not posts or not (
+            any(name.startswith(TABLE_OF_POSTS) for name in formats) or formats.count(PLAIN_EVENTS) > 1
+        ):
             log.refuse("ids that posts by several authors share", len(np.unique(events["id"][refused])))
             return
         first = np.flatnonzero((events["id"] == events["id"][posts[0]]) & (events["kind"] == record.POST))[0]
@@ -179,9 +181,10 @@ def _interactions(settled: Settled, keep_removed: bool) -> pl.DataFrame:
     winners = settled.winners[timeline.rows[settled.winners] < posts.height]
     own_rows[settled.registry.log["post"][settled.numbers[winners]]] = timeline.rows[winners]
     named_rows = pl.Series(own_rows[settled.registry.post_numbers(quick_keys(rows["post"]))])
-    named = posts.select(pl.col("author", "language").gather(named_rows.replace(MISSING, None)))
+    named = posts.select(pl.col("id", "author", "language").gather(named_rows.replace(MISSING, None)))
     author = named["author"]
     rows = rows.with_columns(
+        post=pl.coalesce(named["id"], "post"),  # in place of an alias
         source=pl.when(kind="reply").then(pl.coalesce(author, "source")).otherwise(pl.coalesce("source", author)),
         language=pl.when(pl.col.kind.is_in(["repost", "like"]), pl.col.language.is_null())
         .then(named["language"])

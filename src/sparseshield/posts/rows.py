@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.batch import ALIAS, FOLLOWS, INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
 from sparseshield.posts.details import ACCOUNT_EVENTS, LINKS, PROFILES, Details
 from sparseshield.tables.constants import constant, empty_frame
+
+if TYPE_CHECKING:
+    from sparseshield.posts.formats.mastodon_servers import Servers
 
 NOT_PUBLIC = "private and direct posts"
 _FEW_ROWS = 2000  # below this, Python is done before a Polars query has started
@@ -24,6 +27,7 @@ class DetailRows:
         self.profiles: list[Any] = []
         self.links: list[Any] = []
         self.account_events: list[Any] = []
+        self.id_suffix = ""  # of the Mastodon server whose status was read last
 
     def take(self) -> Details:
         parts = (self.profiles, PROFILES), (self.links, LINKS), (self.account_events, ACCOUNT_EVENTS)
@@ -38,6 +42,10 @@ class Rows:
         self.details = DetailRows() if details else None
         self.ignored: Counter[str] = Counter()
         self.extra_events = 0  # beyond one for each line: a page holds many
+        self.faults: list[str] = []  # of such a page's items, since the decoder last looked
+        self.aliases: dict[str, str] = {}  # by post
+        self.resyncs: dict[str, str] = {}  # for the Bluesky accounts that were sent again lately, the revision
+        self.servers: Servers | None = None  # where statuses of several Mastodon servers may meet
         self.originals: dict[str, object] = {}  # the latest embedded in reposts, whose exact copies add nothing
         self.likes: list[Any] = []  # `_BRIEF` rows: most of a stream, so decoders may extend these directly
         self.reposts: list[Any] = []
@@ -103,6 +111,9 @@ class Rows:
         self.originals.clear()
         post_columns = [name if self.text or name != "text" else "" for name in POSTS]
         posts = drain(self._posts, post_columns, POSTS)
+        if self.aliases:
+            posts = posts.with_columns(pl.Series(ALIAS, map(self.aliases.get, posts["id"]), pl.String))
+            self.aliases.clear()
         parts = [
             drain(self.likes, _BRIEF, INTERACTIONS, kind="like", passes_on=False),
             drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),

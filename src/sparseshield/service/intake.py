@@ -31,6 +31,7 @@ UNUSED = {
     rules.NOT_AUTHOR: "ids of another author's post",
     rules.AMBIGUOUS: "ambiguous deletions",
     rules.NOTHING_TO_DELETE: "deletions of nothing that is known",
+    rules.FLAG_STANDS: "updates of a flagged Bluesky post",
 }
 _REFUSALS = {
     rules.NOT_AUTHOR: "this id belongs to another author's post",

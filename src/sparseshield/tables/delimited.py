@@ -148,7 +148,9 @@ def _parse(
     try:
         data = (strictly_quoted(block, separator, blocks.more) if has_quotes else block).encode()
     except QuotingError as error:
-        cause = "a cell opens with a quote that is never closed at its end; is the file cut off, or a quote not doubled?"
+        cause = (
+            "a cell opens with a quote that is never closed at its end; is the file cut off, or a quote not doubled?"
+        )
         raise InputError(cause, file=blocks.file, line=blocks.line + error.args[0]) from None
     frame = _cells(data, separator, layout, has_quotes=has_quotes)
     lines = pl.int_range(blocks.line, blocks.line + frame.height, eager=True)

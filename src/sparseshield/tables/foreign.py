@@ -18,7 +18,7 @@ _KINDS = (  # how it starts, what it is, and the way out
     (rb"```", "inside a Markdown code fence", "remove its first and last lines"),
     (rb"%+ ?MatrixMarket", "a Matrix Market file", "read it with scipy.io.mmread and Graph.from_scipy"),
     (_COMMENTS + rb"\*(?:vertices|network|arcs|edges)\b", "a Pajek file", _by_networkx("read_pajek")),
-    (_COMMENTS + rb'(?:(?:creator|version) .*\s+)*graph\s*\[', "a GML file", _by_networkx("read_gml")),
+    (_COMMENTS + rb"(?:(?:creator|version) .*\s+)*graph\s*\[", "a GML file", _by_networkx("read_gml")),
     (_COMMENTS + rb"(?:strict )?(?:di)?graph\b[^\n,;\t]*\s*\{\s", "a Graphviz file", _AS_GRAPHML),
     (_COMMENTS + rb"dl[\s,]+(?:n|nr|nm|format)\b", "a UCINET DL file", _AS_GRAPHML),
     (_COMMENTS + rb"nodedef>", "a GDF file", _AS_GRAPHML),

@@ -49,7 +49,7 @@ def _as_text(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
 
 
 def read_json(blocks: Blocks, expected: Expected, *, is_array: bool) -> Iterator[Table]:
-    """One object a line, or one array of objects, bare or inside an object. The columns are the keys of the first batch."""
+    """One object a line, or an array of them, bare or inside an object. The first batch gives the columns."""
     columns: dict[str, None] = {}
     notes: dict[tuple[str, str], bool] = {}
     for records in _array(blocks) if is_array else _lines(blocks, expected):
@@ -115,11 +115,13 @@ def _whole(block: str, blocks: Blocks, shape: Any) -> Any:
 
 def _rows_inside(whole: dict[str, Any], expected: Expected, file: str) -> Records:
     """A file of one object is one row, or else it wraps the list of its rows."""
-    lists = dict(_lists_in(whole, "", MAX_WRAPPING))
+    lists = dict(lists_inside(whole))
     if not lists or expected.matches(key for key, value in whole.items() if not isinstance(value, list | dict)):
         return {1: whole}
     if "nodes" in whole:  # it says whether it is directed, and its links may name their ends by position
-        cause = "this is a node-link graph, not an edge list; read it with networkx.node_link_graph and Graph.from_networkx"
+        cause = (
+            "this is a node-link graph, not an edge list; read it with networkx.node_link_graph and Graph.from_networkx"
+        )
         raise InputError(cause, file=file)
     wanted = expected.text or expected.names
     fitting = [name for name, rows in lists.items() if not wanted.isdisjoint(map(plain_name, rows[0]))]
@@ -129,12 +131,15 @@ def _rows_inside(whole: dict[str, Any], expected: Expected, file: str) -> Record
     return dict(enumerate(lists[fitting[0]], 1))
 
 
-def _lists_in(whole: dict[str, Any], path: str, depth: int) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def lists_inside(
+    whole: dict[str, Any], path: str = "", depth: int = MAX_WRAPPING
+) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """Each list of objects, with the keys that lead to it."""
     for key, value in whole.items():
         if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
             yield path + key, value
         elif isinstance(value, dict) and depth > 1:
-            yield from _lists_in(value, f"{path}{key}.", depth - 1)
+            yield from lists_inside(value, f"{path}{key}.", depth - 1)
 
 
 def _texts(values: list[Any]) -> list[str | None]:

@@ -39,7 +39,9 @@ _USER_WORD = (
 )
 _ACTOR_WORD = "follower|retweeter|reposter|replier|quoter|liker|mentioner"
 _UNNAMED_ENDS = ("u v", "i j", "v1 v2", "x1 x2", "var1 var2", "col1 col2", "column1 column2", "field1 field2")
-KIND_WORD = r"(?i)^(rt|mt|re$|repl|retweet|repost|quot|like|mention|follow|friend|comment|share|mutual|(un)?directed)\w*$"
+KIND_WORD = (
+    r"(?i)^(rt|mt|re$|repl|retweet|repost|quot|like|mention|follow|friend|comment|share|mutual|(un)?directed)\w*$"
+)
 _NUMBER = r"^[-+]?[0-9.,]*[0-9]\.?([eE][-+]?[0-9]+)? ?%?$"
 _TIME = r"^([0-9]{9,19}(\.[0-9]+)?$|[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4})"
 _HEADER_REMEDY = "an edge list needs the columns source and target, for who influences whom"

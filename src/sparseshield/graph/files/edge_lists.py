@@ -1,8 +1,9 @@
 """Edge lists: tables, GraphML and GEXF."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -12,9 +13,10 @@ from sparseshield.graph.assembly import oriented
 from sparseshield.graph.files.declarations import check_first_row, is_undirected
 from sparseshield.graph.files.edge_columns import HEADER_NAMES, KIND_COLUMNS, KIND_WORD, with_standard_names
 from sparseshield.graph.files.xml_reader import is_xml_graph, read_xml_edges
-from sparseshield.inputs import Location, find_input
+from sparseshield.inputs import Input, Location, find_input, with_small_ones_held
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.tables import Table, read_table_batches, to_ids, to_numbers, to_times
+from sparseshield.tables.joining import alike_runs, joined_table
 
 Weights = Literal["auto", "probability", "ignore"]
 
@@ -69,6 +71,22 @@ def read_edges(
     if weights == "probability" and "probability" not in edges.columns:
         raise InputError("the file has no probabilities; add a probability column, or choose a model", file=source.name)
     return edges.select(column for column in _COLUMNS if column in edges.columns)
+
+
+def read_edge_lists(sources: list[Input], log: ReadLog, **options: Any) -> Iterator[tuple[Input, pl.DataFrame]]:
+    """`read_edges` for each. Small files under the same header are read as one, unless that shows a fault."""
+    for run in alike_runs(with_small_ones_held(sources)):
+        if len(run) > 1:
+            whole, row_counts = joined_table(run)
+            own_log = ReadLog()
+            with suppress(InputError):
+                edges = read_edges(whole, log=own_log, **options)
+                if own_log.files[0].columns and own_log.event_count >= sum(row_counts):
+                    log.files += own_log.files
+                    yield whole, edges
+                    continue
+        for source in run:
+            yield source, read_edges(source, log=log, **options)
 
 
 def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topics: bool) -> pl.DataFrame:

@@ -94,13 +94,13 @@ def _read_edge_lists(
     import polars as pl
 
     from sparseshield.graph.assembly import graph_from_frame, oriented
-    from sparseshield.graph.files.edge_lists import Weights, read_edges
+    from sparseshield.graph.files.edge_lists import Weights, read_edge_lists
 
     weights: Weights = "auto" if model is None else "probability" if model == GIVEN else "ignore"
-    lists = (read_edges(source, weights=weights, reverse=reverse, columns=columns, log=log) for source in sources)
-    frames = [scope.select(edges).drop("time", strict=False) for edges in lists]
-    for source, frame in zip(sources, frames, strict=True):
-        if frame.columns != frames[0].columns:
+    frames = []
+    for source, edges in read_edge_lists(sources, log, weights=weights, reverse=reverse, columns=columns):
+        frames.append(scope.select(edges).drop("time", strict=False))
+        if frames[-1].columns != frames[0].columns:
             raise InputError(f"its columns differ from those of {sources[0]}", file=source.name)
     return Graph.of(graph_from_frame(oriented(pl.concat(frames), reverse=False, undirected=undirected), model))
 

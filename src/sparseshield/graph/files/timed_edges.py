@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.graph.files.edge_lists import read_edges
+from sparseshield.graph.files.edge_lists import read_edge_lists
 from sparseshield.inputs import Input
 from sparseshield.posts import INTERACTIONS, PostBatch
 from sparseshield.posts.log import ReadLog
@@ -16,14 +16,13 @@ def read_timed_edges(
 ) -> PostBatch:
     """An archive without posts. The interactions also have a `topic`, from the rows' hashtags."""
     frames = []
-    for source in sources:
-        edges = read_edges(source, weights="ignore", reverse=reverse, topics=True, columns=columns, log=log)
+    log = log or ReadLog()
+    for source, edges in read_edge_lists(sources, log, weights="ignore", reverse=reverse, topics=True, columns=columns):
         if "time" not in edges or not edges["time"].count():
             cause = "an edge list without times has no history to learn from or replay; add a time column"
             raise InputError(cause, file=source.name)
         frames.append(edges.select("source", "target", "time", "topic"))
-        if log is not None:
-            log.files[-1].format = f"timed {log.files[-1].format}"
+        log.files[-1].format = f"timed {log.files[-1].format}"
     rows = pl.concat(frames).sort("time", "source", "target", "topic").cast({"source": pl.String, "target": pl.String})
     rows = rows.with_columns(kind=pl.lit("repost", INTERACTIONS["kind"]), passes_on=True)
     return PostBatch(interactions=pl.concat([INTERACTIONS.to_frame(), rows], how="diagonal"))

@@ -28,7 +28,7 @@ EVENT = np.dtype(
         ("user", "<u8"),  # who acted; for a post, its author
         ("source", "<u8"),  # the influencer, where the event names one
         ("post", "<u8"),  # the post acted on
-        ("via", "<u8"),
+        ("via", "<u8"),  # of a post, its alias
         ("time", "<i8"),  # its date, or NO_DATE
         ("version", "<i8"),  # of a post, when this text appeared; of a deletion, the latest date that it covers
         ("arrived", "<i8"),  # on the engine's clock

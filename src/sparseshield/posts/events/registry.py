@@ -132,6 +132,7 @@ class Registry:
             state["base"] = state["first"]
         users, spare_users = self._with_spares(book.users, book.spare_users, "spare_users", 2 * count)
         posts, spare_posts = self._with_spares(book.posts, book.spare_posts, "spare_posts", 2 * count)
+        post_key_count = len(posts) - int(state["spare_posts"]) + int(state["aliases"])
         most_changes = 2 * len(self) + 4 * count  # since an erasure may undo any event
         self.book = book._replace(
             log=log,
@@ -141,7 +142,7 @@ class Registry:
             spare_posts=spare_posts,
             by_id=with_room(book.by_id, len(self) + count),
             user_numbers=with_room(book.user_numbers, len(users) - int(state["spare_users"]) + 2 * count),
-            post_numbers=with_room(book.post_numbers, len(posts) - int(state["spare_posts"]) + 2 * count),
+            post_numbers=with_room(book.post_numbers, post_key_count + 2 * count),
             erasures=with_room(book.erasures, int(state["erased"]) + count),
             changes=book.changes if most_changes <= len(book.changes) else np.zeros(2 * most_changes, rules.CHANGE),
         )

@@ -2,6 +2,7 @@
 
 - The newest version of a post wins, whatever the order of arrival, and only its author's events change it.
 - A text that a post has had before, without a newer date, is a repeat.
+- On Bluesky, whose app may go on showing the first text, a later version never ends a flag.
 - A later version restores a deleted post, but never an erased user's.
 - Posts, reposts and likes may share an id. A deletion that could mean two of them is refused.
 - A repost or like that comes after its undoing is a new one, unless its date shows it to be a copy.
@@ -23,7 +24,7 @@ from sparseshield.posts.events.record import ANY_KIND, DELETION, ERASURE, LIKE, 
 from sparseshield.times import FOREVER, NO_DATE
 
 # What became of an event.
-USED, REPEAT, OUTDATED, DELETED, NOT_AUTHOR, AMBIGUOUS, NOTHING_TO_DELETE = range(7)
+USED, REPEAT, OUTDATED, DELETED, NOT_AUTHOR, AMBIGUOUS, NOTHING_TO_DELETE, FLAG_STANDS = range(8)
 
 # What a post is.
 UNSEEN, STANDING, GONE, SEALED = range(4)
@@ -60,6 +61,7 @@ USER = np.dtype(
 POST_STATE = np.dtype(
     [
         ("key", "u8"),
+        ("alias", "u8"),  # a second key that finds it
         ("author", "u8"),
         ("date", "i8"),
         ("version", "i8"),
@@ -72,6 +74,7 @@ POST_STATE = np.dtype(
         ("length", "u4"),
         ("state", "u1"),
         ("is_shown", "?"),
+        ("is_flagged", "?"),
         ("has_tombstone", "?"),
     ],
     align=True,
@@ -89,7 +92,7 @@ CHANGE = np.dtype(
     align=True,
 )
 RESULT = np.dtype([("number", "i8"), ("outcome", "u1"), ("is_first_act", "?")], align=True)
-_COUNTS = ("base", "first", "next", "row", "changes", "spare_users", "spare_posts", "erased")
+_COUNTS = ("base", "first", "next", "row", "changes", "spare_users", "spare_posts", "erased", "aliases")
 STATE = np.dtype([(name, "i8") for name in (*_COUNTS, "lag", "votes", "latest_date")] + [("last_voter", "u8")])
 
 _LONGEST_SEARCH = 256  # among events with one id
@@ -143,14 +146,18 @@ def _take_version(event: Any, book: Book, result: Any) -> int:
         outcome = USED if is_swept else _judge_version(event, post, book)
         if outcome != USED:
             return outcome
+        is_harmless_update = event.flags & (record.SEEN | record.FLAGGED | record.SWEPT) == record.SEEN
+        if is_harmless_update and post.state == STANDING and (post.is_flagged or post.case):
+            return FLAG_STANDS
         is_restoration = post.state == GONE or not post.length
         event.version = max(event.version, post.version)
 
     entry = _log(event, book, result)
     entry.time = event.version
     entry.marks |= RESTORED * is_restoration
-    entry.post = _post_number(book, event.id)
+    entry.post = _number_with_alias(book, event.id, event.via) if event.via else _post_number(book, event.id)
     post = book.posts[entry.post]
+    post.is_flagged = event.flags & record.FLAGGED != 0
     if post.state == UNSEEN or post.date == NO_DATE:
         post.date = event.time
     post.state = SEALED if event.flags & record.SEALED else GONE if is_swept else STANDING
@@ -233,6 +240,7 @@ def _take_interaction(event: Any, book: Book, result: Any) -> int:
         return DELETED
     subject = find(book.post_numbers, event.post) if event.post else MISSING
     if subject != MISSING:
+        event.post = book.posts[subject].key  # in place of an alias
         if book.posts[subject].state == SEALED:
             return DELETED
         # In a chain of replies to oneself, Mastodon goes on naming whoever was answered first.
@@ -558,6 +566,31 @@ def _post_number(book: Book, key: int) -> int:
     return number
 
 
+@helper
+def _number_with_alias(book: Book, key: int, alias: int) -> int:
+    """A post that was known only by its alias keeps its number, and so the interactions that came before it."""
+    earlier = find(book.post_numbers, alias)
+    if earlier != MISSING and book.posts[earlier].key == alias and find(book.post_numbers, key) == MISSING:
+        book.posts[earlier].key = key
+        put(book.post_numbers, key, earlier)
+    number = _post_number(book, key)
+    if book.posts[number].alias != alias:
+        _drop_alias(book, number)
+        book.posts[number].alias = alias
+        book.state[0].aliases += 1
+    put(book.post_numbers, alias, number)
+    return number
+
+
+@helper
+def _drop_alias(book: Book, number: int) -> None:
+    alias = book.posts[number].alias
+    if alias:
+        book.state[0].aliases -= 1
+        if find(book.post_numbers, alias) == number:  # else it has passed to another post
+            remove(book.post_numbers, alias)
+
+
 @lean_kernel
 def number_posts(book: Book, keys: NDArray[np.uint64], numbers: NDArray[np.int64]) -> None:
     for row in range(len(keys)):
@@ -576,7 +609,9 @@ def forget(book: Book, first: int, users: NDArray[np.int64], posts: NDArray[np.i
         if not book.users[user].is_erased:
             remove(book.user_numbers, book.users[user].key)
     for post in posts:
-        remove(book.post_numbers, book.posts[post].key)
+        _drop_alias(book, post)
+        if find(book.post_numbers, book.posts[post].key) == post:
+            remove(book.post_numbers, book.posts[post].key)
 
 
 @lean_kernel

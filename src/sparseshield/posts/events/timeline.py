@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.growing import Records
-from sparseshield.posts.batch import KINDS, PLACE, PRIVATE, PostBatch
+from sparseshield.posts.batch import ALIAS, KINDS, PLACE, PRIVATE, PostBatch
 from sparseshield.posts.events import record
 from sparseshield.posts.events.dates import arrival_order, without_future_dates
 from sparseshield.posts.events.keys import Keys, quick_keys
@@ -155,6 +155,8 @@ def _fill_posts(events: Records, posts: pl.DataFrame, keys: Keys) -> None:
     events["user"] = keys(posts["author"], "account")
     events["time"] = np.where(seen != NO_DATE, seen, filled(posts["time"], NO_DATE, np.int64))
     events["version"] = np.where(edited != NO_DATE, edited, seen)
+    if ALIAS in posts:
+        events["via"] = keys(posts[ALIAS], "post")
     if "digest" in posts:
         digests, lengths = filled(posts["digest"], 0, np.uint32), filled(posts["length"], 0, np.uint32)
     else:

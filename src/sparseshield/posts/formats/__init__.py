@@ -6,7 +6,7 @@ from importlib import import_module
 
 from sparseshield.posts.formats.base import Format
 
-_SHARED = ("base", "jetstream_records")
+_SHARED = ("base", "bluesky_posts", "jetstream_records", "mastodon_servers")
 
 
 @cache

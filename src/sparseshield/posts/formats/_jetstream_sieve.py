@@ -32,6 +32,7 @@ _V2 = {"/payload/did": _USER, "/payload/time": _DATE} | {f"/payload/{path}": kin
 _FIXED = ("/$type", "/commit/collection", "/payload/collection")
 _VALUE = re.compile(rb'"[\w$]+": ?(?:"([^"\\]*)"|([0-9]+))')
 _CANDIDATE = re.compile(rb'"subject": ?\{')
+_REVISION_OF_SYNC = re.compile(rb'"sync": ?\{.*?"rev": ?("[^"]+")')
 _MOST_STEPS = 1000
 _LONGEST_LAYOUT = 2000
 _PADDING = 32  # bytes after each buffer, so that whole words can be read and written
@@ -53,6 +54,7 @@ class JetstreamSieve:
         self._steps: dict[tuple[int, Step], int] = {}
         self._tree = np.zeros((_MOST_STEPS, 5), np.int64)
         self._fixed = b""
+        self._revisions: list[bytes] = []  # of the accounts that are being sent again
 
     def __len__(self) -> int:
         return sum(map(len, self._numbers))
@@ -64,10 +66,12 @@ class JetstreamSieve:
         numbers, places = np.empty((line_count, 2), np.int64), np.empty(line_count, np.int64)
         words = _words(data), _words(fixed), _words(text), _words(rest)
         taken, text_size, rest_size = _sift(data, *words, self._tree, numbers, places)
+        left = rest[:rest_size].tobytes()
+        if self._meets_resync(lines, left):
+            return lines, np.arange(line_count)
         if taken:
             self._texts.append(text[:text_size].tobytes())
             self._numbers.append(numbers[:taken])
-        left = rest[:rest_size].tobytes()
         if found := _CANDIDATE.search(left):
             self._learn(left[left.rfind(b"\n", 0, found.start()) + 1 : left.find(b"\n", found.start()) + 1])
         return left, places[: line_count - taken]
@@ -79,6 +83,13 @@ class JetstreamSieve:
         self._texts, self._numbers = [], []
         kinds = pl.Series(["like", "repost"], dtype=INTERACTIONS["kind"]).gather(is_repost)
         return conform(frame, INTERACTIONS, time=pl.Series(times), kind=kinds, passes_on=pl.Series(is_repost > 0))
+
+    def _meets_resync(self, lines: bytes, left: bytes) -> bool:
+        """The likes that follow a `#sync` are old, and only the decoder reads their own dates."""
+        self._revisions = [revision for revision in self._revisions if revision in lines]
+        if b'#sync"' in left:
+            self._revisions += _REVISION_OF_SYNC.findall(left)
+        return bool(self._revisions)
 
     def _learn(self, line: bytes) -> None:
         layout = _layout(line)

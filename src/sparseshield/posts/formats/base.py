@@ -1,5 +1,7 @@
 """What a format consists of, and what formats share."""
 
+import html
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +20,8 @@ Microseconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_SECOND * 10**6)]
 Id = Annotated[str, msgspec.Meta(min_length=1)]
 Count = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None  # a hidden or broken count is negative
 ProfileReader = Callable[[bytes, DetailRows], None]
+_BREAK = re.compile(r"<(?:br\b[^>]*+>?|/(?:p|li|blockquote|pre|div|h\d|td|th|summary|header)>)")
+_TAG = re.compile(r"<[^ ][^>]*+>?")  # leaves no space, because Mastodon splits links into spans
 
 
 class Struct(msgspec.Struct, gc=False):
@@ -33,14 +37,21 @@ class Shape:
 
     The function takes one event at a time. If it raises `DamagedEventError`, it is called again with the rest.
     `profiles` reads the same line again, on request only, so that other readers never pay for its fields.
+    A line that `has_items` may leave their faults in `Rows.faults`, so it is converted by itself.
     """
 
     def __init__(
-        self, event_type: Any, convert: Callable[[Iterable[Any], Rows], None], profiles: ProfileReader | None = None
+        self,
+        event_type: Any,
+        convert: Callable[[Iterable[Any], Rows], None],
+        profiles: ProfileReader | None = None,
+        *,
+        has_items: bool = False,
     ) -> None:
         self.decode = msgspec.json.Decoder(event_type, strict=False).decode  # exports turn numbers into text or floats
         self.convert = convert
         self.profiles = profiles
+        self.has_items = has_items
 
 
 def profile_reader(view: Any, add: Callable[[Any, DetailRows], None]) -> ProfileReader:
@@ -78,6 +89,14 @@ def microseconds(date: str | None) -> int | None:
     except ValueError:
         raise DamagedEventError("unreadable date") from None
     return from_datetime(moment)
+
+
+def html_to_text(content: str) -> str:
+    r"""
+    >>> html_to_text('<p>one</p><p><a href="x">#<span>two</span></a> &lt;3</p>')
+    'one\n#two <3'
+    """
+    return html.unescape(_TAG.sub("", _BREAK.sub("\n", content))).strip()
 
 
 def unescape(text: str) -> str:

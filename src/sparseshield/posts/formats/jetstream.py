@@ -4,6 +4,10 @@ A post is dated by the earlier of its `createdAt` and the time it was seen; inte
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import ValidationError, convert, json
+from msgspec.structs import replace
 
 from sparseshield.posts.batch import BLOCK as BLOCK_KIND
 from sparseshield.posts.batch import FOLLOW as FOLLOW_KIND
@@ -14,6 +18,7 @@ from sparseshield.posts.formats.base import (
     Sieve,
     microseconds,
 )
+from sparseshield.posts.formats.bluesky_posts import add_post, author_of, own_date, sound_part
 from sparseshield.posts.formats.jetstream_records import (
     BLOCK,
     FOLLOW,
@@ -22,16 +27,17 @@ from sparseshield.posts.formats.jetstream_records import (
     REPOST,
     Account,
     Commit,
-    Embed,
     Event,
-    ForeignEvent,
     Frame,
     Link,
+    OddEvent,
+    Payload,
     Record,
 )
 from sparseshield.posts.rows import Rows
+from sparseshield.times import DAY
 
-_POST_SEGMENT = f"/{POST}/"
+_MOST_RESYNCS = 16  # the records follow their #sync at once, so only the latest matter
 _FOLLOW_KINDS = {FOLLOW: FOLLOW_KIND, BLOCK: BLOCK_KIND}
 _OTHER_RECORDS = "other kinds of record"
 _NOTICES = "account and stream notices"
@@ -61,12 +67,12 @@ def _add_events(events: Iterable[Event], rows: Rows) -> None:
                 raise DamagedEventError("a commit without its record")
             rows.remove(address, event.time_us)
         elif collection == POST:
-            _add_post(address, user, event.time_us, commit.operation == "update", record, rows)
+            add_post(address, user, event.time_us, commit.operation == "update", record, rows)
         elif type(subject := record.subject) is not Link:
             raise DamagedEventError("a like or repost without its subject")
-        elif author := _author(post := subject.uri):
+        elif author := author_of(post := subject.uri):
             via = record.via
-            found += (address, author, user, post, via and via.uri, event.time_us)
+            found += (address, author, user, post, via.uri if type(via) is Link else None, event.time_us)
         else:
             rows.ignored["likes of feeds and lists"] += 1
 
@@ -81,12 +87,6 @@ def _add_follow(commit: Commit, user: str, seen: int, rows: Rows) -> None:
         raise DamagedEventError("a follow or block without its subject")
 
 
-def _author(address: str) -> str:
-    """The author in a post's address; empty for the address of anything else."""
-    end = address.find(_POST_SEGMENT)
-    return address[5:end] if end > 0 else ""
-
-
 def _add_notice(event: Event, rows: Rows) -> None:
     account = event.account
     if rows.details and account and (account.status or account.active is not None):
@@ -98,55 +98,22 @@ def _add_notice(event: Event, rows: Rows) -> None:
         rows.ignored[_NOTICES] += 1
 
 
-def _add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, rows: Rows) -> None:
-    try:
-        time = min(microseconds(record.created_at) or seen, seen)
-    except DamagedEventError:  # the client wrote it, and the post is out there all the same
-        time = seen
-    language = record.langs[0] if record.langs else None
-    embed = record.embed
-    text = _with_descriptions(record.text, embed.media or embed) if embed and rows.text else record.text
-    rows.post(address, user, time, seen if is_edit else None, text, language, seen)
-    if rows.details:
-        rows.details.links += (address, seen, *_link_counts(record))
-    answered = quoted = ""
-    if record.reply and (answered := _author(parent := record.reply.parent.uri)):
-        rows.interaction(address, "reply", answered, user, parent, seen, language)
-    if (
-        embed
-        and embed.record
-        and (original := (embed.record.record or embed.record).uri)
-        and (quoted := _author(original))
-    ):
-        rows.interaction(address, "quote", quoted, user, original, seen, language)
-    for facet in record.facets or ():
-        for feature in facet.features:
-            if feature.did and feature.did not in (answered, quoted):
-                rows.interaction(address, "mention", feature.did, user, None, seen, language)
-
-
-def _link_counts(record: Record) -> tuple[int, int]:
-    """Links and hashtags. The text shows a link cut short, or not at all when it has a card."""
-    features = [feature for facet in record.facets or () for feature in facet.features]
-    has_card = bool(record.embed and (record.embed.media or record.embed).external)
-    return sum(bool(feature.uri) for feature in features) or int(has_card), sum(
-        bool(feature.tag) for feature in features
-    )
-
-
-def _with_descriptions(text: str, media: Embed) -> str:
-    return "\n".join(filter(None, [text, media.alt, *(image.alt for image in media.images or ())]))
-
-
 def _add_frames(frames: Iterable[Frame], rows: Rows) -> None:
+    resyncs = rows.resyncs
+
     def events() -> Iterator[Event]:
         for frame in frames:
             payload = frame.payload
             if payload and payload.did and (seen := microseconds(payload.time)) is not None:
-                if payload.collection:
-                    yield Event(payload.did, seen, payload)
-                else:
+                if not payload.collection:
+                    _note_resync(payload, resyncs)
                     yield Event(payload.did, seen, None, payload.account or Account(payload.status, payload.active))
+                elif not resyncs or resyncs.get(payload.did, "") != payload.rev:
+                    yield Event(payload.did, seen, payload)
+                elif (date := _date_of_copy(payload, seen)) is not None:
+                    yield Event(payload.did, date, payload)
+                else:
+                    rows.ignored["old records that were sent again with their whole account"] += 1
             elif frame.type == "error" or (payload and payload.type.endswith("#info")):
                 rows.ignored[_NOTICES] += 1
             else:
@@ -155,12 +122,48 @@ def _add_frames(frames: Iterable[Frame], rows: Rows) -> None:
     _add_events(events(), rows)
 
 
-def _ignore_foreign(events: Iterable[ForeignEvent], rows: Rows) -> None:
+def _note_resync(payload: Payload, resyncs: dict[str, str]) -> None:
+    """After a `#sync`, all the account's records come again as if they were new. They have its revision."""
+    if payload.sync and payload.sync.rev:
+        resyncs.pop(payload.did, None)
+        resyncs[payload.did] = payload.sync.rev
+        if len(resyncs) > _MOST_RESYNCS:
+            del resyncs[next(iter(resyncs))]
+
+
+def _date_of_copy(commit: Commit, seen: int) -> int | None:
+    """None to leave it out. A recent post may have been missed, so it counts as it comes."""
+    date = own_date(commit.record) if commit.record else seen
+    if commit.collection == POST:
+        return seen if date is None or date > seen - DAY else None
+    return min(date, seen) if date is not None and date > 0 else None
+
+
+def _add_odd_events(events: Iterable[OddEvent], rows: Rows) -> None:
     for event in events:
         commit = event.commit or event.payload
-        if commit is None or commit.collection in (POST, REPOST, LIKE, *_FOLLOW_KINDS):
+        if commit is None or not isinstance(collection := commit.get("collection"), str):
             raise DamagedEventError("not a Jetstream event")
-        rows.ignored[_OTHER_RECORDS] += 1
+        if collection not in (POST, REPOST, LIKE, *_FOLLOW_KINDS):
+            rows.ignored[_OTHER_RECORDS] += 1
+            continue
+        record = commit.pop("record", None)
+        if not isinstance(record, dict) or _is_usual(record):  # which hands the stream back to the quicker shapes
+            raise DamagedEventError("not a Jetstream event")
+        if event.commit:
+            usual = convert({"did": event.did, "time_us": event.time_us}, Event, strict=False)
+            usual.commit = replace(convert(commit, Commit), record=sound_part(record))
+            _add_events([usual], rows)
+        else:
+            _add_frames([Frame("message", replace(convert(commit, Payload), record=sound_part(record)))], rows)
+
+
+def _is_usual(record: dict[str, Any]) -> bool:
+    try:
+        json.decode(json.encode(record), type=Record, strict=False)
+    except ValidationError:
+        return False
+    return True
 
 
 def _make_sieve() -> Sieve:
@@ -171,7 +174,7 @@ def _make_sieve() -> Sieve:
 
 FORMAT = Format(
     "Bluesky Jetstream",
-    (Shape(Event, _add_events), Shape(Frame, _add_frames), Shape(ForeignEvent, _ignore_foreign)),
+    (Shape(Event, _add_events), Shape(Frame, _add_frames), Shape(OddEvent, _add_odd_events)),
     ("time_us", "$type"),
     _make_sieve,
 )

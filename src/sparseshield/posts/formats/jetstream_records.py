@@ -27,12 +27,18 @@ class Image(Struct):
     alt: str | None = None
 
 
+class Card(Struct):
+    title: str | None = None
+    description: str | None = None
+
+
 class Embed(Struct):
     record: Quoted | None = None
     images: list[Image] | None = None
+    items: list[Image] | None = None  # of a gallery
     alt: str | None = None  # of a video
     media: "Embed | None" = None
-    external: Raw = Raw()  # a link card
+    external: Card | None = None
 
 
 class Feature(Struct):
@@ -47,8 +53,9 @@ class Facet(Struct):
 
 class Record(Struct):
     created_at: str | None = field(name="createdAt", default=None)
+    created_at_in_python: str | None = field(name="created_at", default=None)  # as the atproto package saves it
     subject: Link | str | None = None
-    via: Link | None = None
+    via: Link | str | None = None  # on a post, some clients write their own name
     text: str = ""
     langs: list[str] | None = None
     reply: Reply | None = None
@@ -75,10 +82,16 @@ class Event(Struct):
     account: Account | None = None
 
 
+class Sync(Struct):
+    rev: str = ""
+
+
 class Payload(Commit):
     type: str = field(name="$type", default="")
     did: str = ""
     time: str | None = None
+    rev: str | None = None
+    sync: Sync | None = None
     account: Account | None = None
     status: str | None = None
     active: Any = None
@@ -89,12 +102,10 @@ class Frame(Struct):
     payload: Payload | None = None
 
 
-class ForeignCommit(Struct):
-    collection: str
+class OddEvent(Struct):
+    """One whose record has a known field of another type. Other applications and clients reuse the names."""
 
-
-class ForeignEvent(Struct):
-    """Other applications' records use the same field names for other things."""
-
-    commit: ForeignCommit | None = None
-    payload: ForeignCommit | None = None
+    commit: dict[str, Any] | None = None
+    payload: dict[str, Any] | None = None
+    did: Any = None
+    time_us: Any = None

@@ -1,7 +1,5 @@
 """Mastodon statuses: bare, or in the envelopes of its WebSocket, its server-sent events and its webhooks."""
 
-import html
-import re
 from collections.abc import Iterable
 
 import msgspec
@@ -13,42 +11,64 @@ from sparseshield.posts.formats.base import (
     Id,
     Shape,
     Struct,
+    html_to_text,
     microseconds,
     profile_reader,
 )
 from sparseshield.posts.rows import DetailRows, Rows
 
 _SHOWN_TO_ALL = ("public", "unlisted")
-_BREAK = re.compile(r"<(?:br\b[^>]*+>?|/(?:p|li|blockquote|pre|div|h\d)>)")
-_TAG = re.compile(r"<[^ ][^>]*+>?")  # leaves no space, because links are split into spans
+Number = Id | int  # Mastodon.py turns ids into numbers
 
 
 class Account(Struct):
-    id: Id
+    id: Number
+
+
+class Author(Account):
+    acct: str | None = None
+    url: str | None = None
 
 
 class Attachment(Struct):
     description: str | None = None
 
 
+class Card(Struct):
+    title: str | None = None
+    description: str | None = None
+
+
+class Option(Struct):
+    title: str | None = None
+
+
+class Poll(Struct):
+    options: list[Option] | None = None
+
+
 class Quote(Struct):
     quoted_status: "Status | None" = None
-    quoted_status_id: str | None = None
+    quoted_status_id: str | int | None = None
 
 
 class Status(Struct):
-    id: Id
-    account: Account
+    id: Number
+    account: Author
+    uri: str | None = None
     content: str | None = None
     spoiler_text: str | None = None
     visibility: str = "public"
     created_at: str | None = None
     edited_at: str | None = None
     language: str | None = None
-    in_reply_to_id: str | None = None
-    in_reply_to_account_id: str | None = None
+    in_reply_to_id: str | int | None = None
+    in_reply_to_account_id: str | int | None = None
     mentions: list[Account] | None = None
     media_attachments: list[Attachment] | None = None
+    card: Card | None = None
+    poll: Poll | None = None
+    tags: msgspec.Raw = msgspec.Raw()
     reblog: "Status | None" = None
     quote: Quote | None = None
 
@@ -81,51 +101,67 @@ class Profiles(Struct):
 _decode_status = msgspec.json.Decoder(Status).decode
 
 
-def html_to_text(content: str) -> str:
-    r"""
-    >>> html_to_text('<p>one</p><p><a href="x">#<span>two</span></a> &lt;3</p>')
-    'one\n#two <3'
-    """
-    return html.unescape(_TAG.sub("", _BREAK.sub("\n", content))).strip()
-
-
-def _add_statuses(statuses: Iterable[Status], rows: Rows) -> None:
+def _add_statuses(statuses: Iterable[Status], rows: Rows, *, is_edit: bool = False) -> None:
+    servers = rows.servers
     for status in statuses:
-        _add_status(status, rows)
+        if servers:
+            author = status.account
+            servers.note(author.acct, author.url or (None if status.reblog else status.uri), status.tags)
+            if rows.details:
+                rows.details.id_suffix = servers.suffix
+        _add_status(status, rows, _suffix(rows), is_edit=is_edit)
 
 
-def _add_status(status: Status, rows: Rows, *, is_edit: bool = False) -> None:
-    original = status.reblog
-    if status.visibility not in _SHOWN_TO_ALL or (original and original.visibility not in _SHOWN_TO_ALL):
-        rows.make_private(status.id, status.account.id, microseconds(status.edited_at))
+def _suffix(rows: Rows) -> str:
+    return rows.servers.suffix if rows.servers else ""
+
+
+def is_public(status: Status) -> bool:
+    return status.visibility in _SHOWN_TO_ALL
+
+
+def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = False) -> None:
+    """Every id ends in `server`."""
+    post, user, original = f"{status.id}{server}", f"{status.account.id}{server}", status.reblog
+    if not is_public(status) or (original and not is_public(original)):
+        rows.make_private(post, user, microseconds(status.edited_at))
         return
-    post, user, time, language = status.id, status.account.id, microseconds(status.created_at), status.language
+    time, language = microseconds(status.created_at), status.language
     if original:
-        _add_status(original, rows)
-        rows.interaction(post, "repost", original.account.id, user, original.id, time, original.language)
+        _add_status(original, rows, server)
+        source = f"{original.account.id}{server}"
+        rows.interaction(post, "repost", source, user, f"{original.id}{server}", time, original.language)
         return
     if status.content is None:
         raise DamagedEventError("a status without content")
     edited = microseconds(status.edited_at) or ((time or 0) if is_edit else None)
-    rows.post(post, user, time, edited, _text(status) if rows.text else None, language)
+    rows.post(post, user, time, edited, text_of(status) if rows.text else None, language)
     answered, quoted = status.in_reply_to_account_id, None
     if status.in_reply_to_id:
-        rows.interaction(post, "reply", answered or None, user, status.in_reply_to_id, time, language)
+        parent_author = f"{answered}{server}" if answered else None
+        rows.interaction(post, "reply", parent_author, user, f"{status.in_reply_to_id}{server}", time, language)
     if quote := status.quote:
-        if (original := quote.quoted_status) and original.visibility in _SHOWN_TO_ALL:
-            _add_status(original, rows)
+        if (original := quote.quoted_status) and is_public(original):
+            _add_status(original, rows, server)
             quoted = original.account.id
-            rows.interaction(post, "quote", quoted, user, original.id, time, language)
+            rows.interaction(post, "quote", f"{quoted}{server}", user, f"{original.id}{server}", time, language)
         elif quote.quoted_status_id:
-            rows.interaction(post, "quote", None, user, quote.quoted_status_id, time, language)
+            rows.interaction(post, "quote", None, user, f"{quote.quoted_status_id}{server}", time, language)
     for mention in status.mentions or ():
         if mention.id not in (answered, quoted):
-            rows.interaction(post, "mention", mention.id, user, None, time, language)
+            rows.interaction(post, "mention", f"{mention.id}{server}", user, None, time, language)
 
 
-def _text(status: Status) -> str:
-    descriptions = [attachment.description for attachment in status.media_attachments or ()]
-    return "\n".join(filter(None, [status.spoiler_text, html_to_text(status.content or ""), *descriptions]))
+def text_of(status: Status) -> str:
+    """All that readers are shown."""
+    parts = [status.spoiler_text, html_to_text(status.content or "")]
+    if status.poll:
+        parts += [option.title for option in status.poll.options or ()]
+    if status.media_attachments:
+        parts += [attachment.description for attachment in status.media_attachments]
+    if card := status.card:
+        parts += (card.title, card.description)
+    return "\n".join(filter(None, parts))
 
 
 def _add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
@@ -134,11 +170,11 @@ def _add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
             raise DamagedEventError("an event without a payload")  # a forum's own objects have an `event` too
         is_edit = envelope.event in ("status.update", "status.updated")
         if is_edit or envelope.event in ("update", "status.created"):
-            _add_status(_decode_status(envelope.payload or envelope.object), rows, is_edit=is_edit)
+            _add_statuses([_decode_status(envelope.payload or envelope.object)], rows, is_edit=is_edit)
         elif envelope.event != "delete":
             rows.ignored["notifications and stream notices"] += 1
         elif envelope.payload:
-            rows.remove(envelope.payload, None)
+            rows.remove(envelope.payload + _suffix(rows), None)
         else:
             raise DamagedEventError("a delete without an id")
 
@@ -146,7 +182,7 @@ def _add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
 def _add_profiles(view: Profiles, details: DetailRows) -> None:
     if user := view.account:
         counts = user.statuses_count, None, user.followers_count, user.following_count, None
-        details.profiles += (user.id, None, user.acct, microseconds(user.created_at), *counts)
+        details.profiles += (f"{user.id}{details.id_suffix}", None, user.acct, microseconds(user.created_at), *counts)
     for inner in view.reblog, view.quote, view.quoted_status, view.object:
         if inner:
             _add_profiles(inner, details)

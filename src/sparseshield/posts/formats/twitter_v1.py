@@ -66,6 +66,7 @@ class Tweet(Struct):
 
 class Search(Struct):
     statuses: list[Tweet]
+    account: None = None  # an archive of Mastodon statuses has one
 
 
 class Deleted(Struct):

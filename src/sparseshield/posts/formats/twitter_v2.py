@@ -1,9 +1,9 @@
 """Twitter's API v2, as twarc2 saves it: pages, stream events and flattened tweets."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import field
+from msgspec import Meta, field
 from msgspec.structs import astuple
 
 from sparseshield.posts.formats.base import (
@@ -21,6 +21,7 @@ from sparseshield.posts.rows import DetailRows, Rows
 
 _KINDS = {"retweeted": "repost", "quoted": "quote", "replied_to": "reply"}
 _RETWEET_MENTION_START = len("RT ")
+Nothing = Annotated[dict[Any, Any], Meta(max_length=0)] | None  # R writes {} for an empty list
 
 
 class User(Struct):
@@ -30,7 +31,7 @@ class User(Struct):
 
 
 class Entities(Struct):
-    mentions: list[User] | None = None
+    mentions: list[User] | Nothing = None
 
 
 class Note(Struct):
@@ -48,15 +49,31 @@ class Tweet(Struct):
     created_at: str | None = None
     lang: str | None = None
     in_reply_to_user_id: str | None = None
-    referenced_tweets: "list[Tweet] | None" = None
+    referenced_tweets: "list[Tweet] | Nothing" = None
     entities: Entities | None = None
     note_tweet: Note | None = None
-    edit_history_tweet_ids: list[Id] | None = None
+    edit_history_tweet_ids: list[Id] | Nothing = None
 
 
 class Includes(Struct):
-    tweets: list[Tweet] | None = None
-    users: list[User] | None = None
+    tweets: list[Tweet] | Nothing = None
+    users: list[User] | Nothing = None
+
+
+class Expansions(Struct, forbid_unknown_fields=True):
+    """A page's `includes` in a file of their own, as academictwitteR keeps them."""
+
+    users: Annotated[list["Named"], Meta(min_length=1)]
+    tweets: list[Tweet] | Nothing = None
+    media: Any = None
+    places: Any = None
+    polls: Any = None
+
+
+class Named(Struct):
+    id: Id
+    username: str
+    name: str
 
 
 class Page(Struct):
@@ -64,11 +81,13 @@ class Page(Struct):
     includes: Includes | None = None
 
 
-class EmptyPage(Struct):
+class EmptyPage(Struct, forbid_unknown_fields=True):
     errors: list[Any] | None = None
     meta: dict[str, Any] | None = None
     data: None = None
-    id: None = None
+    includes: Any = None
+    twarc: Any = field(name="__twarc", default=None)
+    matching_rules: Any = None
 
 
 class Metrics(Struct):
@@ -96,7 +115,7 @@ class Profiles(Struct):
     author: Profile | None = None
     users: list[Profile] | None = None
     includes: "Profiles | None" = None
-    referenced_tweets: "list[Profiles] | None" = None
+    referenced_tweets: "list[Profiles] | Nothing" = None
     twarc: Retrieval | None = field(name="__twarc", default=None)
 
 
@@ -111,6 +130,11 @@ def _add_pages(pages: Iterable[Page], rows: Rows) -> None:
         for tweet in known.values():
             _add_tweet(tweet, known, user_ids, rows)
         rows.extra_events += max(len(tweets) - 1, 0)
+
+
+def _add_expansions(files: Iterable[Expansions], rows: Rows) -> None:
+    for file in files:
+        _add_flattened(file.tweets or (), rows)
 
 
 def _add_flattened(tweets: Iterable[Tweet], rows: Rows) -> None:
@@ -182,7 +206,8 @@ FORMAT = Format(
     (
         Shape(Page, _add_pages, _read_profiles),
         Shape(Tweet, _add_flattened, _read_profiles),
+        Shape(Expansions, _add_expansions, _read_profiles),
         Shape(EmptyPage, _ignore_empty),
     ),
-    ("data", "__twarc", "referenced_tweets", "edit_history_tweet_ids", "public_metrics", "entities"),
+    ("data", "__twarc", "referenced_tweets", "edit_history_tweet_ids", "public_metrics", "entities", "users"),
 )

@@ -31,14 +31,16 @@ from sparseshield.posts.plain.spelling import MOST_SPELLINGS, Event, Keys, Spell
 from sparseshield.posts.rows import NOT_PUBLIC, drain
 from sparseshield.tables import plain_name, shown
 from sparseshield.tables.cells import MISSING_VALUES
+from sparseshield.tables.records import lists_inside
 from sparseshield.tables.tidying import PADDING
 
 _DELETIONS, _ACCOUNTS = {"delete", "deleted"}, {"account", "user"}  # as kinds
 _DELETED_KINDS = {"post": "post", "topic": "post"} | {
     name: kind if kind in ("repost", "like") else "post" for name, kind in KIND_OF_NAME.items()
 }
+_TRIED_ITEMS = 5
 _NESTED = frozenset({dict, list})
-_PRIVATE_KIND = re.compile(r"private|direct|whisper|^(dm|pm)$")
+_PRIVATE_KIND = re.compile(r"private|direct|whisper|^(dm|pm)s?$")
 _NO_LINK = frozenset(MISSING_VALUES) | {name.lower() for name in NOT_USERS}
 _REMEDY = "not a known event: a post needs author and text, and an interaction needs user, kind and post"
 _DELETION_REMEDY = 'a deletion gives the "id" of a post, repost or like, or an "account" alone'
@@ -57,6 +59,10 @@ class Objects:
         self._columns = tuple((columns or {}).items())
         self._dates = Dates(name)
         self._shapes: set[Keys] = set()
+        self._doubtful_keys: dict[str, None] = {}  # not read, though they may be worth it
+        self._named_keys: set[str] = set()
+        self._lines_before = 0  # in earlier files
+        self._has_bare_events = False
         self._posts: list[Any] = []  # flat, as in `Rows`
         self._interactions: list[Any] = []
         self._removals: list[Any] = []
@@ -70,6 +76,21 @@ class Objects:
     def _lists(self) -> tuple[list[Any], ...]:
         return self._posts, self._interactions, self._removals, self._follows
 
+    def start_file(self, name: str) -> None:
+        """Go on with another file, whose rows join the same batch."""
+        self.file = FileLog(name, PLAIN_EVENTS)
+        self._log.files.append(self.file)
+        self._dates = Dates(name)
+        self._lines_before += self.line_count
+        self.line_count = 0
+        self._has_bare_events = False
+
+    def end_file(self) -> None:
+        """Note the keys that may have been worth reading, unless an earlier file had them too."""
+        self._dates.settle(self._lists)
+        self.file.unused_columns = [key for key in self._doubtful_keys if key not in self._named_keys]
+        self._named_keys.update(self._doubtful_keys)
+
     def feed(self, lines: bytes) -> None:
         """Decode whole lines. The last needs no line end."""
         for line in lines.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\n").split(b"\n") if lines else ():
@@ -80,13 +101,10 @@ class Objects:
                 try:
                     event = _decode_object(line)
                 except (ValueError, msgspec.DecodeError, RecursionError):
-                    cause: str | None = "each line must be one JSON object, in UTF-8"
+                    self.file.skip(self.line_count, "each line must be one JSON object, in UTF-8")
                 else:
-                    cause = self._add(event)
-                if cause:
-                    self.file.skip(self.line_count, cause)
-                else:
-                    self.file.events += 1
+                    if self._has_bare_events or not self._take_lists(event):
+                        self._has_bare_events |= self._take(event)
 
     def skip(self, cause: str) -> None:
         """Count a line that could not be fed."""
@@ -100,9 +118,49 @@ class Objects:
         posts, interactions, removals, follows = frames
         return PostBatch(posts, interactions, removals, follows=follows)
 
+    def _take(self, event: Event) -> bool:
+        if cause := self._add(event):
+            self.file.skip(self.line_count, cause)
+        else:
+            self.file.events += 1
+        return not cause
+
+    def _take_lists(self, wrapper: Event) -> bool:
+        """Whether it is an object around lists of events. Their items then count in place of lines."""
+        if _NESTED.isdisjoint(map(type, wrapper.values())):
+            return False
+        lists = {key: items for key, items in lists_inside(wrapper) if self._starts_with_events(items)}
+        spelling = spelling_of(tuple(wrapper), self._columns)
+        if not lists or any(isinstance(wrapper[key], str) for key in spelling.keys["text"]):  # a post, with comments
+            self._doubtful_keys |= dict.fromkeys(lists)
+            return False
+        self.file.unit = "item"
+        self.line_count -= 1
+        for key, items in lists.items():
+            if _PRIVATE_KIND.search(key.lower()):
+                self._log.ignored[NOT_PUBLIC] += len(items)
+                continue
+            for item in items:
+                self.line_count += 1
+                self._take(item)
+        return True
+
+    def _starts_with_events(self, items: list[Event]) -> bool:
+        """Any list may have a `deleted` item, so deletions do not count."""
+        trial = Objects("", ReadLog(), columns=dict(self._columns))
+        for item in items[:_TRIED_ITEMS]:
+            trial._add(item)
+        return bool(trial._posts or trial._interactions or trial._follows)
+
+    @property
+    def _place(self) -> int:
+        return self._lines_before + self.line_count
+
     def _add(self, given: Event) -> str | None:
         """Returns the cause if it is no event."""
         spelling = spelling_of(tuple(given), self._columns)
+        if spelling.doubtful and len(self._doubtful_keys) < MOST_SPELLINGS:
+            self._doubtful_keys |= spelling.doubtful
         event = {
             key: value.get("id", value) if type(value) is dict and key not in spelling.texts else value
             for key in spelling.known
@@ -166,7 +224,7 @@ class Objects:
             raise InputError(error.cause, file=self.file.name, line=self.line_count) from None
 
     def _add_post(self, cells: Event, author: str, roles: Roles, event: Event, spelling: Spelling) -> None:
-        place = self.line_count
+        place = self._place
         post = _name(cells.get("id")) or _made_up_id(cells)
         time = self._date(roles.get("time"), event, spelling)
         edited = self._date(roles.get("edited"), event, spelling)
@@ -208,7 +266,7 @@ class Objects:
             name = _made_up_id(cells)
         passes_on = kind in ("repost", "quote", "reply")
         language = _name(cells.get("language"))
-        self._interactions += (name, kind, source, user, post, via, passes_on, time, language, self.line_count)
+        self._interactions += (name, kind, source, user, post, via, passes_on, time, language, self._place)
 
     def _add_follow(self, event: Event, spelling: Spelling, name: str, *, is_deleted: bool) -> str | None:
         kind, stands = FOLLOW_OF_NAME[name]
@@ -225,7 +283,7 @@ class Objects:
         time = self._date(next((key for key in spelling.keys["time"] if key in event), None), event, spelling)
         if is_deleted:
             time = usual_date(spelling.value(event, "deleted")) or time
-        self._follows += (own_id, kind, source if user else None, user, time, stands, self.line_count)
+        self._follows += (own_id, kind, source if user else None, user, time, stands, self._place)
         return None
 
     def _add_deletion(self, event: Event, spelling: Spelling, kinds: set[str]) -> str | None:
@@ -249,7 +307,7 @@ class Objects:
                 return _DELETION_REMEDY
             name = _made_up_id({role: event.get(key) for role, key in roles.items()})
         if is_account or kinds & _ACCOUNTS:
-            self._removals += (None, name, time, None, None, self.line_count)
+            self._removals += (None, name, time, None, None, self._place)
             return None
         kind = next((_DELETED_KINDS[kind] for kind in sorted(kinds) if kind in _DELETED_KINDS), None)
         if spelling.value(event, "repost_of") is not None:
@@ -257,7 +315,7 @@ class Objects:
         elif kind is None and (has_text or has_link or any(plain_name(key) == "postid" for key in own[:1])):
             kind = "post"
         author = _name(next((event[key] for key in spelling.authors if key in event), None))
-        self._removals += (name, None, time, kind, author, self.line_count)
+        self._removals += (name, None, time, kind, author, self._place)
         return None
 
     def _date(self, key: str | None, event: Event, spelling: Spelling) -> object:

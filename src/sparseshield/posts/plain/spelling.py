@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
+from sparseshield.posts.log import looks_meaningful
 from sparseshield.posts.plain.columns import REFERENCES, USUAL_NAMES, Roles, find_roles
 from sparseshield.tables import plain_name
 from sparseshield.tables.layout import Expected
@@ -28,7 +29,8 @@ class Spelling:
         chosen = {plain_name(name): role for role, name in columns if name}
         unwanted = [role for role, name in columns if not name]
         self.known = [key for key, name in names.items() if name in _KNOWN_KEYS or name in chosen]
-        self.keys = {
+        self.doubtful = dict.fromkeys(key for key in names if key not in self.known and looks_meaningful(key))
+        self.keys: dict[str, list[str]] = {
             role: [key for key in self.known if chosen.get(names[key]) == role]
             or [key for name in usual for key in self.known if names[key] == name and name not in chosen]
             for role, usual in _NAMES.items()

@@ -64,7 +64,7 @@ def holds_posts(source: Input, columns: Mapping[str, str]) -> bool:
 
 
 def read_post_table(
-    source: Input, advance: Callable[[float], None], log: ReadLog, *, text: bool, columns: Mapping[str, str]
+    source: Input, advance: Callable[[float], None] | None, log: ReadLog, *, text: bool, columns: Mapping[str, str]
 ) -> Iterator[PostBatch]:
     roles, exporter, tables = _open(source, columns, advance)
     of_posts = "author" in roles

@@ -79,7 +79,9 @@ class PostRows:
         self._log.ignored[NOT_PUBLIC] += private.height
         values = private["visibility"]
         self._warn_of(values.filter(~values.str.to_lowercase().is_in(_USUAL_PRIVATE)), "visibility", table)
-        return PostBatch(removals=conform(private.select("id", "author", time="edited", kind=pl.lit(PRIVATE)), REMOVALS))
+        return PostBatch(
+            removals=conform(private.select("id", "author", time="edited", kind=pl.lit(PRIVATE)), REMOVALS)
+        )
 
     def _by_kind(self, rows: pl.DataFrame, table: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The rows of posts and reposts, each with its link in the column for its kind; and those of other acts."""
@@ -145,7 +147,11 @@ class PostRows:
             links.append(_as_interactions(mentions.with_columns(kind=pl.lit("mention"), post=_NO_ID), False))
         if posts["reposted_by"].count():
             reposts = posts.drop_nulls("reposted_by").with_columns(
-                id=_made_up_id("id", "reposted_by"), source="author", target="reposted_by", post="id", time="reposted_at"
+                id=_made_up_id("id", "reposted_by"),
+                source="author",
+                target="reposted_by",
+                post="id",
+                time="reposted_at",
             )
             links.append(_as_interactions(reposts.with_columns(kind=pl.lit("repost")), False))
         return pl.concat(links or [empty_frame(INTERACTIONS)])

@@ -13,17 +13,19 @@ import polars as pl
 from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local
-from sparseshield.inputs import Input, Location, find_inputs
+from sparseshield.inputs import Input, Location, find_inputs, with_small_ones_held
 from sparseshield.posts.batch import PLACE, PostBatch, placed_after
-from sparseshield.posts.log import FileLog, ReadLog
+from sparseshield.posts.log import ReadLog
 from sparseshield.posts.merging import merge
 from sparseshield.posts.plain.columns import check_roles
 from sparseshield.posts.plain.follow_lists import is_follow_list, read_follow_list
 from sparseshield.posts.plain.table import NotPostsError, holds_posts
-from sparseshield.posts.read.piece_reader import Reading, Tally, Treatment
+from sparseshield.posts.read.mastodon_files import home_server
+from sparseshield.posts.read.piece_reader import FileTally, Reading, Tally, Treatment
 from sparseshield.posts.read.piece_supply import Supply
-from sparseshield.posts.read.pieces import Piece, pieces_of
-from sparseshield.posts.read.recognition import holds_events, holds_objects
+from sparseshield.posts.read.pieces import pieces_of
+from sparseshield.posts.read.recognition import Content, content_of
+from sparseshield.tables.joining import alike_runs
 
 Paths = Location | Iterable[Location]
 
@@ -37,10 +39,8 @@ def is_archive(path: Paths, *, columns: Mapping[str, str] | None = None) -> bool
     """
     columns = columns or {}
     check_roles(columns)
-    return any(
-        holds_events(source) or holds_objects(source.head(), columns) or holds_posts(source, columns)
-        for source in find_inputs(path)
-    )
+    runs = alike_runs(with_small_ones_held(find_inputs(path)))
+    return any(content_of(first, columns) is not Content.OTHER or holds_posts(first, columns) for first, *_ in runs)
 
 
 def read_batches(
@@ -68,21 +68,27 @@ def read_batches(
         raise InputError("name at least one archive")
     named = {place.name if isinstance(place, Input) else str(Path(place)) for place in locations}
     sizes = [source.size for source in sources]
-    pieces, strays = [pieces_of(source) for source in sources], 0
-    reading = Reading(text, dict(columns or {}), details, treatment)
+    pieces, strays = list(pieces_of(sources)), 0
+    reading = Reading(text, dict(columns or {}), details, treatment, home_server(sources))
     total = None if None in sizes else sum(size or 0 for size in sizes)
     with progress.task("Reading", total) as advance, ExitStack() as stack:
         supply = Supply(list(chain(*pieces)), reading, executor or Local(1), checkpoints, advance, stack)
-        for number, (source, own_pieces) in enumerate(zip(sources, pieces, strict=True)):
-            try:
-                for batch in _read_file(own_pieces, supply, log):
+        for number, own_pieces in enumerate(pieces):
+            tallies = [Tally() for _ in own_pieces]
+            for piece, tally in zip(own_pieces, tallies, strict=True):
+                for batch in supply.batches(piece, tally):
                     yield placed_after(batch, number * _MOST_LINES)
-            except NotPostsError as error:  # a folder or zip file often holds notes beside its data
-                strays += 1
-                if source.name in named or strays == len(sources):
-                    raise
-                logging.getLogger(__name__).warning("%s: passed over: %s", source, error.cause)
-                log.ignored["files that are not archives"] += 1
+                log.ignored.update(tally.ignored)
+                log.generated |= tally.generated
+            for source, *parts in zip(own_pieces[0].sources, *(tally.files for tally in tallies), strict=True):
+                try:
+                    _log_file(source.name, parts, log)
+                except NotPostsError as error:  # a folder or zip file often holds notes beside its data
+                    strays += 1
+                    if source.name in named or strays == len(sources):
+                        raise
+                    logging.getLogger(__name__).warning("%s: passed over: %s", source, error.cause)
+                    log.ignored["files that are not archives"] += 1
 
 
 def read_archive(
@@ -127,25 +133,22 @@ class Compacting:
         return partial(PostBatch.compacted, names=pl.Categories("names", "sparseshield"))
 
 
-def _read_file(pieces: list[Piece], supply: Supply, log: ReadLog) -> Iterator[PostBatch]:
-    name, line_count = pieces[0].source.name, 0
-    file: FileLog | None = None
-    formats: dict[str, None] = {}
-    for piece in pieces:
-        yield from supply.batches(piece, tally := Tally())
-        log.ignored.update(tally.ignored)
-        log.generated |= tally.generated
-        if file and tally.file:
-            file.extend(tally.file, line_count)
-        elif file := tally.file:
-            log.files.append(file)
-        if tally.stray:
-            raise NotPostsError(tally.stray[0], file=name, line=tally.stray[1])
-        line_count += tally.line_count or 0
-        formats |= dict.fromkeys(tally.formats)
-    if file and tally.line_count is not None:  # a table gives its own warnings
-        file.format = ", ".join(formats) or file.format
-        if file.skipped and not file.events:
-            line, cause = file.skipped[0]
-            raise NotPostsError(f"{cause}, and nothing else in the file is readable", file=name, line=line)
-        file.warn()
+def _log_file(name: str, parts: list[FileTally], log: ReadLog) -> None:
+    """Raises `NotPostsError` if it is no archive."""
+    first, *later = parts
+    if file := first.log:
+        log.files.append(file)
+    if first.stray:
+        raise NotPostsError(first.stray[0], file=name, line=first.stray[1])
+    if not file or first.line_count is None:  # a table gives its own warnings
+        return
+    line_count = first.line_count
+    for part in later:
+        assert part.log
+        file.extend(part.log, line_count)
+        line_count += part.line_count or 0
+    file.format = ", ".join(dict.fromkeys(chain(*(part.formats for part in parts)))) or file.format
+    if file.skipped and not file.events:
+        line, cause = file.skipped[0]
+        raise NotPostsError(f"{cause}, and nothing else in the file is readable", file=name, line=line)
+    file.warn()

@@ -14,10 +14,14 @@ from numpy.typing import NDArray
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.formats import all_formats
 from sparseshield.posts.formats.base import Format, Shape, Sieve
+from sparseshield.posts.formats.mastodon_servers import Servers
 from sparseshield.posts.log import GENERATED_MARK, FileLog, ReadLog
+from sparseshield.posts.read.wrappers import keys_of, lists_in
 from sparseshield.posts.rows import Rows
 
 _BULK_LINES, _BULK_BLOCK_LINES = 100_000, 50  # a sieve pays only on long streams that come in large blocks
+_TRIED_ITEMS = 5
+_FEW_BYTES = 4096
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _DAMAGE = (ValueError, msgspec.DecodeError, RecursionError)
 # Whole pairs and escaped backslashes are matched too, so that the search steps over them.
@@ -28,7 +32,8 @@ class Decoder:
     """Decodes one stream, whose lines may be in any of the formats. A damaged line is logged and passed over.
 
     `bulk` says that the stream will be long, and worth compiling a kernel for. `details` adds profiles, links and
-    account events to each batch.
+    account events to each batch. `servers` keeps the ids of several Mastodon servers apart. `resyncs` carries what
+    Jetstream has said of whole accounts from one decoder to the next.
 
     >>> decoder = Decoder()
     >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
@@ -44,6 +49,8 @@ class Decoder:
         text: bool = True,
         bulk: bool = False,
         details: bool = False,
+        servers: Servers | None = None,
+        resyncs: dict[str, str] | None = None,
     ) -> None:
         self.log = log or ReadLog()
         self.file = FileLog(name)
@@ -51,6 +58,9 @@ class Decoder:
         self.formats: list[Format] = []  # those met so far
         self._rows = Rows(text=text, details=details)
         self._rows.ignored = self.log.ignored
+        self._rows.servers = servers
+        self._rows.resyncs = {} if resyncs is None else resyncs
+        self._has_bare_events = False  # then a line that fits no shape is damaged, and no wrapper
         self._shapes = [(shape, format) for format in all_formats() for shape in format.shapes]  # the latest first
         self._sieve: Sieve | None = None
         self._bulk = bulk
@@ -60,6 +70,15 @@ class Decoder:
     def pending_count(self) -> int:
         """Rows that `take` would return."""
         return len(self._rows) + len(self._sieve or ())
+
+    def start_file(self, name: str, servers: Servers | None) -> None:
+        """Go on with another file, whose rows join the same batch."""
+        self.file = FileLog(name)
+        self.log.files.append(self.file)
+        self.formats = []
+        self._rows.servers = servers
+        self._has_bare_events = False
+        self._line_count = 0
 
     def rehearse(self, lines: bytes) -> None:
         """Learn a stream's format from its first lines, and count none of them, before starting in its middle."""
@@ -75,7 +94,7 @@ class Decoder:
 
     def feed(self, lines: bytes) -> None:
         """Decode whole lines. The last needs no line end."""
-        line_count = int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n"))) + (lines[-1:] not in b"\n")
+        line_count = _line_end_count(lines) + (lines[-1:] not in b"\n")
         self.file.events += line_count
         places: Sequence[int] | NDArray[np.int64] = range(line_count)
         make_sieve = self._shapes[0][1].make_sieve
@@ -84,13 +103,18 @@ class Decoder:
             lines, places = self._sieve.sift(lines, line_count)
         stream = io.BytesIO(lines)
         place = counted_to = 0
+        faults = self._rows.faults
         while (end := self._run(stream)) is not None:
             start = lines.rfind(b"\n", 0, end - 1) + 1
-            if (cause := self._try_every_shape(lines[start:end])) is not None:
+            if (cause := self._try_line(lines[start:end])) is not None:
                 self.file.events -= 1
             if cause:
+                faults.append(cause)
+            if faults:
                 place, counted_to = place + lines.count(b"\n", counted_to, start), start
-                self.file.skip(self._line_count + 1 + int(places[place]), cause)
+                for fault in faults:
+                    self.file.skip(self._line_count + 1 + int(places[place]), fault)
+                faults.clear()
         self._line_count += line_count
         self.file.events += self._rows.extra_events
         self._rows.extra_events = 0
@@ -112,7 +136,7 @@ class Decoder:
 
     def _run(self, stream: io.BytesIO) -> int | None:
         """Go on in the latest shape. Returns the end of the first line that does not fit, or None at the end."""
-        if not self.formats:
+        if not self._has_bare_events or self._shapes[0][0].has_items:
             return stream.tell() if stream.readline() else None
         try:
             self._convert(self._shapes[0][0], stream)
@@ -128,6 +152,33 @@ class Decoder:
             shape.convert([shape.decode(line)], self._rows)
             with suppress(*_DAMAGE):  # a damaged profile does not cost its post
                 shape.profiles(line, self._rows.details)
+
+    def _try_line(self, line: bytes) -> str | None:
+        cause = self._try_every_shape(line)
+        if cause is None:
+            self._has_bare_events = True
+        elif cause.startswith("not a") and not self._has_bare_events:
+            if self._try_lists(line):
+                return None
+            return f"{cause}: its keys are {keys}" if (keys := keys_of(line)) else cause
+        return cause
+
+    def _try_lists(self, line: bytes) -> bool:
+        """Whether it is an object around lists of events. A list that starts with something else is left alone."""
+        event_count = 0
+        others = []
+        for key, items in lists_in(line):
+            causes = [self._try_every_shape(bytes(item)) for item in items[:_TRIED_ITEMS]]
+            if None not in causes:
+                others.append(key)
+                continue
+            causes += [self._try_every_shape(bytes(item)) for item in items[_TRIED_ITEMS:]]
+            event_count += causes.count(None)
+            self._rows.faults += [f"an item of its list: {cause}" for cause in causes if cause]
+        if event_count:
+            self._rows.extra_events += event_count - 1
+            self.log.ignored.update(f"lists of other things under {key[:40]!r}" for key in others)
+        return event_count > 0
 
     def _try_every_shape(self, line: bytes) -> str | None:
         """None once decoded, nothing to say ("") for a line that is no event, and otherwise the cause."""
@@ -150,7 +201,8 @@ class Decoder:
                     return self._try_mended(line)
                 causes.append(str(error))
             else:
-                self._shapes.insert(0, self._shapes.pop(place))
+                if place:
+                    self._shapes.insert(0, self._shapes.pop(place))
                 if format not in self.formats:
                     self.formats.append(format)
                     self.file.format = ", ".join(format.name for format in self.formats)
@@ -161,3 +213,10 @@ class Decoder:
         """Platforms cut text in the middle of an emoji, which leaves half a surrogate pair."""
         mended = _SURROGATE.sub(lambda match: match[1] or rb"\ufffd", line)
         return "cut off, or not valid JSON" if mended == line else self._try_every_shape(mended)
+
+
+def _line_end_count(lines: bytes) -> int:
+    """NumPy counts faster, once it has started."""
+    if len(lines) < _FEW_BYTES:
+        return lines.count(b"\n")
+    return int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 MAX_LINE_BYTES = 32 << 20  # a full page of 500 tweets takes about 2 MB
+MAX_FIRST_LINE_BYTES = 256 << 20  # one object may wrap a whole archive
 _BLOCK_BYTES = 1 << 20
 
 Blocks = Iterator[bytes | None]  # whole lines, or None in place of one that is too long
@@ -71,10 +72,11 @@ def _without_mark(start: bytes) -> bytes:
 def _whole_lines(read: _Read) -> Blocks:
     unfinished: list[bytes | memoryview] = []
     size = 0  # of the unfinished line, whose pieces are dropped once it passes the limit
+    limit = MAX_FIRST_LINE_BYTES
     for block in iter(read, b""):
         first_end = block.find(b"\n")
         size += len(block) if first_end < 0 else first_end
-        too_long = size > MAX_LINE_BYTES
+        too_long = size > limit
         if too_long:
             unfinished.clear()
         if first_end < 0:
@@ -85,4 +87,5 @@ def _whole_lines(read: _Read) -> Blocks:
         end = block.rfind(b"\n") + 1
         yield b"".join([*unfinished, memoryview(block)[first_end + 1 if too_long else 0 : end]])
         unfinished, size = [block[end:]], len(block) - end
-    yield None if size > MAX_LINE_BYTES else b"".join(unfinished)
+        limit = MAX_LINE_BYTES
+    yield None if size > limit else b"".join(unfinished)

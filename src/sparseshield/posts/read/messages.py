@@ -8,7 +8,7 @@ from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.read.decoder import Decoder
-from sparseshield.posts.read.framing import MAX_LINE_BYTES, json_lines
+from sparseshield.posts.read.framing import MAX_LINE_BYTES, is_server_sent, json_lines
 from sparseshield.posts.read.recognition import starts_with_events
 
 
@@ -23,7 +23,15 @@ def decode_message(message: bytes, name: str, log: ReadLog) -> PostBatch:
     blocks = list(json_lines(io.BytesIO(message), head))
     if None in blocks:
         raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MB", file=name)
-    decoder = Decoder(name, log=log) if starts_with_events(head) else Objects(name, log)
+    decoder = Decoder(name, log=log) if starts_with_events(_start(head, blocks)) else Objects(name, log)
     for lines in filter(None, blocks):
         decoder.feed(lines)
     return decoder.take()
+
+
+def _start(head: bytes, blocks: list[bytes | None]) -> bytes:
+    """With the first object whole."""
+    if len(head) < HEAD_BYTES or is_server_sent(head):
+        return head
+    lines = blocks[0] or b""
+    return lines[: lines.find(b"\n", HEAD_BYTES) + 1 or None]

@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 
 import msgspec
 import polars as pl
@@ -46,7 +45,7 @@ def batches_in(content: bytes, tally: Tally) -> Iterator[PostBatch]:
 
 def _notes(tally: Tally, warnings: list[str]) -> bytes:
     """Unlike msgspec, the standard library can write a file's name that is not UTF-8."""
-    return json.dumps([asdict(tally), warnings]).encode()
+    return json.dumps([msgspec.to_builtins(tally), warnings]).encode()
 
 
 def _frames(batch: PostBatch) -> list[memoryview]:

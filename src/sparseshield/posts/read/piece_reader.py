@@ -1,18 +1,24 @@
 """Decoding one piece of an archive, in whichever process."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from sparseshield.errors import InputError
+from sparseshield.execution.relaying import held_warnings, repeat_warnings
+from sparseshield.inputs import Held, Input, with_small_ones_held
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.events.timeline import with_digests
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.plain.table import NotPostsError, read_post_table
 from sparseshield.posts.read.decoder import Decoder
-from sparseshield.posts.read.framing import MAX_LINE_BYTES, is_nested, json_lines
+from sparseshield.posts.read.framing import MAX_FIRST_LINE_BYTES, MAX_LINE_BYTES, is_nested, json_lines
+from sparseshield.posts.read.mastodon_files import SEVERAL, servers_for
 from sparseshield.posts.read.pieces import Piece
-from sparseshield.posts.read.recognition import holds_events, holds_objects
+from sparseshield.posts.read.recognition import Content, content_of, first_keys
+from sparseshield.tables.joining import alike_runs, joined_table
 
 _BULK_BYTES = 50 << 20
 _BATCH_ROWS = 1 << 16
@@ -36,15 +42,22 @@ class Treatment(Protocol):
 
 
 @dataclass
-class Tally:
-    """A piece's part of the `ReadLog`. Lines count from the piece's start."""
+class FileTally:
+    """Lines count from the piece's start."""
 
-    file: FileLog | None = None
-    ignored: dict[str, int] = field(default_factory=dict)
-    generated: bool = False
+    log: FileLog | None = None
     formats: list[str] = field(default_factory=list)
     line_count: int | None = None  # None for a table
     stray: tuple[str, int | None] | None = None  # why the file is no archive, and the line
+
+
+@dataclass
+class Tally:
+    """A piece's part of the `ReadLog`."""
+
+    files: list[FileTally] = field(default_factory=list)  # one for each of its sources
+    ignored: dict[str, int] = field(default_factory=dict)
+    generated: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,52 +68,118 @@ class Reading:
     columns: Mapping[str, str]
     details: bool
     treatment: Treatment | None
+    home_server: str | None  # of Mastodon statuses
 
     def start(self, threads: int) -> Callable[[Piece, Tally, Advance], Iterator[PostBatch]]:
         """The function fills in the tally as its batches end."""
-        if not self.treatment:
-            return self._batches
-        treat = self.treatment(threads)
+        treat = self.treatment(threads) if self.treatment else None
 
-        def treated(piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
-            for batch in self._batches(piece, tally, advance):
-                yield treat(with_digests(batch))  # a treatment may drop the text
+        def batches(piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
+            for batch in _PieceReader(self, tally, advance).batches(piece):
+                yield treat(with_digests(batch)) if treat else batch  # a treatment may drop the text
 
-        return treated
+        return batches
 
-    def _batches(self, piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
-        log = ReadLog()
+
+class _PieceReader:
+    """The files of a bundle share their decoders and batches."""
+
+    def __init__(self, reading: Reading, tally: Tally, advance: Advance) -> None:
+        self._reading, self._tally, self._advance = reading, tally, advance
+        self._log = ReadLog()
+        self._decoder: Decoder | None = None
+        self._objects: Objects | None = None
+        self._contents: dict[tuple[str, ...], Content] = {}  # by the keys of a file's first object
+        self._pending_bytes = 0
+
+    def batches(self, piece: Piece) -> Iterator[PostBatch]:
+        if piece.others:
+            for run in alike_runs(with_small_ones_held(piece.sources)):
+                yield from self._joined_tables(run) if len(run) > 1 else self._file(Piece(run[0]))
+        else:
+            yield from self._file(piece)
+        for decoder in self._decoder, self._objects:
+            if decoder:
+                yield decoder.take()
+        self._tally.ignored, self._tally.generated = dict(self._log.ignored), self._log.generated
+
+    def _file(self, piece: Piece) -> Iterator[PostBatch]:
+        reading, source, tally = self._reading, piece.source, FileTally()
+        self._tally.files.append(tally)
+        self._log.files.clear()
+        content = Content.EVENTS if piece.span else self._content_of(source)
         try:
-            if piece.span or holds_events(piece.source):
-                is_bulk = (piece.source.size or 0) >= _BULK_BYTES
-                decoder = Decoder(piece.source.name, log=log, text=self.text, bulk=is_bulk, details=self.details)
-                yield from _events(decoder, piece, tally, advance)
-                tally.formats = [format.name for format in decoder.formats]
-            elif holds_objects(piece.source.head(), self.columns):
-                objects = Objects(piece.source.name, log, text=self.text, columns=self.columns)
-                yield from _events(objects, piece, tally, advance)
+            if content is Content.EVENTS:
+                yield from self._platform_events(piece, tally)
+            elif content is Content.OBJECTS:
+                yield from self._plain_events(piece, tally)
             else:
-                yield from read_post_table(piece.source, advance, log, text=self.text, columns=self.columns)
+                yield from read_post_table(source, self._advance, self._log, text=reading.text, columns=reading.columns)
         except NotPostsError as error:
             tally.stray = error.cause, error.line
-        tally.file, tally.ignored, tally.generated = next(iter(log.files), None), dict(log.ignored), log.generated
+        tally.log = self._log.files[-1] if self._log.files else None
 
+    def _content_of(self, source: Input) -> Content:
+        keys = first_keys(source.content) if isinstance(source, Held) else ()
+        if not keys or self._contents.get(keys, Content.OTHER) is Content.OTHER:
+            self._contents[keys] = content_of(source, self._reading.columns)
+        return self._contents[keys]
 
-def _events(decoder: Decoder | Objects, piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
-    pending_bytes = 0
-    with piece.open(advance) as (stream, head):
-        if is_nested(head):
-            decoder.file.unit = "item"
-        if isinstance(decoder, Decoder) and piece.span and piece.span.start:
-            decoder.rehearse(head[: head.rfind(b"\n") + 1])
-        for lines in json_lines(stream, head):
-            if lines is None:
-                decoder.skip(f"longer than the limit of {MAX_LINE_BYTES >> 20} MB")
-                continue
-            decoder.feed(lines)
-            pending_bytes += len(lines)
-            if decoder.pending_count >= _BATCH_ROWS or pending_bytes >= _BATCH_BYTES:
-                pending_bytes = 0
-                yield decoder.take()
-    tally.line_count = decoder.line_count
-    yield decoder.take()
+    def _platform_events(self, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
+        reading, source = self._reading, piece.source
+        if self._decoder is None:
+            is_bulk = (source.size or 0) >= _BULK_BYTES
+            self._decoder = Decoder(log=self._log, text=reading.text, bulk=is_bulk, details=reading.details)
+        servers = servers_for(source, reading.home_server)
+        self._decoder.start_file(source.name, servers)
+        yield from self._events(self._decoder, piece, tally)
+        tally.formats = [format.name for format in self._decoder.formats]
+        if len(servers.met) > 1 and reading.home_server != SEVERAL:
+            message = "%s: the statuses come from several Mastodon servers, so ids end in @SERVER, but for the first"
+            logging.getLogger(__name__).warning(message, source.name)
+
+    def _plain_events(self, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
+        if self._objects is None:
+            self._objects = Objects("", self._log, text=self._reading.text, columns=self._reading.columns)
+        self._objects.start_file(piece.source.name)
+        yield from self._events(self._objects, piece, tally)
+        self._objects.end_file()
+
+    def _events(self, decoder: Decoder | Objects, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
+        with piece.open(self._advance) as (stream, head):
+            if is_nested(head):
+                decoder.file.unit = "item"
+            if isinstance(decoder, Decoder) and piece.span and piece.span.start:
+                decoder.rehearse(head[: head.rfind(b"\n") + 1])
+            for lines in json_lines(stream, head):
+                if lines is None:
+                    limit = MAX_LINE_BYTES if decoder.line_count else MAX_FIRST_LINE_BYTES
+                    decoder.skip(f"longer than the limit of {limit >> 20} MB; write one post a line")
+                elif lines:
+                    decoder.feed(lines)
+                    self._pending_bytes += len(lines)
+                    if decoder.pending_count >= _BATCH_ROWS or self._pending_bytes >= _BATCH_BYTES:
+                        self._pending_bytes = 0
+                        yield decoder.take()
+        tally.line_count = decoder.line_count
+
+    def _joined_tables(self, run: list[Input]) -> Iterator[PostBatch]:
+        """If anything is amiss they are read one by one, so that the message names the right file and line."""
+        reading, log = self._reading, ReadLog()
+        whole, row_counts = joined_table(run)
+        try:
+            with held_warnings() as warnings:
+                batches = list(read_post_table(whole, None, log, text=reading.text, columns=reading.columns))
+            is_sound = not log.skipped_count and log.event_count == sum(row_counts)
+        except InputError:
+            is_sound = False
+        if not is_sound:
+            for source in run:
+                yield from self._file(Piece(source))
+            return
+        repeat_warnings(warnings)
+        self._log.ignored.update(log.ignored)
+        for source, row_count in zip(run, row_counts, strict=True):
+            self._tally.files.append(FileTally(replace(log.files[0], name=source.name, events=row_count)))
+        self._advance(sum(source.size or 0 for source in run))
+        yield from batches

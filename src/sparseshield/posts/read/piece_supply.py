@@ -33,7 +33,7 @@ class Supply:
         files, treatment = [piece for piece in pieces if not piece.is_pipe], reading.treatment
         keys: list[object] = []
         if checkpoints and len(pieces) > 1 and (identity := treatment.identity if treatment else "") is not None:
-            settings = [reading.text, sorted(reading.columns.items()), reading.details, identity]
+            settings = [reading.text, sorted(reading.columns.items()), reading.details, reading.home_server, identity]
             keys = [[piece.identity(), settings] for piece in files]
         found = {place: part for place, key in enumerate(keys) if checkpoints and (part := checkpoints.load(key))}
         if found:

@@ -1,20 +1,22 @@
-"""The units in which archives are read: whole files, and stretches of large plain ones."""
+"""The units in which archives are read: whole files, stretches of large plain ones, and bundles of small ones."""
 
 import io
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import BinaryIO
 
 from sparseshield.errors import InputError
-from sparseshield.inputs import Input
+from sparseshield.inputs import Input, is_small
 from sparseshield.posts.read.framing import is_nested, is_server_sent
 from sparseshield.posts.read.recognition import holds_events
+from sparseshield.tables.joining import FEWEST_JOINED
 
 PIECE_BYTES = 128 << 20
 _SAMPLE_BYTES = 1 << 16
+_MOST_BUNDLED = 1000
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,15 @@ class Piece:
     source: Input
     span: range | None = None  # bytes, of whole lines; None for all
     sample: int | None = None  # of the file as the client saw it, for a worker to check
+    others: tuple["Piece", ...] = ()  # the small files that follow this one
+
+    @property
+    def sources(self) -> list[Input]:
+        return [self.source, *(other.source for other in self.others)]
 
     @property
     def size(self) -> int:
-        return len(self.span) if self.span else self.source.size or 0
+        return len(self.span) if self.span else sum(source.size or 0 for source in self.sources)
 
     @property
     def is_pipe(self) -> bool:
@@ -37,18 +44,22 @@ class Piece:
         path = self.source.path.resolve()
         status = path.stat()
         marks = status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
-        return [ascii(path), ascii(self.source.name), self.source.member, self.span, *marks]
+        others = [other.identity() for other in self.others]
+        return [ascii(path), ascii(self.source.name), self.source.member, self.span, *marks, *others]
 
     def addressed(self, *, checked: bool) -> "Piece":
         """For a process in another folder, or with `checked`, on another machine."""
         assert self.source.path
         # Here a link may be /dev/stdin, which only this process can follow; elsewhere it may lead to another mount.
         source = replace(self.source, path=self.source.path.absolute() if checked else self.source.path.resolve())
-        return Piece(source, self.span, _sample(source) if checked else None)
+        others = tuple(other.addressed(checked=checked) for other in self.others)
+        return Piece(source, self.span, _sample(source) if checked else None, others)
 
     def check_shared(self) -> None:
         if self.sample is None:
             return
+        for other in self.others:
+            other.check_shared()
         try:
             fault = "" if _sample(self.source) == self.sample else "finds a different file at"
         except OSError:
@@ -69,8 +80,19 @@ class Piece:
                 yield _Stretch(file, self.span, advance), self.source.head()
 
 
-def pieces_of(source: Input) -> list[Piece]:
-    """The same however many workers there are, so that results and checkpoints are too."""
+def pieces_of(sources: list[Input]) -> Iterator[list[Piece]]:
+    """Those of each file, or one bundle. They are the same however many workers there are, and so are the results."""
+    for are_small, group in groupby(sources, is_small):
+        run = list(group)
+        if not are_small or len(run) < FEWEST_JOINED:
+            yield from map(_stretches, run)
+            continue
+        for start in range(0, len(run), _MOST_BUNDLED):
+            first, *others = run[start : start + _MOST_BUNDLED]
+            yield [Piece(first, others=tuple(map(Piece, others)))]
+
+
+def _stretches(source: Input) -> list[Piece]:
     if source.path is None or source.member or (size := source.size or 0) < 2 * PIECE_BYTES or not _can_cut(source):
         return [Piece(source)]
     count, cuts = size // PIECE_BYTES, {0, size}

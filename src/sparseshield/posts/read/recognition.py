@@ -1,50 +1,101 @@
-"""Telling a platform's events from a plain table, by the start of a file."""
+"""Telling a platform's events from plain events and from a table, by the start of a file."""
 
 import io
 import re
 from collections.abc import Mapping
+from enum import Enum
 from functools import cache
 from itertools import islice
+from typing import Any
 
 import msgspec
 
-from sparseshield.inputs import Input
-from sparseshield.posts.formats import all_formats
+from sparseshield.inputs import HEAD_BYTES, Input
+from sparseshield.posts.formats import all_formats, twitter_v2
 from sparseshield.posts.log import ReadLog
+from sparseshield.posts.plain.exporters import exporter_of
 from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.read.decoder import Decoder
 from sparseshield.posts.read.framing import is_server_sent, json_lines
 
 _SAMPLE_LINES = 200
 _OPENS_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
+_RETWEET = re.compile(rb'": ?"RT @\w+: ')
+
+
+class Content(Enum):
+    EVENTS = "in a platform's format"
+    OBJECTS = "plain events"
+    OTHER = "a table, if anything"
+
+
+def content_of(source: Input, columns: Mapping[str, str]) -> Content:
+    start = _start(source)
+    if starts_with_events(start):
+        return Content.EVENTS
+    return Content.OBJECTS if _starts_with_objects(start, columns) else Content.OTHER
 
 
 def holds_events(source: Input) -> bool:
-    return starts_with_events(source.head())
+    return starts_with_events(_start(source))
 
 
-def starts_with_events(head: bytes) -> bool:
-    if b'"' not in head or b"{" not in head:
-        return is_server_sent(head)
-    if not _telltales().search(head) and _has_object(head[: head.find(b"\n") + 1 or None]):
+def starts_with_events(start: bytes) -> bool:
+    """`start` holds the first object whole, unless the file is cut off."""
+    if b'"' not in start or b"{" not in start:
+        return is_server_sent(start)
+    if not _telltales().search(start) and _objects(start[: start.find(b"\n") + 1 or None], 1):
         return False  # which spares a plain event from being tried in every format
-    sample = _first_lines(head)
+    sample = first_lines(start)
     decoder = Decoder(text=False)
     decoder.feed(sample)
+    if decoder.formats == [twitter_v2.FORMAT] and not decoder.pending_count and _starts_with_objects(start, {}):
+        return False  # many APIs call their list `data`
     if any(f'"{key}"'.encode() in sample for format in decoder.formats for key in format.telltales):
         return True
-    if is_server_sent(head):
+    if is_server_sent(start):
         return True
-    # No table has a first row that is cut off or longer than the head, but a page of tweets may be.
-    return bool(_OPENS_OBJECT.match(head)) and not _has_object(sample)
+    return bool(_OPENS_OBJECT.match(start)) and not _objects(sample, 1)  # so that the decoder names the damage
 
 
-def holds_objects(head: bytes, columns: Mapping[str, str]) -> bool:
-    """Whether a file that is in no platform's format starts with plain events. An edge list in JSON has none."""
-    if not _OPENS_OBJECT.match(head):
+def first_lines(start: bytes, count: int = _SAMPLE_LINES) -> bytes:
+    blocks = filter(None, json_lines(io.BytesIO(start), start[:HEAD_BYTES]))
+    return b"".join(islice(io.BytesIO(next(blocks, b"") + next(blocks, b"")), count))
+
+
+def first_keys(start: bytes) -> tuple[str, ...]:
+    """Of the first object. Files that share them hold the same kind of content."""
+    if not _OPENS_OBJECT.match(start):
+        return ()
+    try:
+        return tuple(_decode_keys(first_lines(start, 1).removeprefix(b"\xef\xbb\xbf")))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return ()
+
+
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def _start(source: Input) -> bytes:
+    """The head, or the first object if that is longer, as a page of tweets or a whole archive may be."""
+    head = source.head()
+    if len(head) < HEAD_BYTES or not _OPENS_OBJECT.match(head) or _objects(first_lines(head), 1):
+        return head
+    with source.open(keep=True) as stream:
+        return next(json_lines(stream, head), None) or head
+
+
+def _starts_with_objects(start: bytes, columns: Mapping[str, str]) -> bool:
+    """An edge list in JSON has no events, and an exported table of tweets is better read as one."""
+    if not _OPENS_OBJECT.match(start):
+        return False
+    sample = first_lines(start)
+    rows = _objects(sample, _SAMPLE_LINES if _RETWEET.search(sample) else 1)
+    is_flat_table = len(rows) > 1 and all(row.keys() == rows[0].keys() for row in rows)
+    if rows and (exporter_of(rows[0]) or (is_flat_table and dict not in map(type, rows[0].values()))):
         return False
     objects = Objects("", ReadLog(), columns=columns)
-    objects.feed(_first_lines(head))
+    objects.feed(sample)
     return objects.file.events > 0
 
 
@@ -53,16 +104,14 @@ def _telltales() -> re.Pattern[bytes]:
     return re.compile(b"|".join(re.escape(f'"{key}"'.encode()) for format in all_formats() for key in format.telltales))
 
 
-def _first_lines(head: bytes) -> bytes:
-    lines = io.BytesIO(b"".join(filter(None, json_lines(io.BytesIO(head), head))))
-    return b"".join(islice(lines, _SAMPLE_LINES))
-
-
-def _has_object(lines: bytes) -> bool:
+def _objects(lines: bytes, count: int) -> list[dict[str, Any]]:
+    """The first so many."""
+    found = []
     for line in io.BytesIO(lines.removeprefix(b"\xef\xbb\xbf")):
         try:
-            msgspec.json.decode(line, type=dict)
+            found.append(msgspec.json.decode(line, type=dict))
         except (ValueError, msgspec.DecodeError, RecursionError):
             continue
-        return True
-    return False
+        if len(found) == count:
+            break
+    return found

@@ -1,0 +1,101 @@
+"""A Bluesky post's record, however it came."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from sparseshield.posts.formats.base import DamagedEventError, microseconds
+from sparseshield.posts.formats.jetstream_records import POST, Embed, Record
+from sparseshield.posts.rows import Rows
+
+_POST_SEGMENT = f"/{POST}/"
+_MOST_DEPTH = 6  # of the fields that are read
+_LEFT_OUT = object()
+_RECORD = inspect.type_info(Record)
+
+
+def author_of(address: str) -> str:
+    """The author in a post's address; empty for the address of anything else."""
+    end = address.find(_POST_SEGMENT)
+    return address[5:end] if end > 0 else ""
+
+
+def own_date(record: Record) -> int | None:
+    try:
+        return microseconds(record.created_at or record.created_at_in_python)
+    except DamagedEventError:  # the client wrote it, and the record is out there all the same
+        return None
+
+
+def add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, rows: Rows) -> None:
+    time = min(own_date(record) or seen, seen)
+    language = record.langs[0] if record.langs else None
+    embed = record.embed
+    text = _with_descriptions(record.text, embed.media or embed) if embed and rows.text else record.text
+    rows.post(address, user, time, seen if is_edit else None, text, language, seen)
+    if rows.details:
+        rows.details.links += (address, seen, *_link_counts(record))
+    answered = quoted = ""
+    if record.reply and (answered := author_of(parent := record.reply.parent.uri)):
+        rows.interaction(address, "reply", answered, user, parent, seen, language)
+    if (
+        embed
+        and embed.record
+        and (original := (embed.record.record or embed.record).uri)
+        and (quoted := author_of(original))
+    ):
+        rows.interaction(address, "quote", quoted, user, original, seen, language)
+    for facet in record.facets or ():
+        for feature in facet.features:
+            if feature.did and feature.did not in (answered, quoted):
+                rows.interaction(address, "mention", feature.did, user, None, seen, language)
+
+
+def sound_part(record: dict[str, Any]) -> Record:
+    """Any client may add fields, also under names that mean something in another kind of record or embed.
+
+    Bluesky ignores them and shows the post, so they must not keep it from being scored.
+
+    >>> sound_part({"text": "hi", "subject": 7, "embed": {"alt": "a cat", "images": [3]}}).embed.alt
+    'a cat'
+    """
+    return msgspec.convert(_fitting(record, _RECORD, _MOST_DEPTH), Record)
+
+
+def _fitting(value: Any, kind: inspect.Type, depth: int) -> Any:
+    """The value without its parts of the wrong type."""
+    if isinstance(kind, inspect.UnionType):
+        fits = (_fitting(value, member, depth) for member in kind.types)
+        return next((fit for fit in fits if fit is not _LEFT_OUT), _LEFT_OUT)
+    if isinstance(kind, inspect.ListType) and isinstance(value, list):
+        return [fit for item in value if (fit := _fitting(item, kind.item_type, depth)) is not _LEFT_OUT]
+    if isinstance(kind, inspect.StructType) and isinstance(value, dict) and depth:
+        fields = {
+            field.encode_name: _fitting(value.get(field.encode_name), field.type, depth - 1) for field in kind.fields
+        }
+        fields = {name: fit for name, fit in fields.items() if fit is not _LEFT_OUT}
+        with suppress(msgspec.ValidationError):
+            msgspec.convert(fields, kind.cls)
+            return fields
+    return value if isinstance(kind, inspect.StrType) and isinstance(value, str) else _LEFT_OUT
+
+
+def _link_counts(record: Record) -> tuple[int, int]:
+    """Links and hashtags. The text shows a link cut short, or not at all when it has a card."""
+    features = [feature for facet in record.facets or () for feature in facet.features]
+    has_card = bool(record.embed and (record.embed.media or record.embed).external)
+    link_count = sum(bool(feature.uri) for feature in features)
+    return link_count or int(has_card), sum(bool(feature.tag) for feature in features)
+
+
+def _with_descriptions(text: str, media: Embed) -> str:
+    """All that readers are shown. The author writes a link card too."""
+    parts = [text, media.alt]
+    for images in media.images, media.items:
+        if images:
+            parts += [image.alt for image in images]
+    if card := media.external:
+        parts += (card.title, card.description)
+    return "\n".join(filter(None, parts))

@@ -1,0 +1,37 @@
+"""Which server a Mastodon status was fetched from. Each numbers its own accounts and statuses, remote ones too."""
+
+import re
+
+from msgspec import Raw
+
+_HOST = re.compile(r"https?://([^/]+)")
+_TAG_HOST = re.compile(rb'https?:\\?/\\?/([^/\\"]+)\\?/tags')
+
+
+class Servers:
+    """The ids of the `home` server stay as they are, and those of any other end in `@server`.
+
+    Without a `home`, it is the first that is met. `first` stands for the server until a status shows it.
+    """
+
+    def __init__(self, home: str | None = None, first: str | None = None) -> None:
+        self.met: dict[str, None] = {}
+        self.suffix = f"@{first}" if first and first != home else ""
+        self._home = home
+        self._prefix = "\0"  # of the current server's addresses
+
+    def note(self, handle: str | None, address: str | None, tags: Raw) -> None:
+        """Only a server's own accounts have a handle without a domain, and every hashtag links to the server."""
+        if handle and address and "@" not in handle:
+            if not address.startswith(self._prefix) and (found := _HOST.match(address)):
+                self._meet(found[1])
+                self._prefix = f"{found[0]}/"
+        elif len(tags) > len(b"null") and (tag := _TAG_HOST.search(memoryview(tags))):
+            self._meet(tag[1].decode(errors="replace"))
+            self._prefix = "\0"
+
+    def _meet(self, server: str) -> None:
+        self.met[server] = None
+        if self._home is None:
+            self._home = server
+        self.suffix = "" if server == self._home else f"@{server}"

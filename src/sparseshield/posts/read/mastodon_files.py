@@ -1,0 +1,53 @@
+"""Whether an archive's Mastodon files come from one server."""
+
+import io
+import logging
+import re
+from pathlib import PurePath
+
+from sparseshield.inputs import Input, with_small_ones_held
+from sparseshield.posts.formats.mastodon_servers import Servers
+from sparseshield.posts.read.decoder import Decoder
+from sparseshield.posts.read.recognition import first_lines
+
+SEVERAL = ""  # as the home server: there is none, and every id names its own
+_ACCOUNT = re.compile(rb'"account":\s*\{\s*"id":\s*"?(\w+)[^{}]*?"acct":\s*"([^"]+)"')
+
+
+def home_server(sources: list[Input]) -> str | None:
+    """The one that the files start with, `SEVERAL`, or None if none shows any."""
+    if len(sources) < 2:
+        return None
+    servers: dict[str, None] = {}
+    handles: dict[bytes, bytes] = {}
+    has_unknown = has_clash = False
+    decoder = Decoder(text=False)
+    for source in with_small_ones_held(sources):
+        if b"acct" not in (head := source.head()):
+            continue
+        if server := _first_server(head, decoder):
+            servers[server] = None
+        has_unknown |= not server
+        has_clash |= any(handles.setdefault(number, name) != name for number, name in _ACCOUNT.findall(head))
+    if len(servers) < 2 and not (has_unknown and has_clash):
+        return next(iter(servers), None)
+    logging.getLogger(__name__).warning("the statuses come from several Mastodon servers, so each id ends in @SERVER")
+    return SEVERAL
+
+
+def servers_for(source: Input, home: str | None) -> Servers:
+    if home != SEVERAL:
+        return Servers(home)
+    return Servers(home, _first_server(source.head(), Decoder(text=False)) or PurePath(source.name).name)
+
+
+def _first_server(head: bytes, decoder: Decoder) -> str | None:
+    servers = Servers()
+    decoder.start_file("", servers)
+    for line in io.BytesIO(first_lines(head)):
+        decoder.feed(line)
+        if servers.met:
+            break
+    if decoder.pending_count > 10_000:
+        decoder.take()
+    return next(iter(servers.met), None)
