@@ -38,17 +38,33 @@ def comment(name, author, parent, body="x", **others):
     return event | {"created_utc": 1420070400} | others
 
 
+def view(user, key, **record):
+    return {"uri": address(user, key), "author": {"did": user}, "record": record, "indexedAt": _DATE}
+
+
+def forum_post(number, user, cooked="<p>fine</p>", *, topic=7, **others):
+    """As Discourse writes it. The nth post of a topic is made at the nth minute."""
+    date = f"2026-03-02T10:{number:02}:00.000Z"
+    about = {"id": 100 * topic + number, "topic_id": topic, "post_number": number, "user_id": user, "post_type": 1}
+    return about | {"cooked": cooked, "created_at": date, "updated_at": date, "reply_to_post_number": None} | others
+
+
 _DATE = "2026-03-02T10:00:00.000000Z"
 _REPOST = commit("bob", "2", "repost", subject={"cid": "c", "uri": address("ann", "1")}, via={"uri": "at://x/y/z"})
 _RETWEETED = {"type": "retweeted", "id": "1"}
 
-# In each, ann posts "héllo" and bob passes it on.
+# In each, ann posts "héllo" and bob passes it on. Discourse has only numbers for them.
 SAMPLES = {
     "Bluesky Jetstream": [
         commit("ann", "1", text="héllo", createdAt=_DATE, langs=["en"], embed={"images": [{"alt": ""}]}),
         _REPOST,
         {"$type": "message", "payload": {"seq": 8, "did": "bob", "time": _DATE, **_REPOST["commit"]}},
     ],
+    "Bluesky API": [
+        view("ann", "1", text="héllo"),
+        {"post": view("ann", "1", text="héllo"), "reason": {"by": {"did": "bob"}, "indexedAt": _DATE}},
+    ],
+    "Discourse": [forum_post(1, 1, "<p>héllo</p>"), {"post": forum_post(2, 2, "", reply_to_user={"id": 1})}],
     "Twitter v1.1": [
         tweet(2, "bob", "RT", created_at="Mon Mar 02 10:00:00 +0000 2026", retweeted_status=tweet(1, "ann", "héllo")),
         {"delete": {"status": {"id_str": "9"}, "timestamp_ms": "1772445600000"}},

@@ -6,6 +6,7 @@ import xlsxwriter
 from sparseshield.errors import InputError
 from sparseshield.graph.files.edge_lists import read_edges
 from sparseshield.graph.files.reader import read_graph
+from sparseshield.posts import ReadLog
 from sparseshield.tables import blocks
 
 
@@ -137,7 +138,25 @@ def test_probabilities_can_be_insisted_on(read):
         ("0,1,0,1\n1,0,0,0\n0,0,0,1\n1,1,0,0\n", "edge list"),
         ('{"nodes": [], "links": []}', "edge list"),
         ("[1, 2, 3]\n", "edge list"),
-        ("digraph {\na -> b\nb -> c\n}\n", "edge list"),
+        ("digraph {\na -> b\nb -> c\n}\n", "Graphviz"),
+        ("%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n1 2\n", "Matrix Market"),
+        ('% a note\n*Vertices 2\n1 "a"\n2 "b"\n*Edges\n1 2\n', "Pajek"),
+        ("graph [\n  node [\n id 1\n ]\n]\n", "GML"),
+        ("DL n=3\nformat = edgelist1\ndata:\n1 2\n2 3\n", "UCINET"),
+        ("nodedef>name VARCHAR\na\nb\nedgedef>node1 VARCHAR,node2 VARCHAR\na,b\n", "GDF"),
+        ("c a note\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
+        ("#script.py\n# GMT Mon Mar  2 10:00:00 2026\n# \n1 2\n2 3\n", "adjacency list"),
+        ("# adjacency list\n1 2 3\n2 3 1\n", "not pairs"),
+        ("1 2 3\n2 3\n3 1\n", "may not be pairs"),
+        ("1 2 3 4\n2 3 4 5\n3 4 5 1\n", "may not be pairs"),
+        ("4 3\n1 2\n2 3\n3 4\n", "may count the users and the edges"),
+        ("# Bipartite graph of users and films\n1 1\n1 2\n", "two sides"),
+        ("# directed, made from an undirected graph\n1 2\n", "both directed and undirected"),
+        ("some format 2\n1\t2\n2\t3\n3\t4\n", "neither an edge nor a comment"),
+        ("a,b\nb,c\nc,d\nd,e\nsource,target\ne,f\n", "neither an edge nor a comment"),
+        ("source,target,type\na,b,Directed\nb,c,both\n", "line 3: 'both' .*no type of edge"),
+        ('{"source": {"id": 1}, "target": "b"}\n', "an object or a list"),
+        ('{"directed": false, "nodes": [{"id": 1}], "links": [{"source": 1, "target": 1}]}', "node-link"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", "Matrix Market"),
         ("<html>\n<p>a b</p>\n", "web page"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not UTF-8"),
@@ -198,3 +217,40 @@ def test_a_bare_year_is_not_seconds(read, tmp_path):
     read("source,target,date\na,b,2023-01-31\n")
     with pytest.raises(InputError, match="not a clear time"):
         read_graph(tmp_path / "e.csv", since="2024")
+
+
+@pytest.mark.parametrize(
+    ("start", "edge_count"),
+    [
+        ("% sym unweighted\n", 4),
+        ("# Undirected graph: friends.txt\n# FromNodeId ToNodeId\n", 4),
+        ("# directed: false\n", 4),
+        ("Friends (undirected)\n\nsource target\n", 4),
+        ("# Directed graph (each unordered pair of nodes is saved once)\n", 3),
+        ("# undirected = false\n", 3),
+    ],
+)
+def test_a_declared_symmetry_is_obeyed(read, start, edge_count):
+    edges = read(start + "a b\nb c\nc b\n").rows()
+    assert len(edges) == len(set(edges)) == edge_count
+
+
+def test_a_column_of_directions_needs_no_header(read):
+    assert read("a,b,undirected\nb,c,directed\n").height == 3
+
+
+def test_the_columns_are_named_with_their_roles(read, caplog):
+    read("from,to,posted_on,note\na,b,2024-01-31,x\n", log=(log := ReadLog()))
+    assert "Columns: source = 'from', target = 'to'." in log.summary()
+    assert "marks of a repost: 'posted_on';" in caplog.text
+
+
+@pytest.mark.parametrize("last_row", ["x,y", "x,"])
+def test_many_small_lists_read_as_each_would(tmp_path, last_row):
+    for number in range(12):
+        (tmp_path / f"{number:02}.csv").write_text(f"source,target\nu{number},v\n{last_row if number == 5 else ''}")
+    if last_row == "x,":
+        with pytest.raises(InputError, match=r"05\.csv, line 3"):
+            read_graph(tmp_path)
+    else:
+        assert read_graph(tmp_path).edge_count == 13

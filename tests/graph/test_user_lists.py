@@ -65,7 +65,7 @@ def test_parquet(tmp_path):
         ("source,target\nann,007\n", "edge list"),
         ("ann,007\n007,ann\n", "one id a line"),
         ('{"users": ["ann",\n', "line 2: this is not valid JSON"),
-        ('```json\n{"users": ["ann", "007"]}\n```\n', "line 1: .*code fence"),
+        ('```json\n{"users": ["ann", "007"]}\n```\n', "code fence"),
         ('{"users": 3}', "list of ids"),
         ('{"reach": 3}', "no column"),
         ('["ann", null]', "only ids"),

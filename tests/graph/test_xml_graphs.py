@@ -67,3 +67,20 @@ def test_faults(tmp_path, content, message):
     (tmp_path / "graph").write_text(content)
     with pytest.raises(InputError, match=message):
         read_edges(tmp_path / "graph")
+
+
+@pytest.mark.parametrize("opening", ['<edge source="', '<edge source="a" target="b"><data key="k">', "<!--"])
+def test_a_huge_part_is_refused_at_its_limit(tmp_path, monkeypatch, opening):
+    monkeypatch.setattr(xml_reader, "MAX_TAG_BYTES", 1 << 20)
+    (tmp_path / "graph").write_text(f"<graphml><graph>{opening}" + "x" * (4 << 20))
+    with pytest.raises(InputError, match="longer than the limit of 1 MB"):
+        read_edges(tmp_path / "graph")
+
+
+@pytest.mark.parametrize(("names", "edge"), [(["José", "Zoë"], ("José", "Zoë")), (["Zoë", "Zoë"], ("n0", "n1"))])
+def test_igraph_names_in_utf_16(tmp_path, names, edge):
+    graph = nx.DiGraph()
+    graph.add_nodes_from((f"n{number}", {"name": name}) for number, name in enumerate(names))
+    graph.add_edge("n0", "n1")
+    nx.write_graphml(graph, tmp_path / "graph", encoding="utf-16")
+    assert read_edges(tmp_path / "graph").rows() == [edge]

@@ -16,8 +16,9 @@ quick = settings(max_examples=60, deadline=None, derandomize=True, database=None
 
 
 def assert_is_the_sample(archive):
-    assert archive.posts.drop_nulls("text").select("author", "text").rows() == [("ann", "héllo")]
-    assert archive.interactions.select("source", "target", "passes_on").rows() == [("ann", "bob", True)]
+    links = archive.interactions.select("source", "target", "passes_on").rows()
+    assert links in ([("ann", "bob", True)], [("1", "2", True)])
+    assert archive.posts.drop_nulls("text").select("author", "text").rows() == [(links[0][0], "héllo")]
 
 
 def test_it_is_recognised_and_fills_the_schema(name, read, tmp_path):
@@ -38,8 +39,19 @@ def test_it_is_recognised_and_fills_the_schema(name, read, tmp_path):
         lambda events: "\ufeff" + "\r\n\r\n".join(json.dumps(event, ensure_ascii=False) for event in events),
         lambda events: "\n".join(json.dumps(event) for event in events[::-1] * 2),
         lambda events: "\r".join(map(json.dumps, events)),
+        lambda events: "\r\n".join(json.dumps(event, ensure_ascii=False) for event in events).encode("utf-16"),
+        lambda events: json.dumps({"meta": {"n": 2}, "tags": [{"a": 1}], "result": {"items": events}}),
     ],
-    ids=["array", "indented array", "indented objects", "windows", "backwards and twice", "old mac"],
+    ids=[
+        "array",
+        "indented array",
+        "indented objects",
+        "windows",
+        "backwards and twice",
+        "old mac",
+        "utf-16",
+        "wrapped",
+    ],
 )
 def test_layout_changes_nothing(name, spell, read):
     archive, log = read(spell(SAMPLES[name]))

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from post_events import NOON, address, commit, edges, texts
+from post_events import NOON, address, commit, edges, status, texts
 
 from sparseshield.posts import INTERACTIONS, POSTS, Decoder, merge, read_archive, read_batches
 from sparseshield.posts.generate import generate_stream
@@ -22,7 +22,7 @@ def test_an_edit_wins_and_keeps_the_first_time(read):
 
 
 def test_added_columns_travel_with_the_winning_version(read, tmp_path):
-    read(HISTORY)
+    read([status(1, "ann", "first"), status(1, "ann", "second", edited_at="2026-03-02T10:00:00Z")])
 
     def scored(batch):
         posts = batch.posts.with_columns(flagged=pl.col.text == "first")

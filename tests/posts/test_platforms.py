@@ -3,9 +3,10 @@
 import json
 
 import pytest
-from post_events import MINUTE, NOON, address, comment, commit, edges, status, texts, tweet
+from post_events import MINUTE, NOON, address, comment, commit, edges, status, texts, tweet, view
 
-from sparseshield.posts import ReadLog, read_archive
+from sparseshield.posts import Decoder, ReadLog, read_archive
+from sparseshield.times import to_text
 
 
 def test_a_retweet_brings_the_whole_original(read):
@@ -173,3 +174,92 @@ def test_flattening_changes_nothing(shared):
     flat, pages = (read_archive(shared / f"data/streams/twitter_v2/{name}.jsonl") for name in ("flat", "noflat"))
     assert flat.posts.equals(pages.posts)
     assert flat.interactions.equals(pages.interactions)
+
+
+ODD_FIELDS = [
+    {"via": "a client's name"},
+    {"via": 3, "subject": ["x"]},
+    {"langs": "en", "facets": [{"features": [{"$type": "other", "did": {}}]}, 7], "createdAt": 5},
+    {"embed": {"$type": "someone.elses", "record": "x", "images": {"a": 1}, "external": "x"}},
+]
+
+
+def as_version_2(event, **more):
+    time = to_text(event["time_us"])
+    return {"$type": "message", "payload": {"did": event["did"], "time": time, **event.get("commit", {}), **more}}
+
+
+@pytest.mark.parametrize("odd", ODD_FIELDS)
+def test_no_field_hides_a_bluesky_post(read, odd):
+    reply = {"reply": {"parent": {"uri": address("cy", "0")}}}
+    events = [commit("ann", "1", text="a", **odd), as_version_2(commit("ann", "2", text="b", **reply, **odd))]
+    like = commit("bob", "4", "like", subject={"uri": address("ann", "1")}, text=1, via="a client")
+    archive, log = read([*events, view("ann", "3", text="c", **odd), like])
+    assert (sorted(texts(archive).values()), log.skipped_count) == (["a", "b", "c"], 0)
+    assert sorted(edges(archive)) == [("ann", "bob", "like"), ("cy", "ann", "reply")]
+
+
+def test_all_that_readers_are_shown_is_text(read):
+    card = {"title": "title", "description": "more"}
+    events = [
+        commit("ann", "1", text="a", embed={"items": [{"alt": "gallery"}]}),
+        commit("ann", "2", text="b", embed={"record": {}, "media": {"external": card}}),
+        status(3, 1, "c", poll={"options": [{"title": "yes"}, {"title": "no"}]}, card=card),
+    ]
+    assert sorted(texts(read(events)[0]).values()) == ["a\ngallery", "b\ntitle\nmore", "c\nyes\nno\ntitle\nmore"]
+
+
+@pytest.mark.parametrize("bulk", [False, True])
+def test_records_that_follow_a_sync_are_not_new(bulk):
+    def like(key, rev):
+        event = commit("ann", key, "like", createdAt="2024-01-01T00:00:00Z", subject={"uri": address("bob", "1")})
+        return as_version_2(event, rev=rev)
+
+    def post(key, date):
+        return as_version_2(commit("ann", key, text=key, createdAt=date), rev="again")
+
+    sync = as_version_2({"did": "ann", "time_us": NOON}, sync={"rev": "again"})
+    sync["payload"]["$type"] = "network.bsky.jetstream.subscribeEvents#sync"
+    blocks = [[like("a", "r")], [like("b", "r")], [sync, like("c", "again")], [like("d", "again")], [like("e", "s")]]
+    decoder = Decoder(bulk=bulk)
+    for block in *blocks[:4], [post("old", "2024-01-01T00:00:00Z"), post("missed", to_text(NOON - MINUTE))], blocks[4]:
+        decoder.feed("\n".join(map(json.dumps, block)).encode())
+    batch = decoder.take()
+    assert (batch.interactions.sort("id")["time"] == NOON).to_list() == [True, True, False, False, True]
+    assert batch.posts["text"].to_list() == ["missed"]
+
+
+def test_a_bluesky_thread(read):
+    reply = view("bob", "2", text="b", reply={"parent": {"uri": address("ann", "1")}})
+    thread = {"post": view("ann", "1", text="a"), "parent": {"notFound": True}, "replies": [{"post": reply}]}
+    archive, _ = read([{"thread": thread}])
+    assert (archive.posts.height, edges(archive)) == (2, [("ann", "bob", "reply")])
+
+
+def statuses_of(server, **account):
+    def own(number, **others):
+        name = f"{server}{number}"
+        return status(number, number, **others) | {"account": {"id": number, "acct": name, **account}}
+
+    return [own(1), own(2, in_reply_to_id="1", in_reply_to_account_id="1")]
+
+
+@pytest.mark.parametrize(
+    ("addresses", "second_author"), [(["https://a/@x", "https://b/@x"], "1@b"), ([None, None], "1@b.json")]
+)
+def test_two_mastodon_servers_share_no_user(read, tmp_path, addresses, second_author):
+    for server, url in zip("ab", addresses, strict=True):
+        alone, _ = read(statuses_of(server, url=url), f"{server}.json")
+        assert edges(alone) == [("1", "2", "reply")]
+    both = read_archive(tmp_path)
+    assert (both.posts["author"].n_unique(), len(set(edges(both)))) == (4, 2)
+    assert second_author in both.interactions["source"]
+
+
+def test_nor_in_one_file_while_one_server_keeps_its_ids(read, tmp_path):
+    first, reply = statuses_of("a", url="https://a/@x")
+    read([first], "1.json")
+    read([reply], "2.json")
+    assert edges(read_archive(tmp_path)) == [("1", "2", "reply")]
+    archive, _ = read([first, reply, *statuses_of("b", url="https://b/@x")])
+    assert sorted(edges(archive)) == [("1", "2", "reply"), ("1@b", "2@b", "reply")]

@@ -6,6 +6,7 @@ from post_events import edges, texts
 
 from sparseshield import InputError
 from sparseshield.posts import is_archive, read_archive
+from sparseshield.tables import blocks
 
 FORUM = "id,author,text,time,parent_id\n01,007,hello,2024-01-31 10:00,\n2,bob,hi there,2024-01-31 11:00,01\n"
 
@@ -142,7 +143,7 @@ def test_names_are_never_matched_with_ids(read):
 
 
 def test_a_retweet_gives_an_original_that_the_table_lacks(read):
-    rows = "id,user_id,text,retweet_id,retweet_user_id\n2,20,RT @ann: hel…,1,10\n3,30,my own words,9,10\n"
+    rows = "id,user_id,text,retweet_id,retweet_user_id\n2,20,RT @ann: hel…,1,10\n"
     assert read(rows)[0].posts.select("id", "author", "text").rows() == [("1", "10", "hel…")]
     assert texts(read(rows + "1,10,hello there,,\n")[0]) == {"1": "hello there"}
     assert texts(read(rows, text=False)[0]) == {"1": None}
@@ -151,3 +152,132 @@ def test_a_retweet_gives_an_original_that_the_table_lacks(read):
 def test_private_rows_are_left_out(read):
     archive, log = read("id,account_id,content,visibility\n1,ann,a,Direct\n2,bob,b,public\n3,cy,c,\n")
     assert (texts(archive), log.ignored["private and direct posts"]) == ({"2": "b", "3": "c"}, 1)
+
+
+def test_only_a_retweet_has_no_words_of_its_own(read):
+    rows = "\n2,bob,some words,1,ann\n"
+    assert texts(read("id,author,text,retweet_of,retweeted_user" + rows)[0]) == {"1": "some words"}
+    assert texts(read("id,author,text,repost_of,repost_of_user" + rows)[0]) == {}
+
+
+LONG = "word " * 30 + "end"
+RETWEETS = [
+    ("4", "40", "dee", f"RT @Ann: {LONG[:125]}…"),
+    ("3", "30", "cy", "RT @eve: hi"),
+    ("2", "20", "bob", "RT @eve: hi"),
+]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize("block_size", [60, 1 << 20])
+def test_rt_marks_a_repost_and_finds_its_original(read, monkeypatch, block_size, as_json):
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", block_size)
+    frame = pl.DataFrame([*RETWEETS, ("1", "10", "ann", LONG)], ["id", "user_id", "screen_name", "text"], orient="row")
+    archive, _ = read(frame.write_ndjson() if as_json else frame.write_csv())
+    assert sorted(archive.posts.select("author", "text").rows()) == [("10", LONG), ("@eve", "hi")]
+    assert sorted(edges(archive)) == [("10", "40", "repost"), ("@eve", "20", "repost"), ("@eve", "30", "repost")]
+    assert set(archive.interactions["post"]) == set(archive.posts["id"])
+
+
+def test_a_column_outranks_rt(read):
+    archive, log = read("id,author,text,is_retweet\n1,bob,RT @ann: hi,FALSE\n2,cy,hello,TRUE\n")
+    assert (texts(archive), edges(archive), log.ignored.total()) == ({"1": "RT @ann: hi", "2": "hello"}, [], 1)
+
+
+KINDS = """id,author,text,kind,parent_id
+1,ann,a,post,
+2,bob,a,Retweet,1
+3,cy,b,quote,1
+4,di,c,like,1
+5,ed,d,dm,1
+6,flo,e,draft,
+"""
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_the_kind_of_a_row_with_text(read, as_json):
+    content = pl.read_csv(KINDS.encode()).write_ndjson() if as_json else KINDS
+    archive, log = read(content)
+    assert (texts(archive), log.ignored.total()) == ({"1": "a", "3": "b"}, 2)
+    assert edges(archive) == [("ann", "bob", "repost"), ("ann", "cy", "quote"), ("ann", "di", "like")]
+    assert read(content, columns={"kind": ""})[0].posts.height == 6
+
+
+def test_an_unknown_kind_is_no_repost(read):
+    archive, log = read("source,target,post,kind\nann,bob,1,view\n")
+    assert (edges(archive), log.ignored.total()) == ([], 1)
+    assert len(edges(read("source,target,kind,deleted\na,b,like,0\na,c,like,1\n")[0])) == 1
+
+
+def test_an_unknown_visibility_is_not_public(read):
+    posts = [{"id": seen, "author": "ann", "text": "a", "visibility": seen} for seen in ("Unlisted", "mutuals", "")]
+    assert set(read(posts)[0].posts["id"]) & {"Unlisted", "mutuals"} == {"Unlisted"}
+
+
+@pytest.mark.parametrize("cell", ['"{""name"": ""ann""}"', "\"['a', 'b']\""])
+def test_an_object_or_a_list_is_no_id(read, cell):
+    with pytest.raises(InputError, match=r"line 3: .* an object or a list"):
+        read(f"id,author,text\n1,[deleted],a\n2,{cell},b\n")
+
+
+@pytest.mark.parametrize("nested", [{"id": {"$oid": "2"}}, {"reply_to": ["1"]}, {"author": {"name": "bob"}}])
+def test_nor_in_a_plain_event(read, nested):
+    post = {"id": "1", "author": {"id": "ann"}, "text": "a"}
+    archive, log = read([post, post | {"id": "2"} | nested])
+    assert (texts(archive), log.skipped_count) == ({"1": "a"}, 1)
+    assert "is a list, or an object without an id" in log.files[0].skipped[0][1]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_what_was_understood_is_said(read, caplog, as_json):
+    table = "id,User,body,postedOn,answers_parent,reply_count\n1,ann,a,2024-01-31,7,3\n"
+    _, log = read(pl.read_csv(table.encode()).write_ndjson() if as_json else table)
+    assert as_json or "Columns: id, author = 'User', text = 'body'." in log.summary()
+    assert "marks of a repost: 'postedOn', 'answers_parent';" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "posts", "links"),
+    [
+        (
+            "user_id,status_id,text,reply_to_status_id,reply_to_user_id,is_retweet,mentions_user_id\n"
+            "x2,x9,a &amp; b,x8,x1,FALSE,x1 x3\n",
+            {"9": "a & b"},
+            [("1", "2", "reply"), ("3", "2", "mention")],
+        ),
+        (
+            "id,user_id,text,to_userid,to_tweetid,quoted_id,quoted_user_id,media_alt_texts\n"
+            "9,2,no « ann: vile words — https://example.org/8 »,,,8,1,a cat\n",
+            {"9": "no\na cat"},
+            [("1", "2", "quote")],
+        ),
+        (
+            "uri,user_did,text,original_text,to_post_uri,card_title,repost_by_user_did\np,ann,hi…,hi,,a card,bob\n",
+            {"p": "hi\na card"},
+            [("ann", "bob", "repost")],
+        ),
+        (
+            "id,author,author_id,body,language_guess,is_retweet,retweeted_user,is_reply\n"
+            "2,bob,20,RT @ann: hi,en,yes,ann,no\n1,ann,10,hi,en,no,,no\n",
+            {"1": "hi"},
+            [("ann", "bob", "repost")],
+        ),
+        (
+            "id,author,author_id,body,replied_to_post,replied_to_user\np,bob,did:b,no,https://example.org/1,ann\n",
+            {"p": "no"},
+            [("ann", "bob", "reply")],
+        ),
+        (
+            "Vertex 1,Vertex 2,Visibility,Relationship,Tweet,Imported ID,In-Reply-To Tweet ID\n"
+            "ann,ann,Hide,Tweet,hi,'1,\nbob,cy,,Mentions,no,'2,'1\nbob,ann,,Replies to,no,'2,'1\n"
+            "di,ann,,Retweet,hi,'3,\ndi,cy,,MentionsInRetweet,hi,'3,\ned,ann,Skip,Mentions,x,'4,\n",
+            {"1": "hi", "2": "no"},
+            [("ann", "bob", "reply"), ("cy", "bob", "mention"), ("ann", "di", "repost")],
+        ),
+    ],
+    ids=["rtweet", "minet", "minet on Bluesky", "4CAT", "4CAT on Bluesky", "NodeXL"],
+)
+def test_what_exporters_add(read, content, posts, links):
+    archive, _ = read(content)
+    assert (texts(archive), edges(archive)) == (posts, links)
+    assert not archive.interactions.filter(kind="reply")["passes_on"].any()

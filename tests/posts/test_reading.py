@@ -1,12 +1,14 @@
+import gzip
 import io
 import json
 import sys
 import tracemalloc
+import zipfile
 
 import pytest
-from post_events import SAMPLES, comment, texts, tweet
+from post_events import SAMPLES, comment, edges, status, texts, tweet
 
-from sparseshield import InputError
+from sparseshield import InputError, inputs
 from sparseshield.inputs import find_inputs, zstd
 from sparseshield.posts import Decoder, ReadLog, is_archive, read_archive, read_batches
 from sparseshield.posts.read import framing, piece_reader
@@ -118,3 +120,50 @@ def test_standard_input_survives_a_look(data, monkeypatch):
 def test_numbers_as_exports_spell_them(read, spell):
     event = SAMPLES["Bluesky Jetstream"][0]
     assert read([event | {"time_us": spell(event["time_us"])}])[0].posts["seen"].to_list() == [event["time_us"]]
+
+
+POSTS = [{"id": number, "author": "ann", "text": "x" * 300} for number in range(1000)]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        {"data": POSTS},
+        {"title": "Export", "user": "admin", "gone": [{"id": 1, "deleted": True}], "forum": {"posts": POSTS}},
+        {"account": {"id": 1}, "statuses": [], "favourites": [status(number, 1, "x" * 300) for number in range(1000)]},
+    ],
+    ids=["like Twitter's", "like a post", "Mastodon"],
+)
+def test_a_list_inside_an_object_longer_than_any_line(read, monkeypatch, wrapper, indent):
+    monkeypatch.setattr(framing, "MAX_LINE_BYTES", 1000)
+    monkeypatch.setattr(framing, "_BLOCK_BYTES", 100_000)
+    archive, log = read(json.dumps(wrapper, indent=indent))
+    assert (archive.posts.height, log.event_count, log.skipped_count) == (1000, 1000, 0)
+
+
+@pytest.mark.parametrize("size", [1, 30_000])
+def test_a_whole_file_of_an_unknown_shape_is_not_called_damaged(read, size):
+    with pytest.raises(InputError, match="one JSON object, with lists under 'rows'"):
+        read(json.dumps({"rows": [{"colour": "red"}] * size}, indent=1))
+
+
+SMALL_FILES = {
+    "events": lambda number: json.dumps(tweet(number, number, in_reply_to_user_id_str="0")),
+    "plain events": lambda number: json.dumps([{"id": number // 2, "author": "ann", "text": f"version {number}"}]),
+    "tables": lambda number: f'id,author,text,parent\r\n{number},u{number},"a\nb",0\r\n',
+}
+
+
+@pytest.mark.parametrize("odd_one", [None, "id,author,text,parent\r\n70,,a,\r\n71,u,b,\r\n", "A note.\n"])
+@pytest.mark.parametrize("kind", SMALL_FILES)
+def test_small_files_read_together_as_they_do_apart(tmp_path, monkeypatch, kind, odd_one):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for number in range(20):
+            content = odd_one if odd_one and number == 9 else SMALL_FILES[kind](number)
+            archive.writestr(f"{number:02}", gzip.compress(content.encode()) if number == 3 else content)
+    together = read_archive(tmp_path, log=(log := ReadLog()))
+    monkeypatch.setattr(inputs, "SMALL_BYTES", 0)
+    apart = read_archive(tmp_path, log=(own_log := ReadLog()))
+    assert (together.posts.rows(), edges(together)) == (apart.posts.rows(), edges(apart))
+    assert log.to_dict() == own_log.to_dict()

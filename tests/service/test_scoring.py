@@ -12,6 +12,7 @@ from sparseshield.detect import load_detector
 from sparseshield.service import scorer
 
 ANALYZE = "/v1alpha1/comments:analyze"
+WORDLESS = ["+1", "https://example.org/a"]
 
 
 class Fake:
@@ -23,7 +24,7 @@ class Fake:
             raise RuntimeError("out of order")
         if "slow" in texts:
             self.gate.wait()
-        hate = [None if "bonjour" in text else 0.9 if "BADWORD" in text else 0.1 for text in texts]
+        hate = [None if "bonjour" in text or text in WORDLESS else 0.9 if "BADWORD" in text else 0.1 for text in texts]
         return {"hate": hate, "offensive": [0.7 if "RUDE" in text else 0.05 for text in texts]}
 
 
@@ -116,7 +117,8 @@ def test_perspectives_attributes_and_threshold(live):
         (" ", {}, "COMMENT_EMPTY"),
         pytest.param("a" * 200_001, {}, "COMMENT_TOO_LONG", id="long"),
         ("a", {"requestedAttributes": {}}, "NO_REQUESTED_ATTRIBUTES"),
-        ("a", {"requestedAttributes": {"TOXICITY": {}, "THREAT": {}}}, "INVALID_REQUEST"),
+        ("a", {"requestedAttributes": {"THREAT": {}}}, "INVALID_REQUEST"),
+        ("a", {"requestedAttributes": {"TOXICITY": {}, "IDENTITY_ATACK": {}}}, "INVALID_REQUEST"),
         ("a", {"requestedAttributes": {"TOXICITY": {"scoreType": "RAW"}}}, "INVALID_REQUEST"),
         ("a", {"comment": {"text": "a", "type": "HTML"}}, "INVALID_REQUEST"),
     ],
@@ -141,7 +143,7 @@ def test_the_openai_client_only_changes_the_address(live):
     (bad,) = create(model="omni-moderation-latest", input="BADWORD").results
     assert (bad.flagged, bad.categories.hate, bad.category_scores.hate) == (True, True, 0.9)
     assert bad.category_applied_input_types.hate == ["text"]
-    assert (bad.categories.violence, bad.category_scores.harassment) == (None, None)
+    assert (bad.categories.violence, bad.category_applied_input_types.violence) == (False, [])
     results = create(input=["RUDE", "bonjour"]).results
     assert [(result.flagged, result.category_scores.hate) for result in results] == [(False, 0.1), (None, None)]
     parts = [{"type": "text", "text": text} for text in ("bonjour", "BADWORD", "fine")]
@@ -149,6 +151,17 @@ def test_the_openai_client_only_changes_the_address(live):
     with pytest.raises(openai.BadRequestError, match="no images") as refusal:
         create(input=[*parts, {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}])
     assert refusal.value.type == "invalid_request_error"
+
+
+def test_what_real_clients_send(live):
+    every = dict.fromkeys(["TOXICITY", "SEVERE_TOXICITY", "INSULT", "PROFANITY", "THREAT", "IDENTITY_ATTACK"])
+    answer = analyze(live, "RUDE", requestedAttributes=None, requested_attributes=every).json()
+    assert summaries(answer) == {"TOXICITY": 0.7, "IDENTITY_ATTACK": 0.1}
+    assert [summaries(analyze(live, text).json()) for text in WORDLESS] == [{}, {}]
+    answer = live.platform.post("/v1/moderations", json={"input": ["BADWORD", *WORDLESS]})
+    results = openai.types.ModerationCreateResponse.model_validate_json(answer.text, strict=True).results
+    applied = [(result.flagged, result.category_applied_input_types.hate) for result in results]
+    assert applied == [(True, ["text"]), (False, []), (False, [])]
 
 
 def test_a_failing_detector_gives_503_and_the_key_never_reaches_the_log(live, fake, caplog):

@@ -39,7 +39,7 @@ SAVED = {
     "bars": CLEAN.replace(",", "|"),
     "aligned": CLEAN.replace(",", " \t  ").replace("\n", " \n  "),
     "spaces": CLEAN.replace(",", " , ").replace("\n", "\xa0\n"),
-    "quotes and spaces": CLEAN.replace(",a", ', "a" '),
+    "quotes and spaces": CLEAN.replace(",a", ', "a"'),
     "capitals": CLEAN.replace("user,label", "USER,Label"),
     "title": "Users, by label; a list\n\n" + CLEAN,
     "padded title": "Report,\n,\n" + CLEAN,
@@ -48,7 +48,11 @@ SAVED = {
     "comments": '# one, "two\n' + CLEAN + "# three, four, five\n#six\n",
     "commented header": "# notes\n#" + CLEAN,
     "commented header with a space": "# notes\n# " + CLEAN,
-    "code fence": f"```csv\n{CLEAN}```\n",
+    "utf-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "utf-16, big end first and compressed": gzip.compress(f"\ufeff{CLEAN}".encode("utf-16-be")),
+    "json inside an object": json.dumps(
+        {"n": 2, "data": {"rows": [{"user": u, "label": x} for u, x in ROWS]}}, indent=1
+    ),
     "blank rows": "\n" + CLEAN.replace("\n", "\n  \n,\n\n"),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "two files joined": CLEAN.replace("a\n", "a\nuser,label\n"),
@@ -91,9 +95,11 @@ def test_headers_and_separators(read, content, has_header, rows):
     [
         ("t.csv", 'id,text\n1,\n\n2," a\nb "\n3,# x\n', [None, " a\nb ", "# x"]),
         ("t.csv", 'text\none, two; three\n\n""\n# four\ntext\n\n\n', ["one, two; three", None, None, "# four", "text"]),
-        ("t.csv", 'text,id\n5" disk,1\n"hi" she said,2\n"a,b",3\n', ['5" disk', '"hi" she said', "a,b"]),
+        ("t.csv", 'text,id\n"a\nb",0\n5" disk,1\n"a,b",3\n', ["a\nb", '5" disk', "a,b"]),
         ("t.csv", 'text,\n"a, b",\nc,\n', ["a, b", "c"]),
-        ("t.csv", "```csv\nid,text\n1,a\n```\n", ["a"]),
+        ("t.csv", "id,text\n1,a\\nb\n2,in C:\\new\n", ["a\nb", "in C:\\new"]),
+        ("t.csv", 'id,text\n1,"a\nb"\n2,print \\n\n', ["a\nb", "print \\n"]),
+        ("t.csv", "id,text\n1,„groß“ café\n".encode("cp1252"), ["„groß“ café"]),
         ("t.tsv", 'text\tid\n"open\t1\nsay "x"\t2\nclose"\t3\n', ['"open', 'say "x"', 'close"']),
         ("t.txt", '# a, b\n"c, d\n\ne, f"\n', ["# a, b", '"c, d', None, 'e, f"']),
         ("t.txt", "one\ntwo\n\ntext\nthree\n", ["one", "two", None, "text", "three"]),
@@ -113,8 +119,13 @@ def test_posts_keep_their_rows_and_their_text(read, name, content, posts):
         ("user,x\na,1\nb,2\nc,3,4\n", "line 4: '4' lies past the last column"),
         ("user,x\na,1\nb,2\nc,3,,,4\n", "line 4: .* past the last column"),
         ('user,x\na,1\n"b,2\nc,3\n', "line 3: .*never closed"),
-        (b"user,x\na,1\nb\xe9,2\n", "line 3: this is not UTF-8"),
-        ("user,x\na,1\n".encode("utf-16"), "not UTF-8"),
+        ('user,x\na,1\n"b" c,2\n', "line 3: .*quote not doubled"),
+        ("```csv\nuser,x\na,1\n```\n", "code fence"),
+        ("user,x\nZoë,1\n".encode() + b"b\xe9,2\n", "line 3: a byte here is not UTF-8"),
+        ("user,x\na,1\nМария,2\n".encode("cp1251"), "line 3: this is not UTF-8, UTF-16 or Windows-1252"),
+        ("user,x\na,1\n".encode("utf-16-le"), "not UTF-8"),
+        ("user,x\na,1\n".encode("utf-16")[:-1], "UTF-16, but is cut off"),
+        ('{"a": [{"user": 1}], "b": [{"user": 2}]}', "with lists under 'a', 'b'"),
         ("<!DOCTYPE html>\n<p>a b</p>", "web page"),
         ('{"user": 1}\n{"user":\n', "line 2: each line must be one JSON object"),
         ('{"user": ' + "[" * 100_000, "line 1: each line must be one JSON object"),
@@ -201,3 +212,42 @@ def test_parquet_cells_become_text(read, compress):
     table = read(compress(file.getvalue()), "t.parquet")
     assert table.frame.row(0)[:3] == ("1234567890123456789", "7", '["a"]')
     assert to_times(table, "time").to_list() == [3_600_000_000]
+
+
+def test_windows_1252_may_show_only_in_a_later_block(read, monkeypatch, caplog):
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 50)
+    table = read(("user,x\n" + "ann,1\n" * 30 + "José,2\n" * 30).encode("cp1252"), names=["user"])
+    assert table.frame["user"].to_list() == ["ann"] * 30 + ["José"] * 30
+    assert [message.partition(": ")[2] for message in caplog.messages] == [
+        "read as Windows-1252, since line 32 is not UTF-8"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "users"),
+    [
+        ("@ann,'@ann\n'@bob,x\n", [("@ann", "'@ann"), ("'@bob", "x")]),
+        ("'@ann,''@ann\n@bob,- a note\n", [("@ann", "'@ann"), ("@bob", "- a note")]),
+    ],
+    ids=["a user's own", "ours, added to by hand"],
+)
+def test_an_apostrophe_never_merges_two_users(read, rows, users):
+    assert read("source,target\n" + rows, names=["source"]).frame.rows() == users
+
+
+def test_nor_does_it_across_blocks(read, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 50)
+    between = "a,b\n" * 50
+    assert read(f"source,target\n@ann,b\n{between}'@ann,b\n", names=["source"]).frame["source"][-1] == "'@ann"
+    with pytest.raises(InputError, match="differ only by a leading apostrophe"):
+        read(f"source,target\n'@ann,b\n{between}@ann,b\n", names=["source"])
+
+
+def test_a_far_cell_counts_only_if_it_holds_something(tmp_path):
+    for name, value in ("styled.xlsx", None), ("filled.xlsx", "x"):
+        with xlsxwriter.Workbook(tmp_path / name) as workbook:
+            workbook.add_worksheet().write_column(0, 0, ["user", "ann"])
+            workbook.add_worksheet().write(20_000, 200, value, workbook.add_format({"bold": True}))
+    assert read_table(tmp_path / "styled.xlsx", names=["user"]).frame.rows() == [("ann",)]
+    with pytest.raises(InputError, match="column GS and row 20,001"):
+        read_table(tmp_path / "filled.xlsx", names=["user"])

@@ -13,6 +13,8 @@ from sparseshield.ledger.folder import StateInUseError, holding, keep_private
 from sparseshield.ledger.sql import create_tables
 
 FILE, FORMAT_VERSION = "ledger.sqlite", 2
+_TURN_FILE = "writing.lock"
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _APPLICATION = int.from_bytes(b"SSLG")
 _PATIENCE_SECONDS, _CHECKPOINT_PATIENCE_SECONDS = 60, 0.25
 
@@ -31,8 +33,46 @@ class _FairLock:
         self._lock.release()
 
 
+class _Turns:
+    """One connection writes or checkpoints at a time, among threads and among processes.
+
+    Before 3.51.3, SQLite can lose a commit that meets another connection's checkpoint: its WAL-reset bug.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.among_threads = _FairLock()
+        self._file: Connection | None = None
+
+    @contextmanager
+    def taken(self) -> Iterator[None]:
+        with self.among_threads:
+            if self._file is None:
+                self._file = sqlite3.connect(
+                    self._path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+                )
+                keep_private(self._path)
+                self._file.execute("PRAGMA journal_mode = MEMORY")
+            self._file.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+            finally:
+                self._file.rollback()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def _check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        cause = f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed"
+        raise InputError(f"{cause}; the builds from python.org, uv and conda-forge bring their own")
+
+
 def scratch_ledger() -> Connection:
     """An empty one in memory, for a job on files."""
+    _check_sqlite()
     db = sqlite3.connect(":memory:", isolation_level=None)
     db.execute("BEGIN")
     create_tables(db)
@@ -46,6 +86,7 @@ class Database:
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, create: bool = False) -> None:
+        _check_sqlite()
         self.path = Path(folder, FILE)
         if create:
             self.path.touch(0o600)
@@ -53,7 +94,8 @@ class Database:
             raise InputError("there is no ledger here; name the folder that `serve` was given as --state", file=folder)
         for suffix in "", "-wal", "-shm":  # SQLite gives its other files the ledger's mode as it makes them
             keep_private(self.path.with_name(FILE + suffix))
-        self._lock, self._local = _FairLock(), threading.local()
+        self._turns = _Turns(self.path.with_name(_TURN_FILE))
+        self._local = threading.local()
         try:
             self.writer = self.connect()
             self._prepare(is_held=create)
@@ -66,7 +108,8 @@ class Database:
         )
         connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
-            "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 33554432"
+            "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 33554432;"
+            "PRAGMA fullfsync = ON"  # on macOS a plain fsync stops at the drive's cache
         )
         return connection
 
@@ -80,7 +123,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction, on `writer`."""
-        with self._lock:
+        with self._turns.taken():
             self.writer.execute("BEGIN IMMEDIATE")
             try:
                 yield self.writer
@@ -90,7 +133,7 @@ class Database:
 
     def empty_log(self) -> bool:
         """Cut the write-ahead log to nothing, with the old pages in it. False if a reader stood in the way."""
-        with self._lock:
+        with self._turns.taken():
             self.writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_SECONDS * 1000:.0f}")
             try:
                 return not self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
@@ -99,7 +142,7 @@ class Database:
 
     def rewrite(self) -> None:
         """Write the file anew, without the slack in its pages, where a moved row may have left a copy."""
-        with self._lock, closing(self.connect()) as connection:
+        with self._turns.taken(), closing(self.connect()) as connection:
             connection.executescript("PRAGMA temp_store = FILE; VACUUM")
 
     @property
@@ -109,8 +152,9 @@ class Database:
         return self.reader.execute(f"SELECT (page_count - freelist_count) * page_size FROM {sizes}").fetchone()[0]
 
     def close(self) -> None:
-        with self._lock:
+        with self._turns.among_threads:
             self._local = threading.local()
+            self._turns.close()
             self.writer.close()
 
     def _prepare(self, *, is_held: bool) -> None:

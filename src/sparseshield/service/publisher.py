@@ -17,7 +17,11 @@ from sparseshield.times import machine_time
 
 _CASES_AT_ONCE = 200
 _PATIENCE_SECONDS = 10
-_DEFAULTS = {"partitioner": "murmur2_random", "message.max.bytes": 16 << 20}  # keys land where Java's clients put them
+_LIMIT = "message.max.bytes"  # of a batch too
+_DEFAULTS = {"partitioner": "murmur2_random", _LIMIT: 1_000_000}  # where Java's clients put keys; what brokers take
+_FRAMING_BYTES, _LEAST_LIMIT = 300, 1000
+_ALWAYS_SENT = ("id", "status", "expires_at")
+_TOO_LARGE = (library.KafkaError.MSG_SIZE_TOO_LARGE, library.KafkaError.RECORD_LIST_TOO_LARGE)
 _FIXED = {"enable.idempotence": True, "delivery.report.only.error": False}  # keeps the order through retries
 
 
@@ -34,6 +38,10 @@ class Publisher:
         while found := Cases(database.reader).changed_after(fact(database.reader, self._cursor, 0), _CASES_AT_ONCE):
             try:
                 self._send(found, stopping)
+            except TooLargeError:  # the topic has a limit of its own
+                self._discard()
+                self._options[_LIMIT] = max(int(self._options[_LIMIT]) // 2, _LEAST_LIMIT)
+                continue
             except Exception:
                 self._discard()  # what it still holds may be erased before the next attempt
                 raise
@@ -51,15 +59,37 @@ class Publisher:
             self._producer = library.Producer(self._options)
         producer, deadline = self._producer, time.monotonic() + _PATIENCE_SECONDS
         outcomes: list[Any] = []
+        limit = int(self._options[_LIMIT])
         for case in found:
-            value = None if case.ending == Status.ERASED else msgspec.json.encode(case.to_dict(machine_time()))
+            value = None if case.ending == Status.ERASED else _within(limit, case.to_dict(machine_time()))
             producer.produce(self._topic, value, str(case.id), on_delivery=lambda error, _: outcomes.append(error))
         while producer.flush(0.1) and time.monotonic() < deadline and not stopping.is_set():
             pass
+        if limit > _LEAST_LIMIT and any(error and error.code() in _TOO_LARGE for error in outcomes):
+            raise TooLargeError
         if errors := [error.str() for error in outcomes if error]:
             raise NotPublishedError(f"Kafka refused a decision: {errors[0]}")
         if len(outcomes) < len(found) or stopping.is_set():
             raise NotPublishedError(f"Kafka did not answer within {_PATIENCE_SECONDS} seconds")
+
+
+def _within(limit: int, decision: dict[str, Any]) -> bytes:
+    """As JSON. One that would hold up all after it loses its largest parts, and names them.
+
+    >>> _within(1000, {"id": 1, "users": ["ann"] * 500, "author": "bob"})
+    b'{"id":1,"author":"bob","omitted":["users"]}'
+    """
+    value = msgspec.json.encode(decision)
+    while len(value) > limit - _FRAMING_BYTES and (parts := decision.keys() - {*_ALWAYS_SENT, "omitted"}):
+        largest = max(sorted(parts), key=lambda key: len(msgspec.json.encode(decision[key])))
+        del decision[largest]
+        decision.setdefault("omitted", []).append(largest)
+        value = msgspec.json.encode(decision)
+    return value
+
+
+class TooLargeError(Exception):
+    pass
 
 
 class NotPublishedError(InputError):

@@ -1,6 +1,7 @@
 """Scoring other tools' texts, in one thread of its own, so that events and feeds never wait for it."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -12,6 +13,15 @@ from sparseshield.service.health import DETECTOR, Health
 MAX_TEXTS, MAX_TEXT_BYTES = 10_000, 200_000  # in one request
 MOST_REQUESTS, MOST_CHARACTERS = 256, 16_000_000  # waiting at once
 _TEXTS_A_TURN, _CHARACTERS_A_TURN = 64, 20_000
+_LINK_OR_HANDLE = re.compile(r"https?://\S+|www\.\S+|@[\w.@-]+")
+
+
+def has_words(text: str) -> bool:
+    """
+    >>> has_words("+1"), has_words("@ann https://example.org/a"), has_words("はい")
+    (False, False, True)
+    """
+    return any(map(str.isalpha, _LINK_OR_HANDLE.sub("", text)))
 
 
 class Score(NamedTuple):

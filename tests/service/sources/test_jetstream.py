@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 from live import eventually, running
+from post_events import MINUTE, NOON, address, commit
 from stories import HOUR, START, Story, bad_word, did
 from streams import hang_up, keys, reading, serving, stored, stored_count, stored_posts
 
@@ -169,3 +170,31 @@ def test_a_dead_source_shows_without_its_address(tmp_path):
                 "source jetstream": "the server answered HTTP 404; does it speak version 2?",
             }
             assert live.rerank("ann", ["1", "2"]) == ["1", "2"]
+
+
+def test_an_update_only_ever_adds_a_flag(tmp_path):
+    def version(key, minute, text, operation="update"):
+        return commit("ann", key, at=NOON + minute * MINUTE, operation=operation, text=text)
+
+    with running(tmp_path) as live:
+        live.send(version("1", 0, "BADWORD", "create"), version("1", 1, "harmless"), version("2", 0, "fine", "create"))
+        live.send(version("2", 2, "BADWORD"))
+    with running(tmp_path) as live:
+        receipt = live.send(version("1", 3, "", "create"), version("2", 3, "fine again"))
+        assert receipt["unused"] == {"updates of a flagged Bluesky post": 2}
+        assert [decision["status"] for decision in live.decisions()] == ["active"] * 2
+
+
+def test_a_sync_is_remembered_through_a_restart(tmp_path):
+    def copy(key, seq, rev):
+        event = as_v2(commit("ann", key, text="BADWORD", createdAt="2024-01-01T00:00:00Z", at=now), seq)
+        event["payload"]["rev"] = rev
+        return event
+
+    now = round(time.time() * 1e6)
+    sync = as_v2({"did": "ann", "time_us": now, "kind": "sync", "sync": {"rev": "again"}}, 1)
+    with serving([sync], [copy("old", 2, "again"), copy("backdated", 3, "later")]) as server:
+        with running(tmp_path, sources=source(server)) as live:
+            eventually(lambda: live.cursor("jetstream"))
+        with running(tmp_path, sources=source(server)) as live:
+            assert [decision["post_id"] for decision in eventually(live.decisions)] == [address("ann", "backdated")]

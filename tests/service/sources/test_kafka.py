@@ -1,11 +1,13 @@
 """Against the mock cluster that is built into librdkafka."""
 
+import ctypes
 import json
 import socket
 from contextlib import closing
 
+import confluent_kafka
 import pytest
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from live import as_lines, eventually, running
 from stories import HOUR
 from streams import keys, reading, stored_posts
@@ -130,3 +132,57 @@ def test_decisions_are_published_after_an_outage_and_erased(tmp_path, cluster, s
         while (message := consumer.poll(60)).value() is not None:
             pass
         assert (message.key(), live.problems()) == (b"1", {})
+
+
+class FaultyCluster:
+    """The same mock, through librdkafka's C functions, which can make a kind of request fail."""
+
+    PRODUCE, FIND_COORDINATOR = 0, 10
+
+    def __init__(self):
+        self._library = ctypes.CDLL(confluent_kafka.cimpl.__file__)  # which finds the names of what it links to
+        self._client = self._call("new", 0, ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_size_t())
+        self._cluster = self._call("mock_cluster_new", self._client, 1)
+        self.servers = ctypes.string_at(self._call("mock_cluster_bootstraps", self._cluster)).decode()
+
+    def fail(self, request, error, count):
+        errors = (ctypes.c_int * count)(*[error] * count)
+        self._call("mock_push_request_errors_array", self._cluster, request, ctypes.c_size_t(count), errors)
+
+    def close(self):
+        self._call("mock_cluster_destroy", self._cluster)
+        self._call("destroy", self._client)
+
+    def _call(self, name, *arguments):
+        function = getattr(self._library, f"rd_kafka_{name}")
+        function.restype = ctypes.c_void_p
+        return ctypes.c_void_p(function(*arguments))
+
+
+def test_reading_needs_no_right_to_a_group(tmp_path):
+    with closing(FaultyCluster()) as cluster:
+        cluster.fail(cluster.FIND_COORDINATOR, KafkaError.GROUP_AUTHORIZATION_FAILED, 1000)
+        producer = Producer({"bootstrap.servers": cluster.servers, "log_level": 0})
+        producer.produce("posts", posts([1])[0])
+        assert not producer.flush(30)
+        with running(tmp_path, sources=[{"kind": "kafka", "servers": cluster.servers, "topics": "posts"}]) as live:
+            eventually(lambda: stored_posts(live.service), patience=30)
+            assert live.problems() == {}
+
+
+def test_a_decision_that_the_topic_refuses_is_sent_without_its_bulk(tmp_path, story):
+    story.post("ann", 5 * HOUR, "BADWORD")
+    with running(tmp_path) as live:
+        live.tell(story)
+    with closing(FaultyCluster()) as cluster:
+        cluster.fail(cluster.PRODUCE, KafkaError.MSG_SIZE_TOO_LARGE, 1)
+        publish = {"servers": cluster.servers, "topic": "out", "options": {"message.max.bytes": 2000}}
+        with (
+            closing(Consumer({"bootstrap.servers": cluster.servers, "group.id": "test"})) as consumer,
+            running(tmp_path, publish=publish) as live,
+        ):
+            eventually(lambda: fact(live.service.database.reader, "revision published to out"))
+            consumer.assign([TopicPartition("out", number, OFFSET_BEGINNING) for number in range(4)])
+            value = consumer.poll(60).value()
+            assert (len(value) < 1000, json.loads(value)["id"], live.problems()) == (True, 1, {})
+            assert "estimate" in json.loads(value)["omitted"]

@@ -9,6 +9,7 @@ from live import eventually, running
 from streams import hang_up, keys, reading, serving, stored_posts
 
 from sparseshield.ledger.cases import Cases
+from sparseshield.service.sources import mastodon
 
 TOKEN = "a-secret-token"
 STREAMING, TIMELINES = "/api/v1/streaming", "/api/v1/timelines"
@@ -116,3 +117,58 @@ def test_the_token_travels_in_a_header_and_shows_nowhere(tmp_path, caplog):
     assert "HTTP 401; check the token" in caplog.text
     assert TOKEN not in caplog.text + str(server.queries())
     assert {headers["Authorization"] for *_, headers in server.requests} == {f"Bearer {TOKEN}"}
+
+
+def test_a_mute_is_no_deletion(tmp_path, monkeypatch):
+    """5 is muted, 6 is by someone who blocked the token's user, and 7 is deleted. The first look is over the limit."""
+    monkeypatch.setattr(mastodon, "_PAUSE_SECONDS", 0.1)
+    limits, planned = [(429, {})], threading.Event()
+
+    def answer(path, query):
+        if path.startswith("/api/v1/statuses/"):
+            has_token = "Authorization" in server.requests[-1][2]
+            is_seen = path.endswith("5") or (path.endswith("6") and not has_token)
+            return limits.pop() if limits else (200, status(path[-1])) if is_seen else (404, {})
+        return streaming_only(path, query)
+
+    script = [envelope("update", status(number, "BADWORD")) for number in (5, 6, 7)]
+    script += [lambda _: planned.wait(60), *(envelope("delete", number) for number in "756")]
+    with serving(script, answer=answer) as server, running(tmp_path, sources=source(server, stream="user")) as live:
+        eventually(lambda: live.decision("7"))
+        planned.set()
+        eventually(lambda: not live.decision("7"))
+        assert (bool(live.decision("5")), bool(live.decision("6")), live.problems()) == (True, True, {})
+        assert "doubted" not in live.cursor("mastodon")
+    assert server.queries(f"{TIMELINES}/home") == [{"limit": ["1"]}]  # the visit that keeps the user active
+
+
+def test_a_home_timeline_that_has_moved_on_is_a_gap(tmp_path):
+    kept = [status(number) for number in (21, 20)]
+
+    def answer(path, query):
+        if not path.startswith(TIMELINES):
+            return streaming_only(path, query)
+        after, before = (int(query.get(name, [default])[0]) for name, default in (("min_id", 0), ("max_id", 99)))
+        return 200, [status for status in kept if after < int(status["id"]) < before]
+
+    with (
+        serving([envelope("update", status(9)), hang_up], answer=answer) as server,
+        running(tmp_path, sources=source(server, stream="user")) as live,
+    ):
+        eventually(lambda: len(stored_posts(live.service)) == 3)
+        assert "no longer reaches back" in live.problems()["gap in mastodon"]
+
+
+def test_a_feed_that_is_switched_off_is_not_healthy(tmp_path):
+    """The server still answers 200, and a role may have the right to see the feed all the same."""
+    access = {"live_feeds": {"local": "disabled", "remote": "disabled"}}
+
+    def answer(path, query):
+        if path.startswith(TIMELINES):
+            return 200, [status(1)] if "local" in query else []
+        return path != STREAMING and (200, {"configuration": {"timelines_access": access}})
+
+    with serving([], answer=answer) as server, running(tmp_path, sources=source(server)) as live:
+        assert eventually(live.problems) == {
+            "gap in mastodon": "the server has switched off this feed for remote posts"
+        }

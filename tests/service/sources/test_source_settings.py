@@ -19,7 +19,7 @@ KAFKA = 'kind = "kafka", servers = "127.0.0.1:1", topics = "posts"'
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        ('kind = "Bluesky"', "choose from jetstream, mastodon, kafka, replay"),
+        ('kind = "Bluesky"', "choose from jetstream, mastodon, mastodon-webhook, discourse, kafka, replay"),
         ('url = "ws://127.0.0.1:1"', "choose from jetstream"),
         ('kind = "jetstream"', "missing required field `url`"),
         ('kind = "jetstream", url = "127.0.0.1:1"', "url must look like wss://HOST"),
@@ -33,6 +33,9 @@ KAFKA = 'kind = "kafka", servers = "127.0.0.1:1", topics = "posts"'
         (MASTODON + ', token_file = "missing"', "cannot read the token"),
         (MASTODON + ', token_env = "T", stream = "hashtag"', "'tag' go together"),
         (MASTODON + ', token_env = "T"}, {name = "b", token_env = "T", ' + MASTODON[:-2] + '2"', "within one server"),
+        ('kind = "discourse"', "secret_env or secret_file"),
+        ('kind = "mastodon-webhook", secret_file = "missing"', "cannot read the secret"),
+        ('kind = "discourse", secret_env = "S"}, {token_env = "T", ' + MASTODON, "each needs a service of its own"),
         (KAFKA + ", options.no.such = 1", 'No such configuration property: "no.such"'),
         (KAFKA + ", options.enable.auto.commit = true", "is set by the service"),
         (KAFKA + ', options_env.sasl.password = "NO_SUCH_VARIABLE"', "for sasl.password is not set"),

@@ -14,6 +14,7 @@ _POST_SEGMENT = f"/{POST}/"
 _MOST_DEPTH = 6  # of the fields that are read
 _LEFT_OUT = object()
 _RECORD = inspect.type_info(Record)
+_decode_record = msgspec.json.Decoder(Record).decode
 
 
 def author_of(address: str) -> str:
@@ -53,15 +54,18 @@ def add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, 
                 rows.interaction(address, "mention", feature.did, user, None, seen, language)
 
 
-def sound_part(record: dict[str, Any]) -> Record:
+def read_record(record: msgspec.Raw) -> Record:
     """Any client may add fields, also under names that mean something in another kind of record or embed.
 
     Bluesky ignores them and shows the post, so they must not keep it from being scored.
 
-    >>> sound_part({"text": "hi", "subject": 7, "embed": {"alt": "a cat", "images": [3]}}).embed.alt
+    >>> read_record(msgspec.Raw(b'{"text": "hi", "subject": 7, "embed": {"alt": "a cat", "images": [3]}}')).embed.alt
     'a cat'
     """
-    return msgspec.convert(_fitting(record, _RECORD, _MOST_DEPTH), Record)
+    try:
+        return _decode_record(record)
+    except msgspec.ValidationError:
+        return msgspec.convert(_fitting(msgspec.json.decode(record), _RECORD, _MOST_DEPTH), Record)
 
 
 def _fitting(value: Any, kind: inspect.Type, depth: int) -> Any:

@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Raw, field
 
 from sparseshield.posts.formats.base import DamagedEventError, Format, Id, Shape, Struct, microseconds
-from sparseshield.posts.formats.bluesky_posts import add_post, author_of, own_date, sound_part
-from sparseshield.posts.formats.jetstream_records import Record
+from sparseshield.posts.formats.bluesky_posts import add_post, author_of, own_date, read_record
 from sparseshield.posts.rows import Rows
 
 
@@ -57,17 +56,11 @@ class Thread(Struct):
     thread: Item
 
 
-_decode_record = msgspec.json.Decoder(Record).decode
-
-
 def _add_views(views: Iterable[PostView], rows: Rows) -> None:
     for view in views:
         if not author_of(view.uri):
             raise DamagedEventError("a view of something other than a post")
-        try:
-            record = _decode_record(view.record)
-        except msgspec.ValidationError:
-            record = sound_part(msgspec.json.decode(view.record, type=dict[str, Any]))
+        record = read_record(view.record)
         if (seen := view.seen or own_date(record)) is None:
             raise DamagedEventError("a post without a date")
         add_post(view.uri, view.author.did, seen, False, record, rows)

@@ -4,10 +4,8 @@ A post is dated by the earlier of its `createdAt` and the time it was seen; inte
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from msgspec import ValidationError, convert, json
-from msgspec.structs import replace
+from msgspec import Raw, ValidationError, json
 
 from sparseshield.posts.batch import BLOCK as BLOCK_KIND
 from sparseshield.posts.batch import FOLLOW as FOLLOW_KIND
@@ -18,7 +16,7 @@ from sparseshield.posts.formats.base import (
     Sieve,
     microseconds,
 )
-from sparseshield.posts.formats.bluesky_posts import add_post, author_of, own_date, sound_part
+from sparseshield.posts.formats.bluesky_posts import add_post, author_of, own_date, read_record
 from sparseshield.posts.formats.jetstream_records import (
     BLOCK,
     FOLLOW,
@@ -141,26 +139,24 @@ def _date_of_copy(commit: Commit, seen: int) -> int | None:
 
 def _add_odd_events(events: Iterable[OddEvent], rows: Rows) -> None:
     for event in events:
-        commit = event.commit or event.payload
-        if commit is None or not isinstance(collection := commit.get("collection"), str):
-            raise DamagedEventError("not a Jetstream event")
-        if collection not in (POST, REPOST, LIKE, *_FOLLOW_KINDS):
+        odd = event.commit or event.payload
+        if odd and odd.collection not in (POST, REPOST, LIKE, *_FOLLOW_KINDS):
             rows.ignored[_OTHER_RECORDS] += 1
             continue
-        record = commit.pop("record", None)
-        if not isinstance(record, dict) or _is_usual(record):  # which hands the stream back to the quicker shapes
+        if not odd or not odd.record or _is_usual(odd.record):  # which hands the stream back to the quicker shapes
             raise DamagedEventError("not a Jetstream event")
-        if event.commit:
-            usual = convert({"did": event.did, "time_us": event.time_us}, Event, strict=False)
-            usual.commit = replace(convert(commit, Commit), record=sound_part(record))
-            _add_events([usual], rows)
+        parts = odd.operation, odd.collection, odd.rkey, read_record(odd.record)
+        if payload := event.payload:
+            _add_frames([Frame("message", Payload(*parts, did=payload.did, time=payload.time, rev=payload.rev))], rows)
+        elif event.did and event.time_us is not None:
+            _add_events([Event(event.did, event.time_us, Commit(*parts))], rows)
         else:
-            _add_frames([Frame("message", replace(convert(commit, Payload), record=sound_part(record)))], rows)
+            raise DamagedEventError("a message without its account or time")
 
 
-def _is_usual(record: dict[str, Any]) -> bool:
+def _is_usual(record: Raw) -> bool:
     try:
-        json.decode(json.encode(record), type=Record, strict=False)
+        json.decode(record, type=Record, strict=False)
     except ValidationError:
         return False
     return True

@@ -102,10 +102,23 @@ class Frame(Struct):
     payload: Payload | None = None
 
 
+class OddCommit(Struct):
+    collection: str
+    operation: str = ""
+    rkey: str = ""
+    record: Raw = Raw()
+
+
+class OddPayload(OddCommit):
+    did: str = ""
+    time: str | None = None
+    rev: str | None = None
+
+
 class OddEvent(Struct):
     """One whose record has a known field of another type. Other applications and clients reuse the names."""
 
-    commit: dict[str, Any] | None = None
-    payload: dict[str, Any] | None = None
-    did: Any = None
-    time_us: Any = None
+    commit: OddCommit | None = None
+    payload: OddPayload | None = None
+    did: str = ""
+    time_us: Microseconds | None = None

@@ -164,7 +164,7 @@ def text_of(status: Status) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
+def add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
     for envelope in envelopes:
         if envelope.payload is None and not envelope.object and envelope.event != "filters_changed":
             raise DamagedEventError("an event without a payload")  # a forum's own objects have an `event` too
@@ -193,6 +193,6 @@ def _add_profiles(view: Profiles, details: DetailRows) -> None:
 _read_profiles = profile_reader(Profiles, _add_profiles)
 FORMAT = Format(
     "Mastodon",
-    (Shape(Status, _add_statuses, _read_profiles), Shape(Envelope, _add_envelopes, _read_profiles)),
+    (Shape(Status, _add_statuses, _read_profiles), Shape(Envelope, add_envelopes, _read_profiles)),
     ("visibility", "reblog", "acct", "payload"),
 )

@@ -189,13 +189,14 @@ class Decoder:
             self.log.generated = True
             return ""
         causes = []
+        is_misencoded = False
         for place, (shape, format) in enumerate(self._shapes):
             try:
                 self._convert(shape, [line])
             except RecursionError:
                 return "nested too deeply"
-            except UnicodeDecodeError:
-                return "not UTF-8"
+            except UnicodeDecodeError:  # another shape may not read that field
+                is_misencoded = True
             except _DAMAGE as error:
                 if type(error) is msgspec.DecodeError:
                     return self._try_mended(line)
@@ -207,6 +208,8 @@ class Decoder:
                     self.formats.append(format)
                     self.file.format = ", ".join(format.name for format in self.formats)
                 return None
+        if is_misencoded:
+            return "not UTF-8"
         return f"not a {self._shapes[0][1].name} event ({causes[0][:200]})" if self.formats else "not a known event"
 
     def _try_mended(self, line: bytes) -> str | None:

@@ -12,12 +12,12 @@ from sparseshield.errors import InputError
 from sparseshield.ledger.cases import UnknownDecisionError
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard import routes as dashboard
-from sparseshield.service.http import decisions, exports, feed, platform, scoring, status
+from sparseshield.service.http import decisions, exports, feed, platform, scoring, status, webhooks
 from sparseshield.service.http.guard import Access, Endpoint, Guard, RefusalError
 from sparseshield.service.intake import NotStoredError
 from sparseshield.service.tokens import Tokens
 
-_ROUTES = (platform, decisions, status, scoring, exports, feed, dashboard)
+_ROUTES = (platform, webhooks, decisions, status, scoring, exports, feed, dashboard)
 
 
 def create_app(service: Service, tokens: Tokens) -> Guard:

@@ -49,6 +49,7 @@ class Access:
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
         self.public: set[str] = set()
+        self.signed: set[str] = set()  # public, and with a body, whose signature the route checks
         self.key_in_query: set[str] = set()
         self.body_limits: dict[str, int] = {}
         self.shortcuts: dict[tuple[str, str], Endpoint] = {}  # by method and path; FastAPI's layers take 0.1 ms
@@ -96,7 +97,8 @@ class Guard:
         return role
 
     async def _read_body(self, scope: Scope, headers: Headers, receive: Receive, parts: list[bytes]) -> None:
-        limit = self._access.body_limits.get(scope["path"], MAX_BODY_BYTES) if scope["role"] else 0
+        may_have_body = scope["role"] or scope["path"] in self._access.signed
+        limit = self._access.body_limits.get(scope["path"], MAX_BODY_BYTES) if may_have_body else 0
         size, has_more = int(headers.get(b"content-length", 0)), True
         if headers.get(b"content-encoding", "identity") != "identity":
             raise RefusalError(415, "send the body without compression")

@@ -3,17 +3,22 @@
 import secrets
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import FastAPI, Request, Response
 from msgspec import Meta, Struct
 
 from sparseshield import __version__
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
-from sparseshield.service.scorer import MAX_TEXTS, Score, Scoring
+from sparseshield.service.scorer import MAX_TEXTS, Score, Scoring, has_words
 
 _MODEL = f"sparseshield-{__version__}"
-_APPLIED = msgspec.Raw(b'{"hate":["text"]}')
+_OTHERS = (
+    *("harassment", "harassment/threatening", "hate/threatening", "illicit", "illicit/violent", "self-harm"),
+    *("self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors", "violence", "violence/graphic"),
+)
+# As OpenAI answers for a category that it did not apply: false, 0, and no type of input.
+_NOT_FLAGGED, _NO_SCORES = dict.fromkeys(_OTHERS, False), dict.fromkeys(_OTHERS, 0.0)
+_NOT_APPLIED: dict[str, list[str]] = {category: [] for category in _OTHERS}
 
 
 class Part(Struct):
@@ -26,39 +31,42 @@ class Moderation(Struct):
     model: str | None = None
 
 
-class Hate(Struct, gc=False):
-    hate: bool | float | None
-
-
-class Result(Struct, gc=False):
-    flagged: bool | None
-    categories: Hate
-    category_scores: Hate
-    category_applied_input_types: Any = _APPLIED
-
-
 def add_routes(app: FastAPI, score: Scoring) -> None:
     @app.post("/v1/moderations", tags=["Scoring"], openapi_extra=documented(Moderation))
     async def moderations(request: Request) -> Response:
-        """As OpenAI's. Only `hate` is given, and it is null for an unscored text, as is `flagged`."""
+        """As OpenAI's. Only `hate` is measured: `category_applied_input_types` is empty for all else."""
         try:
-            scores = await _scores(read_body(request, Moderation), score)
+            results = await _results(read_body(request, Moderation), score)
         except RefusalError as refusal:
             kind = {429: "rate_limit_error", 503: "server_error"}.get(refusal.status, "invalid_request_error")
             raise RefusalError(refusal.status, str(refusal), type=kind, param=None, code=None) from None
-        results = [Result(flagged, Hate(flagged), Hate(hate)) for hate, _, flagged in scores]
         return json_response({"id": f"modr-{secrets.token_hex(12)}", "model": _MODEL, "results": results})
 
 
-async def _scores(moderation: Moderation, score: Scoring) -> list[Score]:
+def _result(score: Score, texts: list[str]) -> dict[str, Any]:
+    """Words that could not be scored give null, so that a strict client fails rather than takes them for harmless."""
+    hate, _, flagged = score
+    applied = [] if hate is None else ["text"]
+    if hate is None and not any(map(has_words, texts)):
+        hate, flagged = 0.0, False
+    return {
+        "flagged": flagged,
+        "categories": {"hate": flagged} | _NOT_FLAGGED,
+        "category_scores": {"hate": hate} | _NO_SCORES,
+        "category_applied_input_types": {"hate": applied} | _NOT_APPLIED,
+    }
+
+
+async def _results(moderation: Moderation, score: Scoring) -> list[dict[str, Any]]:
     """Each string is a post of its own, while parts make one post together, which is as bad as its worst."""
     given: list[str | Part] = [moderation.input] if isinstance(moderation.input, str) else moderation.input
     parts = [part for part in given if isinstance(part, Part)]
     if not parts:
-        return await score([text for text in given if isinstance(text, str)])
+        texts = [text for text in given if isinstance(text, str)]
+        return [_result(own, [text]) for text, own in zip(texts, await score(texts), strict=True)]
     if len(parts) < len(given):
         raise RefusalError(400, "input must hold strings or parts, not both")
     if any(part.type != "text" or part.text is None for part in parts):
         raise RefusalError(400, 'only text is scored, and no images: each part must be {"type": "text", "text": ...}')
-    scores = await score([part.text for part in parts])
-    return [max(scores, key=lambda own: -1 if own.hate is None else own.hate)]
+    texts = [part.text or "" for part in parts]
+    return [_result(max(await score(texts), key=lambda own: -1 if own.hate is None else own.hate), texts)]

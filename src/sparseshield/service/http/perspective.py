@@ -1,18 +1,23 @@
 """Perspective's `comments:analyze`, for the two attributes that are measured."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, Request, Response
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from sparseshield.detect import Detector
 from sparseshield.detect.loading import BUILT_IN
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
-from sparseshield.service.scorer import MAX_TEXT_BYTES, Scoring
+from sparseshield.service.scorer import MAX_TEXT_BYTES, Scoring, has_words
 
 ANALYZE, DISCOVERY = "/v1alpha1/comments:analyze", "/$discovery/rest"
 _ATTRIBUTES = ("IDENTITY_ATTACK", "TOXICITY")
+_UNMEASURED = re.compile(  # Perspective's other attributes. Any further name is a mistake, there as here.
+    "(SEVERE_TOXICITY|INSULT|PROFANITY|THREAT|SEXUALLY_EXPLICIT|FLIRTATION)(_EXPERIMENTAL)?|[A-Z_]+_EXPERIMENTAL"
+    "|ATTACK_ON_(AUTHOR|COMMENTER)|INCOHERENT|INFLAMMATORY|LIKELY_TO_REJECT|OBSCENE|SPAM|UNSUBSTANTIAL"
+)
 _STATUSES = {400: "INVALID_ARGUMENT", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
 _ERROR_TYPE = "type.googleapis.com/google.commentanalyzer.v1alpha1.Error"
 
@@ -32,6 +37,8 @@ class Analysis(Struct, rename="camel"):
     requested_attributes: dict[str, Attribute | None] | None = None
     languages: Annotated[list[str], Meta(max_length=100)] | str | None = None
     client_token: str | None = None
+    # Google takes every name in both spellings, and real clients send this one so.
+    attributes_in_snake_case: dict[str, Attribute | None] | None = field(name="requested_attributes", default=None)
 
 
 def add_routes(app: FastAPI, detector: Detector, score: Scoring) -> None:
@@ -39,7 +46,7 @@ def add_routes(app: FastAPI, detector: Detector, score: Scoring) -> None:
 
     @app.post(ANALYZE, tags=["Scoring"], openapi_extra=documented(Analysis))
     async def analyze_comment(request: Request) -> Response:
-        """As Perspective's, with the token in `key`. An unscored text is an error."""
+        """As Perspective's, with the token in `key`. What is not measured is left out, and never given as 0."""
         try:
             return json_response(await _analyzed(read_body(request, Analysis), detector.name in BUILT_IN, score))
         except RefusalError as refusal:
@@ -56,15 +63,17 @@ def add_routes(app: FastAPI, detector: Detector, score: Scoring) -> None:
 
 
 async def _analyzed(analysis: Analysis, is_english_only: bool, score: Scoring) -> dict[str, Any]:
-    text, attributes = analysis.comment.text if analysis.comment else "", analysis.requested_attributes
+    text = analysis.comment.text if analysis.comment else ""
+    attributes = analysis.requested_attributes or analysis.attributes_in_snake_case
     if not text.strip():
         raise _invalid("COMMENT_EMPTY", "Comment must be non-empty.")
     if len(text.encode()) > MAX_TEXT_BYTES:
         raise _invalid("COMMENT_TOO_LONG", f"Comment text too long: the limit is {MAX_TEXT_BYTES:,} bytes.")
     if not attributes:
         raise _invalid("NO_REQUESTED_ATTRIBUTES", "Missing requestedAttributes.")
+    measured = {name: options for name, options in attributes.items() if name in _ATTRIBUTES}
     for name in attributes:
-        if name not in _ATTRIBUTES:
+        if name not in measured and not (measured and _UNMEASURED.fullmatch(name)):
             cause = f"Unknown requested attribute: {name[:100]}. Only {' and '.join(_ATTRIBUTES)} are measured."
             raise _invalid("INVALID_REQUEST", cause)
     languages = [analysis.languages] if isinstance(analysis.languages, str) else analysis.languages or []
@@ -72,12 +81,13 @@ async def _analyzed(analysis: Analysis, is_english_only: bool, score: Scoring) -
     if is_english_only and foreign and foreign == languages:
         raise _unsupported(next(iter(attributes)), "requestedLanguages", foreign)
     ((hate, offensive, _),) = await score([text])
-    if hate is None:
+    if hate is None and has_words(text):
         raise _unsupported(next(iter(attributes)), "detectedLanguages", ["und"])
 
-    values, scores = {"IDENTITY_ATTACK": hate, "TOXICITY": max(hate, offensive or 0)}, {}
-    for name, options in attributes.items():
-        if values[name] >= ((options and options.score_threshold) or 0):
+    values = {} if hate is None else {"IDENTITY_ATTACK": hate, "TOXICITY": max(hate, offensive or 0)}
+    scores = {}
+    for name, options in measured.items():
+        if name in values and values[name] >= ((options and options.score_threshold) or 0):
             own = {"value": values[name], "type": "PROBABILITY"}
             # Some clients read the first span for the summary, so there is only one.
             span = {"begin": 0, "end": len(text.encode("utf-16-le")) // 2, "score": own}

@@ -47,9 +47,11 @@ class Parcel(NamedTuple):
         return cls(events, log.event_count, cursor, as_of, log.skipped_count, log.generated)
 
 
-def decode_lines(messages: list[bytes], *, text: bool = True) -> tuple[PostBatch, ReadLog]:
+def decode_lines(
+    messages: list[bytes], *, text: bool = True, resyncs: dict[str, str] | None = None
+) -> tuple[PostBatch, ReadLog]:
     """Each message is one event. A decoder for each batch never stops to compile a kernel."""
-    decoder = Decoder(text=text)
+    decoder = Decoder(text=text, resyncs=resyncs)
     decoder.feed(b"\n".join([message.replace(b"\n", b" ") for message in messages]))
     return decoder.take(), decoder.log
 

@@ -21,10 +21,11 @@ _LONG_PAUSE = 60 * 10**6
 _TOO_OLD = "the cursor is older than the server's history, so events were missed"
 
 
-class Cursor(Struct):
+class Cursor(Struct, omit_defaults=True):
     host: str  # each server counts for itself
     time_us: int
     seq: int | None = None
+    resyncs: dict[str, str] = {}  # as the decoder keeps them
 
 
 class Payload(Struct):
@@ -89,14 +90,16 @@ class Reader:
             follower.report_gap(f"the server resumed {pause / 60e6:,.0f} minutes after the cursor")
 
     def _pack(self, messages: list[bytes]) -> Parcel:
+        resyncs = dict(self._cursor.resyncs) if self._cursor else {}
+        events, log = decode_lines(messages, resyncs=resyncs)
         for outline in map(_outline, reversed(messages)):
             if time_us := _time(outline):
                 latest = max(time_us, self._cursor.time_us if self._cursor else 0)
-                self._cursor = Cursor(self._host, latest, outline.payload.seq)
+                self._cursor = Cursor(self._host, latest, outline.payload.seq, resyncs)
                 break
         cursor = self._cursor
         spelled, as_of = (msgspec.json.encode(cursor).decode(), cursor.time_us / 1e6) if cursor else (None, None)
-        return Parcel.of(*decode_lines(messages), spelled, as_of)
+        return Parcel.of(events, log, spelled, as_of)
 
 
 def _outline(message: bytes) -> Outline:

@@ -87,7 +87,8 @@ class Reader:
                     follower.report_gap("a stored offset is no longer in its partition, which is read from its start")
                     consumer.incremental_unassign([library.TopicPartition(*partition)])
                     consumer.incremental_assign([library.TopicPartition(*partition, library.OFFSET_BEGINNING)])
-                else:
+                # The client looks for its group's coordinator, which fetching from given offsets does not need.
+                elif error.code() != library.KafkaError.GROUP_AUTHORIZATION_FAILED:
                     raise library.KafkaException(error)
             yield messages or None
 

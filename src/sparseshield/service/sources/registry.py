@@ -12,7 +12,8 @@ from sparseshield.service.health import Loops
 from sparseshield.service.intake import GENERATED, cursor_fact
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
-from sparseshield.service.sources.settings import DEMO, HISTORY
+from sparseshield.service.sources.settings import DEMO, HISTORY, Webhook
+from sparseshield.service.sources.webhooks import Receiver
 
 Read = Callable[[Follower], None]
 
@@ -27,9 +28,12 @@ class Sources:
         if demo and self._is_real:
             raise InputError("--demo plays generated events, so it cannot be combined with sources or a history")
         self._past: dict[str, Read] = {}
-        self._live: dict[str, Read] = {
-            source.label: import_module(f"{__package__}.{source.kind}").Reader(source) for source in settings.sources
-        }
+        self._live: dict[str, Read] = {}
+        for source in settings.sources:
+            if isinstance(source, Webhook):
+                Receiver(source)  # only to check it: its route makes its own
+            else:
+                self._live[source.label] = import_module(f"{__package__}.{source.kind}").Reader(source)
         if settings.history or settings.follows:
             from sparseshield.service.sources.replay import Archives
 

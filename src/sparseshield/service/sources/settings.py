@@ -67,6 +67,23 @@ class Mastodon(Source, tag="mastodon", frozen=True, kw_only=True):
             raise InputError("say where the access token is, with either token_env or token_file")
 
 
+class Webhook(Source, frozen=True, kw_only=True):
+    secret_env: Word | None = None
+    secret_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if (self.secret_env is None) == (self.secret_file is None):
+            raise InputError("say where the webhook's secret is, with either secret_env or secret_file")
+
+
+class MastodonWebhook(Webhook, tag="mastodon-webhook", frozen=True, kw_only=True):
+    pass
+
+
+class Discourse(Webhook, tag="discourse", frozen=True, kw_only=True):
+    pass
+
+
 class Kafka(Source, tag="kafka", frozen=True, kw_only=True):
     servers: Word | Annotated[list[Word], Meta(min_length=1)]
     topics: Topic | Annotated[list[Topic], Meta(min_length=1)]
@@ -89,7 +106,7 @@ class Publish(Section, frozen=True, kw_only=True):
     options_env: dict[str, Any] = field(default_factory=dict)
 
 
-AnySource = Jetstream | Mastodon | Kafka | Replay
+AnySource = Jetstream | Mastodon | Kafka | Replay | MastodonWebhook | Discourse
 KINDS = tuple(str(source.__struct_config__.tag) for source in get_args(AnySource))
 
 
@@ -99,6 +116,8 @@ def check_together(sources: list[AnySource]) -> None:
             raise InputError(f"the name {label!r} is taken; give each source a name of its own")
     if len({host_of(source.url) for source in sources if isinstance(source, Mastodon)}) > 1:
         raise InputError("Mastodon's ids hold within one server only, so each server needs a service of its own")
+    if Discourse in (kinds := set(map(type, sources))) and kinds & {Mastodon, MastodonWebhook}:
+        raise InputError("Discourse and Mastodon both number their users from 1, so each needs a service of its own")
 
 
 def host_of(url: str) -> str:

@@ -1,0 +1,64 @@
+"""Where Discourse and Mastodon send their webhooks. A signature stands in for the token."""
+
+import asyncio
+import math
+import time
+
+from fastapi import FastAPI, Request, Response
+
+from sparseshield.errors import InputError
+from sparseshield.service.core import Service
+from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.intake import Delivery
+from sparseshield.service.sources.settings import Webhook
+from sparseshield.service.sources.webhooks import Flag, Receiver
+
+_DOUBT_SECONDS = 600
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    for source in service.settings.sources:
+        if isinstance(source, Webhook):
+            _add_route(app, service, source)
+
+
+def _add_route(app: FastAPI, service: Service, source: Webhook) -> None:
+    name, receiver, health = source.label, Receiver(source), service.health
+    path, part = f"/v1/webhooks/{name}", f"source {name}"
+    app.state.access.public.add(path)
+    app.state.access.signed.add(path)
+    signed_at = -math.inf
+
+    def check_signature(request: Request) -> None:
+        nonlocal signed_at
+        try:
+            is_signed = receiver.is_signed(request.scope["body"], request.headers)
+        except InputError as error:  # its message names a path
+            health.report_error(part, error)
+            raise RefusalError(503, "the secret cannot be read; the log has the details") from None
+        if not is_signed:
+            if time.monotonic() - signed_at > _DOUBT_SECONDS:  # else it is a stranger, and no fault of the secret
+                health.report(part, "webhooks come with a wrong signature; check the secret", _DOUBT_SECONDS)
+            raise RefusalError(401, f"{receiver.signature_header} is missing, or was made with another secret")
+        signed_at = time.monotonic()
+        health.resolve(part)
+
+    @app.post(path, tags=["Platform"], name=f"webhook of {name}")
+    async def receive(request: Request) -> Response:
+        """The platform's own body, with its signature. The answer means that it is on disk. Resending is safe."""
+        check_signature(request)
+        try:
+            events, flags, unused = receiver.decode(request.scope["body"], request.headers)
+        except InputError:
+            service.metrics.skipped.labels(name).inc()
+            raise
+        if any(frame.height for frame in events.frames.values()):
+            unused |= (await asyncio.wrap_future(service.intake.submit(Delivery(name, events, 1)))).unused
+        if flags:
+            unused |= await report_flags(service, flags)
+        return json_response({"unused": unused})
+
+
+async def report_flags(service: Service, flags: list[Flag]) -> dict[str, int]:
+    """Returns those that changed nothing, by why."""
+    return {"flags": len(flags)}

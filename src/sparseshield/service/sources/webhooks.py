@@ -1,0 +1,123 @@
+"""Sources that call us: the signed webhooks of Discourse and of Mastodon."""
+
+import hmac
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from sparseshield.errors import InputError
+from sparseshield.posts import PostBatch
+from sparseshield.posts.formats import discourse, mastodon
+from sparseshield.posts.formats.base import DamagedEventError
+from sparseshield.posts.rows import Rows
+from sparseshield.service.sources.credentials import read_credential
+from sparseshield.service.sources.settings import Discourse, Webhook
+from sparseshield.times import machine_time
+
+_OTHER_EVENTS = "webhooks of other kinds"
+_NEW_FLAG = ("reviewable_created", "reviewable_score_updated")
+
+
+class Flag(NamedTuple):
+    """A reader's report of a post."""
+
+    post: str
+    reason: str
+    text: str | None = None  # only where the body shows that the post is public
+    author: str | None = None
+
+
+class Received(NamedTuple):
+    events: PostBatch
+    flags: list[Flag]
+    unused: dict[str, int]
+
+
+class Reviewable(Struct):
+    type: str = ""
+    post_id: int | None = None
+    target_id: int | None = None
+    category_id: int | None = None  # a private message has none
+
+
+class DiscourseBody(Struct):
+    """Its one key names the type of event."""
+
+    post: Raw = Raw()
+    like: Raw = Raw()
+    reviewable: Raw = Raw()
+    user: Raw = Raw()
+
+
+class MastodonReport(Struct):
+    category: str = "other"
+    statuses: list[mastodon.Status] = []
+
+
+class Receiver:
+    """Raises `InputError` at once if the secret cannot be read."""
+
+    def __init__(self, source: Webhook) -> None:
+        self._source = source
+        self.signature_header = "X-Discourse-Event-Signature" if isinstance(source, Discourse) else "X-Hub-Signature"
+        self._secret()
+
+    def is_signed(self, body: bytes, headers: Mapping[str, str]) -> bool:
+        expected = f"sha256={hmac.digest(self._secret(), body, 'sha256').hex()}"
+        return hmac.compare_digest(expected.encode(), headers.get(self.signature_header, "").encode())
+
+    def decode(self, body: bytes, headers: Mapping[str, str]) -> Received:
+        rows = Rows()
+        try:
+            if isinstance(self._source, Discourse):
+                flags = _from_discourse(body, headers.get("X-Discourse-Event", ""), rows)
+            else:
+                flags = _from_mastodon(body, rows)
+        except (msgspec.DecodeError, DamagedEventError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"the body is not what a {self._source.kind} source is sent: {error}") from None
+        return Received(rows.take(), flags, dict(+rows.ignored))
+
+    def _secret(self) -> bytes:
+        source = self._source
+        return read_credential("secret", source.label, source.secret_env, source.secret_file).encode()
+
+
+def _from_discourse(body: bytes, event: str, rows: Rows) -> list[Flag]:
+    parts = msgspec.json.decode(body, type=DiscourseBody)
+    if parts.post and event in ("post_created", "post_edited", "post_recovered", "post_destroyed"):
+        post = msgspec.json.decode(parts.post, type=discourse.Post)
+        if event == "post_destroyed":  # the body shows the post as it was before
+            rows.remove(str(post.id), None, "post")
+        else:
+            discourse.add_post(post, rows, restored_at=machine_time() if event == "post_recovered" else None)
+    elif parts.like and event == "post_liked":
+        discourse.add_likes([msgspec.json.decode(body, type=discourse.LikeHook)], rows)
+    elif parts.user and event == "user_destroyed" and (user := msgspec.json.decode(parts.user, type=discourse.User).id):
+        rows.remove_account(str(user), None)
+    elif parts.reviewable and event in _NEW_FLAG and (flagged := _flagged_post(parts.reviewable)):
+        return [Flag(flagged, "flagged on Discourse")]  # the body does not say as what
+    else:
+        rows.ignored[_OTHER_EVENTS] += 1
+    return []
+
+
+def _flagged_post(body: Raw) -> str | None:
+    reviewable = msgspec.json.decode(body, type=Reviewable)
+    post = reviewable.post_id or reviewable.target_id
+    return str(post) if post and reviewable.type == "ReviewableFlaggedPost" and reviewable.category_id else None
+
+
+def _from_mastodon(body: bytes, rows: Rows) -> list[Flag]:
+    envelope = msgspec.json.decode(body, type=mastodon.Envelope)
+    if envelope.event in ("status.created", "status.updated"):
+        mastodon.add_envelopes([envelope], rows)
+    elif envelope.event == "report.created":
+        report = msgspec.json.decode(envelope.object, type=MastodonReport)
+        reason = f"reported on Mastodon: {report.category[:40]}"
+        statuses = filter(mastodon.is_public, (status.reblog or status for status in report.statuses))
+        return [Flag(str(status.id), reason, mastodon.text_of(status), str(status.account.id)) for status in statuses]
+    else:
+        rows.ignored[_OTHER_EVENTS] += 1
+    return []
