@@ -7,6 +7,7 @@ import gzip
 import io
 import logging
 import lzma
+import math
 import os
 import sys
 import zipfile
@@ -113,12 +114,12 @@ def is_small(source: Input) -> bool:
     return source.size is not None and source.size <= SMALL_BYTES
 
 
-def with_small_ones_held(sources: Iterable[Input]) -> Iterator[Input]:
+def with_small_ones_held(sources: Iterable[Input], most_bytes: float = math.inf) -> Iterator[Input]:
     """A small file is read at once, and a zip file of them is opened once. That is many times quicker."""
     with ExitStack() as stack:
         archives: dict[Path | None, zipfile.ZipFile] = {}
         for source in sources:
-            if not is_small(source) or source.path is None:
+            if not is_small(source) or source.path is None or isinstance(source, Held) or most_bytes <= 0:
                 yield source
                 continue
             try:
@@ -134,6 +135,7 @@ def with_small_ones_held(sources: Iterable[Input]) -> Iterator[Input]:
                     content = source.head()
             except (*_DAMAGE, EOFError, RuntimeError, InputError):  # reading it the usual way names the cause
                 content = b""
+            most_bytes -= len(content)
             is_whole = 0 < len(content) < HEAD_BYTES
             yield Held(source.name, source.size, source.path, source.member, content=content) if is_whole else source
 

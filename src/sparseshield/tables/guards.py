@@ -32,7 +32,8 @@ class Guards:
             self._compare(table)
         if self._are_part_of_ids or not has_apostrophes:
             return table
-        return replace(table, frame=table.frame.with_columns(pl.all().str.replace(GUARD, "$1")))
+        guarded = [column.name for column in table.frame if column.str.starts_with("'").any()]
+        return replace(table, frame=table.frame.with_columns(pl.selectors.by_name(guarded).str.replace(GUARD, "$1")))
 
     def _compare(self, table: Table) -> None:
         if self._expected.text and not table.has_header:
@@ -41,7 +42,9 @@ class Guards:
         if not columns:
             return
         cells = pl.concat(columns, rechunk=False)
-        cells = cells.filter(cells.str.contains(r"^['=+\-@]"))
+        cells = cells.filter(cells.str.head(1).is_in(list("'=+-@")))
+        if cells.is_empty():
+            return
         cells = cells.filter(~cells.str.contains(NEGATIVE_NUMBER)).unique()
         is_guarded = cells.str.contains(GUARD)
         has_freed_before = bool(self._freed)

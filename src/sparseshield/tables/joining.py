@@ -11,8 +11,11 @@ FEWEST_JOINED = 8
 def alike_runs(sources: Iterable[Input]) -> Iterator[list[Input]]:
     """The inputs in their order. Those that come several to a list are held, and start with the same line."""
     for first_line, group in groupby(sources, _first_line):
-        run = list(group)
-        yield from [run] if first_line and len(run) >= FEWEST_JOINED else ([source] for source in run)
+        run = list(group) if first_line else []
+        if len(run) >= FEWEST_JOINED:
+            yield run
+        else:
+            yield from ([source] for source in run or group)
 
 
 def joined_table(run: list[Input]) -> tuple[Held, list[int]]:

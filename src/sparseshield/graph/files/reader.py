@@ -49,7 +49,7 @@ def read_graph(
         raise InputError("name at least one file")
     filters = {"since": since, "until": until, "language": language}
     try:
-        if any(map(is_graph_file, sources)):
+        if any(is_graph_file(source) for source in sources if len(sources) == 1 or source.name.endswith(".ssg")):
             if len(sources) > 1 or any(value is not None for value in filters.values()):
                 raise InputError("a graph file cannot be joined with other files, or filtered by time or language")
             graph = Graph.of(open_graph_file(os.fspath(sources[0].path or "")))

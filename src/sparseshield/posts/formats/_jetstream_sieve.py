@@ -87,7 +87,7 @@ class JetstreamSieve:
     def _meets_resync(self, lines: bytes, left: bytes) -> bool:
         """The likes that follow a `#sync` are old, and only the decoder reads their own dates."""
         self._revisions = [revision for revision in self._revisions if revision in lines]
-        if b'#sync"' in left:
+        if b"subscribeEvents#sync" in left:
             self._revisions += _REVISION_OF_SYNC.findall(left)
         return bool(self._revisions)
 

@@ -102,18 +102,15 @@ _decode_status = msgspec.json.Decoder(Status).decode
 
 
 def _add_statuses(statuses: Iterable[Status], rows: Rows, *, is_edit: bool = False) -> None:
-    servers = rows.servers
+    servers, suffix = rows.servers, ""
     for status in statuses:
         if servers:
             author = status.account
             servers.note(author.acct, author.url or (None if status.reblog else status.uri), status.tags)
+            suffix = servers.suffix
             if rows.details:
-                rows.details.id_suffix = servers.suffix
-        _add_status(status, rows, _suffix(rows), is_edit=is_edit)
-
-
-def _suffix(rows: Rows) -> str:
-    return rows.servers.suffix if rows.servers else ""
+                rows.details.id_suffix = suffix
+        _add_status(status, rows, suffix, is_edit=is_edit)
 
 
 def is_public(status: Status) -> bool:
@@ -123,7 +120,7 @@ def is_public(status: Status) -> bool:
 def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = False) -> None:
     """Every id ends in `server`."""
     post, user, original = f"{status.id}{server}", f"{status.account.id}{server}", status.reblog
-    if not is_public(status) or (original and not is_public(original)):
+    if status.visibility not in _SHOWN_TO_ALL or (original and not is_public(original)):
         rows.make_private(post, user, microseconds(status.edited_at))
         return
     time, language = microseconds(status.created_at), status.language
@@ -134,7 +131,7 @@ def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = Fals
         return
     if status.content is None:
         raise DamagedEventError("a status without content")
-    edited = microseconds(status.edited_at) or ((time or 0) if is_edit else None)
+    edited = microseconds(status.edited_at) if status.edited_at else (time or 0) if is_edit else None
     rows.post(post, user, time, edited, text_of(status) if rows.text else None, language)
     answered, quoted = status.in_reply_to_account_id, None
     if status.in_reply_to_id:
@@ -174,7 +171,7 @@ def add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
         elif envelope.event != "delete":
             rows.ignored["notifications and stream notices"] += 1
         elif envelope.payload:
-            rows.remove(envelope.payload + _suffix(rows), None)
+            rows.remove(envelope.payload + (rows.servers.suffix if rows.servers else ""), None)
         else:
             raise DamagedEventError("a delete without an id")
 

@@ -6,6 +6,7 @@ from msgspec import Raw
 
 _HOST = re.compile(r"https?://([^/]+)")
 _TAG_HOST = re.compile(rb'https?:\\?/\\?/([^/\\"]+)\\?/tags')
+_NO_TAGS = len(b"null")
 
 
 class Servers:
@@ -18,20 +19,21 @@ class Servers:
         self.met: dict[str, None] = {}
         self.suffix = f"@{first}" if first and first != home else ""
         self._home = home
-        self._prefix = "\0"  # of the current server's addresses
+        self._address_start = "\0"  # as the current server's addresses start
+        self._tag_mark = b"\0"
 
     def note(self, handle: str | None, address: str | None, tags: Raw) -> None:
         """Only a server's own accounts have a handle without a domain, and every hashtag links to the server."""
         if handle and address and "@" not in handle:
-            if not address.startswith(self._prefix) and (found := _HOST.match(address)):
+            if not address.startswith(self._address_start) and (found := _HOST.match(address)):
                 self._meet(found[1])
-                self._prefix = f"{found[0]}/"
-        elif len(tags) > len(b"null") and (tag := _TAG_HOST.search(memoryview(tags))):
+        elif len(tags) > _NO_TAGS and self._tag_mark not in (text := bytes(tags)) and (tag := _TAG_HOST.search(text)):
             self._meet(tag[1].decode(errors="replace"))
-            self._prefix = "\0"
 
     def _meet(self, server: str) -> None:
         self.met[server] = None
         if self._home is None:
             self._home = server
         self.suffix = "" if server == self._home else f"@{server}"
+        self._address_start = f"https://{server}/"
+        self._tag_mark = f"//{server}/tags".encode()

@@ -39,6 +39,7 @@ _DELETED_KINDS = {"post": "post", "topic": "post"} | {
     name: kind if kind in ("repost", "like") else "post" for name, kind in KIND_OF_NAME.items()
 }
 _TRIED_ITEMS = 5
+_LINKS = [(kind, role, f"{role}_user") for kind, role in REFERENCES.items()]
 _NESTED = frozenset({dict, list})
 _PRIVATE_KIND = re.compile(r"private|direct|whisper|^(dm|pm)s?$")
 _NO_LINK = frozenset(MISSING_VALUES) | {name.lower() for name in NOT_USERS}
@@ -228,7 +229,7 @@ class Objects:
         post = _name(cells.get("id")) or _made_up_id(cells)
         time = self._date(roles.get("time"), event, spelling)
         edited = self._date(roles.get("edited"), event, spelling)
-        if (str(cells.get("visibility", "")).strip().lower() or "public") not in PUBLIC_VISIBILITIES:
+        if "visibility" in cells and str(cells["visibility"]).strip().lower() not in ("", *PUBLIC_VISIBILITIES):
             self._log.ignored[NOT_PUBLIC] += 1
             self._removals += (post, None, edited, PRIVATE, author, place)
             return
@@ -236,10 +237,11 @@ class Objects:
         parts = [_text(cells[role]) for role in ("title", "text") if cells.get(role) is not None]
         text = "\n".join(filter(None, parts)) if parts and self._keeps_text else None
         links = {}
-        for kind, role in REFERENCES.items():
-            link = _link(cells.get(f"{role}_user")), _link(cells.get(role))
-            if link != (None, None):
-                links[kind] = link
+        for kind, role, user_role in _LINKS:
+            if role in cells or user_role in cells:
+                link = _link(cells.get(user_role)), _link(cells.get(role))
+                if link != (None, None):
+                    links[kind] = link
         if "repost" in links:
             source, original = links["repost"]
             via = _link(cells.get("via"))

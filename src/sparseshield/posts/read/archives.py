@@ -25,11 +25,12 @@ from sparseshield.posts.read.piece_reader import FileTally, Reading, Tally, Trea
 from sparseshield.posts.read.piece_supply import Supply
 from sparseshield.posts.read.pieces import pieces_of
 from sparseshield.posts.read.recognition import Content, content_of
-from sparseshield.tables.joining import alike_runs
+from sparseshield.tables.joining import FEWEST_JOINED, alike_runs
 
 Paths = Location | Iterable[Location]
 
 _MOST_LINES = 1 << 40  # in one file
+_MOST_HELD_BYTES = 64 << 20
 
 
 def is_archive(path: Paths, *, columns: Mapping[str, str] | None = None) -> bool:
@@ -66,6 +67,8 @@ def read_batches(
     sources = find_inputs(locations)
     if not sources:
         raise InputError("name at least one archive")
+    if len(sources) >= FEWEST_JOINED:  # they are looked at twice
+        sources = list(with_small_ones_held(sources, _MOST_HELD_BYTES))
     named = {place.name if isinstance(place, Input) else str(Path(place)) for place in locations}
     sizes = [source.size for source in sources]
     pieces, strays = list(pieces_of(sources)), 0

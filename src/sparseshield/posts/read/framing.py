@@ -26,6 +26,11 @@ def is_server_sent(head: bytes) -> bool:
     return bool(_SERVER_SENT.match(_without_mark(head)))
 
 
+def is_plain_lines(content: bytes) -> bool:
+    """Whether `json_lines` would change nothing in a small file."""
+    return content.startswith(b'{"') and b"\r" not in content
+
+
 def json_lines(stream: io.BufferedIOBase, head: bytes) -> Blocks:
     """The events of a stream that starts with `head`, one on each line."""
     ends_lines_in_returns = b"\n" not in head and b"\r" in head[:-1]

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from sparseshield.inputs import Input, with_small_ones_held
 from sparseshield.posts.formats.mastodon_servers import Servers
 from sparseshield.posts.read.decoder import Decoder
+from sparseshield.posts.read.framing import is_plain_lines
 from sparseshield.posts.read.recognition import first_lines
 
 SEVERAL = ""  # as the home server: there is none, and every id names its own
@@ -44,7 +45,7 @@ def servers_for(source: Input, home: str | None) -> Servers:
 def _first_server(head: bytes, decoder: Decoder) -> str | None:
     servers = Servers()
     decoder.start_file("", servers)
-    for line in io.BytesIO(first_lines(head)):
+    for line in io.BytesIO(head if is_plain_lines(head) else first_lines(head)):
         decoder.feed(line)
         if servers.met:
             break

@@ -14,7 +14,14 @@ from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.plain.table import NotPostsError, read_post_table
 from sparseshield.posts.read.decoder import Decoder
-from sparseshield.posts.read.framing import MAX_FIRST_LINE_BYTES, MAX_LINE_BYTES, is_nested, json_lines
+from sparseshield.posts.read.framing import (
+    MAX_FIRST_LINE_BYTES,
+    MAX_LINE_BYTES,
+    Blocks,
+    is_nested,
+    is_plain_lines,
+    json_lines,
+)
 from sparseshield.posts.read.mastodon_files import SEVERAL, servers_for
 from sparseshield.posts.read.pieces import Piece
 from sparseshield.posts.read.recognition import Content, content_of, first_keys
@@ -146,22 +153,30 @@ class _PieceReader:
         self._objects.end_file()
 
     def _events(self, decoder: Decoder | Objects, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
+        for lines in self._blocks(decoder, piece):
+            if lines is None:
+                limit = MAX_LINE_BYTES if decoder.line_count else MAX_FIRST_LINE_BYTES
+                decoder.skip(f"longer than the limit of {limit >> 20} MB; write one post a line")
+                continue
+            decoder.feed(lines)
+            self._pending_bytes += len(lines)
+            if decoder.pending_count >= _BATCH_ROWS or self._pending_bytes >= _BATCH_BYTES:
+                self._pending_bytes = 0
+                yield decoder.take()
+        tally.line_count = decoder.line_count
+
+    def _blocks(self, decoder: Decoder | Objects, piece: Piece) -> Blocks:
+        source = piece.source
+        if isinstance(source, Held) and is_plain_lines(source.content):
+            self._advance(source.size or 0)
+            yield source.content
+            return
         with piece.open(self._advance) as (stream, head):
             if is_nested(head):
                 decoder.file.unit = "item"
             if isinstance(decoder, Decoder) and piece.span and piece.span.start:
                 decoder.rehearse(head[: head.rfind(b"\n") + 1])
-            for lines in json_lines(stream, head):
-                if lines is None:
-                    limit = MAX_LINE_BYTES if decoder.line_count else MAX_FIRST_LINE_BYTES
-                    decoder.skip(f"longer than the limit of {limit >> 20} MB; write one post a line")
-                elif lines:
-                    decoder.feed(lines)
-                    self._pending_bytes += len(lines)
-                    if decoder.pending_count >= _BATCH_ROWS or self._pending_bytes >= _BATCH_BYTES:
-                        self._pending_bytes = 0
-                        yield decoder.take()
-        tally.line_count = decoder.line_count
+            yield from json_lines(stream, head)
 
     def _joined_tables(self, run: list[Input]) -> Iterator[PostBatch]:
         """If anything is amiss they are read one by one, so that the message names the right file and line."""

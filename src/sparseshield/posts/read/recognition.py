@@ -16,11 +16,12 @@ from sparseshield.posts.log import ReadLog
 from sparseshield.posts.plain.exporters import exporter_of
 from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.read.decoder import Decoder
-from sparseshield.posts.read.framing import is_server_sent, json_lines
+from sparseshield.posts.read.framing import is_plain_lines, is_server_sent, json_lines
 
 _SAMPLE_LINES = 200
 _OPENS_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 _RETWEET = re.compile(rb'": ?"RT @\w+: ')
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Content(Enum):
@@ -59,21 +60,19 @@ def starts_with_events(start: bytes) -> bool:
 
 
 def first_lines(start: bytes, count: int = _SAMPLE_LINES) -> bytes:
-    blocks = filter(None, json_lines(io.BytesIO(start), start[:HEAD_BYTES]))
-    return b"".join(islice(io.BytesIO(next(blocks, b"") + next(blocks, b"")), count))
+    lines = (line for block in json_lines(io.BytesIO(start), start[:HEAD_BYTES]) for line in io.BytesIO(block or b""))
+    return b"".join(islice(lines, count))
 
 
 def first_keys(start: bytes) -> tuple[str, ...]:
     """Of the first object. Files that share them hold the same kind of content."""
     if not _OPENS_OBJECT.match(start):
         return ()
+    line = start.partition(b"\n")[0] if is_plain_lines(start) else first_lines(start, 1)
     try:
-        return tuple(_decode_keys(first_lines(start, 1).removeprefix(b"\xef\xbb\xbf")))
+        return tuple(_decode_keys(line.removeprefix(b"\xef\xbb\xbf")))
     except (ValueError, msgspec.DecodeError, RecursionError):
         return ()
-
-
-_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def _start(source: Input) -> bytes:
