@@ -2,11 +2,18 @@
 
 import json
 
+import polars as pl
 import pytest
 from post_events import edges, forum_post, texts
 
 import sparseshield as ss
-from sparseshield.posts import read_archive
+from sparseshield.growing import MISSING
+from sparseshield.posts import ReadLog, read_archive
+from sparseshield.posts.events.keys import quick_keys
+from sparseshield.posts.events.registry import Registry
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.read.messages import decode_message
+from sparseshield.times import machine_time
 
 EDITED = "2026-03-03T10:00:00.000Z"
 QUOTE = (
@@ -60,3 +67,19 @@ def test_a_damaged_post_costs_only_itself(read):
     topic = {"post_stream": {"posts": [forum_post(1, 1, can_edit=True), {"id": "x"}, forum_post(3, 3)]}}
     archive, log = read(json.dumps(topic | {"title": "Title", "archetype": "regular"}, indent=2))
     assert (texts(archive), log.event_count, log.skipped_count) == ({"701": "Title\nfine", "703": "fine"}, 2, 1)
+
+
+def test_a_forgotten_post_takes_its_alias_along():
+    def take(*posts):
+        batch = decode_message(json.dumps(posts).encode(), "", ReadLog())
+        registry.take(Timeline(batch, arrived=machine_time()).events)
+
+    registry = Registry()
+    take(forum_post(1, 1), forum_post(2, 2))
+    take(forum_post(2, 3) | {"id": 999})  # the number is free again once its post has moved to another topic
+    registry.forget(int(registry.state["next"]) - 2)
+    names = pl.Series(["702", "999", "t/7/2"])
+    gone, moved_in, by_alias = registry.post_numbers(quick_keys(names))
+    assert (gone, by_alias) == (MISSING, moved_in) != (MISSING, MISSING)
+    registry.forget(int(registry.state["next"]))
+    assert (registry.book.post_numbers["key"].any(), registry.state["aliases"]) == (False, 0)

@@ -41,6 +41,8 @@ def test_it_is_recognised_and_fills_the_schema(name, read, tmp_path):
         lambda events: "\r".join(map(json.dumps, events)),
         lambda events: "\r\n".join(json.dumps(event, ensure_ascii=False) for event in events).encode("utf-16"),
         lambda events: json.dumps({"meta": {"n": 2}, "tags": [{"a": 1}], "result": {"items": events}}),
+        lambda events: '{"items": [\n' + ",\n".join(map(json.dumps, events)) + "\n]}",
+        lambda events: json.dumps({"items": events}, indent=1).replace("\n", "\r"),
     ],
     ids=[
         "array",

@@ -77,7 +77,9 @@ def _lines(blocks: Blocks, expected: Expected) -> Iterator[Records]:
     decode = msgspec.json.Decoder(dict[str, Any]).decode
     block = blocks.read()
     first_line, _, rest = block.lstrip().partition("\n")
-    if first_line.strip() == "{" or (blocks.ended and not rest.strip() and '[{"' in first_line.replace(" ", "")):
+    if first_line.rstrip().endswith(("{", "[")) or (
+        blocks.ended and not rest.strip() and '[{"' in first_line.replace(" ", "")
+    ):
         yield _rows_inside(_whole(block, blocks, dict[str, Any]), expected, blocks.file)
         return
     while block:

@@ -5,11 +5,13 @@ from dataclasses import replace
 import polars as pl
 
 from sparseshield.posts import PostBatch
+from sparseshield.posts.batch import ALIAS
 
 
 def with_every_post(archive: PostBatch) -> PostBatch:
     """Add the posts that are known only because someone passed them on, dated by the first to do so."""
-    is_unseen = ~pl.col.post.is_in(archive.posts["id"].implode())
+    known = pl.concat(archive.posts[name] for name in ("id", ALIAS) if name in archive.posts)
+    is_unseen = ~pl.col.post.is_in(known.implode())
     passes = archive.interactions.filter("passes_on", is_unseen, pl.col.source != pl.col.target).drop_nulls("time")
     firsts = passes.sort("time", "source").unique("post", keep="first", maintain_order=True)
     unseen = firsts.select(id="post", author="source", time="time")

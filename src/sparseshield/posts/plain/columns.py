@@ -83,7 +83,7 @@ HANDLES = _names("screen_name user_screen_name author.username handle username u
 # In a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
 NOT_DELETED = re.compile(r"(?i)0(\.0)?|f(alse)?|no?|-?|#?n/?a[nt]?|none|null|(0000-00-00|0001-01-01).*")
 PUBLIC_VISIBILITIES = ("public", "unlisted")
-RETWEET = r"(?s)^RT @(\w+): (.+)"
+RETWEET = r"(?s)^\s*RT @(\w+): (.+)"
 _MICROBLOG_WORDS = ("status", "tweet", "inreplytouser", "inreplytoaccount", "screenname")
 _INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language", "deleted")
 

@@ -15,11 +15,16 @@ _Read = Callable[[], bytes]
 
 _SERVER_SENT = re.compile(rb"\s*(:[^\n]*\n\s*)*+(event:|data:)")
 # An array of objects, or an object that is spread over lines.
-_NESTED = re.compile(rb'\s*(\[\s*[{\]]|\{[ \t\r]*\n\s*")')
+_NESTED = re.compile(rb'\s*(\[\s*[{\]]|\{[ \t]*[\r\n]\s*")')
+_OPEN_LINE_END = re.compile(rb'(\[\s*[{"]|[{,]\s*")')  # a line's last sign, and the next line's first
 
 
 def is_nested(head: bytes) -> bool:
-    return bool(_NESTED.match(_without_mark(head)))
+    head = _without_mark(head)
+    if _NESTED.match(head):
+        return True
+    first_line = head[: head.find(b"\n") + 1].rstrip()
+    return first_line.startswith(b"{") and bool(_OPEN_LINE_END.match(head, len(first_line) - 1))
 
 
 def is_server_sent(head: bytes) -> bool:
@@ -28,7 +33,7 @@ def is_server_sent(head: bytes) -> bool:
 
 def is_plain_lines(content: bytes) -> bool:
     """Whether `json_lines` would change nothing in a small file."""
-    return content.startswith(b'{"') and b"\r" not in content
+    return content.startswith(b'{"') and b"\r" not in content and not is_nested(content)
 
 
 def json_lines(stream: io.BufferedIOBase, head: bytes) -> Blocks:
