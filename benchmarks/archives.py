@@ -1,6 +1,6 @@
 """Reading archives: against bare decoding, against a json and NetworkX loop, and in memory.
 
-python benchmarks/archives.py [formats] [graph] [graph-twitter] [memory]
+python benchmarks/archives.py [formats] [graph] [graph-twitter] [memory] [small-files]
 """
 
 import json
@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 os.environ.setdefault("POLARS_MAX_THREADS", "1")  # Polars reads it once, on import
@@ -151,11 +152,25 @@ def memory() -> None:
     report("10M jetstream events to a graph", f"{megabytes:,.0f} MB, {seconds:.1f} s", met=megabytes < 2000)
 
 
+def small_files() -> None:
+    """One real tweet in each, against the same in one file."""
+    folder, whole = WORK / "small-files", WORK / "small-files.jsonl"
+    with enlarged(*SAMPLES["Twitter v1.1"]).open("rb") as file:
+        lines = list(islice((line for line in file if line.strip()), 5000))
+    folder.mkdir(exist_ok=True)
+    whole.write_bytes(b"".join(lines))
+    for number, line in enumerate(lines):
+        (folder / f"{number}.json").write_bytes(line)
+    apart, together = (min(run_command("graph", path)[0] for _ in range(3)) for path in (folder, whole))
+    report("`graph` on 5,000 small files", f"{apart:.2f} s; on one {together:.2f} s", met=apart <= 2 * together)
+
+
 PARTS = {
     "formats": formats,
     "graph": partial(to_graph, "jetstream", jetstream_loop, 3),
     "graph-twitter": partial(to_graph, "twitter-v1", twitter_loop, 1),
     "memory": memory,
+    "small-files": small_files,
 }
 
 if __name__ == "__main__":

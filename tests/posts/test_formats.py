@@ -53,6 +53,8 @@ def test_it_is_recognised_and_fills_the_schema(name, read, tmp_path):
         "old mac",
         "utf-16",
         "wrapped",
+        "wrapped by hand",
+        "wrapped on an old mac",
     ],
 )
 def test_layout_changes_nothing(name, spell, read):

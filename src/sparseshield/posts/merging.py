@@ -180,11 +180,12 @@ def _interactions(settled: Settled, keep_removed: bool) -> pl.DataFrame:
     own_rows = np.full(len(settled.registry.book.posts) + 1, MISSING)  # of each post's last version
     winners = settled.winners[timeline.rows[settled.winners] < posts.height]
     own_rows[settled.registry.log["post"][settled.numbers[winners]]] = timeline.rows[winners]
-    named_rows = pl.Series(own_rows[settled.registry.post_numbers(quick_keys(rows["post"]))])
-    named = posts.select(pl.col("id", "author", "language").gather(named_rows.replace(MISSING, None)))
+    named_rows = pl.Series(own_rows[settled.registry.post_numbers(quick_keys(rows["post"]))]).replace(MISSING, None)
+    if ALIAS in posts:
+        rows = rows.with_columns(post=pl.coalesce(posts["id"].gather(named_rows), "post"))
+    named = posts.select(pl.col("author", "language").gather(named_rows))
     author = named["author"]
     rows = rows.with_columns(
-        post=pl.coalesce(named["id"], "post"),  # in place of an alias
         source=pl.when(kind="reply").then(pl.coalesce(author, "source")).otherwise(pl.coalesce("source", author)),
         language=pl.when(pl.col.kind.is_in(["repost", "like"]), pl.col.language.is_null())
         .then(named["language"])

@@ -1,5 +1,6 @@
 """Tables whose columns have names of their own: Parquet and JSON."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -77,9 +78,8 @@ def _lines(blocks: Blocks, expected: Expected) -> Iterator[Records]:
     decode = msgspec.json.Decoder(dict[str, Any]).decode
     block = blocks.read()
     first_line, _, rest = block.lstrip().partition("\n")
-    if first_line.rstrip().endswith(("{", "[")) or (
-        blocks.ended and not rest.strip() and '[{"' in first_line.replace(" ", "")
-    ):
+    is_indented = first_line.rstrip().endswith(("{", "["))
+    if is_indented or (blocks.ended and not rest.strip() and re.search(r'\[ *\{ *"', first_line)):
         yield _rows_inside(_whole(block, blocks, dict[str, Any]), expected, blocks.file)
         return
     while block:

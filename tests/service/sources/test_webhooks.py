@@ -8,6 +8,9 @@ from live import eventually, running
 from post_events import forum_post, status
 from streams import keys, stored_posts
 
+from sparseshield.service.sources.settings import Discourse, MastodonWebhook
+from sparseshield.service.sources.webhooks import Flag, Receiver
+
 SECRET = "a secret of twelve letters"
 LATER = "2026-03-02T11:00:00.000Z"
 
@@ -86,3 +89,19 @@ def test_mastodon_and_its_signature(tmp_path):
         eventually(lambda: live.decision("1"))
         assert (set(stored_posts(live.service)), live.problems()) == (set(keys(live.service, "1")), {})
         assert set(live.edges()) == {("ann", "bob")}
+
+
+def flags(source, event, body):
+    return Receiver(source(secret_env="SECRET")).decode(json.dumps(body).encode(), {"X-Discourse-Event": event}).flags
+
+
+def test_flags_name_their_post_and_no_private_one():
+    flag = {"id": 3, "type": "ReviewableFlaggedPost", "post_id": 702, "category_id": 5, "raw": "some words"}
+    assert flags(Discourse, "reviewable_created", {"reviewable": flag}) == [Flag("702", "flagged on Discourse")]
+    assert flags(Discourse, "reviewable_transitioned_to", {"reviewable": flag}) == []
+    for other in {"category_id": None}, {"type": "ReviewableUser"}:
+        assert flags(Discourse, "reviewable_created", {"reviewable": flag | other}) == []
+    report = {"category": "violation", "statuses": [status(1, "ann"), status(2, "ann", visibility="direct")]}
+    assert flags(MastodonWebhook, "", {"event": "report.created", "object": report}) == [
+        Flag("1", "reported on Mastodon: violation", "fine", "ann")
+    ]
