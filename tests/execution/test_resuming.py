@@ -23,7 +23,7 @@ def reads(monkeypatch):
     class Reads(list):
         fatal = None
 
-    names, batches = Reads(), piece_reader.Reading._batches
+    names, batches = Reads(), piece_reader._PieceReader._file
 
     def noted(self, piece, *others):
         if piece.source.path.name == names.fatal:
@@ -33,7 +33,7 @@ def reads(monkeypatch):
         names.append(piece.source.path.name)
         return batches(self, piece, *others)
 
-    monkeypatch.setattr(piece_reader.Reading, "_batches", noted)
+    monkeypatch.setattr(piece_reader._PieceReader, "_file", noted)
     return names
 
 

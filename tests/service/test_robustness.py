@@ -54,10 +54,11 @@ def test_a_restored_ledger_is_for_its_owner_alone(tmp_path):
     (restored / "platform.token").write_text("copied")
     for file in restored.iterdir():
         file.chmod(0o644)
+    ledger = "ledger.sqlite", "ledger.sqlite-wal", "ledger.sqlite-shm"
     with running(restored) as live:
         assert live.decision("1")
         assert {file.name: file.stat().st_mode & 0o077 for file in restored.glob("*.*")} == dict.fromkeys(
-            ["ledger.sqlite", "ledger.sqlite-wal", "ledger.sqlite-shm", "platform.token", "moderator.token"], 0
+            [*ledger, "writing.lock", "platform.token", "moderator.token"], 0
         )
 
 

@@ -1,4 +1,4 @@
-"""What the service does in the background to keep its ledger small, and to finish erasures."""
+"""What the service does in the background to keep its ledger small, to tell of expiry, and to finish erasures."""
 
 import shutil
 
@@ -7,6 +7,7 @@ import numpy as np
 from sparseshield.engine.community import kept_from
 from sparseshield.ledger import chunks, erasure
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.expiry import tell_of_expired
 from sparseshield.ledger.pruning import Pruner
 from sparseshield.ledger.sweep import has_unswept, sweep
 from sparseshield.posts.batch import erasure_of
@@ -34,6 +35,7 @@ class Chores:
 
     def tidy(self) -> None:
         driver, now = self._driver, self._clock()
+        tell_of_expired(self._database, now)
         with driver.chunk_lock:
             driver.load()
             self.make_room()

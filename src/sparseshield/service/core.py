@@ -61,7 +61,7 @@ class Service:
         if settings.publish:
             from sparseshield.service.publisher import Publisher  # needs the kafka extra
 
-            self._publisher = Publisher(settings.publish)
+            self._publisher = Publisher(settings.publish, clock)
         self.detector = load_detector(settings.detector if detector is None else detector, threshold=settings.threshold)
         settings = msgspec.structs.replace(settings, detector=self.detector.name, threshold=self.detector.threshold)
         self.settings = settings

@@ -13,7 +13,7 @@ from sparseshield.ledger.database import Database
 from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.service.sources.kafka_clients import client_options, library
 from sparseshield.service.sources.settings import Publish
-from sparseshield.times import machine_time
+from sparseshield.times import Clock
 
 _CASES_AT_ONCE = 200
 _PATIENCE_SECONDS = 10
@@ -28,7 +28,8 @@ _FIXED = {"enable.idempotence": True, "delivery.report.only.error": False}  # ke
 class Publisher:
     """The cursor is a revision, stored once the brokers have acknowledged all up to it."""
 
-    def __init__(self, settings: Publish) -> None:
+    def __init__(self, settings: Publish, clock: Clock) -> None:
+        self._clock = clock
         self._topic, self._cursor = settings.topic, f"revision published to {settings.topic}"
         self._options = client_options(settings, library.Producer, _DEFAULTS, _FIXED)
         self._producer: Any = None
@@ -61,7 +62,7 @@ class Publisher:
         outcomes: list[Any] = []
         limit = int(self._options[_LIMIT])
         for case in found:
-            value = None if case.ending == Status.ERASED else _within(limit, case.to_dict(machine_time()))
+            value = None if case.ending == Status.ERASED else _within(limit, case.to_dict(self._clock()))
             producer.produce(self._topic, value, str(case.id), on_delivery=lambda error, _: outcomes.append(error))
         while producer.flush(0.1) and time.monotonic() < deadline and not stopping.is_set():
             pass

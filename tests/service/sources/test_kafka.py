@@ -109,7 +109,7 @@ def test_an_edit_with_other_keys_stays_after_its_post():
     assert decode_values([value.encode() for value in values])[0].posts["text"].to_list() == ["hello", "first", "edit"]
 
 
-def test_decisions_are_published_after_an_outage_and_erased(tmp_path, cluster, story, monkeypatch):
+def test_decisions_are_published_after_an_outage_at_expiry_and_at_erasure(tmp_path, cluster, story, monkeypatch):
     post = story.post("ann", 5 * HOUR, "BADWORD")
     with socket.socket() as unheard, monkeypatch.context() as patch:
         unheard.bind(("127.0.0.1", 0))
@@ -127,6 +127,9 @@ def test_decisions_are_published_after_an_outage_and_erased(tmp_path, cluster, s
         decision = json.loads(message.value())
         assert (message.key(), decision["post_id"], decision["outcome"]) == (b"1", post, "shielded")
         assert b"BADWORD" not in message.value()
+        live.service.clock.skip(49 * 3600)
+        while json.loads(consumer.poll(60).value())["status"] != "expired":
+            pass
         story.delete(6 * HOUR, post)
         live.tell(story)
         while (message := consumer.poll(60)).value() is not None:

@@ -6,10 +6,7 @@ import json
 import pytest
 from live import eventually, running
 from post_events import forum_post, status
-from streams import keys, stored_posts
-
-from sparseshield.service.sources.settings import Discourse, MastodonWebhook
-from sparseshield.service.sources.webhooks import Flag, Receiver
+from streams import keys, reading, stored_posts
 
 SECRET = "a secret of twelve letters"
 LATER = "2026-03-02T11:00:00.000Z"
@@ -91,17 +88,25 @@ def test_mastodon_and_its_signature(tmp_path):
         assert set(live.edges()) == {("ann", "bob")}
 
 
-def flags(source, event, body):
-    return Receiver(source(secret_env="SECRET")).decode(json.dumps(body).encode(), {"X-Discourse-Event": event}).flags
+def test_a_flag_is_counted_and_changes_no_decision(tmp_path):
+    flag = {"id": 3, "type": "ReviewableFlaggedPost", "category_id": 5, "raw": "BADWORD"}
+    with listening(tmp_path, "discourse") as live:
+        from_discourse(live, "post_created", post=post(1, 1))
+        from_discourse(live, "post_created", post=post(2, 2, "BADWORD"))
+        for number, decision in (701, None), (702, 1):
+            answer = from_discourse(live, "reviewable_created", reviewable=flag | {"post_id": number})
+            assert answer == {"unused": {}, "reported": {str(number): decision}}
+        flag["post_id"] = 702
+        assert "reported" not in from_discourse(live, "reviewable_score_updated", reviewable=flag)
+        for other in {"category_id": None}, {"type": "ReviewableUser"}:
+            assert "reported" not in from_discourse(live, "reviewable_created", reviewable=flag | other)
+        assert [reading(live.service, "reports", label) for label in ("no", "yes")] == [1, 1]
+        assert [decision["post_id"] for decision in live.decisions()] == ["702"]
 
 
-def test_flags_name_their_post_and_no_private_one():
-    flag = {"id": 3, "type": "ReviewableFlaggedPost", "post_id": 702, "category_id": 5, "raw": "some words"}
-    assert flags(Discourse, "reviewable_created", {"reviewable": flag}) == [Flag("702", "flagged on Discourse")]
-    assert flags(Discourse, "reviewable_transitioned_to", {"reviewable": flag}) == []
-    for other in {"category_id": None}, {"type": "ReviewableUser"}:
-        assert flags(Discourse, "reviewable_created", {"reviewable": flag | other}) == []
-    report = {"category": "violation", "statuses": [status(1, "ann"), status(2, "ann", visibility="direct")]}
-    assert flags(MastodonWebhook, "", {"event": "report.created", "object": report}) == [
-        Flag("1", "reported on Mastodon: violation", "fine", "ann")
-    ]
+def test_a_report_on_mastodon_has_its_public_statuses_scored(tmp_path):
+    statuses = [status(1, "ann", "BADWORD"), status(2, "ann"), status(3, "ann", "BADWORD", visibility="direct")]
+    with listening(tmp_path, "mastodon-webhook") as live:
+        answer = from_mastodon(live, "report.created", {"category": "violation", "statuses": statuses}).json()
+        assert answer == {"unused": {"private and direct posts": 1}, "reported": {"1": 1, "2": None}}
+        assert [decision["post_id"] for decision in live.decisions()] == ["1"]

@@ -101,7 +101,7 @@ class Profiles(Struct):
 _decode_status = msgspec.json.Decoder(Status).decode
 
 
-def _add_statuses(statuses: Iterable[Status], rows: Rows, *, is_edit: bool = False) -> None:
+def add_statuses(statuses: Iterable[Status], rows: Rows, *, is_edit: bool = False) -> None:
     servers, suffix = rows.servers, ""
     for status in statuses:
         if servers:
@@ -132,7 +132,7 @@ def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = Fals
     if status.content is None:
         raise DamagedEventError("a status without content")
     edited = microseconds(status.edited_at) if status.edited_at else (time or 0) if is_edit else None
-    rows.post(post, user, time, edited, text_of(status) if rows.text else None, language)
+    rows.post(post, user, time, edited, _text_of(status) if rows.text else None, language)
     answered, quoted = status.in_reply_to_account_id, None
     if status.in_reply_to_id:
         parent_author = f"{answered}{server}" if answered else None
@@ -149,7 +149,7 @@ def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = Fals
             rows.interaction(post, "mention", f"{mention.id}{server}", user, None, time, language)
 
 
-def text_of(status: Status) -> str:
+def _text_of(status: Status) -> str:
     """All that readers are shown."""
     parts = [status.spoiler_text, html_to_text(status.content or "")]
     if status.poll:
@@ -167,7 +167,7 @@ def add_envelopes(envelopes: Iterable[Envelope], rows: Rows) -> None:
             raise DamagedEventError("an event without a payload")  # a forum's own objects have an `event` too
         is_edit = envelope.event in ("status.update", "status.updated")
         if is_edit or envelope.event in ("update", "status.created"):
-            _add_statuses([_decode_status(envelope.payload or envelope.object)], rows, is_edit=is_edit)
+            add_statuses([_decode_status(envelope.payload or envelope.object)], rows, is_edit=is_edit)
         elif envelope.event != "delete":
             rows.ignored["notifications and stream notices"] += 1
         elif envelope.payload:
@@ -190,6 +190,6 @@ def _add_profiles(view: Profiles, details: DetailRows) -> None:
 _read_profiles = profile_reader(Profiles, _add_profiles)
 FORMAT = Format(
     "Mastodon",
-    (Shape(Status, _add_statuses, _read_profiles), Shape(Envelope, add_envelopes, _read_profiles)),
+    (Shape(Status, add_statuses, _read_profiles), Shape(Envelope, add_envelopes, _read_profiles)),
     ("visibility", "reblog", "acct", "payload"),
 )

@@ -7,11 +7,12 @@ import time
 from fastapi import FastAPI, Request, Response
 
 from sparseshield.errors import InputError
+from sparseshield.ledger.cases import Cases
 from sparseshield.service.core import Service
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.service.intake import Delivery
 from sparseshield.service.sources.settings import Webhook
-from sparseshield.service.sources.webhooks import Flag, Receiver
+from sparseshield.service.sources.webhooks import Receiver
 
 _DOUBT_SECONDS = 600
 
@@ -48,17 +49,21 @@ def _add_route(app: FastAPI, service: Service, source: Webhook) -> None:
         """The platform's own body, with its signature. The answer means that it is on disk. Resending is safe."""
         check_signature(request)
         try:
-            events, flags, unused = receiver.decode(request.scope["body"], request.headers)
+            events, reported, unused = receiver.decode(request.scope["body"], request.headers)
         except InputError:
             service.metrics.skipped.labels(name).inc()
             raise
         if any(frame.height for frame in events.frames.values()):
             unused |= (await asyncio.wrap_future(service.intake.submit(Delivery(name, events, 1)))).unused
-        if flags:
-            unused |= await report_flags(service, flags)
-        return json_response({"unused": unused})
+        if not reported:
+            return json_response({"unused": unused})
+        return json_response({"unused": unused, "reported": _count_reports(service, reported)})
 
 
-async def report_flags(service: Service, flags: list[Flag]) -> dict[str, int]:
-    """Returns those that changed nothing, by why."""
-    return {"flags": len(flags)}
+def _count_reports(service: Service, posts: list[str]) -> dict[str, int | None]:
+    """Returns each post's decision, if it has one. A report changes none."""
+    cases = Cases(service.database.reader)
+    decisions = {post: next((case.id for case in cases.find("post_id = ?", post)), None) for post in posts}
+    for decision in decisions.values():
+        service.metrics.reports.labels("no" if decision is None else "yes").inc()
+    return decisions

@@ -17,21 +17,11 @@ from sparseshield.service.sources.settings import Discourse, Webhook
 from sparseshield.times import machine_time
 
 _OTHER_EVENTS = "webhooks of other kinds"
-_NEW_FLAG = ("reviewable_created", "reviewable_score_updated")
-
-
-class Flag(NamedTuple):
-    """A reader's report of a post."""
-
-    post: str
-    reason: str
-    text: str | None = None  # only where the body shows that the post is public
-    author: str | None = None
 
 
 class Received(NamedTuple):
     events: PostBatch
-    flags: list[Flag]
+    reported: list[str]  # the ids of posts that readers have reported
     unused: dict[str, int]
 
 
@@ -52,7 +42,6 @@ class DiscourseBody(Struct):
 
 
 class MastodonReport(Struct):
-    category: str = "other"
     statuses: list[mastodon.Status] = []
 
 
@@ -72,19 +61,19 @@ class Receiver:
         rows = Rows()
         try:
             if isinstance(self._source, Discourse):
-                flags = _from_discourse(body, headers.get("X-Discourse-Event", ""), rows)
+                reported = _from_discourse(body, headers.get("X-Discourse-Event", ""), rows)
             else:
-                flags = _from_mastodon(body, rows)
+                reported = _from_mastodon(body, rows)
         except (msgspec.DecodeError, DamagedEventError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"the body is not what a {self._source.kind} source is sent: {error}") from None
-        return Received(rows.take(), flags, dict(+rows.ignored))
+        return Received(rows.take(), reported, dict(+rows.ignored))
 
     def _secret(self) -> bytes:
         source = self._source
         return read_credential("secret", source.label, source.secret_env, source.secret_file).encode()
 
 
-def _from_discourse(body: bytes, event: str, rows: Rows) -> list[Flag]:
+def _from_discourse(body: bytes, event: str, rows: Rows) -> list[str]:
     parts = msgspec.json.decode(body, type=DiscourseBody)
     if parts.post and event in ("post_created", "post_edited", "post_recovered", "post_destroyed"):
         post = msgspec.json.decode(parts.post, type=discourse.Post)
@@ -96,8 +85,8 @@ def _from_discourse(body: bytes, event: str, rows: Rows) -> list[Flag]:
         discourse.add_likes([msgspec.json.decode(body, type=discourse.LikeHook)], rows)
     elif parts.user and event == "user_destroyed" and (user := msgspec.json.decode(parts.user, type=discourse.User).id):
         rows.remove_account(str(user), None)
-    elif parts.reviewable and event in _NEW_FLAG and (flagged := _flagged_post(parts.reviewable)):
-        return [Flag(flagged, "flagged on Discourse")]  # the body does not say as what
+    elif parts.reviewable and event == "reviewable_created" and (flagged := _flagged_post(parts.reviewable)):
+        return [flagged]  # without its text, since the body does not say whether it is a whisper
     else:
         rows.ignored[_OTHER_EVENTS] += 1
     return []
@@ -109,15 +98,15 @@ def _flagged_post(body: Raw) -> str | None:
     return str(post) if post and reviewable.type == "ReviewableFlaggedPost" and reviewable.category_id else None
 
 
-def _from_mastodon(body: bytes, rows: Rows) -> list[Flag]:
+def _from_mastodon(body: bytes, rows: Rows) -> list[str]:
     envelope = msgspec.json.decode(body, type=mastodon.Envelope)
     if envelope.event in ("status.created", "status.updated"):
         mastodon.add_envelopes([envelope], rows)
     elif envelope.event == "report.created":
         report = msgspec.json.decode(envelope.object, type=MastodonReport)
-        reason = f"reported on Mastodon: {report.category[:40]}"
-        statuses = filter(mastodon.is_public, (status.reblog or status for status in report.statuses))
-        return [Flag(str(status.id), reason, mastodon.text_of(status), str(status.account.id)) for status in statuses]
+        statuses = [status.reblog or status for status in report.statuses]
+        mastodon.add_statuses(statuses, rows)  # no other webhook brings those from other servers
+        return [str(status.id) for status in statuses if mastodon.is_public(status)]
     else:
         rows.ignored[_OTHER_EVENTS] += 1
     return []
