@@ -96,3 +96,8 @@ def test_endless_spellings_are_refused():
                 for count in range(1200)
             )
         )
+
+
+def test_an_id_that_a_float_has_rounded_is_refused():
+    batch, skipped = decoded(POST | {"id": 7.0}, POST | {"id": 2, "author": 1.11e17}, POST | {"reply_to": 1.11e17})
+    assert (batch.posts["id"].to_list(), skipped) == (["7"], [2, 3])

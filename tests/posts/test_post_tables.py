@@ -281,3 +281,14 @@ def test_what_exporters_add(read, content, posts, links):
     archive, _ = read(content)
     assert (texts(archive), edges(archive)) == (posts, links)
     assert not archive.interactions.filter(kind="reply")["passes_on"].any()
+
+
+@pytest.mark.parametrize(
+    ("column", "public", "private"),
+    [("privacy", "Public", "friends"), ("is_private", False, True), ("whisper", 0, 1), ("type", "regular", "whisper")],
+)
+@pytest.mark.parametrize("write", [pl.DataFrame.write_csv, pl.DataFrame.write_ndjson])
+def test_private_rows_are_left_out_however_they_are_marked(tmp_path, column, public, private, write):
+    rows = {"id": [1, 2], "author": ["ann", "bob"], "text": ["hello", "a secret"], column: [public, private]}
+    write(pl.DataFrame(rows), path := tmp_path / "posts.txt")
+    assert read_archive(path).posts["text"].to_list() == ["hello"]

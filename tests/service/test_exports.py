@@ -72,11 +72,11 @@ def test_statements_cover_what_was_really_demoted(tmp_path, story):
     with running(state, expiry_hours=240) as live, ss.open_ledger(state) as ledger:
         active = story.post("ann", 6 * HOUR, "BADWORD", createdAt="1970-01-02T00:00:00Z")
         reversed_, cleared = (story.post("ann", 6 * HOUR + number, "BADWORD") for number in (1, 2))
-        edit = json.loads(json.dumps(story.events[-1]).replace("BADWORD", "sorry").replace('"create"', '"update"'))
+        edit = {"id": cleared, "author": story.events[-1]["did"], "text": "sorry", "edited_at": "2026-03-02T07:00:00Z"}
         story.post("loner", 6 * HOUR, "BADWORD")
         live.tell(story)
         live.moderator.post(f"/v1/decisions/{live.decision(reversed_)['id']}/reverse").raise_for_status()
-        live.send(edit | {"time_us": edit["time_us"] + 10**6})
+        live.send(edit)
         ids = [live.decision(post)["id"] for post in (active, reversed_, cleared)]
         assert ledger.export(out, format="dsa", grounds=ss.Grounds(**GROUNDS)) == 3
         query = GROUNDS | {"format": "dsa", "illegal": True, "territory": ["de", "AT"]}

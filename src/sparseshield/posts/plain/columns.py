@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+import polars as pl
+
 from sparseshield.errors import InputError
 from sparseshield.posts.batch import BLOCK, FOLLOW
 from sparseshield.posts.plain.exporters import Exporter
@@ -30,7 +32,8 @@ USUAL_NAMES = {
     ),
     "edited": _names("edited_at"),
     "deleted": _names("deleted is_deleted deleted_at"),
-    "visibility": _names("visibility"),
+    "visibility": _names("visibility privacy"),
+    "is_private": _names("is_private private is_whisper whisper"),
     "language": _names("language lang tweet_language"),
     "reply_to": _names(
         "reply_to reply_to_id reply_to_post_id in_reply_to in_reply_to_id in_reply_to_status_id_str"
@@ -68,7 +71,7 @@ KIND_NAMES = {
 KIND_OF_NAME = {name: kind for kind, names in KIND_NAMES.items() for name in names}
 POST_KINDS = _names(  # among rows that have a text
     "post tweet original status topic thread submission story article question message note text photo image video"
-    " link poll t1 t3 edit edited update updated create created"
+    " link poll regular t1 t3 edit edited update updated create created"
 )
 FOLLOW_OF_NAME = {  # the kind, and whether it then stands
     **dict.fromkeys(_names("follow follows followed following"), (FOLLOW, True)),
@@ -80,9 +83,12 @@ OTHER_KINDS = "other kinds of interaction"
 REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
 LINK_ROLES = ("source", "post", "via", *REFERENCES.values(), *(f"{role}_user" for role in REFERENCES.values()))
 HANDLES = _names("screen_name user_screen_name author.username handle username user_name")
-# In a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
-NOT_DELETED = re.compile(r"(?i)0(\.0)?|f(alse)?|no?|-?|#?n/?a[nt]?|none|null|(0000-00-00|0001-01-01).*")
+# As in a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
+NOT_SET = re.compile(r"(?i)0(\.0)?|f(alse)?|no?|-?|#?n/?a[nt]?|none|null|(0000-00-00|0001-01-01).*")
 PUBLIC_VISIBILITIES = ("public", "unlisted")
+PRIVATE_KIND = re.compile(r"private|direct|whisper|^(dm|pm)s?$")
+YES = re.compile(r"(?i)^(1(\.0)?|t(rue)?|y(es)?)$")
+BARE_REPOSTS = "marks of a repost on rows that name no original, which are read as posts"
 RETWEET = r"(?s)^\s*RT @(\w+): (.+)"
 _MICROBLOG_WORDS = ("status", "tweet", "inreplytouser", "inreplytoaccount", "screenname")
 _INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language", "deleted")
@@ -92,6 +98,11 @@ def check_roles(given: Mapping[str, str]) -> None:
     for role in given:
         if role not in USUAL_NAMES:
             raise InputError(f"{role!r} is not a role that a column can have; choose from {', '.join(USUAL_NAMES)}")
+
+
+def is_set(column: str) -> pl.Expr:
+    """Whether a cell says yes, or gives a date. Null if it is empty."""
+    return ~pl.col(column).str.strip_chars().str.contains(f"^(?:{NOT_SET.pattern})$")
 
 
 def replies_pass_on(roles: Roles) -> bool:
@@ -188,4 +199,7 @@ def _has_kinds(table: Table, roles: Roles) -> bool:
 
 
 def _is_kind_of_posts(table: Table, roles: Roles) -> bool:
-    return "kind" in roles and table.frame[roles["kind"]].str.to_lowercase().is_in(POST_KINDS).any()
+    if "kind" not in roles:
+        return False
+    kinds = table.frame[roles["kind"]].str.to_lowercase()
+    return (kinds.is_in(POST_KINDS) | kinds.str.contains(PRIVATE_KIND.pattern)).any()

@@ -1,5 +1,6 @@
 """A list of who follows whom, as a table with a row for each follow."""
 
+import logging
 from collections.abc import Iterator
 from itertools import chain
 
@@ -9,10 +10,12 @@ from sparseshield.errors import InputError
 from sparseshield.inputs import Input
 from sparseshield.posts.batch import FOLLOW, FOLLOWS, PostBatch
 from sparseshield.posts.log import FileLog, ReadLog
-from sparseshield.posts.plain.columns import FOLLOW_OF_NAME, OTHER_KINDS, USUAL_NAMES
+from sparseshield.posts.plain.columns import FOLLOW_OF_NAME, USUAL_NAMES, is_set
 from sparseshield.posts.rows import conform
-from sparseshield.tables import Table, read_table_batches, to_ids, to_times
+from sparseshield.tables import Table, read_table_batches, shown, to_ids, to_times
 from sparseshield.tables.constants import constant
+
+_log = logging.getLogger(__name__)
 
 
 def _with_suffixes(*names: str) -> list[str]:
@@ -29,8 +32,14 @@ _COLUMN_PAIRS = (  # who follows, and whom
     (["account_id"], ["target_account_id"]),  # Mastodon's own table
     (_USERS + _with_suffixes("target"), _with_suffixes("source")),  # as everywhere, influence runs from the source
 )
-_NAMES = [*chain.from_iterable(chain(*_COLUMN_PAIRS)), *USUAL_NAMES["time"], *USUAL_NAMES["kind"]]
-_TELLING = [*_FOLLOWERS, *_FOLLOWED, *USUAL_NAMES["kind"]]
+_OTHER_COLUMNS = {
+    "kind": [*USUAL_NAMES["kind"], "relationship"],
+    "time": [*USUAL_NAMES["time"], "followed_at", "since"],
+    "deleted": [*USUAL_NAMES["deleted"], "unfollowed_at"],
+}
+_BOTH_WAYS = ["undirected", "mutual"]
+_NAMES = [*chain.from_iterable(chain(*_COLUMN_PAIRS)), *chain.from_iterable(_OTHER_COLUMNS.values())]
+_TELLING = [*_FOLLOWERS, *_FOLLOWED, *_OTHER_COLUMNS["kind"]]
 _MEANINGS = pl.DataFrame(
     [(name, *meaning) for name, meaning in FOLLOW_OF_NAME.items()], ["name", "kind", "stands"], orient="row"
 )
@@ -44,7 +53,7 @@ def is_follow_list(source: Input) -> bool:
         return False
     if not _ends(first) or first.find(USUAL_NAMES["text"]):
         return False
-    return bool(_kinds(first).is_in(list(FOLLOW_OF_NAME)).all()) and bool(first.find(_TELLING))
+    return bool(_kinds(first).is_in([*FOLLOW_OF_NAME, *_BOTH_WAYS]).all()) and bool(first.find(_TELLING))
 
 
 def read_follow_list(source: Input, log: ReadLog) -> Iterator[PostBatch]:
@@ -54,14 +63,31 @@ def read_follow_list(source: Input, log: ReadLog) -> Iterator[PostBatch]:
         if not (ends := _ends(table)):
             cause = "a follow list needs a header that says who follows whom; name its columns follower and followed"
             raise InputError(cause, file=source.name)
-        file.format = f"follow list: {ends[0]} follows {ends[1]}"
+        others = {role: table.find(names) for role, names in _OTHER_COLUMNS.items()}
+        roles = {"follower": ends[0], "followed": ends[1]} | {role: name for role, name in others.items() if name}
+        if not file.columns:
+            file.format = f"follow list: {ends[0]} follows {ends[1]}"
+            file.note_columns(table, roles)
+            if unused := ", ".join(map(shown, file.unused_columns)):
+                _log.warning("%s: not used, though they may hold links or times: %s", source.name, unused)
         file.events += table.frame.height
-        rows = pl.DataFrame({"target": to_ids(table, ends[0]), "source": to_ids(table, ends[1]), "kind": _kinds(table)})
-        if time := table.find(USUAL_NAMES["time"]):
-            rows = rows.with_columns(time=to_times(table, time))
-        follows = as_follows(rows)
-        log.ignored[OTHER_KINDS] += rows.height - follows.height
-        yield PostBatch(follows=follows)
+        yield PostBatch(follows=_follows(table, roles))
+
+
+def _follows(table: Table, roles: dict[str, str]) -> pl.DataFrame:
+    kinds = _kinds(table)
+    if "kind" in roles:
+        is_known = kinds.is_in([*FOLLOW_OF_NAME, *_BOTH_WAYS]).fill_null(False)
+        remedy = "write follow, unfollow, block, unblock or mutual, or rename the column if it says something else"
+        table.reject(~is_known, roles["kind"], f"is no kind of follow; {remedy}")
+    rows = pl.DataFrame({"target": to_ids(table, roles["follower"]), "source": to_ids(table, roles["followed"])})
+    rows = rows.with_columns(kind=kinds)
+    if "time" in roles:
+        rows = rows.with_columns(time=to_times(table, roles["time"]))
+    if "deleted" in roles:
+        rows = rows.with_columns(deleted=table.frame[roles["deleted"]]).remove(is_set("deleted"))
+    backward = rows.filter(pl.col.kind.is_in(_BOTH_WAYS)).with_columns(source="target", target="source")
+    return as_follows(pl.concat([rows, backward]).with_columns(pl.col.kind.replace(_BOTH_WAYS, FOLLOW)))
 
 
 def as_follows(rows: pl.DataFrame) -> pl.DataFrame:
@@ -71,7 +97,7 @@ def as_follows(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _kinds(table: Table) -> pl.Series:
-    if column := table.find(USUAL_NAMES["kind"]):
+    if column := table.find(_OTHER_COLUMNS["kind"]):
         return table.frame[column].str.to_lowercase().replace("directed", FOLLOW)  # as Gephi has it
     return constant(FOLLOW, pl.String(), table.frame.height)
 

@@ -13,15 +13,18 @@ from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVAT
 from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
 from sparseshield.posts.plain.columns import (
+    BARE_REPOSTS,
     FOLLOW_OF_NAME,
     KIND_OF_NAME,
     LINK_ROLES,
-    NOT_DELETED,
+    NOT_SET,
     OTHER_KINDS,
     POST_KINDS,
+    PRIVATE_KIND,
     PUBLIC_VISIBILITIES,
     REFERENCES,
     RETWEET,
+    YES,
     Roles,
     replies_pass_on,
     retweets_carry_text,
@@ -40,8 +43,9 @@ _DELETED_KINDS = {"post": "post", "topic": "post"} | {
 }
 _TRIED_ITEMS = 5
 _LINKS = [(kind, role, f"{role}_user") for kind, role in REFERENCES.items()]
+_ID_ROLES = ("id", "author", "target", *LINK_ROLES)
 _NESTED = frozenset({dict, list})
-_PRIVATE_KIND = re.compile(r"private|direct|whisper|^(dm|pm)s?$")
+_EXACT_FLOATS = 1 << 53
 _NO_LINK = frozenset(MISSING_VALUES) | {name.lower() for name in NOT_USERS}
 _REMEDY = "not a known event: a post needs author and text, and an interaction needs user, kind and post"
 _DELETION_REMEDY = 'a deletion gives the "id" of a post, repost or like, or an "account" alone'
@@ -138,7 +142,7 @@ class Objects:
         self.file.unit = "item"
         self.line_count -= 1
         for key, items in lists.items():
-            if _PRIVATE_KIND.search(key.lower()):
+            if PRIVATE_KIND.search(key.lower()):
                 self._log.ignored[NOT_PUBLIC] += len(items)
                 continue
             for item in items:
@@ -168,8 +172,9 @@ class Objects:
             if (value := given[key]) is not None
         }
         kinds = {str(event[key]).strip().lower() for key in spelling.keys["kind"] if key in event}
-        deleted = spelling.value(event, "deleted")
-        is_deleted = bool(kinds & _DELETIONS) or not (deleted is None or NOT_DELETED.fullmatch(str(deleted).strip()))
+        if float in map(type, event.values()) and (key := _rounded_id(event, spelling)):
+            return f"{shown(key)} is a decimal number too long to be exact; write ids as text"
+        is_deleted = bool(kinds & _DELETIONS) or _is_set(spelling.value(event, "deleted"))
         if names := kinds & FOLLOW_OF_NAME.keys():
             return self._add_follow(event, spelling, min(names), is_deleted=is_deleted)
         if is_deleted:
@@ -199,7 +204,7 @@ class Objects:
         name = str(cells.get("kind", "post")).strip().lower()
         kind = KIND_OF_NAME.get(name)
         linked = cells.get("post") or cells.get("reply_to")
-        if _PRIVATE_KIND.search(name):
+        if PRIVATE_KIND.search(name):
             self._add_post(cells | {"visibility": name}, user, roles, event, spelling)
         elif kind == "like":
             self._add_interaction(cells | {"post": linked}, user, roles, event, spelling)
@@ -229,7 +234,8 @@ class Objects:
         post = _name(cells.get("id")) or _made_up_id(cells)
         time = self._date(roles.get("time"), event, spelling)
         edited = self._date(roles.get("edited"), event, spelling)
-        if "visibility" in cells and str(cells["visibility"]).strip().lower() not in ("", *PUBLIC_VISIBILITIES):
+        is_public = "visibility" not in cells or str(cells["visibility"]).strip().lower() in ("", *PUBLIC_VISIBILITIES)
+        if not is_public or _is_set(cells.get("is_private")):
             self._log.ignored[NOT_PUBLIC] += 1
             self._removals += (post, None, edited, PRIVATE, author, place)
             return
@@ -251,6 +257,8 @@ class Objects:
             if source and original and copy:  # it may be cut, so it has no place
                 self._posts += (original, source, None, None, copy, language, None, None)
             return
+        if "is_repost" in cells and YES.match(str(cells["is_repost"])):
+            self._log.ignored[BARE_REPOSTS] += 1
         self._posts += (post, author, time, edited, text, language, None, place)
         for kind, (source, parent) in links.items():
             passes_on = kind == "quote" or replies_pass_on(roles)
@@ -334,9 +342,19 @@ def _name(value: object) -> str | None:
     return (str(value).strip(PADDING) or None) if type(value) in (str, int, float) else None
 
 
+def _is_set(value: object) -> bool:
+    return value is not None and not NOT_SET.fullmatch(str(value).strip())
+
+
+def _rounded_id(event: Event, spelling: Spelling) -> str | None:
+    """The key of an id that has lost its last digits, so that different users or posts would merge."""
+    keys = (key for role in _ID_ROLES for key in spelling.keys[role])
+    return next((key for key in keys if type(event.get(key)) is float and abs(event[key]) >= _EXACT_FLOATS), None)
+
+
 def _nested_id(event: Event, roles: Roles) -> str | None:
     """The key that should hold an id, and holds more. R writes an empty list for a missing value."""
-    keys = (roles[role] for role in ("id", "author", "target", *LINK_ROLES) if role in roles)
+    keys = (roles[role] for role in _ID_ROLES if role in roles)
     return next((key for key in keys if type(event.get(key)) in _NESTED and event[key]), None)
 
 

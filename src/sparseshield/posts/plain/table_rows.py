@@ -9,16 +9,19 @@ from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, Pos
 from sparseshield.posts.formats.reddit import REMOVED_TEXTS
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.plain.columns import (
+    BARE_REPOSTS,
     FOLLOW_OF_NAME,
     KIND_OF_NAME,
     LINK_ROLES,
-    NOT_DELETED,
     OTHER_KINDS,
     POST_KINDS,
+    PRIVATE_KIND,
     PUBLIC_VISIBILITIES,
     REFERENCES,
     RETWEET,
+    YES,
     Roles,
+    is_set,
     names_by_id,
     replies_pass_on,
     retweets_carry_text,
@@ -34,8 +37,8 @@ _TEXT_PARTS = ("title", "text", "descriptions", "card_title", "card_description"
 _USUAL_PRIVATE = ("private", "direct", "limited", "followers", "specified")
 _KIND = pl.col.kind.str.to_lowercase().str.replace_all("[ -]", "_")
 _NO_ID = pl.lit(None, pl.String)
-_IS_DELETED = ~pl.col.deleted.str.strip_chars().str.contains(f"^(?:{NOT_DELETED.pattern})$")
-_IS_MARKED = pl.col.is_repost.str.contains(r"(?i)^(1(\.0)?|t(rue)?|y(es)?)$")
+_IS_DELETED = is_set("deleted")
+_IS_MARKED = pl.col.is_repost.str.contains(YES.pattern)
 
 
 class PostRows:
@@ -50,6 +53,9 @@ class PostRows:
 
     def batch(self, rows: pl.DataFrame, table: Table) -> PostBatch:
         rows = rows.with_columns(id=_post_id(rows, table), text=self._whole_text(), target="author")
+        if rows["is_private"].count() or rows["kind"].count():
+            is_marked = is_set("is_private") | _KIND.str.contains(PRIVATE_KIND.pattern)
+            rows = rows.with_columns(visibility=pl.when(is_marked).then(pl.lit("private")).otherwise("visibility"))
         parts = []
         if rows["visibility"].count():
             is_private = ~pl.col.visibility.str.to_lowercase().is_in(PUBLIC_VISIBILITIES)
@@ -114,7 +120,7 @@ class PostRows:
         is_repost = rows.select((is_linked | is_spelled).fill_null(False)).to_series()
         if rows["is_repost"].count():
             bare_count = rows.select((_IS_MARKED & ~is_repost).sum()).item()
-            self._log.ignored["marks of a repost on rows that name no original, which are read as posts"] += bare_count
+            self._log.ignored[BARE_REPOSTS] += bare_count
         return (rows.filter(~is_repost), rows.filter(is_repost)) if is_repost.any() else (rows, rows.clear())
 
     def _from_reposts(self, reposts: pl.DataFrame, posts: pl.DataFrame) -> PostBatch:
