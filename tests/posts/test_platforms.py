@@ -204,9 +204,11 @@ def test_all_that_readers_are_shown_is_text(read):
     events = [
         commit("ann", "1", text="a", embed={"items": [{"alt": "gallery"}]}),
         commit("ann", "2", text="b", embed={"record": {}, "media": {"external": card}}),
+        commit("ann", "4", text="d", embed={"images": [{"alt": "shown"}], "media": {"alt": "decoy"}}),
         status(3, 1, "c", poll={"options": [{"title": "yes"}, {"title": "no"}]}, card=card),
     ]
-    assert sorted(texts(read(events)[0]).values()) == ["a\ngallery", "b\ntitle\nmore", "c\nyes\nno\ntitle\nmore"]
+    shown = ["a\ngallery", "b\ntitle\nmore", "c\nyes\nno\ntitle\nmore", "d\nshown\ndecoy"]
+    assert sorted(texts(read(events)[0]).values()) == shown
 
 
 @pytest.mark.parametrize("bulk", [False, True])

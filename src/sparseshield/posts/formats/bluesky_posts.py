@@ -34,7 +34,7 @@ def add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, 
     time = min(own_date(record) or seen, seen)
     language = record.langs[0] if record.langs else None
     embed = record.embed
-    text = _with_descriptions(record.text, embed.media or embed) if embed and rows.text else record.text
+    text = _with_descriptions(record.text, embed) if embed and rows.text else record.text
     rows.post(address, user, time, seen if is_edit else None, text, language, seen)
     if rows.details:
         rows.details.links += (address, seen, *_link_counts(record))
@@ -94,12 +94,14 @@ def _link_counts(record: Record) -> tuple[int, int]:
     return link_count or int(has_card), sum(bool(feature.tag) for feature in features)
 
 
-def _with_descriptions(text: str, media: Embed) -> str:
-    """All that readers are shown. The author writes a link card too."""
-    parts = [text, media.alt]
-    for images in media.images, media.items:
-        if images:
-            parts += [image.alt for image in images]
-    if card := media.external:
-        parts += (card.title, card.description)
+def _with_descriptions(text: str, embed: Embed) -> str:
+    """All that readers are shown. The author writes a link card too, and could add a `media` that is not shown."""
+    parts: list[str | None] = [text]
+    for media in filter(None, (embed, embed.media)):
+        parts.append(media.alt)
+        for images in media.images, media.items:
+            if images:
+                parts += [image.alt for image in images]
+        if card := media.external:
+            parts += (card.title, card.description)
     return "\n".join(filter(None, parts))

@@ -65,12 +65,12 @@ def first_lines(start: bytes, count: int = _SAMPLE_LINES) -> bytes:
 
 
 def first_keys(start: bytes) -> tuple[str, ...]:
-    """Of the first object. Files that share them hold the same kind of content."""
+    """Of the first object, sorted. Files that share them hold the same kind of content."""
     if not _OPENS_OBJECT.match(start):
         return ()
     line = start.partition(b"\n")[0] if is_plain_lines(start) else first_lines(start, 1)
     try:
-        return tuple(_decode_keys(line.removeprefix(b"\xef\xbb\xbf")))
+        return tuple(sorted(_decode_keys(line.removeprefix(b"\xef\xbb\xbf"))))
     except (ValueError, msgspec.DecodeError, RecursionError):
         return ()
 
