@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from harness import WORK, finish, report
 
-from sparseshield.engine.planner import Setting
 from sparseshield.engine.policy import Policy
+from sparseshield.engine.setting import Setting
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.jobs.replay import Replay
 from sparseshield.posts import PostBatch, read_archive

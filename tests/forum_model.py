@@ -41,6 +41,7 @@ class Forum:
     def __init__(self):
         self.posts, self.flags, self.acts = {}, {}, {}  # acts that stand, by kind and id
         self.barred = set()  # the acts of erased users, which cannot come back
+        self.follows = set()
         self.threshold, self.hours = 0.5, 48
 
     def status(self, name, now):
@@ -80,6 +81,11 @@ class Forum:
         if (kind, name) not in self.barred and not is_sealed:
             self.acts.setdefault((kind, name), Act(user, post))
 
+    def follow(self, user, source, stands):
+        self.follows.discard((user, source))
+        if stands and user != source:
+            self.follows.add((user, source))
+
     def delete(self, kind, name):
         if kind != "post":
             self.acts.pop((kind, name), None)
@@ -95,6 +101,7 @@ class Forum:
         own = {key for key, act in self.acts.items() if act.user == user}
         self.acts = {key: act for key, act in self.acts.items() if key not in own}
         self.barred |= own
+        self.follows = {pair for pair in self.follows if user not in pair}
 
     def judge(self, name, verdict):
         flag = self.flags[name]

@@ -93,6 +93,13 @@ def remove(table: Table, key: int) -> None:
     table[gap].key = 0
 
 
+def found_in(table: Table, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """MISSING for a key that is not there."""
+    values = np.empty(len(keys), np.int64)
+    find_all(table, keys if keys.flags.carray else keys.copy(), values)  # another layout would be compiled anew
+    return values
+
+
 @lean_kernel
 def find_all(table: Table, keys: NDArray[np.uint64], values: NDArray[np.int64]) -> None:
     for row in range(len(keys)):

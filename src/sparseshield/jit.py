@@ -30,6 +30,11 @@ def lean_kernel(function: _Function) -> _Function:
     return kernel(function, _nrt=False)
 
 
+def vector_kernel(function: _Function) -> _Function:
+    """A lean kernel that may add in any order, to use the processor's vectors. One machine gives one result."""
+    return kernel(function, _nrt=False, fastmath=True)
+
+
 def inline(function: _Function) -> _Function:
     """A small helper that is compiled into the kernels that call it."""
     return cast(_Function, numba.njit(function, forceinline=True, error_model="numpy", no_cfunc_wrapper=True))

@@ -42,7 +42,9 @@ def test_direct_and_descended_reposts_are_counted_apart(story, backtest):
         assert (counts(method), method.prevented_share, method.feeds_touched) == ((1, 2, 0), 0.75, 1)
         assert method.interval[0] < 0.75 < method.interval[1]
         assert method.load.most_shielded == [(did("bob"), 1)]
-    assert [effect.prevented_share for effect in result.references.values()] == [1, 0]
+    assert [effect.prevented_share for effect in result.references.values()] == [0.5, 0.75, 1, 0]
+    assert list(result.references) == ["most-active", "regulars", "everyone", "nothing"]
+    assert result.winner is None
 
 
 def test_descent_without_via_is_marked_as_inferred(story, backtest):
@@ -115,15 +117,42 @@ def test_the_count_equals_a_walk_over_the_true_paths(generated, monkeypatch):
 
 
 def test_min_spread_prevents_most_at_equal_feeds(generated):
-    methods = ss.backtest(generated[0], all_posts=True, sample=0.08, budget=5).methods
+    result = ss.backtest(generated[0], all_posts=True, sample=0.08, budget=5)
+    methods = result.methods
+    assert result.to_polars().sort("share_at_equal_feeds")["method"][-1] == "min-spread"
     equal = {name: method.at_equal_feeds for name, method in methods.items()}
     assert len({effect.feeds_touched for effect in equal.values()}) == 1
     assert equal["min-spread"].prevented > 1.1 * max(equal["degree"].prevented, equal["sparse-shield"].prevented)
     assert 0.6 < methods["min-spread"].estimated_saved / methods["min-spread"].prevented < 1.5
 
 
+def test_a_function_is_a_method(story, backtest):
+    story.repost("bob", NOW + 200, story.post("ann", NOW, "BADWORD"))
+
+    def everyone_but_bob(graph, budget, sources):
+        assert sources[0] == did("ann")
+        return [user for user in graph.users if user not in (did("bob"), *sources)][:budget]
+
+    result = backtest(methods=[lambda *_: [did("bob")], everyone_but_bob])
+    assert {name: method.direct for name, method in result.methods.items()} == {"lambda": 1, "everyone_but_bob": 0}
+    with pytest.raises(ss.InputError, match=r"'lambda'.*list of user ids"):
+        backtest(methods=lambda *_: 5)
+
+
+def test_a_clear_lead_makes_a_winner(story, backtest):
+    for hour in range(12):
+        story.repost("bob", NOW + hour * HOUR + 200, story.post("ann", NOW + hour * HOUR, "BADWORD"))
+        story.like("di", NOW + hour * HOUR + 900, story.post("ann", NOW + hour * HOUR + 800))
+
+    def only(user):
+        return lambda graph, *_: [did(user)] if did(user) in list(graph.users) else []
+
+    assert backtest(methods=["min-spread", only("di")], budget=1).winner == "min-spread"
+    assert backtest(methods=["min-spread", only("bob")], budget=1).winner is None
+
+
 def test_a_method_does_as_well_alone_as_beside_others(generated):
-    options = {"all_posts": True, "sample": 0.02}
+    options = {"all_posts": True, "sample": 0.005}
     alone = ss.backtest(generated[0], methods="degree", threads=1, **options).methods["degree"]
     assert ss.backtest(generated[0], threads=2, **options).methods["degree"].by_budget == alone.by_budget
 

@@ -74,7 +74,7 @@ def test_bad_addresses_are_refused(live):
         f"review?before_id={10**30}",
         f"review?held={10**30}",
         "risk?start=-1",
-        "budget?budget=0",
+        "budget?feeds=0",
     ):
         assert live.moderator.get(f"/dashboard/{view}").status_code == 400
     assert "Nothing here" in words(live.moderator, "review?before=0")
@@ -116,9 +116,10 @@ def test_budgets_and_the_most_shielded_follow_the_plans(tmp_path, story):
         live.tell(story)
         decision, curve = live.decision(post), budgets.recent_curve(live.service.database.reader)
         assert len(decision["users"]) == 2
-        assert curve.feeds[[0, 1, 2, 50]].tolist() == [0, 1, 2, 2]
-        assert curve.saved[[1, 50]] == pytest.approx([decision["rounds"][0]["gains"][0], decision["estimate"]["saved"]])
-        assert "and touch 1 feed." in words(live.moderator, "budget?budget=1")
+        assert (curve.largest, curve.spent) == (2, 2)
+        expected = [decision["rounds"][0]["gains"][0], decision["estimate"]["saved"]]
+        assert [curve.saved_at(1), curve.saved_at(50)] == pytest.approx(expected)
+        assert f"That is {expected[0] / expected[1]:.0%} of what" in words(live.moderator, "budget?feeds=1")
         eventually(lambda: f"{did('bob')} at the cap 1 of 1" in words(live.moderator, "shielded"))
         live.platform.delete(f"/v1/users/{did('bob')}").raise_for_status()
         assert did("bob") not in source(live.moderator, "shielded")

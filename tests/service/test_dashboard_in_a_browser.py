@@ -144,7 +144,7 @@ def test_markup_stays_text_and_every_view_fits_a_phone(page, live, story):
     page.keyboard.press("Enter")
     expect(page.locator("#trials")).to_contain_text("feeds touched: 1.")
     assert drawn_images(page) == 2
-    for section in "Overview", "Budget", "Most shielded", "User risk", "API", None:
+    for section in "Overview", "Budget", "Effect", "Most shielded", "User risk", "API", None:
         assert fits_its_window(page)
         assert page.locator("#leak").count() == 0
         if section:

@@ -106,7 +106,7 @@ def test_the_fallback_is_as_large_as_a_plan_and_as_thrifty(tmp_path, story):
     post, dud = story.post("ann", NOW, "BADWORD"), story.post("bob", NOW + 1, "BADWORD")
     for fan in range(5):
         story.like(f"fan{fan}", NOW + 2, dud)
-    with running(tmp_path, fallback_seconds=0) as live:
+    with running(tmp_path, fallback_seconds=0, probability=0.5, min_saving=0.1) as live:
         live.tell(story)
         assert (live.decision(post)["fell_back"], names(live.decision(post)["users"])) == (True, ["bob", "cy"])
         assert live.decision(dud)["outcome"] == "not worth shielding"
@@ -132,10 +132,11 @@ def test_a_preventive_min_spread_guards_against_the_risky(tmp_path, story):
         assert names(live.decisions()[0]["users"]) == ["relay"]
 
 
-def test_a_post_has_no_use_of_edges_from_before_its_window(live, story):
+def test_a_post_has_no_use_of_edges_from_before_its_window(tmp_path, story):
     post = story.post("ann", 15 * DAY, "BADWORD")
-    live.tell(story)
-    assert live.decision(post)["outcome"] == "no known audience"
+    with running(tmp_path, probability=0.5) as live:
+        live.tell(story)
+        assert live.decision(post)["outcome"] == "no known audience"
 
 
 def test_the_window_slides_as_events_come_and_as_time_passes(live, story):

@@ -88,6 +88,7 @@ def test_a_plan_without_its_users_says_so(live):
 
 
 def test_a_backlog_shows_and_the_most_at_stake_goes_first(live):
+    live.restart(probability=0.5, feeds_per_post=50)
     live.send(*audience("star", [f"fan{number}" for number in range(30)]))
     live.send(*harmful("ann", range(20)), *harmful("star", ["big"]), *harmful("nobody", range(20, 40)))
     live.now += 6 * SECOND

@@ -70,7 +70,7 @@ def compare(stream, tmp_path, monkeypatch, detector, policy):
         plan_until(time)
         live.now = time
         live.send(event).raise_for_status()
-    plan_until(live.now + 100 * HOUR)
+    plan_until(live.now + max(policy.get("delay_seconds", 0), 1) * SECOND + 1)  # where `run` stops
     found = {post: decision for post, decision in live.decisions().items() if decision["status"] != "cleared"}
     live.now = stream[-1][0] + HOUR
     community = replays[0].engine.community
@@ -89,7 +89,8 @@ def compare(stream, tmp_path, monkeypatch, detector, policy):
 @pytest.mark.parametrize("seed", range(EXAMPLES))
 def test_a_forums_plain_events(tmp_path, monkeypatch, seed):
     cap = [1, 4, 100][seed % 3]
-    policy = {"window_days": 1.5, "daily_cap": cap, "budget": 4, "expiry_hours": 3, "delay_seconds": 60 * (seed % 2)}
+    policy = {"mode": ["shadow", "enforce"][seed // 2 % 2], "feeds_per_post": 3}
+    policy |= {"window_days": 1.5, "daily_cap": cap, "budget": 4, "expiry_hours": 3, "delay_seconds": 60 * (seed % 2)}
     decisions = compare(forum_stream(seed), tmp_path, monkeypatch, bad_word, policy)
     assert cap > 1 or "daily cap reached" in {decision.outcome for decision in decisions}
     assert any(decision.rounds for decision in decisions)
@@ -100,6 +101,10 @@ def test_a_generated_bluesky_stream(tmp_path, monkeypatch):
     events = [json.loads(line) for line in path.read_text().splitlines()[1:]]
     stream = sorted({event["time_us"]: event for event in events}.items())
     decisions = compare(
-        stream, tmp_path, monkeypatch, lambda texts: [len(text) % 3 == 0 for text in texts], {"window_days": 2}
+        stream,
+        tmp_path,
+        monkeypatch,
+        lambda texts: [len(text) % 3 == 0 for text in texts],
+        {"window_days": 2, "mode": "shadow"},
     )
     assert sum(len(decision.rounds) for decision in decisions) > 10

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from stepped import Stepped
 
+from sparseshield.ledger.follows import Follows
 from sparseshield.times import SECOND, to_text
 
 EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "0"))
@@ -29,6 +30,9 @@ policies = st.fixed_dictionaries(
         "mode": st.sampled_from(["enforce", "shadow"]),
         "exempt": st.lists(users, max_size=1),
         "expiry_hours": st.sampled_from([2, 48]),
+        "probability": st.sampled_from([0.9, "learned"]),
+        "feeds_per_post": st.sampled_from([1, 20]),
+        "holdout": st.sampled_from([0, 0.5]),
     }
 )
 
@@ -42,7 +46,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.policy = {"daily_cap": CAP, "probability": 0.9, "window_days": 3650, "mode": "enforce", "exempt": []}
+        self.policy = {"daily_cap": CAP, "probability": "learned", "window_days": 3650, "mode": "enforce", "exempt": []}
         self.live = Stepped(self.folder, lambda texts: list(map(score, texts)), **self.policy)
         self.forum, self.sent = Forum(), []
 
@@ -92,6 +96,11 @@ class Machine(RuleBasedStateMachine):
     @rule(kind=st.sampled_from(["repost", "like"]), name=ids)
     def engage(self, kind, name):
         self.act(kind, name, IDS[int(name) % 3], owner(kind, name))
+
+    @rule(user=users, source=users, kind=st.sampled_from(["follow", "follow", "unfollow"]))
+    def follow(self, user, source, kind):
+        event = {"user": user, "kind": kind, "source": source}
+        self.send(event, lambda: self.forum.follow(user, source, stands=kind == "follow"))
 
     @precondition(lambda self: self.forum.flags)
     @rule(place=places, how=st.sampled_from([{"text": ""}, {"text": "[deleted]"}, {"visibility": "private"}]))
@@ -172,8 +181,10 @@ class Machine(RuleBasedStateMachine):
                 assert decision["feeds_touched"] == len(demoted[name])
                 assert (decision["outcome"] == "shielded") == bool(demoted[name])
                 assert demoted[name].isdisjoint(self.policy["exempt"])
+                demoted[name] = set() if decision["held_out"] else demoted[name]
         self.check_feeds(demoted)
         self.check_dashboard(decisions, demoted)
+        self.check_follows()
         with self.live.service.driver.remembering() as community:
             keys = dict(zip(USERS, community.keys(USERS, "account").tolist(), strict=True))
             tails, positions = community.graph.edges()
@@ -181,6 +192,14 @@ class Machine(RuleBasedStateMachine):
         assert set(zip(*ends.tolist(), strict=True)) == {(keys[tail], keys[head]) for tail, head in self.forum.edges()}
         self.live.service.check_itself()
         assert "demotion" not in self.live.service.health.problems
+
+    def check_follows(self):
+        stored = Follows(self.live.service.database.reader)
+        keys = self.live.service.driver.community.keys(USERS, "account").view("int64").tolist()
+        pairs = {
+            (user, source) for source, key in zip(USERS, keys, strict=True) for user in stored.followers(key, 9).names
+        }
+        assert pairs == self.forum.follows
 
     def check_feeds(self, demoted):
         reposts = {name: act.post for (kind, name), act in self.forum.acts.items() if kind == "repost"}

@@ -13,6 +13,13 @@ from sparseshield.cli.run import DEFAULT_OUT, Archives
 if TYPE_CHECKING:
     from sparseshield.jobs.backtesting.result import Backtest
 
+_REFERENCES = {
+    "most-active": "shield the most active",
+    "regulars": "shield the regulars",
+    "everyone": "demote for everyone",
+    "nothing": "do nothing",
+}
+
 
 @with_job_options
 def backtest(
@@ -53,8 +60,11 @@ def _described(result: "Backtest") -> str:
             f"{method.descended:9,.0f} {method.inferred:8,.0f} {method.estimated_saved:9,.0f} "
             f"{method.at_equal_feeds.prevented_share:15.1%}"
         )
-    for name, title in ("everyone", "demote for everyone"), ("nothing", "do nothing"):
+    for name, title in _REFERENCES.items():
         effect = result.references[name]
         lines.append(f"{title:22} {effect.prevented_share:9.1%} {effect.feeds_touched:25,}")
     reach = f"Further reach without shields: {result.predicted_reach:,.0f} predicted, {result.real_reach:,} real."
-    return "\n".join([*lines, "", reach])
+    lines.append("")
+    if len(result.methods) > 1:
+        lines.append(f"Best at equal feeds, by a paired comparison: {result.winner or 'no method is shown to be'}.")
+    return "\n".join([*lines, reach])

@@ -18,7 +18,8 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, which only you can read.")],
     state: State = _STATE,
     format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="csv, jsonl, dsa or verdicts.  [default: by the file's name]")
+        str | None,
+        typer.Option(metavar="NAME", help="csv, jsonl, dsa, verdicts, holdout or trials.  [default: by name]"),
     ] = None,
     text: Annotated[bool, typer.Option("--text", help="csv and jsonl: add the posts' text.")] = False,
     since: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="From this day on, in UTC.")] = None,
@@ -33,7 +34,7 @@ def export(
     category: Annotated[str, typer.Option(metavar="NAME", help="dsa: the harm.")] = "ILLEGAL_OR_HARMFUL_SPEECH",
     as_json: AsJson = False,
 ) -> None:
-    """Write decisions, DSA statements of reasons, or moderators' verdicts as training data."""
+    """Write decisions, DSA statements of reasons, moderators' verdicts as training data, or a holdout's result."""
     from sparseshield.ledger.statements import Grounds
     from sparseshield.service.ledger_access import open_ledger
 

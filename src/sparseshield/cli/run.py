@@ -13,7 +13,8 @@ from sparseshield.cli.job_options import with_job_options
 if TYPE_CHECKING:
     from sparseshield.jobs.archive_run.result import Run
 
-Budget = Annotated[int, typer.Option(help="How many users may be shielded from one post.")]
+FeedsPerPost = Annotated[float, typer.Option(help="The feeds that a flagged post may cost on average.")]
+Budget = Annotated[int, typer.Option(help="The most users who may be shielded from one post.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write decisions.jsonl and report.html.")]
 Archives = Annotated[list[str], typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe.")]
 DEFAULT_OUT = Path("sparseshield-out")
@@ -22,7 +23,8 @@ _POSTS_SHOWN, _USERS_SHOWN = 5, 3
 
 def demo(
     out: Out = DEFAULT_OUT,
-    budget: Budget = 50,
+    feeds_per_post: FeedsPerPost = 20,
+    budget: Budget = 2000,
     detector_name: DetectorName = "default",
     seed: Seed = 0,
     threads: Threads = None,
@@ -31,7 +33,8 @@ def demo(
     """Try the main job on a generated stream of invented accounts."""
     from sparseshield.jobs.archive_run.demo import demo
 
-    _show(demo(out, budget=budget, detector=detector_name, seed=seed, threads=threads), out, as_json)
+    result = demo(out, feeds_per_post=feeds_per_post, budget=budget, detector=detector_name, seed=seed, threads=threads)
+    _show(result, out, as_json)
 
 
 @with_job_options
@@ -73,5 +76,7 @@ def _show(result: "Run", out: Path, as_json: bool) -> None:
         more = len(decision.users) - _USERS_SHOWN
         lines.append(f"  {estimate.saved:7,.1f} ({estimate.reduction:4.0%})  {printable(decision.post_id)}")
         lines.append(f"{'':18}ranks last for {users}{f' and {more} more' if more > 0 else ''}")
+    if stranger_count := sum(decision.among_strangers for decision in result.decisions):
+        lines.append(f"Review first: {stranger_count:,} spreading among strangers, which shielding cannot hold.")
     lines += [f"Decisions: {out / DECISIONS_FILE}", f"Report:    {out / REPORT_FILE}"]
     show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)

@@ -18,9 +18,10 @@ from sparseshield.engine.decision import Decision, Outcome
 from sparseshield.engine.plan import Plan
 from sparseshield.engine.policy import Policy
 from sparseshield.errors import InputError
+from sparseshield.forecast.schedule import has_grown, next_review_age
 from sparseshield.times import SECOND, to_text
 
-_PROMPT_ROUNDS = 8
+_PROMPT_ROUNDS = 40
 _SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_at")
 
 
@@ -74,6 +75,11 @@ class Case(Version):
     stake: float = 0.0  # a rough count of the users whom that attempt could save
     attempt_count: int = 0
     attempted_at: int | None = None
+    review_at: int | None = None  # when time alone brings the next attempt
+    pass_count: int = 0  # since the flag
+    attempted_pass_count: int = 0
+    harm: float = 0.0  # the further reach in spite of the plan, as of the last attempt
+    held_out: bool = False  # it is planned for and left alone, to measure what shields do
     plan: Plan | None = None
 
     def status(self, now: int) -> Status:
@@ -89,7 +95,17 @@ class Case(Version):
     @property
     def shielded(self) -> list[str]:
         """For whom the post ranks last, until it expires."""
+        return [] if self.held_out else self.picked
+
+    @property
+    def picked(self) -> list[str]:
+        """For whom it would, whether or not it is held out."""
         return self.plan.shielded if self.plan and not self.ending else []
+
+    @property
+    def is_acted_on(self) -> bool:
+        """Whether its shields reach real feeds."""
+        return self.enforced_at is not None and not self.held_out
 
     def flagged(self, now: int, shown: int | None, policy: Policy) -> "Case":
         """Its life begins, or begins again."""
@@ -104,6 +120,9 @@ class Case(Version):
             due=now + policy.delay,
             attempt_count=0,
             attempted_at=None,
+            review_at=None,
+            pass_count=0,
+            attempted_pass_count=0,
             plan=None,
         )
 
@@ -113,7 +132,7 @@ class Case(Version):
 
     def ended(self, ending: Status, now: int) -> "Case":
         """A reversed post that is then edited stopped ranking last at its reversal."""
-        return replace(self, ending=ending.value, ended_at=self.ended_at or now, due=None)
+        return replace(self, ending=ending.value, ended_at=self.ended_at or now, due=None, review_at=None)
 
     def erased(self, now: int) -> "Case":
         """Its id and times stay, so that whoever was told of it can be told to forget it."""
@@ -133,20 +152,31 @@ class Case(Version):
             return replace(case, ending=None)
         enforced_at = self.enforced_at or (now if policy.enforces else None)
         case = replace(case, ending=None, ended_at=None, enforced_at=enforced_at)
-        return case.renewed(now, 0.0, policy) if self.ending or not self.shielded else case
+        return case.renewed(now, 0.0, policy) if self.ending or not self.picked else case
 
     def renewed(self, now: int, stake: float, policy: Policy) -> "Case":
-        """Due for another round. The pauses double, so that a viral post is not planned for every repost."""
+        """Due for another round. After very many the pauses double, whatever keeps asking."""
         if not self.is_open(now) or (self.plan and self.plan.spent >= self.plan.budget):
             return self
         due = now + policy.delay
         if self.attempted_at is not None:
             overdue = min(self.attempt_count - _PROMPT_ROUNDS, 30)
-            due = max(due, self.attempted_at + (max(policy.delay, SECOND) << overdue if overdue > 0 else SECOND))
+            due = max(due, self.attempted_at + (SECOND << max(overdue, 0)))
         return replace(self, due=due if self.due is None else min(due, self.due), stake=self.stake + stake)
 
-    def attempted(self, plan: Plan, now: int) -> "Case":
-        return replace(self, plan=plan, due=None, stake=0.0, attempt_count=self.attempt_count + 1, attempted_at=now)
+    def passed_on(self, count: int, now: int, stake: float, policy: Policy) -> "Case":
+        case = replace(self, pass_count=self.pass_count + count, stake=self.stake + stake)
+        return case.renewed(now, 0.0, policy) if has_grown(case.pass_count, case.attempted_pass_count) else case
+
+    def attempted(self, plan: Plan, harm: float, now: int, *, is_worth_review: bool) -> "Case":
+        age = next_review_age(now - self.flagged_at) if is_worth_review else None
+        case = replace(self, plan=plan, harm=harm, attempt_count=self.attempt_count + 1, attempted_at=now)
+        return replace(case, review_at=None if age is None else self.flagged_at + age).rested(now)
+
+    def rested(self, now: int) -> "Case":
+        """Nothing is due until it is passed on further, or comes up for review."""
+        review_at = self.review_at if self.review_at is not None and now < self.review_at < self.expires_at else None
+        return replace(self, due=review_at, review_at=review_at, stake=0.0, attempted_pass_count=self.pass_count)
 
     @property
     def decision(self) -> Decision:
@@ -167,6 +197,7 @@ class Case(Version):
         if not text:
             del decision["text"]
         own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
+        own["held_out"] = self.held_out
         settings = {name: self.plan and getattr(self.plan, name) for name in _PLAN_KEYS}
         times = {name: to_text(getattr(self, name), whole_seconds=True) for name in _SHOWN_TIMES}
         return about | decision | own | settings | times

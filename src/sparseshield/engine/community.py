@@ -8,8 +8,9 @@ import polars as pl
 
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.store import Buried, Mark, Tombstone
+from sparseshield.forecast.past import Past, past_of
 from sparseshield.graph.live.graph import LiveGraph
-from sparseshield.graph.network import NO_USERS
+from sparseshield.graph.network import NO_USERS, Mask
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import rules
@@ -63,6 +64,11 @@ class Community:
             yield Step(start, results, changes)
             start = stop
 
+    @property
+    def past(self) -> Past:
+        """It holds until the next event, or the next user who is met."""
+        return past_of(self.registry, self.graph)
+
     def window_start(self, now: int) -> int:
         """The date up to which an interaction is too old for the graph."""
         return self.registry.now(now) - self._window
@@ -115,6 +121,21 @@ class Community:
             return NO_USERS
         numbers = self.registry.user_numbers(self.keys(users, "account"))
         return numbers[numbers != MISSING].astype(np.int32)
+
+    def meet(self, keys: Hashes, names: Sequence[str]) -> Users:
+        """Number users whom no kept event may name, such as followers who are silent."""
+        numbers = self.registry.user_numbers(keys)
+        is_new = (numbers == MISSING) | ~self.registry.book.users["is_named"][numbers]
+        if is_new.any():
+            numbers[is_new] = self.registry.add_users(keys[is_new])
+            self._names += [None] * (len(self.registry.book.users) - len(self._names))
+            for row in np.flatnonzero(is_new).tolist():
+                self._names[numbers[row]] = names[row]
+        return numbers.astype(np.int32)
+
+    def is_named(self, users: Users) -> Mask:
+        known = self.registry.book.users
+        return known["is_named"][users] & ~known["is_erased"][users]
 
     def names(self, users: Users) -> list[str]:
         """Empty for someone who is erased, or who was only ever named by others."""

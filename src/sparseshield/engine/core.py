@@ -1,5 +1,6 @@
 """The engine: it takes events and verdicts, and gives decisions. It is handed its clock and its store."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,15 +12,20 @@ from sparseshield.engine.cap import Room, room_for
 from sparseshield.engine.case import Case, Status, Verdict, Version
 from sparseshield.engine.community import Community, Step
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
+from sparseshield.engine.holdout import Trial, compare, is_drawn
 from sparseshield.engine.plan import ERASED_USER
-from sparseshield.engine.planner import Attempt, Planner, Setting, WhatIf
+from sparseshield.engine.planner import Attempt, Planner, WhatIf
 from sparseshield.engine.policy import Policy
+from sparseshield.engine.setting import Setting
 from sparseshield.engine.store import Buried, Repost, Store, Tombstone
+from sparseshield.graph.live.updates import LOOK
 from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.keys import signed
 from sparseshield.posts.events.timeline import Timeline
-from sparseshield.times import NO_DATE, SECOND, Clock, duration
+from sparseshield.times import MINUTE, NO_DATE, SECOND, Clock, duration
+
+_LEAST_FORECAST = 0.1  # added to each trial's, so that a post for which nothing was forecast still weighs
 
 
 class Intake(NamedTuple):
@@ -43,7 +49,9 @@ class Engine:
     def __init__(self, policy: Policy, store: Store, clock: Clock, community: Community, setting: Setting) -> None:
         self.policy, self.community = policy, community
         self._store, self._clock = store, clock
-        self._planner = Planner(community, policy, setting)
+        self._planner = Planner(community, store, policy, setting)
+        self._efficacy = 1.0
+        self._efficacy_at = NO_DATE
         self.waiting_since = self._latest_planned = clock()
 
     def take(self, timeline: Timeline, start: int = 0, stop: int | None = None) -> Intake:
@@ -80,27 +88,38 @@ class Engine:
             return None
         assert case.due is not None
         waited = now - max(case.due, self.waiting_since)
-        is_hurried = not (case.plan or policy.is_preventive) and waited >= duration(policy.fallback_seconds, SECOND)
+        can_hurry = not (case.plan or policy.is_preventive or policy.uses_forecast)  # those two are as quick as can be
+        is_hurried = can_hurry and waited >= duration(policy.fallback_seconds, SECOND)
 
         def room(users: list[str], is_spreading: bool) -> Room:
             is_pressing = is_spreading or case.verdict == Verdict.CONFIRMED
             return room_for(self._store, users, case.author, policy.daily_cap, now, is_pressing=is_pressing)
 
-        attempt = self._planner.attempt(case, now, room, is_hurried=is_hurried) if case.is_open(now) else None
+        efficacy = self._known_efficacy(now)
+        attempt = self._planner.attempt(case, now, room, efficacy, is_hurried=is_hurried) if case.is_open(now) else None
         if not attempt:
-            return Planned(self._store.save(case, replace(case, due=None), now), None)
+            return Planned(self._store.save(case, case.rested(now), now), None)
         self._give_up(attempt.given_up, now)
         plan = attempt.plan
         if not case.plan:
             plan = replace(plan, seconds=(self._clock() - case.flagged_at) / SECOND)
-        planned = case.attempted(plan, now)
+        saved = sum(attempt.added.gains) if attempt.added else 0.0
+        if not case.plan and policy.holds_out and case.enforced_at == case.flagged_at:
+            trial = Trial(now, policy.holdout, case.held_out, attempt.stake + _LEAST_FORECAST, saved / efficacy)
+            self._store.trials.start(case.id, trial)
+        harm = max(attempt.stake - (0 if case.held_out else saved), 0.0)
+        planned = case.attempted(plan, harm, now, is_worth_review=attempt.is_worth_review)
         if is_hurried and attempt.added:
             planned = planned.renewed(now, 0.0, policy)
         self._latest_planned = max(self._latest_planned, case.shown or now)
         return Planned(self._store.save(case, planned, now), attempt, is_hurried)
 
     def what_if(self, case: Case, budget: int) -> WhatIf:
-        return self._planner.what_if(case, self._clock(), budget)
+        return self._planner.what_if(case, self._clock(), budget, self._known_efficacy(self._clock()))
+
+    def learn(self) -> None:
+        """Planning does this by itself when it is due. A driver may do it sooner."""
+        self._planner.learn(self._clock())
 
     def judge(self, case: Case, verdict: Verdict) -> Case:
         """Reversing lifts every shield at once. Confirming puts back those that the policy still allows."""
@@ -124,6 +143,11 @@ class Engine:
         if policy.enforces and case.enforced_at is None:
             adopted = replace(adopted, enforced_at=now)
         self._store.save(case, adopted, now)
+
+    def _known_efficacy(self, now: int) -> float:
+        if now >= self._efficacy_at + MINUTE:
+            self._efficacy, self._efficacy_at = compare(self._store.trials.latest()).efficacy, now
+        return self._efficacy
 
     def _last_changes(self, changes: Records) -> Records:
         if len(changes) < 2:
@@ -196,36 +220,40 @@ class Engine:
         stake = sum(map(community.graph.stake, [int(change["user"]), *reposts["user"][-100:].tolist()]))
 
         new = Case(post_id=cells["id"], author=cells["author"], posted=cells["time"], **vars(version))
-        case = replace((earlier.edited(version) if earlier else new).flagged(now, shown, self.policy), stake=stake)
+        case = (earlier.edited(version) if earlier else new).flagged(now, shown, self.policy)
+        is_held_out = self.policy.holds_out and is_drawn(int(post["key"]), self.policy.holdout)
+        case = replace(case, stake=stake, held_out=is_held_out)
         case = self._store.save(earlier, case, now) if earlier else self._store.add(case)
         post["case"] = case.id
         named = zip(reposts["id"].tolist(), community.names(reposts["user"]), strict=True)
         self._store.add_reposts([Repost(case.id, key, None, user) for key, user in named if key])
 
     def _follow_interactions(self, timeline: Timeline, step: Step, changes: Records) -> None:
-        """A repost ranks with its post, and brings it another round. So does history that comes after the post."""
+        """A repost ranks with its post. Passes bring it further rounds, and so does history that comes after it."""
         if not len(changes):
             return
         community, registry = self.community, self.community.registry
         entries = registry.entries(changes["subject"])
         cases = np.where(changes["post"] == MISSING, 0, registry.book.posts["case"][changes["post"]])
-        renewals: dict[int, tuple[int, float]] = {}
+        own = np.flatnonzero(cases)
+        is_pass = community.graph.credits(changes["subject"][own])["role"] != LOOK if len(own) else own
+        passes: dict[int, list[Records]] = defaultdict(list)
         added, undone = [], []
-        for place in np.flatnonzero((cases != 0) & (entries["kind"] == record.REPOST)).tolist():
+        for place, passes_on in zip(own.tolist(), is_pass.tolist(), strict=True):
             change, entry, case_id = changes[place], entries[place], int(cases[place])
+            is_repost = entry["kind"] == record.REPOST
             if not entry["marks"] & rules.STANDS:
-                undone.append((case_id, int(entry["id"])))
+                undone += [(case_id, int(entry["id"]))] if is_repost else []
             elif change["subject"] == change["cause"]:
                 row = step.start + int(change["row"])
-                if entry["id"]:
+                if is_repost and entry["id"]:
                     added.append(Repost(case_id, int(entry["id"]), timeline.id(row), timeline.user(row)))
-                first, stake = renewals.get(case_id, (int(entry["arrived"]), 0.0))
-                renewals[case_id] = first, stake + community.graph.stake(int(entry["user"]))
+                if passes_on:
+                    passes[case_id].append(entry)
         self._store.remove_reposts(undone)
         self._store.add_reposts(added)
-        for case_id, (now, stake) in renewals.items():
-            if case := self._store.get(case_id):
-                self._store.save(case, case.renewed(now, stake, self.policy), now)
+        for case_id, own_passes in passes.items():
+            self._count_passes(case_id, np.array(own_passes))
 
         is_history = (changes["what"] == rules.ADDED) & (
             entries["time"] < np.minimum(self._latest_planned, entries["arrived"])
@@ -235,6 +263,17 @@ class Engine:
             for case in self._store.by_authors(community.names(np.unique(history["source"])), open_at=now):
                 if case.plan and history["time"].min() < (case.shown or case.flagged_at):
                     self._store.save(case, case.renewed(now, 0.0, self.policy), now)
+
+    def _count_passes(self, case_id: int, passes: Records) -> None:
+        case, now = self._store.get(case_id), int(passes["arrived"][0])
+        if not case or now >= case.expires_at:
+            return
+        stake = sum(map(self.community.graph.stake, passes["user"][-100:].tolist()))
+        self._store.save(case, case.passed_on(len(passes), now, stake, self.policy), now)
+        if case.plan and self.policy.enforces:
+            first_users = set(case.plan.rounds[0].users if case.plan.rounds else ())
+            planned_count = sum(user in first_users for user in self.community.names(passes["user"]))
+            self._store.trials.count_passes(case.id, len(passes), planned_count)
 
     def _erase_user(self, timeline: Timeline, row: int) -> None:
         event, user, store = timeline.events[row], timeline.user(row), self._store
@@ -248,7 +287,7 @@ class Engine:
         until = int(event["version"])
         sealed = [Tombstone(key, until, Buried.SEALED_POST) for key in keys.tolist()]
         store.bury([Tombstone(int(event["user"]), until, Buried.ACCOUNT), *sealed])
-        for case in store.shielding([user]):
+        for case in store.shielding([user]) + store.held_out_with(user, now):
             store.save(case, self._without(case, [user], now, are_erased=True), now)
         store.forget_user(user, now)
         store.follows.forget_user(signed(int(event["user"])))
@@ -262,7 +301,7 @@ class Engine:
 
     def _without(self, case: Case, users: Iterable[str], now: int, *, are_erased: bool = False) -> Case:
         """Lift these users' shields, and plan again with the budget that this frees."""
-        if not case.plan or not (gone := set(users).intersection(case.shielded)):
+        if not case.plan or not (gone := set(users).intersection(case.picked)):
             return case
         plan = case.plan.lifted(gone) if case.is_open(now) else case.plan
         if are_erased:

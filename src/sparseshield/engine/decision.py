@@ -14,17 +14,17 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Estimate:
-    """A model's estimate, supposing that every shield holds. Reach includes the sources.
+    """A model's estimate, supposing that shields hold as often as a holdout has shown, or else always.
 
-    `saved` adds up what each round was estimated to save. `reach` is as of the last of them.
+    Reach includes the sources. `saved` adds up each round's estimate, and `reach` is as of the last of them.
     """
 
     reach: float
     reach_without_plan: float
     saved: float
-    interval: tuple[float, float]  # 95%, of the mean saving under the model
+    interval: tuple[float, float]  # in which about 95% of real savings lie, if the model is right
     reduction: float
-    runs: int
+    runs: int  # the cascades that were simulated; 0 for a forecast
     reach_by_step: list[float] = field(repr=False)
     reach_by_step_without_plan: list[float] = field(repr=False)
 
@@ -57,7 +57,8 @@ class Decision:
     sources: list[str] = field(repr=False)
     audience_count: int  # users whom the author was known to influence directly
     audience_share: float  # of those, the share who are shielded
-    estimate: Estimate | None  # None without an audience
+    estimate: Estimate | None  # None if nobody is shielded and there is no audience
+    among_strangers: bool = False  # it spreads among users whom nothing points to, so shielding cannot hold it
 
 
 @dataclass(frozen=True)

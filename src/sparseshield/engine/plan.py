@@ -1,5 +1,6 @@
 """A flagged post's rounds so far, as people read them: names, estimates, curves and a picture."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from sparseshield.cascade.simulation import padded
 from sparseshield.engine.decision import CascadePicture, Estimate, Outcome, Round
-from sparseshield.engine.picks import Forecast
+from sparseshield.engine.outlook import Saving
 from sparseshield.graph.network import Floats
 
 ERASED_USER = "(erased)"  # stands in a plan for someone whose account has gone
@@ -28,6 +29,8 @@ class Plan:
     audience_share: float = 0.0
     estimate: Estimate | None = None
     candidate_share: float = 0.0  # of the author's audience, the share whose feeds we control
+    among_strangers: bool = False
+    efficacy: float = 1.0  # the share of shields that the estimate takes to hold
     method: str
     fell_back: bool = False  # some users came from a quick first round, because planning was behind
     budget: int
@@ -81,22 +84,28 @@ class Plan:
         )
 
 
-def estimate_with(so_far: Estimate | None, forecast: Forecast, before: Floats, after: Floats) -> Estimate:
+def estimate_with(
+    so_far: Estimate | None, saving: Saving, before: Floats, after: Floats, efficacy: float = 1
+) -> Estimate:
     """Adds a round, with its reach by step before and after the picks, to the earlier ones."""
     so_far = so_far or _NOTHING_SAVED
     saved_so_far = np.subtract(so_far.reach_by_step_without_plan, so_far.reach_by_step)
     steps = max(len(before), len(after), len(saved_so_far))
-    saved = so_far.saved + float(forecast.gains.sum())
-    margin = float(np.hypot(so_far.interval[1] - so_far.saved, 1.96 * forecast.variance**0.5))
+    before = padded(before, steps)
+    after = before - efficacy * np.maximum(before - padded(after, steps), 0)
+    added = float(saving.gains.sum())
+    saved = so_far.saved + efficacy * added
+    reach = saving.reach + (1 - efficacy) * added
+    margin = math.hypot(so_far.interval[1] - so_far.saved, 1.96 * (efficacy * saving.variance) ** 0.5)
     return Estimate(
-        reach=forecast.reach,
-        reach_without_plan=forecast.reach + saved,
+        reach=reach,
+        reach_without_plan=reach + saved,
         saved=saved,
         interval=(max(saved - margin, 0), saved + margin),
-        reduction=saved / (forecast.reach + saved),
-        runs=forecast.runs,
-        reach_by_step=padded(after, steps).tolist(),
-        reach_by_step_without_plan=(padded(before, steps) + padded(saved_so_far, steps)).tolist(),
+        reduction=saved / max(reach + saved, 1),
+        runs=saving.runs,
+        reach_by_step=after.tolist(),
+        reach_by_step_without_plan=(before + padded(saved_so_far, steps)).tolist(),
     )
 
 

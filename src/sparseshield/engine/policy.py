@@ -14,6 +14,9 @@ from sparseshield.immunization.methods import Sources, load_method, method_name
 from sparseshield.immunization.planning import DEFAULT_BUDGET, check_budget
 from sparseshield.times import DAY, HOUR, SECOND, duration
 
+HIGH_BUDGET = 2000
+_UNSET = -(1 << 40)
+
 Positive = Annotated[float, Meta(gt=0, le=1e7)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -30,9 +33,11 @@ class Policy(Section, frozen=True):
     threshold: Share | None = None  # by default, the detector's own
     strategy: Literal["counteractive", "preventive"] = "counteractive"
     method: str = ""  # by default, the best for the strategy
-    budget: int = DEFAULT_BUDGET  # users who may be shielded from one post, over its whole life
-    min_saving: float = 0.1  # a round estimated to save fewer users shields nobody
-    min_gain: float = 0.02  # a round ends where its further picks save fewer users each
+    feeds_per_post: float = 20.0  # that flagged posts may cost in the mean
+    budget: int = _UNSET  # users who may be shielded from one post, over its whole life
+    holdout: Annotated[float, Meta(ge=0, le=0.9)] = 0.0  # the share of flagged posts that are left alone, to compare
+    min_saving: float = 0.0  # a round estimated to save fewer users shields nobody
+    min_gain: float = 0.0005  # a round ends where its further picks save fewer users each
     delay_seconds: float = 0.0  # from a post or repost to the decision about it
     expiry_hours: float = 48.0
     daily_cap: Annotated[int, Meta(ge=1, le=10**9)] = 100  # shields that one user may get in any 24 hours
@@ -46,6 +51,8 @@ class Policy(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
 
     def __post_init__(self) -> None:
+        if self.budget == _UNSET:
+            msgspec.structs.force_setattr(self, "budget", DEFAULT_BUDGET if self.is_preventive else HIGH_BUDGET)
         check_budget(self.budget)
         default_method = "sparse-shield" if self.is_preventive and not self.risk else "min-spread"
         tidied: dict[str, object] = {  # NumPy's numbers cannot be written as JSON
@@ -56,7 +63,7 @@ class Policy(Section, frozen=True):
             "daily_cap": whole_number(self.daily_cap, "the daily cap"),
             "exempt": sorted(set(map(str, self.exempt))),
         }
-        for name in "delay_seconds", "min_saving", "min_gain", "window_days", "expiry_hours":
+        for name in "delay_seconds", "min_saving", "min_gain", "window_days", "expiry_hours", "feeds_per_post":
             tidied[name] = _checked_number(name, getattr(self, name))
         for name, value in tidied.items():
             msgspec.structs.force_setattr(self, name, value)
@@ -76,6 +83,15 @@ class Policy(Section, frozen=True):
         return self.strategy == "preventive"
 
     @property
+    def holds_out(self) -> bool:
+        """In shadow mode every post is left alone, so there is nothing to compare."""
+        return self.enforces and self.holdout > 0
+
+    @property
+    def uses_forecast(self) -> bool:
+        return self.probability == LEARNED and not self.is_preventive
+
+    @property
     def delay(self) -> int:
         return duration(self.delay_seconds, SECOND)
 
@@ -92,7 +108,7 @@ def _checked_number(name: str, value: object) -> float:
     if not isinstance(value, Real):
         raise InputError(f"{name} must be a number, not {value!r}")
     number = float(value)
-    if name in ("window_days", "expiry_hours"):  # these may be infinite
+    if name in ("window_days", "expiry_hours", "feeds_per_post"):  # these may be infinite
         if not number > 0:
             raise InputError(f"{name} must be a number above 0, not {value}")
     elif not 0 <= number < math.inf:

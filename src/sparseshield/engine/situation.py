@@ -1,34 +1,75 @@
 """Where a flagged post stands, from the events that the community remembers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparseshield.engine.case import Case
 from sparseshield.engine.community import Community
-from sparseshield.engine.picks import among
-from sparseshield.engine.rounds import Situation
-from sparseshield.graph.network import Mask, Offsets
+from sparseshield.engine.outlook import among
+from sparseshield.engine.store import FollowStore
+from sparseshield.engine.ties import ties_now
+from sparseshield.forecast.features import Ties
+from sparseshield.forecast.past import engagement_with
+from sparseshield.graph.network import NO_USERS, Mask, Offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING
 from sparseshield.posts.events import rules
-from sparseshield.posts.events.record import REPOST
+from sparseshield.posts.events.record import REPLY, REPOST
 
 
-def situation_of(case: Case, community: Community, now: int, budget: int, *, shields_hold: bool) -> Situation:
-    """If `shields_hold`, a repost by a shielded user never happened, and neither did those that came of it."""
+class Situation(NamedTuple):
+    """A post as a round begins."""
+
+    post_id: str
+    post: int
+    round_number: int  # from 1
+    time: int  # the stream's date
+    window_end: int
+    time_left: int  # until the decision expires
+    author: Users  # empty if they are not known to the graph
+    reposters: Users  # whose reposts stand, in order
+    age: int  # how long ago the author showed it
+    repost_ages: Offsets
+    events: Offsets  # what was done with it, as far as the forecast is to go by that
+    engaged: Users
+    newcomer_count: int  # of those events, the ones that are the first that is known of their user
+    last_engaged: int  # when that last happened, on the engine's clock
+    ties: Ties
+    shielded: Users
+    is_leak: Mask  # for each reposter: the shields would have stopped them, had they held
+
+    @property
+    def sources(self) -> Users:
+        return np.concatenate([self.author, self.reposters])
+
+    @property
+    def source_ages(self) -> Offsets:
+        return np.append(np.full(len(self.author), self.age), self.repost_ages)
+
+
+def situation_of(case: Case, community: Community, follows: FollowStore, now: int, *, shields_hold: bool) -> Situation:
+    """If `shields_hold`, nothing that a shielded user did has happened, and neither has what came of it."""
     registry = community.registry
-    (post,) = registry.post_numbers(community.keys([case.post_id], "post"))
+    (post,) = registry.post_numbers(community.keys([case.post_id], "post")).tolist()
     author = registry.user_numbers(registry.book.posts["author"][post : post + 1])
     author = author[author != MISSING].astype(np.int32)
-    numbers = registry.interactions_with(post)
+    numbers, parents = engagement_with(community.past, post)
     events = registry.entries(numbers)
-    shielded = community.numbers(case.shielded)
-
     rows = np.flatnonzero((events["kind"] == REPOST) & ~among(events["user"], author))
     if len(rows) > 1:
         rows = rows[np.sort(np.unique(events["user"][rows], return_index=True)[1])]
-    is_leak = _came_through(community, numbers[rows], events["user"][rows], shielded)
-    leaks = events["user"][rows[is_leak]]
-    reposts = events[rows[~is_leak] if shields_hold else rows]
+    ties = ties_now(community, follows, author, events["user"][rows])  # which gives numbers to silent followers
+    shielded = community.numbers(case.plan.shielded) if case.plan else NO_USERS
+
+    is_leak = came_through(numbers, parents, among(events["user"], shielded))
+    if shields_hold:
+        rows = rows[~is_leak[rows]]
+    reposts = events[rows]
+    happened = ~is_leak if shields_hold else slice(None)
+    # Where no shield acts, feeds are not spent on branches that are seen to hang on a shielded user.
+    paths_are_seen = community.graph.has_vias or bool((events["kind"][is_leak] == REPLY).all())
+    foreseen = ~is_leak if paths_are_seen and not case.is_acted_on else happened
 
     # A replayed history runs ahead of the clock, so a dated post goes by its own dates too.
     window_end = registry.now(now)
@@ -40,28 +81,32 @@ def situation_of(case: Case, community: Community, now: int, budget: int, *, shi
         ages = np.where(is_dated, window_end - dates, ages)
     return Situation(
         post_id=case.post_id,
-        number=case.attempt_count + 1,
+        post=post,
+        round_number=case.attempt_count + 1,
         time=now if case.shown is None else window_end,
         window_end=window_end,
+        time_left=case.expires_at - now,
         author=author,
         reposters=reposts["user"].copy(),
-        ages=ages[1 - len(author) :],
+        age=int(ages[0]),
+        repost_ages=ages[1:],
+        events=numbers[foreseen],
         engaged=events["user"].copy(),
+        newcomer_count=int(np.count_nonzero(events["same_user"][foreseen] == 0)),
+        last_engaged=int(events["arrived"][happened].max(initial=case.flagged_at)),
+        ties=ties,
         shielded=shielded,
-        budget=budget,
-        leaks=leaks[:0] if shields_hold else leaks,
-        last_repost=int(reposts["arrived"].max(initial=case.flagged_at)),
+        is_leak=is_leak[rows],
     )
 
 
-def _came_through(community: Community, reposts: Offsets, users: Users, shielded: Users) -> Mask:
-    """Which of these reposts, in order, are by a shielded user or descend from one that is."""
-    found = among(users, shielded)
+def came_through(events: Offsets, parents: Offsets, is_by_shielded: Mask) -> Mask:
+    """Which of these events, in order, are by a shielded user or descend from one that is."""
+    found = is_by_shielded.copy()
     if found.any():
-        prevented = set(reposts[found].tolist())
-        parents = reposts - community.graph.credits(reposts)["parent"]
-        for row, (repost, parent) in enumerate(zip(reposts.tolist(), parents.tolist(), strict=True)):
-            if parent in prevented:
-                prevented.add(repost)
+        prevented = set(events[found].tolist())
+        for row in np.flatnonzero(parents != MISSING).tolist():
+            if parents[row] in prevented:
+                prevented.add(int(events[row]))
                 found[row] = True
     return found

@@ -7,7 +7,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from sparseshield.engine.allowance import Demand
 from sparseshield.engine.case import Case
+from sparseshield.engine.holdout import Trial
 from sparseshield.posts.events.keys import Hashes
 
 
@@ -72,9 +74,35 @@ class FollowStore(Protocol):
     def forget_user(self, user: int) -> None: ...
 
 
+class EstimateStore(Protocol):
+    def add(self, case_id: int, due: int, estimated: float) -> None: ...
+
+    def due(self, now: int) -> list[int]:
+        """A few of the cases that wait to be settled."""
+
+    def settle(self, case_id: int, seen: int | None) -> None: ...
+
+    def totals(self) -> tuple[float, float]: ...
+
+
+class TrialStore(Protocol):
+    def start(self, case_id: int, trial: Trial) -> None: ...
+
+    def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:
+        """Nothing happens for a case that is in no trial."""
+
+    def latest(self) -> list[Trial]: ...
+
+
 class Store(Protocol):
     @property
     def follows(self) -> FollowStore: ...
+
+    @property
+    def estimates(self) -> EstimateStore: ...
+
+    @property
+    def trials(self) -> TrialStore: ...
 
     def get(self, case_id: int) -> Case | None: ...
 
@@ -98,6 +126,14 @@ class Store(Protocol):
 
     def oldest_quiet(self, user: str, author: str, since: int) -> int | None:
         """Of those cases, the first that nobody has reposted or confirmed."""
+
+    def held_out_with(self, user: str, now: int) -> list[Case]:
+        """The open cases that are held out, and whose plans may name this user."""
+
+    def demands(self) -> list[tuple[int, Demand]]:
+        """Of the latest cases, oldest first."""
+
+    def save_demand(self, case_id: int, demand: Demand) -> None: ...
 
     def add_reposts(self, reposts: Sequence[Repost]) -> None: ...
 

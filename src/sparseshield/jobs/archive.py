@@ -34,6 +34,7 @@ _DELAY_SECONDS = 60  # unless a service's policy is given
 _SETTINGS = {"delay": "delay_seconds", "window": "window_days"} | {
     name: name
     for name in (
+        "feeds_per_post",
         "budget",
         "min_saving",
         "min_gain",
@@ -51,6 +52,7 @@ class Request:
     """The options that `run` and `backtest` share. One that is None comes from the `policy`, or has its default."""
 
     policy: PolicySource | None = None
+    feeds_per_post: float | None = None
     budget: int | None = None
     delay: float | None = None
     window: float | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -11,16 +12,16 @@ from sparseshield import progress
 from sparseshield.engine.case import Case
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Planned
-from sparseshield.engine.planner import Setting
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.risk import read_risk
+from sparseshield.engine.setting import Setting
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
 from sparseshield.posts.batch import PLACE
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.timeline import Timeline, filled
-from sparseshield.times import DAY, FOREVER, NO_DATE, machine_time
+from sparseshield.times import DAY, FOREVER, NO_DATE, SECOND, machine_time
 
 _NEVER = 2 * FOREVER
 _CASES_AT_ONCE = 2000
@@ -31,6 +32,7 @@ class Replay:
     """The engine sees each event when it arrives, so a decision knows only the past."""
 
     def __init__(self, timeline: Timeline, policy: Policy, setting: Setting) -> None:
+        policy = msgspec.structs.replace(policy, holdout=0.0)  # no shield acts on a history
         self._timeline, self._policy = copy(timeline), policy
         self._timeline.events = timeline.events.copy()  # the rules write into them
         self._arrivals = np.ascontiguousarray(timeline.events["arrived"])
@@ -45,6 +47,7 @@ class Replay:
     def rounds(self) -> Iterator[Planned]:
         """Take all the events, and yield each attempt as it is made."""
         arrivals, prompts, taken = self._arrivals, self._prompts(), 0
+        end = int(arrivals.max(initial=self.now)) + max(self._policy.delay, SECOND)  # nothing is known of what follows
         with progress.task(f"Deciding by {self._policy.method}", len(arrivals)) as advance:
             while True:
                 # Events can be taken in one go until something is due, or one of them may have made it so.
@@ -53,13 +56,13 @@ class Replay:
                 prompted = int(arrivals[prompts[prompt]]) + self._policy.delay if prompt < len(prompts) else _NEVER
                 until = min(_NEVER if due is None else due, prompted)
                 stop = int(arrivals.searchsorted(until, "right"))
-                self._take_follows(until)
+                self._take_follows(min(until, end))
                 if stop > taken:
                     self.now = int(arrivals[stop - 1])
                     self.engine.take(self._timeline, taken, stop)
                     advance(stop - taken)
                     taken = stop
-                if until == _NEVER:
+                if until > end:
                     return
                 self.now = until
                 while planned := self.engine.plan_next():
@@ -84,11 +87,11 @@ class Replay:
         self._follows_taken = stop
 
     def _prompts(self) -> np.ndarray:
-        """The events that can make a post due: flags, reposts of flagged posts, and erasures."""
+        """The events that can make a post due: flags, passes of flagged posts, and erasures."""
         events = self._timeline.events
         is_flag = events["flags"] & record.FLAGGED != 0
-        is_repost = (events["kind"] == record.REPOST) & np.isin(events["post"], events["id"][is_flag])
-        return np.flatnonzero(is_flag | is_repost | (events["kind"] == record.ERASURE))
+        is_pass = (events["kind"] <= record.REPLY) & np.isin(events["post"], events["id"][is_flag])
+        return np.flatnonzero(is_flag | is_pass | (events["kind"] == record.ERASURE))
 
 
 def _in_order_of_arrival(timeline: Timeline) -> tuple[pl.DataFrame, np.ndarray]:
@@ -97,12 +100,13 @@ def _in_order_of_arrival(timeline: Timeline) -> tuple[pl.DataFrame, np.ndarray]:
     if not (follows := batch.follows).height or not len(arrivals):
         return follows.clear(), np.zeros(0, np.int64)
     dates = filled(follows["time"], NO_DATE, np.int64)
-    stand_ins = np.full(len(dates), arrivals[0])
+    start = dates[dates != NO_DATE].min(initial=arrivals[0] + 1) - 1
+    stand_ins = np.full(len(dates), start)
     if PLACE in follows:
         places = timeline.places()
         by_place = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
         lines_before = places[by_place].searchsorted(filled(follows[PLACE], -1, np.int64))
-        stand_ins = np.maximum.accumulate(np.append(arrivals[0], arrivals[by_place]))[lines_before]
+        stand_ins = np.maximum.accumulate(np.append(start, arrivals[by_place]))[lines_before]
     dates = np.where((dates == NO_DATE) | (dates > max(machine_time() + DAY, arrivals[-1])), stand_ins, dates)
     order = np.argsort(dates, kind="stable")
     return follows[order].with_columns(time=dates[order]), dates[order]

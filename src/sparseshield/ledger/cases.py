@@ -6,17 +6,24 @@ from sqlite3 import Connection
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from sparseshield.engine.allowance import POSTS_KEPT, Demand
 from sparseshield.engine.case import Case, Status
 from sparseshield.engine.plan import Plan
 from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
 from sparseshield.errors import InputError
+from sparseshield.ledger.estimates import Estimates
 from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
+from sparseshield.ledger.trials import Trials
 from sparseshield.posts.events.keys import signed
 
 _FIELDS = [part.name for part in fields(Case)]
-_UNTOLD = {"version", "digest", "due", "stake", "attempt_count", "attempted_at"}  # changes that get no revision
+_UNTOLD = {  # changes that get no revision
+    *("version", "digest", "due", "stake", "harm"),
+    *("attempt_count", "attempted_at", "review_at", "pass_count", "attempted_pass_count"),
+}
 _MOST_RANKED = 20_000  # of a longer backlog, the cases that have waited longest
 _decode_plan = msgspec.json.Decoder(Plan).decode
 
@@ -26,12 +33,18 @@ class UnknownDecisionError(InputError):
         super().__init__(f"there is no decision {case_id}; it may have been erased or pruned")
 
 
+def _differ(first: Any, second: Any) -> bool:
+    return first is not second and first != second
+
+
 class Cases:
     """On a connection that writes, the caller holds the transaction."""
 
     def __init__(self, db: Connection) -> None:
         self._db = db
         self.follows = Follows(db)
+        self.estimates = Estimates(db)
+        self.trials = Trials(db)
 
     def find(self, condition: str, *parameters: Any) -> list[Case]:
         """`condition` is SQL over the columns of `decisions`, and may end in an order and a limit."""
@@ -41,6 +54,7 @@ class Cases:
             values = dict(zip(_FIELDS, cells, strict=True))
             values["text"] = values["text"] and values["text"].decode()
             values["plan"] = values["plan"] and _decode_plan(values["plan"])
+            values["held_out"] = bool(values["held_out"])
             cases.append(Case(**values))
         return cases
 
@@ -70,7 +84,7 @@ class Cases:
 
     def save(self, before: Case, after: Case, now: int) -> Case:
         db = self._db
-        changed = {name for name in _FIELDS if getattr(before, name) != getattr(after, name)}
+        changed = {name for name in _FIELDS if _differ(getattr(before, name), getattr(after, name))}
         if changed - _UNTOLD:
             after = replace(after, revision=self._next_revision())
             changed.add("revision")
@@ -128,6 +142,22 @@ class Cases:
             ORDER BY decision LIMIT 1"""
         return next((case for (case,) in self._db.execute(query, (user, author, since)).fetchall()), None)
 
+    def held_out_with(self, user: str, now: int) -> list[Case]:
+        quoted = msgspec.json.encode(user).decode()
+        return self.find("held_out AND ending IS NULL AND expires_at > ? AND instr(plan, ?)", now, quoted)
+
+    def demands(self) -> list[tuple[int, Demand]]:
+        demands = []
+        for case_id, allowance, curves in self._db.execute("SELECT * FROM demands ORDER BY decision").fetchall():
+            feeds, saved, picked_feeds, picked_saved = np.frombuffer(curves, "<f4").reshape(4, -1).astype(np.float64)
+            demands.append((case_id, Demand(feeds, saved, picked_feeds, picked_saved, allowance)))
+        return demands
+
+    def save_demand(self, case_id: int, demand: Demand) -> None:
+        curves = np.array(demand[:4], "<f4").tobytes()
+        self._db.execute("INSERT OR REPLACE INTO demands VALUES (?, ?, ?)", (case_id, demand.allowance, curves))
+        self._db.execute("DELETE FROM demands WHERE decision <= ?", (case_id - POSTS_KEPT,))
+
     def add_reposts(self, reposts: Sequence[Repost]) -> None:
         if reposts:
             rows = [(case, signed(key), name, user) for case, key, name, user in reposts]
@@ -172,6 +202,7 @@ class Cases:
         if "plan" in values:
             values["plan"] = case.plan and msgspec.json.encode(case.plan).decode()
             values["outcome"] = case.plan and case.plan.outcome.value
+            values["among_strangers"] = bool(case.plan and case.plan.among_strangers)
         return values
 
     def _next_revision(self) -> int:

@@ -86,7 +86,7 @@ def finish(database: Database, swept_until: int, now: int) -> None:
             cases = Cases(db)
             for case in cases.find(f"id IN {LISTED}", listed(naming)):
                 # An open plan lost the name at the erasure, so it has it from what the user has done since.
-                gone = accounts.difference(case.shielded if case.is_open(now) else ())
+                gone = accounts.difference(case.picked if case.is_open(now) else ())
                 cases.save(case, replace(case, plan=case.plan and case.plan.unnamed(gone)), now)
     with database.writing() as db:
         db.execute("DELETE FROM erasures WHERE erased_at <= ?", (swept_until,))

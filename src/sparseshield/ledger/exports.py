@@ -12,12 +12,14 @@ import msgspec
 import polars as pl
 
 from sparseshield.engine.case import Case, Status, Verdict
+from sparseshield.engine.holdout import compare, trial_table
 from sparseshield.errors import InputError
 from sparseshield.ledger import statements
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.sql import fact
 from sparseshield.ledger.statements import Grounds
+from sparseshield.ledger.trials import Trials
 from sparseshield.outputs import replacing
 from sparseshield.progress import task
 from sparseshield.tables.writing import write_delimited
@@ -34,6 +36,7 @@ _COLUMNS = {
     **dict.fromkeys(["audience_share", "candidate_share", "reach", "reach_without_plan", "saved"], pl.Float64),
     **dict.fromkeys(["flagged_at", "enforced_at", "expires_at", "ended_at", "verdict", "judged_at"], pl.String),
     "users": pl.String,
+    **dict.fromkeys(["among_strangers", "held_out"], pl.Boolean),
 }
 _LINES = (".jsonl", ".ndjson", ".json")
 _OTHER_KINDS = (".tsv", ".parquet", ".xlsx", ".xls", ".gz", ".zst", ".zip")
@@ -45,10 +48,12 @@ class Format(StrEnum):
     JSONL = "jsonl"
     DSA = "dsa"
     VERDICTS = "verdicts"
+    HOLDOUT = "holdout"
+    TRIALS = "trials"
 
     @property
     def is_table(self) -> bool:
-        return self in (Format.CSV, Format.VERDICTS)
+        return self not in (Format.JSONL, Format.DSA)
 
 
 class Part(NamedTuple):
@@ -92,6 +97,8 @@ def parts(
         raise InputError("the dsa format needs grounds, with a clause and an explanation, and no other takes them")
     if text and format is Format.DSA:
         raise InputError("statements of reasons never hold a post's text")
+    if format in (Format.HOLDOUT, Format.TRIALS):
+        return _holdout_parts(database, format, _midnight(since, -FOREVER), _midnight(before, FOREVER))
     name, shared = fact(database.reader, "name"), grounds.fields() if grounds else {}
 
     def encoded(page: list[Case], is_first: bool) -> bytes:
@@ -105,6 +112,14 @@ def parts(
 
     found = enumerate(pages(database, format, since, before))
     return (Part(encoded(page, number == 0), len(page)) for number, page in found)
+
+
+def _holdout_parts(database: Database, format: Format, start: int, end: int) -> Iterator[Part]:
+    trials = Trials(database.reader).by_decision()
+    trials = {decision: trial for decision, trial in trials.items() if start <= trial.started_at < end}
+    frame = trial_table(trials) if format is Format.TRIALS else pl.DataFrame([compare(list(trials.values())).to_dict()])
+    write_delimited(frame, file := io.BytesIO(), ",", with_header=True)
+    yield Part(file.getvalue(), frame.height)
 
 
 def pages(database: Database, format: Format, since: date | None, before: date | None) -> Iterator[list[Case]]:

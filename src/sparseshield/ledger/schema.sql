@@ -63,7 +63,13 @@ CREATE TABLE decisions (
     stake REAL NOT NULL DEFAULT 0,
     attempt_count INTEGER NOT NULL DEFAULT 0,
     attempted_at INTEGER,
+    review_at INTEGER,
+    pass_count INTEGER NOT NULL DEFAULT 0,
+    attempted_pass_count INTEGER NOT NULL DEFAULT 0,
+    harm REAL NOT NULL DEFAULT 0,
+    held_out INTEGER NOT NULL DEFAULT 0,
     outcome TEXT, -- the plan's, for the indexes
+    among_strangers INTEGER NOT NULL DEFAULT 0, -- the same
     plan TEXT
 );
 CREATE INDEX decisions_by_revision ON decisions (revision);
@@ -71,10 +77,32 @@ CREATE INDEX decisions_by_author ON decisions (author, expires_at);
 CREATE INDEX decisions_by_expiry ON decisions (expires_at);
 CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS NOT NULL;
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
-CREATE INDEX decisions_to_review ON decisions (flagged_at) WHERE verdict IS NULL AND ending IS NULL;
+CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60))
+    WHERE verdict IS NULL AND ending IS NULL;
 CREATE INDEX decisions_unhandled ON decisions (flagged_at)
     WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
-CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL AND outcome = 'shielded';
+CREATE INDEX decisions_held_out ON decisions (expires_at) WHERE held_out AND ending IS NULL;
+CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL AND outcome = 'shielded' AND NOT held_out;
+
+-- What the latest cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
+CREATE TABLE demands (decision INTEGER PRIMARY KEY, allowance REAL NOT NULL, curves BLOB NOT NULL);
+
+-- Estimates beside what then happened, as in `engine/hindsight.py`. `seen` is NULL until the row falls due.
+CREATE TABLE estimates (decision INTEGER PRIMARY KEY, due INTEGER NOT NULL, estimated REAL NOT NULL, seen INTEGER);
+CREATE INDEX estimates_waiting ON estimates (due) WHERE seen IS NULL;
+CREATE INDEX estimates_settled ON estimates (due, estimated, seen) WHERE seen IS NOT NULL;
+
+-- The cases that a holdout drew lots for, as in `engine/holdout.py`. A row names no post or user.
+CREATE TABLE trials (
+    decision INTEGER PRIMARY KEY,
+    started_at INTEGER NOT NULL,
+    holdout REAL NOT NULL,
+    held_out INTEGER NOT NULL,
+    forecast REAL NOT NULL,
+    planned REAL NOT NULL,
+    passes INTEGER NOT NULL,
+    planned_passes INTEGER NOT NULL
+);
 
 -- Rows are only appended, blanked in place, or dropped from the front. SQLite then never moves one, which could leave
 -- a copy behind.

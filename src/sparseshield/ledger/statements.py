@@ -83,7 +83,7 @@ class Grounds:
 
 def demoted_at(case: Case) -> int | None:
     """None for a post that never ranked last for anyone."""
-    if case.enforced_at is None or not case.plan or not case.plan.rounds:
+    if case.enforced_at is None or case.held_out or not case.plan or not case.plan.rounds:
         return None
     return max(case.enforced_at, case.flagged_at + duration(case.plan.seconds, SECOND))
 

@@ -24,9 +24,9 @@ class Listing(NamedTuple):
 
 
 LISTS: dict[Show, Listing] = {
-    "review": Listing("To review", _UNJUDGED, "flagged_at"),
+    "review": Listing("To review", _UNJUDGED, "flagged_at + (among_strangers << 60)"),
     "unhandled": Listing("Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at"),
-    "shielded": Listing("Shielded", "ending IS NULL AND outcome = 'shielded'", "expires_at"),
+    "shielded": Listing("Shielded", "ending IS NULL AND outcome = 'shielded' AND NOT held_out", "expires_at"),
     "judged": Listing("Judged", "verdict IS NOT NULL", "judged_at"),
 }
 
@@ -49,7 +49,7 @@ def count(db: Connection, show: Show, now: int) -> str:
 
 
 def page(db: Connection, show: Show, before: Place, now: int) -> Page:
-    """Newest first."""
+    """Newest first. For review, posts that are spreading among strangers come before all others."""
     _, condition, order = LISTS[show]
     within = f"{condition} AND {order} > ? AND ({order}, id) < (?, ?) ORDER BY {order} DESC, id DESC LIMIT {PAGE + 1}"
     ids = column(db, "id", f"(SELECT id FROM decisions WHERE {within})", _oldest(show, now), *before)

@@ -4,7 +4,7 @@ import os
 import random
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from itertools import compress
 from operator import not_
@@ -16,13 +16,14 @@ import msgspec
 from sparseshield.detect import load_detector
 from sparseshield.detect.loading import DetectorSource
 from sparseshield.engine.case import Case
-from sparseshield.engine.planner import Setting
 from sparseshield.engine.risk import read_risk
+from sparseshield.engine.setting import Setting
 from sparseshield.ledger import demotions, views
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.feed import FeedReaders
 from sparseshield.ledger.folder import holding
+from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.sql import LOG_HOLDS_ERASED, fact, set_fact
 from sparseshield.parallel import thread_count
 from sparseshield.service.chores import Chores
@@ -74,7 +75,12 @@ class Service:
             stack.callback(database.close)
             self._sources.claim(database)
             risks = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
-            setting = Setting(feeds=FeedReaders(database.writer) if settings.feed else None, risks=risks)
+            setting = Setting(
+                feeds=FeedReaders(database.writer) if settings.feed else None,
+                risks=risks,
+                start_learning=self._start_learning,
+                learners_follows=lambda: Follows(database.reader),
+            )
             self.driver = Driver(database, settings, clock, setting)
             self.driver.adopt_policy(self._are_flagged)  # before any feed is ranked by them
             self.intake = Intake(self.driver, self.detector, self.health, self.metrics, self.threads)
@@ -180,6 +186,7 @@ class Service:
             self._load,
             lambda: self._sources.load_history(self._follower),
             lambda: warm_planning(self.settings),
+            self.driver.learn,
         ):
             if not loops.insist("start", step):
                 return
@@ -201,6 +208,13 @@ class Service:
         with self.database.writing() as db:
             set_fact(db, LOG_HOLDS_ERASED, True)  # the last process may have ended while it was being emptied
         self.loops.repeat("erasure", self.chores.keep_disk, _CHORE_SECONDS)
+
+    def _start_learning(self, learn: Callable[[], None]) -> None:
+        """A fit takes seconds, so plans go on by the last one meanwhile. The first plans wait for the first."""
+        if self.ready.is_set():
+            self.loops.start("learning", lambda: self.loops.attempt("learning", learn))
+        else:
+            learn()
 
     def _plan_or_wait(self) -> None:
         self.intake.news.clear()

@@ -11,8 +11,9 @@ import numpy as np
 from sparseshield.engine.case import Case, Verdict
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
-from sparseshield.engine.planner import Setting, WhatIf
+from sparseshield.engine.planner import WhatIf
 from sparseshield.engine.policy import Policy
+from sparseshield.engine.setting import Setting
 from sparseshield.growing import MISSING
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
@@ -85,6 +86,11 @@ class Driver:
             for hook in hooks:
                 hook(db, timeline, intake)
         return timeline, intake
+
+    def learn(self) -> None:
+        """Fit the forecast to the stored events."""
+        with self._turn():
+            self._engine.learn()
 
     def start_planning(self) -> None:
         """Posts count as waiting from now on."""

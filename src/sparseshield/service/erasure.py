@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from sparseshield.engine.planner import Setting
 from sparseshield.engine.policy import Policy
+from sparseshield.engine.setting import Setting
 from sparseshield.errors import InputError
 from sparseshield.ledger import erasure
 from sparseshield.ledger.database import Database

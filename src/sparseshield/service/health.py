@@ -52,12 +52,14 @@ class Loops:
         self.stopping = threading.Event()
         self._health = health
         self._threads: list[threading.Thread] = []
+        self._lock = threading.Lock()
 
-    def start(self, name: str, work: Callable[[], None]) -> None:
+    def start(self, name: str, work: Callable[[], object]) -> None:
         """Run `work` once. It returns soon after `stopping` is set."""
         thread = threading.Thread(target=work, name=name, daemon=True)
         thread.start()
-        self._threads.append(thread)
+        with self._lock:
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
     def repeat(self, name: str, step: Callable[[], object], pause: float = 0) -> None:
         """Call `step` again and again, in a thread of its own."""
@@ -72,17 +74,22 @@ class Loops:
         """Call `step` until it succeeds, with its failure in the health meanwhile. False if the service stops first."""
         retry = _RETRY_SECONDS
         while not self.stopping.is_set():
-            try:
-                step()
-            except FAILURES as error:
-                if not self.stopping.is_set():
-                    self._health.report_error(name, error)
-                self.stopping.wait(retry)
-                retry = min(2 * retry, _LONGEST_RETRY_SECONDS)
-            else:
-                self._health.resolve(name)
+            if self.attempt(name, step):
                 return True
+            self.stopping.wait(retry)
+            retry = min(2 * retry, _LONGEST_RETRY_SECONDS)
         return False
+
+    def attempt(self, name: str, step: Callable[[], object]) -> bool:
+        """Call `step` once, and note in the health whether it failed."""
+        try:
+            step()
+        except FAILURES as error:
+            if not self.stopping.is_set():
+                self._health.report_error(name, error)
+            return False
+        self._health.resolve(name)
+        return True
 
     def stop(self, patience: float = 10) -> None:
         """Nothing is lost by leaving a thread behind, since all that matters is in the ledger."""

@@ -8,9 +8,9 @@ import polars as pl
 from sparseshield.detect import Detector
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine
-from sparseshield.engine.planner import Setting
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.screen import Screen
+from sparseshield.engine.setting import Setting
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
 from sparseshield.posts import INTERACTIONS, POSTS, PostBatch

@@ -10,7 +10,7 @@ import numpy as np
 from sparseshield.graph.live import rows, updates
 from sparseshield.graph.live.rows import Rows, repacked
 from sparseshield.graph.live.updates import Memory
-from sparseshield.graph.network import Floats, Network, Offsets, sum_hazards
+from sparseshield.graph.network import Floats, Network, Offsets, distinct, sum_hazards
 from sparseshield.graph.probability import learned, models
 from sparseshield.graph.probability.lags import BUCKETS, still_to_come
 from sparseshield.graph.probability.prior_fit import Trial, fit_prior, unseen_factor
@@ -98,6 +98,12 @@ class LiveGraph:
         return self._network
 
     @property
+    def memory(self) -> Memory:
+        """For reading how each event came about. Its arrays hold until the next change."""
+        self._make_room(0)
+        return self._memory
+
+    @property
     def user_count(self) -> int:
         """Of those who are on an edge."""
         return int(self._state["users"])
@@ -113,6 +119,11 @@ class LiveGraph:
             return None
         return int(self._memory.endings[0]["time"]), int(self._state["last_time"])
 
+    @property
+    def last_time(self) -> int:
+        """The latest date of an interaction that it has had."""
+        return int(self._state["last_time"])
+
     def users(self) -> Users:
         """Those who are on an edge."""
         tallies = self._memory.tallies
@@ -124,6 +135,13 @@ class LiveGraph:
         positions = self.network.edges_from(tails)
         stands = self._rows.edges["count"][positions] > 0
         return np.repeat(tails, self.network.out_degrees(tails))[stands], positions[stands]
+
+    def audience(self, users: Users, now: int, most: int | None = None) -> Users:
+        """Everyone with an edge from one of the users that is not too old at `now`, in ascending order."""
+        positions = self.network.edges_from(users)[-most if most else None :]
+        edges = self._rows.edges
+        stands = (edges["count"][positions] > 0) & (edges["last_time"][positions] > now - self.window)
+        return distinct(self._rows.heads[positions[stands]])
 
     def find(self, tails: Users, heads: Users) -> Offsets:
         """The positions of these edges, or MISSING."""
@@ -139,14 +157,30 @@ class LiveGraph:
         self._make_room(0)
         return self._memory.credits[events - self._state["base"]]
 
+    @property
+    def has_vias(self) -> bool:
+        """Whether reposts say through whom they came."""
+        return bool(self._state["has_vias"])
+
+    @property
+    def known_edge_share(self) -> float:
+        """Of all passes so far, those that came along an edge that was there when the post was shown."""
+        return float(self._state["passes_on_known_edges"] / max(self._state["passes_ever"], 1))
+
+    def strengths(self, users: Users) -> Floats:
+        """About how many users each would reach in one step, with a post that they pass on."""
+        own = self._rows
+        strengths = (own.ends[users] - own.starts[users]).astype(np.float64)
+        has_edges = strengths > 0
+        strengths[has_edges] = np.minimum(own.hazards[own.ends[users[has_edges]] - 1], strengths[has_edges])
+        return strengths
+
     def stake(self, user: int) -> float:
         """About how many users a post would reach from this one, in two steps. The time that it takes is bounded."""
         own = self._rows
         length = int(own.ends[user] - own.starts[user])
         edges = slice(own.starts[user], own.starts[user] + min(length, _EDGES_FOR_A_STAKE))
-        heads = own.heads[edges]
-        onward = np.where(own.ends[heads] > own.starts[heads], own.hazards[own.ends[heads] - 1], 0)
-        onward = np.minimum(onward, own.ends[heads] - own.starts[heads])
+        onward = self.strengths(own.heads[edges])
         return float((own.probabilities[edges] * (1 + onward)).sum()) * max(length / _EDGES_FOR_A_STAKE, 1)
 
     def follow(self, changes: Records) -> None:

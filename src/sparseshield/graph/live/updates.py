@@ -32,6 +32,8 @@ _COUNTS = (
     "edges",
     "users",
     "passes",
+    "passes_ever",
+    "passes_on_known_edges",
     "endings",
     "has_vias",
     "now",
@@ -40,10 +42,13 @@ _COUNTS = (
 _RELAYED = ("relayed_on_known_edges", "relayed_on_new_edges")
 STATE = np.dtype([(name, "i8") for name in (*_SETTINGS, *_COUNTS, *_RELAYED)] + [("day", "f8"), ("constant", "f8")])
 TALLY = np.dtype(
-    [(name, "i4") for name in ("posts", "reposts", "audience", "followed", "changes")] + [("tail_bits", "u8")],
+    [(name, "i4") for name in ("posts", "reposts", "offspring", "audience", "followed", "changes")]
+    + [("last_post", "i4"), ("tail_bits", "u8")],  # the user's latest post, plus one
     align=True,
 )
-SHOWING = np.dtype([("time", "i8"), ("event", "i8"), ("last_repost", "i8")])  # of a post
+SHOWING = np.dtype(  # of a post, with the one that its author showed before
+    [("time", "i8"), ("event", "i8"), ("last_repost", "i8"), ("author", "i4"), ("earlier_post", "i4")]
+)
 CREDIT = np.dtype(
     [
         ("tail", "i4"),  # of the edge that it counted on
@@ -90,6 +95,9 @@ def follow_changes(changes: Records, log: Records, posts: Records, rows: Rows, m
             showing.time = entry.arrived if date == NO_DATE else min(date, entry.arrived)
             showing.event = change.cause
             showing.last_repost = MISSING
+            showing.author = change.user
+            showing.earlier_post = memory.tallies[change.user].last_post - 1
+            memory.tallies[change.user].last_post = change.post + 1
             if showing.time > change.now - state.window:
                 _add_chance(rows, memory, prior, int64(change.user), boolean(False))
         elif change.what == rules.ADDED:
@@ -322,9 +330,12 @@ def _credit_pass(event: int, log: Records, rows: Rows, memory: Memory, prior: Pr
     else:
         shown_at = showing.time
         credit.role = POST_PASS if edge.born < showing.event else FIRST_PASS
+    state.passes_ever += 1
+    state.passes_on_known_edges += credit.role != FIRST_PASS
     edge.post_passes += credit.role == POST_PASS
     edge.repost_passes += credit.role == REPOST_PASS
     memory.lag_counts[bucket(max(entry.time - shown_at, 0))] += 1
+    memory.tallies[credit.tail].offspring += 1
     _count_descendant(event, memory)
     if entry.kind == REPOST and showing.last_repost < event:
         credit.earlier_repost = event - showing.last_repost if showing.last_repost >= state.first else 0

@@ -24,9 +24,8 @@ LIMITS = {
 def render_report(run: Run) -> str:
     """One self-contained HTML page. It holds the text of flagged posts, each hidden until clicked."""
     shielded = sorted((decision for decision in run.decisions if decision.feeds_touched), key=_saving, reverse=True)
-    unhandled = sorted(
-        (d for d in run.decisions if not d.feeds_touched), key=lambda decision: decision.hate, reverse=True
-    )
+    unhandled = [decision for decision in run.decisions if decision.among_strangers or not decision.feeds_touched]
+    unhandled.sort(key=lambda decision: (decision.among_strangers, decision.hate), reverse=True)
     times_shielded = Counter(user for decision in shielded for user in decision.users if user != ERASED_USER)
     picture = run.top_cascade
     top = next((d for d in shielded if picture and d.post_id == picture.post_id), None)

@@ -12,8 +12,8 @@ import numpy as np
 
 from sparseshield.engine.case import Case, Status
 from sparseshield.engine.decision import Decision
-from sparseshield.engine.picks import Forecast
-from sparseshield.engine.planner import Setting
+from sparseshield.engine.outlook import Saving
+from sparseshield.engine.setting import Setting
 from sparseshield.execution import checkpointing, connect
 from sparseshield.graph.network import distinct
 from sparseshield.graph.probability.models import LEARNED
@@ -45,7 +45,8 @@ def run(
     was interrupted resumes. `method` is any method of `immunize`. The other options are:
 
     policy: the service's policy file, or its contents. The options below override it.
-    budget, min_saving, min_gain: the most users for a post (50), and the least for a round (0.1) or a pick (0.02).
+    feeds_per_post: the feeds that a flagged post may cost on average (20). They go where they prevent most.
+    budget, min_saving, min_gain: the most users for a post (2,000), and the least for a round (0) or a pick (0.0005).
     delay, window: the seconds from a post or repost to its decision (60), and the days that make the graph (14).
     expiry_hours, daily_cap: how long a decision lasts (48), and how often a user may be shielded in a day (100).
     exclude: the ids of users who are never shielded, or the `Path` of a file of them.
@@ -103,10 +104,10 @@ class _Pictured:
         self.post: str | None = None
         self._flagged, self._saved = flagged, 0.0
 
-    def __call__(self, case: Case, forecast: Forecast) -> bool:
-        if case.post_id not in self._flagged or forecast.gains.sum() <= self._saved:
+    def __call__(self, case: Case, saving: Saving) -> bool:
+        if case.post_id not in self._flagged or saving.gains.sum() <= self._saved:
             return False
-        self.post, self._saved = case.post_id, float(forecast.gains.sum())
+        self.post, self._saved = case.post_id, float(saving.gains.sum())
         return True
 
 

@@ -4,12 +4,14 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from sparseshield.detect import Detector
 from sparseshield.engine.policy import Policy
@@ -18,17 +20,20 @@ from sparseshield.execution import Checkpoints, Executor, checkpointing, connect
 from sparseshield.graph.files.ssg import is_graph_file
 from sparseshield.graph.files.timed_edges import read_timed_edges
 from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location, as_given, find_inputs
 from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
 from sparseshield.jobs.backtesting.engagement import Engagement
 from sparseshield.jobs.backtesting.plans import Plans, plans_of
 from sparseshield.jobs.backtesting.posts import with_every_post, with_flags
-from sparseshield.jobs.backtesting.result import Backtest
-from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references
+from sparseshield.jobs.backtesting.result import Backtest, Effect
+from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references, winner
+from sparseshield.jobs.backtesting.simple_rules import simple_picks
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import PostBatch, ReadLog, is_archive
 from sparseshield.posts.batch import joined
 from sparseshield.posts.events import record
+from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.tables import write_table
@@ -45,13 +50,14 @@ def backtest(
     out: str | PathLike[str] | None = None,
     all_posts: bool = False,
     sample: float = 1.0,
-    methods: Iterable[str] | None = None,
+    methods: Iterable[str | OwnMethod] | None = None,
     reverse: bool = False,
     **options: Any,
 ) -> Backtest:
     """Decide as `run` does, once for each method, and count the real later reposts that the plans would have stopped.
 
     It takes the options of `run`. With a service's `policy`, that policy's method comes first.
+    A method is a name, or a function from a graph, a budget and the sources to the users whom it would shield.
     With `all_posts` every post counts as flagged, no detector is loaded, and a timed edge list will do for an archive
     (`reverse` turns its rows round). `sample` is the share of flagged posts to decide about.
     With `out`, `backtest.html`, `.csv` and `.json` are written to that folder, for their owner alone, and a
@@ -59,10 +65,7 @@ def backtest(
     """
     started, request, log = time.perf_counter(), Request(**options), ReadLog()
     policy, exclusions = request.checked_policy(), Exclusions(request.exclude)
-    names = [policy.method, *DEFAULT_METHODS] if methods is None else [methods] if isinstance(methods, str) else methods
-    names = list(dict.fromkeys(changed(policy, method=name).method for name in names))
-    if not names:
-        raise InputError("name at least one method")
+    named = _named(methods, policy)
     if not 0 < sample <= 1:
         raise InputError(f"the sample must be a share above 0 and up to 1, not {sample}")
     check_folder(out)
@@ -74,25 +77,25 @@ def backtest(
         policy = changed(policy, exempt=[*policy.exempt, *exclusions.among(archive)])
         every = with_every_post(in_scope(archive, request.scope, log))
         timeline = Timeline(with_flags(every, all_posts=all_posts, share=sample, seed=policy.seed))
-        plans = dict(
-            zip(names, _plans(timeline, [changed(policy, method=name) for name in names], executor), strict=True)
-        )
+        plans = _plans(timeline, policy, named, executor)
 
         registry = Registry()
         graph = LiveGraph(registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on)
         with graph.loading():
             settled = settle(timeline, archive, request.scope, log, registry, graph.follow)
-        first = plans[names[0]]
+        first = next(iter(plans.values()))
         real = Engagement.of(settled, graph, first.keys, first.decided, policy.replies_pass_on)
         if not real.is_later.any():
             logging.getLogger(__name__).warning(
                 "no flagged post was passed on after its decision: nothing could be prevented"
             )
-        scores = {name: Score(found, real, registry.book.users["key"]) for name, found in plans.items()}
+        user_keys = registry.book.users["key"]
+        scores = {name: Score(found.picks, len(found.keys), real, user_keys) for name, found in plans.items()}
         equal_feeds = min(score.feeds_touched for score in scores.values())
         result = Backtest(
             methods={name: score.summary(policy.budget, equal_feeds) for name, score in scores.items()},
-            references=references(first, real),
+            references=_simple_effects(first, real, registry, policy, equal_feeds) | references(first, real),
+            winner=winner({name: score.prevented_by_thread(equal_feeds) for name, score in scores.items()}),
             post_count=int(np.count_nonzero(timeline.events["flags"][settled.winners] & record.UNSHOWN == 0)),
             flagged_count=len(first.keys),
             engagement_count=int(real.is_later.sum()),
@@ -114,13 +117,49 @@ def backtest(
     return result
 
 
-def _plans(timeline: Timeline, policies: list[Policy], executor: Executor) -> list[Plans]:
-    """The daily cap ties one method's decisions together, so it is the methods that are shared out."""
+def _named(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[str, OwnMethod | None]:
+    """By name, with None for those that are built in."""
+    if methods is None:
+        methods = [policy.method, *DEFAULT_METHODS]
+    named: dict[str, OwnMethod | None] = {}
+    for method in [methods] if isinstance(methods, str) or callable(methods) else methods:
+        own = method if callable(method) else None
+        name = name_of(own) if own else changed(policy, method=method).method
+        if named.setdefault(name, own) is not own:
+            raise InputError(f"two methods are called {name!r}; give each function a name of its own")
+        if own and policy.is_preventive:
+            raise InputError("a function cannot make the preventive set; backtest it with the counteractive strategy")
+    if not named:
+        raise InputError("name at least one method")
+    return named
+
+
+def _plans(
+    timeline: Timeline, policy: Policy, methods: dict[str, OwnMethod | None], executor: Executor
+) -> dict[str, Plans]:
+    """The daily cap ties one method's decisions together, so it is the methods that are shared out.
+
+    A user's function runs in this process, since it may not travel.
+    """
+    policies = {name: changed(policy, method=name) for name, own in methods.items() if not own}
     flagged_count = np.count_nonzero(timeline.events["flags"] & record.FLAGGED)
     copies = _EVENTS_IN_ALL_PROCESSES // max(len(timeline.events), 1)
     executor = executor.widened(min(int(flagged_count) // _POSTS_FOR_A_PROCESS, copies, len(policies)))
     with executor.crew(partial(_planner, timeline)) as crew:
-        return list(in_order(crew(policies)))
+        plans = dict(zip(policies, in_order(crew(list(policies.values()))), strict=True))
+    return {name: plans_of(timeline, 1, policy, own) if own else plans[name] for name, own in methods.items()}
+
+
+def _simple_effects(
+    plans: Plans, real: Engagement, registry: Registry, policy: Policy, feeds: int
+) -> dict[str, Effect]:
+    user_keys = registry.book.users["key"]
+    authors = registry.user_numbers(registry.book.posts["author"][registry.post_numbers(plans.keys)])
+    is_exempt = np.isin(user_keys, quick_keys(pl.Series(policy.exempt, dtype=pl.String)))
+    return {
+        name: replace(Score(picks, len(plans.keys), real, user_keys).at_feeds(feeds), estimated_saved=None)
+        for name, picks in simple_picks(plans, authors, real, user_keys, is_exempt, policy).items()
+    }
 
 
 def _planner(timeline: Timeline, threads: int) -> Callable[[Policy], Plans]:

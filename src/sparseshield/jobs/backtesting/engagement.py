@@ -24,6 +24,7 @@ class Engagement:
 
     times: Numbers
     actors: Numbers  # none for a repeated repost or a reply to oneself, which only link others
+    authors: Numbers  # of the post that it passes on or answers
     cases: Numbers  # the flagged post that it passes on; for a reply, the nearest one above it
     threads: Numbers  # the farthest one above it: engagement in one thread is not independent
     parents: Numbers
@@ -52,6 +53,7 @@ class Engagement:
                 "time": entries["time"].copy(),
                 "is_reply": is_reply[events],
                 "actor": np.where(is_own[events], -1, entries["user"]),
+                "author": entries["source"].astype(np.int64),
                 "via": np.where(credits["parent"] > 0, events - credits["parent"], -1),
                 "is_observed": entries["via"] > 0,
                 "on_known_edge": credits["role"] > FIRST_PASS,
@@ -83,6 +85,7 @@ class Engagement:
         return cls(
             times=times,
             actors=actors,
+            authors=rows["author"].to_numpy(),
             cases=cases,
             threads=threads,
             parents=parents,

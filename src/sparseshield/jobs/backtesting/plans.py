@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from sparseshield.engine.planner import Setting
 from sparseshield.engine.policy import Policy
+from sparseshield.engine.setting import Setting
 from sparseshield.graph.network import Floats, distinct
+from sparseshield.immunization.own_methods import OwnMethod
 from sparseshield.jobs.backtesting.engagement import Numbers
 from sparseshield.jobs.replay import Replay
 from sparseshield.posts.events import record
@@ -21,6 +22,7 @@ _PICKS = {
     "since": pl.Int64,
     "until": pl.Int64,
     "gain": pl.Float64,
+    "priority": pl.Float64,
 }
 
 
@@ -35,13 +37,20 @@ class Plans:
     picks: pl.DataFrame  # each holds between `since` and `until`
 
 
-def plans_of(timeline: Timeline, threads: int, policy: Policy) -> Plans:
-    setting = Setting(threads, shields_hold=True, draws_curves=False, wants_picture=lambda *_: False, most_sources=0)
+def plans_of(timeline: Timeline, threads: int, policy: Policy, own_method: OwnMethod | None = None) -> Plans:
+    setting = Setting(
+        threads,
+        own_method=own_method,
+        shields_hold=True,
+        draws_curves=False,
+        wants_picture=lambda *_: False,
+        most_sources=0,
+    )
     replay = Replay(timeline, policy, setting)
     later_actors = _LaterActors(timeline)
     places: dict[str, int] = {}
     firsts: list[tuple[int, float, int]] = []
-    picks: dict[tuple[int, str], list[int | float]] = {}  # the rank, since, until and gain of each case and user
+    picks: dict[tuple[int, str], list[int | float]] = {}  # the other columns, by case and user
     for case, attempt, _ in replay.rounds():
         if not attempt:
             continue
@@ -54,15 +63,16 @@ def plans_of(timeline: Timeline, threads: int, policy: Policy) -> Plans:
             picks[places[replay.post_of(other)], user][2] = replay.now
         if added := attempt.added:
             first_rank = sum(len(earlier.users) for earlier in attempt.plan.rounds[:-1])
-            for rank, (user, gain) in enumerate(zip(added.users, added.gains, strict=True), first_rank):
-                picks.setdefault((places[case.post_id], user), [rank, replay.now, case.expires_at, gain])
+            columns = zip(added.users, added.gains, attempt.priorities.tolist(), strict=True)
+            for rank, (user, gain, priority) in enumerate(columns, first_rank):
+                picks.setdefault((places[case.post_id], user), [rank, replay.now, case.expires_at, gain, priority])
     table = pl.DataFrame([(*pick, *cells) for pick, cells in picks.items()], _PICKS, orient="row")
-    columns = np.array(firsts, [("decided", "i8"), ("predicted", "f8"), ("audience", "i8")])
+    first = np.array(firsts, [("decided", "i8"), ("predicted", "f8"), ("audience", "i8")])
     return Plans(
         keys=quick_keys(pl.Series(list(places), dtype=pl.String)),
-        decided=columns["decided"],
-        predicted=columns["predicted"],
-        audiences=columns["audience"],
+        decided=first["decided"],
+        predicted=first["predicted"],
+        audiences=first["audience"],
         picks=table.with_columns(key=quick_keys(table["user"])),
     )
 

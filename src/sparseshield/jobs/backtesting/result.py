@@ -16,7 +16,7 @@ from sparseshield.results import Result
 class Effect:
     """What one way of shielding would have prevented, of the real engagement after each post's first decision."""
 
-    budget: float | None
+    budget: float | None  # None where the plans are cut by feeds
     prevented_share: float
     interval: tuple[float, float]  # 95%, taking posts (on forums, threads) as the independent units
     feeds_touched: float
@@ -24,7 +24,7 @@ class Effect:
     direct: float  # by shielded users themselves
     descended: float  # from those, as `via` or a reply tree shows
     inferred: float  # descended from those only by inference, since a retweet does not say through whom it came
-    estimated_saved: float | None  # what the decisions expected `prevented` to be
+    estimated_saved: float | None  # what the decisions expected; the forecast leaves out what is only inferred
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,9 @@ class MethodEffect(Effect):
     """At the full budget."""
 
     shielded_post_count: int
-    at_equal_feeds: Effect  # with its budget lowered until it touches as few feeds as the most sparing method
+    at_equal_feeds: Effect  # without its weakest picks, so that it touches as few feeds as the most sparing method
     by_budget: list[Effect] = field(repr=False)
+    by_feeds: list[Effect] = field(repr=False)
     load: Load = field(repr=False)
 
 
@@ -61,7 +62,8 @@ class ReachGroup:
 @dataclass(frozen=True)
 class Backtest(Result):
     methods: dict[str, MethodEffect]
-    references: dict[str, Effect]  # `everyone` and `nothing`
+    references: dict[str, Effect]  # `most-active` and `regulars` at equal feeds, `everyone` and `nothing`
+    winner: str | None  # at equal feeds, if a paired comparison shows one
     post_count: int
     flagged_count: int
     engagement_count: int  # reposts (on forums, replies) after the first decision about their post
@@ -79,10 +81,15 @@ class Backtest(Result):
     seconds: float = field(compare=False)
     version: str = field(default=__version__, repr=False)
 
+    def counterpart(self, effect: Effect) -> float:
+        """What its `estimated_saved` is an estimate of."""
+        return effect.prevented - effect.inferred if self.policy.uses_forecast else effect.prevented
+
     def to_dict(self) -> dict[str, Any]:
         result = {name: value for name, value in asdict(self).items() if name not in ("policy", "log")}
         return result | {
             "budget": self.policy.budget,
+            "feeds_per_post": self.policy.feeds_per_post if math.isfinite(self.policy.feeds_per_post) else None,
             "delay": self.policy.delay_seconds,
             "window": self.policy.window_days if math.isfinite(self.policy.window_days) else None,
             "skipped_count": self.log.skipped_count,
@@ -95,11 +102,15 @@ class Backtest(Result):
         return f"What each method would have prevented of the {self.engagement_count:,} engagements with {posts}."
 
     def to_polars(self) -> pl.DataFrame:
-        """One row for each method and budget, then the references."""
+        """One row for each method and budget, then the references. Methods are ranked by `share_at_equal_feeds`."""
         effects = [(name, effect) for name, method in self.methods.items() for effect in method.by_budget]
         rows = []
         for name, effect in [*effects, *self.references.items()]:
             row: dict[str, Any] = {"method": name} | asdict(effect)
             row["low"], row["high"] = row.pop("interval")
+            equal = self.methods[name].at_equal_feeds if name in self.methods else None
+            row["equal_feeds"] = equal and equal.feeds_touched
+            row["share_at_equal_feeds"] = equal and equal.prevented_share
+            row["is_winner"] = name == self.winner
             rows.append(row | ({"generated": True} if self.log.generated else {}))
         return pl.DataFrame(rows, infer_schema_length=None)

@@ -1,7 +1,10 @@
 """Holds a method's plans against the real engagement."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from sparseshield.detect import metrics
 from sparseshield.graph.network import Floats
@@ -12,62 +15,79 @@ from sparseshield.posts.events.keys import Hashes
 from sparseshield.times import DAY
 
 _UNSHIELDED = np.iinfo(np.int64).max
-_BUDGETS = [step * 10**power for power in range(9) for step in (1, 2, 5)]
+_STEPS = [step * 10**power for power in range(9) for step in (1, 2, 5)]
 _REACH_BOUNDS = [step * 10.0**power for power in range(-1, 6) for step in (1, 3)]
 _USERS_NAMED = 10
+_ERROR = 0.025  # the chance of naming a winner among methods that are equally good
+
+
+class _Order(NamedTuple):
+    """An order of the picks. Cutting it short stands for a more sparing policy, so one replay serves them all."""
+
+    places: Numbers  # of the picks
+    # For each later act, the place of the first pick that would have prevented it:
+    direct: Numbers
+    observed: Numbers  # directly, or by observed descent
+    prevented: Numbers  # by any descent
 
 
 class Score:
-    """A plan's first k picks stand for its plan at a budget of k, so one replay serves every budget."""
+    """Under a smaller budget each plan keeps its first picks. With fewer feeds, those of the highest priority stay."""
 
-    def __init__(self, plans: Plans, real: Engagement, user_keys: Hashes) -> None:
-        self._picks, self._threads = plans.picks, real.threads[real.is_later]
+    def __init__(self, picks: pl.DataFrame, post_count: int, real: Engagement, user_keys: Hashes) -> None:
+        picks = picks.sort("priority", descending=True, maintain_order=True).with_row_index("place")
+        self._picks, self._post_count, self._threads = picks, max(post_count, 1), real.threads[real.is_later]
         acts = pl.DataFrame({"case": real.cases, "key": user_keys[real.actors], "time": real.times})
-        acts = acts.join(plans.picks, on=["case", "key"], how="left", maintain_order="left")
-        own = acts.select(
-            pl.when(pl.col.time.is_between("since", "until", "none"), real.actors >= 0)
-            .then("rank")
-            .otherwise(_UNSHIELDED)
-        ).to_series()
-        ranks = own.to_numpy(writable=True)
-        # The earliest pick that would have prevented each act: directly, by observed descent too, by any descent.
-        chains = ranks, least_above(ranks, real.observed_parents), least_above(ranks, real.parents)
-        self._stopped_by = [chain[real.is_later] for chain in chains]
-        self._ranks = plans.picks["rank"].to_numpy()
+        acts = acts.join(picks, on=["case", "key"], how="left", maintain_order="left")
+        is_shielded = pl.col.time.is_between("since", "until", "none") & pl.Series(real.actors >= 0)
+
+        def order(column: str) -> _Order:
+            own = acts.select(pl.when(is_shielded).then(pl.col(column).cast(pl.Int64)).otherwise(_UNSHIELDED))
+            places = own.to_series().to_numpy(writable=True)
+            chains = places, least_above(places, real.observed_parents), least_above(places, real.parents)
+            return _Order(picks[column].to_numpy(), *(chain[real.is_later] for chain in chains))
+
+        self._by_rank, self._by_priority = order("rank"), order("place")
 
     @property
     def feeds_touched(self) -> int:
-        return len(self._ranks)
+        return self._picks.height
 
     def summary(self, budget: int, equal_feeds: int) -> MethodEffect:
-        by_budget = [self.at(step) for step in [*(step for step in _BUDGETS if step < budget), budget]]
-        feeds = np.concatenate([[0], np.cumsum(np.bincount(self._ranks))])
+        longest = min(budget, int(self._by_rank.places.max(initial=0)) + 1)
+        budgets = [*(step for step in _STEPS if step < longest), budget]
+        by_budget = [self._effect(self._by_rank, step, budget=step) for step in budgets]
+        feeds = [step * self._post_count // 10 for step in _STEPS]
+        feeds = sorted({*(count for count in feeds if self.feeds_touched / 50 < count < self.feeds_touched)})
         return MethodEffect(
             **vars(by_budget[-1]),
             shielded_post_count=self._picks["case"].n_unique(),
-            at_equal_feeds=self.at(float(np.interp(equal_feeds, feeds, np.arange(len(feeds))))),
+            at_equal_feeds=self.at_feeds(equal_feeds),
             by_budget=by_budget,
+            by_feeds=[self.at_feeds(count) for count in [*feeds, self.feeds_touched]],
             load=self._load(),
         )
 
-    def at(self, budget: float) -> Effect:
-        """A budget of 2.5 gives half of the posts a third pick."""
+    def at_feeds(self, feeds: int) -> Effect:
+        return self._effect(self._by_priority, feeds, budget=None)
 
-        def held(ranks: Numbers) -> Floats:
-            return np.clip(budget - ranks, 0, 1)
+    def prevented_by_thread(self, feeds: int) -> Floats:
+        return np.bincount(self._threads, self._by_priority.prevented < feeds).astype(np.float64)
 
-        direct, observed, prevented = (held(ranks).sum().item() for ranks in self._stopped_by)
-        by_thread = np.bincount(self._threads, held(self._stopped_by[-1])).astype(np.float64)
+    def _effect(self, order: _Order, end: int, budget: int | None) -> Effect:
+        is_kept = order.places < end
+        direct, observed, prevented = (int(np.count_nonzero(places < end)) for places in order[1:])
+        by_thread = np.bincount(self._threads, order.prevented < end).astype(np.float64)
         return Effect(
             budget=budget,
             prevented_share=prevented / max(len(self._threads), 1),
             interval=share_interval(by_thread, np.bincount(self._threads)),
-            feeds_touched=round(held(self._ranks).sum()),
+            feeds_touched=int(is_kept.sum()),
             prevented=prevented,
             direct=direct,
             descended=observed - direct,
             inferred=prevented - observed,
-            estimated_saved=float((held(self._ranks) * self._picks["gain"].to_numpy()).sum()),
+            estimated_saved=float(self._picks["gain"].to_numpy()[is_kept].sum()),
         )
 
     def _load(self) -> Load:
@@ -82,6 +102,22 @@ class Score:
             most_shielded=times.head(_USERS_NAMED).rows(),
             users_by_times=times["len"].value_counts().sort("len").rows(),
         )
+
+
+def winner(prevented: dict[str, Floats]) -> str | None:
+    """The method that beats each other one in a comparison thread by thread, if there is one.
+
+    A lead is measured against the root of the summed squares of the differences. So it cannot rest on a few threads.
+
+    >>> close, clear = np.array([5.0, 0, 1, 1]), np.ones(30)
+    >>> winner({"a": close, "b": close[::-1] / 2}), winner({"a": 0 * clear, "b": clear})
+    (None, 'b')
+    """
+    leader = max(prevented, key=lambda name: prevented[name].sum())
+    leads = [prevented[leader] - other for name, other in prevented.items() if name != leader]
+    if leads and all(lead.sum() > -ndtri(_ERROR / len(leads)) * np.sqrt(lead @ lead) for lead in leads):
+        return leader
+    return None
 
 
 def references(plans: Plans, real: Engagement) -> dict[str, Effect]:

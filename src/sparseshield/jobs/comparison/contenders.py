@@ -1,9 +1,8 @@
 """The methods in a comparison: ours by name, and the user's own functions."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from sparseshield.graph.core import Graph
 from sparseshield.graph.network import NO_USERS
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.methods import METHODS, Sources, load_method, method_name
+from sparseshield.immunization.own_methods import OwnMethod, name_of, numbers_of
 from sparseshield.immunization.problem import Problem
 
-OwnMethod = Callable[[Graph, int, list[str]], Any]  # (graph, budget, sources) to user ids or a plan
 Methods = str | OwnMethod | Iterable[str | OwnMethod] | Mapping[str, str | OwnMethod]
 # Dense NetShield takes minutes to make sparse-shield's picks.
 DEFAULT_METHODS = tuple(name for name in METHODS if name != "netshield")
@@ -75,7 +74,7 @@ def _entries(methods: Methods | None) -> list[tuple[str | None, str | OwnMethod]
 def _contender(name: str | None, method: str | OwnMethod, *, preventive: bool) -> Contender:
     suffix = PREVENTIVE_SUFFIX if preventive else ""
     if callable(method):
-        return Contender((name or getattr(method, "__name__", "own").strip("<_>")) + suffix, method, preventive)
+        return Contender((name or name_of(method)) + suffix, method, preventive)
     if not isinstance(method, str):
         raise InputError(f"a method is a name or a function of (graph, budget, sources), not {method!r}")
     method = method_name(method)
@@ -88,16 +87,7 @@ def _contender(name: str | None, method: str | OwnMethod, *, preventive: bool) -
 
 
 def _checked(answer: Any, graph: Graph, problem: Problem) -> Users:
-    users = getattr(answer, "users", answer)
-    if isinstance(users, str | bytes) or not isinstance(users, Iterable):
-        raise InputError(f"it must return a list of user ids or a plan, not {type(answer).__name__}")
-    ids = [str(user) for user in islice(users, problem.budget + 1)]
-    if len(ids) > problem.budget:
-        raise InputError("it chose more users than the budget allows")
-    for user, count in Counter(ids).most_common(1):
-        if count > 1:
-            raise InputError(f"it chose {user!r} more than once")
-    picks = graph.users.numbers(ids)
+    picks = numbers_of(answer, graph, problem.budget)
     for pick in picks[problem.forbidden[picks]][:1]:
         why = "a source; only a preventive method may" if pick in problem.sources else "excluded"
         raise InputError(f"it chose {graph.users[int(pick)]!r}, who is {why}")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.growing import MISSING, Records, find_all, grown, moved_to_front, new_table, put_all, with_room
+from sparseshield.growing import MISSING, Records, found_in, grown, moved_to_front, new_table, put_all, with_room
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.dates import VOTERS
 from sparseshield.posts.events.keys import Hashes
@@ -69,17 +69,17 @@ class Registry:
 
     def user_numbers(self, keys: Hashes) -> Numbers:
         """MISSING for a stranger."""
-        return _found(self.book.user_numbers, keys)
+        return found_in(self.book.user_numbers, keys)
 
     def post_numbers(self, keys: Hashes) -> Numbers:
-        return _found(self.book.post_numbers, keys)
+        return found_in(self.book.post_numbers, keys)
 
     def knows_id(self, keys: Hashes) -> NDArray[np.bool_]:
-        return (_found(self.book.by_id, keys) != MISSING) | (self.post_numbers(keys) != MISSING)
+        return (found_in(self.book.by_id, keys) != MISSING) | (self.post_numbers(keys) != MISSING)
 
     def erased_until(self, keys: Hashes) -> Numbers:
         """For each account, the latest date that its erasure covers, or MISSING."""
-        return _found(self.book.erasures, keys)
+        return found_in(self.book.erasures, keys)
 
     def interactions_with(self, post: int) -> Numbers:
         """The numbers of those that stand, oldest first."""
@@ -91,6 +91,13 @@ class Registry:
         self._make_room(len(keys))
         numbers = np.empty(len(keys), np.int64)
         rules.number_posts(self.book, keys, numbers)
+        return numbers
+
+    def add_users(self, keys: Hashes) -> Numbers:
+        """The same for users, whose names the caller knows."""
+        self._make_room(len(keys))
+        numbers = np.empty(len(keys), np.int64)
+        rules.number_users(self.book, keys, numbers)
         return numbers
 
     def add_erasures(self, accounts: Hashes, dates: Numbers) -> None:
@@ -161,9 +168,3 @@ class Registry:
         more_spares[added : added + count] = spares[:count]
         self.state[counter] += added
         return longer, more_spares
-
-
-def _found(table: Records, keys: Hashes) -> Numbers:
-    values = np.empty(len(keys), np.int64)
-    find_all(table, np.require(keys, requirements=["C", "W"]), values)
-    return values

@@ -370,6 +370,7 @@ def _take_deletion(event: Any, book: Book, result: Any) -> int:
         latest = post.deleted_until
 
     stands = is_found
+    is_copy = False
     number = find(book.by_id, event.id)
     while number != MISSING:
         earlier = _entry(book, number)
@@ -378,11 +379,13 @@ def _take_deletion(event: Any, book: Book, result: Any) -> int:
             stands |= earlier.marks & STANDS != 0
             if not earlier.marks & UNDATED:
                 latest = max(latest, earlier.time)
+        elif earlier.kind == DELETION and earlier.scope == scope:
+            is_copy |= earlier.time == event.time != NO_DATE
         number = _before(book, number, earlier.same_id)
     if scope != POST and is_found and event.time != NO_DATE and event.time < latest:
         return OUTDATED
     if event.version == NO_DATE:  # else it has been taken before, and what it deleted may have been swept since
-        if is_found and not stands and event.time <= latest:
+        if not stands and (is_copy or (is_found and event.time <= latest)):
             return REPEAT
         event.version = max(latest, event.time)
         if not is_found and event.time == NO_DATE:  # it has overtaken what it deletes
@@ -595,6 +598,13 @@ def _drop_alias(book: Book, number: int) -> None:
 def number_posts(book: Book, keys: NDArray[np.uint64], numbers: NDArray[np.int64]) -> None:
     for row in range(len(keys)):
         numbers[row] = _post_number(book, keys[row])
+
+
+@lean_kernel
+def number_users(book: Book, keys: NDArray[np.uint64], numbers: NDArray[np.int64]) -> None:
+    for row in range(len(keys)):
+        numbers[row] = _user_number(book, keys[row])
+        book.users[numbers[row]].is_named = True
 
 
 @lean_kernel

@@ -1,4 +1,4 @@
-"""What a smaller budget would have saved, from the recorded gain of each pick."""
+"""What another allowance would have prevented, from what each recent post would take at each price of a feed."""
 
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -6,39 +6,38 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.graph.network import Floats
-from sparseshield.ledger import views
+from sparseshield.ledger.cases import Cases
 
-MOST_PLANS = 300
-_LADDER = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 500, 1000, 10_000)
+_LADDER = (1, 2, 5, 10, 20, 50, 100, 200)
 
 
 class Curve(NamedTuple):
-    """`saved` and `feeds` are totals over the plans, for each budget from 0 up to the largest that they had."""
+    """The latest flagged posts, as the price of a feed falls. It does not depend on the allowance that they had."""
 
-    plan_count: int
-    full_count: int  # those that used up their budget
-    left_out: int  # those that shield a source, which costs one of the budget for many feeds
-    reach_without_plan: float
-    saved: Floats
-    feeds: Floats
+    post_count: int
+    feeds: Floats  # for a post in the mean, rising from 0
+    saved: Floats  # by all of them together
+    spent: float  # the feeds that a post really got, in the mean
 
     @property
-    def largest(self) -> int:
-        return len(self.saved) - 1
+    def largest(self) -> float:
+        """Beyond this, nobody is known who is worth a feed."""
+        return float(self.feeds[-1])
 
-    def budgets(self, *wanted: int | None) -> list[int]:
-        return sorted({budget for budget in (*_LADDER, *wanted, self.largest) if budget and budget <= self.largest})
+    def saved_at(self, feeds_per_post: float) -> float:
+        return float(np.interp(feeds_per_post, self.feeds, self.saved))
+
+    def allowances(self, *wanted: float) -> list[float]:
+        steps = [step for step in _LADDER if step < self.largest]
+        return sorted({*steps, *(min(allowance, self.largest) for allowance in wanted)})
 
 
-def recent_curve(db: Connection) -> Curve:
-    """A plan's first picks are a plan too, since each gain was estimated with only the picks before it in place."""
-    latest = views.latest_shielded(db, MOST_PLANS)
-    plans = [case.plan for case in latest if case.plan and not case.plan.shielded_sources]
-    saved, feeds = np.zeros((2, 1 + max((plan.budget for plan in plans), default=0)))
-    for plan in plans:
-        gains = plan.gains
-        saved[1 : 1 + len(gains)] += gains
-        feeds[1 : 1 + len(gains)] += 1
-    reach = sum(plan.estimate.reach_without_plan for plan in plans if plan.estimate)
-    full_count = sum(plan.spent >= plan.budget for plan in plans)
-    return Curve(len(plans), full_count, len(latest) - len(plans), reach, saved.cumsum(), feeds.cumsum())
+def recent_curve(db: Connection) -> Curve | None:
+    """None until some post has had users worth shielding."""
+    demands = [demand for _, demand in Cases(db).demands()]
+    if not any(demand.feeds[-1] for demand in demands):
+        return None
+    feeds = np.mean([demand.feeds for demand in demands], axis=0)
+    saved = np.maximum.accumulate(np.sum([demand.saved for demand in demands], axis=0))
+    spent = float(np.mean([demand.spent for demand in demands]))
+    return Curve(len(demands), np.append(0, feeds), np.append(0, saved), spent)

@@ -11,9 +11,11 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from sparseshield.engine.figures import draw_decision
+from sparseshield.engine.holdout import compare
 from sparseshield.ledger import views as queue
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.sql import fact
+from sparseshield.ledger.trials import Trials
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard import budgets, people, reference
 from sparseshield.service.dashboard.budget_chart import draw_budgets
@@ -133,10 +135,16 @@ def add_routes(app: FastAPI, service: Service) -> None:
         return fragment(render("figures", drawn=case.plan and drawn_apart(draw_decision, decided, case.plan.picture)))
 
     @drawings.get("/budget")
-    def show_budgets(request: Request, budget: Annotated[int | None, Query(ge=1, le=MOST_BUDGET)] = None) -> Response:
-        curve = budgets.recent_curve(database.reader)
-        image = drawn_apart(draw_budgets, curve.saved, curve.feeds) if curve.plan_count else None
-        return fragment(view(request, "budget", curve=curve, image=image, budget=budget))
+    def show_budgets(request: Request, feeds: Annotated[float | None, Query(gt=0, le=MOST_BUDGET)] = None) -> Response:
+        if not (curve := budgets.recent_curve(database.reader)):
+            return fragment(view(request, "budget", curve=None))
+        chosen = min(feeds or service.settings.feeds_per_post, curve.largest)
+        image = drawn_apart(draw_budgets, curve.feeds, curve.saved, chosen)
+        return fragment(view(request, "budget", curve=curve, image=image, chosen=chosen, most_budget=MOST_BUDGET))
+
+    @views.get("/effect")
+    def show_effect(request: Request) -> Response:
+        return fragment(view(request, "effect", found=compare(Trials(database.reader).latest())))
 
     @views.get("/shielded")
     def show_most_shielded(request: Request) -> Response:

@@ -5,7 +5,9 @@ from typing import Annotated
 from fastapi import FastAPI, Query, Request, Response
 
 from sparseshield.engine.case import Verdict
+from sparseshield.engine.holdout import compare
 from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.trials import Trials
 from sparseshield.service.core import Service
 from sparseshield.service.http.guard import json_response, require_moderator
 from sparseshield.service.settings import MOST_BUDGET
@@ -40,6 +42,11 @@ def add_routes(app: FastAPI, service: Service) -> None:
     def what_if(decision: int, budget: Annotated[int, Query(ge=0, le=MOST_BUDGET)]) -> Response:
         """What another budget would save on today's graph, if the post's sources had all shown it just now."""
         return json_response(service.driver.what_if(decision, budget)._asdict())
+
+    @app.get("/v1/holdout", tags=["Decisions"])
+    def read_holdout() -> Response:
+        """Real later engagement with shields and without, among the posts that the `holdout` drew lots for."""
+        return json_response(compare(Trials(database.reader).latest()).to_dict())
 
     def judged(request: Request, decision: int, verdict: Verdict) -> Response:
         require_moderator(request)

@@ -44,6 +44,6 @@ def add_routes(app: FastAPI, service: Service) -> None:
             grounds = Grounds(clause, explanation, illegal, territory or (), reference_url, category)
         parts = exports.parts(service.database, format, text=text, since=since, before=before, grounds=grounds)
         kind, suffix = ("text/csv", "csv") if format.is_table else ("application/x-ndjson", "jsonl")
-        name = format.value if format in (Format.DSA, Format.VERDICTS) else "decisions"
+        name = "decisions" if format in (Format.CSV, Format.JSONL) else format.value
         headers = {"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
         return StreamingResponse(streamed(parts), headers=headers, media_type=kind)

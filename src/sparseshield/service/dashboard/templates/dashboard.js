@@ -1,6 +1,6 @@
 // The server renders every view. This fetches them with the token, keeps them current, and sends verdicts.
 const REFRESH_MS = 3000, PATIENCE_MS = 8000, LONG_PATIENCE_MS = 60000, SAID_MS = 5000;
-const VIEWS = /^#\/((overview|review|budget|shielded|risk|api|decisions\/\d+)(\?.*)?)$/;
+const VIEWS = /^#\/((overview|review|budget|effect|shielded|risk|api|decisions\/\d+)(\?.*)?)$/;
 const TOKEN = `sparseshield token for ${new URL(".", location)}`;
 const byId = id => document.getElementById(id);
 const view = byId("view");

@@ -1,0 +1,54 @@
+"""The preventive strategy's one set of users, chosen anew from time to time."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sparseshield.engine.community import Community
+from sparseshield.engine.outlook import Barred
+from sparseshield.engine.policy import Policy
+from sparseshield.graph.network import NO_USERS
+from sparseshield.graph.user_ids import Users
+from sparseshield.growing import MISSING
+from sparseshield.immunization.methods import load_method
+from sparseshield.immunization.problem import Problem
+from sparseshield.times import MINUTE, NO_DATE, duration
+
+_GROWTH = 1.1  # of the graph, after which the set is chosen anew
+
+
+class PreventiveSet:
+    """`min-spread` draws its sources by their `risks`."""
+
+    def __init__(
+        self, community: Community, policy: Policy, risks: Mapping[str, float] | None, is_barred: Barred
+    ) -> None:
+        self._community, self._policy, self._risks, self._is_barred = community, policy, risks, is_barred
+        self._keys = np.zeros(0, np.uint64)
+        self._chosen_at = NO_DATE
+        self._chosen_edge_count = 0
+
+    def members(self, now: int) -> Users:
+        """Best first."""
+        registry, graph = self._community.registry, self._community.graph
+        is_old = now - self._chosen_at >= duration(self._policy.preventive_minutes, MINUTE)
+        if is_old or graph.edge_count > _GROWTH * self._chosen_edge_count:
+            self._chosen_at, self._chosen_edge_count = now, graph.edge_count
+            users = graph.users()
+            self._keys = registry.book.users["key"][users[self._choose_among(users)]]
+        numbers = registry.user_numbers(self._keys)
+        return numbers[numbers != MISSING].astype(np.int32)
+
+    def _choose_among(self, users: Users) -> Users:
+        policy, community = self._policy, self._community
+        community.graph.work_out()
+        forbidden = self._is_barred(users)
+        if not (budget := min(policy.budget, int((~forbidden).sum()))):
+            return NO_USERS
+        weights = np.zeros(len(community.registry.book.users) + 1)  # strangers fall on the spare last entry
+        if risks := self._risks:
+            weights[community.registry.user_numbers(community.keys(list(risks), "account"))] = list(risks.values())
+        known = weights[users] if weights[users].any() else None
+        network = community.graph.network.among(users)
+        problem = Problem(network, budget, NO_USERS, forbidden, policy.seed, source_weights=known)
+        return load_method(policy.method).choose(problem).users

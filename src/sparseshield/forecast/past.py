@@ -1,0 +1,191 @@
+"""The events that a forecast reads, and the chains through them: by user, by post and by author."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.live.updates import BY_FORMAT, LOOK
+from sparseshield.graph.network import Mask
+from sparseshield.growing import MISSING, Records, Table, find
+from sparseshield.jit import inline, kernel, lean_kernel
+from sparseshield.posts.events import rules
+from sparseshield.posts.events.record import POST, REPLY, REPOST
+from sparseshield.posts.events.registry import Registry
+
+Numbers = NDArray[np.int64]
+
+_MOST_IN_A_THREAD = 20_000
+
+
+class Past(NamedTuple):
+    """Events `first` up to `end` count. The arrays are the registry's and the graph's own, unless it is `set_apart`."""
+
+    log: Records
+    credits: Records
+    users: Records
+    posts: Records
+    showings: Records
+    tallies: Records
+    post_numbers: Table
+    base: int  # the number of the event at the start of `log` and `credits`
+    first: int
+    end: int
+    replies_pass_on: int
+
+
+def past_of(registry: Registry, graph: LiveGraph) -> Past:
+    book, memory = registry.book, graph.memory
+    return Past(
+        log=book.log,
+        credits=memory.credits,
+        users=book.users,
+        posts=book.posts,
+        showings=memory.showings,
+        tallies=memory.tallies,
+        post_numbers=book.post_numbers,
+        base=int(registry.state["base"]),
+        first=int(registry.state["first"]),
+        end=int(registry.state["next"]),
+        replies_pass_on=int(memory.state[0]["replies_pass_on"]),
+    )
+
+
+def set_apart(past: Past, spare_user_count: int) -> Past:
+    """One that another thread may read and rewind. Logged events never move, so only the chains' ends are copied.
+
+    The spare users have done nothing, and stand for followers whom no event names.
+    """
+    spares = np.zeros(spare_user_count, rules.USER)
+    spares["last_act"] = MISSING
+    return past._replace(
+        users=np.concatenate([past.users, spares], dtype=rules.USER),
+        posts=past.posts.copy(),
+        showings=past.showings.copy(),
+        tallies=_padded(past.tallies, len(past.users), spare_user_count),
+        post_numbers=past.post_numbers.copy(),
+    )
+
+
+def _padded(records: Records, count: int, spare_count: int) -> Records:
+    padded = np.zeros(count + spare_count, records.dtype)
+    padded[: min(count, len(records))] = records[:count]
+    return padded
+
+
+def rewound(past: Past, end: int) -> Past:
+    """As it was before event `end`. This changes the arrays of `past`, which must have been set apart."""
+    _rewind(past, end)
+    return past._replace(end=min(end, past.end))
+
+
+@lean_kernel
+def _rewind(past: Past, end: int) -> None:
+    for number in range(past.end - 1, end - 1, -1):
+        event, origin = entry(past, number), credit(past, number)
+        if origin.is_in_graph:
+            past.tallies[origin.tail].offspring -= origin.role != LOOK
+            past.tallies[event.user].reposts -= event.kind == REPOST
+        elif event.kind == POST and event.post != MISSING and past.showings[event.post].event == number:
+            past.tallies[past.showings[event.post].author].posts -= 1
+        if event.user != MISSING and past.users[event.user].last_act == number:
+            past.users[event.user].last_act = step_back(past, number, event.same_user)
+        if event.post != MISSING and past.posts[event.post].last_interaction == number:
+            past.posts[event.post].last_interaction = step_back(past, number, event.same_post)
+
+
+def engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
+    """What others did with a post, oldest first: the events, and for each the one that it came of, or MISSING.
+
+    Where replies pass a post on, the whole thread below it counts.
+    """
+    events, parents = _engagement_with(past, post)
+    order = np.argsort(events)
+    return events[order], parents[order]
+
+
+def is_inferred(past: Past, events: Numbers) -> Mask:
+    """For which of them the parent is only a guess, since a retweet does not say through whom it came."""
+    places = events - past.base
+    return (past.credits["parent"][places] > 0) & (past.log["via"][places] == 0)
+
+
+@kernel
+def _engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
+    events = [(0, 0) for _ in range(0)]  # Numba takes an empty list's type from this
+    open_posts = [(post, MISSING)]
+    while open_posts:
+        current, reply = open_posts.pop()
+        number = last_interaction(past, current)
+        while number != MISSING:
+            event = entry(past, number)
+            is_in_thread = _is_in_thread(past, event)
+            if event.marks & rules.STANDS and (current == post or is_in_thread):
+                distance = credit(past, number).parent
+                events.append((number, number - distance if distance else reply))
+                below = find(past.post_numbers, event.id) if is_in_thread and event.id else MISSING
+                if below not in (MISSING, post) and len(events) < _MOST_IN_A_THREAD:
+                    open_posts.append((below, number))
+            number = step_back(past, number, event.same_post)
+    numbers = np.empty(len(events), np.int64)
+    parents = np.empty(len(events), np.int64)
+    for place in range(len(events)):
+        numbers[place], parents[place] = events[place]
+    return numbers, parents
+
+
+@inline
+def _is_in_thread(past: Past, event: Any) -> bool:
+    if past.replies_pass_on == BY_FORMAT:
+        return event.kind == REPLY and event.marks & rules.PASSES_ON != 0
+    return event.kind == REPLY and past.replies_pass_on != 0
+
+
+@inline
+def entry(past: Past, number: int) -> Any:
+    return past.log[number - past.base]
+
+
+@inline
+def credit(past: Past, number: int) -> Any:
+    return past.credits[number - past.base]
+
+
+@inline
+def is_pass(past: Past, number: int) -> bool:
+    """Whether this event is a user's first passing on of someone else's post."""
+    return credit(past, number).role != LOOK
+
+
+@inline
+def time_of(past: Past, event: Any) -> int:
+    return past.showings[event.post].time if event.kind == POST else event.time
+
+
+@inline
+def step_back(past: Past, number: int, distance: int) -> int:
+    return number - distance if distance and number - distance >= past.first else MISSING
+
+
+@inline
+def last_act(past: Past, user: int) -> int:
+    number = past.users[user].last_act
+    return number if number >= past.first else MISSING
+
+
+@inline
+def last_interaction(past: Past, post: int) -> int:
+    number = past.posts[post].last_interaction
+    return number if number >= past.first else MISSING
+
+
+@inline
+def earlier_post(past: Past, author: int, post: int) -> int:
+    """The one that the author showed before this; from MISSING, their latest. A forgotten post's number is reused."""
+    earlier = past.tallies[author].last_post - 1 if post == MISSING else past.showings[post].earlier_post
+    if earlier == MISSING:
+        return MISSING
+    showing = past.showings[earlier]
+    is_in_order = post == MISSING or showing.event < past.showings[post].event
+    return earlier if is_in_order and showing.author == author and showing.event >= past.first else MISSING

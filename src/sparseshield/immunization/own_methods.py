@@ -1,0 +1,56 @@
+"""A user's own method: a function from a graph, a budget and the sources to the users whom it would shield."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sparseshield.errors import InputError
+from sparseshield.graph.core import Graph
+from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.problem import Problem
+
+OwnMethod = Callable[[Graph, int, list[str]], Any]  # (graph, budget, sources) to user ids or a plan
+
+
+def name_of(method: OwnMethod) -> str:
+    return getattr(method, "__name__", "own").strip("<_>")
+
+
+def choose_on_network(method: OwnMethod, problem: Problem, names: Sequence[str]) -> Users:
+    """For a round of the engine. The function cannot know who may not be picked, so those are left out afterwards."""
+    network = problem.network
+    ids = pl.Series([name or f"(unnamed {place})" for place, name in enumerate(names)])
+    everyone = np.arange(network.size, dtype=np.int32)
+    edges = network.edges_from(everyone)
+    frame = pl.DataFrame(
+        {
+            "source": ids.gather(np.repeat(everyone, network.out_degrees())),
+            "target": ids.gather(network.heads[edges]),
+            "probability": network.probabilities[edges],
+        }
+    )
+    graph = Graph.from_edges(frame, users=ids)
+    answer = method(graph, problem.budget, ids.gather(problem.sources).to_list())
+    try:
+        picks = numbers_of(answer, graph, problem.budget)
+    except InputError as error:
+        raise InputError(f"method {name_of(method)!r}: {error}") from None
+    places = np.argsort(graph.users.numbers(ids.to_list()))[picks].astype(np.int32)
+    return places[~problem.forbidden[places]]
+
+
+def numbers_of(answer: Any, graph: Graph, budget: int) -> Users:
+    users = getattr(answer, "users", answer)
+    if isinstance(users, str | bytes) or not isinstance(users, Iterable):
+        raise InputError(f"it must return a list of user ids or a plan, not {type(answer).__name__}")
+    ids = [str(user) for user in islice(users, budget + 1)]
+    if len(ids) > budget:
+        raise InputError("it chose more users than the budget allows")
+    for user, count in Counter(ids).most_common(1):
+        if count > 1:
+            raise InputError(f"it chose {user!r} more than once")
+    return graph.users.numbers(ids)

@@ -1,0 +1,30 @@
+"""The posts that a holdout drew lots for, and what became of each."""
+
+from sqlite3 import Connection
+
+from sparseshield.engine.holdout import Trial
+from sparseshield.ledger.sql import column
+
+MOST_TRIALS = 20_000
+
+
+class Trials:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def start(self, case_id: int, trial: Trial) -> None:
+        self._db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (case_id, *trial))
+        oldest_kept = f"(SELECT decision FROM trials ORDER BY decision DESC LIMIT 1 OFFSET {MOST_TRIALS})"
+        if case_id % 100 == 0:
+            self._db.execute(f"DELETE FROM trials WHERE decision <= {oldest_kept}")
+
+    def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:
+        statement = "UPDATE trials SET passes = passes + ?, planned_passes = planned_passes + ? WHERE decision = ?"
+        self._db.execute(statement, (passes, planned_passes, case_id))
+
+    def latest(self) -> list[Trial]:
+        return list(self.by_decision().values())
+
+    def by_decision(self) -> dict[int, Trial]:
+        rows = column(self._db, f"json_array(decision, {', '.join(Trial._fields)})", "trials")
+        return {case_id: Trial(*cells) for case_id, *cells in sorted(rows)}
