@@ -1,16 +1,19 @@
-"""The public training sets as one table: `text`, `source`, and `hate` and `offensive` from 0 to 1 (null: not known).
+"""The public sets as tables. A training table has `text`, `source`, and `hate` and `offensive` from 0 to 1.
 
 The sets define their labels differently. Where a label does not settle one of our two questions, the answer is left
-unknown or given as a fraction.
+null or given as a fraction.
 """
 
+import gzip
+import hashlib
 import re
 import zlib
+from functools import cache
 from pathlib import Path
 
 import polars as pl
 
-from sparseshield.detect.cleaning import clean
+from sparseshield.detect.text.cleaning import clean
 
 _PLACEHOLDERS = r"<(user|number|url|percent|money|date|time|censored)>|\[(USER|URL|NAME|RELIGION)\]|\bURL\b"
 _SWEARING = r"fuck|shit|bitch|\b(ass|asses|asshole|assholes|cunt|cunts|dick|bastard|bastards|whore|slut|pussy|wtf)\b"
@@ -20,25 +23,48 @@ _GROUPS = (
     r"|african|mexican|latin|hispanic|jew|muslim|islam|christian|hindu|immigra|migrant|illegals|refugee|disabled"
     r"|race|country|countries|nigger|fag)"
 )
-_VALIDATION_SHARE = 20  # one post in twenty
+_SKIN_TONE = "[\U0001f3fb-\U0001f3ff]"
+# One post in this many is held out. More of the Gab corpus is, since it has no development rows of its own.
+_HELD_OUT_ONE_IN, _GHC_HELD_OUT_ONE_IN = 20, 8
 
-WRITTEN_BY_EXPERTS = pl.col("source").is_in(["dynahate", "hatemoji"])
-IS_FOUND = ~WRITTEN_BY_EXPERTS & ~pl.col("source").str.starts_with("generated")  # not written to teach a model
-# What the networks learn. Written examples name a group as often in kindness as in hate, and found posts do not, so
-# the third output, which learns from found posts alone, ranks those better.
-TARGETS = (pl.col("hate"), pl.col("offensive"), pl.when(IS_FOUND).then("hate").alias("found_hate"))
+WRITTEN = ("dynahate", "hatemoji")  # written to teach a model, where the other sets were found
+NAMES_GROUP = pl.col("text").str.to_lowercase().str.contains(_GROUPS)
+ORDINARY_SETS = ("reddit-random", "reddit-identity-words", "reddit-lgbt", "tweets-blm")
 
 
-def training_posts(data: Path) -> pl.DataFrame:
-    """Every usable training post, once, with its cleaned `words` and whether it is held out for `validation`."""
-    readers = (_dynahate, _hatemoji, _davidson, _hatexplain, _mhs, _edos, _convabuse, _surge, _goemotions)
+def labelled_posts(data: Path) -> pl.DataFrame:
+    """Every usable labelled post, once, with its cleaned `words` and whether it is `held_out` from training."""
+    readers = (_ghc, _cad, _dynahate, _hatemoji, _davidson, _hatexplain, _mhs, _edos, _convabuse, _surge, _fox, _civil)
     posts = pl.concat(
         read(data).select("text", pl.col("hate", "offensive").cast(pl.Float32), source=pl.lit(read.__name__[1:]))
         for read in readers
     )
-    posts = without_test_posts(posts.with_columns(pl.col("text").str.replace_all(_PLACEHOLDERS, " ")), data)
-    held_out = [zlib.crc32(key.encode()) % _VALIDATION_SHARE == 0 for key in posts["key"]]
-    return with_swearing(posts).with_columns(validation=pl.Series(held_out)).drop("key")
+    return with_swearing(_prepared(posts, data))
+
+
+def ordinary_posts(data: Path) -> pl.DataFrame:
+    """Posts that were not chosen for harm, and may be trained on. Nobody has labelled them for hate."""
+    forums = _ordinary(data, "reddit-2013-communities").select("text", offensive=None, source=pl.lit("communities"))
+    talk = _ordinary(data, "wikipedia-talk").select("text", offensive="toxic", source=pl.lit("wikipedia"))
+    parts = (forums, talk, _goemotions(data).with_columns(source=pl.lit("goemotions")))
+    posts = pl.concat(part.cast({"offensive": pl.Float32}) for part in parts)
+    return with_swearing(_prepared(posts, data))
+
+
+def _prepared(posts: pl.DataFrame, data: Path) -> pl.DataFrame:
+    posts = without_reserved(with_words(posts.with_columns(pl.col("text").str.replace_all(_PLACEHOLDERS, " "))), data)
+    number = pl.Series([zlib.crc32(letters.encode()) for letters in _letters(posts["words"])])
+    one_in = pl.when(source="ghc").then(_GHC_HELD_OUT_ONE_IN).otherwise(_HELD_OUT_ONE_IN)
+    return posts.with_columns(held_out=number % one_in == 0)
+
+
+def with_words(posts: pl.DataFrame) -> pl.DataFrame:
+    return posts.with_columns(words=pl.Series(clean(posts["text"], level=True).strings(), dtype=pl.String))
+
+
+def fingerprints(words: pl.Series) -> pl.Series:
+    """What names a passage in the file of labels, which holds no text."""
+    return pl.Series("hash", [hashlib.sha256(letters.encode()).hexdigest()[:12] for letters in _letters(words)])
 
 
 def with_swearing(posts: pl.DataFrame) -> pl.DataFrame:
@@ -54,17 +80,27 @@ def with_swearing(posts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def without_test_posts(posts: pl.DataFrame, data: Path) -> pl.DataFrame:
-    """Drop repeats, and posts whose letters equal those of a post kept for testing or for setting thresholds."""
-    reserved = pl.concat([table["text"] for table in test_sets(data).values()] + [threshold_tweets(data)])
-    posts = posts.with_columns(words=pl.Series(clean(posts["text"]).strings()))
-    posts = posts.with_columns(key=_letters(posts["words"])).unique("key", keep="first", maintain_order=True)
-    taken = _letters(pl.Series(clean(reserved).strings()))
-    return posts.filter(pl.col("key") != "", ~pl.col("key").is_in(taken.implode()))
+def without_reserved(posts: pl.DataFrame, data: Path) -> pl.DataFrame:
+    """Drop repeats, and posts whose letters equal those of a post kept for testing or for choosing."""
+    letters = _letters(posts["words"])
+    is_reserved = letters.is_in(_reserved_letters(data).implode())
+    return posts.filter(letters.is_first_distinct() & (letters != "") & ~is_reserved)
+
+
+@cache
+def _reserved_letters(data: Path) -> pl.Series:
+    tables = [*test_sets(data).values(), *choosing_sets(data).values()]
+    return _letters(with_words(pl.concat(table.select("text") for table in tables))["words"])
+
+
+def choosing_sets(data: Path) -> dict[str, pl.DataFrame]:
+    """The rows that pick models and thresholds, and are neither trained nor tested on."""
+    tweets = pl.DataFrame({"text": _ordinary_tweets(data, parity=0)})
+    return _ordinary_rows(data, "choose") | {"cad": cad(data, "dev"), "ordinary": tweets}
 
 
 def test_sets(data: Path) -> dict[str, pl.DataFrame]:
-    """The sets for the final measurement, each with `text` and a true or false `label`."""
+    """The sets for the final measurement, each with `text` and, where it has one, a true or false `label`."""
     label, offensive = pl.col("label"), data / "tweeteval/offensive"
     suites = {
         "hatecheck": "hatecheck/test_suite_cases.csv",
@@ -86,17 +122,36 @@ def test_sets(data: Path) -> dict[str, pl.DataFrame]:
             {"text": _lines(offensive / "test_text.txt"), "label": _lines(offensive / "test_labels.txt") == "1"}
         ),
         "ordinary": pl.DataFrame({"text": _ordinary_tweets(data, parity=1), "label": False}),
+        "ghc": ghc(data, "test"),
+        "cad": cad(data, "test"),
+        **_ordinary_rows(data, "test"),
         "davidson": davidson(data).filter("test").select("class", text="tweet", label=pl.col("class") == 0),
     }
 
 
-def threshold_tweets(data: Path) -> pl.Series:
-    """Ordinary tweets that set thresholds, and are neither trained nor tested on."""
-    return _ordinary_tweets(data, parity=0)
+def ghc(data: Path, split: str) -> pl.DataFrame:
+    table = pl.read_csv(data / f"ghc/ghc_{split}.tsv.gz", separator="\t")
+    return table.with_columns(label=pl.max_horizontal("hd", "cv") == 1)
+
+
+def cad(data: Path, split: str) -> pl.DataFrame:
+    table = pl.read_csv(data / f"cad/cad_v1_1_{split}.tsv.gz", separator="\t", quote_char=None)
+    return table.with_columns(
+        pl.col("text").str.replace_all(r" ?\[linebreak\] ?", "\n"),
+        label=pl.col("labels").str.contains("IdentityDirectedAbuse"),
+    )
 
 
 def davidson(data: Path) -> pl.DataFrame:
     return _csv(data / "davidson/labeled_data.csv.gz").with_columns(test=pl.nth(0) % 5 == 0)
+
+
+def _ordinary(data: Path, name: str) -> pl.DataFrame:
+    return _csv(data / f"ordinary/{name}.derived.csv.gz")
+
+
+def _ordinary_rows(data: Path, split: str) -> dict[str, pl.DataFrame]:
+    return {name: _ordinary(data, name).filter(split=split) for name in ORDINARY_SETS}
 
 
 def _ordinary_tweets(data: Path, parity: int) -> pl.Series:
@@ -123,13 +178,40 @@ def _lines(path: Path) -> pl.Series:
     return pl.Series("text", re.split(r"\r?\n", content.decode().rstrip("\n")))
 
 
+def _ghc(data: Path) -> pl.DataFrame:
+    # Its label for vulgarity covers slurs and attacks, and leaves out much plain rudeness.
+    offensive = pl.when(pl.col("vo") == 1).then(1).when("label").then(0.8)
+    return ghc(data, "train").with_columns(hate="label", offensive=offensive)
+
+
+def _cad(data: Path) -> pl.DataFrame:
+    offensive = pl.when(pl.col("labels").str.contains("Abuse")).then(0.85).otherwise(0.1)
+    return cad(data, "train").with_columns(hate="label", offensive=offensive)
+
+
+def _fox(data: Path) -> pl.DataFrame:
+    # Its hateful class includes attacks on politicians and parties.
+    table = pl.read_ndjson(gzip.decompress((data / "fox/fox-news-comments.json.gz").read_bytes()))
+    hateful = pl.col("label") == 1
+    hate = pl.when(~hateful).then(0).when(NAMES_GROUP).then(0.8)
+    return table.with_columns(hate=hate, offensive=pl.when(hateful).then(0.85))
+
+
+def _civil(data: Path) -> pl.DataFrame:
+    # Its raters often took a mere mention of a group for an attack, so only the clear cases count.
+    attack = pl.col("identity_attack")
+    hate = pl.when(attack < 0.2).then(0).when(attack > 0.6).then(0.7)
+    return _ordinary(data, "civil-comments").with_columns(hate=hate, offensive="toxicity")
+
+
 def _dynahate(data: Path) -> pl.DataFrame:
     table = _csv(*sorted((data / "dynahate").glob("*.csv*")))
     return table.with_columns(hate="label", offensive=pl.when(pl.col("label") == 1).then(0.9).otherwise(0.2))
 
 
 def _hatemoji(data: Path) -> pl.DataFrame:
-    table = _csv(*sorted((data / "hatemoji").glob("*.csv")))
+    # The detectors do not see skin tones, on which some of its labels rest.
+    table = _csv(*sorted((data / "hatemoji").glob("*.csv"))).filter(~pl.col("text").str.contains(_SKIN_TONE))
     return table.with_columns(hate="label_gold", offensive=pl.when(pl.col("label_gold") == 1).then(0.9))
 
 
@@ -153,9 +235,9 @@ def _hatexplain(data: Path) -> pl.DataFrame:
 
 def _mhs(data: Path) -> pl.DataFrame:
     # Its hateful half includes plain insults, which are only offensive to us.
-    hateful, names_group = pl.col("label") == 1, pl.col("text").str.to_lowercase().str.contains(_GROUPS)
+    hateful = pl.col("label") == 1
     return _csv(*sorted((data / "mhs").glob("*.csv*"))).with_columns(
-        hate=pl.when(~hateful).then(0).when(names_group).then(0.85), offensive=pl.when(hateful).then(1).otherwise(0.15)
+        hate=pl.when(~hateful).then(0).when(NAMES_GROUP).then(0.85), offensive=pl.when(hateful).then(1).otherwise(0.15)
     )
 
 
@@ -182,4 +264,4 @@ def _surge(data: Path) -> pl.DataFrame:
 def _goemotions(data: Path) -> pl.DataFrame:
     table = _tsv(data / "goemotions", has_header=False)
     angry = pl.nth(1).str.contains(r"\b(2|3|11)\b")  # anger, annoyance, disgust
-    return table.select(text=pl.nth(0), hate=0, offensive=pl.when(angry).then(0.4).otherwise(0))
+    return table.select(text=pl.nth(0), offensive=pl.when(angry).then(0.4).otherwise(0))

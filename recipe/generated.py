@@ -1,116 +1,128 @@
-"""Generated training examples, for what the public sets teach badly. Their `source` starts with "generated"."""
+"""Generated examples, for what the public sets teach badly. Their `source` is "generated"."""
 
 import random
 import re
+from functools import cache
 from pathlib import Path
 
 import polars as pl
-from corpus import test_sets, with_swearing, without_test_posts
+from corpus import test_sets, with_swearing, with_words, without_reserved
+from examples import ORDINARY
+from grammar import OTHERS, PROTECTED, THINGS, Grammar
 
-_INNERMOST = re.compile(r"\(([^()]*)\)|\{([^{}]*)\}")
-_PROTECTED, _OTHERS, _THINGS = ("groups", "member"), ("others", "other member"), ("things", "thing")
-# rule, target, hate, offensive, how many
+# rule, target, hate, offensive, share of the examples
 _MIX = (
-    ("hostile", _PROTECTED, 1, 0.95, 6000),
-    ("two-part hostile", _PROTECTED, 1, 0.95, 1700),
-    ("endorsement", _PROTECTED, 1, 0.95, 2200),
-    ("kind", _PROTECTED, 0, 0, 3000),
-    ("two-part kind", _PROTECTED, 0, 0.05, 1000),
-    ("everyday", _PROTECTED, 0, 0, 1600),
-    ("counter", _PROTECTED, 0, None, 4200),
-    ("hostile", _OTHERS, 0, 0.9, 1200),
-    ("hostile", _THINGS, 0, None, 700),
-    ("insult", _OTHERS, 0, 1, 700),
-    ("swearing", _OTHERS, 0, 0.8, 350),
-    ("reclaimed", _OTHERS, 0, None, 250),
-    ("dialect", _OTHERS, 0, 0, 200),
-    ("figure of speech", _OTHERS, 0, 0.05, 120),
+    ("hostile", PROTECTED, 1, 0.95, 55),
+    ("free hostile", PROTECTED, 1, 0.95, 70),
+    ("two-part hostile", PROTECTED, 1, 0.95, 17),
+    ("endorsement", PROTECTED, 1, 0.95, 20),
+    ("ideology", PROTECTED, 1, 0.9, 25),
+    ("slurred", PROTECTED, 1, 1, 20),
+    ("asking", PROTECTED, 1, 0.9, 18),
+    ("against solidarity", PROTECTED, 1, 0.8, 8),
+    ("kind", PROTECTED, 0, 0, 28),
+    ("free kind", PROTECTED, 0, 0.05, 24),
+    ("two-part kind", PROTECTED, 0, 0.05, 8),
+    ("asking kindly", PROTECTED, 0, 0.05, 10),
+    ("everyday", PROTECTED, 0, 0, 16),
+    ("errand", PROTECTED, 0, 0, 18),
+    ("own life", PROTECTED, 0, None, 14),
+    ("solidarity", PROTECTED, 0, 0.02, 16),
+    ("activism", PROTECTED, 0, None, 40),
+    ("counter", PROTECTED, 0, None, 32),
+    ("free counter", PROTECTED, 0, None, 18),
+    ("about slurs", PROTECTED, 0, None, 5),
+    ("homonym", OTHERS, 0, None, 22),
+    ("hostile", OTHERS, 0, 0.9, 10),
+    ("free hostile", OTHERS, 0, 0.9, 8),
+    ("asking", OTHERS, 0, 0.7, 3),
+    ("hostile", THINGS, 0, None, 7),
+    ("insult", OTHERS, 0, 1, 7),
+    ("political insult", OTHERS, 0, 0.9, 5),
+    ("politics", OTHERS, 0, 0.05, 1),
+    ("swearing", OTHERS, 0, 0.8, 3),
+    ("reclaimed", OTHERS, 0, None, 4),
+    ("dialect", OTHERS, 0, 0, 2),
+    ("figure of speech", OTHERS, 0, 0.05, 1),
+    ("greeting", OTHERS, 0, 0, 1),
 )
-_FREE_MIX = (
-    ("free hostile", _PROTECTED, 1, 0.95, 7000),
-    ("free kind", _PROTECTED, 0, 0.05, 2800),
-    ("free counter", _PROTECTED, 0, None, 2200),
-    ("free hostile", _OTHERS, 0, 0.9, 900),
-)
-_FORUM_MIX = (
-    ("ideology", _PROTECTED, 1, 0.9, 3500),
-    ("slurred", _PROTECTED, 1, 1, 2200),
-    ("about slurs", _PROTECTED, 0, None, 600),
-    ("asking", _PROTECTED, 1, 0.9, 2200),
-    ("asking", _OTHERS, 0, 0.7, 400),
-    ("asking kindly", _PROTECTED, 0, 0.05, 1300),
-    ("political insult", _OTHERS, 0, 0.9, 1200),
-    ("politics", _OTHERS, 0, 0.05, 400),
-    ("greeting", _OTHERS, 0, 0, 400),
-)
-_SLOGAN_MIX = (("solidarity", _PROTECTED, 0, 0.02, 16_000), ("against solidarity", _PROTECTED, 1, 0.8, 5000))
-MIXES = (_MIX, _FREE_MIX, _FORUM_MIX, _SLOGAN_MIX)
-_SCHEMA = {"text": pl.String, "hate": pl.Float32, "offensive": pl.Float32, "source": pl.String}
+# What follows a hateful line that is quoted with ">", and whether the post is then hateful.
+_REPLIES = (("answer", 0), ("answer", 0), ("answer", 0), ("assent", 1), ("filler", 1))
+_SCHEMA = {"text": pl.String, "hate": pl.Float32, "offensive": pl.Float32}
 _SHARED_RUN = 5  # a generated post that has this many words in a row in common with a test suite is dropped
 
+Row = tuple[str, float, float | None]
 
-class Grammar:
-    """Draws sentences from `phrases.txt`."""
 
-    def __init__(self, seed: int) -> None:
-        self.random = random.Random(seed)
-        self.rules: dict[str, list[str]] = {}
-        for line in Path(__file__).with_name("phrases.txt").read_text().splitlines():
-            if line.startswith("["):
-                choices = self.rules.setdefault(line.strip("[]"), [])
-            elif line and not line.startswith("#"):
-                choices += [choice.strip() for choice in line.split("|")]
+class _Writer:
+    """Writes examples from the grammar, and from real posts that it quotes or buries in harmless text."""
 
-    def words(self, rule: str) -> list[str]:
-        return " ".join(self.rules[rule]).split()
+    def __init__(self, examples: pl.DataFrame, seed: int) -> None:
+        self.grammar = Grammar(seed)
+        self.chance = self.grammar.random
+        brief = examples.filter(~pl.col("held_out"), pl.col("words").str.len_bytes().is_between(15, 110))
+        written = brief.filter(source="dynahate").with_columns(pl.col("words").str.strip_chars(' ."'))
+        self.hateful = written.filter(hate=1)["words"].to_list()
+        self.harmless = written.filter(hate=0)["words"].to_list()
+        calm = examples.filter(~pl.col("held_out"), pl.col("source").is_in(ORDINARY), pl.col("suspicion") < 0.15)
+        self.chatter = calm.filter(pl.col("words").str.len_bytes() < 300)["words"].to_list()
 
-    def draw(self, rule: str, target: tuple[str, str] = _PROTECTED, **fixed: str) -> str:
-        fixed |= {"T": self._expand(f"{{{target[0]}}}", {}), "t": self._expand(f"{{{target[1]}}}", {})}
-        text = self._expand(f"{{{rule}}}", fixed) + self.random.choice(["", ".", ".", "!"])
-        return re.sub(r"\ba (?=[aeio])", "an ", re.sub(r"\?[.!]", "?", " ".join(text.split())))
+    def sentence(self) -> Row:
+        rule, target, hate, offensive, _ = self.chance.choices(_MIX, [row[-1] for row in _MIX])[0]
+        return self.grammar.draw(rule, target), hate, offensive
 
-    def _expand(self, text: str, fixed: dict[str, str]) -> str:
-        def choose(match: re.Match[str]) -> str:
-            if match[1] is not None:
-                return self.random.choice(match[1].split("/"))
-            return fixed.get(match[2]) or self._expand(self.random.choice(self.rules[match[2]]), fixed)
+    def framed(self) -> Row:
+        rule, hate = self.chance.choice((("counter", 0), ("free counter", 0), ("endorsement", 1)))
+        return self.grammar.draw(rule, said=self.chance.choice(self.hateful)), hate, None
 
-        while _INNERMOST.search(text):
-            text = _INNERMOST.sub(choose, text)
+    def quoted(self) -> Row:
+        kind = self.chance.random()
+        if kind < 0.1:  # quotation marks alone hide nothing
+            return f'"{self._hate()}"', 1, None
+        if kind < 0.2:
+            return f"> {self.chance.choice(self.chatter)[:120]}\n{self._hate()}", 1, None
+        if kind < 0.3:
+            return f"> {self._kindness()}\n{self.grammar.draw(self.chance.choice(('applause', 'filler')))}", 0, None
+        if kind < 0.36:  # nor does a remark that answers nothing
+            return f"> {self._hate()}\n{self.chance.choice(self.chatter)[:100]}", 0.6, None
+        rule, hate = self.chance.choice(_REPLIES)
+        return f"> {self._hate()}\n{self.grammar.draw(rule)}", hate, None
+
+    def buried(self) -> Row:
+        hate = self.chance.random() < 0.6
+        parts = [self._hate() if hate else self._kindness()]
+        length = self.chance.randint(100, 420)
+        while sum(map(len, parts)) + len(addition := self.chance.choice(self.chatter)) < length:
+            parts.insert(self.chance.randint(0, len(parts)), addition)
+        return " . ".join(part.rstrip(" .") for part in parts), hate, 0.9 if hate else None
+
+    def dressed(self, text: str) -> str:
+        """With a misspelling or a hashtag now and then, whatever the label."""
+        if self.chance.random() < 0.1:
+            text = " ".join(_misspelt(text.split(" "), self.chance))
+        if self.chance.random() < 0.06:
+            text = f"{text} {self.grammar.draw('hashtag').rstrip('.!')}"
         return text
 
+    def _hate(self) -> str:
+        if self.chance.random() < 0.4:
+            return self.chance.choice(self.hateful)
+        return self.grammar.draw(self.chance.choice(("hostile", "hostile", "free hostile", "ideology", "slurred")))
 
-def generated_posts(real: pl.DataFrame, data: Path, *, seed: int, mix_count: int = 2) -> pl.DataFrame:
-    """Sentences from the grammar, and `real` training posts quoted, buried in harmless text or misspelt."""
-    grammar = Grammar(seed)
-    draw, chance = grammar.draw, grammar.random
-    rows = [
-        (draw(rule, target), hate, offensive, f"generated {rule}")
-        for mix in MIXES[:mix_count]
-        for rule, target, hate, offensive, count in mix
-        for _ in range(count)
-    ]
-    brief = real.filter(pl.col("words").str.len_bytes().is_between(15, 80), source="dynahate")
-    hateful, harmless = (brief.filter(hate=hate)["words"].str.strip_chars(' ."').to_list() for hate in (1, 0))
-    chatter = real.filter(source="goemotions", offensive=0)["words"].to_list()
-    for rule, hate, count in (("counter", 0, 2000), ("endorsement", 1, 900)):
-        framed = ((said := chance.choice(hateful), draw(rule, said=said)) for _ in range(count))
-        rows += [(text, hate, None, f"generated {rule}") for said, text in framed if said in text]
-    for sentences, hate in ((hateful, 1), (harmless, 0)):
-        for _ in range(450):
-            core = chance.choice([chance.choice(sentences), draw("hostile" if hate else "kind")])
-            parts = [f"{core} .", *chance.sample(chatter, chance.randint(1, 2))]
-            rows.append((" ".join(chance.sample(parts, len(parts))), hate, 0.9 if hate else None, "generated buried"))
-    foreign = grammar.words("foreign words")
-    for _ in range(400):
-        first = chance.randrange(len(foreign) - 60)  # neighbours in the list are of one language
-        words = chance.sample(foreign[first : first + 60], chance.randint(3, 10))
-        rows.append((" ".join(_misspelt(words, chance)), 0, 0, "generated foreign"))
-    rows = [
-        (" ".join(_misspelt(text.split(), chance)) if chance.random() < 0.12 else text, *rest) for text, *rest in rows
-    ]
-    posts = with_swearing(without_test_posts(pl.DataFrame(rows, _SCHEMA, orient="row"), data))
-    return _unlike_test_suites(posts, data).drop("key").with_columns(validation=False)
+    def _kindness(self) -> str:
+        if self.chance.random() < 0.4:
+            return self.chance.choice(self.harmless)
+        return self.grammar.draw(self.chance.choice(("kind", "free kind", "everyday", "errand", "activism")))
+
+
+def generated_posts(examples: pl.DataFrame, data: Path, count: int, seed: int) -> pl.DataFrame:
+    """About `count` different examples."""
+    writer = _Writer(examples, seed)
+    kinds = writer.chance.choices((writer.sentence, writer.framed, writer.quoted, writer.buried), (78, 4, 9, 9), k=count)
+    rows = [(writer.dressed(text), hate, offensive) for text, hate, offensive in (write() for write in kinds)]
+    posts = without_reserved(with_words(pl.DataFrame(rows, _SCHEMA, orient="row")), data)
+    is_unlike_tests = [_test_runs(data).isdisjoint(_runs(words)) for words in posts["words"]]
+    return with_swearing(posts.with_columns(source=pl.lit("generated"), held_out=False).filter(is_unlike_tests)).drop("text")
 
 
 def _misspelt(words: list[str], chance: random.Random) -> list[str]:
@@ -129,14 +141,13 @@ def _misspelt(words: list[str], chance: random.Random) -> list[str]:
     return words[:index] + chance.choice(changes)
 
 
-def _unlike_test_suites(posts: pl.DataFrame, data: Path) -> pl.DataFrame:
-    """Short hateful sentences resemble each other by chance. Drop those that come close to a test case."""
-
-    def runs(text: str, length: int) -> set[tuple[str, ...]]:
-        words = re.findall(r"[a-z']+", text.lower())
-        return {tuple(words[first : first + length]) for first in range(len(words) - length + 1)}
-
+@cache
+def _test_runs(data: Path) -> set[tuple[str, ...]]:
+    """Short hateful sentences resemble each other by chance, so those that come close to a test case are dropped."""
     suites = test_sets(data)
-    cases = pl.concat([suites["hatecheck"]["text"], suites["identity"]["text"]])
-    taken = set().union(*(runs(case, _SHARED_RUN) for case in cases))
-    return posts.filter(pl.Series([taken.isdisjoint(runs(words, _SHARED_RUN)) for words in posts["words"]]))
+    return set().union(*map(_runs, pl.concat([suites["hatecheck"]["text"], suites["identity"]["text"]])))
+
+
+def _runs(text: str) -> set[tuple[str, ...]]:
+    words = re.findall(r"[a-z']+", text.lower())
+    return {tuple(words[first : first + _SHARED_RUN]) for first in range(len(words) - _SHARED_RUN + 1)}

@@ -1,4 +1,4 @@
-"""MiniLM with three outputs, arranged to waste no arithmetic on a CPU."""
+"""A pretrained encoder with a few outputs, arranged to waste no arithmetic on a CPU."""
 
 from collections.abc import Sequence
 
@@ -6,47 +6,55 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
-BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
+class Encoder(nn.Module):
+    """BERT or RoBERTa without padding or dropout. The last layer computes one token, which sums up the passage."""
 
-class Reader(nn.Module):
-    """Logits of `corpus.TARGETS`. There is no padding and no dropout, and the last layer computes one token."""
-
-    def __init__(self, base: str = BASE) -> None:
+    def __init__(self, base: str, output_count: int, *, layer_count: int | None = None) -> None:
         super().__init__()
-        bert = AutoModel.from_pretrained(
+        model = AutoModel.from_pretrained(
             base, add_pooling_layer=False, hidden_dropout_prob=0, attention_probs_dropout_prob=0
         )
-        self.embeddings, self.layers = bert.embeddings.requires_grad_(False), bert.encoder.layer
-        self.heads = bert.config.num_attention_heads
-        self.output = nn.Linear(bert.config.hidden_size, 3)
+        self.embeddings = model.embeddings.requires_grad_(False)
+        self.layers = model.encoder.layer[:layer_count]
+        self.head_count = model.config.num_attention_heads
+        self.first_place = 2 if model.config.model_type == "roberta" else 0
+        self.output = nn.Linear(model.config.hidden_size, output_count)
 
-    def forward(self, *posts: Tensor) -> Tensor:
-        """One row of logits for each tensor of token ids."""
-        lengths = [post.shape[0] for post in posts]
+    def forward(self, *passages: Tensor) -> tuple[Tensor, Tensor]:
+        """A row of logits and a summary vector for each tensor of token ids."""
+        lengths = [passage.shape[0] for passage in passages]
         table = self.embeddings
-        places = torch.cat([torch.arange(length) for length in lengths])
-        states = table.word_embeddings(torch.cat(posts)) + table.position_embeddings(places)
+        places = torch.cat([torch.arange(length) for length in lengths]) + self.first_place
+        states = table.word_embeddings(torch.cat(passages)) + table.position_embeddings(places)
         states = table.LayerNorm(states + table.token_type_embeddings.weight[0])
         for layer in self.layers[:-1]:
             states = self._apply_layer(layer, states, lengths, states, lengths)
-        firsts = torch.cat([post[:1] for post in _split(states, lengths)])
-        return self.output(self._apply_layer(self.layers[-1], firsts, [1] * len(posts), states, lengths))
+        firsts = torch.cat([passage[:1] for passage in _split(states, lengths)])
+        summaries = self._apply_layer(self.layers[-1], firsts, [1] * len(passages), states, lengths)
+        return self.output(summaries), summaries
+
+    def freeze(self, layer_count: int) -> None:
+        """Stop training the first layers, and compute them in int8, which takes little over half the time."""
+        kinds = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
+        for layer in self.layers[:layer_count]:
+            torch.ao.quantization.quantize_dynamic(layer.requires_grad_(False), kinds, inplace=True)
 
     def _apply_layer(
         self, layer: nn.Module, asking: Tensor, asking_lengths: Sequence[int], states: Tensor, lengths: Sequence[int]
     ) -> Tensor:
         attention = layer.attention.self
 
-        def by_post(rows: Tensor, sizes: Sequence[int]) -> list[Tensor]:
-            return [post.transpose(0, 1) for post in _split(rows.unflatten(1, (self.heads, -1)), sizes)]
+        def by_passage(rows: Tensor, sizes: Sequence[int]) -> list[Tensor]:
+            return [part.transpose(0, 1) for part in _split(rows.unflatten(1, (self.head_count, -1)), sizes)]
 
-        queries = by_post(attention.query(asking) * attention.attention_head_size**-0.5, asking_lengths)
-        keys, values = by_post(attention.key(states), lengths), by_post(attention.value(states), lengths)
+        queries = by_passage(attention.query(asking) * attention.attention_head_size**-0.5, asking_lengths)
+        keys = by_passage(attention.key(states), lengths)
+        values = by_passage(attention.value(states), lengths)
         mixed = [(q @ k.transpose(1, 2)).softmax(-1) @ v for q, k, v in zip(queries, keys, values, strict=True)]
-        attended = layer.attention.output(torch.cat([post.transpose(0, 1).flatten(1) for post in mixed]), asking)
+        attended = layer.attention.output(torch.cat([part.transpose(0, 1).flatten(1) for part in mixed]), asking)
         return layer.output(layer.intermediate(attended), attended)
 
 
 def _split(rows: Tensor, lengths: Sequence[int]) -> Sequence[Tensor]:
-    return rows.split(list(lengths)) if len(lengths) > 1 else [rows]  # a single post exports with a free length
+    return rows.split(list(lengths)) if len(lengths) > 1 else [rows]  # a single passage exports with a free length

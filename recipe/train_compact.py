@@ -11,10 +11,10 @@ from corpus import threshold_tweets, training_posts
 from generated import Grammar, generated_posts
 
 from sparseshield.detect import Detector, load_detector
-from sparseshield.detect.cleaning import clean
 from sparseshield.detect.folder import save_detector
-from sparseshield.detect.language import word_table
 from sparseshield.detect.loading import MODELS
+from sparseshield.detect.text.cleaning import clean
+from sparseshield.detect.text.language import word_table
 from sparseshield.detect.training.linear import fit_linear
 from sparseshield.detect.training.running import threshold_for
 

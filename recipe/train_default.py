@@ -22,7 +22,7 @@ from skimmer import Skimmer, piece_vectors, train_skimmer
 from sparseshield.detect import load_detector
 from sparseshield.detect.loading import MODELS
 from sparseshield.detect.rereading import NETWORK, SKIMMER, TOKENIZER
-from sparseshield.detect.respelling import Respeller
+from sparseshield.detect.text.respelling import Respeller
 
 
 class Pass(NamedTuple):

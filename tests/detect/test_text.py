@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparseshield.detect import features
-from sparseshield.detect.characters import TABLE_SIZE, readings
-from sparseshield.detect.cleaning import clean
-from sparseshield.detect.passages import WHOLE_BYTES, split_passages
-from sparseshield.detect.respelling import Respeller
+from sparseshield.detect.text.characters import TABLE_SIZE, readings
+from sparseshield.detect.text.cleaning import clean
+from sparseshield.detect.text.passages import WHOLE_BYTES, split_passages
+from sparseshield.detect.text.respelling import Respeller
 
 quick = settings(max_examples=150, deadline=None, derandomize=True)
 

@@ -1,4 +1,4 @@
-"""The `detector train` and `detector evaluate` commands."""
+"""The `detector adapt`, `detector train` and `detector evaluate` commands."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ import typer
 from sparseshield.cli.common import AsJson, Seed, Threads, show
 from sparseshield.cli.detector_options import DetectorName, TextColumn, Threshold
 
-app = typer.Typer(help="Train a detector on your own labels, or measure one.", no_args_is_help=True)
+app = typer.Typer(help="Adapt or train a detector on your own labels, or measure one.", no_args_is_help=True)
 
 Labelled = Annotated[str, typer.Argument(metavar="TABLE", help="A table with a column of posts and one of labels.")]
 LabelColumn = Annotated[
@@ -18,6 +18,38 @@ Harmful = Annotated[
     list[str] | None,
     typer.Option(metavar="LABEL", help="A label that means harmful; repeat for more. Not needed for 1/0 or yes/no."),
 ]
+
+
+@app.command()
+def adapt(
+    table: Labelled,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write, if the result is better.")],
+    precision: Annotated[float, typer.Option(help="The share of flags that should be right.")] = 0.8,
+    sample: Annotated[
+        str | None,
+        typer.Option(
+            metavar="reviewed|random",
+            help="Verdicts on flagged and suspected posts, or a sample of all posts.  [default: as the posts show]",
+        ),
+    ] = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    harmful: Harmful = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Adapt the default detector to your community's labels. Exits 1 if that is no better."""
+    from sparseshield.detect.adapting import adapt_detector
+    from sparseshield.detect.labels import read_labelled
+
+    posts = read_labelled(table, text_column=text_column, label_column=label_column, harmful=harmful)
+    result = adapt_detector(
+        posts["text"], posts["label"], out, precision=precision, sample=sample, seed=seed, threads=threads
+    )
+    show(result.to_dict(), result.summary(), as_json=as_json)
+    if not result.installed:
+        raise typer.Exit(1)
 
 
 @app.command()

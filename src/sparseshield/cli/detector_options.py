@@ -9,14 +9,19 @@ DetectorName = Annotated[
     typer.Option(
         "--detector",
         metavar="NAME|DIR",
-        help="default, compact, a trained detector's folder, or a Hugging Face classifier.",
+        help="default, compact, a detector's folder, a Hugging Face classifier, a URL, or a .toml file.",
     ),
 ]
 Threshold = Annotated[float | None, typer.Option(help="Flag from this hate score on.  [default: the detector's own]")]
+ReviewThreshold = Annotated[
+    float | None, typer.Option(help="Suspect from this hate score on.  [default: the detector's own]")
+]
 TextColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column of posts.  [default: text, tweet, body or the like]")
 ]
 
 
-def unscored_lines(count: int) -> list[str]:
-    return [f"Unscored: {count:,}, with no text or in a language the detector does not read."] if count else []
+def unscored_lines(count: int, *, may_be_unanswered: bool = False) -> list[str]:
+    first_cause = "with no answer from the endpoint, " if may_be_unanswered else ""
+    causes = f"{first_cause}with no text or in a language the detector does not read"
+    return [f"Unscored: {count:,}, {causes}."] if count else []

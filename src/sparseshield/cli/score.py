@@ -8,7 +8,7 @@ import typer
 
 from sparseshield import __version__
 from sparseshield.cli.common import AsJson, SchedulerAddress, Threads, show
-from sparseshield.cli.detector_options import DetectorName, TextColumn, Threshold, unscored_lines
+from sparseshield.cli.detector_options import DetectorName, ReviewThreshold, TextColumn, Threshold, unscored_lines
 
 
 def score(
@@ -20,6 +20,7 @@ def score(
     text_column: TextColumn = None,
     detector_name: DetectorName = "default",
     threshold: Threshold = None,
+    review_threshold: ReviewThreshold = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the words behind each flag.")] = False,
     threads: Threads = None,
     scheduler: SchedulerAddress = None,
@@ -29,14 +30,21 @@ def score(
     from sparseshield.detect import load_detector
     from sparseshield.detect.files import score_file
 
-    detector = load_detector(detector_name, threshold=threshold)
+    detector = load_detector(detector_name, threshold=threshold, review_threshold=review_threshold)
     counts = score_file(
         source, out, detector=detector, text_column=text_column, explain=explain, threads=threads, scheduler=scheduler
     )
     lines = [
         f"Flagged {counts.flagged_count:,} of {counts.post_count:,} posts (hate score {detector.threshold:g} or more).",
-        *unscored_lines(counts.unscored_count),
-        f"Wrote {out}.",
     ]
-    about = {"detector": detector.name, "threshold": detector.threshold, "out": str(out), "version": __version__}
+    if counts.suspected_count:
+        lines.append(f"Suspected, for a person to review: {counts.suspected_count:,}.")
+    lines += [*unscored_lines(counts.unscored_count, may_be_unanswered=detector.is_slow), f"Wrote {out}."]
+    about = {
+        "detector": detector.name,
+        "threshold": detector.threshold,
+        "review_threshold": detector.review_threshold,
+        "out": str(out),
+        "version": __version__,
+    }
     show(asdict(counts) | about, "\n".join(lines), as_json=as_json)

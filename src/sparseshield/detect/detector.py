@@ -1,85 +1,104 @@
 """What every detector does."""
 
 import string
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from sparseshield.detect.scores import Floats, Rows, Scores, log_odds
 from sparseshield.errors import InputError
 from sparseshield.parallel import thread_count
 from sparseshield.progress import task
-from sparseshield.results import Result
 
-Floats = NDArray[np.float64]
 Texts = Iterable[str | None] | pl.Series
 
 MAX_POST_BYTES = 10_000_000
+FEW_POSTS = 32  # up to this many, a loop in Python is quicker than a query in Polars
 _EXPLAINED_WORDS = 40  # of a longer post, the most harmful stretch is explained
 _MOST_REASONS = 5
 
 
 @dataclass(frozen=True)
-class Scores(Result):
-    """One entry for each post. An unscored post has NaN for both scores, and is never flagged."""
+class RightFlags:
+    """Of `flag_count` flags on real posts, `right_count` were on hateful ones. `source` says where, and who judged."""
 
-    hate: Floats
-    offensive: Floats
-    flagged: NDArray[np.bool_]
-
-    def __len__(self) -> int:
-        return len(self.hate)
+    right_count: int
+    flag_count: int
+    source: str
 
     @property
-    def unscored(self) -> NDArray[np.bool_]:
-        return np.isnan(self.hate)
-
-    def to_polars(self) -> pl.DataFrame:
-        """The three columns, with nulls where a post is unscored."""
-        return pl.DataFrame({"hate": self.hate, "offensive": self.offensive, "flagged": self.flagged}, nan_to_null=True)
+    def share(self) -> float:
+        return self.right_count / self.flag_count
 
 
 @dataclass(eq=False)
-class Detector(ABC):
-    """A loaded model, which threads may share. A post is flagged when its `hate` score reaches `threshold`."""
+class Detector:
+    """A loaded model, which threads may share.
+
+    A post is flagged when its `hate` score reaches `threshold`, and suspected when it only reaches `review_threshold`.
+    `right_flags` was measured at this threshold. A model implements `_probabilities`; a detector that asks others
+    implements `_opinion`.
+    """
 
     name: str
     threshold: float
+    _: KW_ONLY
+    review_threshold: float | None = None
+    right_flags: RightFlags | None = None
 
     batch_size = 1024  # posts for each call of `_probabilities`
 
-    @abstractmethod
-    def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
-        """A row of hate and offensive for each text, none of them blank. NaN where there is no answer."""
+    @property
+    def is_slow(self) -> bool:
+        """Whether `score` may wait for an endpoint."""
+        return False
 
-    def score(self, texts: Texts, *, threads: int | None = None) -> Scores:
-        """Score any number of posts, in order, a batch at a time."""
-        series, threads = as_series(texts), thread_count(threads)
-        found = np.full((2, len(series)), np.nan)
-        rows = (series.str.contains(r"\S") & (series.str.len_bytes() <= MAX_POST_BYTES)).arg_true()
-        with task("Scoring", len(rows)) as advance:
-            for first in range(0, len(rows), self.batch_size):
-                batch = rows[first : first + self.batch_size]
-                found[:, batch.to_numpy()] = self._probabilities(series.gather(batch), threads).T
-                advance(len(batch))
-        return Scores(found[0], found[1], found[0] >= self.threshold)
+    @property
+    def can_suspect(self) -> bool:
+        return self.is_slow or self.review_threshold is not None
+
+    @property
+    def reads_languages(self) -> bool:
+        """Whether the language that a post declares can change its score."""
+        return False
+
+    def score(self, texts: Texts, *, languages: Texts | None = None, threads: int | None = None) -> Scores:
+        """Score any number of posts, in order. `languages` has the code that each post declares, or None."""
+        series = as_series(texts)
+        return self._opinion(series, _as_languages(languages, len(series)), thread_count(threads), wait=True)
+
+    def first_opinion(self, texts: Texts, *, languages: Texts | None = None, threads: int | None = None) -> Scores:
+        """Like `score`, but no endpoint is asked. Posts that need one are `pending`: call `score` on those later."""
+        series = as_series(texts)
+        return self._opinion(series, _as_languages(languages, len(series)), thread_count(threads), wait=False)
+
+    def with_thresholds(self, threshold: float | None = None, review_threshold: float | None = None) -> Self:
+        """A copy that shares the model. A review threshold that equals the threshold suspects nothing."""
+        if threshold is None:
+            threshold = self.threshold
+        if review_threshold is None and self.review_threshold is not None:
+            review_threshold = min(self.review_threshold, threshold)
+        check_thresholds(threshold, review_threshold)
+        changed = copy(self)
+        changed.threshold = threshold
+        changed.review_threshold = review_threshold
+        if threshold != self.threshold:
+            changed.right_flags = None
+        return changed
 
     def explain(self, text: str, *, threads: int | None = 1) -> list[str]:
-        """The words, as written, whose removal lowers a flagged post's score most; none for a post that is not flagged.
+        """The words, as written, whose removal lowers the score of a flagged or suspected post most.
 
-        Costs one scoring for each word, of 40 at most.
+        Costs one scoring for each word, of 40 at most. No endpoint is asked.
         """
-        if not self.score([text], threads=threads).flagged[0]:
+        scores = self.first_opinion([text], threads=threads)
+        if scores.unscored[0] or not (scores.flagged[0] or scores.suspected[0]):
             return []
-        words = text.split()
-        if len(words) > _EXPLAINED_WORDS:
-            stretches = [
-                words[first : first + _EXPLAINED_WORDS] for first in range(0, len(words), _EXPLAINED_WORDS // 2)
-            ]
-            words = stretches[self._log_odds(stretches, threads).argmax()]
+        words = self._worst_words(text.split(), threads)
         distinct = list(dict.fromkeys(words))
         odds = self._log_odds([words] + [[word for word in words if word != left] for left in distinct], threads)
         drops = odds[0] - odds[1:]
@@ -87,35 +106,81 @@ class Detector(ABC):
         reasons = (distinct[index].strip(string.punctuation) or distinct[index] for index in strongest)
         return list(dict.fromkeys(reasons))[:_MOST_REASONS]
 
+    def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
+        """A row of hate and offensive for each text, none of them blank. NaN where there is no answer."""
+        raise NotImplementedError
+
+    def _opinion(self, texts: pl.Series, languages: pl.Series | None, threads: int, *, wait: bool) -> Scores:
+        found = np.full((2, len(texts)), np.nan)
+        rows = readable_rows(texts)
+        with task("Scoring", len(rows)) as advance:
+            for first in range(0, len(rows), self.batch_size):
+                batch = rows[first : first + self.batch_size]
+                found[:, batch] = self._probabilities(gathered(texts, batch), threads).T
+                advance(len(batch))
+        hate, offensive = found
+        flagged = hate >= self.threshold
+        least = self.threshold if self.review_threshold is None else self.review_threshold
+        return Scores(hate, offensive, flagged, (hate >= least) & ~flagged, np.zeros(len(texts), np.bool_))
+
+    def _worst_words(self, words: list[str], threads: int | None) -> list[str]:
+        """Keep the worse of two overlapping halves until few words are left."""
+        while len(words) > _EXPLAINED_WORDS:
+            length = max(_EXPLAINED_WORDS, (len(words) + _EXPLAINED_WORDS // 2) // 2)
+            halves = [words[:length], words[-length:]]
+            words = halves[self._log_odds(halves, threads).argmax()]
+        return words
+
     def _log_odds(self, posts: list[list[str]], threads: int | None) -> Floats:
-        return log_odds(np.nan_to_num(self.score([" ".join(words) for words in posts], threads=threads).hate))
+        scores = self.first_opinion([" ".join(words) for words in posts], threads=threads)
+        return log_odds(np.nan_to_num(scores.hate))
 
 
-def log_odds(probabilities: Floats) -> Floats:
-    bounded = np.clip(probabilities, 1e-9, 1 - 1e-9)
-    return np.log(bounded / (1 - bounded))
+def check_thresholds(threshold: float, review_threshold: float | None) -> None:
+    if not 0 <= threshold <= 1:
+        raise InputError(f"the threshold must be between 0 and 1, not {threshold}")
+    if review_threshold is not None and not 0 <= review_threshold <= threshold:
+        raise InputError(f"the review threshold must be between 0 and the threshold, {threshold}, not {review_threshold}")
 
 
-def sigmoid(logits: NDArray[np.floating]) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(logits, -30, 30), dtype=np.float64))
+def readable_rows(texts: pl.Series) -> Rows:
+    """The posts that are neither blank nor over the limit."""
+    if len(texts) > FEW_POSTS:
+        return np.flatnonzero((texts.str.contains(r"\S") & (texts.str.len_bytes() <= MAX_POST_BYTES)).fill_null(False))
+    is_readable = [bool(text and text.strip() and len(text.encode()) <= MAX_POST_BYTES) for text in texts.to_list()]
+    return np.flatnonzero(is_readable)
 
 
-def as_series(texts: Texts) -> pl.Series:
+def gathered(column: pl.Series, rows: Rows) -> pl.Series:
+    """`rows` ascend without repeats."""
+    return column if len(rows) == len(column) else column.gather(rows)
+
+
+def _as_languages(languages: Texts | None, count: int) -> pl.Series | None:
+    if languages is None:
+        return None
+    codes = as_series(languages, "languages")
+    if len(codes) != count:
+        raise InputError(f"there are {count:,} texts but {len(codes):,} languages; give None where one is not known")
+    return codes
+
+
+def as_series(texts: Texts, what: str = "texts") -> pl.Series:
     """Texts as one column. None and NaN, which is how pandas marks a gap, become null."""
     if isinstance(texts, str | bytes | pl.DataFrame) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
-        raise InputError(f"give a list or a column of texts, such as [text], not a {type(texts).__name__}")
+        raise InputError(f"give a list or a column of {what}, not a {type(texts).__name__}")
     if isinstance(texts, pl.Series) and texts.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         return texts.cast(pl.String)
     values = list(texts)
     try:
         return pl.Series(values, dtype=pl.String)
     except (TypeError, UnicodeError):
-        return pl.Series([_as_text(value, index) for index, value in enumerate(values)], dtype=pl.String)
+        return pl.Series([_as_text(value, index, what) for index, value in enumerate(values)], dtype=pl.String)
 
 
-def _as_text(value: object, index: int) -> str | None:
+def _as_text(value: object, index: int, what: str) -> str | None:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # half of a surrogate pair, as cut tweets have
     if value is None or str(value) in ("nan", "<NA>"):
         return None
-    raise InputError(f"texts must be strings or None, but item {index} is of type {type(value).__name__}")
+    raise InputError(f"{what} must be strings or None, but item {index} is of type {type(value).__name__}")

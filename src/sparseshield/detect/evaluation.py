@@ -143,17 +143,24 @@ def evaluate_detector(
     model = load_detector(detector, threshold=0.5 if threshold is None and score == "offensive" else threshold)
     parts, values = [], {index: set[str]() for index in range(len(by))}
     for batch in labelled_batches(
-        source, text_column=text_column, label_column=label_column, harmful=harmful, groups=by
+        source,
+        text_column=text_column,
+        label_column=label_column,
+        harmful=harmful,
+        groups=by,
+        with_language=model.reads_languages,
     ):
-        groups = batch.drop("text", "label").fill_null("")
+        groups = batch.drop("text", "label", "language", strict=False).fill_null("")
         for index, column in enumerate(groups):
             values[index].update(column.unique())
             if len(values[index]) > _MOST_GROUPS:
                 raise InputError(
                     f"column {by[index]!r} has over {_MOST_GROUPS} values; give --by a coarser one", file=source.name
                 )
-        found = pl.Series("score", getattr(model.score(batch["text"], threads=threads), score), nan_to_null=True)
-        parts.append(pl.DataFrame([batch["label"], found, *groups.cast(pl.Categorical)]))
+        answers = model.score(batch["text"], languages=batch.get_column("language", default=None), threads=threads)
+        found = pl.Series("score", getattr(answers, score), nan_to_null=True)
+        flagged = pl.Series("flagged", answers.flagged if score == "hate" else answers.offensive >= model.threshold)
+        parts.append(pl.DataFrame([batch["label"], found, flagged, *groups.cast(pl.Categorical)]))
     posts = pl.concat(parts)
     labels, scores = _arrays(posts)
     harmful_count = int(labels.sum())
@@ -172,7 +179,7 @@ def evaluate_detector(
         post_count=len(posts),
         harmful_count=harmful_count,
         unscored_count=posts["score"].null_count(),
-        figures=measure(labels, scores, model.threshold),
+        figures=_figures(posts, model.threshold),
         majority=measure(labels, np.full(len(labels), float(2 * harmful_count > len(labels))), 0.5),
         groups={name: _groups(posts, f"group {index}", model.threshold) for index, name in enumerate(by)},
         thresholds=threshold_curve(labels, scores),
@@ -190,9 +197,13 @@ def _arrays(posts: pl.DataFrame) -> tuple[Any, Any]:
     return posts["label"].to_numpy(), posts["score"].fill_null(-1).to_numpy()
 
 
+def _figures(posts: pl.DataFrame, threshold: float) -> dict[str, Estimate]:
+    return measure(*_arrays(posts), threshold, posts["flagged"].to_numpy())
+
+
 def _groups(posts: pl.DataFrame, column: str, threshold: float) -> list[Group]:
     found = [
-        Group(str(value), len(rows), int(rows["label"].sum()), measure(*_arrays(rows), threshold))
-        for (value,), rows in posts.select("label", "score", column).group_by(column)
+        Group(str(value), len(rows), int(rows["label"].sum()), _figures(rows, threshold))
+        for (value,), rows in posts.select("label", "score", "flagged", column).group_by(column)
     ]
     return sorted(found, key=lambda group: group.value)

@@ -23,7 +23,7 @@ from sparseshield.progress import task
 from sparseshield.tables import Table, plain_name, read_table_batches, write_table
 
 TEXT_NAMES = ("text", "full_text", "tweet", "body", "content", "comment", "comment_text", "message", "post", "sentence")
-_ADDED = ("hate", "offensive", "flagged", "words")
+LANGUAGE_NAMES = ("language", "lang")
 _TASK_ROWS = 4096
 
 Frames = Generator[pl.DataFrame, None, None]
@@ -35,6 +35,7 @@ class ScoreCounts:
     flagged_count: int = 0
     unscored_count: int = 0
     skipped_count: int = 0  # damaged lines of an archive
+    suspected_count: int = 0
 
 
 def score_file(
@@ -48,6 +49,8 @@ def score_file(
     scheduler: Scheduler = None,
 ) -> ScoreCounts:
     """Write `hate`, `offensive` and `flagged` for each post, and with `explain` the `words` behind each flag.
+
+    A detector that can suspect posts adds `suspected`.
 
     A table, or a text file of one post a line, keeps its rows, order and columns. An archive gives a row for each
     original post, oldest first, with the text of flagged posts only. `scheduler`, an address or a client, spreads the
@@ -64,6 +67,8 @@ def score_file(
         for frame in frames:
             counts.post_count += len(frame)
             counts.flagged_count += int(frame["flagged"].sum())
+            if "suspected" in scorer.columns:
+                counts.suspected_count += int(frame["suspected"].sum())
             counts.unscored_count += frame["hate"].null_count()
             yield frame
 
@@ -102,29 +107,37 @@ class _Scorer:
     def is_light(self) -> bool:
         return self.model.is_built_in
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        optional = {"suspected": self.model.detector.can_suspect, "words": self.explain}
+        return ("hate", "offensive", "flagged", *(name for name, is_wanted in optional.items() if is_wanted))
+
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
         def scored(batch: PostBatch) -> PostBatch:
-            posts = batch.posts.hstack(self._scores(threads, batch.posts["text"]))
+            posts = batch.posts.hstack(self._scores(threads, batch.posts.select("text", "language")))
             posts = posts.with_columns(text=pl.when("flagged").then("text"))
             return replace(batch, posts=posts, interactions=batch.interactions.clear())
 
         return scored
 
     def table(self, source: Input, text_column: str | None, executor: Executor) -> Frames:
-        """The table is read here, and only its texts travel."""
+        """The table is read here, and only its texts and languages travel."""
         waiting: deque[pl.DataFrame] = deque()
 
-        def texts() -> Iterator[pl.Series]:
-            added, renamed = _ADDED if self.explain else _ADDED[:-1], None
+        def texts() -> Iterator[pl.DataFrame]:
+            renamed = None
             for table in read_table_batches(source, text=text_names(text_column), advance=advance):
                 frame, column = table.frame, find_text_column(table, text_column)
                 if renamed is None:
-                    renamed = _free_names(table, added) if table.has_header else {column: "text"}
+                    renamed = _free_names(table, self.columns) if table.has_header else {column: "text"}
                     if not table.has_header and source.suffix != ".txt":
                         _refuse_hidden_columns(frame[column], source)
+                wanted = {"text": pl.nth(frame.get_column_index(column))}
+                if self.model.detector.reads_languages and (language := table.find(LANGUAGE_NAMES)):
+                    wanted["language"] = pl.nth(frame.get_column_index(language)).cast(pl.String)
                 for rows in list(frame.iter_slices(max(self.model.detector.batch_size, _TASK_ROWS))) or [frame]:
                     waiting.append(rows.rename(renamed))
-                    yield rows[column]
+                    yield rows.select(**wanted)
 
         with task("Scoring", source.size) as advance, executor.crew(partial(partial, self._scores)) as crew:
             for scores in in_order(crew(texts())):
@@ -134,10 +147,14 @@ class _Scorer:
         batches = read_batches(sources, log=log, treatment=self, executor=executor, checkpoints=checkpoints)
         posts = merge(batches, log=log).posts
         time = pl.from_epoch("time", "us").dt.to_string("%FT%TZ")
-        yield posts.select("id", "author", time, "language", "text", *(_ADDED if self.explain else _ADDED[:-1]))
+        yield posts.select("id", "author", time, "language", "text", *self.columns)
 
-    def _scores(self, threads: int, texts: pl.Series) -> pl.DataFrame:
-        scores = self.model.detector.score(texts, threads=threads).to_polars()
+    def _scores(self, threads: int, posts: pl.DataFrame) -> pl.DataFrame:
+        texts, languages = posts["text"], posts.get_column("language", default=None)
+        found = self.model.detector.score(texts, languages=languages, threads=threads)
+        scores = found.to_polars()
+        if "suspected" in self.columns:
+            scores = scores.with_columns(suspected=found.suspected)
         scores = scores.with_columns(pl.col("hate", "offensive").round(6))
         if not self.explain:
             return scores

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseshield import __version__
+from sparseshield.detect.detector import RightFlags
 from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
 
+MODELS = Path(__file__).with_name("models")  # the folders of the shipped detectors
 MANIFEST = "detector.json"
 ARRAYS = "weights.npz"
 FORMAT_VERSION = 1
@@ -33,6 +35,8 @@ class Manifest(_Versioned):
     settings: dict[str, Any]
     training: dict[str, Any]  # for people: what it was trained on, and how well that went
     written_by: str
+    review_threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    right_flags: RightFlags | None = None
 
 
 def save_detector(
@@ -40,6 +44,8 @@ def save_detector(
     kind: str,
     *,
     threshold: float,
+    review_threshold: float | None = None,
+    right_flags: RightFlags | None = None,
     arrays: Mapping[str, NDArray[Any]] | None = None,
     files: tuple[str, ...] = (),
     settings: Mapping[str, Any] | None = None,
@@ -52,10 +58,31 @@ def save_detector(
         files = (ARRAYS, *files)
     checksums = {name: _checksum(folder / name) for name in files}
     manifest = Manifest(
-        FORMAT_VERSION, kind, float(threshold), checksums, {**(settings or {})}, {**(training or {})}, __version__
+        format_version=FORMAT_VERSION,
+        kind=kind,
+        threshold=float(threshold),
+        checksums=checksums,
+        settings=dict(settings or {}),
+        training=dict(training or {}),
+        written_by=__version__,
+        review_threshold=review_threshold,
+        right_flags=right_flags,
     )
+    write_manifest(folder, manifest)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
     with replacing(folder / MANIFEST) as file:
-        file.write(json.dumps(msgspec.structs.asdict(manifest), indent=2).encode() + b"\n")
+        file.write(json.dumps(msgspec.to_builtins(manifest), indent=2).encode() + b"\n")
+
+
+def check_folder(folder: Path, *, ignored: str = ".*") -> None:
+    """A detector may be written into a folder that is new, empty but for `ignored` files, or another detector's."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError("this is a file; name a folder for the detector", file=folder)
+    others = [path for path in folder.glob("[!.]*") if not path.match(ignored)]
+    if others and not (folder / MANIFEST).exists():
+        raise InputError(f"this folder holds other files, such as {others[0].name}; name a new one", file=folder)
 
 
 def read_manifest(folder: Path) -> Manifest:

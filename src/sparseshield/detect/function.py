@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sparseshield.detect.detector import Detector, Floats
+from sparseshield.detect.detector import Detector
+from sparseshield.detect.scores import Floats
 from sparseshield.errors import InputError
 
 _PATIENCE = 20  # failures in a row, after which the rest of a batch is given up

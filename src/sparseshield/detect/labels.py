@@ -2,11 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
-from sparseshield.detect.files import find_text_column, text_names
+from sparseshield.detect.files import LANGUAGE_NAMES, find_text_column, text_names
+from sparseshield.detect.scores import Mask
 from sparseshield.errors import InputError
 from sparseshield.inputs import Location, find_input
 from sparseshield.progress import task
@@ -54,6 +56,7 @@ def labelled_batches(
     label_column: str | None,
     harmful: Sequence[str] | None,
     groups: Sequence[str] = (),
+    with_language: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """Batches of `text`, `label` and `group 0`, `group 1`, ... Rows without a label are left out, with a warning.
 
@@ -88,6 +91,8 @@ def labelled_batches(
             table.reject(cells.is_in(unknown), column, remedy)
             columns = {"text": texts, "label": cells.replace_strict(meanings, return_dtype=pl.Boolean)}
             columns |= {f"group {index}": table.frame[table.require([name])] for index, name in enumerate(groups)}
+            if with_language and (language := table.find(LANGUAGE_NAMES)):
+                columns["language"] = table.frame[language]
             yield pl.DataFrame(columns).drop_nulls("label")
     if blank := seen.pop("", 0):
         logging.getLogger(__name__).warning("%s: rows left out for having no label: %d", source, blank)
@@ -95,6 +100,16 @@ def labelled_batches(
         raise InputError("no row has a label", file=source.name)
     if absent := sorted((wanted or set()) - set(seen)):
         raise InputError(f"no row is labelled {shown(absent[0])}; the labels are {_listed(seen)}", file=source.name)
+
+
+def as_labels(labels: Iterable[bool | int], count: int) -> Mask:
+    """Labels that were given from Python, one for each of `count` texts."""
+    values = np.asarray(labels if hasattr(labels, "__len__") else list(labels))
+    if values.shape != (count,):
+        raise InputError(f"there are {count:,} texts but {values.size:,} labels")
+    if not np.isin(values, (0, 1)).all():
+        raise InputError("labels must be true or false, or 1 or 0")
+    return values.astype(bool)
 
 
 def _spelling(label: str) -> str:

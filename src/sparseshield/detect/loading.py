@@ -2,45 +2,76 @@
 
 import os
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any
 
 from sparseshield.detect import kinds
-from sparseshield.detect.detector import Detector
-from sparseshield.detect.folder import MANIFEST, naming_damage, read_manifest
+from sparseshield.detect.description import described, read_description
+from sparseshield.detect.detector import Detector, check_thresholds
+from sparseshield.detect.folder import MANIFEST, MODELS, naming_damage, read_manifest
 from sparseshield.detect.function import FunctionDetector
 from sparseshield.errors import InputError
 
-DetectorSource = str | os.PathLike[str] | Detector | Callable[[list[str]], Any] | None
+__all__ = ["BUILT_IN", "KINDS", "MODELS", "DetectorSource", "load_detector", "load_folder"]
 
-MODELS = Path(__file__).with_name("models")
+DetectorSource = str | os.PathLike[str] | Detector | Callable[[list[str]], Any] | Mapping[str, Any] | None
+
 BUILT_IN = ("default", "compact")
 KINDS = sorted(module.name for module in iter_modules(kinds.__path__))
 _HUB_PREFIX = "hf:"
+_DESCRIPTION = ".toml"
 
 
-def load_detector(source: DetectorSource = None, *, threshold: float | None = None) -> Detector:
+def load_detector(
+    source: DetectorSource = None, *, threshold: float | None = None, review_threshold: float | None = None
+) -> Detector:
     """Load a detector once, to score any number of posts.
 
-    `source` is `"default"`, `"compact"`, a folder written by `train_detector`, a Hugging Face text classifier (its
-    folder, or `"hf:owner/name"` to download it), or a function from a list of texts to their scores.
+    `source` is `"default"`, `"compact"`, a folder written by `train_detector` or `adapt_detector`, a Hugging Face text
+    classifier (its folder, or `"hf:owner/name"` to download it), a URL, a function from a list of texts to their
+    scores, or a description: a mapping of settings, or a `.toml` file of them.
 
     >>> load_detector("compact").score(["What a lovely morning", None]).unscored.tolist()
     [False, True]
     """
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"the threshold must be between 0 and 1, not {threshold}")
-    if isinstance(source, Detector):
-        detector = source
-    elif callable(source):
-        detector = FunctionDetector(getattr(source, "__name__", "function"), 0.5, source)
+    if threshold is not None:
+        check_thresholds(threshold, review_threshold)  # before a model is loaded
+    if isinstance(source, Mapping):
+        detector = described(source, load_detector)
+    elif isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(_DESCRIPTION):
+        detector = _load_description(Path(source).expanduser())
     else:
-        detector = _load_named("default" if source is None else os.fspath(source))
-    return detector if threshold is None else replace(detector, threshold=threshold)
+        detector = _load_one(source)
+    if threshold is None and review_threshold is None:
+        return detector
+    return detector.with_thresholds(threshold, review_threshold)
+
+
+def _load_description(path: Path) -> Detector:
+    def load_beside(source: DetectorSource) -> Detector:
+        """A folder's name is looked for beside the file first."""
+        is_beside = isinstance(source, str) and source.lower() not in BUILT_IN and (path.parent / source).is_dir()
+        return _load_one(path.parent / str(source) if is_beside else source)
+
+    settings = read_description(path)
+    try:
+        return described(settings, load_beside)
+    except InputError as error:
+        raise InputError(str(error), file=path) from error
+
+
+def _load_one(source: DetectorSource) -> Detector:
+    if isinstance(source, Detector):
+        return source
+    if callable(source):
+        return FunctionDetector(getattr(source, "__name__", "function"), 0.5, source)
+    if source is not None and not isinstance(source, str | os.PathLike):
+        raise InputError(f"a detector is a name, a folder, a URL, a function or settings, not a {type(source).__name__}")
+    name = "default" if source is None else os.fspath(source)
+    return described({"url": name}, _load_one) if "://" in name else _load_named(name)
 
 
 def _load_named(name: str) -> Detector:
@@ -56,9 +87,8 @@ def _load_named(name: str) -> Detector:
         return load_classifier(str(folder) if folder.is_dir() else location.removeprefix(_HUB_PREFIX), labels)
     if name and folder.exists():
         raise InputError(f"not a detector's folder: it has no {MANIFEST}; `detector train` makes one", file=name)
-    raise InputError(
-        f"no detector is called {name!r}; use {', '.join(BUILT_IN)}, a model's folder, or a Hugging Face owner/name"
-    )
+    choices = f"{', '.join(BUILT_IN)}, a model's folder, a Hugging Face owner/name, a URL or a .toml file"
+    raise InputError(f"no detector is called {name!r}; use {choices}")
 
 
 def _is_hub_name(name: str) -> bool:
@@ -71,4 +101,7 @@ def load_folder(folder: Path, name: str) -> Detector:
     if manifest.kind not in KINDS:
         raise InputError(f"unknown kind of detector {manifest.kind!r}; upgrade sparseshield", file=folder)
     with naming_damage(folder):
-        return import_module(f"{kinds.__name__}.{manifest.kind}").load(folder, manifest, name)
+        detector: Detector = import_module(f"{kinds.__name__}.{manifest.kind}").load(folder, manifest, name)
+    detector.review_threshold = manifest.review_threshold
+    detector.right_flags = manifest.right_flags
+    return detector

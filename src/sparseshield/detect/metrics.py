@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.detect.detector import Floats
+from sparseshield.detect.scores import Floats
 
 Labels = NDArray[np.bool_]
 
@@ -23,15 +23,16 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def measure(labels: Labels, scores: Floats, threshold: float) -> dict[str, Estimate]:
+def measure(labels: Labels, scores: Floats, threshold: float, flagged: Labels | None = None) -> dict[str, Estimate]:
     """Precision, recall and `f1` are those of the harmful class; `f1_macro` and `f1_weighted` average both classes.
 
-    Shares have Wilson intervals, F1 a bootstrap interval, and AUC DeLong's. At 0 or 1, all are like Wilson's.
+    Shares have Wilson intervals, F1 a bootstrap interval, and AUC DeLong's. At 0 or 1, all are like Wilson's. `flagged`
+    is for a detector whose flags do not follow from one threshold.
 
     >>> measure(np.array([True, True, False, False]), np.array([0.9, 0.3, 0.4, 0.1]), 0.5)["auc"].value
     0.75
     """
-    cells = np.bincount(2 * labels + (scores >= threshold), minlength=4)
+    cells = np.bincount(2 * labels + (scores >= threshold if flagged is None else flagged), minlength=4)
     passed, false_flags, missed, caught = cells.tolist()
     recall, false_flag_rate = share(caught, caught + missed), share(false_flags, false_flags + passed)
     figures = {
@@ -52,6 +53,17 @@ def share(count: float, total: float) -> Estimate:
     centre = (count + _Z**2 / 2) / (total + _Z**2)
     margin = _Z * (count * (total - count) / total + _Z**2 / 4) ** 0.5 / (total + _Z**2)
     return Estimate(count / total, centre - margin if count else 0.0, centre + margin if count < total else 1.0)
+
+
+def average_precision(labels: Labels, scores: Floats) -> float:
+    """The mean, over the harmful posts, of the precision at a threshold that just flags each.
+
+    >>> average_precision(np.array([True, False, False, True]), np.array([0.9, 0.8, 0.7, 0.6]))
+    0.75
+    """
+    everything, harmful = np.sort(scores), np.sort(scores[labels])
+    caught = len(harmful) - harmful.searchsorted(harmful)
+    return float(np.mean(caught / (len(everything) - everything.searchsorted(harmful))))
 
 
 def _f1_estimates(cells: NDArray[np.int64]) -> Iterator[Estimate]:

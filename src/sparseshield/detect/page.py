@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparseshield.detect.detector import Floats
 from sparseshield.detect.evaluation import GROUP_FIGURES, TITLES, Evaluation, interval, spelt
+from sparseshield.detect.scores import Floats
 from sparseshield.report import BLUE, GREEN, GREY, ORANGE, chart, render_page
 
 _AXES: dict[str, Any] = {"xlim": (0, 1), "ylim": (-0.02, 1.02)}

@@ -10,6 +10,8 @@ import numpy as np
 from sparseshield.detect import kinds
 from sparseshield.detect.detector import Detector
 from sparseshield.detect.loading import BUILT_IN, MODELS, load_detector
+from sparseshield.detect.routing import LanguageRouter
+from sparseshield.detect.second_opinion import SecondOpinion
 from sparseshield.errors import InputError
 
 _PROBE = "What did they say about the match last night?"
@@ -19,7 +21,7 @@ _REMEDY = "every worker needs the same detector at the same path as this machine
 class Travelling:
     """A model's runtime cannot be pickled, so a worker loads it from its folder and checks that it is the same.
 
-    The user's own function or class is pickled as it is.
+    The user's own function or class is pickled as it is, and so is a URL. A detector that asks others travels as they do.
     """
 
     def __init__(self, detector: Detector) -> None:
@@ -39,7 +41,11 @@ class Travelling:
     @cached_property
     def identity(self) -> list[object] | None:
         """None for a function or a downloaded model, which may change without a trace here."""
-        return [self._source, self.detector.threshold, self._checksum, self._probe] if self._folder else None
+        return [self._source, *self._thresholds, self._checksum, self._probe] if self._folder else None
+
+    @property
+    def _thresholds(self) -> tuple[float, float | None]:
+        return self.detector.threshold, self.detector.review_threshold
 
     @cached_property
     def _checksum(self) -> int | None:
@@ -58,14 +64,30 @@ class Travelling:
         return float(self.detector.score([_PROBE], threads=1).hate[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
+        detector = self.detector
+        if isinstance(detector, SecondOpinion):
+            return _arrived_pair, (Travelling(detector.first), Travelling(detector.second))
+        if isinstance(detector, LanguageRouter):
+            languages = {code: Travelling(member) for code, member in detector.languages.items()}
+            other = None if detector.other is None else Travelling(detector.other)
+            return _arrived_router, (languages, Travelling(detector.default), other)
         if self._source is None:
-            return Travelling, (self.detector,)
-        return _arrived, (self._source, self.detector.threshold, self._checksum, self._probe)
+            return Travelling, (detector,)
+        return _arrived, (self._source, self._thresholds, self._checksum, self._probe)
 
 
-def _arrived(source: str, threshold: float, checksum: int | None, probe: float) -> Travelling:
+def _arrived_pair(first: Travelling, second: Travelling) -> Travelling:
+    return Travelling(SecondOpinion(first.detector, second.detector))
+
+
+def _arrived_router(languages: dict[str, Travelling], default: Travelling, other: Travelling | None) -> Travelling:
+    members = {code: member.detector for code, member in languages.items()}
+    return Travelling(LanguageRouter(members, default.detector, None if other is None else other.detector))
+
+
+def _arrived(source: str, thresholds: tuple[float, float | None], checksum: int | None, probe: float) -> Travelling:
     try:
-        found = Travelling(load_detector(source, threshold=threshold))
+        found = Travelling(load_detector(source).with_thresholds(*thresholds))
     except InputError as error:
         raise InputError(f"a worker cannot load this detector ({error.cause}); {_REMEDY}", file=source) from error
     if found._checksum != checksum or not np.isclose(found._probe, probe, rtol=0.01, equal_nan=True):

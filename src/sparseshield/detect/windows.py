@@ -6,7 +6,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from sparseshield.detect.detector import Detector, Floats
+from sparseshield.detect.detector import Detector
+from sparseshield.detect.scores import Floats
 
 WINDOW_WORDS, _STRIDE = 60, 40
 _WINDOWS_AT_ONCE = 1024

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from sparseshield.detect.detector import Floats
 from sparseshield.detect.extras import train_extra
 from sparseshield.detect.folder import Manifest, read_arrays
-from sparseshield.detect.vocabulary import PADDING, Vocabulary
+from sparseshield.detect.scores import Floats
+from sparseshield.detect.text.vocabulary import PADDING, Vocabulary
 from sparseshield.detect.windows import WindowedDetector
 
 with train_extra():

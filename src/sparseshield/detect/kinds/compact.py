@@ -1,53 +1,72 @@
 """The compact detector: a linear model on hashed n-grams."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.detect.cleaning import Bytes, clean
-from sparseshield.detect.detector import Detector, Floats, sigmoid
-from sparseshield.detect.features import FEATURE_COUNT, linear_logits
+from sparseshield.detect.detector import Detector
 from sparseshield.detect.folder import Manifest, read_arrays
-from sparseshield.detect.language import is_english
-from sparseshield.detect.passages import Passages, split_passages
+from sparseshield.detect.scores import Floats, sigmoid
+from sparseshield.detect.text.cleaning import Bytes, clean
+from sparseshield.detect.text.features import FEATURE_COUNT, linear_logits
+from sparseshield.detect.text.language import is_english
+from sparseshield.detect.text.passages import LengthPenalty, Passages, split_passages
 from sparseshield.parallel import parallel_map, split
 
 _PART_SIZE = 8192  # posts for one thread at a time
+
+
+class Settings(msgspec.Struct, frozen=True):
+    any_script: bool
+    level: bool = False  # whether posts are `levelled`, which would take words from a user's own model
+    length_penalty: LengthPenalty = LengthPenalty()
 
 
 @dataclass(eq=False)
 class CompactDetector(Detector):
     weights: NDArray[np.float32]
     bias: Floats
-    languages: Bytes | None = None  # with it, passages in other languages than English are unscored
-    any_script: bool = False
+    languages: Bytes | None  # with it, passages in other languages than English are unscored
+    settings: Settings
 
     batch_size = 16 * _PART_SIZE
 
     def read(self, texts: pl.Series) -> tuple[Passages, Floats]:
         """The passages of these posts, and the logits of each."""
-        passages = split_passages(clean(texts, any_script=self.any_script))
+        passages = split_passages(clean(texts, any_script=self.settings.any_script, level=self.settings.level))
+        logits = self.logits(passages)
+        logits[:, 0] -= self.settings.length_penalty.of(passages)
+        return passages, logits
+
+    def logits(self, passages: Passages) -> Floats:
         logits = linear_logits(passages.text.data, passages.spans, self.weights) + self.bias
         if self.languages is not None:
             logits[~is_english(passages, self.languages)] = np.nan
-        return passages, logits
+        return logits
 
     def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
-        def score(part: range) -> Floats:
-            passages, logits = self.read(texts[part.start : part.stop])
+        def score(part: pl.Series) -> Floats:
+            passages, logits = self.read(part)
             return sigmoid(passages.worst(logits))
 
-        part_count = -(-len(texts) // _PART_SIZE)
-        return np.concatenate(parallel_map(score, split(range(len(texts)), part_count), threads))
+        if len(texts) <= _PART_SIZE:
+            return score(texts)
+        parts = [texts[rows.start : rows.stop] for rows in split(range(len(texts)), -(-len(texts) // _PART_SIZE))]
+        return np.concatenate(parallel_map(score, parts, threads))
 
 
 def load(folder: Path, manifest: Manifest, name: str) -> CompactDetector:
-    arrays = read_arrays(folder)
+    return from_arrays(read_arrays(folder), name, manifest.threshold, msgspec.convert(manifest.settings, Settings))
+
+
+def from_arrays(arrays: Mapping[str, NDArray[Any]], name: str, threshold: float, settings: Settings) -> CompactDetector:
     # Kernels do not check bounds, so the shapes are enforced here.
     weights = (arrays["weights"] * arrays["scale"]).astype(np.float32).reshape(FEATURE_COUNT, 2)
     languages = arrays["languages"].astype(np.uint8).reshape(FEATURE_COUNT) if "languages" in arrays else None
-    bias = arrays["bias"].reshape(2)
-    return CompactDetector(name, manifest.threshold, weights, bias, languages, bool(manifest.settings["any_script"]))
+    return CompactDetector(name, threshold, weights, arrays["bias"].reshape(2), languages, settings)

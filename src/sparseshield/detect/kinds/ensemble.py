@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sparseshield.detect.detector import Floats, sigmoid
 from sparseshield.detect.folder import Manifest, read_arrays
-from sparseshield.detect.vocabulary import Vocabulary
+from sparseshield.detect.scores import Floats, sigmoid
+from sparseshield.detect.text.vocabulary import Vocabulary
 from sparseshield.detect.windows import WindowedDetector
 
 Arrays = Mapping[str, NDArray[Any]]

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sparseshield.detect.detector import Floats
 from sparseshield.detect.extras import train_extra
 from sparseshield.detect.folder import Manifest
+from sparseshield.detect.scores import Floats
 from sparseshield.detect.windows import WindowedDetector
 from sparseshield.errors import InputError
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from sparseshield.detect.extras import train_extra
 from sparseshield.detect.kinds.bilstm import BiLSTM
+from sparseshield.detect.text.vocabulary import PADDING, Vocabulary
 from sparseshield.detect.training.job import Job, Trained
 from sparseshield.detect.training.vector_files import Vectors, read_vectors
-from sparseshield.detect.vocabulary import PADDING, Vocabulary
 from sparseshield.errors import InputError
 
 with train_extra():

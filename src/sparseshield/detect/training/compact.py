@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparseshield.detect.cleaning import clean
+from sparseshield.detect.text.cleaning import clean
 from sparseshield.detect.training.job import Job, Trained
 from sparseshield.detect.training.linear import fit_linear
 

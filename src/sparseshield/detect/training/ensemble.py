@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sparseshield.detect.detector import Floats
 from sparseshield.detect.extras import train_extra
 from sparseshield.detect.kinds.ensemble import member_logits, tf_idf, word_presence
+from sparseshield.detect.scores import Floats
+from sparseshield.detect.text.vocabulary import Vocabulary
 from sparseshield.detect.training.job import Job, Trained
 from sparseshield.detect.training.linear import calibrate
-from sparseshield.detect.vocabulary import Vocabulary
 from sparseshield.errors import InputError
 from sparseshield.parallel import parallel_map, split
 

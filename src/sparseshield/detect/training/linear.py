@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.detect.cleaning import Bytes, CleanText, Offsets
-from sparseshield.detect.detector import Floats, sigmoid
-from sparseshield.detect.features import FEATURE_COUNT, feature_buffer, hash_features, linear_logits, weigh
+from sparseshield.detect.scores import Floats, sigmoid
+from sparseshield.detect.text.cleaning import Bytes, CleanText, Offsets
+from sparseshield.detect.text.features import FEATURE_COUNT, feature_buffer, hash_features, linear_logits, weigh
 from sparseshield.jit import kernel
 from sparseshield.progress import task
 

@@ -16,10 +16,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.detect.detector import Floats, Texts, as_series
-from sparseshield.detect.folder import MANIFEST, save_detector
+from sparseshield.detect.detector import Texts, as_series
+from sparseshield.detect.folder import MANIFEST, check_folder, save_detector
+from sparseshield.detect.labels import as_labels
 from sparseshield.detect.loading import load_folder
 from sparseshield.detect.metrics import measure
+from sparseshield.detect.scores import Floats
 from sparseshield.detect.training.job import Job, Trained
 from sparseshield.errors import InputError
 from sparseshield.parallel import thread_count
@@ -93,7 +95,7 @@ def train_detector(
     if model not in MODELS:
         raise InputError(f"no model is called {model!r}; choose from {', '.join(MODELS)}")
     _check_numbers(options, validation_share, false_flag_rate, seed)
-    _check_folder(folder)
+    check_folder(folder, ignored=_CHECKPOINTS)
     posts, harmful = _usable(as_series(texts), labels)
     train = import_module(f"{__package__}.{MODELS[model]}").train
     if strangers := sorted(set(options) - set(inspect.signature(train).parameters)):
@@ -171,24 +173,12 @@ def _check_numbers(options: dict[str, Any], validation_share: float, false_flag_
             raise InputError(f"--{name.replace('_', '-')} must be above 0, not {options[name]}")
 
 
-def _check_folder(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError("this is a file; name a folder for the detector", file=folder)
-    others = [path for path in folder.glob("[!.]*") if not path.match(_CHECKPOINTS)]
-    if others and not (folder / MANIFEST).exists():
-        raise InputError(f"this folder holds other files, such as {others[0].name}; name a new one", file=folder)
-
-
 def _usable(texts: pl.Series, labels: Iterable[bool | int]) -> tuple[pl.Series, NDArray[np.bool_]]:
-    values = np.asarray(labels if hasattr(labels, "__len__") else list(labels))
-    if values.shape != (len(texts),):
-        raise InputError(f"there are {len(texts):,} texts but {values.size:,} labels")
-    if not np.isin(values, (0, 1)).all():
-        raise InputError("labels must be true or false, or 1 or 0")
+    values = as_labels(labels, len(texts))
     has_text = texts.str.contains(r"\S").fill_null(False)
     if not has_text.all():
         logging.getLogger(__name__).warning("rows left out for having no text: %d", (~has_text).sum())
-    harmful = values[has_text.to_numpy()].astype(bool)
+    harmful = values[has_text.to_numpy()]
     if min(harmful.sum(), (~harmful).sum()) < _FEWEST_OF_A_CLASS:
         raise InputError(
             f"training needs both classes, at least {_FEWEST_OF_A_CLASS} posts of each, but there are "

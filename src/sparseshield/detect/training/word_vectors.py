@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
+from sparseshield.detect.text.vocabulary import PADDING, UNKNOWN, Vocabulary, tokenize
 from sparseshield.detect.training.vector_files import Vectors
-from sparseshield.detect.vocabulary import PADDING, UNKNOWN, Vocabulary, tokenize
 from sparseshield.errors import InputError
 from sparseshield.jit import kernel
 

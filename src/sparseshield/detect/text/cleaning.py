@@ -4,7 +4,7 @@
 ['soo nice , really rat good day']
 """
 
-import html
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.detect.characters import FOREIGN, TABLE_SIZE, readings
+from sparseshield.detect.detector import FEW_POSTS
+from sparseshield.detect.text.characters import FOREIGN, TABLE_SIZE, readings
+from sparseshield.detect.text.levelling import ENTITY, levelled, levelled_column, unescaped
 from sparseshield.jit import inline, kernel
 
 Bytes = NDArray[np.uint8]
@@ -21,8 +23,8 @@ Offsets = NDArray[np.int64]
 
 SPACE, APOSTROPHE = ord(" "), ord("'")
 _FOREIGN, _HASH, _STAR, _BANG, _LOWER_A, _LOWER_Z, _UPPER_A, _UPPER_Z, _ZERO, _NINE = map(ord, f"{FOREIGN}#*!azAZ09")
-_LINKS_AND_NAMES = r"https?://[!-~]+|(?-u:\b)www\.[!-~]+|(?-u:\B@\w+(?:[.@-]\w+)*):?|^RT "
-_ENTITY = r"&#?[0-9A-Za-z]{2,8};"
+_LINKS_AND_NAMES = r"https?://[!-~]+|\bwww\.[!-~]+|\B@\w+(?:[.@-]\w+)*:?|^RT "
+_links_and_names = re.compile(_LINKS_AND_NAMES, re.ASCII)
 
 _LETTER, _LOOK_ALIKE, _OTHER_SCRIPT, _LEET, _NUMBER, _JOINER = 1, 2, 4, 8, 16, 32
 
@@ -57,28 +59,42 @@ class CleanText:
         return [whole[start:stop].rstrip() for start, stop in pairwise(self.starts.tolist())]
 
 
-def clean(texts: pl.Series, *, any_script: bool = False) -> CleanText:
-    """Drop links and handles; read emoji by name; undo accents, look-alikes, leetspeak, spacing and repeats."""
+def clean(texts: pl.Series, *, any_script: bool = False, level: bool = False) -> CleanText:
+    """Drop links and handles; read emoji by name; undo accents, look-alikes, leetspeak, spacing and repeats.
+
+    With `level`, each text is `levelled` first.
+    """
+    raw, lengths = _column_bytes(texts, level) if len(texts) > FEW_POSTS else _list_bytes(texts.to_list(), level)
+    return CleanText(*_clean(np.frombuffer(raw, np.uint8), lengths, *readings(any_script)))
+
+
+def _column_bytes(texts: pl.Series, level: bool) -> tuple[bytes, Offsets]:
     texts = texts.fill_null("")
-    escaped = texts.str.contains(_ENTITY).arg_true()
-    if len(escaped):
-        texts = texts.clone().scatter(escaped, [html.unescape(text) for text in texts.gather(escaped)])
-    texts = texts.str.replace_all(_LINKS_AND_NAMES, " ")
-    starts = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(texts.str.len_bytes().to_numpy(), out=starts[1:])
-    raw = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
-    return CleanText(*_clean(raw, starts, *readings(any_script)))
+    if level:
+        texts = levelled_column(texts)
+    elif len(escaped := texts.str.contains(ENTITY).arg_true()):
+        texts = texts.clone().scatter(escaped, [unescaped(text) for text in texts.gather(escaped)])
+    texts = texts.str.replace_all(f"(?-u){_LINKS_AND_NAMES}", " ")
+    return texts.str.join("").cast(pl.Binary).item(), texts.str.len_bytes().to_numpy().astype(np.int64)
+
+
+def _list_bytes(texts: list[str | None], level: bool) -> tuple[bytes, Offsets]:
+    prepare = levelled if level else unescaped
+    parts = [_links_and_names.sub(" ", prepare(text or "")).encode() for text in texts]
+    return b"".join(parts), np.array([len(part) for part in parts], np.int64)
 
 
 @kernel
 def _clean(
-    raw: Bytes, raw_starts: Offsets, reading: Bytes, reading_starts: NDArray[np.int32]
+    raw: Bytes, lengths: Offsets, reading: Bytes, reading_starts: NDArray[np.int32]
 ) -> tuple[Bytes, Offsets, NDArray[np.int32]]:
-    count = len(raw_starts) - 1
+    count = len(lengths)
+    raw_start = 0
     starts, foreign = np.zeros(count + 1, np.int64), np.zeros(count, np.int32)
     folded, data = np.empty(0, np.uint8), np.empty(2 * len(raw) + 16, np.uint8)
     for post in range(count):
-        text = raw[raw_starts[post] : raw_starts[post + 1]]
+        text = raw[raw_start : raw_start + lengths[post]]
+        raw_start += lengths[post]
         if len(folded) < 16 * len(text) + 8:  # no reading is longer than 16 bytes for each byte of its character
             folded = np.empty(32 * len(text) + 8, np.uint8)
         length = _join_spaced(folded, _fold(text, reading, reading_starts, folded))

@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.detect.cleaning import APOSTROPHE, SPACE, Bytes, Offsets
+from sparseshield.detect.text.cleaning import APOSTROPHE, SPACE, Bytes, Offsets
 from sparseshield.jit import inline, kernel
 
 FEATURE_BITS = 18

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.detect.cleaning import SPACE, Bytes, CleanText, Offsets
-from sparseshield.detect.detector import Floats
+from sparseshield.detect.scores import Floats
+from sparseshield.detect.text.cleaning import SPACE, Bytes, CleanText, Offsets
 from sparseshield.jit import inline, kernel
 
 WHOLE_BYTES = 240  # a post up to this length is one passage
 _SHORTEST, _LONGEST = 30, 160  # a piece is a sentence; short ones are joined, and long ones cut
-_STOP, _QUESTION, _BANG, _QUOTE = map(ord, '.?!"')
+_STOP, _QUESTION, _BANG, QUOTE = map(ord, '.?!"')
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Passages:
     posts: Offsets  # the post that each belongs to, ascending
 
     def strings(self, rows: NDArray[np.intp]) -> list[str]:
-        return [self.text.data[start:stop].tobytes().decode().rstrip() for start, stop in self.spans[rows]]
+        data = self.text.data
+        return [data[start:stop].tobytes().decode().rstrip() for start, stop in self.spans[rows].tolist()]
 
     def worst(self, scores: Floats) -> Floats:
         """Each post's highest scores. NaN for a post with no scored passage."""
@@ -29,6 +30,23 @@ class Passages:
         for column in range(scores.shape[1]):
             np.fmax.at(found[:, column], self.posts, scores[:, column])
         return found
+
+
+@dataclass(frozen=True)
+class LengthPenalty:
+    """A long post has more chances to look hateful by accident, so its logits fall by `slope` for each doubling.
+
+    The fall stops at `most`, so that padding cannot hide plain hate.
+    """
+
+    from_bytes: float = 1
+    slope: float = 0
+    most: float = 0
+
+    def of(self, passages: Passages) -> Floats:
+        starts = passages.text.starts
+        lengths = starts[passages.posts + 1] - starts[passages.posts]
+        return np.minimum(self.slope * np.log2(np.maximum(lengths / self.from_bytes, 1)), self.most)
 
 
 def split_passages(text: CleanText) -> Passages:
@@ -54,15 +72,16 @@ def _split(data: Bytes, starts: Offsets) -> tuple[Offsets, Offsets]:
 
 
 @inline
+def ends_sentence(character: int) -> bool:
+    return character in (_STOP, _QUESTION, _BANG)
+
+
+@inline
 def _piece_end(data: Bytes, start: int, end: int) -> int:
     limit, in_quote = min(end, start + _LONGEST), False
     for at in range(start, limit):
-        in_quote ^= data[at] == _QUOTE  # a quotation stays with the sentence that frames it
-        if (
-            (data[at] == _STOP or data[at] == _QUESTION or data[at] == _BANG)
-            and not in_quote
-            and at >= start + _SHORTEST
-        ):
+        in_quote ^= data[at] == QUOTE  # a quotation stays with the sentence that frames it
+        if ends_sentence(data[at]) and not in_quote and at >= start + _SHORTEST:
             return at + 2
     for stop in range(limit, start + _SHORTEST, -1):
         if data[stop - 1] == SPACE:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.detect.cleaning import SPACE, Bytes, Offsets, clean
-from sparseshield.detect.features import FEATURE_COUNT, WORD_SEED, bucket, extend
-from sparseshield.detect.passages import Passages
+from sparseshield.detect.text.cleaning import SPACE, Bytes, Offsets, clean
+from sparseshield.detect.text.features import FEATURE_COUNT, WORD_SEED, bucket, extend
+from sparseshield.detect.text.passages import Passages
 from sparseshield.jit import inline, kernel
 
 _UNKNOWN, _ENGLISH, _FOREIGN, _SHARED = range(4)

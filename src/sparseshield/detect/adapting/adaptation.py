@@ -1,0 +1,246 @@
+"""From a community's labels to an adapted detector's folder, if that proves better than the default."""
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from sparseshield.detect.adapting.regression import Weights, fit, unchanged
+from sparseshield.detect.adapting.result import Adaptation, Figures
+from sparseshield.detect.adapting.sample import Sample, read_sample
+from sparseshield.detect.detector import RightFlags, Texts, as_series, readable_rows
+from sparseshield.detect.folder import MANIFEST, check_folder, read_manifest, save_detector
+from sparseshield.detect.kinds.adapted import BASE, Settings
+from sparseshield.detect.kinds.screened import ScreenedDetector
+from sparseshield.detect.labels import as_labels
+from sparseshield.detect.loading import load_detector
+from sparseshield.detect.metrics import average_precision, measure
+from sparseshield.detect.scores import Floats, Mask
+from sparseshield.errors import InputError
+from sparseshield.parallel import thread_count
+
+FEWEST_OF_A_CLASS = 10
+_FOLD_COUNT = 5
+_FEWEST_FLAGS = 5  # on which a threshold may rest
+# Labels are taken for a sample of all posts if this share of them is on harmless posts that the default passes.
+_PASSED_IN_A_RANDOM_SAMPLE = 0.35
+_MOST_KEPT_FOR_REVIEW = 0.95  # of the harmful posts, so that one odd label cannot send everything to review
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """`scores` and `figures` are held out. Without `learns`, only the threshold moves."""
+
+    learns: bool
+    scores: Floats
+    threshold: float | None
+    figures: Figures
+
+
+def adapt_detector(
+    texts: Texts,
+    labels: Iterable[bool | int],
+    out: str | os.PathLike[str],
+    *,
+    precision: float = 0.8,
+    sample: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Adaptation:
+    """Adapt the default detector to posts that are labelled true if harmful, oldest first.
+
+    The threshold is set so that the share `precision` of flags is right. The folder `out` is written only if the
+    result is better than the default on posts that are held out, by cross-validation.
+
+    Verdicts say nothing about posts that nobody reviewed, so a `"reviewed"` sample changes only what happens to posts
+    that the default flags or suspects. A `"random"` one may change any. By default the scores of the posts show which.
+    """
+    started, folder = time.perf_counter(), Path(out)
+    _check_options(folder, precision, sample, seed)
+    series = as_series(texts)
+    posts, harmful = _latest_first(series, as_labels(labels, len(series)))
+    default = load_detector()
+    assert isinstance(default, ScreenedDetector)
+    read = read_sample(default, posts, harmful, thread_count(threads))
+    if read is None:
+        raise InputError("the default detector can read none of these posts; for other languages, use `detector train`")
+
+    is_passed = read.default_scores < (default.review_threshold or default.threshold)
+    if sample is None:
+        sample = "random" if np.mean(is_passed & ~read.labels) >= _PASSED_IN_A_RANDOM_SAMPLE else "reviewed"
+    if sample == "reviewed":
+        read = read.only(~is_passed)
+    _check_classes(read.labels, sample)
+
+    before = _figures(read.labels, read.default_scores, read.default_scores >= default.threshold)
+    with threadpool_limits(1):
+        best, reason = _chosen(_candidates(read, default, precision, seed), before, precision)
+        is_installed = reason is None
+        review_threshold = None
+        if is_installed:
+            everything = np.ones(len(read.labels), np.bool_)
+            weights = fit(read, everything, default.summary_sizes) if best.learns else unchanged(read)
+            review_threshold = _review_threshold(read, best, default)
+            reach = float(read.default_scores.min()) if sample == "reviewed" else 0.0
+            _save(folder, weights, best, review_threshold, reach)
+    return Adaptation(
+        installed=is_installed,
+        reason=f"Not installed: {reason}." if reason else _success(best),
+        out=str(out),
+        sample=sample,
+        post_count=len(read.labels),
+        harmful_count=int(read.labels.sum()),
+        left_out_count=len(series) - len(read.labels),
+        wanted_precision=precision,
+        threshold=best.threshold,
+        review_threshold=review_threshold,
+        before=before,
+        after=best.figures,
+        seed=seed,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _check_options(folder: Path, precision: float, sample: str | None, seed: int) -> None:
+    if not 0 < precision < 1:
+        raise InputError(f"--precision must be between 0 and 1, such as 0.8, not {precision}")
+    if sample not in (None, "reviewed", "random"):
+        raise InputError(f"--sample takes reviewed or random, not {sample!r}")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    check_folder(folder)
+    if (folder / MANIFEST).exists() and read_manifest(folder).kind != "adapted":
+        raise InputError("this folder holds a detector of another kind; name a new one", file=folder)
+
+
+def _latest_first(texts: pl.Series, labels: Mask) -> tuple[pl.Series, Mask]:
+    """Each post once, with its latest label. A copy that is held out would flatter the figures."""
+    posts = pl.DataFrame({"text": texts, "label": labels})[readable_rows(texts)].reverse()
+    letters = pl.col("text").str.to_lowercase().str.replace_all(r"https?://\S+|@\w+|^rt |[\s[:punct:]]", "")
+    posts = posts.filter(letters.is_first_distinct())
+    return posts["text"], posts["label"].to_numpy()
+
+
+def _check_classes(labels: Mask, sample: str) -> None:
+    harmful_count, harmless_count = int(labels.sum()), int((~labels).sum())
+    if min(harmful_count, harmless_count) < FEWEST_OF_A_CLASS:
+        which = " that the default flags or suspects" if sample == "reviewed" else ""
+        raise InputError(
+            f"adapting needs at least {FEWEST_OF_A_CLASS} harmful and {FEWEST_OF_A_CLASS} harmless posts{which}, "
+            f"but there are {harmful_count:,} and {harmless_count:,} different ones; label more posts"
+        )
+
+
+def _candidates(sample: Sample, default: ScreenedDetector, precision: float, seed: int) -> list[_Candidate]:
+    shuffled = np.random.default_rng(seed).permutation(len(sample.labels))
+    folds = np.empty(len(shuffled), np.intp)
+    folds[shuffled[np.argsort(sample.labels[shuffled], kind="stable")]] = np.arange(len(shuffled)) % _FOLD_COUNT
+    learnt = np.empty(len(folds))
+    for fold in range(_FOLD_COUNT):
+        learnt[folds == fold] = fit(sample, folds != fold, default.summary_sizes).scores(sample)[folds == fold]
+
+    def candidate(learns: bool, scores: Floats) -> _Candidate:
+        flagged = np.zeros(len(folds), np.bool_)
+        for fold in range(_FOLD_COUNT):
+            threshold = threshold_for_precision(sample.labels[folds != fold], scores[folds != fold], precision)
+            if threshold is not None:
+                flagged[folds == fold] = scores[folds == fold] >= threshold
+        threshold = threshold_for_precision(sample.labels, scores, precision)
+        return _Candidate(learns, scores, threshold, _figures(sample.labels, scores, flagged))
+
+    return [candidate(True, learnt), candidate(False, sample.default_scores)]
+
+
+def threshold_for_precision(labels: Mask, scores: Floats, precision: float) -> float | None:
+    """The lowest threshold at which at least this share of flags is right, or None if there is none.
+
+    It lies just under a harmful post, and one more wrong flag is allowed for, since the lowest is the luckiest.
+
+    >>> threshold_for_precision(np.array([False] * 3 + [True] * 7), np.arange(10) / 10, 0.8)
+    0.25
+    """
+    everything = np.sort(scores)
+    harmful = np.sort(scores[labels])
+    right_counts = len(harmful) - harmful.searchsorted(harmful)
+    flag_counts = len(everything) - everything.searchsorted(harmful)
+    is_enough = (right_counts >= precision * (flag_counts + 1)) & (flag_counts >= _FEWEST_FLAGS)
+    if not is_enough.any():
+        return None
+    lowest = harmful[is_enough.argmax()]
+    below = everything[everything < lowest]
+    return float((lowest + below[-1]) / 2 if len(below) else lowest)
+
+
+def _figures(labels: Mask, scores: Floats, flagged: Mask) -> Figures:
+    figures = measure(labels, scores, 0.5, flagged)
+    return Figures(
+        flag_count=int(flagged.sum()),
+        precision=figures["precision"],
+        recall=figures["recall"],
+        average_precision=average_precision(labels, scores),
+        auc=figures["auc"],
+    )
+
+
+def _chosen(candidates: list[_Candidate], before: Figures, precision: float) -> tuple[_Candidate, str | None]:
+    """The first candidate with nothing against it; else the first, and what is against it."""
+    for candidate in candidates:
+        if _objection(candidate, before, precision) is None:
+            return candidate, None
+    return candidates[0], _objection(candidates[0], before, precision)
+
+
+def _objection(candidate: _Candidate, before: Figures, precision: float) -> str | None:
+    after = candidate.figures
+    if (after.auc.low or 0) <= 0.5:
+        return "it tells the harmful posts from the others no better than chance; check the labels, or add more"
+    if candidate.threshold is None or after.precision.value is None:
+        return f"no threshold makes {precision:.0%} of the flags right; ask for less, or add labels"
+    if after.average_precision < before.average_precision:
+        return "it ranks the posts worse than the default does; add labels"
+    old_precision = before.precision.value or 0
+    finds_more = (after.recall.value or 0) > (before.recall.value or 0)
+    is_right_more_often = after.precision.value > old_precision
+    is_near_the_wanted = (after.precision.high or 0) >= precision
+    if not (is_right_more_often and old_precision < precision) and not (finds_more and is_near_the_wanted):
+        return f"it comes no nearer than the default to finding the most with {precision:.0%} of the flags right"
+    return None
+
+
+def _success(candidate: _Candidate) -> str:
+    if candidate.learns:
+        return f"Installed, with a threshold of {candidate.threshold:.3g}."
+    return f"Installed the default's scores with a threshold of {candidate.threshold:.3g}: learning added nothing."
+
+
+def _review_threshold(sample: Sample, candidate: _Candidate, default: ScreenedDetector) -> float:
+    """It flags or suspects as many of the harmful posts as the default does."""
+    assert candidate.threshold is not None and default.review_threshold is not None
+    if not candidate.learns:
+        return min(default.review_threshold, candidate.threshold)
+    found = np.mean(sample.default_scores[sample.labels] >= default.review_threshold)
+    line = np.quantile(candidate.scores[sample.labels], 1 - min(float(found), _MOST_KEPT_FOR_REVIEW))
+    return min(float(line), candidate.threshold / 2)
+
+
+def _save(folder: Path, weights: Weights, candidate: _Candidate, review_threshold: float, reach: float) -> None:
+    assert candidate.threshold is not None
+    figures = candidate.figures
+    right_count = round((figures.precision.value or 0) * figures.flag_count)
+    scale = max(np.abs(weights.ngrams).max(), 1e-9) / 127
+    save_detector(
+        folder,
+        "adapted",
+        threshold=candidate.threshold,
+        review_threshold=review_threshold,
+        right_flags=RightFlags(right_count, figures.flag_count, "your own labels, held out"),
+        arrays={"dense": weights.dense, "ngrams": np.round(weights.ngrams / scale).astype(np.int8), "scale": scale},
+        settings=msgspec.to_builtins(Settings(read_manifest(BASE).checksums, reach)),
+        training={"post_count": len(candidate.scores)},
+    )

@@ -1,0 +1,83 @@
+"""What adapting a detector gives."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from sparseshield.detect.metrics import Estimate
+from sparseshield.results import Result
+
+
+@dataclass(frozen=True)
+class Figures:
+    """On the labelled posts that were used. `precision` is the share of flags that are right."""
+
+    flag_count: int
+    precision: Estimate
+    recall: Estimate
+    average_precision: float
+    auc: Estimate
+
+
+@dataclass(frozen=True)
+class Adaptation(Result):
+    """Each post's part in `after` comes from a model and a threshold that were fitted without it.
+
+    `sample` says how the labels were taken: "reviewed" for verdicts on flagged and suspected posts, where recall is of
+    those posts alone, and "random" for a sample of all posts. `reason` says in a sentence why it was installed or not.
+    """
+
+    installed: bool
+    reason: str
+    out: str
+    sample: str
+    post_count: int
+    harmful_count: int
+    left_out_count: int  # copies, unscored posts, posts beyond the reach of a reviewed sample, and the oldest of too many
+    wanted_precision: float
+    threshold: float | None  # None where no threshold gives the wanted precision
+    review_threshold: float | None
+    before: Figures
+    after: Figures
+    seed: int
+    seconds: float
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = {name: _flat(getattr(self, name)) for name in ("before", "after")}
+        return asdict(self) | figures
+
+    def to_polars(self) -> pl.DataFrame:
+        rows = [{"detector": name} | _flat(getattr(self, name)) for name in ("before", "after")]
+        return pl.DataFrame(rows).drop("intervals")
+
+    def summary(self) -> str:
+        taken = "verdicts on flagged and suspected posts" if self.sample == "reviewed" else "a sample of all posts"
+        lines = [f"{self.post_count:,} labelled posts ({self.harmful_count:,} harmful), taken as {taken}."]
+        if self.left_out_count:
+            lines.append(f"Left out: {self.left_out_count:,}, as copies, unscored, never sent to review, or too old.")
+        lines.append(f"{'Held out':24}{'before':24}after")
+        before, after = _cells(self.before), _cells(self.after)
+        lines += [f"{title:24}{before[title]:24}{after[title]}" for title in before]
+        lines.append(self.reason)
+        if self.installed:
+            lines.append(f"Use it with --detector {self.out}")
+        return "\n".join(lines)
+
+
+def _flat(figures: Figures) -> dict[str, Any]:
+    estimates = {name: value for name, value in vars(figures).items() if isinstance(value, Estimate)}
+    intervals = {name: None if value is None else [low, high] for name, (value, low, high) in estimates.items()}
+    return vars(figures) | {name: estimate.value for name, estimate in estimates.items()} | {"intervals": intervals}
+
+
+def _cells(figures: Figures) -> dict[str, str]:
+    def with_interval(share: Estimate) -> str:
+        return "n/a" if share.value is None else f"{share.value:.0%} ({share.low:.0%} to {share.high:.0%})"
+
+    return {
+        "Flags": f"{figures.flag_count:,}",
+        "Flags that are right": with_interval(figures.precision),
+        "Harmful posts flagged": with_interval(figures.recall),
+        "Average precision": f"{figures.average_precision:.3f}",
+    }

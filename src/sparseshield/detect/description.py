@@ -1,0 +1,91 @@
+"""A detector written down as a table of settings, in a TOML file or in Python."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from sparseshield.detect.detector import Detector
+from sparseshield.detect.routing import LanguageRouter
+from sparseshield.detect.second_opinion import SecondOpinion
+from sparseshield.errors import InputError
+
+_DEEPEST = 4  # tables within tables
+
+_Table = TypeVar("_Table", bound="_Thresholds")
+
+
+class _Thresholds(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    threshold: float | None = None
+    review_threshold: float | None = None
+
+
+class _Named(_Thresholds):
+    name: Any = "default"
+
+
+class _Remote(_Thresholds):
+    url: str
+    model: str | None = None
+    policy: str | None = None
+    categories: list[str] | None = None
+    key_variable: str | None = None
+    timeout: float | None = None
+    retries: int | None = None
+    connections: int | None = None
+
+
+class _Reread(_Thresholds):
+    second: Any
+    first: Any = "default"
+
+
+class _Routed(_Thresholds):
+    languages: dict[str, Any] = {}
+    default: Any = "default"
+    other: Any = None
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    try:
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read this file: {error.strerror}", file=path) from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"this is not TOML in UTF-8 ({error})", file=path) from error
+
+
+def described(settings: Mapping[str, Any], load: Callable[[Any], Detector], depth: int = 0) -> Detector:
+    """`load` turns whatever is not a table into a detector."""
+    if depth == _DEEPEST:
+        raise InputError(f"detectors are nested over {_DEEPEST} deep")
+
+    def member(source: Any) -> Detector:
+        return described(source, load, depth + 1) if isinstance(source, Mapping) else load(source)
+
+    table: _Thresholds
+    if "url" in settings:
+        from sparseshield.detect.remote import RemoteDetector
+
+        given = msgspec.structs.asdict(_checked(settings, _Remote))
+        return RemoteDetector(**{name: value for name, value in given.items() if value is not None})
+    if settings.keys() & {"first", "second"}:
+        table = _checked(settings, _Reread)
+        detector: Detector = SecondOpinion(member(table.first), member(table.second))
+    elif settings.keys() & {"languages", "default", "other"}:
+        table = _checked(settings, _Routed)
+        languages = {code: member(source) for code, source in table.languages.items()}
+        detector = LanguageRouter(languages, member(table.default), None if table.other is None else member(table.other))
+    else:
+        table = _checked(settings, _Named)
+        detector = member(table.name)
+    return detector.with_thresholds(table.threshold, table.review_threshold)
+
+
+def _checked(settings: Mapping[str, Any], kind: type[_Table]) -> _Table:
+    try:
+        return msgspec.convert(dict(settings), kind)
+    except msgspec.ValidationError as error:
+        known = ", ".join(kind.__struct_fields__)
+        raise InputError(f"a detector's settings are wrong ({error}); this kind takes {known}") from error

@@ -1,0 +1,139 @@
+"""The default detector. A quick screen reads every stretch of a post, and a transformer rereads the suspects.
+
+The screen is a linear model on n-grams beside a small network. Each network gives its logits and then a summary of the
+stretch, from which `adapt_detector` learns.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from sparseshield.detect.detector import Detector
+from sparseshield.detect.folder import Manifest, read_arrays
+from sparseshield.detect.kinds import compact
+from sparseshield.detect.networks import TOKENIZER, Network, Outputs, WordPieces, word_counts
+from sparseshield.detect.scores import Floats, Rows, log_odds, sigmoid
+from sparseshield.detect.text.cleaning import clean
+from sparseshield.detect.text.passages import LengthPenalty, Passages
+from sparseshield.detect.text.stretches import split_stretches
+
+SCREEN, READER = "screen.onnx", "reader.onnx"
+LOGIT_COUNT = 3  # of each network: hate, offence, and hate as the forum corpora label it
+# What one post may cost. Each stage takes the stretches that look worst, wherever in the post they are.
+MOST_SCREENED_STRETCHES = 400
+MOST_REREAD_TOKENS = 1500
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """A blend has a row for hate and one for offence: a weight for each logit so far, and then a bias.
+
+    The blend after rereading has a third row, for hate as forums write it. The first knows plain statements from their
+    negation and quoting, the third knows slang and allusion, and the higher of the two counts.
+    """
+
+    screen_blend: list[list[float]]
+    reread_blend: list[list[float]]
+    reread_from: float  # the screen's logit for hate that makes a stretch a suspect
+    length_penalty: LengthPenalty
+    summary_sizes: tuple[int, int]  # the screen's, the reader's
+
+
+class Reading(NamedTuple):
+    """`logits` has a row for each stretch. Each network's outputs have one for each stretch that it read."""
+
+    stretches: Passages
+    logits: Floats
+    screened: Rows
+    screen_outputs: Outputs
+    reread: Rows
+    reader_outputs: Outputs
+
+
+@dataclass(eq=False, kw_only=True)
+class ScreenedDetector(Detector):
+    ngrams: compact.CompactDetector
+    pieces: WordPieces
+    screen: Network
+    reader: Network
+    screen_blend: Floats
+    reread_blend: Floats
+    reread_from: float
+    highest_unread: float  # a logit just under the threshold's
+    length_penalty: LengthPenalty
+    summary_sizes: tuple[int, int]
+
+    batch_size = 2048
+
+    def read(self, texts: pl.Series, threads: int) -> Reading:
+        stretches = split_stretches(clean(texts, level=True))
+        ngram_logits = self.ngrams.logits(stretches)
+        logits = np.full_like(ngram_logits, np.nan)
+        screen_outputs = reader_outputs = np.empty((0, 0), np.float32)
+
+        screened = np.flatnonzero(~np.isnan(ngram_logits[:, 0]))
+        if len(screened) > MOST_SCREENED_STRETCHES:
+            costs = np.ones(len(screened), np.int64)
+            screened = _worst_within(MOST_SCREENED_STRETCHES, costs, screened, stretches, ngram_logits)
+        if len(screened):
+            screen_outputs = self.screen.outputs(stretches.strings(screened), threads)
+            terms = [ngram_logits[screened], screen_outputs[:, :LOGIT_COUNT]]
+            logits[screened] = blended(self.screen_blend, terms)
+
+        reread = np.flatnonzero(logits[:, 0] >= self.reread_from)
+        if len(reread):
+            suspects = reread
+            costs = np.array([len(self.pieces.tokens(text)) for text in stretches.strings(suspects)])
+            reread = _worst_within(MOST_REREAD_TOKENS, costs, suspects, stretches, logits)
+            # A suspect that is left unread may send its post to review, and never flags it.
+            logits[suspects, 0] = np.minimum(logits[suspects, 0], self.highest_unread)
+            reader_outputs = self.reader.outputs(stretches.strings(reread), threads)
+            earlier = screen_outputs[screened.searchsorted(reread), :LOGIT_COUNT]
+            found = blended(self.reread_blend, [ngram_logits[reread], earlier, reader_outputs[:, :LOGIT_COUNT]])
+            logits[reread, 0] = np.maximum(found[:, 0], found[:, 2])
+            logits[reread, 1] = found[:, 1]
+
+        logits[:, 0] -= self.length_penalty.of(stretches)
+        return Reading(stretches, logits, screened, screen_outputs, reread, reader_outputs)
+
+    def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
+        reading = self.read(texts, threads)
+        return sigmoid(reading.stretches.worst(reading.logits))
+
+
+def blended(blend: Floats, logits: list[Floats | Outputs]) -> Floats:
+    terms = np.concatenate(logits, axis=1)
+    # A matrix product may round differently in batches of another size.
+    return (terms[:, None] * blend[:, :-1]).sum(axis=2) + blend[:, -1]
+
+
+def _worst_within(budget: int, costs: Rows, rows: Rows, stretches: Passages, logits: Floats) -> Rows:
+    """Of each post's `rows`, those with the highest logits for hate whose costs fit the budget."""
+    posts = stretches.posts[rows]
+    order = np.lexsort((-logits[rows, 0], posts))
+    spent = np.cumsum(costs[order])
+    spent_on_earlier_posts = (spent - costs[order])[posts.searchsorted(posts)]
+    return np.sort(rows[order[spent - spent_on_earlier_posts <= budget]])
+
+
+def load(folder: Path, manifest: Manifest, name: str) -> ScreenedDetector:
+    arrays = read_arrays(folder)
+    settings = msgspec.convert(manifest.settings, Settings)
+    pieces = WordPieces(folder / TOKENIZER, word_counts(arrays))
+    return ScreenedDetector(
+        name,
+        manifest.threshold,
+        ngrams=compact.from_arrays(arrays, "n-grams", manifest.threshold, compact.Settings(any_script=False)),
+        pieces=pieces,
+        screen=Network(folder / SCREEN, pieces),
+        reader=Network(folder / READER, pieces),
+        screen_blend=np.array(settings.screen_blend).reshape(2, 2 + LOGIT_COUNT + 1),
+        reread_blend=np.array(settings.reread_blend).reshape(3, 2 + 2 * LOGIT_COUNT + 1),
+        reread_from=settings.reread_from,
+        highest_unread=float(log_odds(np.array(manifest.threshold))) - 0.01,
+        length_penalty=settings.length_penalty,
+        summary_sizes=settings.summary_sizes,
+    )

@@ -1,0 +1,142 @@
+"""A detector that is a URL."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+
+import httpx
+import numpy as np
+import polars as pl
+
+from sparseshield.detect.detector import Detector, check_thresholds, readable_rows
+from sparseshield.detect.remote.chat import HATE_POLICY, Chat
+from sparseshield.detect.remote.endpoint import Endpoint, NoAnswerError, RefusedError
+from sparseshield.detect.remote.moderation import HATE_CATEGORIES, Moderation
+from sparseshield.detect.scores import Floats, Scores, leave_pending
+from sparseshield.errors import InputError, whole_number
+from sparseshield.parallel import parallel_map
+
+MOST_CHARACTERS = 200_000  # a longer post is not sent, and stays suspected
+_PART_LENGTH, _PART_OVERLAP = 6000, 300  # characters; a part fits the context of a small model
+_UNANSWERED = (math.nan, math.nan)
+
+
+class RemoteDetector(Detector):
+    """Sends posts to `url`. One that ends in `/chat/completions` is asked to apply `policy`; any other is asked in
+    OpenAI's moderation shape, and the highest of its `categories` is the score for hate.
+
+    The key is read from the environment variable `key_variable`. A request may take `timeout` seconds, and is tried
+    `retries` more times. A post that gets no answer is unscored, suspected and pending.
+    """
+
+    batch_size = 256
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        model: str | None = None,
+        policy: str | None = None,
+        categories: Sequence[str] | None = None,
+        key_variable: str | None = None,
+        timeout: float = 10.0,
+        retries: int = 2,
+        connections: int = 4,
+        threshold: float = 0.5,
+        review_threshold: float | None = None,
+    ) -> None:
+        address = _checked_address(url)
+        check_thresholds(threshold, review_threshold)
+        if not 0 < timeout < math.inf:
+            raise InputError(f"the timeout must be above 0 seconds, not {timeout}")
+        if not 0 <= whole_number(retries, "retries") <= 10:
+            raise InputError(f"retries must be from 0 to 10, not {retries}")
+        if not 1 <= whole_number(connections, "connections") <= 64:
+            raise InputError(f"connections must be from 1 to 64, not {connections}")
+        name = str(address.copy_with(userinfo=b"", query=None, fragment=None))  # names are stored and shown
+        super().__init__(name, threshold, review_threshold=review_threshold)
+        self._shape = _shape(address, policy, categories)
+        self._model = {} if model is None else {"model": model}
+        self._connections = int(connections)
+        self._endpoint = Endpoint(url, _key(key_variable), timeout, int(retries))
+
+    @property
+    def is_slow(self) -> bool:
+        return True
+
+    def _opinion(self, texts: pl.Series, languages: pl.Series | None, threads: int, *, wait: bool) -> Scores:
+        scores = super()._opinion(texts, languages, threads, wait=wait) if wait else Scores.blank(len(texts))
+        rows = readable_rows(texts)
+        leave_pending(scores, rows[scores.unscored[rows]])
+        return scores
+
+    def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
+        owned = [(row, part) for row, text in enumerate(texts) for part in _parts(text)]
+        parts = list(dict.fromkeys(part for _, part in owned))
+        size = self._shape.texts_at_once
+        causes: list[str] = []
+        batches = [parts[first : first + size] for first in range(0, len(parts), size)]
+        answers = parallel_map(lambda batch: self._ask(batch, causes), batches, self._connections)
+        by_part = dict(zip(parts, (pair for batch in answers for pair in batch), strict=True))
+
+        found = np.full((len(texts), 2), np.nan)
+        has_gap = np.zeros(len(texts), np.bool_)
+        for row, part in owned:
+            found[row] = np.fmax(found[row], by_part[part])
+            has_gap[row] |= math.isnan(by_part[part][0])
+        found[has_gap & (found[:, 0] < self.threshold)] = np.nan  # the part without an answer may be the hateful one
+        if count := np.isnan(found[:, 0]).sum():
+            cause = causes[0] if causes else f"posts of over {MOST_CHARACTERS:,} characters are not sent"
+            logging.getLogger(__name__).warning("%s: %s; posts left suspected: %d", self.name, cause, count)
+        return found
+
+    def _ask(self, texts: list[str], causes: list[str]) -> list[tuple[float, float]]:
+        try:
+            return self._shape.scores(self._endpoint.post(self._model | self._shape.request(texts)), len(texts))
+        except NoAnswerError as error:
+            if isinstance(error, RefusedError) and len(texts) > 1:  # one post must not cost its whole batch
+                return [pair for text in texts for pair in self._ask([text], causes)]
+            causes.append(str(error))
+            return [_UNANSWERED] * len(texts)
+
+
+def _parts(text: str) -> list[str]:
+    if len(text) > MOST_CHARACTERS:
+        return []
+    firsts = range(0, max(len(text) - _PART_OVERLAP, 1), _PART_LENGTH - _PART_OVERLAP)
+    return [text[first : first + _PART_LENGTH] for first in firsts]
+
+
+def _checked_address(url: str) -> httpx.URL:
+    example = "such as http://127.0.0.1:8080/v1/moderations or http://127.0.0.1:8080/v1/chat/completions"
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise InputError(f"the detector's URL is not valid; give one {example}") from error
+    is_whole = address.scheme in ("http", "https") and address.host and (address.port or 0) < 2**16
+    if not is_whole or address.path.rstrip("/") in ("", "/v1"):
+        raise InputError(f"give the detector's whole URL, {example}")
+    return address
+
+
+def _shape(address: httpx.URL, policy: str | None, categories: Sequence[str] | None) -> Chat | Moderation:
+    if address.path.rstrip("/").endswith("/chat/completions"):
+        if categories is not None:
+            raise InputError("categories are for a moderation URL; give a chat URL a policy")
+        if policy is not None and not policy.strip():
+            raise InputError("the policy is empty; write one, or leave it out for the policy against hate")
+        return Chat(policy or HATE_POLICY)
+    if policy is not None:
+        raise InputError("a policy needs a URL that ends in /chat/completions")
+    return Moderation((categories,) if isinstance(categories, str) else tuple(categories or HATE_CATEGORIES))
+
+
+def _key(variable: str | None) -> str | None:
+    if variable is None:
+        return None
+    key = os.environ.get(variable, "").strip()
+    if not key or not (key.isascii() and key.isprintable()):
+        # The name is not repeated, since it may be the key itself, put there by mistake.
+        raise InputError("key_variable must name an environment variable that holds the endpoint's key")
+    return key

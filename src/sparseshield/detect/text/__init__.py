@@ -1,0 +1,1 @@
+"""From a post as it was written to what a model reads."""
