@@ -10,10 +10,10 @@ from post_events import tweet
 from stories import DAY, Story, bad_word
 
 import sparseshield as ss
-from sparseshield.execution import Checkpoints, Local, checkpoints, local
-from sparseshield.graph.history import History
-from sparseshield.pipeline import running, sharing
-from sparseshield.posts import ReadLog, piece_reading, pieces, read_archive, spreading
+from sparseshield.execution import Checkpoints, checkpoints, local
+from sparseshield.jobs.archive_run import run as running
+from sparseshield.posts import ReadLog, read_archive
+from sparseshield.posts.read import piece_reader, piece_supply, pieces
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def reads(monkeypatch):
     class Reads(list):
         fatal = None
 
-    names, batches = Reads(), piece_reading.Reading._batches
+    names, batches = Reads(), piece_reader.Reading._batches
 
     def noted(self, piece, *others):
         if piece.source.path.name == names.fatal:
@@ -33,7 +33,7 @@ def reads(monkeypatch):
         names.append(piece.source.path.name)
         return batches(self, piece, *others)
 
-    monkeypatch.setattr(piece_reading.Reading, "_batches", noted)
+    monkeypatch.setattr(piece_reader.Reading, "_batches", noted)
     return names
 
 
@@ -141,7 +141,7 @@ def test_a_file_read_in_pieces_is_the_same(stream, tmp_path, monkeypatch, line_e
 
 
 def test_much_input_is_read_by_several_processes(archives, monkeypatch, reads):
-    monkeypatch.setattr(spreading, "_BYTES_FOR_A_PROCESS", 1000)
+    monkeypatch.setattr(piece_supply, "_BYTES_FOR_A_PROCESS", 1000)
     graph = ss.read_graph(archives, threads=2)
     assert not reads
     assert graph.to_polars().equals(ss.read_graph(archives, threads=1).to_polars())
@@ -152,7 +152,7 @@ def test_a_killed_process_is_named():
         list(crew([1]))
 
 
-def test_an_undated_post_is_decided_alike_whoever_shares_its_task(tmp_path):
+def test_an_undated_post_is_decided_before_a_late_one_ages_the_graph(tmp_path):
     """A post long after the last interaction would age the graph past its window."""
     story = Story()
     story.habit("ann", ["bob", "cy"])
@@ -160,14 +160,3 @@ def test_an_undated_post_is_decided_alike_whoever_shares_its_task(tmp_path):
     (table := tmp_path / "undated.csv").write_text("id,author,text\nlate,did:example:ann,BADWORD\n")
     decisions = ss.run([story.write(tmp_path), table], detector=bad_word).decisions
     assert [(decision.posted_at is None, len(decision.users)) for decision in decisions] == [(True, 2), (False, 0)]
-
-
-def test_every_post_is_in_one_share(archives):
-    archive, executor = read_archive(archives), Local()
-    executor.slots = 3
-    shares = sharing.decide_in_shares(
-        lambda history, threads, share: share, History.of(archive), archive.posts[:100], executor
-    )
-    numbers = [share["number"].to_list() for share in shares]
-    assert sorted(map(len, numbers)) == [33, 33, 34]
-    assert sorted(number for share in numbers for number in share) == list(range(100))

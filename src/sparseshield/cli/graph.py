@@ -19,6 +19,7 @@ def graph(
     probability: options.Probability = None,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
+    replies_pass_on: options.RepliesPassOn = None,
     since: options.Since = None,
     until: options.Until = None,
     language: options.Language = None,
@@ -36,8 +37,8 @@ def graph(
 ) -> None:
     """Build, describe and convert an influence graph."""
     from sparseshield.execution import beside, checkpointing, connect
-    from sparseshield.graph.reading import read_graph
-    from sparseshield.graph.user_lists import read_user_weights
+    from sparseshield.graph.files.reader import read_graph
+    from sparseshield.graph.files.user_lists import read_user_weights
     from sparseshield.posts import ReadLog
 
     if out is None and (plan or risk or source_file or source_ids):
@@ -50,6 +51,7 @@ def graph(
             probability=probability,
             reverse=reverse,
             undirected=undirected,
+            replies_pass_on=replies_pass_on,
             since=since,
             until=until,
             language=language,

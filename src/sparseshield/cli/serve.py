@@ -1,15 +1,14 @@
 """The `serve` command."""
 
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sparseshield.cli.common import Threads
+from sparseshield.cli.common import Follows, Threads
 
 if TYPE_CHECKING:
-    from sparseshield.service.engine import Service
+    from sparseshield.service.core import Service
 
 
 def serve(
@@ -28,11 +27,12 @@ def serve(
     history: Annotated[
         list[Path] | None, typer.Option(metavar="ARCHIVE", help="Start the graph from this archive. May be repeated.")
     ] = None,
+    follows: Follows = None,
     threads: Threads = None,
 ) -> None:
     """Listen to live events, decide about harmful posts, and re-rank feeds."""
-    from sparseshield.service import serving
-    from sparseshield.service.state import Role, token_file
+    from sparseshield.service.server import serve
+    from sparseshield.service.tokens import Role, token_file
 
     def announce(service: "Service", address: str) -> None:
         lines = [
@@ -46,8 +46,7 @@ def serve(
             lines.append(f"The platform's token is in {token_file(service.folder, Role.PLATFORM)}.")
         typer.echo("\n".join(lines), err=True)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a supervisor's stop is as clean as Ctrl+C
-    serving.serve(
+    serve(
         state,
         policy=policy,
         host=host,
@@ -56,6 +55,7 @@ def serve(
         enforce=enforce,
         demo=demo,
         history=history or (),
+        follows=follows or (),
         threads=threads,
         on_start=announce,
     )

@@ -7,7 +7,8 @@ from typing import Any
 
 from sparseshield.plurals import counted
 
-TABLE_OF_POSTS = "table of posts"
+TABLE_OF_POSTS, PLAIN_EVENTS = "table of posts", "plain events"
+GENERATED_MARK = b'{"sparseshield":"generated"'
 _EXAMPLES_PER_FILE = 10
 _FILES_IN_SUMMARY = 10
 
@@ -51,7 +52,7 @@ class ReadLog:
     """Filled in by `read_batches` and `merge`. The counters map a plain description to a number."""
 
     files: list[FileLog] = field(default_factory=list)
-    ignored: Counter[str] = field(default_factory=Counter)  # sound, but of no use here: follows, private posts
+    ignored: Counter[str] = field(default_factory=Counter)  # sound, but of no use here, such as private posts
     deleted: Counter[str] = field(default_factory=Counter)
     unresolved: Counter[str] = field(default_factory=Counter)
     repeated_count: int = 0  # posts and interactions that came more than once, edits included
@@ -64,6 +65,12 @@ class ReadLog:
     @property
     def skipped_count(self) -> int:
         return sum(file.skipped_count for file in self.files)
+
+    def refuse(self, what: str, count: int) -> None:
+        """Count sound events that the rules turn down, which their sender will want to mend."""
+        if count:
+            self.unresolved[what] += int(count)
+            logging.getLogger(__name__).warning("not used: %s (%d)", what, count)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -6,11 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from sparseshield.posts.batch import INTERACTIONS, POSTS, REMOVALS, PostBatch
+from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
 from sparseshield.posts.details import ACCOUNT_EVENTS, LINKS, PROFILES, Details
 from sparseshield.tables.constants import constant, empty_frame
 
+NOT_PUBLIC = "private and direct posts"
 _FEW_ROWS = 2000  # below this, Python is done before a Polars query has started
+_LIVE_ROWS = 50  # so few become a frame sooner row by row than column by column
 _BRIEF = ("id", "source", "target", "post", "via", "time")
 _FULL = ("id", "kind", "source", "target", "post", "passes_on", "time", "language")
 
@@ -25,7 +27,7 @@ class DetailRows:
 
     def take(self) -> Details:
         parts = (self.profiles, PROFILES), (self.links, LINKS), (self.account_events, ACCOUNT_EVENTS)
-        return Details(*(_drain(values, schema.names(), schema) for values, schema in parts))
+        return Details(*(drain(values, schema.names(), schema) for values, schema in parts))
 
 
 class Rows:
@@ -42,10 +44,17 @@ class Rows:
         self._others: list[Any] = []
         self._posts: list[Any] = []
         self._removals: list[Any] = []
+        self._follows: list[Any] = []
 
     def __len__(self) -> int:
         brief = (len(self.likes) + len(self.reposts)) // len(_BRIEF)
-        return brief + len(self._others) // len(_FULL) + len(self._posts) // len(POSTS) + len(self._removals) // 3
+        return (
+            brief
+            + len(self._others) // len(_FULL)
+            + len(self._posts) // len(POSTS)
+            + len(self._removals) // len(REMOVALS)
+            + len(self._follows) // len(FOLLOWS)
+        )
 
     def post(
         self,
@@ -74,24 +83,35 @@ class Rows:
         passes_on = forum or kind == "repost" or kind == "quote"
         self._others += (event, kind, source, target, post, passes_on, time, language)
 
-    def remove(self, event: str, time: int | None) -> None:
-        self._removals += (event, None, time)
+    def follow(self, event: str, kind: str, source: str | None, target: str, time: int | None) -> None:
+        """A follow or a block. Without a `source`, the one with this id is undone."""
+        self._follows += (event, kind, source, target, time, source is not None)
+
+    def remove(self, event: str, time: int | None, kind: str | None = None) -> None:
+        self._removals += (event, None, time, kind, None)
+
+    def make_private(self, post: str, author: str, edited: int | None) -> None:
+        """It may have been public before."""
+        self.ignored[NOT_PUBLIC] += 1
+        self._removals += (post, None, edited, PRIVATE, author)
 
     def remove_account(self, account: str, time: int | None) -> None:
-        self._removals += (None, account, time)
+        self._removals += (None, account, time, None, None)
 
     def take(self) -> PostBatch:
         """Everything so far, leaving the lists empty."""
         self.originals.clear()
         post_columns = [name if self.text or name != "text" else "" for name in POSTS]
-        posts = _drain(self._posts, post_columns, POSTS)
+        posts = drain(self._posts, post_columns, POSTS)
         parts = [
-            _drain(self.likes, _BRIEF, INTERACTIONS, kind="like", passes_on=False),
-            _drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),
-            _drain(self._others, _FULL, INTERACTIONS),
+            drain(self.likes, _BRIEF, INTERACTIONS, kind="like", passes_on=False),
+            drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),
+            drain(self._others, _FULL, INTERACTIONS),
         ]
-        removals = _drain(self._removals, REMOVALS.names(), REMOVALS)
-        return PostBatch(posts, pl.concat(parts), removals, self.details.take() if self.details else None)
+        removals = drain(self._removals, REMOVALS.names(), REMOVALS)
+        parts = [part for part in parts if part.height] or parts[:1]
+        follows = drain(self._follows, FOLLOWS.names(), FOLLOWS)
+        return PostBatch(posts, pl.concat(parts), removals, self.details.take() if self.details else None, follows)
 
 
 def primary_languages(tags: pl.Series) -> pl.Series:
@@ -113,13 +133,22 @@ def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.Da
     )
 
 
-def _drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
+def drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
+    """A frame of the rows in a flat list, which is left empty. A column whose name is empty is dropped."""
     if not values:
         return empty_frame(schema)
-    columns = {name: pl.Series(values[at :: len(names)], dtype=schema[name]) for at, name in enumerate(names) if name}
-    for name, value in constants.items():
-        columns[name] = constant(value, schema[name], len(values) // len(names))
-    if "language" in columns:
-        columns["language"] = primary_languages(columns["language"])
+    width = len(names)
+    if len(values) <= _LIVE_ROWS * width:
+        rows = [
+            dict(zip(names, values[at : at + width], strict=True), **constants) for at in range(0, len(values), width)
+        ]
+        frame = pl.from_dicts(rows, schema)
+    else:
+        columns = {name: pl.Series(values[at::width], dtype=schema[name]) for at, name in enumerate(names) if name}
+        for name, value in constants.items():
+            columns[name] = constant(value, schema[name], len(values) // width)
+        frame = conform(pl.DataFrame(columns), schema)
     values.clear()
-    return conform(pl.DataFrame(columns), schema)
+    if "language" in names:
+        frame.replace_column(frame.get_column_index("language"), primary_languages(frame.get_column("language")))
+    return frame

@@ -10,11 +10,12 @@ import polars as pl
 from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
-from sparseshield.posts.decoder import GENERATED_MARK
-from sparseshield.posts.generate.activity import DAY, Act, Activity
+from sparseshield.posts.generate.activity import Act, Activity
 from sparseshield.posts.generate.network import make_network
 from sparseshield.posts.generate.spelling import Spelled
 from sparseshield.posts.generate.writing import PLATFORMS
+from sparseshield.posts.log import GENERATED_MARK
+from sparseshield.times import DAY
 
 RULES = ("independent", "complex")
 _START = int(datetime(2026, 3, 2, tzinfo=UTC).timestamp()) * 10**6
@@ -30,6 +31,7 @@ class Truth:
     edges: pl.DataFrame  # source, target, probability
     hostile_posts: list[str]
     reposts: pl.DataFrame  # id, post, user, time, and the true path: parent (a user) and via (that user's repost)
+    follows: pl.DataFrame  # follower, followed: every edge, and about as many idle follows. The stream holds a sample
 
 
 def generate_stream(
@@ -76,4 +78,5 @@ def generate_stream(
         reposts.select(
             "id", "user", "time", post=original["id"], parent=via["user"].fill_null(original["user"]), via=via["id"]
         ),
+        pl.DataFrame({"follower": ids[network.follows[:, 1]], "followed": ids[network.follows[:, 0]]}),
     )

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.posts.generate.network import Floats, Network, Numbers
+from sparseshield.times import DAY
 
-DAY = 86_400 * 10**6
 _MINUTE = 60 * 10**6
 _MEDIAN_DELAY, _DELAY_SPREAD = 35 * _MINUTE, 1.2
 _HOSTILE_SHARE, _EARLY_HOSTILE_SHARE = 0.02, 0.003  # of new posts; the first fifth of the time is calmer
@@ -77,8 +77,9 @@ class Activity:
             posts = posts.filter(pl.col.user < len(self._network.activity))
             posts = self._spread(posts, answered=depth < _THREAD_DEPTH)
         if self._quiet_acts:
-            edges = self._random.integers(len(self._authors), size=self._random.binomial(count, 0.4))
-            self._add(Act.FOLLOW, self._network.followers[edges], self._times(len(edges)), other=self._authors[edges])
+            follows = self._network.follows
+            followed, followers = follows[self._random.integers(len(follows), size=self._random.binomial(count, 0.4))].T
+            self._add(Act.FOLLOW, followers, self._times(len(followers)), other=followed)
         made = pl.concat(self._parts[first_part:]).filter(pl.col.act != Act.FOLLOW, ~pl.col.hostile)
         undone = made.filter(self._random.random(made.height) < 0.01)
         times = undone["time"].to_numpy() + 4 * self._delays(undone.height)

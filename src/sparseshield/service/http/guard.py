@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sparseshield.service.state import Role, Tokens
+from sparseshield.service.tokens import Role, Tokens
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Headers = dict[bytes, str]
@@ -76,7 +76,8 @@ class Guard:
                 await refusal.response()(scope, receive, send_guarded)
                 return
             scope["body"] = b"".join(parts)
-            if shortcut := self._access.shortcuts.get((scope["method"], scope["path"])):
+            shortcut = self._access.shortcuts.get((scope["method"], scope["path"]))
+            if shortcut and not scope["query_string"]:
                 await (await shortcut(Request(scope)))(scope, receive, send_guarded)
             else:
                 await self._app(scope, receive, send_guarded)

@@ -1,0 +1,113 @@
+"""A flagged post's rounds so far, as people read them: names, estimates, curves and a picture."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sparseshield.cascade.simulation import padded
+from sparseshield.engine.decision import CascadePicture, Estimate, Outcome, Round
+from sparseshield.engine.picks import Forecast
+from sparseshield.graph.network import Floats
+
+ERASED_USER = "(erased)"  # stands in a plan for someone whose account has gone
+_NOTHING_SAVED = Estimate(0.0, 0.0, 0.0, (0.0, 0.0), 0.0, 0, [0.0], [0.0])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The fields from `decided_at` to `method` are as of the last round that added users, or else the last attempt."""
+
+    outcome: Outcome = Outcome.NO_AUDIENCE
+    users: list[str] = field(default_factory=list)  # in the order of picking, without those whose shields were lifted
+    feeds_touched: int = 0
+    rounds: list[Round] = field(default_factory=list)
+    decided_at: str | None = None
+    sources: list[str] = field(default_factory=list)
+    audience_count: int = 0
+    audience_share: float = 0.0
+    estimate: Estimate | None = None
+    candidate_share: float = 0.0  # of the author's audience, the share whose feeds we control
+    method: str
+    fell_back: bool = False  # some users came from a quick first round, because planning was behind
+    budget: int
+    spent: int = 0  # a shielded source counts once, whatever their audience
+    shielded_sources: list[str] = field(default_factory=list)
+    seconds: float  # from the post's arrival to its first attempt
+    probability: str
+    seed: int
+    version: str
+    picture: CascadePicture | None = field(default=None, repr=False)
+
+    @property
+    def shielded(self) -> list[str]:
+        return [user for user in self.users if user != ERASED_USER]
+
+    @property
+    def gains(self) -> list[float]:
+        """What each of the `shielded` was estimated to save."""
+        picked = {user: gain for added in self.rounds for user, gain in zip(added.users, added.gains, strict=True)}
+        return [picked[user] for user in self.shielded]
+
+    def lifted(self, users: Collection[str]) -> "Plan":
+        """Without these users' shields, and without what they were estimated to save. The rounds still name them."""
+        if not (gone := set(users).intersection(self.shielded)):
+            return self
+        gains = dict(zip(self.shielded, self.gains, strict=True))
+        left = len(self.shielded) - len(gone)
+        assert self.estimate
+        kept_saving = max(self.estimate.saved - sum(gains[user] for user in gone), 0.0) if left else 0.0
+        return replace(
+            self,
+            outcome=Outcome.SHIELDED if left else Outcome.LIFTED,
+            users=[user for user in self.users if user not in gone],
+            feeds_touched=left,
+            audience_share=self.audience_share * left / len(self.shielded),
+            spent=self.spent if self.shielded_sources else left,
+            estimate=_cut_to(self.estimate, kept_saving),
+        )
+
+    def unnamed(self, accounts: Collection[str]) -> "Plan":
+        def renamed(users: list[str]) -> list[str]:
+            return [ERASED_USER if user in accounts else user for user in users]
+
+        return replace(
+            self,
+            users=renamed(self.users),
+            sources=renamed(self.sources),
+            rounds=[replace(added, users=renamed(added.users)) for added in self.rounds],
+            shielded_sources=renamed(self.shielded_sources),
+            picture=self.picture and replace(self.picture, users=renamed(self.picture.users)),
+        )
+
+
+def estimate_with(so_far: Estimate | None, forecast: Forecast, before: Floats, after: Floats) -> Estimate:
+    """Adds a round, with its reach by step before and after the picks, to the earlier ones."""
+    so_far = so_far or _NOTHING_SAVED
+    saved_so_far = np.subtract(so_far.reach_by_step_without_plan, so_far.reach_by_step)
+    steps = max(len(before), len(after), len(saved_so_far))
+    saved = so_far.saved + float(forecast.gains.sum())
+    margin = float(np.hypot(so_far.interval[1] - so_far.saved, 1.96 * forecast.variance**0.5))
+    return Estimate(
+        reach=forecast.reach,
+        reach_without_plan=forecast.reach + saved,
+        saved=saved,
+        interval=(max(saved - margin, 0), saved + margin),
+        reduction=saved / (forecast.reach + saved),
+        runs=forecast.runs,
+        reach_by_step=padded(after, steps).tolist(),
+        reach_by_step_without_plan=(padded(before, steps) + padded(saved_so_far, steps)).tolist(),
+    )
+
+
+def _cut_to(estimate: Estimate, saved: float) -> Estimate:
+    share = saved / estimate.saved if estimate.saved else 0.0
+    free = np.array(estimate.reach_by_step_without_plan)
+    return replace(
+        estimate,
+        reach=estimate.reach_without_plan - saved,
+        saved=saved,
+        interval=(share * estimate.interval[0], share * estimate.interval[1]),
+        reduction=saved / estimate.reach_without_plan,
+        reach_by_step=(free - share * (free - estimate.reach_by_step)).tolist(),
+    )

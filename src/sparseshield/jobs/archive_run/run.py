@@ -1,0 +1,150 @@
+"""The main job: from archives to decisions and a report."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from sparseshield.engine.case import Case, Status
+from sparseshield.engine.decision import Decision
+from sparseshield.engine.picks import Forecast
+from sparseshield.engine.planner import Setting
+from sparseshield.execution import checkpointing, connect
+from sparseshield.graph.network import distinct
+from sparseshield.graph.probability.models import LEARNED
+from sparseshield.inputs import Location
+from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
+from sparseshield.jobs.archive_run.result import Run
+from sparseshield.jobs.replay import Replay
+from sparseshield.outputs import check_folder, replacing
+from sparseshield.posts import ReadLog
+from sparseshield.posts.batch import joined
+from sparseshield.posts.events.registry import Registry
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.merging import Settled
+from sparseshield.times import NO_DATE
+
+DECISIONS_FILE, REPORT_FILE = "decisions.jsonl", "report.html"
+
+
+def run(
+    archives: Location | Iterable[Location],
+    *,
+    out: str | PathLike[str] | None = None,
+    method: str | None = None,
+    **options: Any,
+) -> Run:
+    """Flag harmful posts, and decide for each in whose feeds it should rank last, as the live service would have.
+
+    With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone, and a call that
+    was interrupted resumes. `method` is any method of `immunize`. The other options are:
+
+    policy: the service's policy file, or its contents. The options below override it.
+    budget, min_saving, min_gain: the most users for a post (50), and the least for a round (0.1) or a pick (0.02).
+    delay, window: the seconds from a post or repost to its decision (60), and the days that make the graph (14).
+    expiry_hours, daily_cap: how long a decision lasts (48), and how often a user may be shielded in a day (100).
+    exclude: the ids of users who are never shielded, or the `Path` of a file of them.
+    follows: files that say who follows whom.
+    detector, threshold: a `Detector`, or anything that `load_detector` takes.
+    probability, replies_pass_on, since, until, language, columns: as for `read_graph`.
+    seed, threads, scheduler: the last, an address or a client, spreads reading and scoring over a Dask cluster.
+    """
+    started, request, log = time.perf_counter(), Request(**options), ReadLog()
+    policy, exclusions = request.checked_policy(method), Exclusions(request.exclude)
+    check_folder(out)
+    with connect(request.scheduler, request.threads) as executor, checkpointing(checkpoint_folder(out, "run")) as kept:
+        detector = request.load_detector(policy)
+        follows = request.listed_follows(log)
+        archive = joined([follows, read_screened(archives, detector, log, request.columns, executor, kept)])
+        exempt = [*policy.exempt, *exclusions.among(archive)]
+        policy = changed(policy, detector=detector.name, threshold=detector.threshold, exempt=exempt)
+        timeline = Timeline(in_scope(archive, request.scope, log))
+        settled = settle(timeline, archive, request.scope, log, Registry())
+        posts = timeline.batch.posts.select("id", "hate", "flagged")[timeline.rows[settled.standing_posts]]
+        node_count, edge_count = _graph_size(settled, with_vias=policy.probability == LEARNED)
+        del settled
+
+        pictured = _Pictured(set(posts.filter("flagged")["id"]))
+        replay = Replay(timeline, policy, Setting(executor.threads, wants_picture=pictured, most_sources=None))
+        for _ in replay.rounds():
+            pass
+        cases = [case for case in replay.cases() if case.ending != Status.CLEARED]
+        cases.sort(key=lambda case: (case.posted is not None, case.posted, case.post_id))
+        top = next((case.plan for case in cases if case.post_id == pictured.post), None)
+        result = Run(
+            decisions=_decisions(cases, timeline),
+            post_count=posts.height,
+            unscored_count=posts["hate"].null_count(),
+            node_count=node_count,
+            edge_count=edge_count,
+            probability=str(policy.probability),
+            detector=detector.name,
+            threshold=detector.threshold,
+            policy=policy,
+            seed=policy.seed,
+            log=log,
+            top_cascade=top.picture if top else None,
+            seconds=time.perf_counter() - started,
+        )
+        if out is not None:
+            write_results(result, out)
+    return result
+
+
+class _Pictured:
+    """The report pictures the round that saves most, of the posts that are still flagged at the end."""
+
+    def __init__(self, flagged: set[str]) -> None:
+        self.post: str | None = None
+        self._flagged, self._saved = flagged, 0.0
+
+    def __call__(self, case: Case, forecast: Forecast) -> bool:
+        if case.post_id not in self._flagged or forecast.gains.sum() <= self._saved:
+            return False
+        self.post, self._saved = case.post_id, float(forecast.gains.sum())
+        return True
+
+
+def _decisions(cases: list[Case], timeline: Timeline) -> list[Decision]:
+    """Undated events at the archive's end have a place in the replay, but no time that could be told."""
+    dates = timeline.events["time"]
+    end = timeline.events["arrived"][dates == NO_DATE].max(initial=NO_DATE)
+    is_made_up = end not in dates
+    decisions = []
+    for case in cases:
+        decision = case.decision
+        if is_made_up and case.flagged_at == end:
+            rounds = [replace(added, time=None) for added in decision.rounds]
+            decision = replace(decision, decided_at=None, rounds=rounds)
+        decisions.append(decision)
+    return decisions
+
+
+def _graph_size(settled: Settled, *, with_vias: bool) -> tuple[int, int]:
+    """The users and edges of the whole archive, whatever the window."""
+    log = settled.registry.log
+    standing = np.flatnonzero(settled.stands & (log["source"] != log["user"]))
+    relayed = standing[log["via"][standing] > 0] if with_vias else standing[:0]
+    tails = np.concatenate([log["source"][standing], log["user"][relayed - log["via"][relayed]]])
+    heads = np.concatenate([log["user"][standing], log["user"][relayed]])
+    return len(distinct(np.concatenate([tails, heads]))), len(distinct(tails.astype(np.int64) << 32 | heads))
+
+
+def write_results(result: Run, folder: str | PathLike[str]) -> None:
+    """Both files hold the text of flagged posts, so only their owner can read them."""
+    from sparseshield.jobs.archive_run.page import render_report
+
+    page = render_report(result)
+    about = result.provenance | ({"generated": True} if result.log.generated else {})
+    with (
+        replacing(Path(folder, DECISIONS_FILE), private=True) as lines,
+        replacing(Path(folder, REPORT_FILE), private=True) as report,
+    ):
+        for decision in result.decisions:
+            lines.write(msgspec.json.encode(msgspec.to_builtins(decision) | about) + b"\n")
+        report.write(page.encode())

@@ -1,0 +1,164 @@
+"""`backtest`: what shielding would have prevented in an archive's own history."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparseshield.detect import Detector
+from sparseshield.engine.policy import Policy
+from sparseshield.errors import InputError
+from sparseshield.execution import Checkpoints, Executor, checkpointing, connect, in_order
+from sparseshield.graph.files.ssg import is_graph_file
+from sparseshield.graph.files.timed_edges import read_timed_edges
+from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.inputs import Location, as_given, find_inputs
+from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
+from sparseshield.jobs.backtesting.engagement import Engagement
+from sparseshield.jobs.backtesting.plans import Plans, plans_of
+from sparseshield.jobs.backtesting.posts import with_every_post, with_flags
+from sparseshield.jobs.backtesting.result import Backtest
+from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references
+from sparseshield.outputs import check_folder, replacing
+from sparseshield.posts import PostBatch, ReadLog, is_archive
+from sparseshield.posts.batch import joined
+from sparseshield.posts.events import record
+from sparseshield.posts.events.registry import Registry
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.tables import write_table
+
+DEFAULT_METHODS = ("min-spread", "degree", "sparse-shield")
+PAGE_FILE, TABLE_FILE, JSON_FILE = "backtest.html", "backtest.csv", "backtest.json"
+_POSTS_FOR_A_PROCESS = 2000  # some seconds of work
+_EVENTS_IN_ALL_PROCESSES = 20_000_000  # each holds a copy of the history
+
+
+def backtest(
+    archives: Location | Iterable[Location],
+    *,
+    out: str | PathLike[str] | None = None,
+    all_posts: bool = False,
+    sample: float = 1.0,
+    methods: Iterable[str] | None = None,
+    reverse: bool = False,
+    **options: Any,
+) -> Backtest:
+    """Decide as `run` does, once for each method, and count the real later reposts that the plans would have stopped.
+
+    It takes the options of `run`. With a service's `policy`, that policy's method comes first.
+    With `all_posts` every post counts as flagged, no detector is loaded, and a timed edge list will do for an archive
+    (`reverse` turns its rows round). `sample` is the share of flagged posts to decide about.
+    With `out`, `backtest.html`, `.csv` and `.json` are written to that folder, for their owner alone, and a
+    call that was interrupted resumes.
+    """
+    started, request, log = time.perf_counter(), Request(**options), ReadLog()
+    policy, exclusions = request.checked_policy(), Exclusions(request.exclude)
+    names = [policy.method, *DEFAULT_METHODS] if methods is None else [methods] if isinstance(methods, str) else methods
+    names = list(dict.fromkeys(changed(policy, method=name).method for name in names))
+    if not names:
+        raise InputError("name at least one method")
+    if not 0 < sample <= 1:
+        raise InputError(f"the sample must be a share above 0 and up to 1, not {sample}")
+    check_folder(out)
+    folder = checkpoint_folder(out, "backtest")
+    with connect(request.scheduler, request.threads) as executor, checkpointing(folder) as checkpoints:
+        detector = None if all_posts else request.load_detector(policy)
+        follows = request.listed_follows(log)
+        archive = joined([follows, _read(archives, detector, reverse, log, request.columns, executor, checkpoints)])
+        policy = changed(policy, exempt=[*policy.exempt, *exclusions.among(archive)])
+        every = with_every_post(in_scope(archive, request.scope, log))
+        timeline = Timeline(with_flags(every, all_posts=all_posts, share=sample, seed=policy.seed))
+        plans = dict(
+            zip(names, _plans(timeline, [changed(policy, method=name) for name in names], executor), strict=True)
+        )
+
+        registry = Registry()
+        graph = LiveGraph(registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on)
+        with graph.loading():
+            settled = settle(timeline, archive, request.scope, log, registry, graph.follow)
+        first = plans[names[0]]
+        real = Engagement.of(settled, graph, first.keys, first.decided, policy.replies_pass_on)
+        if not real.is_later.any():
+            logging.getLogger(__name__).warning(
+                "no flagged post was passed on after its decision: nothing could be prevented"
+            )
+        scores = {name: Score(found, real, registry.book.users["key"]) for name, found in plans.items()}
+        equal_feeds = min(score.feeds_touched for score in scores.values())
+        result = Backtest(
+            methods={name: score.summary(policy.budget, equal_feeds) for name, score in scores.items()},
+            references=references(first, real),
+            post_count=int(np.count_nonzero(timeline.events["flags"][settled.winners] & record.UNSHOWN == 0)),
+            flagged_count=len(first.keys),
+            engagement_count=int(real.is_later.sum()),
+            early_count=int(real.is_early.sum()),
+            known_edge_share=float(real.on_known_edge[real.is_later].sum() / max(real.is_later.sum(), 1)),
+            predicted_reach=float(first.predicted.sum()),
+            real_reach=int(real.real_reach.sum()),
+            reach_groups=reach_groups(first.predicted, real.real_reach),
+            probability=str(policy.probability),
+            detector=detector.name if detector else None,
+            sample=float(sample),
+            policy=policy,
+            seed=policy.seed,
+            log=log,
+            seconds=time.perf_counter() - started,
+        )
+        if out is not None:
+            write_results(result, out)
+    return result
+
+
+def _plans(timeline: Timeline, policies: list[Policy], executor: Executor) -> list[Plans]:
+    """The daily cap ties one method's decisions together, so it is the methods that are shared out."""
+    flagged_count = np.count_nonzero(timeline.events["flags"] & record.FLAGGED)
+    copies = _EVENTS_IN_ALL_PROCESSES // max(len(timeline.events), 1)
+    executor = executor.widened(min(int(flagged_count) // _POSTS_FOR_A_PROCESS, copies, len(policies)))
+    with executor.crew(partial(_planner, timeline)) as crew:
+        return list(in_order(crew(policies)))
+
+
+def _planner(timeline: Timeline, threads: int) -> Callable[[Policy], Plans]:
+    return partial(plans_of, timeline, threads)
+
+
+def write_results(result: Backtest, folder: str | PathLike[str]) -> None:
+    """The page and the JSON name the users who were shielded most, so only their owner can read them."""
+    from sparseshield.jobs.backtesting.page import render_backtest
+
+    page = render_backtest(result)
+    with (
+        replacing(Path(folder, PAGE_FILE), private=True) as html,
+        replacing(Path(folder, JSON_FILE), private=True) as summary,
+    ):
+        html.write(page.encode())
+        summary.write(json.dumps(result.to_dict()).encode() + b"\n")
+        write_table(result.to_polars(), Path(folder, TABLE_FILE), private=True)
+
+
+def _read(
+    archives: Location | Iterable[Location],
+    detector: Detector | None,
+    reverse: bool,
+    log: ReadLog,
+    columns: Mapping[str, str] | None,
+    executor: Executor,
+    checkpoints: Checkpoints | None,
+) -> PostBatch:
+    sources = find_inputs(archives)
+    for source in sources:
+        if is_graph_file(source):
+            raise InputError("a graph file has no history to replay; name the archive itself", file=source.name)
+    if not sources or is_archive(sources, columns=columns):
+        if reverse:
+            raise InputError("only an edge list can be reversed; an archive says who passed on whose post")
+        return read_screened(as_given(archives, sources), detector, log, columns, executor, checkpoints)
+    edges = read_timed_edges(sources, reverse, log, columns)
+    if detector:
+        raise InputError("an edge list has no text to flag; add --all-posts", file=sources[0].name)
+    return edges

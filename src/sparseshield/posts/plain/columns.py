@@ -1,0 +1,155 @@
+"""The usual names of the columns in a plain table of posts or interactions."""
+
+import re
+from collections.abc import Mapping
+
+from sparseshield.errors import InputError
+from sparseshield.posts.batch import BLOCK, FOLLOW
+from sparseshield.tables import Table, plain_name
+
+Roles = dict[str, str]  # a role, and the column that plays it
+
+
+def _names(names: str) -> tuple[str, ...]:
+    return tuple(names.split())
+
+
+# Best first; letter case and punctuation do not matter.
+USUAL_NAMES = {
+    "id": _names("id_str id comment_id tweet_id status_id message_id post_id uri"),
+    "author": _names(
+        "author_id user_id_str user_id account_id author user username user_name screen_name user_screen_name"
+        " author_name author_username handle account actor poster sender did"
+    ),
+    "text": _names("full_text text body content message tweet tweet_text post_text comment selftext raw post"),
+    "title": _names("title"),
+    "time": _names(
+        "time timestamp created_at created_utc created datetime date_time posted_at published_at publish_date"
+        " tweet_time post_date date"
+    ),
+    "edited": _names("edited_at"),
+    "deleted": _names("deleted is_deleted deleted_at"),
+    "visibility": _names("visibility"),
+    "language": _names("language lang tweet_language"),
+    "reply_to": _names(
+        "reply_to reply_to_id reply_to_post_id in_reply_to in_reply_to_id in_reply_to_status_id_str"
+        " in_reply_to_status_id in_reply_to_tweet_id referenced_tweets.replied_to.id parent_id parent_post_id parent"
+    ),
+    "reply_to_user": _names(
+        "reply_to_user reply_to_user_id in_reply_to_user_id_str in_reply_to_user_id in_reply_to_account_id"
+        " in_reply_to_screen_name reply_to_author parent_author"
+    ),
+    "repost_of": _names(
+        "repost_of retweet_of reblog_of reblog_of_id retweeted_status_id retweeted_id retweet_tweet_id retweet_id"
+        " referenced_tweets.retweeted.id"
+    ),
+    "repost_of_user": _names("repost_of_user retweeted_user_id retweet_user_id retweeted_user retweet_screen_name"),
+    "quote_of": _names("quote_of quoted_status_id quoted_id quoted_tweet_id referenced_tweets.quoted.id"),
+    "quote_of_user": _names("quote_of_user quoted_user_id quoted_user"),
+    # A table of interactions:
+    "source": _names("source source_id source_user influencer original_author post_author"),
+    "target": _names("target target_id target_user"),
+    "kind": _names("kind interaction interaction_type action event_type event type"),
+    "post": _names("post post_id tweet_id status_id"),
+    "via": _names("via"),
+}
+KIND_NAMES = {
+    "repost": _names("repost reposts reposted retweet retweets retweeted rt boost reblog share shared"),
+    "quote": _names("quote quotes quoted"),
+    "reply": _names("reply replies replied replied_to re comment answer"),
+    "like": _names("like likes liked favorite favourite upvote"),
+    "mention": _names("mention mentions mentioned mt"),
+}
+KIND_OF_NAME = {name: kind for kind, names in KIND_NAMES.items() for name in names}
+FOLLOW_OF_NAME = {  # the kind, and whether it then stands
+    **dict.fromkeys(_names("follow follows followed following"), (FOLLOW, True)),
+    **dict.fromkeys(_names("unfollow unfollowed"), (FOLLOW, False)),
+    **dict.fromkeys(_names("block blocks blocked"), (BLOCK, True)),
+    **dict.fromkeys(_names("unblock unblocked"), (BLOCK, False)),
+}
+OTHER_KINDS = "other kinds of interaction"
+REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
+# In a `deleted` column. MySQL, Go and .NET write a date of zeros, or the first of all, for one that is not set.
+NOT_DELETED = re.compile(r"(?i)0(\.0)?|f(alse)?|no?|-?|#?n/?a[nt]?|none|null|(0000-00-00|0001-01-01).*")
+PRIVATE_VISIBILITIES = ("private", "direct", "limited", "followers", "specified")
+RETWEET = r"(?s)^RT @\w+: (.+)"
+_MICROBLOG_WORDS = ("status", "tweet", "inreplytouser", "inreplytoaccount", "screenname")
+_INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "language")
+
+
+def check_roles(given: Mapping[str, str]) -> None:
+    for role in given:
+        if role not in USUAL_NAMES:
+            raise InputError(f"{role!r} is not a role that a column can have; choose from {', '.join(USUAL_NAMES)}")
+
+
+def replies_pass_on(roles: Roles) -> bool:
+    """On a forum a reply shows its parent to new readers. On Twitter and Mastodon it does not.
+
+    >>> replies_pass_on({"reply_to": "parent_id"}), replies_pass_on({"reply_to": "in_reply_to_status_id"})
+    (True, False)
+    """
+    names = plain_name(roles.get("reply_to", "") + roles.get("reply_to_user", ""))
+    return not any(word in names for word in _MICROBLOG_WORDS)
+
+
+def find_roles(table: Table, given: Mapping[str, str]) -> Roles | None:
+    """A table of interactions has a `target`, and one of posts an `author`. None for any other table."""
+    chosen = {role: table.require([name]) for role, name in given.items()}
+    free = [name for name in table.frame.columns if name not in chosen.values()]
+    rest = Table(table.file, table.frame.select(free).clear(), table.lines)
+    roles = {role: column for role, names in USUAL_NAMES.items() if (column := rest.find(names))} | chosen
+    if not table.has_header and not given:
+        return None
+
+    is_post_column = "text" in roles and (roles["text"] != roles.get("post") or not _has_kinds(table, roles))
+    has_references = any(role in roles or f"{role}_user" in roles for role in REFERENCES.values())
+    if "author" in roles and "target" not in chosen and (is_post_column or has_references or "title" in roles):
+        roles = _naming_users_alike(rest, roles, chosen)
+        return {role: column for role, column in roles.items() if role not in ("source", "target", "post")}
+
+    if not {"source", "target"} & roles.keys() and "author" not in chosen:
+        owners, actors = ([name for name in USUAL_NAMES["author"] if ("author" in name) == own] for own in (1, 0))
+        if (owner := rest.find(owners)) and (actor := rest.find(actors)):  # the user acted on the author's post
+            roles |= {"source": owner, "target": actor}
+    if "target" not in roles and "author" in roles:  # the user who acted
+        roles["target"] = roles["author"]
+    if roles.get("id") == roles.get("post"):
+        roles.pop("id", None)
+    if not _has_kinds(table, roles) and "kind" not in chosen:
+        roles.pop("kind", None)
+    if "target" in roles and sum(role in roles for role in ("source", "kind", "post")) >= 2:
+        return {role: roles[role] for role in _INTERACTION_ROLES if role in roles}
+    return None
+
+
+def _naming_users_alike(table: Table, roles: Roles, chosen: Roles) -> Roles:
+    """Authors by `user_id` and their replies by `in_reply_to_screen_name` would make two users of each."""
+    links = [f"{role}_user" for role in REFERENCES.values() if f"{role}_user" in roles.keys() - chosen.keys()]
+    own = _naming(roles["author"])
+    if not own or not (unlike := [role for role in links if _naming(roles[role]) not in (own, None)]):
+        return roles
+
+    def column(role: str, naming: str | None) -> str | None:
+        return table.find(name for name in USUAL_NAMES[role] if _naming(name) == naming)
+
+    alike = {role: column(role, own) for role in unlike}
+    if not all(alike.values()) and "author" not in chosen:
+        others = {role: column(role, _naming(roles[unlike[0]])) for role in ("author", *links)}
+        alike = others if all(others.values()) else alike
+    for role, found in alike.items():
+        if not found and role.removesuffix("_user") not in roles:  # else the post that it names gives the user
+            cause = f"{roles['author']!r} and {roles[role]!r} do not name users in the same way"
+            raise InputError(f"{cause}; if they do, say so with --column {role}=NAME", file=table.file)
+    return {role: found for role, found in (roles | alike).items() if found}
+
+
+def _naming(column: str) -> str | None:
+    """Whether a column holds users' ids or their names, where its own name says."""
+    name = plain_name(column)
+    return "id" if name.endswith(("id", "idstr")) else "name" if name.endswith(("name", "handle")) else None
+
+
+def _has_kinds(table: Table, roles: Roles) -> bool:
+    """An edge list may have a `type` too, such as Gephi's `Directed`."""
+    return "kind" in roles and table.frame[roles["kind"]].str.to_lowercase().is_in(list(KIND_OF_NAME)).any()

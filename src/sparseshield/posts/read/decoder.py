@@ -1,0 +1,163 @@
+"""Lines of JSON in, batches out. It touches no file or socket, so archives and live streams share it."""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.formats import all_formats
+from sparseshield.posts.formats.base import Format, Shape, Sieve
+from sparseshield.posts.log import GENERATED_MARK, FileLog, ReadLog
+from sparseshield.posts.rows import Rows
+
+_BULK_LINES, _BULK_BLOCK_LINES = 100_000, 50  # a sieve pays only on long streams that come in large blocks
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_DAMAGE = (ValueError, msgspec.DecodeError, RecursionError)
+# Whole pairs and escaped backslashes are matched too, so that the search steps over them.
+_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+
+
+class Decoder:
+    """Decodes one stream, whose lines may be in any of the formats. A damaged line is logged and passed over.
+
+    `bulk` says that the stream will be long, and worth compiling a kernel for. `details` adds profiles, links and
+    account events to each batch.
+
+    >>> decoder = Decoder()
+    >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
+    >>> decoder.take().posts.select("id", "author", "text").rows()
+    [('1', '10', 'hello')]
+    """
+
+    def __init__(
+        self,
+        name: str = "stream",
+        *,
+        log: ReadLog | None = None,
+        text: bool = True,
+        bulk: bool = False,
+        details: bool = False,
+    ) -> None:
+        self.log = log or ReadLog()
+        self.file = FileLog(name)
+        self.log.files.append(self.file)
+        self.formats: list[Format] = []  # those met so far
+        self._rows = Rows(text=text, details=details)
+        self._rows.ignored = self.log.ignored
+        self._shapes = [(shape, format) for format in all_formats() for shape in format.shapes]  # the latest first
+        self._sieve: Sieve | None = None
+        self._bulk = bulk
+        self._line_count = 0
+
+    @property
+    def pending_count(self) -> int:
+        """Rows that `take` would return."""
+        return len(self._rows) + len(self._sieve or ())
+
+    def rehearse(self, lines: bytes) -> None:
+        """Learn a stream's format from its first lines, and count none of them, before starting in its middle."""
+        self.feed(lines)
+        self.take()
+        self.log.ignored.clear()
+        self.file.skipped.clear()
+        self.file.events = self.file.skipped_count = self._line_count = 0
+
+    @property
+    def line_count(self) -> int:
+        return self._line_count
+
+    def feed(self, lines: bytes) -> None:
+        """Decode whole lines. The last needs no line end."""
+        line_count = int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n"))) + (lines[-1:] not in b"\n")
+        self.file.events += line_count
+        places: Sequence[int] | NDArray[np.int64] = range(line_count)
+        make_sieve = self._shapes[0][1].make_sieve
+        if make_sieve and self.formats and self._is_bulk(line_count):
+            self._sieve = make_sieve() if self._sieve is None else self._sieve
+            lines, places = self._sieve.sift(lines, line_count)
+        stream = io.BytesIO(lines)
+        place = counted_to = 0
+        while (end := self._run(stream)) is not None:
+            start = lines.rfind(b"\n", 0, end - 1) + 1
+            if (cause := self._try_every_shape(lines[start:end])) is not None:
+                self.file.events -= 1
+            if cause:
+                place, counted_to = place + lines.count(b"\n", counted_to, start), start
+                self.file.skip(self._line_count + 1 + int(places[place]), cause)
+        self._line_count += line_count
+        self.file.events += self._rows.extra_events
+        self._rows.extra_events = 0
+
+    def skip(self, cause: str) -> None:
+        """Count a line that could not be fed."""
+        self._line_count += 1
+        self.file.skip(self._line_count, cause)
+
+    def take(self) -> PostBatch:
+        """What was decoded since the last call."""
+        batch = self._rows.take()
+        return (
+            replace(batch, interactions=pl.concat([self._sieve.take(), batch.interactions])) if self._sieve else batch
+        )
+
+    def _is_bulk(self, line_count: int) -> bool:
+        return self._bulk or (self._line_count >= _BULK_LINES and line_count >= _BULK_BLOCK_LINES)
+
+    def _run(self, stream: io.BytesIO) -> int | None:
+        """Go on in the latest shape. Returns the end of the first line that does not fit, or None at the end."""
+        if not self.formats:
+            return stream.tell() if stream.readline() else None
+        try:
+            self._convert(self._shapes[0][0], stream)
+        except _DAMAGE:
+            return stream.tell()
+        return None
+
+    def _convert(self, shape: Shape, lines: Iterable[bytes]) -> None:
+        if self._rows.details is None or shape.profiles is None:
+            shape.convert(map(shape.decode, lines), self._rows)
+            return
+        for line in lines:
+            shape.convert([shape.decode(line)], self._rows)
+            with suppress(*_DAMAGE):  # a damaged profile does not cost its post
+                shape.profiles(line, self._rows.details)
+
+    def _try_every_shape(self, line: bytes) -> str | None:
+        """None once decoded, nothing to say ("") for a line that is no event, and otherwise the cause."""
+        line = line.removeprefix(_BYTE_ORDER_MARK).strip()
+        if not line:
+            return ""
+        if line.startswith(GENERATED_MARK):
+            self.log.generated = True
+            return ""
+        causes = []
+        for place, (shape, format) in enumerate(self._shapes):
+            try:
+                self._convert(shape, [line])
+            except RecursionError:
+                return "nested too deeply"
+            except UnicodeDecodeError:
+                return "not UTF-8"
+            except _DAMAGE as error:
+                if type(error) is msgspec.DecodeError:
+                    return self._try_mended(line)
+                causes.append(str(error))
+            else:
+                self._shapes.insert(0, self._shapes.pop(place))
+                if format not in self.formats:
+                    self.formats.append(format)
+                    self.file.format = ", ".join(format.name for format in self.formats)
+                return None
+        return f"not a {self._shapes[0][1].name} event ({causes[0][:200]})" if self.formats else "not a known event"
+
+    def _try_mended(self, line: bytes) -> str | None:
+        """Platforms cut text in the middle of an emoji, which leaves half a surrogate pair."""
+        mended = _SURROGATE.sub(lambda match: match[1] or rb"\ufffd", line)
+        return "cut off, or not valid JSON" if mended == line else self._try_every_shape(mended)
