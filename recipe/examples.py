@@ -2,7 +2,7 @@
 
 | Column | Holds |
 |---|---|
-| `words`, `hash`, `source`, `held_out` | the clean text, its name in `labels.tsv`, its set, and whether it is for choosing |
+| `words`, `hash`, `source`, `held_out` | clean text, its name in `labels.tsv`, its set, and if it is for choosing |
 | `hate`, `offensive` | the labels, from 0 to 1; null where they are not known |
 | `forum` | the label for hate of the two forum corpora, whose definitions are broader than ours |
 | `is_read` | whether `hate` is model-labelled by `definition.md` |

@@ -24,7 +24,9 @@ def export(network: torch.nn.Module, path: Path) -> None:
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         full, axes = Path(scratch, path.name), {"tokens": {0: "length"}}
         example = (torch.arange(4),)
-        torch.onnx.export(_Joined(network).eval(), example, full, input_names=["tokens"], dynamic_axes=axes, dynamo=False)
+        torch.onnx.export(
+            _Joined(network).eval(), example, full, input_names=["tokens"], dynamic_axes=axes, dynamo=False
+        )
         # Weights of 7 bits cannot overflow the 16-bit sums of CPUs without VNNI, so all CPUs compute alike.
         quantize_dynamic(
             full,

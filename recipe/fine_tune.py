@@ -49,4 +49,7 @@ def predicted(encoder: Encoder, tokens: pl.Series) -> np.ndarray:
 
 
 def _tensors(tokens: pl.Series) -> list[torch.Tensor]:
-    return [torch.tensor(ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]) for ids in tokens.to_list()]
+    return [
+        torch.tensor(ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]])
+        for ids in tokens.to_list()
+    ]

@@ -118,11 +118,15 @@ class _Writer:
 def generated_posts(examples: pl.DataFrame, data: Path, count: int, seed: int) -> pl.DataFrame:
     """About `count` different examples."""
     writer = _Writer(examples, seed)
-    kinds = writer.chance.choices((writer.sentence, writer.framed, writer.quoted, writer.buried), (78, 4, 9, 9), k=count)
+    kinds = writer.chance.choices(
+        (writer.sentence, writer.framed, writer.quoted, writer.buried), (78, 4, 9, 9), k=count
+    )
     rows = [(writer.dressed(text), hate, offensive) for text, hate, offensive in (write() for write in kinds)]
     posts = without_reserved(with_words(pl.DataFrame(rows, _SCHEMA, orient="row")), data)
     is_unlike_tests = [_test_runs(data).isdisjoint(_runs(words)) for words in posts["words"]]
-    return with_swearing(posts.with_columns(source=pl.lit("generated"), held_out=False).filter(is_unlike_tests)).drop("text")
+    return with_swearing(posts.with_columns(source=pl.lit("generated"), held_out=False).filter(is_unlike_tests)).drop(
+        "text"
+    )
 
 
 def _misspelt(words: list[str], chance: random.Random) -> list[str]:

@@ -16,12 +16,14 @@ _COMMON_WORDS, _COMMON_SHORT_WORDS = 6000, 300
 
 
 def compact_ngrams(examples: pl.DataFrame) -> dict[str, Any]:
-    """It flags by itself, so ordinary text counts most, and then plain hate. It cannot learn quoting, and is shown none."""
+    """It flags by itself, so ordinary text counts most, and then plain hate. It cannot learn quoting, so sees none."""
     source, words = pl.col("source"), pl.col("words")
     is_generated = source == "generated"
     examples = examples.filter(~is_generated | ((words.str.len_bytes() < 150) & ~words.str.contains('"')))
     importance = pl.when(source.is_in(ORDINARY)).then(3.0).when(source.is_in(FORUMS)).then(1.0)
-    importance = importance.when(is_generated, pl.col("hate") > 0.5).then(2.0).when(is_generated).then(0.7).otherwise(0.5)
+    importance = (
+        importance.when(is_generated, pl.col("hate") > 0.5).then(2.0).when(is_generated).then(0.7).otherwise(0.5)
+    )
     is_outvoted = (source == "davidson") & (pl.col("hate") < 0.5)  # n-grams would blame the swear words
     return _fitted(examples, pl.when(is_outvoted).then(0).otherwise("hate"), importance)
 

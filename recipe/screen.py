@@ -1,4 +1,4 @@
-"""The screen's network: two convolutions over fixed vectors of word pieces, which let it judge words that it never met."""
+"""The screen's network: two convolutions over fixed vectors of word pieces, so it can judge words that it never met."""
 
 import numpy as np
 import polars as pl

@@ -18,10 +18,10 @@ from export import export, export_tokenizer
 from generated import generated_posts
 from network import Reader
 from skimmer import Skimmer, piece_vectors, train_skimmer
+from sparseshield.detect.rereading import NETWORK, SKIMMER, TOKENIZER
 
 from sparseshield.detect import load_detector
 from sparseshield.detect.loading import MODELS
-from sparseshield.detect.rereading import NETWORK, SKIMMER, TOKENIZER
 from sparseshield.detect.text.respelling import Respeller
 
 

@@ -5,7 +5,7 @@ It knows nothing of plans: whom to shield is the engine's to say.
 
 from dataclasses import dataclass, field
 
-SCORES = {"BADWORD": 0.9, "rude": 0.6}
+SCORES = {"BADWORD": 0.9, "rude": 0.6, "snide": 0.4}
 HOUR = 3600 * 10**6
 
 
@@ -42,6 +42,7 @@ class Forum:
         self.posts, self.flags, self.acts = {}, {}, {}  # acts that stand, by kind and id
         self.barred = set()  # the acts of erased users, which cannot come back
         self.threshold, self.hours = 0.5, 48
+        self.review_threshold = None
 
     def status(self, name, now):
         flag = self.flags[name]
@@ -111,10 +112,11 @@ class Forum:
         flag, hate = self.flags.get(name), score(text)
         if flag and flag.text == text:
             return
-        if hate < self.threshold:
+        ending = "suspected" if hate < self.threshold else None
+        if hate < (self.review_threshold or self.threshold):
             if flag:
                 self.flags[name] = Flag(hate, text, flag.expires_at, "cleared")
         elif flag and self.status(name, now) == "open":
-            self.flags[name] = Flag(hate, text, flag.expires_at)
+            self.flags[name] = Flag(hate, text, flag.expires_at, ending)
         else:
-            self.flags[name] = Flag(hate, text, now + self.hours * HOUR)
+            self.flags[name] = Flag(hate, text, now + self.hours * HOUR, ending)

@@ -120,7 +120,9 @@ def test_another_default_is_named(tmp_path):
 
 def test_the_command_needs_no_pytorch(tmp_path):
     pl.DataFrame(HATEFUL + IN_GAME, ["text", "label"], orient="row").write_csv(tmp_path / "verdicts.csv")
-    program = "import sys; sys.modules['torch'] = sys.modules['sklearn'] = None; from sparseshield.cli import main; main()"
+    program = (
+        "import sys; sys.modules['torch'] = sys.modules['sklearn'] = None; from sparseshield.cli import main; main()"
+    )
     command = [sys.executable, "-c", program, "detector", "adapt", "verdicts.csv", "--out", "ours", "--json"]
     result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
     assert result["installed"]

@@ -1,4 +1,4 @@
-"""What must not change the default detector's flag. The sentences are invented, and none is from the training grammar."""
+"""What must not change the default detector's flag. The sentences are invented apart from the training grammar."""
 
 import random
 from itertools import product

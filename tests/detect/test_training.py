@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from sparseshield import InputError, load_detector, train_detector
 from sparseshield.detect.kinds.ensemble import member_logits
+from sparseshield.detect.text.vocabulary import Vocabulary
 from sparseshield.detect.training.linear import calibrate
 from sparseshield.detect.training.vector_files import read_vectors
-from sparseshield.detect.text.vocabulary import Vocabulary
 
 
 def train(posts, folder, **options):

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,7 @@ from sparseshield.ledger.sql import set_fact
 from sparseshield.service.dashboard import budgets, pulse
 from sparseshield.service.dashboard.cache import Kept
 from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
-from sparseshield.service.dashboard.wrong_flags import STATED_RATES, stated_rate, wrong_flags
+from sparseshield.service.dashboard.wrong_flags import wrong_flags
 from sparseshield.service.metrics import Metrics
 from sparseshield.times import SECOND
 
@@ -194,18 +193,18 @@ def test_pages_give_each_decision_once_and_read_only_their_index(ledger, show, b
 
 def test_wrong_flags_are_stated_only_for_the_detector_and_threshold_in_use(ledger):
     shipped = load_detector("compact")
-    assert wrong_flags(ledger, shipped, 10_000, 120).expected == pytest.approx(STATED_RATES["compact"] * 83, rel=0.01)
-    assert stated_rate(replace(shipped, name="mine")) is None
-    assert stated_rate(replace(shipped, threshold=shipped.threshold / 2)) is None
-    found = wrong_flags(ledger, replace(shipped, threshold=0.7), 10_000, 120)
+    assert wrong_flags(ledger, shipped).measured.value == pytest.approx(1 - shipped.right_flags.share)
+    found = wrong_flags(ledger, shipped.with_thresholds(0.7))
+    assert found.measured is None
     assert (found.reversed_count, found.judged_count) == (20, 40)
     assert found.judged == pytest.approx((0.5, 0.352, 0.648), abs=0.001)
 
 
-def test_the_stated_rates_are_those_of_the_model_card():
+@pytest.mark.parametrize("name", ["default", "compact"])
+def test_the_measured_flags_are_those_of_the_model_card(name):
     card = (Path(__file__).parents[2] / "docs/model-card.md").read_text(encoding="utf-8")
-    stated = re.findall(r"([\d.]+)% of ordinary", re.search(r"\| Chosen to flag at most.*", card)[0])
-    assert [float(rate) / 100 for rate in stated] == pytest.approx([STATED_RATES["default"], STATED_RATES["compact"]])
+    flags = load_detector(name).right_flags
+    assert f"| {flags.right_count} of {flags.flag_count} " in re.search(r"\| Flags on random Reddit.*", card)[0]
 
 
 def test_rates_and_silence_come_from_the_history(monkeypatch):

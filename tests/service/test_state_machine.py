@@ -21,8 +21,9 @@ from sparseshield.times import SECOND, to_text
 EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "0"))
 USERS, IDS = ["ann", "bob", "cy", "dee"], ["1", "2", "3", "4"]
 CAP = 2
+REVIEW_THRESHOLD = 0.3
 users, ids, places = st.sampled_from(USERS), st.sampled_from(IDS), st.integers(0, 99)
-texts = st.sampled_from(["BADWORD", "BADWORD again", "rude", "fine", "kind"])
+texts = st.sampled_from(["BADWORD", "BADWORD again", "rude", "snide", "fine", "kind"])
 policies = st.fixed_dictionaries(
     {
         "threshold": st.sampled_from([0.5, 0.8]),
@@ -43,8 +44,10 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
         self.policy = {"daily_cap": CAP, "probability": 0.9, "window_days": 3650, "mode": "enforce", "exempt": []}
+        self.policy["review_threshold"] = REVIEW_THRESHOLD
         self.live = Stepped(self.folder, lambda texts: list(map(score, texts)), **self.policy)
         self.forum, self.sent = Forum(), []
+        self.forum.review_threshold = REVIEW_THRESHOLD
 
     def teardown(self):
         self.live.close()
@@ -197,6 +200,7 @@ class Machine(RuleBasedStateMachine):
         unjudged = [name for name, flag in flags.items() if not flag.verdict and not flag.ending]
         assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
             "review": len(unjudged),
+            "suspected": sum(flag.ending == "suspected" for flag in flags.values()),
             "unhandled": sum(decisions[name]["outcome"] not in (None, "shielded") for name in unjudged),
             "shielded": sum(map(bool, demoted.values())),
             "judged": sum(flag.verdict is not None for flag in flags.values()),

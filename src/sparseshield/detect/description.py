@@ -76,7 +76,9 @@ def described(settings: Mapping[str, Any], load: Callable[[Any], Detector], dept
     elif settings.keys() & {"languages", "default", "other"}:
         table = _checked(settings, _Routed)
         languages = {code: member(source) for code, source in table.languages.items()}
-        detector = LanguageRouter(languages, member(table.default), None if table.other is None else member(table.other))
+        detector = LanguageRouter(
+            languages, member(table.default), None if table.other is None else member(table.other)
+        )
     else:
         table = _checked(settings, _Named)
         detector = member(table.name)

@@ -140,7 +140,9 @@ def check_thresholds(threshold: float, review_threshold: float | None) -> None:
     if not 0 <= threshold <= 1:
         raise InputError(f"the threshold must be between 0 and 1, not {threshold}")
     if review_threshold is not None and not 0 <= review_threshold <= threshold:
-        raise InputError(f"the review threshold must be between 0 and the threshold, {threshold}, not {review_threshold}")
+        raise InputError(
+            f"the review threshold must be between 0 and the threshold, {threshold}, not {review_threshold}"
+        )
 
 
 def readable_rows(texts: pl.Series) -> Rows:

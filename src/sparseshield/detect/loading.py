@@ -69,7 +69,9 @@ def _load_one(source: DetectorSource) -> Detector:
     if callable(source):
         return FunctionDetector(getattr(source, "__name__", "function"), 0.5, source)
     if source is not None and not isinstance(source, str | os.PathLike):
-        raise InputError(f"a detector is a name, a folder, a URL, a function or settings, not a {type(source).__name__}")
+        raise InputError(
+            f"a detector is a name, a folder, a URL, a function or settings, not a {type(source).__name__}"
+        )
     name = "default" if source is None else os.fspath(source)
     return described({"url": name}, _load_one) if "://" in name else _load_named(name)
 

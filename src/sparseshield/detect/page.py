@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparseshield.detect.evaluation import GROUP_FIGURES, TITLES, Evaluation, interval, spelt
+from sparseshield.detect.evaluation_result import GROUP_FIGURES, TITLES, Evaluation, interval, spelt
 from sparseshield.detect.scores import Floats
 from sparseshield.report import BLUE, GREEN, GREY, ORANGE, chart, render_page
 

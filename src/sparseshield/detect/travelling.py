@@ -21,7 +21,7 @@ _REMEDY = "every worker needs the same detector at the same path as this machine
 class Travelling:
     """A model's runtime cannot be pickled, so a worker loads it from its folder and checks that it is the same.
 
-    The user's own function or class is pickled as it is, and so is a URL. A detector that asks others travels as they do.
+    The user's own function or class is pickled as it is, and so is a URL. One that asks others travels as they do.
     """
 
     def __init__(self, detector: Detector) -> None:

@@ -4,13 +4,14 @@
                └─────────┴─────────┴─► reversed, lapsed   a confirmation undoes these
                                        cleared            by an edit
                                        erased             for good
+    suspicion ─► suspected ─► pending, by a confirmation or a slow detector's flag; or any of the endings
 
 A new flagged text starts any but an erased case afresh.
 """
 
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -25,6 +26,7 @@ _SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_a
 
 
 class Status(StrEnum):
+    SUSPECTED = "suspected"  # it waits for a moderator or a slow detector, and changes no feed
     PENDING = "pending"  # flagged, and not yet planned
     ACTIVE = "active"
     EXPIRED = "expired"
@@ -39,18 +41,35 @@ class Verdict(StrEnum):
     REVERSED = "reversed"
 
 
+class Suspicion(StrEnum):
+    """Why a text was suspected rather than flagged."""
+
+    SCORE = "score"
+    UNANSWERED = "unanswered"  # a slow detector has yet to answer
+
+
 @dataclass(frozen=True, kw_only=True)
 class Version:
     """A post's current text, and what the detector made of it."""
 
     version: int  # when it appeared, or NO_DATE
     digest: int
-    text: str | None = field(repr=False)  # only a flagged one is kept
+    text: str | None = field(repr=False)  # only a flagged or suspected one is kept
     language: str | None
+    suspicion: str | None = None  # it stays after a verdict
     hate: float | None
     offensive: float | None
     detector: str
     threshold: float
+
+
+class Answer(NamedTuple):
+    """What a slow detector made of a suspected text."""
+
+    hate: float | None
+    offensive: float | None
+    flagged: bool
+    suspected: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +126,21 @@ class Case(Version):
             plan=None,
         )
 
+    def suspected(self) -> "Case":
+        """In place of the life that `flagged` began. Like an ending, this is undone by a confirmation."""
+        return replace(self, ending=Status.SUSPECTED.value, enforced_at=None, due=None)
+
+    def answered(self, answer: Answer, now: int, policy: Policy) -> "Case":
+        """A post that proves harmless leaves no record, unless an earlier text of it was acted on."""
+        case = replace(self, hate=answer.hate, offensive=answer.offensive, suspicion=None)
+        if answer.flagged:
+            return case.flagged(now, self.shown, policy)
+        if answer.suspected:
+            return replace(case, suspicion=Suspicion.SCORE.value)
+        if self.plan:
+            return replace(case, text=None).ended(Status.CLEARED, now)
+        return replace(case, expires_at=now).erased(now)
+
     def edited(self, version: Version) -> "Case":
         """A verdict was about the old text."""
         return replace(self, **vars(version), verdict=None, judged_at=None)
@@ -158,9 +192,10 @@ class Case(Version):
 
     def to_dict(self, now: int, *, text: bool = False) -> dict[str, Any]:
         """The keys of a line of `decisions.jsonl`, and those of the ledger."""
-        about = {"id": self.id, "status": self.status(now).value}
+        about: dict[str, Any] = {"id": self.id, "status": self.status(now).value}
         if self.ending == Status.ERASED:
             return about
+        about["suspicion"] = self.suspicion
         decision = msgspec.to_builtins(self.decision)
         decision["posted_at"] = decision["posted_at"] or to_text(self.flagged_at)
         decision["outcome"] = self.plan and decision["outcome"]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield.engine.cap import Room, room_for
-from sparseshield.engine.case import Case, Status, Verdict, Version
+from sparseshield.engine.case import Answer, Case, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community, Step
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
 from sparseshield.engine.plan import ERASED_USER
@@ -114,6 +114,17 @@ class Engine:
             judged = self._without(judged, room.full, now)
         return self._store.save(case, judged, now)
 
+    def answer(self, asked: Case, answer: Answer) -> Case | None:
+        """Take a slow detector's answer. None if an edit, a deletion or a verdict came first."""
+        now, case = self._clock(), self._store.get(asked.id)
+        if not case or case.revision != asked.revision:
+            return None
+        answered = replace(case, detector=self.policy.detector, threshold=self.policy.threshold or 0.0)
+        answered = self._store.save(case, answered.answered(answer, now, self.policy), now)
+        if answered.ending == Status.ERASED:
+            self.community.release(self.community.keys([case.post_id], "post"), "case")
+        return answered
+
     def adopt(self, case: Case, *, is_flagged: bool) -> None:
         """Bring an open case from an earlier policy under this one. A moderator's confirmation outranks a threshold."""
         now, policy = self._clock(), self.policy
@@ -141,13 +152,12 @@ class Engine:
             self._store.forget_posts([timeline.id(row) or "" for row in rows[is_deletion].tolist()])
 
     def _follow_posts(self, timeline: Timeline, rows: Records, changes: Records) -> int:
-        """Open, change or end the cases of posts that were flagged, edited or deleted. Returns how many it opened."""
+        """Open, change or end the cases of posts that were flagged, edited or deleted. Returns how many it flagged."""
         posts, flags = self.community.registry.book.posts, timeline.events["flags"][rows]
-        is_flagged = (flags & (record.FLAGGED | record.UNSHOWN) == record.FLAGGED) & (
-            changes["what"] == rules.NEW_VERSION
-        )
+        is_shown = (flags & record.UNSHOWN == 0) & (changes["what"] == rules.NEW_VERSION)
+        is_doubted = is_shown & (flags & (record.FLAGGED | record.SUSPECTED) != 0)
         opened_count = 0
-        for place in np.flatnonzero(is_flagged | (posts["case"][changes["post"]] != 0)).tolist():
+        for place in np.flatnonzero(is_doubted | (posts["case"][changes["post"]] != 0)).tolist():
             row, change = int(rows[place]), changes[place]
             event, post = timeline.events[row], posts[change["post"]]
             now = int(event["arrived"])
@@ -157,26 +167,31 @@ class Engine:
                     self._store.save(case, case.erased(now), now)
                     post["case"] = 0
                 continue
-            version = self._version(timeline, row, bool(is_flagged[place]))
+            version = self._version(timeline, row, bool(is_doubted[place]))
             if case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
                 self._store.save(case, replace(case, version=version.version), now)
-            elif case and not is_flagged[place]:
+            elif case and not is_doubted[place]:
                 self._store.save(case, case.edited(version).ended(Status.CLEARED, now), now)
             elif case and case.is_open(now):
-                self._store.save(case, case.edited(version), now)
-            elif is_flagged[place]:
+                edited = case.edited(version)
+                self._store.save(case, edited.ended(Status.SUSPECTED, now) if version.suspicion else edited, now)
+            elif is_doubted[place]:
                 self._open(case, version, timeline, row, change)
-                opened_count += 1
+                opened_count += not version.suspicion
         return opened_count
 
-    def _version(self, timeline: Timeline, row: int, is_flagged: bool) -> Version:
+    def _version(self, timeline: Timeline, row: int, is_doubted: bool) -> Version:
         event = timeline.events[row]
         cells = timeline.post(row) if timeline.is_post(row) else {}
+        suspicion = None
+        if is_doubted and event["flags"] & record.SUSPECTED:
+            suspicion = (Suspicion.UNANSWERED if cells["pending"] else Suspicion.SCORE).value
         return Version(
             version=int(event["version"]),
             digest=int(event["digest"]),
-            text=cells.get("text") if is_flagged else None,
+            text=cells.get("text") if is_doubted else None,
             language=cells.get("language"),
+            suspicion=suspicion,
             hate=cells.get("hate"),
             offensive=cells.get("offensive"),
             detector=self.policy.detector,
@@ -197,6 +212,8 @@ class Engine:
 
         new = Case(post_id=cells["id"], author=cells["author"], posted=cells["time"], **vars(version))
         case = replace((earlier.edited(version) if earlier else new).flagged(now, shown, self.policy), stake=stake)
+        if version.suspicion:
+            case = case.suspected()
         case = self._store.save(earlier, case, now) if earlier else self._store.add(case)
         post["case"] = case.id
         named = zip(reposts["id"].tolist(), community.names(reposts["user"]), strict=True)

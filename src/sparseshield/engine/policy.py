@@ -3,7 +3,7 @@
 import math
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -28,6 +28,9 @@ class Policy(Section, frozen=True):
     mode: Literal["shadow", "enforce"] = "shadow"
     detector: str = "default"
     threshold: Share | None = None  # by default, the detector's own
+    review_threshold: Share | None = None
+    second_opinion: str | dict[str, Any] | None = None  # a detector that rereads what the first flags or suspects
+    languages: dict[str, str | dict[str, Any]] = field(default_factory=dict)  # a detector for each code, or "other"
     strategy: Literal["counteractive", "preventive"] = "counteractive"
     method: str = ""  # by default, the best for the strategy
     budget: int = DEFAULT_BUDGET  # users who may be shielded from one post, over its whole life

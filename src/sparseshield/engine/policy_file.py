@@ -43,9 +43,19 @@ def _values_in(path: str | os.PathLike[str]) -> dict[str, Any]:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"cannot read the policy: {getattr(error, 'strerror', error)}", file=path) from error
     folder = Path(path).parent
-    if isinstance(detector := values.get("detector"), str) and detector and (folder / detector).is_dir():
-        values["detector"] = str(folder / detector)
+    for name in values.keys() & {"detector", "second_opinion"}:
+        values[name] = _detector_beside(folder, values[name])
+    if isinstance(languages := values.get("languages"), dict):
+        values["languages"] = {code: _detector_beside(folder, source) for code, source in languages.items()}
     return values
+
+
+def _detector_beside(folder: Path, source: Any) -> Any:
+    """A detector's folder or description is looked for beside the policy first."""
+    if isinstance(source, dict) and "name" in source:
+        return source | {"name": _detector_beside(folder, source["name"])}
+    is_beside = isinstance(source, str) and source and os.path.exists(folder / source)  # noqa: PTH110 (a long URL)
+    return str(folder / source) if is_beside else source
 
 
 def _explained(complaint: str) -> str:

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from sparseshield.detect import Detector
 from sparseshield.graph.user_ids import number_keys
 from sparseshield.posts import PostBatch
 
 _REMEMBERED = 1 << 21
+_PASSED, _FLAGGED, _SUSPECTED, _PENDING = range(4)
 
 
 class Screen:
@@ -19,28 +21,48 @@ class Screen:
     def __init__(self, detector: Detector, threads: int) -> None:
         self._detector, self._threads = detector, threads
         self._keys = np.zeros(_REMEMBERED, np.uint64)  # a new text evicts the one in its slot, which bounds memory
-        self._scores = np.zeros((_REMEMBERED, 3))
+        self._scores = np.zeros((_REMEMBERED, 3))  # hate, offence, and the finding
         self._lock = threading.Lock()
 
     def __call__(self, batch: PostBatch) -> PostBatch:
-        """Score the posts, and keep only flagged text."""
-        batch = self.scored(batch)
-        return replace(batch, posts=batch.posts.with_columns(text=pl.when("flagged").then("text")))
+        """For an archive, which has no moderator: add `hate`, `offensive` and `flagged`, and keep only flagged text."""
+        posts = batch.posts.hstack(self._columns(batch.posts, wait=True)).drop("suspected", "pending")
+        return replace(batch, posts=posts.with_columns(text=pl.when("flagged").then("text")))
 
     def scored(self, batch: PostBatch) -> PostBatch:
-        """Add `hate`, `offensive` and `flagged` to the posts."""
-        texts = batch.posts["text"].to_list()
-        keys = np.fromiter(map(hash, texts), np.int64, len(texts)).view(np.uint64) << np.uint64(1) | np.uint64(1)
+        """For live events: add `suspected` and `pending` too, and wait for no endpoint."""
+        return replace(batch, posts=batch.posts.hstack(self._columns(batch.posts, wait=False)))
+
+    def _columns(self, posts: pl.DataFrame, *, wait: bool) -> list[pl.Series]:
+        texts = posts["text"].to_list()
+        languages = posts["language"].to_list() if self._detector.reads_languages and "language" in posts else None
+        inputs = texts if languages is None else zip(texts, languages, strict=True)
+        keys = np.fromiter(map(hash, inputs), np.int64, len(texts)).view(np.uint64) << np.uint64(1) | np.uint64(1)
         copies, first_rows = number_keys(keys)
         keys = keys[first_rows]
         slots = (keys >> np.uint64(1)) % np.uint64(_REMEMBERED)
         with self._lock:
             scores, is_new = self._scores[slots], self._keys[slots] != keys
         if is_new.any():
-            found = self._detector.score([texts[row] for row in first_rows[is_new].tolist()], threads=self._threads)
-            scores[is_new] = np.column_stack([found.hate, found.offensive, found.flagged])
+            rows = first_rows[is_new].tolist()
+            codes = None if languages is None else [languages[row] for row in rows]
+            scores[is_new] = self._found([texts[row] for row in rows], codes, wait=wait)
+            keys[scores[:, 2] == _PENDING] = 0  # an endpoint may answer the next time
             with self._lock:
                 self._keys[slots], self._scores[slots] = keys, scores
-        hate, offensive, flagged = scores[copies].T
-        columns = [pl.Series("hate", hate, nan_to_null=True), pl.Series("offensive", offensive, nan_to_null=True)]
-        return replace(batch, posts=batch.posts.hstack([*columns, pl.Series("flagged", flagged > 0)]))
+        hate, offensive, finding = scores[copies].T
+        return [
+            pl.Series("hate", hate, nan_to_null=True),
+            pl.Series("offensive", offensive, nan_to_null=True),
+            pl.Series("flagged", finding == _FLAGGED),
+            pl.Series("suspected", finding >= _SUSPECTED),
+            pl.Series("pending", finding == _PENDING),
+        ]
+
+    def _found(self, texts: list[str | None], languages: list[str | None] | None, *, wait: bool) -> NDArray[np.float64]:
+        ask = self._detector.score if wait else self._detector.first_opinion
+        found = ask(texts, languages=languages, threads=self._threads)
+        findings = np.where(found.flagged, _FLAGGED, _PASSED)
+        findings[found.suspected] = _SUSPECTED
+        findings[found.pending] = _PENDING
+        return np.column_stack([found.hate, found.offensive, findings])

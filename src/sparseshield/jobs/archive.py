@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from sparseshield.detect import Detector, load_detector
+from sparseshield.detect import Detector
 from sparseshield.detect.travelling import Travelling
+from sparseshield.engine.detectors import detector_for
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.policy_file import SERVICE_SETTINGS, PolicySource, read_policy
 from sparseshield.engine.screen import Screen
@@ -89,8 +90,7 @@ class Request:
         return joined(read_follows(self.follows, log) if self.follows else ())
 
     def load_detector(self, policy: Policy) -> Detector:
-        source = policy.detector if self.detector is None else self.detector
-        return load_detector(source, threshold=policy.threshold if self.threshold is None else self.threshold)
+        return detector_for(policy, self.detector, self.threshold)
 
 
 def changed(policy: Policy, **settings: Any) -> Policy:

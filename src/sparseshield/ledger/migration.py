@@ -37,7 +37,7 @@ INSERT OR REPLACE INTO facts SELECT * FROM old_facts WHERE name NOT IN ('clock d
 UPDATE facts SET value = us(value) WHERE name IN ('slack holds erased data', 'shields dropped until');
 INSERT INTO texts SELECT number, us(stored_at), text FROM old_texts;
 INSERT INTO decisions SELECT id, revision, post_id, author, posted, shown, coalesce(nullif(version, 0), {NO_DATE}),
-    digest((SELECT text FROM texts WHERE number = text_number)), language, text_number, hate, offensive, detector,
+    digest((SELECT text FROM texts WHERE number = text_number)), language, NULL, text_number, hate, offensive, detector,
     threshold, us(flagged_at), us(expires_at), us(enforced_at), ending, us(ended_at), verdict, us(judged_at),
     us(coalesce(due, iif(awaits_graph, attempted_at, NULL))), 0, attempt_count, us(attempted_at), outcome, flat(plan)
     FROM old_decisions;

@@ -47,6 +47,7 @@ CREATE TABLE decisions (
     version INTEGER,
     digest INTEGER,
     language TEXT,
+    suspicion TEXT,
     text_number INTEGER,
     hate REAL,
     offensive REAL,
@@ -72,6 +73,8 @@ CREATE INDEX decisions_by_expiry ON decisions (expires_at);
 CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS NOT NULL;
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
 CREATE INDEX decisions_to_review ON decisions (flagged_at) WHERE verdict IS NULL AND ending IS NULL;
+CREATE INDEX decisions_suspected ON decisions (flagged_at) WHERE ending = 'suspected';
+CREATE INDEX decisions_unanswered ON decisions (revision) WHERE ending = 'suspected' AND suspicion = 'unanswered';
 CREATE INDEX decisions_unhandled ON decisions (flagged_at)
     WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
 CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL AND outcome = 'shielded';

@@ -30,6 +30,7 @@ _ENDINGS: dict[str | None, str] = {
     Status.LAPSED: " The threshold was changed, and the post no longer reaches it.",
     Status.REVERSED: " A moderator reversed the decision.",
     Status.CLEARED: " The author edited the post, and its new text is not flagged.",
+    Status.SUSPECTED: " The author edited the post, and its new text is not flagged.",
 }
 
 
@@ -77,7 +78,6 @@ class Grounds:
             "territorial_scope": self.countries,
             "source_type": "SOURCE_VOLUNTARY",
             "automated_detection": "Yes",
-            "automated_decision": "AUTOMATED_DECISION_FULLY",  # a moderator sees it only once it is in force
         }
 
 
@@ -95,15 +95,22 @@ def statement(case: Case, ledger_name: str) -> dict[str, Any]:
     feed_count = sum(len(added.users) for added in case.plan.rounds)
     end = max(min(case.expires_at, case.ended_at or case.expires_at), start)
     # An edit's score has replaced the one that led to the decision.
-    score = "" if case.ending == Status.CLEARED else f" Its score was {case.hate:.3f}, on a scale from 0 to 1."
+    is_edited = case.ending in (Status.CLEARED, Status.SUSPECTED)
+    score = "" if is_edited or case.hate is None else f" Its score was {case.hate:.3f}, on a scale from 0 to 1."
+    # A moderator sees a flag only once it is in force, but a suspected post is demoted by their verdict.
+    by_moderator = bool(case.suspicion) and not is_edited
+    finding = f"flagged the post's text, at a threshold of {case.threshold:.3f}"
+    if by_moderator:
+        finding = "sent the post's text to a moderator"
     review = " A moderator confirmed the decision." if case.verdict == Verdict.CONFIRMED else ""
     return {
         "puid": f"{ledger_name}-{case.id}",
         "content_date": _day(case.posted or case.flagged_at),
         "application_date": _day(start),
         "end_date_visibility_restriction": _day(end),
+        "automated_decision": "AUTOMATED_DECISION_PARTIALLY" if by_moderator else "AUTOMATED_DECISION_FULLY",
         "decision_facts": (
-            f"An automated classifier flagged the post's text, at a threshold of {case.threshold:.3f}.{score}"
+            f"An automated classifier {finding}.{score}"
             f" The post was not removed. It was ranked last in {feed_count} of the users' feeds,"
             f" which an algorithm chose in order to limit its spread.{review}{_ENDINGS.get(case.ending, '')}"
         ),

@@ -9,7 +9,7 @@ from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.sql import LISTED, column, listed
 from sparseshield.times import DAY
 
-Show = Literal["review", "unhandled", "shielded", "judged"]
+Show = Literal["review", "suspected", "unhandled", "shielded", "judged"]
 Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE, MOST_COUNTED = 20, 10_000
@@ -25,6 +25,7 @@ class Listing(NamedTuple):
 
 LISTS: dict[Show, Listing] = {
     "review": Listing("To review", _UNJUDGED, "flagged_at"),
+    "suspected": Listing("Suspected", "ending = 'suspected'", "flagged_at"),
     "unhandled": Listing("Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at"),
     "shielded": Listing("Shielded", "ending IS NULL AND outcome = 'shielded'", "expires_at"),
     "judged": Listing("Judged", "verdict IS NOT NULL", "judged_at"),
@@ -75,8 +76,21 @@ def latest_shielded(db: Connection, limit: int, expiring_by: int = 1 << 62, expi
 
 def latest_verdicts(db: Connection, detector: str, threshold: float, limit: int) -> list[str]:
     """Of the latest `limit`, those that were on flags of this detector at this threshold."""
-    latest = "SELECT verdict, detector, threshold FROM decisions WHERE verdict IS NOT NULL ORDER BY judged_at DESC"
-    return column(db, "verdict", f"({latest} LIMIT ?) WHERE detector = ? AND threshold = ?", limit, detector, threshold)
+    judged = "decisions WHERE verdict IS NOT NULL ORDER BY judged_at DESC LIMIT ?"
+    latest = f"(SELECT verdict, detector, threshold, suspicion FROM {judged})"
+    own = f"{latest} WHERE detector = ? AND threshold = ? AND suspicion IS NULL"
+    return column(db, "verdict", own, limit, detector, threshold)
+
+
+def judged_texts(db: Connection, limit: int) -> list[Case]:
+    """The latest cases with a verdict whose text is still kept, oldest first."""
+    return Cases(db).find("verdict IS NOT NULL AND text IS NOT NULL ORDER BY judged_at DESC LIMIT ?", limit)[::-1]
+
+
+def unanswered(db: Connection, after_revision: int, limit: int, now: int) -> list[Case]:
+    """Unexpired suspects that wait for a slow detector, in the order of their revisions."""
+    waiting = "ending = 'suspected' AND suspicion = 'unanswered' AND revision > ? AND +expires_at > ?"
+    return Cases(db).find(f"{waiting} ORDER BY revision LIMIT ?", after_revision, now, limit)
 
 
 def decision_count(db: Connection) -> int:

@@ -1,6 +1,6 @@
 """Telling a broken detector from a post that breaks it."""
 
-from sparseshield.detect import Detector, load_detector
+from sparseshield.detect import Detector
 from sparseshield.service.health import DETECTOR, Health
 
 _CANARY = "Thank you all for a lovely day in the garden."
@@ -9,7 +9,8 @@ _CANARY = "Thank you all for a lovely day in the garden."
 def is_working(detector: Detector, health: Health, error: Exception | None) -> bool:
     """Whether it scores a plain sentence. If not, the health says so, with the `error` that raised the doubt."""
     try:
-        if not detector.score([_CANARY], threads=1).unscored[0]:
+        scores = detector.first_opinion([_CANARY], threads=1)
+        if scores.pending[0] or not scores.unscored[0]:
             return True
     except Exception as canary_error:
         error = canary_error
@@ -18,8 +19,3 @@ def is_working(detector: Detector, health: Health, error: Exception | None) -> b
     else:
         health.report(DETECTOR, "it leaves even a plain English sentence unscored")
     return False
-
-
-def forgiving(detector: Detector) -> Detector:
-    """The same scores, but a post that raises an error is unscored."""
-    return load_detector(lambda texts: vars(detector.score(texts, threads=1)), threshold=detector.threshold)

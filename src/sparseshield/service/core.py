@@ -13,9 +13,9 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from sparseshield.detect import load_detector
 from sparseshield.detect.loading import DetectorSource
 from sparseshield.engine.case import Case
+from sparseshield.engine.detectors import detector_for
 from sparseshield.engine.planner import Setting
 from sparseshield.engine.risk import read_risk
 from sparseshield.ledger import demotions, views
@@ -30,6 +30,7 @@ from sparseshield.service.driver import Driver
 from sparseshield.service.health import Health, Loops
 from sparseshield.service.intake import Intake, cursor_fact
 from sparseshield.service.metrics import Metrics
+from sparseshield.service.rereader import Rereader
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
 from sparseshield.service.sources.registry import Sources
@@ -62,7 +63,7 @@ class Service:
             from sparseshield.service.publisher import Publisher  # needs the kafka extra
 
             self._publisher = Publisher(settings.publish)
-        self.detector = load_detector(settings.detector if detector is None else detector, threshold=settings.threshold)
+        self.detector = detector_for(settings, detector)
         settings = msgspec.structs.replace(settings, detector=self.detector.name, threshold=self.detector.threshold)
         self.settings = settings
         self.risk = read_risk(settings.risk) if settings.risk else None
@@ -78,6 +79,7 @@ class Service:
             self.driver = Driver(database, settings, clock, setting)
             self.driver.adopt_policy(self._are_flagged)  # before any feed is ranked by them
             self.intake = Intake(self.driver, self.detector, self.health, self.metrics, self.threads)
+            self.rereader = Rereader(database, self.driver, self.detector, clock, self.health, self.metrics)
             self.chores = Chores(database, self.driver, settings, clock, self.health, self.metrics)
             self.feed = None
             if settings.feed:
@@ -129,7 +131,8 @@ class Service:
         planned = self.driver.plan_next()
         if planned and planned.attempt and planned.case.plan and planned.case.attempt_count == 1:
             self.metrics.first_plans.labels("fallback" if planned.fell_back else "method").inc()
-            self.metrics.plan_seconds.observe(planned.case.plan.seconds)
+            if not planned.case.suspicion:  # which has waited for a moderator
+                self.metrics.plan_seconds.observe(planned.case.plan.seconds)
         return planned is not None
 
     def check_itself(self) -> None:
@@ -158,10 +161,18 @@ class Service:
     def _are_flagged(self, cases: list[Case]) -> list[bool]:
         """Under this policy. Another detector's flag, or one that falls short, is judged again by its text."""
         detector = self.detector
-        marks = {case.id: case.detector != detector.name or (case.hate or 0) >= detector.threshold for case in cases}
-        doubted = [case for case in cases if case.text and (case.detector != detector.name or not marks[case.id])]
-        scores = detector.score([case.text for case in doubted], threads=self.threads)
-        marks |= zip((case.id for case in doubted), scores.flagged.tolist(), strict=True)
+
+        def falls_short(case: Case) -> bool:
+            is_rescaled = case.detector == detector.name and case.threshold != detector.threshold
+            return is_rescaled and (case.hate or 0) < detector.threshold
+
+        marks = {case.id: not falls_short(case) for case in cases}
+        doubted = [case for case in cases if case.text and (case.detector != detector.name or falls_short(case))]
+        texts, languages = [case.text for case in doubted], [case.language for case in doubted]
+        scores = detector.first_opinion(texts, languages=languages, threads=self.threads)
+        for case, is_flagged, is_pending in zip(doubted, scores.flagged.tolist(), scores.pending, strict=True):
+            if not is_pending:  # the start does not wait for an endpoint
+                marks[case.id] = is_flagged
         return list(marks.values())
 
     def _watch_gauges(self) -> None:
@@ -185,6 +196,7 @@ class Service:
                 return
         self.driver.start_planning()
         loops.repeat("planning", self._plan_or_wait)
+        loops.repeat("rereading", self._reread_or_wait)
         loops.repeat("tidying", self.chores.tidy, _CHORE_SECONDS)
         loops.repeat("checking", self.check_itself, _CHECK_SECONDS)
         self._sources.start(self._follower, loops)
@@ -206,6 +218,12 @@ class Service:
         self.intake.news.clear()
         if not self.plan_next():
             self.intake.news.wait(_IDLE_SECONDS)
+
+    def _reread_or_wait(self) -> None:
+        if self.rereader.step():
+            self.intake.news.set()
+        else:
+            self.loops.stopping.wait(_IDLE_SECONDS)
 
     def _follower(self, name: str) -> Follower:
         cursor = fact(self.database.reader, cursor_fact(name))

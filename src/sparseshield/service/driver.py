@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from sparseshield.engine.case import Case, Verdict
+from sparseshield.engine.case import Answer, Case, Verdict
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
 from sparseshield.engine.planner import Setting, WhatIf
@@ -111,6 +111,12 @@ class Driver:
     def judge(self, case_id: int, verdict: Verdict) -> Case:
         with self._database.writing():
             return self._engine.judge(self._cases.existing(case_id), verdict)
+
+    def answer(self, answers: list[tuple[Case, Answer]]) -> int:
+        """Returns how many of the posts are now flagged."""
+        with self._turn(changes_community=True):
+            cases = [self._engine.answer(case, answer) for case, answer in answers]
+        return sum(case is not None and not case.ending for case in cases)
 
     def adopt_policy(self, are_flagged: Callable[[list[Case]], list[bool]]) -> None:
         """Bring the open cases under this policy, if it differs from the last in anything that bears on them."""

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.detect import Detector
+from sparseshield.detect.forgiving import Forgiving
 from sparseshield.engine.core import Intake as Taken
 from sparseshield.engine.screen import Screen
 from sparseshield.ledger.sql import set_fact
 from sparseshield.posts import KINDS, PostBatch
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.timeline import Timeline, filled
-from sparseshield.service.canary import forgiving, is_working
+from sparseshield.service.canary import is_working
 from sparseshield.service.driver import Driver, Hook
 from sparseshield.service.health import DETECTOR, FAILURES, STORAGE, Health
 from sparseshield.service.metrics import Metrics
@@ -112,7 +113,7 @@ class Intake:
             scored = self._screen.scored(events)
         except Exception as error:
             self._check_detector(error)
-            scored = Screen(forgiving(self._detector), 1).scored(events)
+            scored = Screen(Forgiving(self._detector), 1).scored(events)
         if not scored.posts["hate"].count():
             self._check_detector(None)
         self._health.resolve(DETECTOR)
@@ -141,6 +142,7 @@ class Intake:
             metrics.posts.inc(len(rows))
             if "hate" in posts:
                 is_scored = filled(posts["hate"], -1.0, np.float64)[rows] >= 0
+                is_scored |= filled(posts["pending"], False, np.bool_)[rows]
                 metrics.scored.inc(int(is_scored.sum()))
                 metrics.unscored.inc(
                     int(np.count_nonzero(used["digest"][used["kind"] == record.POST]) - is_scored.sum())

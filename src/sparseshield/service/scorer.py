@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from sparseshield.detect import Detector
-from sparseshield.service.canary import forgiving, is_working
+from sparseshield.detect.forgiving import Forgiving
+from sparseshield.service.canary import is_working
 from sparseshield.service.health import DETECTOR, Health
 
 MAX_TEXTS, MAX_TEXT_BYTES = 10_000, 200_000  # in one request
@@ -58,7 +59,7 @@ class Scorer:
             scores = self._detector.score(texts, threads=1)
         except Exception as error:
             self._check(error)
-            scores = forgiving(self._detector).score(texts, threads=1)
+            scores = Forgiving(self._detector).score(texts, threads=1)
         if scores.unscored.all():
             self._check(None)
         self._health.resolve(DETECTOR)

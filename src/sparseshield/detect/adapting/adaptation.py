@@ -233,7 +233,7 @@ def _save(folder: Path, weights: Weights, candidate: _Candidate, review_threshol
     assert candidate.threshold is not None
     figures = candidate.figures
     right_count = round((figures.precision.value or 0) * figures.flag_count)
-    scale = max(np.abs(weights.ngrams).max(), 1e-9) / 127
+    scale = np.array(max(np.abs(weights.ngrams).max(), 1e-9) / 127)
     save_detector(
         folder,
         "adapted",

@@ -57,7 +57,7 @@ def fit(sample: Sample, is_used: Mask, summary_sizes: tuple[int, int]) -> Weight
 
 
 def _basis(dense: Floats, summary_sizes: tuple[int, int]) -> Floats:
-    """A matrix that centres the columns of `describe` and scales them, so that every weight is expected to be near 1."""
+    """A matrix that centres the columns of `describe` and scales them, so that each weight is expected near 1."""
     one, is_reread = 1, 2
     basis = np.zeros((dense.shape[1],) * 2)
     basis[0, 0] = _SLOPE_SPREAD

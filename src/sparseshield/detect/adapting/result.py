@@ -34,7 +34,7 @@ class Adaptation(Result):
     sample: str
     post_count: int
     harmful_count: int
-    left_out_count: int  # copies, unscored posts, posts beyond the reach of a reviewed sample, and the oldest of too many
+    left_out_count: int  # copies, unscored posts, those beyond a reviewed sample's reach, and the oldest of too many
     wanted_precision: float
     threshold: float | None  # None where no threshold gives the wanted precision
     review_threshold: float | None

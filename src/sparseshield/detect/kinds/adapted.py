@@ -90,4 +90,6 @@ def load(folder: Path, manifest: Manifest, name: str) -> AdaptedDetector:
     ngrams[:, 0] = arrays["ngrams"] * arrays["scale"]
     correction = Correction(arrays["dense"].reshape(3 + sum(base.summary_sizes)), ngrams)
     lines = (manifest.review_threshold or manifest.threshold, manifest.threshold)
-    return AdaptedDetector(name, manifest.threshold, base=base, correction=correction, reach=settings.reach, lines=lines)
+    return AdaptedDetector(
+        name, manifest.threshold, base=base, correction=correction, reach=settings.reach, lines=lines
+    )

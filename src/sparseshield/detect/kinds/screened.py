@@ -80,8 +80,7 @@ class ScreenedDetector(Detector):
             screened = _worst_within(MOST_SCREENED_STRETCHES, costs, screened, stretches, ngram_logits)
         if len(screened):
             screen_outputs = self.screen.outputs(stretches.strings(screened), threads)
-            terms = [ngram_logits[screened], screen_outputs[:, :LOGIT_COUNT]]
-            logits[screened] = blended(self.screen_blend, terms)
+            logits[screened] = blended(self.screen_blend, [ngram_logits[screened], screen_outputs[:, :LOGIT_COUNT]])
 
         reread = np.flatnonzero(logits[:, 0] >= self.reread_from)
         if len(reread):
@@ -105,7 +104,7 @@ class ScreenedDetector(Detector):
 
 
 def blended(blend: Floats, logits: list[Floats | Outputs]) -> Floats:
-    terms = np.concatenate(logits, axis=1)
+    terms: Floats = np.concatenate(logits, axis=1, dtype=np.float64)
     # A matrix product may round differently in batches of another size.
     return (terms[:, None] * blend[:, :-1]).sum(axis=2) + blend[:, -1]
 

@@ -1,6 +1,6 @@
 r"""Take out of a post what must not sway the shipped detectors, and set quotations apart from the author's words.
 
-A model that never sees a skin tone, an emoji's gender, a movement's hashtag or a final full stop cannot be swayed by one.
+A model that never sees a skin tone, an emoji's gender, a movement's hashtag or a final stop is not swayed by one.
 
 >>> levelled("> Cats are best\\nNo, dogs are 🙋🏾‍♀️ #BlackLivesMatter.")
 '" Cats are best " No, dogs are 🙋'

@@ -21,6 +21,7 @@ SEALED = 128  # swept with an account, so that nothing brings it back
 SEEN = 256  # `time` is when the network carried it, which no author can backdate
 ARCHIVED = 512  # from an archive, which was collected after all its dates
 KINDLESS = 1024  # a deletion whose scope was worked out
+SUSPECTED = 2048
 
 EVENT = np.dtype(
     [

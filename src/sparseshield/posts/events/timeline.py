@@ -162,7 +162,8 @@ def _fill_posts(events: Records, posts: pl.DataFrame, keys: Keys) -> None:
     events["digest"] = digests
     events["length"] = lengths
     flags = _flag(seen != NO_DATE, record.SEEN) | _flag((digests != 0) & (lengths == 0), record.WITHDRAWN)
-    for column, flag in ("flagged", record.FLAGGED), ("is_out_of_scope", record.UNSHOWN):
+    marks = {"flagged": record.FLAGGED, "suspected": record.SUSPECTED, "is_out_of_scope": record.UNSHOWN}
+    for column, flag in marks.items():
         if column in posts:
             flags |= _flag(filled(posts[column], False, np.bool_), flag)
     events["flags"] = flags | _in_order(posts)

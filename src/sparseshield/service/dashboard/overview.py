@@ -7,7 +7,7 @@ from sparseshield.ledger import chunks, views
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard.cache import Kept
 from sparseshield.service.dashboard.pulse import Pulse, sparkline
-from sparseshield.service.dashboard.wrong_flags import FEWEST_FLAGS, wrong_flags
+from sparseshield.service.dashboard.wrong_flags import wrong_flags
 from sparseshield.service.metrics import readings
 from sparseshield.times import SECOND, to_text
 
@@ -49,8 +49,7 @@ class Overview:
             "planned": int(sum(first_plans.values())),
             "fell_back": int(first_plans.get("fallback", 0)),
             "detector": service.detector,
-            "wrong": wrong_flags(db, service.detector, scored, flagged),
-            "fewest_flags": FEWEST_FLAGS,
+            "wrong": wrong_flags(db, service.detector),
             "graph": self._graph(),
             "usage": [
                 ("Events", self._event_count.get(), limits.events, int(evicted.get("events", 0))),

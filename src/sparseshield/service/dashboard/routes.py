@@ -16,6 +16,7 @@ from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.sql import fact
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard import budgets, people, reference
+from sparseshield.service.dashboard.adaptation import adapt_to_verdicts
 from sparseshield.service.dashboard.budget_chart import draw_budgets
 from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
 from sparseshield.service.dashboard.overview import Overview
@@ -36,7 +37,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     app.state.access.public |= {"/", "/docs"}  # only so that a browser without a token gets the form that asks for one
     database, overview, most_shielded = service.database, Overview(service), people.MostShielded(service)
     service.loops.repeat("dashboard", overview.pulse.sample, SAMPLE_SECONDS)
-    pages, (views, drawings, explanations) = APIRouter(), (_taking_turns() for _ in range(3))
+    pages, (views, drawings, explanations, lessons) = APIRouter(), (_taking_turns() for _ in range(4))
 
     def view(request: Request, name: str, **context: Any) -> str:
         return render(
@@ -138,6 +139,11 @@ def add_routes(app: FastAPI, service: Service) -> None:
         image = drawn_apart(draw_budgets, curve.saved, curve.feeds) if curve.plan_count else None
         return fragment(view(request, "budget", curve=curve, image=image, budget=budget))
 
+    @lessons.post("/adapt")
+    def adapt(request: Request, precision: Annotated[float, Query(gt=0, lt=1)] = 0.8) -> Response:
+        require_moderator(request)
+        return fragment(render("adaptation", result=adapt_to_verdicts(service, precision)))
+
     @views.get("/shielded")
     def show_most_shielded(request: Request) -> Response:
         return fragment(view(request, "shielded", counts=most_shielded.counts()))
@@ -149,7 +155,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         return fragment(view(request, "risk", rows=rows, total=total, start=start, step=people.PAGE))
 
     app.add_exception_handler(NotDrawnError, lambda _, error: RefusalError(503, str(error)).response())
-    for router in pages, views, drawings, explanations:
+    for router in pages, views, drawings, explanations, lessons:
         app.include_router(router, include_in_schema=False)
 
 

@@ -1,5 +1,5 @@
 // The server renders every view. This fetches them with the token, keeps them current, and sends verdicts.
-const REFRESH_MS = 3000, PATIENCE_MS = 8000, LONG_PATIENCE_MS = 60000, SAID_MS = 5000;
+const REFRESH_MS = 3000, PATIENCE_MS = 8000, LONG_PATIENCE_MS = 60000, ADAPTING_MS = 180000, SAID_MS = 5000;
 const VIEWS = /^#\/((overview|review|budget|shielded|risk|api|decisions\/\d+)(\?.*)?)$/;
 const TOKEN = `sparseshield token for ${new URL(".", location)}`;
 const byId = id => document.getElementById(id);
@@ -22,9 +22,9 @@ async function ask(address, { method = "GET", patience = PATIENCE_MS } = {}) {
   throw new Refusal(answer.status, cause);
 }
 
-async function fetchView(address, patience) {
+async function fetchView(address, patience, method) {
   const template = document.createElement("template");
-  template.innerHTML = await (await ask(address, { patience })).text();
+  template.innerHTML = await (await ask(address, { patience, method })).text();
   return template.content;
 }
 
@@ -195,6 +195,20 @@ async function tryBudget(form) {
   }
 }
 
+async function adapt(form) {
+  const result = byId("adaptation");
+  if (result.ariaBusy) return;
+  result.ariaBusy = "true";
+  result.replaceChildren(element("p", "", "Learning from the verdicts…"));
+  try {
+    const precision = form.elements.precision.valueAsNumber / 100;
+    result.replaceChildren(await fetchView(`${form.dataset.adapt}?precision=${precision}`, ADAPTING_MS, "POST"));
+  } catch (error) {
+    result.replaceChildren(element("p", "warn", `Not adapted: ${causeOf(error)}.`));
+  }
+  result.ariaBusy = null;
+}
+
 function step(card, by) {
   const cards = [...view.querySelectorAll("[data-decision]")];
   (card ? cards[cards.indexOf(card) + by] : cards[0])?.focus();
@@ -222,6 +236,7 @@ addEventListener("submit", event => {
   const form = event.target;
   event.preventDefault();
   if (form.dataset.whatIf) tryBudget(form);
+  else if (form.dataset.adapt) adapt(form);
   else if (form.dataset.go) go(`${form.dataset.go}?${new URLSearchParams(new FormData(form))}`);
   else signIn(form);
 });
