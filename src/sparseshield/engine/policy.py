@@ -3,7 +3,7 @@
 import math
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -31,6 +31,9 @@ class Policy(Section, frozen=True):
     mode: Literal["shadow", "enforce"] = "shadow"
     detector: str = "default"
     threshold: Share | None = None  # by default, the detector's own
+    review_threshold: Share | None = None
+    second_opinion: str | dict[str, Any] | None = None  # a detector that rereads what the first flags or suspects
+    languages: dict[str, str | dict[str, Any]] = field(default_factory=dict)  # a detector for each code, or "other"
     strategy: Literal["counteractive", "preventive"] = "counteractive"
     method: str = ""  # by default, the best for the strategy
     feeds_per_post: float = 20.0  # that flagged posts may cost in the mean
