@@ -60,7 +60,7 @@ def without_future_dates(events: Records, arrived: int) -> None:
 
 
 def arrival_order(
-    events: Records, places: Times, tie_breakers: Callable[[NDArray[np.int64]], NDArray[np.uint32]]
+    events: Records, places: Times, tie_breakers: Callable[[NDArray[np.int64]], list[pl.Series]]
 ) -> tuple[NDArray[np.int64], Times]:
     """The order in which events would have come, and when each would have.
 
@@ -94,13 +94,18 @@ def arrival_order(
         tied = order[ties]
         kinds = events["kind"][tied]
         stages = np.where(kinds == POST, 0, np.where((kinds == DELETION) | (kinds == ERASURE), 2, 1))
-        keys = [stages, turns[tied], arrivals[tied]]
-        order_so_far = np.lexsort(keys)
+        keys = [arrivals[tied], turns[tied], stages]
+        order_so_far = np.lexsort(keys[::-1])
         if np.logical_and.reduce([np.diff(key[order_so_far]) == 0 for key in keys]).any():
             copies = np.where(places[tied] >= 0, places[tied], events["digest"][tied])
-            order_so_far = np.lexsort([copies, tie_breakers(tied), *keys])
+            order_so_far = _order_by([*map(pl.Series, keys), *tie_breakers(tied), pl.Series(copies)])
         order[ties] = tied[order_so_far]
     return order, arrivals
+
+
+def _order_by(keys: list[pl.Series]) -> NDArray[np.int64]:
+    frame = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
+    return frame.select(pl.arg_sort_by(frame.columns, maintain_order=True)).to_series().to_numpy()
 
 
 def tied_places(ascending: Times) -> NDArray[np.int64]:

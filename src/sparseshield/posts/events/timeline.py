@@ -92,8 +92,8 @@ class Timeline:
             self._columns[part, names[part]] = frame[names[part]]
         return self._columns[part, names[part]][row - (0, *self._ends)[part]]
 
-    def _tie_breakers(self, rows: NDArray[np.int64]) -> NDArray[np.uint32]:
-        """Ranks that depend neither on the input's order nor on the keys in use. Ids that count up stay in order."""
+    def _tie_breakers(self, rows: NDArray[np.int64]) -> list[pl.Series]:
+        """Keys that depend neither on the input's order nor on the keys in use. Ids that count up stay in order."""
         posts, acts, removals = self.batch.posts, self.batch.interactions, self.batch.removals
         ids = pl.concat([frame["id"] for frame in (posts, acts, removals) if frame.height]).gather(rows)
         order = [ids.str.len_bytes(), ids] if ids.dtype == pl.String else [ids]
@@ -102,11 +102,7 @@ class Timeline:
         if is_act.any():
             whom = acts.select(pl.col("source", "target").gather(np.where(is_act, acts_rows, 0)).cast(pl.String))
             order += whom.get_columns()
-        return (
-            pl.select(pl.struct([key.alias(str(place)) for place, key in enumerate(order)]).rank("dense"))
-            .to_series()
-            .to_numpy()
-        )
+        return order
 
 
 def _places(frame: pl.DataFrame) -> NDArray[np.int64]:
