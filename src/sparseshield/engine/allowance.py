@@ -15,8 +15,8 @@ from sparseshield.graph.network import Floats
 PRICES = 10 ** np.arange(2.5, -4.6, -0.125)  # falling, in passes prevented by one feed
 POSTS_KEPT = 1000
 # What was spent above the allowance is made up over as many posts as are known, within these bounds.
-_REPAYMENT_POSTS = (10, 100)
-_LEAST_SHARE, _MOST_SHARE = 0.4, 1.6  # of the allowance, that is aimed at meanwhile
+_REPAYMENT_POSTS = (10, 50)
+_LEAST_SHARE, _MOST_SHARE = 0.2, 1.6  # of the allowance, that is aimed at meanwhile
 _FADING = 0.995  # of a post's say in the price, with each later post
 
 
