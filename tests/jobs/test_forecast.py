@@ -123,3 +123,14 @@ def test_a_follow_lasts_until_it_is_undone_blocked_or_erased(tmp_path):
 def test_a_follow_list_comes_before_everything(tmp_path):
     (path := tmp_path / "follows.csv").write_text("follower,followed\nbob,ann\ncy,ann\nann,dee\n")
     assert shielded(tmp_path, follow("cy", "ann", 5, kind="unfollow"), follows=path) == ["bob"]
+    assert shielded(tmp_path, policy={"follows": [str(path)]}) == ["bob", "cy"]
+
+
+def test_a_backtest_takes_an_erased_user_who_comes_back(tmp_path):
+    events = [{"id": f"p{number}", "author": "ann", "text": "fine"} for number in (1, 2)]
+    events += [{"id": "r1", "author": "bob", "repost_of": "p1"}, {"account": "bob", "deleted": True}]
+    events += [{"id": "r2", "author": "bob", "repost_of": "p2"}, {"id": "r3", "author": "cy", "repost_of": "p2"}]
+    events += [{"id": "p3", "author": "ann", "text": "BADWORD"}, {"id": "r4", "author": "bob", "repost_of": "p3"}]
+    dated = [event | {"time": START + hour * HOUR} for hour, event in enumerate(events)]
+    result = ss.backtest(written(dated, tmp_path / "events.jsonl"), detector=bad_word, methods="min-spread")
+    assert result.methods["min-spread"].direct == result.references["regulars"].direct == 1

@@ -95,3 +95,29 @@ def test_the_lot_draws_its_share_and_shadow_mode_draws_none(tmp_path):
         live.send(*({"id": number, "author": "ann", "text": "BADWORD"} for number in range(200)))
         assert least <= sum(decision["held_out"] for decision in live.decisions().values()) <= most
         live.close()
+
+
+def test_only_passes_that_stand_count_and_only_while_the_flag_does(tmp_path):
+    live = Stepped(tmp_path, bad_word, holdout=1e-9)
+    live.send({"user": "bob", "kind": "follow", "source": "ann"}, {"id": "p", "author": "ann", "text": "BADWORD"})
+    live.plan()
+    for number in range(3):
+        live.send({"id": f"r{number}", "author": "bob", "repost_of": "p"})
+        live.send({"id": f"r{number}", "deleted": True})
+    live.send({"id": "stands", "author": "bob", "repost_of": "p"})
+    live.client.post(f"/v1/decisions/{live.decisions()['p']['id']}/reverse")
+    live.send({"id": "after", "author": "cy", "repost_of": "p"})
+    assert live.client.get("/v1/holdout").json()["shielded_passes"] == 1
+    live.close()
+
+
+def test_ending_the_holdout_releases_its_posts(tmp_path, monkeypatch):
+    monkeypatch.setattr("sparseshield.engine.core.is_drawn", lambda *_: True)
+    live = Stepped(tmp_path, bad_word, holdout=0.5)
+    live.send({"user": "bob", "kind": "follow", "source": "ann"}, {"id": "p", "author": "ann", "text": "BADWORD"})
+    live.plan()
+    live.service.check_itself()
+    assert (live.rerank("bob", ["p", "x"]), live.service.health.problems) == (["p", "x"], {})
+    live.restart()
+    assert live.rerank("bob", ["p", "x"]) == ["x", "p"]
+    live.close()

@@ -4,8 +4,7 @@ A round shields whoever would prevent more than the price. So a dud gets nobody,
 """
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,6 +16,7 @@ POSTS_KEPT = 1000
 # What was spent above the allowance is made up over as many posts as are known, within these bounds.
 _REPAYMENT_POSTS = (10, 50)
 _LEAST_SHARE, _MOST_SHARE = 0.2, 1.6  # of the allowance, that is aimed at meanwhile
+_MOST_CREDIT, _MOST_DEBT = 200, 1000  # in posts' allowances; more is forgotten
 _FADING = 0.995  # of a post's say in the price, with each later post
 
 
@@ -27,11 +27,10 @@ class Demand(NamedTuple):
     saved: Floats
     picked_feeds: Floats  # of its picks alone
     picked_saved: Floats
-    allowance: float  # that it was planned under
 
     @classmethod
-    def none(cls, allowance: float) -> "Demand":
-        return cls(*np.zeros((4, len(PRICES))), allowance)  # type: ignore[call-arg]
+    def none(cls) -> "Demand":
+        return cls(*np.zeros((4, len(PRICES))))
 
     @property
     def spent(self) -> float:
@@ -43,30 +42,56 @@ class Offer(NamedTuple):
     price: float
 
 
-class Allowance:
-    """It is a summary of the store's latest demands, and can be made again from them."""
+class Account(NamedTuple):
+    """The feeds that were spent above an allowance, over all posts that were planned under it."""
 
-    def __init__(self, feeds_per_post: float, demands: Iterable[tuple[int, Demand]]) -> None:
-        self._feeds_per_post = feeds_per_post
-        self._demands: dict[int, Demand] = {}  # by case, oldest first
+    feeds_per_post: float
+    debt: float
+
+
+class DemandStore(Protocol):
+    def latest(self) -> list[tuple[int, Demand]]:
+        """Of the latest `POSTS_KEPT` cases, oldest first."""
+
+    def get(self, case_id: int) -> Demand | None: ...
+
+    def account(self) -> Account | None: ...
+
+    def save(self, case_id: int, demand: Demand, account: Account, kept_until: int, now: int) -> None: ...
+
+
+class Allowance:
+    """It holds a summary of the store's latest demands, and can be made again from them."""
+
+    def __init__(self, feeds_per_post: float, store: DemandStore) -> None:
+        self._feeds_per_post, self._store = feeds_per_post, store
+        self._demands: dict[int, Demand] = {}  # of the latest cases, oldest first
         self._says: dict[int, float] = {}
         self._feeds = np.zeros(len(PRICES))  # summed over the posts, each by its say
         self._total_say = 0.0
         self._next_say = 1.0
-        self._debt = 0.0
-        for case_id, demand in demands:
+        self._offered: tuple[int, Demand] | None = None  # a case whose round is under way
+        account = store.account()
+        self._debt = account.debt if account and account.feeds_per_post == feeds_per_post else 0.0
+        for case_id, demand in store.latest():
             self._put(case_id, demand)
 
     def offer(self, case_id: int, ranking: Ranking) -> Offer:
         """Note what this round wants, and say how much of it the allowance pays for."""
-        earlier = self._demands.get(case_id) or Demand.none(self._feeds_per_post)
+        earlier = self._demands.get(case_id) or self._store.get(case_id)
+        is_among_latest = case_id in self._demands or not earlier
+        if not earlier:
+            earlier = Demand.none()
+            self._book(-self._feeds_per_post)
         feeds, saved = _at_prices(ranking)
         is_more = earlier.picked_feeds + feeds > earlier.feeds
         demand = earlier._replace(
             feeds=np.where(is_more, earlier.picked_feeds + feeds, earlier.feeds),
             saved=np.where(is_more, earlier.picked_saved + saved, earlier.saved),
         )
-        self._put(case_id, demand)
+        self._offered = case_id, demand
+        if is_among_latest:
+            self._put(case_id, demand)
 
         wanted = self._aim() * self._total_say
         if wanted >= self._feeds[-1]:
@@ -80,14 +105,20 @@ class Allowance:
         count = feeds[upper] + max(share * (between + picked_between) - picked_between, 0)
         return Offer(round(count), float(PRICES[upper] * (PRICES[lower] / PRICES[upper]) ** share))
 
-    def spend(self, case_id: int, picks: Ranking) -> Demand:
-        """After the `offer`. Returns what is to be stored."""
-        demand = self._demands[case_id]
-        if len(picks.users):
-            feeds, saved = _at_prices(picks)
-            demand = demand._replace(picked_feeds=demand.picked_feeds + feeds, picked_saved=demand.picked_saved + saved)
+    def spend(self, picks: Ranking, kept_until: int, now: int) -> None:
+        """End the round of the last `offer`. Its case can get another until `kept_until`."""
+        assert self._offered
+        case_id, demand = self._offered
+        feeds, saved = _at_prices(picks)
+        demand = demand._replace(picked_feeds=demand.picked_feeds + feeds, picked_saved=demand.picked_saved + saved)
+        if case_id in self._demands:
             self._put(case_id, demand)
-        return demand
+        self._book(len(picks.users))
+        self._store.save(case_id, demand, Account(self._feeds_per_post, self._debt), kept_until, now)
+
+    def _book(self, feeds: float) -> None:
+        if math.isfinite(allowance := self._feeds_per_post):
+            self._debt = min(max(self._debt + feeds, -_MOST_CREDIT * allowance), _MOST_DEBT * allowance)
 
     def _aim(self) -> float:
         allowance = self._feeds_per_post
@@ -116,8 +147,6 @@ class Allowance:
         demand, say = self._demands[case_id], sign * self._says[case_id]
         self._feeds += say * demand.feeds
         self._total_say += say
-        if demand.allowance == self._feeds_per_post and math.isfinite(demand.allowance):
-            self._debt += sign * (demand.spent - demand.allowance)
 
 
 def _at_prices(ranking: Ranking) -> tuple[Floats, Floats]:

@@ -78,7 +78,9 @@ class Engine:
         """Returns how many changed nothing."""
         if not follows.height:
             return 0
-        events = follow_events(follows, self.community, self._clock())
+        now = self._clock()
+        events = follow_events(follows, self.community, now)
+        self._renew_followed(follows.filter(pl.col.time < min(self._latest_planned, now)), now)
         return follows.height - len(events) + self._store.follows.take(events)
 
     def plan_next(self) -> Planned | None:
@@ -99,7 +101,8 @@ class Engine:
         attempt = self._planner.attempt(case, now, room, efficacy, is_hurried=is_hurried) if case.is_open(now) else None
         if not attempt:
             return Planned(self._store.save(case, case.rested(now), now), None)
-        self._give_up(attempt.given_up, now)
+        if not case.held_out:
+            self._give_up(attempt.given_up, now)
         plan = attempt.plan
         if not case.plan:
             plan = replace(plan, seconds=(self._clock() - case.flagged_at) / SECOND)
@@ -139,7 +142,11 @@ class Engine:
         if not case or case.revision != asked.revision:
             return None
         answered = replace(case, detector=self.policy.detector, threshold=self.policy.threshold or 0.0)
-        answered = self._store.save(case, answered.answered(answer, now, self.policy), now)
+        answered = answered.answered(answer, now, self.policy)
+        if answer.flagged and self.policy.holds_out:
+            (key,) = self.community.keys([case.post_id], "post").tolist()
+            answered = replace(answered, held_out=is_drawn(key, self.policy.holdout))
+        answered = self._store.save(case, answered, now)
         if answered.ending == Status.ERASED:
             self.community.release(self.community.keys([case.post_id], "post"), "case")
         return answered
@@ -153,7 +160,18 @@ class Engine:
         adopted = self._without(case, map(str, policy.exempt), now)
         if policy.enforces and case.enforced_at is None:
             adopted = replace(adopted, enforced_at=now)
+        if not policy.holds_out:  # both groups lose their unfinished trials, so neither gains by it
+            adopted = replace(adopted, held_out=False)
+            self._store.trials.drop(case.id)
         self._store.save(case, adopted, now)
+
+    def _renew_followed(self, earlier_follows: pl.DataFrame, now: int) -> None:
+        """Like other history, a follow that is told late brings the posts that came after it another round."""
+        if earlier_follows.height:
+            earliest = earlier_follows.select(pl.col.time.min()).item()
+            for case in self._store.by_authors(earlier_follows["source"].drop_nulls().unique().to_list(), open_at=now):
+                if case.plan and earliest < (case.shown or case.flagged_at):
+                    self._store.save(case, case.renewed(now, 0.0, self.policy), now)
 
     def _known_efficacy(self, now: int) -> float:
         if now >= self._efficacy_at + MINUTE:
@@ -263,6 +281,8 @@ class Engine:
             is_repost = entry["kind"] == record.REPOST
             if not entry["marks"] & rules.STANDS:
                 undone += [(case_id, int(entry["id"]))] if is_repost else []
+                if is_repost and self.policy.holds_out and (case := self._store.get(case_id)):
+                    self._count_for_trial(case, entries[place : place + 1], -1, self._clock())
             elif change["subject"] == change["cause"]:
                 row = step.start + int(change["row"])
                 if is_repost and entry["id"]:
@@ -289,10 +309,14 @@ class Engine:
             return
         stake = sum(map(self.community.graph.stake, passes["user"][-100:].tolist()))
         self._store.save(case, case.passed_on(len(passes), now, stake, self.policy), now)
-        if case.plan and self.policy.enforces:
+        self._count_for_trial(case, passes, 1, now)
+
+    def _count_for_trial(self, case: Case, passes: Records, sign: int, now: int) -> None:
+        """Once a flag has ended, as by a reversal, the post counts no further in either group."""
+        if case.plan and self.policy.holds_out and case.is_open(now):
             first_users = set(case.plan.rounds[0].users if case.plan.rounds else ())
             planned_count = sum(user in first_users for user in self.community.names(passes["user"]))
-            self._store.trials.count_passes(case.id, len(passes), planned_count)
+            self._store.trials.count_passes(case.id, sign * len(passes), sign * planned_count)
 
     def _erase_user(self, timeline: Timeline, row: int) -> None:
         event, user, store = timeline.events[row], timeline.user(row), self._store

@@ -24,7 +24,7 @@ def follow_events(follows: pl.DataFrame, community: Community, now: int) -> list
     is_kept = ~(is_dated & (dates <= erased_until)) & ((users != sources) | (users == 0))
     rows = zip(
         *(keys.view(np.int64).tolist() for keys in (users, sources, ids)),
-        np.where(is_dated, dates, now).tolist(),
+        np.where(is_dated, np.minimum(dates, now), now).tolist(),
         *(follows[name].to_list() for name in ("kind", "target", "stands")),
         is_kept.tolist(),
         strict=True,

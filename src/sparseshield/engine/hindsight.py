@@ -42,10 +42,11 @@ class Hindsight:
 
     def _prevented(self, case: Case) -> int | None:
         """The passes by shielded users, and those seen to come through them. None if that cannot be told."""
-        community = self._community
-        if not case.plan or case.is_acted_on:
+        community, registry = self._community, self._community.registry
+        is_forgotten = not len(registry) or registry.log[0]["arrived"] > case.flagged_at
+        if not case.plan or case.is_acted_on or is_forgotten:
             return None
-        (post,) = community.registry.post_numbers(community.keys([case.post_id], "post")).tolist()
+        (post,) = registry.post_numbers(community.keys([case.post_id], "post")).tolist()
         if post == MISSING:
             return None
         since = {
@@ -55,7 +56,7 @@ class Hindsight:
             if added.time
         }
         numbers, parents = engagement_with(community.past, post)
-        events = community.registry.entries(numbers)
+        events = registry.entries(numbers)
         is_pass = community.graph.credits(numbers)["role"] != LOOK
         shielded_at = np.array([since.get(user, FOREVER) for user in community.names(events["user"])], np.int64)
         parents[is_inferred(community.past, numbers)] = MISSING

@@ -32,7 +32,6 @@ from sparseshield.forecast.forecaster import Forecaster
 from sparseshield.forecast.past import set_apart
 from sparseshield.graph.network import NO_USERS, Floats, Mask
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import MISSING
 from sparseshield.immunization.methods import load_method
 from sparseshield.immunization.own_methods import choose_on_network
 from sparseshield.times import FOREVER, SECOND
@@ -122,7 +121,7 @@ class Planner:
             self._hindsight.note(case, sum(added.gains) / efficacy / self._factor)
         if self._allowance:
             spent = Ranking(picks.users, np.array(added.gains if added else []) / efficacy, picks.priorities)
-            self._store.save_demand(case.id, self._allowance.spend(case.id, spent))
+            self._allowance.spend(spent, case.expires_at, now)
         return Attempt(plan, added, picks.priorities, given_up, outlook.stake, is_worth_review, exposed)
 
     def what_if(self, case: Case, now: int, budget: int, efficacy: float) -> WhatIf:
@@ -168,8 +167,9 @@ class Planner:
             with self._simulator.outlook(post, is_hurried=is_hurried) as simulated:
                 yield simulated
             return
-        author = int(post.author[0]) if len(post.author) else MISSING
-        moment = Moment(post.post, author, post.window_end - post.age, post.window_end, FOREVER, post.events)
+        moment = Moment(
+            post.post, int(post.author[0]), post.window_end - post.age, post.window_end, FOREVER, post.events
+        )
         acquaintances = graph.audience(post.author, post.window_end, _MOST_CANDIDATES)
         ties = post.ties._replace(acquaintances=acquaintances, apart=np.concatenate([post.ties.apart, post.engaged]))
         wanted = min(
@@ -202,7 +202,7 @@ class Planner:
 
     def _offer(self, case: Case, ranking: Ranking) -> Offer:
         if self._allowance is None:
-            self._allowance = Allowance(self._policy.feeds_per_post, self._store.demands())
+            self._allowance = Allowance(self._policy.feeds_per_post, self._store.demands)
         return self._allowance.offer(case.id, ranking)
 
     def _worthwhile(self, ranking: Ranking, most: int) -> int:

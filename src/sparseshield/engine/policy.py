@@ -45,6 +45,7 @@ class Policy(Section, frozen=True):
     expiry_hours: float = 48.0
     daily_cap: Annotated[int, Meta(ge=1, le=10**9)] = 100  # shields that one user may get in any 24 hours
     exempt: list[str | int] = field(default_factory=list)  # users who are never shielded
+    follows: list[Path] = field(default_factory=list)  # lists of who follows whom
     probability: str | float = LEARNED
     window_days: float = 14.0  # for which an interaction stays in the graph
     replies_pass_on: bool | None = None  # by default, as the format has it

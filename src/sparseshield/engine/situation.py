@@ -27,7 +27,7 @@ class Situation(NamedTuple):
     time: int  # the stream's date
     window_end: int
     time_left: int  # until the decision expires
-    author: Users  # empty if they are not known to the graph
+    author: Users  # one
     reposters: Users  # whose reposts stand, in order
     age: int  # how long ago the author showed it
     repost_ages: Offsets
@@ -52,8 +52,7 @@ def situation_of(case: Case, community: Community, follows: FollowStore, now: in
     """If `shields_hold`, nothing that a shielded user did has happened, and neither has what came of it."""
     registry = community.registry
     (post,) = registry.post_numbers(community.keys([case.post_id], "post")).tolist()
-    author = registry.user_numbers(registry.book.posts["author"][post : post + 1])
-    author = author[author != MISSING].astype(np.int32)
+    author = community.meet(registry.book.posts["author"][post : post + 1], [case.author])  # even if forgotten
     numbers, parents = engagement_with(community.past, post)
     events = registry.entries(numbers)
     rows = np.flatnonzero((events["kind"] == REPOST) & ~among(events["user"], author))

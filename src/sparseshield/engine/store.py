@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.engine.allowance import Demand
+from sparseshield.engine.allowance import DemandStore
 from sparseshield.engine.case import Case
 from sparseshield.engine.holdout import Trial
 from sparseshield.posts.events.keys import Hashes
@@ -91,12 +91,17 @@ class TrialStore(Protocol):
     def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:
         """Nothing happens for a case that is in no trial."""
 
+    def drop(self, case_id: int) -> None: ...
+
     def latest(self) -> list[Trial]: ...
 
 
 class Store(Protocol):
     @property
     def follows(self) -> FollowStore: ...
+
+    @property
+    def demands(self) -> DemandStore: ...
 
     @property
     def estimates(self) -> EstimateStore: ...
@@ -129,11 +134,6 @@ class Store(Protocol):
 
     def held_out_with(self, user: str, now: int) -> list[Case]:
         """The open cases that are held out, and whose plans may name this user."""
-
-    def demands(self) -> list[tuple[int, Demand]]:
-        """Of the latest cases, oldest first."""
-
-    def save_demand(self, case_id: int, demand: Demand) -> None: ...
 
     def add_reposts(self, reposts: Sequence[Repost]) -> None: ...
 

@@ -53,7 +53,7 @@ def past_of(registry: Registry, graph: LiveGraph) -> Past:
 
 
 def set_apart(past: Past, spare_user_count: int) -> Past:
-    """One that another thread may read and rewind. Logged events never move, so only the chains' ends are copied.
+    """One that another thread may read and rewind. Logged events never move, so the log itself is shared.
 
     The spare users have done nothing, and stand for followers whom no event names.
     """
@@ -61,6 +61,7 @@ def set_apart(past: Past, spare_user_count: int) -> Past:
     spares["last_act"] = MISSING
     return past._replace(
         users=np.concatenate([past.users, spares], dtype=rules.USER),
+        credits=past.credits[: past.end - past.base].copy(),
         posts=past.posts.copy(),
         showings=past.showings.copy(),
         tallies=_padded(past.tallies, len(past.users), spare_user_count),

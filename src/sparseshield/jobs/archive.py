@@ -88,8 +88,9 @@ class Request:
         given = {setting: getattr(self, option) for option, setting in _SETTINGS.items()} | {"method": method}
         return changed(policy, **{setting: value for setting, value in given.items() if value is not None})
 
-    def listed_follows(self, log: ReadLog) -> PostBatch:
-        return joined(read_follows(self.follows, log) if self.follows else ())
+    def listed_follows(self, policy: Policy, log: ReadLog) -> PostBatch:
+        files = self.follows or policy.follows
+        return joined(read_follows(files, log) if files else ())
 
     def load_detector(self, policy: Policy) -> Detector:
         return detector_for(policy, self.detector, self.threshold)

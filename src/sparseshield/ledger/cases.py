@@ -6,13 +6,12 @@ from sqlite3 import Connection
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from sparseshield.engine.allowance import POSTS_KEPT, Demand
 from sparseshield.engine.case import Case, Status
 from sparseshield.engine.plan import Plan
 from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
 from sparseshield.errors import InputError
+from sparseshield.ledger.demands import Demands
 from sparseshield.ledger.estimates import Estimates
 from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
@@ -43,6 +42,7 @@ class Cases:
     def __init__(self, db: Connection) -> None:
         self._db = db
         self.follows = Follows(db)
+        self.demands = Demands(db)
         self.estimates = Estimates(db)
         self.trials = Trials(db)
 
@@ -145,18 +145,6 @@ class Cases:
     def held_out_with(self, user: str, now: int) -> list[Case]:
         quoted = msgspec.json.encode(user).decode()
         return self.find("held_out AND ending IS NULL AND expires_at > ? AND instr(plan, ?)", now, quoted)
-
-    def demands(self) -> list[tuple[int, Demand]]:
-        demands = []
-        for case_id, allowance, curves in self._db.execute("SELECT * FROM demands ORDER BY decision").fetchall():
-            feeds, saved, picked_feeds, picked_saved = np.frombuffer(curves, "<f4").reshape(4, -1).astype(np.float64)
-            demands.append((case_id, Demand(feeds, saved, picked_feeds, picked_saved, allowance)))
-        return demands
-
-    def save_demand(self, case_id: int, demand: Demand) -> None:
-        curves = np.array(demand[:4], "<f4").tobytes()
-        self._db.execute("INSERT OR REPLACE INTO demands VALUES (?, ?, ?)", (case_id, demand.allowance, curves))
-        self._db.execute("DELETE FROM demands WHERE decision <= ?", (case_id - POSTS_KEPT,))
 
     def add_reposts(self, reposts: Sequence[Repost]) -> None:
         if reposts:

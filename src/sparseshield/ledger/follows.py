@@ -34,6 +34,13 @@ class Follows:
         span = "(SELECT max(rowid) FROM follows) - (SELECT min(rowid) FROM follows) + 1"
         return self._db.execute(f"SELECT coalesce({span}, 0)").fetchone()[0]
 
+    def newest_number(self) -> int:
+        return self._db.execute("SELECT coalesce(max(rowid), 0) FROM follows").fetchall()[0][0]
+
+    def count(self) -> int:
+        """Exactly, by a pass over them all."""
+        return self._db.execute("SELECT count(*) FROM follows").fetchall()[0][0]
+
     def take(self, events: Sequence[FollowEvent]) -> int:
         """Returns how many changed nothing."""
         changes_before = self._db.total_changes

@@ -44,6 +44,7 @@ class Pruner:
     ) -> None:
         self._database, self._limits = database, limits
         self._on_cases, self._on_tombstones, self._on_events = on_cases, on_tombstones, on_events
+        self._follows_gone = 0  # of the numbers up to the newest, at least so many are of no row
 
     def prune_by_age(self, now: int) -> None:
         with self._database.writing() as db:
@@ -76,15 +77,16 @@ class Pruner:
         surplus = database.reader.execute("SELECT count(*) FROM decisions").fetchone()[0] - limits.decisions
         while evicted["decisions"] < surplus:
             evicted["decisions"] += self._drop_cases(2 * FOREVER, now, surplus - evicted["decisions"]) or surplus
-        while (surplus := len(Follows(database.reader)) - limits.follows) > 0:
-            evicted["follows"] += self._drop_follows(surplus)
+        surplus = self._surplus_of_follows()
+        while evicted["follows"] < surplus:
+            evicted["follows"] += self._drop_follows(surplus - evicted["follows"]) or surplus
         rows = chunks.event_count(database.reader)
         listing = None
         while (is_full := database.used_bytes > limits.disk_mb * 1e6) or rows > limits.events:
             listing = chunks.listing(database.reader) if listing is None else listing
             if is_full and (dropped := self._drop_cases(now, now)):
                 evicted["decisions"] += dropped
-            elif is_full and len(Follows(database.reader)) > rows:
+            elif is_full and Follows(database.reader).count() > rows:
                 evicted["follows"] += self._drop_follows(_AT_ONCE)
             elif listing:
                 oldest = next(chunks.groups(listing, min(limits.events / 100, chunks.FULL_ROWS)))
@@ -100,6 +102,16 @@ class Pruner:
             else:
                 break
         return evicted
+
+    def _surplus_of_follows(self) -> int:
+        """Counting is slow, so it waits until enough have come to pass the limit by a thousandth."""
+        follows, limit = Follows(self._database.reader), self._limits.follows
+        newest = follows.newest_number()
+        if newest - self._follows_gone <= limit + limit // 1000:
+            return 0
+        count = follows.count()
+        self._follows_gone = newest - min(count, limit)
+        return count - limit
 
     def _drop_follows(self, most: int) -> int:
         with self._database.writing() as db:

@@ -87,8 +87,8 @@ CREATE INDEX decisions_unhandled ON decisions (flagged_at)
 CREATE INDEX decisions_held_out ON decisions (expires_at) WHERE held_out AND ending IS NULL;
 CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL AND outcome = 'shielded' AND NOT held_out;
 
--- What the latest cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
-CREATE TABLE demands (decision INTEGER PRIMARY KEY, allowance REAL NOT NULL, curves BLOB NOT NULL);
+-- What open and recent cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
+CREATE TABLE demands (decision INTEGER PRIMARY KEY, kept_until INTEGER NOT NULL, curves BLOB NOT NULL);
 
 -- Estimates beside what then happened, as in `engine/hindsight.py`. `seen` is NULL until the row falls due.
 CREATE TABLE estimates (decision INTEGER PRIMARY KEY, due INTEGER NOT NULL, estimated REAL NOT NULL, seen INTEGER);

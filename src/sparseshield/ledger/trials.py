@@ -19,8 +19,11 @@ class Trials:
             self._db.execute(f"DELETE FROM trials WHERE decision <= {oldest_kept}")
 
     def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:
-        statement = "UPDATE trials SET passes = passes + ?, planned_passes = planned_passes + ? WHERE decision = ?"
-        self._db.execute(statement, (passes, planned_passes, case_id))
+        statement = "UPDATE trials SET passes = max(passes + ?, 0), planned_passes = max(planned_passes + ?, 0)"
+        self._db.execute(f"{statement} WHERE decision = ?", (passes, planned_passes, case_id))
+
+    def drop(self, case_id: int) -> None:
+        self._db.execute("DELETE FROM trials WHERE decision = ?", (case_id,))
 
     def latest(self) -> list[Trial]:
         return list(self.by_decision().values())

@@ -127,7 +127,7 @@ class Driver:
     def adopt_policy(self, are_flagged: Callable[[list[Case]], list[bool]]) -> None:
         """Bring the open cases under this policy, if it differs from the last in anything that bears on them."""
         policy, db = self._policy, self._database.reader
-        terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt])
+        terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt, policy.holds_out])
         if fact(db, _ADOPTED) == terms:
             return
         after = 0

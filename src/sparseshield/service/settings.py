@@ -17,7 +17,6 @@ _LONGEST = 1e7  # days or hours
 class Settings(Policy, frozen=True):
     rebuild_seconds: Positive = 60  # between the passes that pack the stored events
     history: list[Path] = field(default_factory=list)  # archives that the graph starts from
-    follows: list[Path] = field(default_factory=list)  # lists of who follows whom
     sources: list[AnySource] = field(default_factory=list)
     publish: Publish | None = None
     limits: Limits = field(default_factory=Limits)

@@ -60,7 +60,7 @@ def run(
     check_folder(out)
     with connect(request.scheduler, request.threads) as executor, checkpointing(checkpoint_folder(out, "run")) as kept:
         detector = request.load_detector(policy)
-        follows = request.listed_follows(log)
+        follows = request.listed_follows(policy, log)
         archive = joined([follows, read_screened(archives, detector, log, request.columns, executor, kept)])
         exempt = [*policy.exempt, *exclusions.among(archive)]
         policy = changed(policy, detector=detector.name, threshold=detector.threshold, exempt=exempt)

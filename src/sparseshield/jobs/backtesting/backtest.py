@@ -72,7 +72,7 @@ def backtest(
     folder = checkpoint_folder(out, "backtest")
     with connect(request.scheduler, request.threads) as executor, checkpointing(folder) as checkpoints:
         detector = None if all_posts else request.load_detector(policy)
-        follows = request.listed_follows(log)
+        follows = request.listed_follows(policy, log)
         archive = joined([follows, _read(archives, detector, reverse, log, request.columns, executor, checkpoints)])
         policy = changed(policy, exempt=[*policy.exempt, *exclusions.among(archive)])
         every = with_every_post(in_scope(archive, request.scope, log))

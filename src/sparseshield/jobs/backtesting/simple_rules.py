@@ -88,4 +88,4 @@ def _table(picks: list[Numbers], plans: Plans, user_keys: Hashes, policy: Policy
             "gain": np.zeros(len(cases)),
             "priority": -ranks.astype(np.float64),
         }
-    )
+    ).unique(["case", "key"], keep="first", maintain_order=True)  # an erased user who comes back has two numbers

@@ -22,6 +22,7 @@ def _with_suffixes(*names: str) -> list[str]:
     return [name + suffix for name in names for suffix in ("", "_id", "_user", "_user_id", "_name")]
 
 
+_BEFORE_ALL_EVENTS = 0  # the date of a row without one, so that any unfollow or erasure outranks it
 _FOLLOWERS = _with_suffixes("follower")
 _FOLLOWED = _with_suffixes("followed", "followee", "following", "follows")
 _USERS = _with_suffixes("user", "account")
@@ -81,9 +82,9 @@ def _follows(table: Table, roles: dict[str, str]) -> pl.DataFrame:
         remedy = "write follow, unfollow, block, unblock or mutual, or rename the column if it says something else"
         table.reject(~is_known, roles["kind"], f"is no kind of follow; {remedy}")
     rows = pl.DataFrame({"target": to_ids(table, roles["follower"]), "source": to_ids(table, roles["followed"])})
-    rows = rows.with_columns(kind=kinds)
+    rows = rows.with_columns(kind=kinds, time=pl.lit(_BEFORE_ALL_EVENTS, pl.Int64))
     if "time" in roles:
-        rows = rows.with_columns(time=to_times(table, roles["time"]))
+        rows = rows.with_columns(time=to_times(table, roles["time"]).fill_null(_BEFORE_ALL_EVENTS))
     if "deleted" in roles:
         rows = rows.with_columns(deleted=table.frame[roles["deleted"]]).remove(is_set("deleted"))
     backward = rows.filter(pl.col.kind.is_in(_BOTH_WAYS)).with_columns(source="target", target="source")

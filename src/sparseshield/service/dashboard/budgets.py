@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.graph.network import Floats
-from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.demands import Demands
 
 _LADDER = (1, 2, 5, 10, 20, 50, 100, 200)
 
@@ -34,7 +34,7 @@ class Curve(NamedTuple):
 
 def recent_curve(db: Connection) -> Curve | None:
     """None until some post has had users worth shielding."""
-    demands = [demand for _, demand in Cases(db).demands()]
+    demands = [demand for _, demand in Demands(db).latest()]
     if not any(demand.feeds[-1] for demand in demands):
         return None
     feeds = np.mean([demand.feeds for demand in demands], axis=0)
