@@ -41,7 +41,7 @@ def generated() -> None:
         describe(f"{form}, {rule}", result)
         ours, *others = (method.at_equal_feeds.prevented for method in result.methods.values())
         report("  lead at equal feeds", f"{ours / max(others):.2f}x", met=ours > max(others))
-        ratio = result.methods["min-spread"].estimated_saved / result.methods["min-spread"].prevented
+        ratio = result.methods["min-spread"].estimated_saved / result.counterpart(result.methods["min-spread"])
         report("  estimated / replayed", f"{ratio:.2f}", met=0.75 <= ratio <= 1.33)
 
 

@@ -60,6 +60,9 @@ EVIDENCE_COUNT = 21
 MOST_USERS, MOST_POSTS = 20_000, 4_000
 _AUTHORS_POSTS = 60
 _USERS_OF_A_POST = 80
+_USERS_OF_THE_AUTHOR = (
+    8000  # over their latest posts, since regulars come early and a large post's last users are chance
+)
 _ENGAGED_USERS, _LATEST_USERS, _LATEST_SOURCES = 30, 3, 10
 _ACTS_OF_A_USER, _ACTS_OF_A_LATEST_USER = 40, 20
 _LATEST_EVENTS = 500
@@ -151,7 +154,8 @@ def visit_author(past: Past, moment: Moment, walk: Walk, engaged_count: int, wei
         if post != moment.post and showing.event < past.end and showing.time <= moment.until:
             weights[OWN] = 1
             weights[OWN_RECENT] = 0.8**post_count
-            passes = _visit_post(past, moment, walk, engaged_count, post, weights)
+            most = max(_USERS_OF_A_POST, (_USERS_OF_THE_AUTHOR - int(pass_count)) // 8)
+            passes = _visit_post(past, moment, walk, engaged_count, post, weights, most)
             pass_count += passes
             recent_pass_count += passes * weights[OWN_RECENT]
             pause = pause if post_count else max(moment.now - showing.time, 0)
@@ -272,19 +276,23 @@ def visit_posts(past: Past, moment: Moment, walk: Walk, engaged_count: int, rows
             weights[column] = walk.posts.weights[row, column]
         weights[SIMILAR] *= weights[SIMILAR]
         weights[SIMILAR_RECENT] *= weights[SIMILAR]
-        passes = _visit_post(past, moment, walk, engaged_count, int64(walk.posts.members[row]), weights)
+        passes = _visit_post(
+            past, moment, walk, engaged_count, int64(walk.posts.members[row]), weights, int64(_USERS_OF_A_POST)
+        )
         total_weight += weights[SIMILAR]
         total += weights[SIMILAR] * passes
     return total / total_weight
 
 
 @helper
-def _visit_post(past: Past, moment: Moment, walk: Walk, engaged_count: int, post: int, weights: Weights) -> int:
+def _visit_post(
+    past: Past, moment: Moment, walk: Walk, engaged_count: int, post: int, weights: Weights, most: int
+) -> int:
     """Returns how many of its latest users passed it on."""
     evidence = walk.users.weights
     pass_count = 0
     number = last_interaction(past, post)
-    for _ in range(_USERS_OF_A_POST):
+    for _ in range(most):
         if number == MISSING:
             break
         event, origin = entry(past, number), credit(past, number)
