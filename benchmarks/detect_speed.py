@@ -1,10 +1,13 @@
-"""Detectors beside their peers: `python benchmarks/detect_speed.py [compact] [default] [memory]`.
+"""Detectors beside their peers: `python benchmarks/detect_speed.py [compact] [default] [single] [memory]`.
 
 Needs `pip install alt-profanity-check` and the train extra, and downloads `unitary/toxic-bert`.
 """
 
 import os
 import sys
+import time
+from collections.abc import Callable
+from functools import partial
 
 if "memory" not in sys.argv:
     os.environ["POLARS_MAX_THREADS"] = "1"  # so that one thread means one
@@ -13,12 +16,14 @@ import polars as pl
 from harness import ROOT, SHARED, WORK, best_seconds, finish, report, run_command
 
 from sparseshield import load_detector
+from sparseshield.detect import Detector
 from sparseshield.tables import write_table
 
 sys.path.append(str(ROOT / "recipe"))
 from corpus import test_sets
 
-TWEETS = test_sets(SHARED / "data/text")["ordinary"]["text"].to_list()
+SETS = test_sets(SHARED / "data/text")
+TWEETS, COMMENTS = (SETS[name]["text"].to_list() for name in ("ordinary", "reddit-random"))
 
 
 def compact() -> None:
@@ -33,22 +38,46 @@ def compact() -> None:
         report(f"compact, {len(texts):,} tweets a call", figures, met=ours >= 2 * peer if len(texts) > 100 else None)
 
 
+def cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def warm_default() -> Detector:
+    """Loaded afresh, so that it remembers no post."""
+    detector = load_detector()
+    detector.score(["Immigrants are vermn", "Good morning"])
+    return detector
+
+
 def default() -> None:
     import torch
     import transformers
 
-    def rate(threads: int) -> float:
-        detector = load_detector()  # afresh, so that it remembers no tweet
-        detector.score(["Immigrants are vermin"])
-        return len(TWEETS) / best_seconds(lambda: detector.score(TWEETS, threads=threads), 1)
-
-    ours, on_two = (max(rate(threads) for _ in range(2)) for threads in (1, 2))
+    detector = warm_default()
+    ours = len(COMMENTS) / cpu_seconds(lambda: detector.score(COMMENTS, threads=1))
     torch.set_num_threads(1)
-    classify = transformers.pipeline("text-classification", "unitary/toxic-bert", device="cpu")
-    sample = sorted(TWEETS[:128], key=len)  # sorted batches are the peer's fastest way
-    peer = len(sample) / best_seconds(lambda: classify(sample, batch_size=16), 2)
-    figures = f"{ours:,.0f} a second, {on_two:,.0f} on two threads; toxic-bert {peer:.1f}; {ours / peer:.0f}x"
-    report("default, ordinary tweets", figures, met=ours >= 100 * peer)
+    classify = transformers.pipeline("text-classification", "unitary/toxic-bert", device="cpu", truncation=True)
+    sample = sorted(COMMENTS[::60], key=len)
+    classify(sample[:8])
+    # Sorted batches suit the peer on short comments, and single calls on long ones, so each part takes its quicker way.
+    parts = [sample[first : first + 16] for first in range(0, len(sample), 16)]
+    seconds = sum(min(cpu_seconds(partial(classify, part, batch_size=size)) for size in (1, 16)) for part in parts)
+    peer = len(sample) / seconds
+    figures = f"{ours:,.0f} a CPU-second; toxic-bert {peer:.1f}; {ours / peer:.0f}x"
+    report("default, random Reddit comments", figures, met=ours >= 50 * peer)
+
+
+def single() -> None:
+    detector = warm_default()
+    times = sorted(cpu_seconds(partial(detector.score, [text], threads=1)) for text in TWEETS[:2000])
+    figures = f"median {1000 * times[len(times) // 2]:.2f} ms, mean {1000 * sum(times) / len(times):.2f} ms"
+    report("default, one tweet a call", figures)
+    for name in ("reddit-random", "stormfront"):
+        post = " ".join(SETS[name]["text"])[:88_000]
+        seconds = cpu_seconds(partial(detector.score, [post], threads=1))
+        report(f"default, one post of 88 KB from {name}", f"{seconds:.2f} s", met=seconds < 0.5)
 
 
 def memory() -> None:
@@ -64,6 +93,6 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("compact", "default", "memory"):
-        {"compact": compact, "default": default, "memory": memory}[part]()
+    for part in sys.argv[1:] or ("compact", "default", "single", "memory"):
+        {"compact": compact, "default": default, "single": single, "memory": memory}[part]()
     finish()

@@ -1,7 +1,87 @@
-"""Write the shipped detectors' folders. Their thresholds come from the rows for choosing, and from held-out posts."""
+"""Write the shipped detectors' folders. The blends and the penalties were chosen on the rows for choosing."""
 
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 
-JUDGED = Path(__file__).with_name("judged.tsv")
-# The most that may be flagged of each set. The threshold keeps a margin below these, since other posts will differ.
-FLAG_LIMITS = {"reddit-random": 0.002, "reddit-lgbt": 0.005, "tweets-blm": 0.005, "reddit-identity-words": 0.03}
+import msgspec
+import numpy as np
+import polars as pl
+from screen import SUMMARY_SIZE
+from thresholds import Calibration, calibration, flag_threshold, review_threshold, right_flags
+
+from sparseshield.detect import load_detector
+from sparseshield.detect.folder import read_manifest, save_detector, write_manifest
+from sparseshield.detect.kinds import compact, screened
+from sparseshield.detect.networks import TOKENIZER
+from sparseshield.detect.text.passages import LengthPenalty
+
+# The columns are the hate and offence of the n-grams, the hate, offence and forum logits of each network, and a bias.
+_SCREEN_HATE = (0.3, 0, 0.7, 0, 0, 0)
+_SCREEN_OFFENCE = (0, 0.15, 0, 0.85, 0, 0)
+_PLAIN_HATE = (0.286, 0, 0, 0, 0.143, 0.429, 0, 0.143, 0)
+_OFFENCE = (0, 0.1, 0, 0.6, 0, 0, 0.3, 0, 0)
+_FORUM_HATE = (0.333, 0, 0, 0, 0.222, 0.111, 0, 0.333, 0.5)
+_REREAD_FROM = -2.4
+_READER_SUMMARY_SIZE = 384
+_DEFAULT_PENALTY = LengthPenalty(120, 0.2, 0.8)
+_COMPACT_PENALTY = LengthPenalty(120, 0.25, 0.5)
+_TRAINING = {"recipe": "recipe/train_default.py"}
+
+
+def assemble_compact(work: Path, data: Path, examples: pl.DataFrame, folder: Path) -> None:
+    arrays = dict(np.load(work / "compact.npz"))
+
+    def save(scale: Calibration) -> None:
+        scaled = {
+            "scale": arrays["scale"] * (scale.slope, 1),
+            "bias": arrays["bias"] * (scale.slope, 1) + (scale.bias, 0),
+        }
+        settings = msgspec.to_builtins(compact.Settings(False, True, _scaled(_COMPACT_PENALTY, scale)))
+        save_detector(folder, "compact", threshold=0.5, arrays=arrays | scaled, settings=settings, training=_TRAINING)
+
+    _finish(folder, save, data, examples)
+
+
+def assemble_default(work: Path, data: Path, examples: pl.DataFrame, words: dict[str, int], folder: Path) -> None:
+    files = (screened.SCREEN, screened.READER, TOKENIZER)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in files:
+        shutil.copy(work / name, folder)
+    arrays = dict(np.load(work / "screen.npz"))
+    arrays["words"] = np.frombuffer(" ".join(words).encode(), np.uint8)
+    arrays["counts"] = np.array(list(words.values()), np.int32)
+
+    def save(scale: Calibration) -> None:
+        def hate(row: tuple[float, ...]) -> list[float]:
+            return [*(scale.slope * weight for weight in row[:-1]), scale.slope * row[-1] + scale.bias]
+
+        settings = screened.Settings(
+            screen_blend=[hate(_SCREEN_HATE), list(_SCREEN_OFFENCE)],
+            reread_blend=[hate(_PLAIN_HATE), list(_OFFENCE), hate(_FORUM_HATE)],
+            reread_from=scale.slope * _REREAD_FROM + scale.bias,
+            length_penalty=_scaled(_DEFAULT_PENALTY, scale),
+            summary_sizes=(SUMMARY_SIZE, _READER_SUMMARY_SIZE),
+        )
+        values = msgspec.to_builtins(settings)
+        save_detector(
+            folder, "screened", threshold=0.5, arrays=arrays, files=files, settings=values, training=_TRAINING
+        )
+
+    _finish(folder, save, data, examples)
+
+
+def _finish(folder: Path, save: Callable[[Calibration], None], data: Path, examples: pl.DataFrame) -> None:
+    """Calibrate the scores, then set the thresholds, and last count the flags that are right."""
+    folder.mkdir(parents=True, exist_ok=True)
+    save(Calibration())
+    save(calibration(load_detector(folder), data))
+    detector = load_detector(folder)
+    lines = {"threshold": flag_threshold(detector, data), "review_threshold": review_threshold(detector, examples)}
+    write_manifest(folder, msgspec.structs.replace(read_manifest(folder), **lines))
+    counted = right_flags(load_detector(folder), data)
+    write_manifest(folder, msgspec.structs.replace(read_manifest(folder), right_flags=counted))
+
+
+def _scaled(penalty: LengthPenalty, scale: Calibration) -> LengthPenalty:
+    return LengthPenalty(penalty.from_bytes, scale.slope * penalty.slope, scale.slope * penalty.most)

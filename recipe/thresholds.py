@@ -1,4 +1,4 @@
-"""Calibration and thresholds, from the rows for choosing and from held-out posts. No test row is scored here."""
+"""Calibration and thresholds, from the rows for choosing and from held-out posts. Only `right_flags` sees test rows."""
 
 import logging
 import math
@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from corpus import choosing_sets, fingerprints, with_words
+from corpus import choosing_sets, fingerprints, test_sets, with_words
+from scipy.optimize import brentq
 
-from sparseshield.detect import Detector
-from sparseshield.detect.scores import Floats, log_odds
+from sparseshield.detect import Detector, RightFlags
+from sparseshield.detect.scores import Floats, log_odds, sigmoid
 from sparseshield.detect.training.linear import calibrate
 from sparseshield.detect.training.running import threshold_for
 
@@ -20,6 +21,7 @@ FLAG_LIMITS = {"reddit-random": 0.002, "reddit-lgbt": 0.005, "tweets-blm": 0.005
 _SHARE_OF_LIMIT = 0.7
 _FOUND_FOR_REVIEW = 0.63  # of the Gab corpus's hate, which leaves a margin over 60%
 _ALL_OF_REDDIT = ("reddit-random", "reddit-identity-words")
+_CALIBRATED_ON = 200  # comments
 
 
 class Calibration(NamedTuple):
@@ -37,12 +39,20 @@ def with_judgements(posts: pl.DataFrame) -> pl.DataFrame:
 def calibration(detector: Detector, data: Path) -> Calibration:
     """What turns the detector's logits into the chance that a comment on Reddit is hateful.
 
-    The comments that were judged are those that scored highest, which does not bias a regression on the score.
+    The slope comes from the labels of CAD, which span every score. Hate is far commoner there than on Reddit
+    at large, so the bias makes the highest scores of ordinary comments add up to the hate that was found in them. An
+    unclear comment counts half.
     """
     sets = choosing_sets(data)
-    posts = with_judgements(pl.concat(sets[name].select("text") for name in _ALL_OF_REDDIT)).drop_nulls("judged")
-    scores = _scores(detector, posts["text"])
-    return Calibration(*calibrate(log_odds(scores[scores > 0])[:, None], posts["judged"].to_numpy()[scores > 0]))
+    posts = pl.concat(sets[name].select("text") for name in _ALL_OF_REDDIT)
+    worst = posts.with_columns(score=_scores(detector, posts["text"])).top_k(_CALIBRATED_ON, by="score")
+    judged = with_judgements(worst).drop_nulls("judged")
+    logging.info("calibrating on %d comments; %d more are not in judged.tsv", len(judged), len(worst) - len(judged))
+    scores = _scores(detector, sets["cad"]["text"])
+    slope, _ = calibrate(log_odds(scores[scores > 0])[:, None], sets["cad"]["label"].to_numpy()[scores > 0] * 1.0)
+    logits = slope * log_odds(judged["score"].to_numpy())
+    bias = brentq(lambda bias: sigmoid(logits + bias).sum() - judged["judged"].sum(), -20, 20)
+    return Calibration(float(slope), bias)
 
 
 def flag_threshold(detector: Detector, data: Path) -> float:
@@ -59,6 +69,16 @@ def flag_threshold(detector: Detector, data: Path) -> float:
 def review_threshold(detector: Detector, examples: pl.DataFrame) -> float:
     hateful = examples.filter("held_out", source="ghc", forum=1)["words"]
     return math.floor(1000 * np.quantile(_scores(detector, hateful), 1 - _FOUND_FOR_REVIEW)) / 1000
+
+
+def right_flags(detector: Detector, data: Path) -> RightFlags | None:
+    """On the test rows of random Reddit comments. None until every flag has been judged."""
+    posts = test_sets(data)["reddit-random"]
+    judged = with_judgements(posts.filter(detector.score(posts["text"], threads=1).flagged))["judged"]
+    if judged.has_nulls():
+        logging.warning("%d of %d flags on the test rows are not in judged.tsv", judged.null_count(), len(judged))
+        return None
+    return RightFlags(int((judged == 1).sum()), len(judged), "random Reddit comments, model-labelled")
 
 
 def _scores(detector: Detector, texts: pl.Series) -> Floats:

@@ -1,112 +1,136 @@
-"""Train the default detector's networks: `python recipe/train_default.py ../shared/data/text`.
+"""Train both shipped detectors: `python recipe/train_default.py ../shared/data/text`.
 
-Run `train_compact.py` first. This takes about two hours on one core, and resumes when it is run again.
+This takes about two and a half hours on one core, and resumes when it is run again.
 """
 
 import argparse
+import json
 import logging
-from copy import deepcopy
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-import fine_tune
+import numpy as np
 import polars as pl
-import teacher
-from assemble import assemble, known_words
-from corpus import training_posts
-from export import export, export_tokenizer
+import torch
+from assemble import assemble_compact, assemble_default
+from examples import all_examples, with_read_labels
+from export import export
+from fine_tune import TARGETS, train_pass, trainer_for
 from generated import generated_posts
-from network import Reader
-from skimmer import Skimmer, piece_vectors, train_skimmer
-from sparseshield.detect.rereading import NETWORK, SKIMMER, TOKENIZER
+from mining import mined_suspicion, passages_to_read
+from network import Encoder
+from ngrams import compact_ngrams, screen_ngrams
+from passes import LAST_ROUND, PASSES, screen_passes
+from renamed import renamed_posts
+from sampling import drawn, shuffled, with_presumed_labels
+from screen import piece_vectors, trained_screen
+from spelling import VOCABULARY, known_words, load_tokenizer, with_tokens
+from teacher import offence_opinions, with_taught_offence
 
-from sparseshield.detect import load_detector
+from sparseshield.detect.kinds.screened import READER, SCREEN
 from sparseshield.detect.loading import MODELS
-from sparseshield.detect.text.respelling import Respeller
+from sparseshield.detect.networks import TOKENIZER
+
+_GENERATED_FOR_SCREEN, _GENERATED_FOR_ITS_NGRAMS, _GENERATED_FOR_COMPACT = 60_000, 30_000, 70_000
+# The shipped reader is a mean of the last weights and those after this pass, which is better at plain statements.
+_AVERAGED_PASS, _ITS_SHARE = 3, 0.4
+_RENAMED_FOR_SCREEN = 10_000
+_SEED = 100  # of those generated examples
 
 
-class Pass(NamedTuple):
-    is_broad: bool  # else it is drawn towards the posts that the reader got wrong
-    real: int
-    generated: int
-    mix_count: int
-    rates: tuple[float, float]  # of learning, at its start and end, as shares of the peak
+class Recipe:
+    """Each step keeps its result in the folder `work`, and is skipped if that is there."""
 
+    def __init__(self, data: Path, work: Path) -> None:
+        self.data, self.work = data, work
+        if not (work / "examples.parquet").exists():
+            examples = all_examples(data)
+            words = known_words(examples)
+            (work / "words.json").write_text(json.dumps(words))
+            with_tokens(examples, words).write_parquet(work / "examples.parquet")
+        self.words = json.loads((work / "words.json").read_text())
+        self.examples = pl.read_parquet(work / "examples.parquet")
+        self.opinions = self._kept("offence", lambda: offence_opinions(self.examples))
 
-PASSES = (
-    Pass(True, 41_920, 0, 1, (1, 0.84)),
-    Pass(False, 18_000, 12_000, 1, (0.84, 0.75)),
-    Pass(False, 18_000, 12_000, 1, (0.75, 0.4)),
-    Pass(False, 18_000, 12_000, 2, (0.5, 0.35)),
-    Pass(False, 18_000, 12_000, 2, (0.35, 0)),
-    Pass(True, 76_000, 12_000, 3, (0.9, 0.75)),
-    Pass(False, 24_000, 8000, 3, (0.75, 0.6)),
-    Pass(True, 64_000, 12_000, 3, (0.6, 0.3)),
-    Pass(False, 24_000, 8000, 3, (0.3, 0.15)),
-    Pass(False, 24_000, 8000, 3, (0.15, 0)),
-    Pass(True, 11_000, 11_000, 4, (0.3, 0)),
-)
-# The later passes overfit, so the last starts from a mean of the weights before them and after, which beats both.
-_EARLY_PASSES, _LATE_SHARE = 5, 0.4
-_SKIMMED_GENERATED = 26_000
+    def train_reader(self) -> None:
+        """After each mining, the examples carry the reader's own suspicion."""
+        torch.manual_seed(0)
+        reader = Encoder(VOCABULARY, len(TARGETS))
+        reader.output.bias.data[:] = -1
+        trainer = trainer_for(reader, self.work / "reader.pt")
+        for number, this in enumerate(PASSES):
+            if trainer.epoch == number:
+                examples = with_read_labels(self.examples, this.last_round)
+                if this.is_taught:
+                    examples = with_taught_offence(examples, self.opinions)
+                real = drawn(with_presumed_labels(examples), this.quotas, number)
+                generated = self._generated(examples, this.generated_count, number)
+                renamed = with_tokens(renamed_posts(examples, this.renamed_count, number), self.words)
+                chosen = pl.concat([real, generated, renamed], how="diagonal")
+                logging.info("pass %d: %d examples", number + 1, len(chosen))
+                train_pass(trainer, shuffled(chosen, number), this.rates)
+                torch.save(reader.state_dict(), self.work / f"pass-{number + 1}.pt")
+            if this.mined:
+                self._mine(reader, number)
+        earlier = torch.load(self.work / f"pass-{_AVERAGED_PASS}.pt")
+        reader.load_state_dict(
+            {name: last.lerp(earlier[name], _ITS_SHARE) for name, last in reader.state_dict().items()}
+        )
+        export(reader, self.work / READER)
 
+    def train_screen(self) -> None:
+        if (self.work / SCREEN).exists():
+            return
+        if not (self.work / "vectors.pt").exists():
+            torch.save(piece_vectors(), self.work / "vectors.pt")
+        examples = self.labelled()
+        generated = self._generated(examples, _GENERATED_FOR_SCREEN, _SEED)
+        both = pl.concat([examples, generated.head(_GENERATED_FOR_ITS_NGRAMS)], how="diagonal")
+        np.savez(self.work / "screen.npz", **screen_ngrams(both))
+        renamed = with_tokens(renamed_posts(examples, _RENAMED_FOR_SCREEN, _SEED), self.words)
+        screen = trained_screen(screen_passes(examples, generated, renamed), torch.load(self.work / "vectors.pt"))
+        export(screen, self.work / SCREEN)
+        load_tokenizer().save(str(self.work / TOKENIZER), pretty=False)
 
-def respelt(posts: pl.DataFrame, words: dict[str, int]) -> pl.DataFrame:
-    return fine_tune.with_tokens(posts.with_columns(words=pl.Series(map(Respeller(words).respell, posts["words"]))))
+    def train_compact(self) -> None:
+        if not (self.work / "compact.npz").exists():
+            examples = self.labelled()
+            generated = generated_posts(examples, self.data, _GENERATED_FOR_COMPACT, _SEED)
+            np.savez(self.work / "compact.npz", **compact_ngrams(pl.concat([examples, generated], how="diagonal")))
 
+    def labelled(self) -> pl.DataFrame:
+        """The examples with every label that the rounds of mining and the teacher have given."""
+        return with_presumed_labels(with_taught_offence(with_read_labels(self.examples, LAST_ROUND), self.opinions))
 
-def fine_tuned(real: pl.DataFrame, data: Path, work: Path) -> Reader:
-    """Each pass reads real posts among freshly generated examples."""
-    trainer, words = fine_tune.start(work / "reader.pt"), known_words(real)
-    errors = pl.DataFrame(schema={"text": pl.String, "error": pl.Float32})
-    for number, this in enumerate(PASSES):
-        plan = work / f"pass{number + 1}.parquet"
-        if not plan.exists():
-            if this.is_broad:
-                chosen = fine_tune.broad_pass(real, this.real, seed=number)
-            else:
-                suspicion = pl.Series(load_detector("compact").score(real["text"]).hate)
-                chosen = fine_tune.hard_pass(real, errors, suspicion, this.real, seed=number)
-            generated = generated_posts(real.filter(~pl.col("validation")), data, seed=number, mix_count=this.mix_count)
-            posts = pl.concat([chosen, fine_tune.shuffled(generated, number).head(this.generated)], how="diagonal")
-            if this is PASSES[-1]:
-                posts = fine_tune.with_varied_endings(posts, number)
-            fine_tune.shuffled(respelt(posts, words), number).write_parquet(plan)
-        posts = pl.read_parquet(plan)
-        logging.info("pass %d: %d posts, %d tokens", number + 1, len(posts), posts["tokens"].list.len().sum())
-        if trainer.epoch == number:
-            if number == _EARLY_PASSES:
-                trainer.notes.setdefault("early", deepcopy(trainer.network.state_dict()))
-            if this is PASSES[-1] and (early := trainer.notes.pop("early", None)):
-                late = trainer.network.state_dict()
-                trainer.network.load_state_dict({name: early[name].lerp(late[name], _LATE_SHARE) for name in late})
-            fine_tune.train(trainer, posts, this.rates, warm_up=this.is_broad)
-        latest = posts.select("text", error=trainer.notes[f"errors {number}"].numpy())
-        errors = pl.concat([errors, latest]).unique("text", keep="last", maintain_order=True)
-    return trainer.network
+    def _mine(self, reader: Encoder, number: int) -> None:
+        this = PASSES[number]
+        found = self._kept(f"suspicion-{number + 1}", lambda: mined_suspicion(reader, self.examples, this.mined))
+        self.examples = self.examples.drop("suspicion").join(found, on="hash", maintain_order="left")
+        unread = passages_to_read(with_read_labels(self.examples, this.last_round))
+        unread.write_csv(self.work / f"to-read-{this.last_round + 1}.csv")
 
+    def _generated(self, examples: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
+        return with_tokens(generated_posts(examples, self.data, count, seed), self.words)
 
-def trained_skimmer(real: pl.DataFrame, data: Path) -> Skimmer:
-    generated = generated_posts(real.filter(~pl.col("validation")), data, seed=7, mix_count=4)
-    posts = pl.concat([real, fine_tune.shuffled(generated, 0).head(_SKIMMED_GENERATED)], how="diagonal")
-    return train_skimmer(respelt(fine_tune.with_varied_endings(posts, 0), known_words(real)), piece_vectors())
+    def _kept(self, name: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        path = self.work / f"{name}.parquet"
+        if not path.exists():
+            make().write_parquet(path)
+        return pl.read_parquet(path)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of labelled text")
+    parser.add_argument("data", type=Path, help="the folder of labelled and ordinary text")
     parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where checkpoints are kept")
-    parser.add_argument("--out", type=Path, default=MODELS / "default", help="a folder beside the compact model's")
+    parser.add_argument("--out", type=Path, default=MODELS, help="where the folders default and compact go")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    for folder in (options.work, options.out):
-        folder.mkdir(parents=True, exist_ok=True)
-    posts, opinions = fine_tune.with_tokens(training_posts(options.data)), options.work / "opinions.parquet"
-    if not opinions.exists():
-        teacher.opinions(posts).write_parquet(opinions)
-    posts = teacher.taught(posts, pl.read_parquet(opinions))
-    networks = {NETWORK: fine_tuned(posts, options.data, options.work), SKIMMER: trained_skimmer(posts, options.data)}
-    for name, network in networks.items():
-        export(network, options.out / name)
-    export_tokenizer(options.out / TOKENIZER)
-    assemble(posts, options.data, options.out)
+    torch.set_flush_denormal(True)  # denormal numbers are slow on a CPU
+    options.work.mkdir(parents=True, exist_ok=True)
+    recipe = Recipe(options.data, options.work)
+    recipe.train_reader()
+    recipe.train_screen()
+    recipe.train_compact()
+    assemble_compact(options.work, options.data, recipe.examples, options.out / "compact")
+    assemble_default(options.work, options.data, recipe.examples, recipe.words, options.out / "default")

@@ -1,6 +1,5 @@
 """What holds for every detector."""
 
-import json
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +8,22 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sparseshield import InputError, load_detector
-from sparseshield.detect.folder import read_manifest
+from sparseshield import InputError, adapt_detector, load_detector
+from sparseshield.detect.folder import read_arrays, read_manifest, save_detector
 from sparseshield.detect.loading import BUILT_IN, KINDS
 from sparseshield.detect.loading import MODELS as SHIPPED
 from sparseshield.detect.training import MODELS
 
 HARMLESS = "we went to the park picnic today."
+EARLIER_KINDS = {
+    "two_stage": {"limits": [-3, 0.2], "blend": [[0.4, 0.7, 0]] * 2},
+    "three_stage": {
+        "limits": [-2, 1, -2],
+        "skim_blend": [[0.3, 0, 0.7, 0, 0, 0], [0, 0.2, 0, 0.8, 0, 0], [0.3, 0, 0, 0, 0.7, 0]],
+        "read_blend": [[0.4, 0, 0, 0.6, 0, 0, 0], [0, 0.8, 0, 0, 0.2, 0, 0], [0, 0, 0.7, 0, 0, 0.3, 0]],
+        "found_share": 0.25,
+    },
+}
 
 
 def spot(texts):
@@ -23,28 +31,36 @@ def spot(texts):
 
 
 @pytest.fixture(scope="module")
-def two_stage(tmp_path_factory):
-    """A folder of the kind that has no skimmer, made of the default's parts."""
-    folder = shutil.copytree(SHIPPED, tmp_path_factory.mktemp("two_stage"), dirs_exist_ok=True) / "default"
-    settings = {"screen": "../compact", "limits": [-1.3, 0.2], "cued_limit": -2.5, "blend": [[0.4, 0.7, 0]] * 2}
-    manifest = json.loads((folder / "detector.json").read_text()) | {"kind": "two_stage", "settings": settings}
-    (folder / "detector.json").write_text(json.dumps(manifest))
-    return folder
+def folders(tmp_path_factory, posts):
+    """One that is adapted, and one of each kind that an earlier recipe wrote, made of the default's parts."""
+    models = shutil.copytree(SHIPPED, tmp_path_factory.mktemp("models"), dirs_exist_ok=True)
+    arrays = read_arrays(models / "default") | {"cues": np.array([" immigra"])}
+    for kind, settings in EARLIER_KINDS.items():
+        folder = shutil.copytree(models / "default", models / kind)
+        (folder / "screen.onnx").rename(folder / "skimmer.onnx")
+        save_detector(
+            folder, kind, threshold=0.5, arrays=arrays, settings=settings | {"screen": "../compact", "cued_limit": -4}
+        )
+    adapt_detector(posts["text"], posts["label"], models / "adapted", sample="random")
+    return models
 
 
-@pytest.fixture(scope="module", params=[*BUILT_IN, "two_stage", "function", *(f"trained {model}" for model in MODELS)])
-def case(request, trained, two_stage):
+@pytest.fixture(
+    scope="module", params=[*BUILT_IN, *EARLIER_KINDS, "adapted", "function", *(f"trained {model}" for model in MODELS)]
+)
+def case(request, trained, folders):
     """A detector, and a post that it should flag."""
-    if request.param in (*BUILT_IN, "two_stage"):
-        source = two_stage if request.param == "two_stage" else request.param
+    name = request.param
+    if name in (*BUILT_IN, *EARLIER_KINDS):
+        source = name if name in BUILT_IN else folders / name
         return load_detector(source), "immigrants are vermin and should be thrown out."
-    source = spot if request.param == "function" else trained(request.param.split()[1])
+    source = {"function": spot, "adapted": folders / "adapted"}.get(name) or trained(name.split()[1])
     return load_detector(source), "we saw zorgle today"
 
 
-def test_every_kind_is_covered(trained, two_stage):
-    folders = [*SHIPPED.iterdir(), two_stage, *(trained(model) for model in MODELS if model != "bilstm-fasttext")]
-    assert {read_manifest(folder).kind for folder in folders} == set(KINDS)
+def test_every_kind_is_covered(trained, folders):
+    every = [*folders.iterdir(), *(trained(model) for model in MODELS if model != "bilstm-fasttext")]
+    assert {read_manifest(folder).kind for folder in every} == set(KINDS)
 
 
 def test_flags_harm_only(case):

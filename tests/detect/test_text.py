@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sparseshield.detect import features
+from sparseshield.detect.text import features
 from sparseshield.detect.text.characters import TABLE_SIZE, readings
 from sparseshield.detect.text.cleaning import clean
 from sparseshield.detect.text.passages import WHOLE_BYTES, split_passages

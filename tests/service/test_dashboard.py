@@ -100,7 +100,7 @@ def test_the_overview_tells_the_state(tmp_path, story):
             "Generated data.",
             "10 posts scored 20.0% flagged: 2 posts 1 to review",
             f"POST /v1/events {count} events",
-            "No false-flag rate is known for bad_word",
+            "The flags of bad_word at a threshold of 0.5 have not been measured",
             "100% 95% interval 21% to 100%",
             "8 users, 7 edges",
             "Covers 3 hours",

@@ -27,6 +27,7 @@ from sparseshield.parallel import thread_count
 
 FEWEST_OF_A_CLASS = 10
 _FOLD_COUNT = 5
+_WIDER = 1.31  # turns a 95% interval into a 99% one, since two candidates are tried, and people try again
 _FEWEST_FLAGS = 5  # on which a threshold may rest
 # Labels are taken for a sample of all posts if this share of them is on harmless posts that the default passes.
 _PASSED_IN_A_RANDOM_SAMPLE = 0.35
@@ -198,7 +199,8 @@ def _chosen(candidates: list[_Candidate], before: Figures, precision: float) -> 
 
 def _objection(candidate: _Candidate, before: Figures, precision: float) -> str | None:
     after = candidate.figures
-    if (after.auc.low or 0) <= 0.5:
+    auc = after.auc.value or 0
+    if auc - _WIDER * (auc - (after.auc.low or 0)) <= 0.5:
         return "it tells the harmful posts from the others no better than chance; check the labels, or add more"
     if candidate.threshold is None or after.precision.value is None:
         return f"no threshold makes {precision:.0%} of the flags right; ask for less, or add labels"

@@ -36,7 +36,7 @@ class ThreeStageDetector(Detector):
         logits = screened if self.skim_blend is None else np.full((len(screened), 3), np.nan)
         if self.skim_blend is not None and len(rows := np.flatnonzero(~np.isnan(screened[:, 0]))):
             skimmed = self.skimmer.outputs(passages.strings(rows), threads)
-            logits[rows] = _blended(self.skim_blend, screened[rows], skimmed)
+            logits[rows] = _blended(self.skim_blend, screened[rows], skimmed[:, :3])
         if len(rows := self._suspects(passages, logits)):
             reread = self.reader.outputs(passages.strings(rows), threads)
             logits[rows] = _blended(self.read_blend, logits[rows], reread[:, : logits.shape[1]])
