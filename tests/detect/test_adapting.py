@@ -42,7 +42,7 @@ def test_a_random_sample_teaches_a_code_word(tmp_path):
 
 
 def test_verdicts_change_only_posts_that_are_reviewed(tmp_path):
-    result = adapted(HATEFUL + IN_GAME + CODED, tmp_path)
+    result = adapted(HATEFUL + IN_GAME + CODED, tmp_path, precision=0.95)
     assert (result.installed, result.sample, result.left_out_count) == (True, "reviewed", len(CODED))
     assert result.after.precision.value > 0.9
     texts = [text for text, _ in (HATEFUL[0], IN_GAME[0], CODED[0], ORDINARY[0])]
@@ -124,6 +124,7 @@ def test_the_command_needs_no_pytorch(tmp_path):
         "import sys; sys.modules['torch'] = sys.modules['sklearn'] = None; from sparseshield.cli import main; main()"
     )
     command = [sys.executable, "-c", program, "detector", "adapt", "verdicts.csv", "--out", "ours", "--json"]
+    command += ["--precision", "0.95"]
     result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
     assert result["installed"]
     assert result["after"]["precision"] > 0.9

@@ -196,3 +196,11 @@ def test_another_site_cannot_reverse_a_decision_or_frame_the_page(page, live, po
     page.goto(f"{live.address}/#/decisions/1/text")  # a link cannot make the page fetch anything but a view
     expect(page.get_by_role("heading", level=1)).to_have_text("Overview")
     assert live.decision(post)["verdict"] is None
+
+
+def test_the_adapt_button_says_what_it_lacks(page, live):
+    sign_in(page, live, "/#/overview")
+    page.get_by_role("button", name="Adapt the detector").click()
+    expect(page.locator("#adaptation")).to_contain_text("Not adapted: there are no verdicts yet")
+    refresh(page)
+    expect(page.locator("#adaptation")).to_contain_text("Not adapted")
