@@ -49,7 +49,7 @@ def read_graph(
         raise InputError("name at least one file")
     filters = {"since": since, "until": until, "language": language}
     try:
-        if any(map(is_graph_file, sources)):
+        if any(is_graph_file(source) for source in sources if len(sources) == 1 or source.name.endswith(".ssg")):
             if len(sources) > 1 or any(value is not None for value in filters.values()):
                 raise InputError("a graph file cannot be joined with other files, or filtered by time or language")
             graph = Graph.of(open_graph_file(os.fspath(sources[0].path or "")))
@@ -69,7 +69,7 @@ def read_graph(
 
                 timed = read_timed_edges(sources, reverse, log, columns)
                 return _turned(graph_from_posts(timed, log, model, scope), False, undirected)
-            return _read_edge_lists(sources, model, reverse, undirected, scope, columns)
+            return _read_edge_lists(sources, model, reverse, undirected, scope, columns, log)
         with connect(scheduler, threads) as executor, checkpointing(checkpoints) as kept:
             options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
             batches = read_batches(as_given(paths, sources), text=False, treatment=Compacting(), **options)
@@ -89,17 +89,18 @@ def _read_edge_lists(
     undirected: bool,
     scope: "Scope",
     columns: Mapping[str, str] | None,
+    log: "ReadLog",
 ) -> Graph:
     import polars as pl
 
     from sparseshield.graph.assembly import graph_from_frame, oriented
-    from sparseshield.graph.files.edge_lists import Weights, read_edges
+    from sparseshield.graph.files.edge_lists import Weights, read_edge_lists
 
     weights: Weights = "auto" if model is None else "probability" if model == GIVEN else "ignore"
-    lists = (read_edges(source, weights=weights, reverse=reverse, columns=columns) for source in sources)
-    frames = [scope.select(edges).drop("time", strict=False) for edges in lists]
-    for source, frame in zip(sources, frames, strict=True):
-        if frame.columns != frames[0].columns:
+    frames = []
+    for source, edges in read_edge_lists(sources, log, weights=weights, reverse=reverse, columns=columns):
+        frames.append(scope.select(edges).drop("time", strict=False))
+        if frames[-1].columns != frames[0].columns:
             raise InputError(f"its columns differ from those of {sources[0]}", file=source.name)
     return Graph.of(graph_from_frame(oriented(pl.concat(frames), reverse=False, undirected=undirected), model))
 

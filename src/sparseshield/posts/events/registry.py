@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.growing import MISSING, Records, find_all, grown, moved_to_front, new_table, put_all, with_room
+from sparseshield.growing import MISSING, Records, found_in, grown, moved_to_front, new_table, put_all, with_room
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.dates import VOTERS
 from sparseshield.posts.events.keys import Hashes
@@ -69,17 +69,17 @@ class Registry:
 
     def user_numbers(self, keys: Hashes) -> Numbers:
         """MISSING for a stranger."""
-        return _found(self.book.user_numbers, keys)
+        return found_in(self.book.user_numbers, keys)
 
     def post_numbers(self, keys: Hashes) -> Numbers:
-        return _found(self.book.post_numbers, keys)
+        return found_in(self.book.post_numbers, keys)
 
     def knows_id(self, keys: Hashes) -> NDArray[np.bool_]:
-        return (_found(self.book.by_id, keys) != MISSING) | (self.post_numbers(keys) != MISSING)
+        return (found_in(self.book.by_id, keys) != MISSING) | (self.post_numbers(keys) != MISSING)
 
     def erased_until(self, keys: Hashes) -> Numbers:
         """For each account, the latest date that its erasure covers, or MISSING."""
-        return _found(self.book.erasures, keys)
+        return found_in(self.book.erasures, keys)
 
     def interactions_with(self, post: int) -> Numbers:
         """The numbers of those that stand, oldest first."""
@@ -91,6 +91,13 @@ class Registry:
         self._make_room(len(keys))
         numbers = np.empty(len(keys), np.int64)
         rules.number_posts(self.book, keys, numbers)
+        return numbers
+
+    def add_users(self, keys: Hashes) -> Numbers:
+        """The same for users, whose names the caller knows."""
+        self._make_room(len(keys))
+        numbers = np.empty(len(keys), np.int64)
+        rules.number_users(self.book, keys, numbers)
         return numbers
 
     def add_erasures(self, accounts: Hashes, dates: Numbers) -> None:
@@ -132,6 +139,7 @@ class Registry:
             state["base"] = state["first"]
         users, spare_users = self._with_spares(book.users, book.spare_users, "spare_users", 2 * count)
         posts, spare_posts = self._with_spares(book.posts, book.spare_posts, "spare_posts", 2 * count)
+        post_key_count = len(posts) - int(state["spare_posts"]) + int(state["aliases"])
         most_changes = 2 * len(self) + 4 * count  # since an erasure may undo any event
         self.book = book._replace(
             log=log,
@@ -141,7 +149,7 @@ class Registry:
             spare_posts=spare_posts,
             by_id=with_room(book.by_id, len(self) + count),
             user_numbers=with_room(book.user_numbers, len(users) - int(state["spare_users"]) + 2 * count),
-            post_numbers=with_room(book.post_numbers, len(posts) - int(state["spare_posts"]) + 2 * count),
+            post_numbers=with_room(book.post_numbers, post_key_count + 2 * count),
             erasures=with_room(book.erasures, int(state["erased"]) + count),
             changes=book.changes if most_changes <= len(book.changes) else np.zeros(2 * most_changes, rules.CHANGE),
         )
@@ -160,9 +168,3 @@ class Registry:
         more_spares[added : added + count] = spares[:count]
         self.state[counter] += added
         return longer, more_spares
-
-
-def _found(table: Records, keys: Hashes) -> Numbers:
-    values = np.empty(len(keys), np.int64)
-    find_all(table, np.require(keys, requirements=["C", "W"]), values)
-    return values

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.growing import Records
-from sparseshield.posts.batch import KINDS, PLACE, PRIVATE, PostBatch
+from sparseshield.posts.batch import ALIAS, KINDS, PLACE, PRIVATE, PostBatch
 from sparseshield.posts.events import record
 from sparseshield.posts.events.dates import arrival_order, without_future_dates
 from sparseshield.posts.events.keys import Keys, quick_keys
@@ -92,8 +92,8 @@ class Timeline:
             self._columns[part, names[part]] = frame[names[part]]
         return self._columns[part, names[part]][row - (0, *self._ends)[part]]
 
-    def _tie_breakers(self, rows: NDArray[np.int64]) -> NDArray[np.uint32]:
-        """Ranks that depend neither on the input's order nor on the keys in use. Ids that count up stay in order."""
+    def _tie_breakers(self, rows: NDArray[np.int64]) -> list[pl.Series]:
+        """Keys that depend neither on the input's order nor on the keys in use. Ids that count up stay in order."""
         posts, acts, removals = self.batch.posts, self.batch.interactions, self.batch.removals
         ids = pl.concat([frame["id"] for frame in (posts, acts, removals) if frame.height]).gather(rows)
         order = [ids.str.len_bytes(), ids] if ids.dtype == pl.String else [ids]
@@ -102,11 +102,7 @@ class Timeline:
         if is_act.any():
             whom = acts.select(pl.col("source", "target").gather(np.where(is_act, acts_rows, 0)).cast(pl.String))
             order += whom.get_columns()
-        return (
-            pl.select(pl.struct([key.alias(str(place)) for place, key in enumerate(order)]).rank("dense"))
-            .to_series()
-            .to_numpy()
-        )
+        return order
 
 
 def _places(frame: pl.DataFrame) -> NDArray[np.int64]:
@@ -155,6 +151,8 @@ def _fill_posts(events: Records, posts: pl.DataFrame, keys: Keys) -> None:
     events["user"] = keys(posts["author"], "account")
     events["time"] = np.where(seen != NO_DATE, seen, filled(posts["time"], NO_DATE, np.int64))
     events["version"] = np.where(edited != NO_DATE, edited, seen)
+    if ALIAS in posts:
+        events["via"] = keys(posts[ALIAS], "post")
     if "digest" in posts:
         digests, lengths = filled(posts["digest"], 0, np.uint32), filled(posts["length"], 0, np.uint32)
     else:

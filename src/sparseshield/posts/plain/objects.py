@@ -13,27 +13,39 @@ from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVAT
 from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
 from sparseshield.posts.plain.columns import (
+    BARE_REPOSTS,
     FOLLOW_OF_NAME,
     KIND_OF_NAME,
-    NOT_DELETED,
+    LINK_ROLES,
+    NOT_SET,
     OTHER_KINDS,
-    PRIVATE_VISIBILITIES,
+    POST_KINDS,
+    PRIVATE_KIND,
+    PUBLIC_VISIBILITIES,
     REFERENCES,
     RETWEET,
+    YES,
     Roles,
     replies_pass_on,
+    retweets_carry_text,
 )
 from sparseshield.posts.plain.object_dates import Dates, is_whole_day, usual_date
 from sparseshield.posts.plain.spelling import MOST_SPELLINGS, Event, Keys, Spelling, roles_of, spelling_of
 from sparseshield.posts.rows import NOT_PUBLIC, drain
-from sparseshield.tables import plain_name
+from sparseshield.tables import plain_name, shown
 from sparseshield.tables.cells import MISSING_VALUES
+from sparseshield.tables.records import lists_inside
 from sparseshield.tables.tidying import PADDING
 
 _DELETIONS, _ACCOUNTS = {"delete", "deleted"}, {"account", "user"}  # as kinds
 _DELETED_KINDS = {"post": "post", "topic": "post"} | {
     name: kind if kind in ("repost", "like") else "post" for name, kind in KIND_OF_NAME.items()
 }
+_TRIED_ITEMS = 5
+_LINKS = [(kind, role, f"{role}_user") for kind, role in REFERENCES.items()]
+_ID_ROLES = ("id", "author", "target", *LINK_ROLES)
+_NESTED = frozenset({dict, list})
+_EXACT_FLOATS = 1 << 53
 _NO_LINK = frozenset(MISSING_VALUES) | {name.lower() for name in NOT_USERS}
 _REMEDY = "not a known event: a post needs author and text, and an interaction needs user, kind and post"
 _DELETION_REMEDY = 'a deletion gives the "id" of a post, repost or like, or an "account" alone'
@@ -52,6 +64,10 @@ class Objects:
         self._columns = tuple((columns or {}).items())
         self._dates = Dates(name)
         self._shapes: set[Keys] = set()
+        self._doubtful_keys: dict[str, None] = {}  # not read, though they may be worth it
+        self._named_keys: set[str] = set()
+        self._lines_before = 0  # in earlier files
+        self._has_bare_events = False
         self._posts: list[Any] = []  # flat, as in `Rows`
         self._interactions: list[Any] = []
         self._removals: list[Any] = []
@@ -65,6 +81,21 @@ class Objects:
     def _lists(self) -> tuple[list[Any], ...]:
         return self._posts, self._interactions, self._removals, self._follows
 
+    def start_file(self, name: str) -> None:
+        """Go on with another file, whose rows join the same batch."""
+        self.file = FileLog(name, PLAIN_EVENTS)
+        self._log.files.append(self.file)
+        self._dates = Dates(name)
+        self._lines_before += self.line_count
+        self.line_count = 0
+        self._has_bare_events = False
+
+    def end_file(self) -> None:
+        """Note the keys that may have been worth reading, unless an earlier file had them too."""
+        self._dates.settle(self._lists)
+        self.file.unused_columns = [key for key in self._doubtful_keys if key not in self._named_keys]
+        self._named_keys.update(self._doubtful_keys)
+
     def feed(self, lines: bytes) -> None:
         """Decode whole lines. The last needs no line end."""
         for line in lines.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\n").split(b"\n") if lines else ():
@@ -75,13 +106,10 @@ class Objects:
                 try:
                     event = _decode_object(line)
                 except (ValueError, msgspec.DecodeError, RecursionError):
-                    cause: str | None = "each line must be one JSON object, in UTF-8"
+                    self.file.skip(self.line_count, "each line must be one JSON object, in UTF-8")
                 else:
-                    cause = self._add(event)
-                if cause:
-                    self.file.skip(self.line_count, cause)
-                else:
-                    self.file.events += 1
+                    if self._has_bare_events or not self._take_lists(event):
+                        self._has_bare_events |= self._take(event)
 
     def skip(self, cause: str) -> None:
         """Count a line that could not be fed."""
@@ -95,17 +123,58 @@ class Objects:
         posts, interactions, removals, follows = frames
         return PostBatch(posts, interactions, removals, follows=follows)
 
+    def _take(self, event: Event) -> bool:
+        if cause := self._add(event):
+            self.file.skip(self.line_count, cause)
+        else:
+            self.file.events += 1
+        return not cause
+
+    def _take_lists(self, wrapper: Event) -> bool:
+        """Whether it is an object around lists of events. Their items then count in place of lines."""
+        if _NESTED.isdisjoint(map(type, wrapper.values())):
+            return False
+        lists = {key: items for key, items in lists_inside(wrapper) if self._starts_with_events(items)}
+        spelling = spelling_of(tuple(wrapper), self._columns)
+        if not lists or any(isinstance(wrapper[key], str) for key in spelling.keys["text"]):  # a post, with comments
+            self._doubtful_keys |= dict.fromkeys(lists)
+            return False
+        self.file.unit = "item"
+        self.line_count -= 1
+        for key, items in lists.items():
+            if PRIVATE_KIND.search(key.lower()):
+                self._log.ignored[NOT_PUBLIC] += len(items)
+                continue
+            for item in items:
+                self.line_count += 1
+                self._take(item)
+        return True
+
+    def _starts_with_events(self, items: list[Event]) -> bool:
+        """Any list may have a `deleted` item, so deletions do not count."""
+        trial = Objects("", ReadLog(), columns=dict(self._columns))
+        for item in items[:_TRIED_ITEMS]:
+            trial._add(item)
+        return bool(trial._posts or trial._interactions or trial._follows)
+
+    @property
+    def _place(self) -> int:
+        return self._lines_before + self.line_count
+
     def _add(self, given: Event) -> str | None:
         """Returns the cause if it is no event."""
         spelling = spelling_of(tuple(given), self._columns)
+        if spelling.doubtful and len(self._doubtful_keys) < MOST_SPELLINGS:
+            self._doubtful_keys |= spelling.doubtful
         event = {
             key: value.get("id", value) if type(value) is dict and key not in spelling.texts else value
             for key in spelling.known
             if (value := given[key]) is not None
         }
         kinds = {str(event[key]).strip().lower() for key in spelling.keys["kind"] if key in event}
-        deleted = spelling.value(event, "deleted")
-        is_deleted = bool(kinds & _DELETIONS) or not (deleted is None or NOT_DELETED.fullmatch(str(deleted).strip()))
+        if float in map(type, event.values()) and (key := _rounded_id(event, spelling)):
+            return f"{shown(key)} is a decimal number too long to be exact; write ids as text"
+        is_deleted = bool(kinds & _DELETIONS) or _is_set(spelling.value(event, "deleted"))
         if names := kinds & FOLLOW_OF_NAME.keys():
             return self._add_follow(event, spelling, min(names), is_deleted=is_deleted)
         if is_deleted:
@@ -113,16 +182,38 @@ class Objects:
         roles = self._roles(event, spelling, kinds)
         if not roles:
             return _REMEDY
+        if not _NESTED.isdisjoint(map(type, event.values())) and (key := _nested_id(event, roles)):
+            return f"{shown(key)} is a list, or an object without an id; give the id itself"
         user = _name(event.get(roles["author" if "author" in roles else "target"]))
         if user is None:
             return "no author" if "author" in roles else "no target"
         if user in NOT_USERS:
             self._log.ignored[BY_NOBODY] += 1
-        elif "author" in roles:
-            self._add_post({role: event.get(key) for role, key in roles.items()}, user, roles, event, spelling)
+            return None
+        cells = {role: event.get(key) for role, key in roles.items()}
+        if "author" not in roles:
+            self._add_interaction(cells, user, roles, event, spelling)
+        elif kinds:
+            self._add_by_kind(cells, user, roles, event, spelling)
         else:
-            self._add_interaction({role: event.get(key) for role, key in roles.items()}, user, roles, event, spelling)
+            self._add_post(cells, user, roles, event, spelling)
         return None
+
+    def _add_by_kind(self, cells: Event, user: str, roles: Roles, event: Event, spelling: Spelling) -> None:
+        """An event with a text and a kind. A `type` or an `event` may mean anything, but a `kind` must be known."""
+        name = str(cells.get("kind", "post")).strip().lower()
+        kind = KIND_OF_NAME.get(name)
+        linked = cells.get("post") or cells.get("reply_to")
+        if PRIVATE_KIND.search(name):
+            self._add_post(cells | {"visibility": name}, user, roles, event, spelling)
+        elif kind == "like":
+            self._add_interaction(cells | {"post": linked}, user, roles, event, spelling)
+        elif kind in REFERENCES and linked is not None and cells.get(REFERENCES[kind]) is None:
+            self._add_post(cells | {"reply_to": None, REFERENCES[kind]: linked}, user, roles, event, spelling)
+        elif kind or name in POST_KINDS or roles["kind"].lower() != "kind":
+            self._add_post(cells, user, roles, event, spelling)
+        else:
+            self._log.ignored[OTHER_KINDS] += 1
 
     def _roles(self, event: Event, spelling: Spelling, kinds: set[str]) -> Roles | None:
         is_act = not KIND_OF_NAME.keys().isdisjoint(kinds)
@@ -139,11 +230,12 @@ class Objects:
             raise InputError(error.cause, file=self.file.name, line=self.line_count) from None
 
     def _add_post(self, cells: Event, author: str, roles: Roles, event: Event, spelling: Spelling) -> None:
-        place = self.line_count
+        place = self._place
         post = _name(cells.get("id")) or _made_up_id(cells)
         time = self._date(roles.get("time"), event, spelling)
         edited = self._date(roles.get("edited"), event, spelling)
-        if "visibility" in cells and str(cells["visibility"]).strip().lower() in PRIVATE_VISIBILITIES:
+        is_public = "visibility" not in cells or str(cells["visibility"]).strip().lower() in ("", *PUBLIC_VISIBILITIES)
+        if not is_public or _is_set(cells.get("is_private")):
             self._log.ignored[NOT_PUBLIC] += 1
             self._removals += (post, None, edited, PRIVATE, author, place)
             return
@@ -151,17 +243,22 @@ class Objects:
         parts = [_text(cells[role]) for role in ("title", "text") if cells.get(role) is not None]
         text = "\n".join(filter(None, parts)) if parts and self._keeps_text else None
         links = {}
-        for kind, role in REFERENCES.items():
-            link = _link(cells.get(f"{role}_user")), _link(cells.get(role))
-            if link != (None, None):
-                links[kind] = link
+        for kind, role, user_role in _LINKS:
+            if role in cells or user_role in cells:
+                link = _link(cells.get(user_role)), _link(cells.get(role))
+                if link != (None, None):
+                    links[kind] = link
         if "repost" in links:
             source, original = links["repost"]
             via = _link(cells.get("via"))
             self._interactions += (post, "repost", source, author, original, via, True, time, language, place)
-            if source and original and (copy := re.match(RETWEET, text or "")):  # it may be cut, so it has no place
-                self._posts += (original, source, None, None, copy[1], language, None, None)
+            spelled = re.match(RETWEET, text or "")
+            copy = spelled[2] if spelled else text if retweets_carry_text(roles) else None
+            if source and original and copy:  # it may be cut, so it has no place
+                self._posts += (original, source, None, None, copy, language, None, None)
             return
+        if "is_repost" in cells and YES.match(str(cells["is_repost"])):
+            self._log.ignored[BARE_REPOSTS] += 1
         self._posts += (post, author, time, edited, text, language, None, place)
         for kind, (source, parent) in links.items():
             passes_on = kind == "quote" or replies_pass_on(roles)
@@ -179,7 +276,7 @@ class Objects:
             name = _made_up_id(cells)
         passes_on = kind in ("repost", "quote", "reply")
         language = _name(cells.get("language"))
-        self._interactions += (name, kind, source, user, post, via, passes_on, time, language, self.line_count)
+        self._interactions += (name, kind, source, user, post, via, passes_on, time, language, self._place)
 
     def _add_follow(self, event: Event, spelling: Spelling, name: str, *, is_deleted: bool) -> str | None:
         kind, stands = FOLLOW_OF_NAME[name]
@@ -196,7 +293,7 @@ class Objects:
         time = self._date(next((key for key in spelling.keys["time"] if key in event), None), event, spelling)
         if is_deleted:
             time = usual_date(spelling.value(event, "deleted")) or time
-        self._follows += (own_id, kind, source if user else None, user, time, stands, self.line_count)
+        self._follows += (own_id, kind, source if user else None, user, time, stands, self._place)
         return None
 
     def _add_deletion(self, event: Event, spelling: Spelling, kinds: set[str]) -> str | None:
@@ -220,7 +317,7 @@ class Objects:
                 return _DELETION_REMEDY
             name = _made_up_id({role: event.get(key) for role, key in roles.items()})
         if is_account or kinds & _ACCOUNTS:
-            self._removals += (None, name, time, None, None, self.line_count)
+            self._removals += (None, name, time, None, None, self._place)
             return None
         kind = next((_DELETED_KINDS[kind] for kind in sorted(kinds) if kind in _DELETED_KINDS), None)
         if spelling.value(event, "repost_of") is not None:
@@ -228,7 +325,7 @@ class Objects:
         elif kind is None and (has_text or has_link or any(plain_name(key) == "postid" for key in own[:1])):
             kind = "post"
         author = _name(next((event[key] for key in spelling.authors if key in event), None))
-        self._removals += (name, None, time, kind, author, self.line_count)
+        self._removals += (name, None, time, kind, author, self._place)
         return None
 
     def _date(self, key: str | None, event: Event, spelling: Spelling) -> object:
@@ -243,6 +340,22 @@ def _name(value: object) -> str | None:
     if type(value) is float and value.is_integer():
         value = int(value)
     return (str(value).strip(PADDING) or None) if type(value) in (str, int, float) else None
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and not NOT_SET.fullmatch(str(value).strip())
+
+
+def _rounded_id(event: Event, spelling: Spelling) -> str | None:
+    """The key of an id that has lost its last digits, so that different users or posts would merge."""
+    keys = (key for role in _ID_ROLES for key in spelling.keys[role])
+    return next((key for key in keys if type(event.get(key)) is float and abs(event[key]) >= _EXACT_FLOATS), None)
+
+
+def _nested_id(event: Event, roles: Roles) -> str | None:
+    """The key that should hold an id, and holds more. R writes an empty list for a missing value."""
+    keys = (roles[role] for role in _ID_ROLES if role in roles)
+    return next((key for key in keys if type(event.get(key)) in _NESTED and event[key]), None)
 
 
 def _link(value: object) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 MAX_LINE_BYTES = 32 << 20  # a full page of 500 tweets takes about 2 MB
+MAX_FIRST_LINE_BYTES = 256 << 20  # one object may wrap a whole archive
 _BLOCK_BYTES = 1 << 20
 
 Blocks = Iterator[bytes | None]  # whole lines, or None in place of one that is too long
@@ -14,15 +15,25 @@ _Read = Callable[[], bytes]
 
 _SERVER_SENT = re.compile(rb"\s*(:[^\n]*\n\s*)*+(event:|data:)")
 # An array of objects, or an object that is spread over lines.
-_NESTED = re.compile(rb'\s*(\[\s*[{\]]|\{[ \t\r]*\n\s*")')
+_NESTED = re.compile(rb'\s*(\[\s*[{\]]|\{[ \t]*[\r\n]\s*")')
+_OPEN_LINE_END = re.compile(rb'(\[\s*[{"]|[{,]\s*")')  # a line's last sign, and the next line's first
 
 
 def is_nested(head: bytes) -> bool:
-    return bool(_NESTED.match(_without_mark(head)))
+    head = _without_mark(head)
+    if _NESTED.match(head):
+        return True
+    first_line = head[: head.find(b"\n") + 1].rstrip()
+    return first_line.startswith(b"{") and bool(_OPEN_LINE_END.match(head, len(first_line) - 1))
 
 
 def is_server_sent(head: bytes) -> bool:
     return bool(_SERVER_SENT.match(_without_mark(head)))
+
+
+def is_plain_lines(content: bytes) -> bool:
+    """Whether `json_lines` would change nothing in a small file."""
+    return content.startswith(b'{"') and b"\r" not in content and not is_nested(content)
 
 
 def json_lines(stream: io.BufferedIOBase, head: bytes) -> Blocks:
@@ -71,10 +82,11 @@ def _without_mark(start: bytes) -> bytes:
 def _whole_lines(read: _Read) -> Blocks:
     unfinished: list[bytes | memoryview] = []
     size = 0  # of the unfinished line, whose pieces are dropped once it passes the limit
+    limit = MAX_FIRST_LINE_BYTES
     for block in iter(read, b""):
         first_end = block.find(b"\n")
         size += len(block) if first_end < 0 else first_end
-        too_long = size > MAX_LINE_BYTES
+        too_long = size > limit
         if too_long:
             unfinished.clear()
         if first_end < 0:
@@ -85,4 +97,5 @@ def _whole_lines(read: _Read) -> Blocks:
         end = block.rfind(b"\n") + 1
         yield b"".join([*unfinished, memoryview(block)[first_end + 1 if too_long else 0 : end]])
         unfinished, size = [block[end:]], len(block) - end
-    yield None if size > MAX_LINE_BYTES else b"".join(unfinished)
+        limit = MAX_LINE_BYTES
+    yield None if size > limit else b"".join(unfinished)
