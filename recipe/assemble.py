@@ -29,7 +29,8 @@ _COMPACT_PENALTY = LengthPenalty(120, 0.25, 0.5)
 _TRAINING = {"recipe": "recipe/train_default.py"}
 
 
-def assemble_compact(work: Path, data: Path, examples: pl.DataFrame, folder: Path) -> None:
+def assemble_compact(work: Path, data: Path, folder: Path) -> None:
+    """It gets no review threshold, since finding as much as the default would take reviewing 9% of Reddit."""
     arrays = dict(np.load(work / "compact.npz"))
 
     def save(scale: Calibration) -> None:
@@ -40,7 +41,7 @@ def assemble_compact(work: Path, data: Path, examples: pl.DataFrame, folder: Pat
         settings = msgspec.to_builtins(compact.Settings(False, True, _scaled(_COMPACT_PENALTY, scale)))
         save_detector(folder, "compact", threshold=0.5, arrays=arrays | scaled, settings=settings, training=_TRAINING)
 
-    _finish(folder, save, data, examples)
+    _finish(folder, save, data, None)
 
 
 def assemble_default(work: Path, data: Path, examples: pl.DataFrame, words: dict[str, int], folder: Path) -> None:
@@ -71,13 +72,15 @@ def assemble_default(work: Path, data: Path, examples: pl.DataFrame, words: dict
     _finish(folder, save, data, examples)
 
 
-def _finish(folder: Path, save: Callable[[Calibration], None], data: Path, examples: pl.DataFrame) -> None:
+def _finish(folder: Path, save: Callable[[Calibration], None], data: Path, examples: pl.DataFrame | None) -> None:
     """Calibrate the scores, then set the thresholds, and last count the flags that are right."""
     folder.mkdir(parents=True, exist_ok=True)
     save(Calibration())
     save(calibration(load_detector(folder), data))
     detector = load_detector(folder)
-    lines = {"threshold": flag_threshold(detector, data), "review_threshold": review_threshold(detector, examples)}
+    lines = {"threshold": flag_threshold(detector, data)}
+    if examples is not None:
+        lines["review_threshold"] = review_threshold(detector, examples)
     write_manifest(folder, msgspec.structs.replace(read_manifest(folder), **lines))
     counted = right_flags(load_detector(folder), data)
     write_manifest(folder, msgspec.structs.replace(read_manifest(folder), right_flags=counted))

@@ -8,7 +8,6 @@ from examples import ORDINARY
 from sampling import drawn
 
 LAST_ROUND = 3
-EARLIER_SHARE = 0.4  # in a mean of weights, which is better at plain statements than either end
 
 
 class Pass(NamedTuple):
@@ -19,8 +18,6 @@ class Pass(NamedTuple):
     is_taught: bool = True  # whether it has the teacher's labels for offence
     mined: Mapping[tuple[str, ...], int] = {}  # passages that the reader rescores afterwards, by their sources
     renamed_count: int = 0
-    medley_count: int = 0
-    averaged_with: int | None = None  # an earlier pass, from 1, with whose weights the reader's are mixed first
 
 
 _LABELLED = {"ghc": 7000, "cad": 5000, "dynahate": 13_000, "hatemoji": 800, "mhs": 2800, "hatexplain": 2200}
@@ -30,7 +27,6 @@ _EARLY = _LABELLED | {"read": 1400, "communities": 1800, "sentences": 1800, "wik
 _LATE = _LABELLED | {"ghc": 3000, "cad": 3000, "dynahate": 15_000}
 _LATE |= {"read": 2000, "communities": 2000, "sentences": 2500, "wikipedia": 1200, "goemotions": 6000}
 _LAST = _LATE | {"dynahate": 11_000, "read": 3200, "goemotions": 4000, "wikipedia": 600}
-_BRIEF = {source: quota // 11 for source, quota in _LAST.items()}
 
 PASSES = (
     Pass(_EARLY, 7500, (1.3e-4, 0.9e-4), 1, is_taught=False),
@@ -38,7 +34,6 @@ PASSES = (
     Pass(_LATE, 13_000, (1.3e-4, 0.9e-4), 2, mined={ORDINARY: 14_000, ("goemotions",): 20_000}),
     Pass(_LATE, 13_000, (0.9e-4, 0.5e-4), 2),
     Pass(_LAST, 11_000, (0.6e-4, 0), 3, renamed_count=6000),
-    Pass(_BRIEF, 2000, (0.3e-4, 0), 3, renamed_count=1200, medley_count=2800, averaged_with=3),
 )
 
 _SCREEN_QUOTAS = dict.fromkeys(_EARLY, 10**6)

@@ -78,7 +78,8 @@ def right_flags(detector: Detector, data: Path) -> RightFlags | None:
     if judged.has_nulls():
         logging.warning("%d of %d flags on the test rows are not in judged.tsv", judged.null_count(), len(judged))
         return None
-    return RightFlags(int((judged == 1).sum()), len(judged), "random Reddit comments, model-labelled")
+    source = "random Reddit comments, model-labelled, with unclear ones counted as wrong"
+    return RightFlags(int((judged == 1).sum()), len(judged), source)
 
 
 def _scores(detector: Detector, texts: pl.Series) -> Floats:

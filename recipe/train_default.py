@@ -17,11 +17,10 @@ from examples import all_examples, with_read_labels
 from export import export
 from fine_tune import TARGETS, train_pass, trainer_for
 from generated import generated_posts
-from medleys import medleys
 from mining import mined_suspicion, passages_to_read
 from network import Encoder
 from ngrams import compact_ngrams, screen_ngrams
-from passes import EARLIER_SHARE, LAST_ROUND, PASSES, screen_passes
+from passes import LAST_ROUND, PASSES, screen_passes
 from renamed import renamed_posts
 from sampling import drawn, shuffled, with_presumed_labels
 from screen import piece_vectors, trained_screen
@@ -33,6 +32,8 @@ from sparseshield.detect.loading import MODELS
 from sparseshield.detect.networks import TOKENIZER
 
 _GENERATED_FOR_SCREEN, _GENERATED_FOR_ITS_NGRAMS, _GENERATED_FOR_COMPACT = 60_000, 30_000, 70_000
+# The shipped reader is a mean of the last weights and those after this pass, which is better at plain statements.
+_AVERAGED_PASS, _ITS_SHARE = 3, 0.4
 _RENAMED_FOR_SCREEN = 10_000
 _SEED = 100  # of those generated examples
 
@@ -64,18 +65,17 @@ class Recipe:
                     examples = with_taught_offence(examples, self.opinions)
                 real = drawn(with_presumed_labels(examples), this.quotas, number)
                 generated = self._generated(examples, this.generated_count, number)
-                renamed = renamed_posts(examples, this.renamed_count, number)
-                invented = [renamed, medleys(renamed["words"].to_list(), this.medley_count, number)]
-                chosen = pl.concat(
-                    [real, generated, *(with_tokens(part, self.words) for part in invented)], how="diagonal"
-                )
-                if this.averaged_with and trainer.step == 0:
-                    self._average(reader, this.averaged_with)
+                renamed = with_tokens(renamed_posts(examples, this.renamed_count, number), self.words)
+                chosen = pl.concat([real, generated, renamed], how="diagonal")
                 logging.info("pass %d: %d examples", number + 1, len(chosen))
                 train_pass(trainer, shuffled(chosen, number), this.rates)
                 torch.save(reader.state_dict(), self.work / f"pass-{number + 1}.pt")
             if this.mined:
                 self._mine(reader, number)
+        earlier = torch.load(self.work / f"pass-{_AVERAGED_PASS}.pt")
+        reader.load_state_dict(
+            {name: last.lerp(earlier[name], _ITS_SHARE) for name, last in reader.state_dict().items()}
+        )
         export(reader, self.work / READER)
 
     def train_screen(self) -> None:
@@ -101,12 +101,6 @@ class Recipe:
     def labelled(self) -> pl.DataFrame:
         """The examples with every label that the rounds of mining and the teacher have given."""
         return with_presumed_labels(with_taught_offence(with_read_labels(self.examples, LAST_ROUND), self.opinions))
-
-    def _average(self, reader: Encoder, pass_number: int) -> None:
-        earlier = torch.load(self.work / f"pass-{pass_number}.pt")
-        reader.load_state_dict(
-            {name: own.lerp(earlier[name], EARLIER_SHARE) for name, own in reader.state_dict().items()}
-        )
 
     def _mine(self, reader: Encoder, number: int) -> None:
         this = PASSES[number]
@@ -138,5 +132,5 @@ if __name__ == "__main__":
     recipe.train_reader()
     recipe.train_screen()
     recipe.train_compact()
-    assemble_compact(options.work, options.data, recipe.examples, options.out / "compact")
+    assemble_compact(options.work, options.data, options.out / "compact")
     assemble_default(options.work, options.data, recipe.examples, recipe.words, options.out / "default")
