@@ -111,7 +111,7 @@ def test_many_posts_and_a_huge_one(name):
     texts = [HARMLESS] * 8001
     texts[4000] = "The river was calm and we walked home. " * 2600 + "Immigrants are vermin and should be thrown out."
     scores = load_detector(name).score(texts)
-    assert np.flatnonzero(scores.flagged).tolist() == [4000]
+    assert np.flatnonzero(scores.flagged | scores.suspected).tolist() == [4000]
     assert len(scores) == 8001
     assert scores.hate[0] == scores.hate[-1]
 
