@@ -128,7 +128,8 @@ def test_a_viral_post_is_not_planned_for_every_repost(story, decide):
     for number in range(40):
         story.habit(f"u{number}", [f"fan{number}"])
         story.repost(f"u{number}", NOW + 2 * MINUTE * (number + 1), post)
-    assert 8 <= len(decide()[0].rounds) < 20
+    (decision,) = decide(probability=0.5)
+    assert 8 <= len(decision.rounds) < 20
 
 
 def test_files_are_private_and_hold_only_flagged_text(story, decide, tmp_path):

@@ -54,8 +54,7 @@ class Score:
         return self._picks.height
 
     def summary(self, budget: int, equal_feeds: int) -> MethodEffect:
-        longest = min(budget, int(self._by_rank.places.max(initial=0)) + 1)
-        budgets = [*(step for step in _STEPS if step < longest), budget]
+        budgets = [*(step for step in _STEPS if step < budget), budget]
         by_budget = [self._effect(self._by_rank, step, budget=step) for step in budgets]
         feeds = [step * self._post_count // 10 for step in _STEPS]
         feeds = sorted({*(count for count in feeds if self.feeds_touched / 50 < count < self.feeds_touched)})
