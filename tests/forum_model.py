@@ -3,6 +3,7 @@
 It knows nothing of plans: whom to shield is the engine's to say.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 SCORES = {"BADWORD": 0.9, "rude": 0.6, "snide": 0.4}
@@ -20,6 +21,11 @@ class Flag:
     expires_at: int
     ending: str | None = None
     verdict: str | None = None
+    origin: str = "detector"
+
+    @property
+    def is_by_person(self):
+        return self.origin in ("report", "moderator")
 
 
 @dataclass
@@ -42,6 +48,7 @@ class Forum:
         self.posts, self.flags, self.acts = {}, {}, {}  # acts that stand, by kind and id
         self.barred = set()  # the acts of erased users, which cannot come back
         self.follows = set()
+        self.reports = Counter()  # by post, for as long as it has a flag
         self.threshold, self.hours = 0.5, 48
         self.review_threshold = None
 
@@ -53,7 +60,7 @@ class Forum:
         ends = ((self.posts[act.post], act.user) for act in self.acts.values() if act.post in self.posts)
         return {(post.author, user) for post, user in ends if post.state != "erased" and post.author != user}
 
-    def write(self, name, author, text, edited, now):
+    def write(self, name, author, text, edited, now, hate=None):
         """Returns whether it is refused."""
         post = self.posts.get(name)
         if post is None:
@@ -66,16 +73,16 @@ class Forum:
             return False
         post.versions.append((edited, text))
         post.edited, post.text, post.state = edited, text, "standing"
-        self._rescore(name, text, now)
+        self._rescore(name, text, hate, now)
         return False
 
-    def withdraw(self, name, edited):
+    def withdraw(self, name, edited, is_private):
         """By a version that is later than any so far."""
         post = self.posts[name]
         post.versions.append((edited, None))
-        post.edited, post.text, post.state = edited, None, "standing"
-        if flag := self.flags.get(name):
-            self.flags[name] = Flag(None, None, flag.expires_at, "cleared")
+        post.edited, post.text, post.state = edited, None if is_private else "", "standing"
+        if (flag := self.flags.get(name)) and flag.text != post.text:
+            self.flags[name] = Flag(None, post.text, flag.expires_at, "cleared")
 
     def act(self, kind, name, user, post):
         is_sealed = post in self.posts and self.posts[post].state == "erased"
@@ -92,6 +99,7 @@ class Forum:
             self.acts.pop((kind, name), None)
         elif self.posts[name].state == "standing":
             self.posts[name].state = "deleted"
+            self.reports[name] = 0
             self.flags.pop(name, None)
 
     def erase(self, user):
@@ -104,26 +112,46 @@ class Forum:
         self.barred |= own
         self.follows = {pair for pair in self.follows if user not in pair}
 
-    def judge(self, name, verdict):
+    def report(self, name, origin, now):
+        """Returns whether it is taken."""
+        post, flag = self.posts[name], self.flags.get(name)
+        if post.state != "standing" or post.text is None:
+            return False
+        is_over = flag and flag.ending != "suspected" and flag.expires_at <= now
+        if not flag or flag.ending in ("cleared", "lapsed") or (origin == "moderator" and is_over):
+            self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, "suspected", None, origin)
+        if origin == "moderator":
+            self.judge(name, "confirmed", now)
+        else:
+            self.reports[name] += 1
+        return True
+
+    def judge(self, name, verdict, now):
         flag = self.flags[name]
+        if flag.ending == "suspected" and verdict == "confirmed":
+            flag.expires_at = now + self.hours * HOUR
         if flag.ending != "cleared":
             flag.verdict, flag.ending = verdict, "reversed" if verdict == "reversed" else None
 
     def adopt(self, threshold, hours, now):
         self.threshold, self.hours = threshold, hours
         for name, flag in self.flags.items():
-            if self.status(name, now) == "open" and flag.hate < threshold and flag.verdict != "confirmed":
+            if self.status(name, now) == "open" and flag.verdict != "confirmed" and flag.hate < threshold:
                 flag.ending = "lapsed"
 
-    def _rescore(self, name, text, now):
-        flag, hate = self.flags.get(name), score(text)
+    def _rescore(self, name, text, given, now):
+        flag = self.flags.get(name)
+        hate, origin = (score(text), "detector") if given is None else (given, "sender")
         if flag and flag.text == text:
             return
+        is_open = flag and self.status(name, now) == "open"
         ending = "suspected" if hate < self.threshold else None
-        if hate < (self.review_threshold or self.threshold):
-            if flag:
-                self.flags[name] = Flag(hate, text, flag.expires_at, "cleared")
-        elif flag and self.status(name, now) == "open":
-            self.flags[name] = Flag(hate, text, flag.expires_at, ending)
-        else:
-            self.flags[name] = Flag(hate, text, now + self.hours * HOUR, ending)
+        is_waiting = flag and flag.ending == "suspected" and (flag.is_by_person or self.reports[name])
+        if hate >= (self.review_threshold or self.threshold):
+            expires_at = flag.expires_at if is_open else now + self.hours * HOUR
+            self.flags[name] = Flag(hate, text, expires_at, ending, None, origin)
+        elif is_waiting or (is_open and flag.is_by_person):
+            origin = flag.origin if flag.is_by_person else "report"
+            self.flags[name] = Flag(hate, text, flag.expires_at, "suspected", None, origin)
+        elif flag:
+            self.flags[name] = Flag(hate, text, flag.expires_at, "cleared", None, origin)

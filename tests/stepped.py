@@ -29,6 +29,7 @@ class Stepped:
         self._stack.callback(self.service.close)
         app = create_app(self.service, Tokens(self.folder))
         token = token_file(self.folder, Role.MODERATOR).read_text().strip()
+        self.as_platform = {"Authorization": f"Bearer {token_file(self.folder, Role.PLATFORM).read_text().strip()}"}
 
         async def http_only(scope, receive, send):
             await (app._app if scope["type"] == "lifespan" else app)(scope, receive, send)
@@ -40,6 +41,24 @@ class Stepped:
 
     def send(self, *events):
         return self.client.post("/v1/events?wait=false", content=as_lines(events))
+
+    def post(self, name, text, **more):
+        """By Ann, a second later, and planned for."""
+        self.now += SECOND
+        self.send({"id": name, "author": "ann", "text": text} | more).raise_for_status()
+        self.plan()
+
+    def is_last(self, post, viewer="bob"):
+        self.plan()
+        return self.rerank(viewer, [post, "another"]) == ["another", post]
+
+    def report(self, post, **more):
+        return self.client.post(
+            "/v1/flags", json={"post": post, "reason": "it is hate"} | more, headers=self.as_platform
+        )
+
+    def flag(self, post, **more):
+        return self.client.post("/v1/flags", json={"post": post} | more)
 
     def plan(self):
         while self.service.plan_next():

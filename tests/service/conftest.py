@@ -1,5 +1,7 @@
 import pytest
+from forum_model import score
 from live import running
+from stepped import Stepped
 from stories import HOUR, Story
 
 
@@ -7,6 +9,22 @@ from stories import HOUR, Story
 def live(tmp_path):
     with running(tmp_path / "state") as service:
         yield service
+
+
+@pytest.fixture
+def forum(tmp_path):
+    """Starts a stepped service in which Bob has liked one of Ann's posts."""
+    started = []
+
+    def start(**policy):
+        live = Stepped(tmp_path / "state", lambda texts: list(map(score, texts)), probability=0.9, **policy)
+        started.append(live)
+        live.send({"id": "0", "author": "ann", "text": "fine"}, {"id": "0", "user": "bob", "kind": "like", "post": "0"})
+        return live
+
+    yield start
+    for live in started:
+        live.close()
 
 
 @pytest.fixture

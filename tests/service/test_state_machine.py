@@ -76,9 +76,9 @@ class Machine(RuleBasedStateMachine):
             for user in USERS:
                 self.act("like", f"{user} likes {author}", f"by {author}", user)
 
-    def post(self, name, author, text, edited=""):
-        event = {"id": name, "author": author, "text": text, "edited_at": edited or None}
-        self.send(event, lambda: self.forum.write(name, author, text, edited, self.live.now))
+    def post(self, name, author, text, edited="", hate=None):
+        event = {"id": name, "author": author, "text": text, "edited_at": edited or None, "hate": hate}
+        self.send(event, lambda: self.forum.write(name, author, text, edited, self.live.now, hate))
 
     def act(self, kind, name, post, user):
         event = {"id": name, "author": user, "repost_of": post}
@@ -86,9 +86,9 @@ class Machine(RuleBasedStateMachine):
             event = {"id": name, "user": user, "kind": "like", "post": post}
         self.send(event, lambda: self.forum.act(kind, name, user, post))
 
-    @rule(name=ids, text=texts, is_dated=st.booleans())
-    def write(self, name, text, is_dated):
-        self.post(name, owner("post", name), text, self.later_date() if is_dated else "")
+    @rule(name=ids, text=texts, is_dated=st.booleans(), hate=st.sampled_from([None, None, None, 0.2, 0.7]))
+    def write(self, name, text, is_dated, hate):
+        self.post(name, owner("post", name), text, self.later_date() if is_dated else "", hate)
 
     @precondition(lambda self: self.forum.posts.keys() & IDS)
     @rule(place=places, text=texts)
@@ -110,7 +110,7 @@ class Machine(RuleBasedStateMachine):
     def withdraw(self, place, how):
         name, date = self.pick(self.forum.flags, place), self.later_date()
         event = {"id": name, "author": owner("post", name), "text": "BADWORD", "edited_at": date} | how
-        self.send(event, lambda: self.forum.withdraw(name, date))
+        self.send(event, lambda: self.forum.withdraw(name, date, "visibility" in how))
         self.sent[-1] = event, lambda: None  # a repeat changes nothing
 
     @precondition(lambda self: self.forum.acts)
@@ -144,7 +144,14 @@ class Machine(RuleBasedStateMachine):
         route = {"confirmed": "confirm", "reversed": "reverse"}[verdict]
         answer = self.live.client.post(f"/v1/decisions/{self.live.decisions()[name]['id']}/{route}")
         assert answer.status_code == (400 if self.forum.flags[name].ending == "cleared" else 200)
-        self.forum.judge(name, verdict)
+        self.forum.judge(name, verdict, self.live.now)
+
+    @precondition(lambda self: self.forum.posts.keys() & IDS)
+    @rule(place=places, origin=st.sampled_from(["report", "report", "moderator"]))
+    def report(self, place, origin):
+        name = self.pick(self.forum.posts.keys() & IDS, place)
+        answer = self.live.report(name) if origin == "report" else self.live.flag(name)
+        assert answer.status_code == (200 if self.forum.report(name, origin, self.live.now) else 404)
 
     @rule()
     def plan(self):
@@ -179,6 +186,7 @@ class Machine(RuleBasedStateMachine):
             flag, status = self.forum.flags[name], self.forum.status(name, self.live.now)
             assert decision["status"] in (("pending", "active") if status == "open" else (status,))
             assert (decision["hate"], decision["verdict"]) == (flag.hate, flag.verdict)
+            assert (decision["origin"], decision["report_count"]) == (flag.origin, self.forum.reports[name])
             if status == "open":
                 demoted[name] = set(decision["users"]) - {"(erased)"}
                 assert decision["feeds_touched"] == len(demoted[name])
@@ -217,8 +225,9 @@ class Machine(RuleBasedStateMachine):
         page = self.live.client.get("/dashboard/review?show=shielded").text
         flags = self.forum.flags
         unjudged = [name for name, flag in flags.items() if not flag.verdict and not flag.ending]
+        waiting = [name for name, flag in flags.items() if flag.ending == "suspected" and self.forum.reports[name]]
         assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
-            "review": len(unjudged),
+            "review": len(unjudged) + len(waiting),
             "suspected": sum(flag.ending == "suspected" for flag in flags.values()),
             "unhandled": sum(decisions[name]["outcome"] not in (None, "shielded") for name in unjudged),
             "shielded": sum(map(bool, demoted.values())),

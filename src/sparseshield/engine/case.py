@@ -4,7 +4,7 @@
                └─────────┴─────────┴─► reversed, lapsed   a confirmation undoes these
                                        cleared            by an edit
                                        erased             for good
-    suspicion ─► suspected ─► pending, by a confirmation or a slow detector's flag; or any of the endings
+    suspicion or report ─► suspected ─► pending, by a confirmation or a slow detector's flag; or any of the endings
 
 A new flagged text starts any but an erased case afresh.
 """
@@ -47,6 +47,16 @@ class Suspicion(StrEnum):
 
     SCORE = "score"
     UNANSWERED = "unanswered"  # a slow detector has yet to answer
+    REPORT = "report"  # a person raised it, or raised the text that it replaced
+
+
+class Origin(StrEnum):
+    """Where a flag came from."""
+
+    DETECTOR = "detector"
+    SENDER = "sender"  # the score on the event
+    REPORT = "report"
+    MODERATOR = "moderator"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +68,7 @@ class Version:
     text: str | None = field(repr=False)  # only a flagged or suspected one is kept
     language: str | None
     suspicion: str | None = None  # it stays after a verdict
+    origin: str = Origin.DETECTOR.value
     hate: float | None
     offensive: float | None
     detector: str
@@ -80,7 +91,7 @@ class Case(Version):
     id: int = 0
     revision: int = 0  # grows with every change to any case that is worth telling
     post_id: str
-    author: str
+    author: str  # empty if the post is known only from a report that names none
     posted: int | None
     shown: int | None = None  # when the post first reached feeds, if it is dated
     flagged_at: int = 0
@@ -99,6 +110,7 @@ class Case(Version):
     attempted_pass_count: int = 0
     harm: float = 0.0  # the further reach in spite of the plan, as of the last attempt
     held_out: bool = False  # it is planned for and left alone, to measure what shields do
+    report_count: int = 0
     plan: Plan | None = None
 
     def status(self, now: int) -> Status:
@@ -125,6 +137,21 @@ class Case(Version):
     def is_acted_on(self) -> bool:
         """Whether its shields reach real feeds."""
         return self.enforced_at is not None and not self.held_out
+
+    @property
+    def is_raised_by_person(self) -> bool:
+        return self.origin in (Origin.REPORT, Origin.MODERATOR)
+
+    @property
+    def is_in_lot(self) -> bool:
+        """Whether a holdout may draw it. A post that waited for a person is unlike the others."""
+        return not self.suspicion and not self.is_raised_by_person
+
+    def needs_a_person(self, now: int) -> bool:
+        """Whether a person has raised it, and no moderator or expiry has ended that."""
+        if self.ending == Status.SUSPECTED:
+            return self.is_raised_by_person or self.report_count > 0
+        return self.is_raised_by_person and self.is_open(now)
 
     def flagged(self, now: int, shown: int | None, policy: Policy) -> "Case":
         """Its life begins, or begins again."""
@@ -156,6 +183,8 @@ class Case(Version):
             return case.flagged(now, self.shown, policy)
         if answer.suspected:
             return replace(case, suspicion=Suspicion.SCORE.value)
+        if self.report_count:
+            return replace(case, suspicion=Suspicion.REPORT.value, origin=Origin.REPORT.value)
         if self.plan:
             return replace(case, text=None).ended(Status.CLEARED, now)
         return replace(case, expires_at=now).erased(now)
@@ -182,7 +211,9 @@ class Case(Version):
         case = replace(self, verdict=verdict.value, judged_at=now)
         if verdict is Verdict.REVERSED:
             return case.ended(Status.REVERSED, now)
-        if self.expires_at <= now:
+        if self.ending == Status.SUSPECTED:  # however long it has waited, it has not ranked last meanwhile
+            case = replace(case, expires_at=now + policy.lifetime)
+        if case.expires_at <= now:
             return replace(case, ending=None)
         enforced_at = self.enforced_at or (now if policy.enforces else None)
         case = replace(case, ending=None, ended_at=None, enforced_at=enforced_at)
@@ -225,7 +256,7 @@ class Case(Version):
         about: dict[str, Any] = {"id": self.id, "status": self.status(now).value}
         if self.ending == Status.ERASED:
             return about
-        about["suspicion"] = self.suspicion
+        about |= {"origin": self.origin, "suspicion": self.suspicion, "report_count": self.report_count}
         decision = msgspec.to_builtins(self.decision)
         decision["posted_at"] = decision["posted_at"] or to_text(self.flagged_at)
         decision["outcome"] = self.plan and decision["outcome"]

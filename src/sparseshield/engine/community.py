@@ -89,7 +89,8 @@ class Community:
         numbers = self.registry.add_posts(self.keys([mark.post_id for mark in marks], "post"))
         posts = self.registry.book.posts
         posts["case"][numbers] = [mark.case for mark in marks]
-        unseen = np.flatnonzero(posts["state"][numbers] == rules.UNSEEN)
+        is_seen = np.array([mark.is_seen for mark in marks], np.bool_)
+        unseen = np.flatnonzero((posts["state"][numbers] == rules.UNSEEN) & is_seen)
         old, numbers = [marks[row] for row in unseen.tolist()], numbers[unseen]
         posts["state"][numbers] = rules.STANDING
         posts["author"][numbers] = self.keys([mark.author for mark in old], "account")
@@ -120,6 +121,11 @@ class Community:
         if not users:
             return NO_USERS
         numbers = self.registry.user_numbers(self.keys(users, "account"))
+        return numbers[numbers != MISSING].astype(np.int32)
+
+    def holders_of(self, key: Records) -> Users:
+        """The user with this key, if they are known."""
+        numbers = self.registry.user_numbers(np.array([key], np.uint64))
         return numbers[numbers != MISSING].astype(np.int32)
 
     def meet(self, keys: Hashes, names: Sequence[str]) -> Users:

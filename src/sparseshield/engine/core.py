@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from sparseshield.engine import reporting
 from sparseshield.engine.cap import Room, room_for
-from sparseshield.engine.case import Answer, Case, Status, Suspicion, Verdict, Version
+from sparseshield.engine.case import Answer, Case, Origin, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community, Step
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
+from sparseshield.engine.history import REPORTS_KEPT, Action, Entry, Report
 from sparseshield.engine.holdout import Trial, compare, is_drawn
 from sparseshield.engine.plan import ERASED_USER
 from sparseshield.engine.planner import Attempt, Planner, WhatIf
@@ -20,6 +22,7 @@ from sparseshield.engine.setting import Setting
 from sparseshield.engine.store import Buried, Repost, Store, Tombstone
 from sparseshield.graph.live.updates import LOOK
 from sparseshield.growing import MISSING, Records
+from sparseshield.posts.batch import SENDERS_HATE
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.keys import signed
 from sparseshield.posts.events.timeline import Timeline
@@ -104,7 +107,7 @@ class Engine:
         if not case.plan:
             plan = replace(plan, seconds=(self._clock() - case.flagged_at) / SECOND)
         saved = sum(attempt.added.gains) if attempt.added else 0.0
-        if not case.plan and policy.holds_out and case.enforced_at == case.flagged_at:
+        if not case.plan and policy.holds_out and case.is_in_lot and case.enforced_at == case.flagged_at:
             trial = Trial(now, policy.holdout, case.held_out, attempt.stake + _LEAST_FORECAST, saved / efficacy)
             self._store.trials.start(case.id, trial)
         harm = max(attempt.stake - (0 if case.held_out else saved), 0.0)
@@ -123,15 +126,28 @@ class Engine:
 
     def judge(self, case: Case, verdict: Verdict) -> Case:
         """Reversing lifts every shield at once. Confirming puts back those that the policy still allows."""
-        now, policy = self._clock(), self.policy
-        judged = case.judged(verdict, now, policy)
-        if case.ending and judged.plan and judged.is_open(now):
-            judged = self._without(judged, self._store.being_forgotten(), now, are_erased=True)
-            judged = self._without(judged, map(str, policy.exempt), now)
-            room = room_for(self._store, judged.shielded, case.author, policy.daily_cap, now, is_pressing=True)
-            self._give_up(room.given_up, now)
-            judged = self._without(judged, room.full, now)
-        return self._store.save(case, judged, now)
+        now = self._clock()
+        return self._store.save(case, self._with_room(case, case.judged(verdict, now, self.policy), now), now)
+
+    def report(self, report: Report) -> Case:
+        """A reader's report makes a post suspected, or joins its case. A moderator's own flag is confirmed at once."""
+        now, store = self._clock(), self._store
+        number = reporting.reported_post(report, self.community)
+        post = self.community.registry.book.posts[number]
+        case = store.get(int(post["case"])) if post["case"] else None
+        if case is None or reporting.begins_anew(case, report, now):
+            case = self._begin(case, reporting.raised(case, report, post, self.community, self.policy, now), number)
+        joined = replace(case, text=case.text or reporting.kept_text(report, post))
+        joined = replace(joined, author=case.author or report.author or "")
+        if report.moderator:
+            store.trials.drop(case.id)
+            joined = replace(joined, held_out=False).judged(Verdict.CONFIRMED, now, self.policy)
+            store.history.add(Entry(case.id, now, Action.CONFIRMED, report.moderator, report.reason))
+        else:
+            joined = replace(joined, report_count=case.report_count + 1)
+            if joined.report_count <= REPORTS_KEPT:
+                store.history.add(Entry(case.id, now, Action.REPORTED, None, report.reason))
+        return store.save(case, self._with_room(case, joined, now), now)
 
     def answer(self, asked: Case, answer: Answer) -> Case | None:
         """Take a slow detector's answer. None if an edit, a deletion or a verdict came first."""
@@ -154,6 +170,17 @@ class Engine:
         if policy.enforces and case.enforced_at is None:
             adopted = replace(adopted, enforced_at=now)
         self._store.save(case, adopted, now)
+
+    def _with_room(self, before: Case, after: Case, now: int) -> Case:
+        """If a plan comes into force again, it keeps only the shields that the policy allows today."""
+        if before.shielded or not after.shielded or not after.is_open(now):
+            return after
+        policy = self.policy
+        after = self._without(after, self._store.being_forgotten(), now, are_erased=True)
+        after = self._without(after, map(str, policy.exempt), now)
+        room = room_for(self._store, after.shielded, after.author, policy.daily_cap, now, is_pressing=True)
+        self._give_up(room.given_up, now)
+        return self._without(after, room.full, now)
 
     def _known_efficacy(self, now: int) -> float:
         if now >= self._efficacy_at + MINUTE:
@@ -192,8 +219,17 @@ class Engine:
                     post["case"] = 0
                 continue
             version = self._version(timeline, row, bool(is_doubted[place]))
-            if case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
+            cells = timeline.post(row) if is_shown[place] and timeline.is_post(row) else {}
+            if case and case.is_raised_by_person and not case.digest and cells and cells["edited"] is None:
+                case = self._identified(case, version, cells, now)
+                if is_doubted[place] and not version.suspicion and not case.verdict:
+                    self._open(case, version, timeline, row, change)
+                    opened_count += 1
+            elif case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
                 self._store.save(case, replace(case, version=version.version), now)
+            elif case and not is_doubted[place] and cells.get("text") and case.needs_a_person(now):
+                edited = case.edited(replace(reporting.doubted_again(case, version), text=cells["text"]))
+                self._store.save(case, edited.ended(Status.SUSPECTED, now), now)
             elif case and not is_doubted[place]:
                 self._store.save(case, case.edited(version).ended(Status.CLEARED, now), now)
             elif case and case.is_open(now):
@@ -203,6 +239,12 @@ class Engine:
                 self._open(case, version, timeline, row, change)
                 opened_count += not version.suspicion
         return opened_count
+
+    def _identified(self, case: Case, version: Version, cells: dict[str, Any], now: int) -> Case:
+        """A post has arrived after its report."""
+        known = replace(case, author=cells["author"], posted=cells["time"], text=cells["text"] or case.text)
+        known = replace(known, version=version.version, digest=version.digest, language=version.language)
+        return self._store.save(case, known.renewed(now, 0.0, self.policy), now)
 
     def _version(self, timeline: Timeline, row: int, is_doubted: bool) -> Version:
         event = timeline.events[row]
@@ -216,6 +258,7 @@ class Engine:
             text=cells.get("text") if is_doubted else None,
             language=cells.get("language"),
             suspicion=suspicion,
+            origin=(Origin.DETECTOR if cells.get(SENDERS_HATE) is None else Origin.SENDER).value,
             hate=cells.get("hate"),
             offensive=cells.get("offensive"),
             detector=self.policy.detector,
@@ -223,29 +266,32 @@ class Engine:
         )
 
     def _open(self, earlier: Case | None, version: Version, timeline: Timeline, row: int, change: Records) -> None:
-        community, registry = self.community, self.community.registry
-        event, post, cells = timeline.events[row], registry.book.posts[change["post"]], timeline.post(row)
+        event, cells = timeline.events[row], timeline.post(row)
+        post = self.community.registry.book.posts[change["post"]]
         now = int(event["arrived"])
         # A text that arrives now is new, whatever its date.
         date = max(int(post["date"]), int(event["version"]))
         shown = None if date == NO_DATE else max(min(date, now), int(change["now"]))
-        numbers = registry.interactions_with(int(change["post"]))
-        reposts = registry.entries(numbers)
-        reposts = reposts[reposts["kind"] == record.REPOST]
-        stake = sum(map(community.graph.stake, [int(change["user"]), *reposts["user"][-100:].tolist()]))
-
         new = Case(post_id=cells["id"], author=cells["author"], posted=cells["time"], **vars(version))
-        case = (earlier.edited(version) if earlier else new).flagged(now, shown, self.policy)
-        is_held_out = (
-            self.policy.holds_out and not version.suspicion and is_drawn(int(post["key"]), self.policy.holdout)
-        )
-        case = replace(case, stake=stake, held_out=is_held_out)
-        if version.suspicion:
+        case = replace(earlier.edited(version), author=new.author) if earlier else new
+        self._begin(earlier, case.flagged(now, shown, self.policy), int(change["post"]))
+
+    def _begin(self, earlier: Case | None, case: Case, number: int) -> Case:
+        """Store a case whose life begins, with the reposts that its post has had."""
+        community, policy = self.community, self.policy
+        post = community.registry.book.posts[number]
+        reposts = community.registry.entries(community.registry.interactions_with(number))
+        reposts = reposts[reposts["kind"] == record.REPOST]
+        sources = [*community.holders_of(post["author"]).tolist(), *reposts["user"][-100:].tolist()]
+        is_held_out = policy.holds_out and case.is_in_lot and is_drawn(int(post["key"]), policy.holdout)
+        case = replace(case, stake=sum(map(community.graph.stake, sources)), held_out=is_held_out)
+        if case.suspicion:
             case = case.suspected()
-        case = self._store.save(earlier, case, now) if earlier else self._store.add(case)
+        case = self._store.save(earlier, case, case.flagged_at) if earlier else self._store.add(case)
         post["case"] = case.id
         named = zip(reposts["id"].tolist(), community.names(reposts["user"]), strict=True)
         self._store.add_reposts([Repost(case.id, key, None, user) for key, user in named if key])
+        return case
 
     def _follow_interactions(self, timeline: Timeline, step: Step, changes: Records) -> None:
         """A repost ranks with its post. Passes bring it further rounds, and so does history that comes after it."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sparseshield.detect import Detector
 from sparseshield.graph.user_ids import number_keys
 from sparseshield.posts import PostBatch
+from sparseshield.posts.batch import SENDERS_HATE
 
 _REMEMBERED = 1 << 21
 _PASSED, _FLAGGED, _SUSPECTED, _PENDING = range(4)
@@ -34,6 +35,9 @@ class Screen:
         return replace(batch, posts=batch.posts.hstack(self._columns(batch.posts, wait=False)))
 
     def _columns(self, posts: pl.DataFrame, *, wait: bool) -> list[pl.Series]:
+        """A post that brings its sender's score is not read."""
+        if SENDERS_HATE in posts:
+            posts = posts.with_columns(text=pl.when(pl.col(SENDERS_HATE).is_null()).then("text"))
         texts = posts["text"].to_list()
         languages = posts["language"].to_list() if self._detector.reads_languages and "language" in posts else None
         inputs = texts if languages is None else zip(texts, languages, strict=True)
@@ -51,6 +55,11 @@ class Screen:
             with self._lock:
                 self._keys[slots], self._scores[slots] = keys, scores
         hate, offensive, finding = scores[copies].T
+        if SENDERS_HATE in posts:
+            given = posts[SENDERS_HATE].to_numpy()
+            is_given = ~np.isnan(given)
+            hate[is_given] = given[is_given]
+            finding[is_given] = self._findings(given[is_given])
         return [
             pl.Series("hate", hate, nan_to_null=True),
             pl.Series("offensive", offensive, nan_to_null=True),
@@ -58,6 +67,11 @@ class Screen:
             pl.Series("suspected", finding >= _SUSPECTED),
             pl.Series("pending", finding == _PENDING),
         ]
+
+    def _findings(self, hate: NDArray[np.float64]) -> NDArray[np.int64]:
+        threshold, review_threshold = self._detector.threshold, self._detector.review_threshold
+        least = threshold if review_threshold is None else review_threshold
+        return np.select([hate >= threshold, hate >= least], [_FLAGGED, _SUSPECTED], _PASSED)
 
     def _found(self, texts: list[str | None], languages: list[str | None] | None, *, wait: bool) -> NDArray[np.float64]:
         ask = self._detector.score if wait else self._detector.first_opinion

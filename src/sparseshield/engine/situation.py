@@ -54,6 +54,8 @@ def situation_of(case: Case, community: Community, follows: FollowStore, now: in
     (post,) = registry.post_numbers(community.keys([case.post_id], "post")).tolist()
     author = registry.user_numbers(registry.book.posts["author"][post : post + 1])
     author = author[author != MISSING].astype(np.int32)
+    if case.is_raised_by_person and not len(author):
+        author = community.numbers([case.author])
     numbers, parents = engagement_with(community.past, post)
     events = registry.entries(numbers)
     rows = np.flatnonzero((events["kind"] == REPOST) & ~among(events["user"], author))

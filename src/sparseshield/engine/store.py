@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sparseshield.engine.allowance import Demand
 from sparseshield.engine.case import Case
+from sparseshield.engine.history import Entry
 from sparseshield.engine.holdout import Trial
 from sparseshield.posts.events.keys import Hashes
 
@@ -33,6 +34,7 @@ class Mark(NamedTuple):
     author: str
     version: int
     digest: int
+    is_seen: bool  # false if only a report has told of it
 
 
 class Repost(NamedTuple):
@@ -91,7 +93,15 @@ class TrialStore(Protocol):
     def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:
         """Nothing happens for a case that is in no trial."""
 
+    def drop(self, case_id: int) -> None: ...
+
     def latest(self) -> list[Trial]: ...
+
+
+class HistoryStore(Protocol):
+    def add(self, entry: Entry) -> None: ...
+
+    def of(self, case_id: int) -> list[Entry]: ...
 
 
 class Store(Protocol):
@@ -103,6 +113,9 @@ class Store(Protocol):
 
     @property
     def trials(self) -> TrialStore: ...
+
+    @property
+    def history(self) -> HistoryStore: ...
 
     def get(self, case_id: int) -> Case | None: ...
 

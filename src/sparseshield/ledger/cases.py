@@ -15,6 +15,7 @@ from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
 from sparseshield.errors import InputError
 from sparseshield.ledger.estimates import Estimates
 from sparseshield.ledger.follows import Follows
+from sparseshield.ledger.history import History
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
 from sparseshield.ledger.trials import Trials
 from sparseshield.posts.events.keys import signed
@@ -45,6 +46,7 @@ class Cases:
         self.follows = Follows(db)
         self.estimates = Estimates(db)
         self.trials = Trials(db)
+        self.history = History(db)
 
     def find(self, condition: str, *parameters: Any) -> list[Case]:
         """`condition` is SQL over the columns of `decisions`, and may end in an order and a limit."""
@@ -106,6 +108,7 @@ class Cases:
             db.execute(statement, (*shield, listed(has - had)))
         if after.ending == Status.ERASED:
             db.execute("DELETE FROM reposts WHERE decision = ?", (after.id,))
+            self.history.forget(after.id)
             set_fact(db, LOG_HOLDS_ERASED, True)
         return after
 
@@ -185,7 +188,7 @@ class Cases:
         return column(self._db, "user", "erasures WHERE erased_at IS NOT NULL")
 
     def marks(self) -> list[Mark]:
-        cells = "json_array(id, post_id, author, version, digest)"
+        cells = "json_array(id, post_id, author, version, digest, digest OR origin IN ('detector', 'sender'))"
         return [Mark(*row) for row in column(self._db, cells, "decisions WHERE +post_id IS NOT NULL")]
 
     def tombstones(self) -> list[Tombstone]:

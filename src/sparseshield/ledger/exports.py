@@ -37,6 +37,8 @@ _COLUMNS = {
     **dict.fromkeys(["flagged_at", "enforced_at", "expires_at", "ended_at", "verdict", "judged_at"], pl.String),
     "users": pl.String,
     **dict.fromkeys(["among_strangers", "held_out"], pl.Boolean),
+    "origin": pl.String,
+    "report_count": pl.Int64,
 }
 _LINES = (".jsonl", ".ndjson", ".json")
 _OTHER_KINDS = (".tsv", ".parquet", ".xlsx", ".xls", ".gz", ".zst", ".zip")

@@ -59,8 +59,8 @@ class Pruner:
             # A day's grace, because the daily cap counts shields that have run out too.
             run_out = "SELECT id FROM decisions WHERE expires_at BETWEEN ? AND ?"
             span = fact(db, _RUN_OUT_UNTIL, 0), now - DAY
-            for table in "shields", "reposts":
-                db.execute(f"DELETE FROM {table} WHERE decision IN ({run_out})", span)
+            db.execute(f"DELETE FROM shields WHERE decision IN ({run_out})", span)
+            db.execute(f"DELETE FROM reposts WHERE decision IN ({run_out} AND ending IS NOT 'suspected')", span)
             set_fact(db, _RUN_OUT_UNTIL, span[1])
         while self._drop_cases(now - duration(self._limits.decision_days, DAY), now):
             pass

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sparseshield.engine.case import Case, Status, Verdict
+from sparseshield.engine.case import Case, Origin, Status, Verdict
 from sparseshield.errors import InputError
 from sparseshield.times import SECOND, duration, from_datetime, to_text
 
@@ -76,8 +76,6 @@ class Grounds:
             "content_type": ["CONTENT_TYPE_TEXT"],
             "category": f"STATEMENT_CATEGORY_{self.category.upper()}",
             "territorial_scope": self.countries,
-            "source_type": "SOURCE_VOLUNTARY",
-            "automated_detection": "Yes",
         }
 
 
@@ -102,15 +100,21 @@ def statement(case: Case, ledger_name: str) -> dict[str, Any]:
     finding = f"flagged the post's text, at a threshold of {case.threshold:.3f}"
     if by_moderator:
         finding = "sent the post's text to a moderator"
+    opening = f"An automated classifier {finding}."
+    if case.is_raised_by_person:
+        opening = "A user reported the post." if case.origin == Origin.REPORT else "A moderator flagged the post."
+    automation = "NOT_AUTOMATED" if case.is_raised_by_person else "PARTIALLY" if by_moderator else "FULLY"
     review = " A moderator confirmed the decision." if case.verdict == Verdict.CONFIRMED else ""
     return {
         "puid": f"{ledger_name}-{case.id}",
         "content_date": _day(case.posted or case.flagged_at),
         "application_date": _day(start),
         "end_date_visibility_restriction": _day(end),
-        "automated_decision": "AUTOMATED_DECISION_PARTIALLY" if by_moderator else "AUTOMATED_DECISION_FULLY",
+        "automated_decision": f"AUTOMATED_DECISION_{automation}",
+        "automated_detection": "No" if case.is_raised_by_person else "Yes",
+        "source_type": "SOURCE_TYPE_OTHER_NOTIFICATION" if case.origin == Origin.REPORT else "SOURCE_VOLUNTARY",
         "decision_facts": (
-            f"An automated classifier {finding}.{score}"
+            f"{opening}{score}"
             f" The post was not removed. It was ranked last in {feed_count} of the users' feeds,"
             f" which an algorithm chose in order to limit its spread.{review}{_ENDINGS.get(case.ending, '')}"
         ),

@@ -22,6 +22,9 @@ class Trials:
         statement = "UPDATE trials SET passes = passes + ?, planned_passes = planned_passes + ? WHERE decision = ?"
         self._db.execute(statement, (passes, planned_passes, case_id))
 
+    def drop(self, case_id: int) -> None:
+        self._db.execute("DELETE FROM trials WHERE decision = ?", (case_id,))
+
     def latest(self) -> list[Trial]:
         return list(self.by_decision().values())
 

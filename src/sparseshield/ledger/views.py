@@ -14,6 +14,7 @@ Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE, MOST_COUNTED = 20, 10_000
 _UNJUDGED = "verdict IS NULL AND ending IS NULL"
+_TO_REVIEW = f"({_UNJUDGED} OR ending = 'suspected' AND report_count > 0)"
 _DUE = "due IS NOT NULL AND due <= ?"
 
 
@@ -24,7 +25,7 @@ class Listing(NamedTuple):
 
 
 LISTS: dict[Show, Listing] = {
-    "review": Listing("To review", _UNJUDGED, "flagged_at + (among_strangers << 60)"),
+    "review": Listing("To review", _TO_REVIEW, "flagged_at + (among_strangers << 60)"),
     "suspected": Listing("Suspected", "ending = 'suspected'", "flagged_at"),
     "unhandled": Listing("Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at"),
     "shielded": Listing("Shielded", "ending IS NULL AND outcome = 'shielded' AND NOT held_out", "expires_at"),
@@ -77,8 +78,8 @@ def latest_shielded(db: Connection, limit: int, expiring_by: int = 1 << 62, expi
 def latest_verdicts(db: Connection, detector: str, threshold: float, limit: int) -> list[str]:
     """Of the latest `limit`, those that were on flags of this detector at this threshold."""
     judged = "decisions WHERE verdict IS NOT NULL ORDER BY judged_at DESC LIMIT ?"
-    latest = f"(SELECT verdict, detector, threshold, suspicion FROM {judged})"
-    own = f"{latest} WHERE detector = ? AND threshold = ? AND suspicion IS NULL"
+    latest = f"(SELECT verdict, detector, threshold, suspicion, origin FROM {judged})"
+    own = f"{latest} WHERE detector = ? AND threshold = ? AND suspicion IS NULL AND origin = 'detector'"
     return column(db, "verdict", own, limit, detector, threshold)
 
 

@@ -59,6 +59,7 @@ FOLLOWS = pl.Schema(
 PRIVATE = "private"  # the post is not deleted, but it is no longer public as of its `time`
 PLACE = "place"  # a column that plain events add to each frame: their order in the stream
 ALIAS = "alias"  # a column that a format may add to the posts: a second id, by which interactions may name them
+SENDERS_HATE = "senders_hate"  # a column that plain events and tables may add to the posts: their own score
 
 _POST_ID_COLUMNS = ("id", "post", "via", ALIAS)
 _NAME_COLUMNS = ("author", "source", "target", "account", "language")

@@ -14,8 +14,9 @@ from typing import Self, TypeVar
 import msgspec
 
 from sparseshield.detect.loading import DetectorSource
-from sparseshield.engine.case import Case
+from sparseshield.engine.case import Case, Origin
 from sparseshield.engine.detectors import detector_for
+from sparseshield.engine.history import Report
 from sparseshield.engine.risk import read_risk
 from sparseshield.engine.setting import Setting
 from sparseshield.ledger import demotions, views
@@ -132,6 +133,14 @@ class Service:
         is_last = list(map(last.__contains__, names))
         return [*compress(posts, map(not_, is_last)), *compress(posts, is_last)]
 
+    def report(self, report: Report) -> Case:
+        case = self.driver.report(report)
+        if report.moderator:
+            self.intake.news.set()
+        else:
+            self.metrics.reports.labels(case.origin).inc()
+        return case
+
     def plan_next(self) -> bool:
         """Returns whether any post was due."""
         planned = self.driver.plan_next()
@@ -165,15 +174,21 @@ class Service:
         return demotions.demoted(self.database.reader, self.driver.keys, viewer, posts, self.clock())
 
     def _are_flagged(self, cases: list[Case]) -> list[bool]:
-        """Under this policy. Another detector's flag, or one that falls short, is judged again by its text."""
+        """Under this policy. Another detector's flag, or one that falls short, is judged again by its text.
+
+        A sender's score stands, and only has to reach the threshold.
+        """
         detector = self.detector
 
         def falls_short(case: Case) -> bool:
+            if case.origin == Origin.SENDER:
+                return (case.hate or 0) < detector.threshold
             is_rescaled = case.detector == detector.name and case.threshold != detector.threshold
             return is_rescaled and (case.hate or 0) < detector.threshold
 
         marks = {case.id: not falls_short(case) for case in cases}
-        doubted = [case for case in cases if case.text and (case.detector != detector.name or falls_short(case))]
+        read = [case for case in cases if case.text and case.origin == Origin.DETECTOR]
+        doubted = [case for case in read if case.detector != detector.name or falls_short(case)]
         texts, languages = [case.text for case in doubted], [case.language for case in doubted]
         scores = detector.first_opinion(texts, languages=languages, threads=self.threads)
         for case, is_flagged, is_pending in zip(doubted, scores.flagged.tolist(), scores.pending, strict=True):

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from sqlite3 import Connection
 
@@ -11,6 +11,7 @@ import numpy as np
 from sparseshield.engine.case import Answer, Case, Verdict
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
+from sparseshield.engine.history import GonePostError, Report
 from sparseshield.engine.planner import WhatIf
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.setting import Setting
@@ -117,6 +118,11 @@ class Driver:
     def judge(self, case_id: int, verdict: Verdict) -> Case:
         with self._database.writing():
             return self._engine.judge(self._cases.existing(case_id), verdict)
+
+    def report(self, report: Report) -> Case:
+        with self._turn(changes_community=True), suppress(GonePostError):  # which is no reason to load it again
+            return self._engine.report(report)
+        raise GonePostError
 
     def answer(self, answers: list[tuple[Case, Answer]]) -> int:
         """Returns how many of the posts are now flagged."""

@@ -19,7 +19,7 @@ class Metrics:
         self.scored = self.counter("scored", "New posts that the detector scored.")
         self.unscored = self.counter("unscored", "New posts with a text that the detector could not score.")
         self.flagged = self.counter("flagged", "Posts that were flagged.")
-        self.reports = self.counter("reports", "Reported posts, by whether the service has a decision.", "decision")
+        self.reports = self.counter("reports", "Reports, by where their post's flag first came from.", "origin")
         self.first_plans = self.counter("first_plans", "First attempts, in full or as the quick fallback.", "by")
         self.plan_seconds = Histogram(
             "sparseshield_plan_seconds",

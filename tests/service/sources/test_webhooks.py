@@ -88,25 +88,27 @@ def test_mastodon_and_its_signature(tmp_path):
         assert set(live.edges()) == {("ann", "bob")}
 
 
-def test_a_flag_is_counted_and_changes_no_decision(tmp_path):
+def test_a_flag_on_discourse_is_a_report(tmp_path):
     flag = {"id": 3, "type": "ReviewableFlaggedPost", "category_id": 5, "raw": "BADWORD"}
     with listening(tmp_path, "discourse") as live:
         from_discourse(live, "post_created", post=post(1, 1))
         from_discourse(live, "post_created", post=post(2, 2, "BADWORD"))
-        for number, decision in (701, None), (702, 1):
+        from_discourse(live, "post_created", post=post(3, 1, "a whisper", post_type=4))
+        for number, decision in (701, 2), (702, 1), (703, None):
             answer = from_discourse(live, "reviewable_created", reviewable=flag | {"post_id": number})
             assert answer == {"unused": {}, "reported": {str(number): decision}}
         flag["post_id"] = 702
         assert "reported" not in from_discourse(live, "reviewable_score_updated", reviewable=flag)
         for other in {"category_id": None}, {"type": "ReviewableUser"}:
             assert "reported" not in from_discourse(live, "reviewable_created", reviewable=flag | other)
-        assert [reading(live.service, "reports", label) for label in ("no", "yes")] == [1, 1]
-        assert [decision["post_id"] for decision in live.decisions()] == ["702"]
+        assert [reading(live.service, "reports", label) for label in ("report", "detector")] == [1, 1]
+        assert (live.decision("701")["status"], live.decision("701")["author"]) == ("suspected", "1")
 
 
 def test_a_report_on_mastodon_has_its_public_statuses_scored(tmp_path):
     statuses = [status(1, "ann", "BADWORD"), status(2, "ann"), status(3, "ann", "BADWORD", visibility="direct")]
     with listening(tmp_path, "mastodon-webhook") as live:
         answer = from_mastodon(live, "report.created", {"category": "violation", "statuses": statuses}).json()
-        assert answer == {"unused": {"private and direct posts": 1}, "reported": {"1": 1, "2": None}}
-        assert [decision["post_id"] for decision in live.decisions()] == ["1"]
+        assert answer == {"unused": {"private and direct posts": 1}, "reported": {"1": 1, "2": 2}}
+        assert live.decision("2")["status"] == "suspected"
+        assert live.moderator.get("/v1/decisions/2").json()["text"]

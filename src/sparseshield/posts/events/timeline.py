@@ -19,7 +19,7 @@ _FEW_ROWS = 300  # below this, Python is done before a Polars query has started
 _KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
 _SCOPES = {"post": record.POST, "repost": record.REPOST, "like": record.LIKE}
 _CUT = re.compile(r"… ?https?://[^ ]{1,40}$")  # the link to the rest does not make a copy fuller
-_PRIVATE_DIGEST = 2  # those of texts are odd
+PRIVATE_DIGEST = 2  # those of texts are odd
 
 
 class Timeline:
@@ -197,7 +197,7 @@ def _fill_removals(events: Records, removals: pl.DataFrame, keys: Keys) -> None:
     events["user"] = accounts | keys(removals["author"], "account")
     events["time"] = np.where(is_private, NO_DATE, times)
     events["version"] = np.where(is_private, times, NO_DATE)
-    events["digest"] = is_private * _PRIVATE_DIGEST
+    events["digest"] = is_private * PRIVATE_DIGEST
     events["flags"] = _flag(is_private, record.UNSHOWN | record.WITHDRAWN) | _in_order(removals)
 
 

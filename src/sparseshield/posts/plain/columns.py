@@ -35,6 +35,7 @@ USUAL_NAMES = {
     "visibility": _names("visibility privacy"),
     "is_private": _names("is_private private is_whisper whisper"),
     "language": _names("language lang tweet_language"),
+    "hate": _names("hate"),
     "reply_to": _names(
         "reply_to reply_to_id reply_to_post_id in_reply_to in_reply_to_id in_reply_to_status_id_str"
         " in_reply_to_status_id in_reply_to_tweet_id referenced_tweets.replied_to.id parent_id parent_post_id parent"

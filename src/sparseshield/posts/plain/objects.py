@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, SENDERS_HATE, PostBatch
 from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
 from sparseshield.posts.plain.columns import (
@@ -72,6 +72,7 @@ class Objects:
         self._interactions: list[Any] = []
         self._removals: list[Any] = []
         self._follows: list[Any] = []
+        self._scores: dict[int, float] = {}  # the sender's own, by the row of their post
 
     @property
     def pending_count(self) -> int:
@@ -121,6 +122,10 @@ class Objects:
         self._dates.settle(self._lists)
         frames = [drain(rows, schema.names(), schema) for rows, schema in zip(self._lists, _SCHEMAS, strict=True)]
         posts, interactions, removals, follows = frames
+        if self._scores:
+            scores = list(map(self._scores.get, range(posts.height)))
+            posts = posts.with_columns(pl.Series(SENDERS_HATE, scores, pl.Float64))
+            self._scores.clear()
         return PostBatch(posts, interactions, removals, follows=follows)
 
     def _take(self, event: Event) -> bool:
@@ -191,6 +196,8 @@ class Objects:
             self._log.ignored[BY_NOBODY] += 1
             return None
         cells = {role: event.get(key) for role, key in roles.items()}
+        if cells.get("hate") is not None and _score(cells["hate"]) is None:
+            return f"{shown(roles['hate'])} must be a score from 0 to 1"
         if "author" not in roles:
             self._add_interaction(cells, user, roles, event, spelling)
         elif kinds:
@@ -259,6 +266,8 @@ class Objects:
             return
         if "is_repost" in cells and YES.match(str(cells["is_repost"])):
             self._log.ignored[BARE_REPOSTS] += 1
+        if self._keeps_text and "hate" in cells and (score := _score(cells["hate"])) is not None:
+            self._scores[len(self._posts) // len(_SCHEMAS[0])] = score
         self._posts += (post, author, time, edited, text, language, None, place)
         for kind, (source, parent) in links.items():
             passes_on = kind == "quote" or replies_pass_on(roles)
@@ -342,6 +351,14 @@ def _name(value: object) -> str | None:
     return (str(value).strip(PADDING) or None) if type(value) in (str, int, float) else None
 
 
+def _score(value: object) -> float | None:
+    try:
+        score = float(str(value))
+    except ValueError:
+        return None
+    return score if 0 <= score <= 1 else None
+
+
 def _is_set(value: object) -> bool:
     return value is not None and not NOT_SET.fullmatch(str(value).strip())
 
@@ -370,5 +387,5 @@ def _text(value: object) -> str:
 
 def _made_up_id(cells: Event) -> str:
     """The same for the same event in any message, so that it counts once."""
-    content = sorted((role, str(value)) for role, value in cells.items() if role != "deleted")
+    content = sorted((role, str(value)) for role, value in cells.items() if role not in ("deleted", "hate"))
     return f"row-{blake2b(msgspec.json.encode(content), digest_size=8).hexdigest()}"

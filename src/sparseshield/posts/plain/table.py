@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,7 +19,7 @@ from sparseshield.posts.plain.columns import HANDLES, LINK_ROLES, USUAL_NAMES, R
 from sparseshield.posts.plain.exporters import EXPORTERS, OWN_ROLES, Exporter, exporter_of
 from sparseshield.posts.plain.table_rows import PostRows, from_interactions, without_text
 from sparseshield.posts.rows import primary_languages
-from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
+from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_numbers, to_times
 from sparseshield.tables.cells import blanked, without_missing
 from sparseshield.tables.constants import constant
 from sparseshield.tables.foreign import ForeignFileError
@@ -107,6 +108,9 @@ def _open(
         found = ", ".join(repr(name[:40]) for name in first.frame.columns[:12])
         detail = f"its columns are {found}; say which role each has" if first.has_header else "it has no header row"
         raise NotPostsError(f"{_REMEDY}: {detail}", file=source.name)
+    is_json = head.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
+    if "hate" not in columns and not is_json:  # in a table, such a column is more often a label or an old score
+        roles.pop("hate", None)
     return roles, exporter, chain([first], tables)
 
 
@@ -138,6 +142,10 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
             return to_times(table, roles[role]) if role in roles else constant(None, pl.Int64(), table.frame.height)
         if role not in roles:
             return nothing
+        if role == "hate":
+            scores = to_numbers(table, roles[role])
+            table.reject((~scores.is_between(0, 1)).fill_null(False), roles[role], "is not a score from 0 to 1")
+            return scores
         column = table.frame[roles[role]]
         if role in LINK_ROLES and role != "source":
             column = blanked(column, column.is_in(["[]", "{}"]))

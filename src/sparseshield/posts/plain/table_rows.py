@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch, joined
+from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, SENDERS_HATE, PostBatch, joined
 from sparseshield.posts.formats.reddit import REMOVED_TEXTS
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.plain.columns import (
@@ -65,7 +65,10 @@ class PostRows:
             rows, acts = self._by_kind(rows, table)
             parts.append(from_interactions(acts, self._log))
         rows, reposts = self._without_reposts(rows)
-        parts += [self._from_reposts(reposts, rows), PostBatch(conform(rows, POSTS), self._links(rows))]
+        posts = conform(rows, POSTS)
+        if "hate" in self._roles:
+            posts = posts.with_columns(rows["hate"].alias(SENDERS_HATE))
+        parts += [self._from_reposts(reposts, rows), PostBatch(posts, self._links(rows))]
         for kind, own in ("post", rows), ("repost", reposts):
             if own["deleted"].count():
                 deleted = own.filter(_IS_DELETED).select("id", "author", kind=pl.lit(kind))

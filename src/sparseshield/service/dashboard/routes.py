@@ -109,8 +109,9 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @views.get("/decisions/{decision}")
     def show_decision(request: Request, decision: int) -> Response:
-        record = Cases(database.reader).existing(decision)
-        return fragment(view(request, "decision", record=record, most_budget=MOST_BUDGET))
+        cases = Cases(database.reader)
+        record, history = cases.existing(decision), cases.history.of(decision)
+        return fragment(view(request, "decision", record=record, history=history, most_budget=MOST_BUDGET))
 
     def flagged_text(request: Request, decision: int, *, explained: bool) -> Response:
         require_moderator(request)

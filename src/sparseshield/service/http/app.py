@@ -8,16 +8,17 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from sparseshield import __version__
+from sparseshield.engine.history import GonePostError
 from sparseshield.errors import InputError
 from sparseshield.ledger.cases import UnknownDecisionError
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard import routes as dashboard
-from sparseshield.service.http import decisions, exports, feed, platform, scoring, status, webhooks
+from sparseshield.service.http import decisions, exports, feed, flags, platform, scoring, status, webhooks
 from sparseshield.service.http.guard import Access, Endpoint, Guard, RefusalError
 from sparseshield.service.intake import NotStoredError
 from sparseshield.service.tokens import Tokens
 
-_ROUTES = (platform, webhooks, decisions, status, scoring, exports, feed, dashboard)
+_ROUTES = (platform, flags, webhooks, decisions, status, scoring, exports, feed, dashboard)
 
 
 def create_app(service: Service, tokens: Tokens) -> Guard:
@@ -51,8 +52,10 @@ def _refusal(error: Exception) -> RefusalError:
     match error:
         case RefusalError():
             return error
+        case UnknownDecisionError() | GonePostError():
+            return RefusalError(404, str(error))
         case InputError():
-            return RefusalError(404 if isinstance(error, UnknownDecisionError) else 400, str(error))
+            return RefusalError(400, str(error))
         case RequestValidationError():
             return RefusalError(400, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()))
         case HTTPException():

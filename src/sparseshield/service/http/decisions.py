@@ -32,11 +32,15 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @app.get("/v1/decisions/{decision}", tags=["Decisions"])
     def read_decision(request: Request, decision: int) -> Response:
-        """The moderator's token also gets the `text`, and the `words` that drove the flag."""
-        case = Cases(database.reader).existing(decision)
+        """The moderator's token also gets the `text`, the `words` that drove the flag, and the `history`."""
+        cases = Cases(database.reader)
+        case = cases.existing(decision)
         is_moderator = request.scope["role"] is Role.MODERATOR
-        words = {"words": service.detector.explain(case.text) if case.text else []} if is_moderator else {}
-        return json_response(case.to_dict(service.clock(), text=is_moderator) | words)
+        answer = case.to_dict(service.clock(), text=is_moderator)
+        if is_moderator:
+            answer["words"] = service.detector.explain(case.text) if case.text else []
+            answer["history"] = [entry.to_dict() for entry in cases.history.of(decision)]
+        return json_response(answer)
 
     @app.get("/v1/decisions/{decision}/what-if", tags=["Decisions"])
     def what_if(decision: int, budget: Annotated[int, Query(ge=0, le=MOST_BUDGET)]) -> Response:

@@ -5,9 +5,10 @@ import math
 import time
 
 from fastapi import FastAPI, Request, Response
+from starlette.concurrency import run_in_threadpool
 
+from sparseshield.engine.history import GonePostError, Report
 from sparseshield.errors import InputError
-from sparseshield.ledger.cases import Cases
 from sparseshield.service.core import Service
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.service.intake import Delivery
@@ -57,13 +58,15 @@ def _add_route(app: FastAPI, service: Service, source: Webhook) -> None:
             unused |= (await asyncio.wrap_future(service.intake.submit(Delivery(name, events, 1)))).unused
         if not reported:
             return json_response({"unused": unused})
-        return json_response({"unused": unused, "reported": _count_reports(service, reported)})
+        return json_response({"unused": unused, "reported": await run_in_threadpool(_report, service, reported)})
 
 
-def _count_reports(service: Service, posts: list[str]) -> dict[str, int | None]:
-    """Returns each post's decision, if it has one. A report changes none."""
-    cases = Cases(service.database.reader)
-    decisions = {post: next((case.id for case in cases.find("post_id = ?", post)), None) for post in posts}
-    for decision in decisions.values():
-        service.metrics.reports.labels("no" if decision is None else "yes").inc()
+def _report(service: Service, reports: list[Report]) -> dict[str, int | None]:
+    """Returns each post's decision, or None if the post has gone."""
+    decisions: dict[str, int | None] = {}
+    for report in reports:
+        try:
+            decisions[report.post] = service.report(report).id
+        except GonePostError:
+            decisions[report.post] = None
     return decisions

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
+from sparseshield.engine.history import Report
 from sparseshield.errors import InputError
 from sparseshield.posts import PostBatch
 from sparseshield.posts.formats import discourse, mastodon
@@ -21,7 +22,7 @@ _OTHER_EVENTS = "webhooks of other kinds"
 
 class Received(NamedTuple):
     events: PostBatch
-    reported: list[str]  # the ids of posts that readers have reported
+    reported: list[Report]
     unused: dict[str, int]
 
 
@@ -42,6 +43,7 @@ class DiscourseBody(Struct):
 
 
 class MastodonReport(Struct):
+    category: str | None = None
     statuses: list[mastodon.Status] = []
 
 
@@ -73,7 +75,7 @@ class Receiver:
         return read_credential("secret", source.label, source.secret_env, source.secret_file).encode()
 
 
-def _from_discourse(body: bytes, event: str, rows: Rows) -> list[str]:
+def _from_discourse(body: bytes, event: str, rows: Rows) -> list[Report]:
     parts = msgspec.json.decode(body, type=DiscourseBody)
     if parts.post and event in ("post_created", "post_edited", "post_recovered", "post_destroyed"):
         post = msgspec.json.decode(parts.post, type=discourse.Post)
@@ -86,7 +88,7 @@ def _from_discourse(body: bytes, event: str, rows: Rows) -> list[str]:
     elif parts.user and event == "user_destroyed" and (user := msgspec.json.decode(parts.user, type=discourse.User).id):
         rows.remove_account(str(user), None)
     elif parts.reviewable and event == "reviewable_created" and (flagged := _flagged_post(parts.reviewable)):
-        return [flagged]  # without its text, since the body does not say whether it is a whisper
+        return [Report(flagged, "Flagged on Discourse")]  # without its text, since it may be a whisper
     else:
         rows.ignored[_OTHER_EVENTS] += 1
     return []
@@ -98,7 +100,7 @@ def _flagged_post(body: Raw) -> str | None:
     return str(post) if post and reviewable.type == "ReviewableFlaggedPost" and reviewable.category_id else None
 
 
-def _from_mastodon(body: bytes, rows: Rows) -> list[str]:
+def _from_mastodon(body: bytes, rows: Rows) -> list[Report]:
     envelope = msgspec.json.decode(body, type=mastodon.Envelope)
     if envelope.event in ("status.created", "status.updated"):
         mastodon.add_envelopes([envelope], rows)
@@ -106,7 +108,14 @@ def _from_mastodon(body: bytes, rows: Rows) -> list[str]:
         report = msgspec.json.decode(envelope.object, type=MastodonReport)
         statuses = [status.reblog or status for status in report.statuses]
         mastodon.add_statuses(statuses, rows)  # no other webhook brings those from other servers
-        return [str(status.id) for status in statuses if mastodon.is_public(status)]
+        return [_report_of(status, report.category) for status in statuses if mastodon.is_public(status)]
     else:
         rows.ignored[_OTHER_EVENTS] += 1
     return []
+
+
+def _report_of(status: mastodon.Status, category: str | None) -> Report:
+    """The reporter's comment is left out, since it may say who they are."""
+    mastodon.add_statuses([status], rows := Rows())
+    text = next(iter(rows.take().posts["text"]), None)
+    return Report(str(status.id), f"Reported on Mastodon: {(category or 'other')[:100]}", text)

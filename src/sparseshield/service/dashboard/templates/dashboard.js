@@ -13,9 +13,9 @@ class Refusal extends Error {
   }
 }
 
-async function ask(address, { method = "GET", patience = PATIENCE_MS } = {}) {
+async function ask(address, { method = "GET", body, patience = PATIENCE_MS } = {}) {
   const token = sessionStorage.getItem(TOKEN), headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const answer = await fetch(address, { method, headers, redirect: "error", signal: AbortSignal.timeout(patience) });
+  const answer = await fetch(address, { method, headers, body: body && JSON.stringify(body), redirect: "error", signal: AbortSignal.timeout(patience) });
   if (answer.ok) return answer;
   if (answer.status === 401) signOut("That token is not known.");
   const cause = await answer.json().then(body => body.error.message).catch(() => `status ${answer.status}`);
@@ -182,6 +182,15 @@ async function judge(button) {
   }
 }
 
+async function flagPost(form) {
+  try {
+    const record = await (await ask(form.dataset.flag, { method: "POST", body: Object.fromEntries(new FormData(form)) })).json();
+    go(`#/decisions/${record.id}`);
+  } catch (error) {
+    say(`The post ${error.status ? "was not" : "may not have been"} flagged: ${causeOf(error)}.`, true);
+  }
+}
+
 async function tryBudget(form) {
   const budget = form.elements.budget.valueAsNumber, line = element("li", "", `Planning with ${budget}…`);
   const spelled = value => value.toLocaleString("en", { maximumFractionDigits: value < 1 ? 2 : 1 });
@@ -236,6 +245,7 @@ addEventListener("submit", event => {
   const form = event.target;
   event.preventDefault();
   if (form.dataset.whatIf) tryBudget(form);
+  else if (form.dataset.flag) flagPost(form);
   else if (form.dataset.adapt) adapt(form);
   else if (form.dataset.go) go(`${form.dataset.go}?${new URLSearchParams(new FormData(form))}`);
   else signIn(form);

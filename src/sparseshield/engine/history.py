@@ -1,0 +1,41 @@
+"""What people say about a post: reports and verdicts."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from sparseshield.errors import InputError
+from sparseshield.times import to_text
+
+REPORTS_KEPT = 20  # for one post; later ones are only counted
+
+
+class Report(NamedTuple):
+    post: str
+    reason: str | None = None
+    text: str | None = None
+    author: str | None = None
+    moderator: str | None = None  # whose own flag it is
+
+
+class Action(StrEnum):
+    REPORTED = "reported"
+    CONFIRMED = "confirmed"
+    REVERSED = "reversed"
+
+
+class Entry(NamedTuple):
+    """A line of a case's history."""
+
+    decision: int
+    time: int
+    action: str
+    moderator: str | None
+    note: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"time": to_text(self.time, whole_seconds=True)}
+
+
+class GonePostError(InputError):
+    def __init__(self) -> None:
+        super().__init__("this post is deleted or private, or its author has been erased")

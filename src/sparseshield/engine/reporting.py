@@ -1,0 +1,68 @@
+"""Flags that people raise: a reader's report, and a moderator's own."""
+
+from dataclasses import replace
+
+from sparseshield.engine.case import Case, Origin, Status, Suspicion, Version
+from sparseshield.engine.community import Community
+from sparseshield.engine.history import GonePostError, Report
+from sparseshield.engine.policy import Policy
+from sparseshield.growing import MISSING, Records
+from sparseshield.posts.events import rules
+from sparseshield.posts.events.timeline import PRIVATE_DIGEST
+from sparseshield.times import NO_DATE
+
+
+def reported_post(report: Report, community: Community) -> int:
+    """Its number. A post that no event has shown gets one too, so that its events will find its case."""
+    registry = community.registry
+    (number,) = registry.add_posts(community.keys([report.post], "post")).tolist()
+    post = registry.book.posts[number]
+    is_gone = post["state"] >= rules.GONE or post["digest"] == PRIVATE_DIGEST
+    if post["state"] == rules.UNSEEN and report.author:
+        is_gone = registry.erased_until(community.keys([report.author], "account"))[0] != MISSING
+    if is_gone:
+        raise GonePostError
+    return number
+
+
+def kept_text(report: Report, post: Records) -> str | None:
+    """A late report does not bring back a text that its author has withdrawn."""
+    return None if post["digest"] and not post["length"] else report.text or None
+
+
+def begins_anew(case: Case, report: Report, now: int) -> bool:
+    """Readers cannot reopen what a moderator has judged, however many they are."""
+    if case.ending in (Status.CLEARED, Status.LAPSED):
+        return True
+    return bool(report.moderator) and case.ending != Status.SUSPECTED and case.expires_at <= now
+
+
+def raised(earlier: Case | None, report: Report, post: Records, community: Community, policy: Policy, now: int) -> Case:
+    """A case at the start of its life. What the events say of the post outranks what the report does."""
+    origin = Origin.MODERATOR if report.moderator else Origin.REPORT
+    version = Version(
+        version=int(post["version"]),
+        digest=int(post["digest"]),
+        text=(earlier and earlier.text) or kept_text(report, post),
+        language=earlier and earlier.language,
+        suspicion=None if report.moderator else Suspicion.REPORT.value,
+        origin=origin.value,
+        hate=earlier and earlier.hate,
+        offensive=earlier and earlier.offensive,
+        detector=policy.detector,
+        threshold=policy.threshold or 0.0,
+    )
+    date = None if post["date"] == NO_DATE else int(post["date"])
+    if earlier:
+        case = earlier.edited(version)
+    else:
+        author = "".join(community.names(community.holders_of(post["author"]))) or report.author or ""
+        case = Case(post_id=report.post, author=author, posted=date, **vars(version))
+    shown = None if date is None else min(date, community.registry.now(now))
+    return case.flagged(now, shown, policy)
+
+
+def doubted_again(case: Case, version: Version) -> Version:
+    """The detector missed the old text, so it cannot vouch for the new one."""
+    origin = case.origin if case.is_raised_by_person else Origin.REPORT.value
+    return replace(version, suspicion=Suspicion.REPORT.value, origin=origin)

@@ -1,0 +1,22 @@
+"""Each case's reports and verdicts, in the order in which they came."""
+
+from sqlite3 import Connection
+
+from sparseshield.engine.history import Entry
+
+_COLUMNS = ", ".join(Entry._fields)
+
+
+class History:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def add(self, entry: Entry) -> None:
+        self._db.execute(f"INSERT INTO history ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", entry)
+
+    def of(self, case_id: int) -> list[Entry]:
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM history WHERE decision = ? ORDER BY number", (case_id,))
+        return list(map(Entry._make, rows.fetchall()))
+
+    def forget(self, case_id: int) -> None:
+        self._db.execute("DELETE FROM history WHERE decision = ?", (case_id,))

@@ -1,0 +1,41 @@
+"""Flags from people: readers' reports, and moderators' own."""
+
+from typing import Annotated
+
+from fastapi import FastAPI, Request, Response
+from msgspec import Meta, Struct
+
+from sparseshield.engine.history import Report
+from sparseshield.service.core import Service
+from sparseshield.service.http.bodies import documented, read_body
+from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.tokens import Role
+from sparseshield.tables.tidying import PADDING
+
+MAX_NOTE = 2000
+_Id = Annotated[str, Meta(max_length=1000)] | int
+Note = Annotated[str, Meta(max_length=MAX_NOTE)]
+
+
+class Flag(Struct):
+    post: _Id
+    reason: Note | None = None
+    text: Annotated[str | None, Meta(description="For the moderator: an unflagged post's is not kept.")] = None
+    author: Annotated[_Id | None, Meta(description="Used if no event has told of the post.")] = None
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    @app.post("/v1/flags", tags=["Decisions"], openapi_extra=documented(Flag))
+    def flag_post(request: Request) -> Response:
+        """With the platform's token, a reader's report: it changes no feed. With a moderator's, a confirmed flag."""
+        flag = read_body(request, Flag)
+        if not (post := _tidied(flag.post)):
+            raise RefusalError(400, "give the id of the post")
+        moderator = "shared" if request.scope["role"] is Role.MODERATOR else None
+        report = Report(post, flag.reason, flag.text, _tidied(flag.author), moderator)
+        return json_response(service.report(report).to_dict(service.clock()))
+
+
+def _tidied(name: str | int | None) -> str | None:
+    """As events' ids are."""
+    return None if name is None else str(name).strip(PADDING)
