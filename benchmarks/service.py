@@ -70,7 +70,7 @@ def fill_ledger(state: Path, count: int = 1_000_000, users: int = 200_000) -> li
             rows = zip(ids, keys(reposts, "post").view(np.int64).tolist(), reposts, itertools.repeat("someone"))
             insert_rows(db, "reposts", list(rows))
         set_fact(db, "revision", count)
-        set_fact(db, "adopted policy", repr(["default", ss.load_detector().threshold, "enforce", []]))
+        set_fact(db, "adopted policy", repr(["default", ss.load_detector().threshold, "enforce", [], "flag", "plan"]))
     database.close()
     asked = np.random.default_rng(1).integers(1, count, 3000).tolist()
     return feeds([f"user {7 * n % users}" for n in asked], list(map(address, asked)))

@@ -22,6 +22,7 @@ class Flag:
     ending: str | None = None
     verdict: str | None = None
     origin: str = "detector"
+    waits: bool = False  # flagged, under a policy that acts only on confirmation
 
     @property
     def is_by_person(self):
@@ -51,6 +52,7 @@ class Forum:
         self.reports = Counter()  # by post, for as long as it has a flag
         self.threshold, self.hours = 0.5, 48
         self.review_threshold = None
+        self.act_on = "flag"
 
     def status(self, name, now):
         flag = self.flags[name]
@@ -133,11 +135,14 @@ class Forum:
         if flag.ending != "cleared":
             flag.verdict, flag.ending = verdict, "reversed" if verdict == "reversed" else None
 
-    def adopt(self, threshold, hours, now):
+    def adopt(self, threshold, hours, act_on, now):
+        self.act_on = act_on
         self.threshold, self.hours = threshold, hours
         for name, flag in self.flags.items():
             if self.status(name, now) == "open" and flag.verdict != "confirmed" and flag.hate < threshold:
                 flag.ending = "lapsed"
+            if self.status(name, now) == "open" and flag.verdict != "confirmed" and act_on == "confirmation":
+                flag.ending, flag.waits = "suspected", True
 
     def _rescore(self, name, text, given, now):
         flag = self.flags.get(name)
@@ -145,11 +150,12 @@ class Forum:
         if flag and flag.text == text:
             return
         is_open = flag and self.status(name, now) == "open"
-        ending = "suspected" if hate < self.threshold else None
+        waits = hate >= self.threshold and self.act_on == "confirmation"
+        ending = "suspected" if hate < self.threshold or waits else None
         is_waiting = flag and flag.ending == "suspected" and (flag.is_by_person or self.reports[name])
         if hate >= (self.review_threshold or self.threshold):
             expires_at = flag.expires_at if is_open else now + self.hours * HOUR
-            self.flags[name] = Flag(hate, text, expires_at, ending, None, origin)
+            self.flags[name] = Flag(hate, text, expires_at, ending, None, origin, waits)
         elif is_waiting or (is_open and flag.is_by_person):
             origin = flag.origin if flag.is_by_person else "report"
             self.flags[name] = Flag(hate, text, flag.expires_at, "suspected", None, origin)

@@ -22,6 +22,7 @@ from sparseshield.times import SECOND, to_text
 EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "0"))
 USERS, IDS = ["ann", "bob", "cy", "dee"], ["1", "2", "3", "4"]
 CAP = 2
+EVERYONE = {*USERS, "a stranger"}
 REVIEW_THRESHOLD = 0.3
 users, ids, places = st.sampled_from(USERS), st.sampled_from(IDS), st.integers(0, 99)
 texts = st.sampled_from(["BADWORD", "BADWORD again", "rude", "snide", "fine", "kind"])
@@ -33,6 +34,8 @@ policies = st.fixed_dictionaries(
         "expiry_hours": st.sampled_from([2, 48]),
         "probability": st.sampled_from([0.9, "learned"]),
         "feeds_per_post": st.sampled_from([1, 20]),
+        "act_on": st.sampled_from(["flag", "flag", "confirmation"]),
+        "confirmed": st.sampled_from(["plan", "everyone"]),
         "holdout": st.sampled_from([0, 0.5]),
     }
 )
@@ -175,7 +178,8 @@ class Machine(RuleBasedStateMachine):
     def restart(self, changes):
         self.policy |= changes
         self.live.restart(**self.policy)
-        self.forum.adopt(self.policy.get("threshold", 0.5), self.policy.get("expiry_hours", 48), self.live.now)
+        terms = {"threshold": 0.5, "expiry_hours": 48, "act_on": "flag"}
+        self.forum.adopt(*(self.policy.get(name, default) for name, default in terms.items()), self.live.now)
 
     @invariant()
     def every_view_agrees_with_the_model(self):
@@ -187,7 +191,10 @@ class Machine(RuleBasedStateMachine):
             assert decision["status"] in (("pending", "active") if status == "open" else (status,))
             assert (decision["hate"], decision["verdict"]) == (flag.hate, flag.verdict)
             assert (decision["origin"], decision["report_count"]) == (flag.origin, self.forum.reports[name])
-            if status == "open":
+            if status == "open" and flag.verdict == "confirmed" and self.policy.get("confirmed") == "everyone":
+                assert (decision["everyone"], decision["held_out"]) == (True, False)
+                demoted[name] = EVERYONE
+            elif status == "open":
                 demoted[name] = set(decision["users"]) - {"(erased)"}
                 assert decision["feeds_touched"] == len(demoted[name])
                 assert (decision["outcome"] == "shielded") == bool(demoted[name])
@@ -214,7 +221,7 @@ class Machine(RuleBasedStateMachine):
 
     def check_feeds(self, demoted):
         reposts = {name: act.post for (kind, name), act in self.forum.acts.items() if kind == "repost"}
-        for viewer in USERS:
+        for viewer in EVERYONE:
             own = {
                 name for name, shielded in demoted.items() if viewer in shielded and self.policy["mode"] == "enforce"
             }
@@ -225,7 +232,8 @@ class Machine(RuleBasedStateMachine):
         page = self.live.client.get("/dashboard/review?show=shielded").text
         flags = self.forum.flags
         unjudged = [name for name, flag in flags.items() if not flag.verdict and not flag.ending]
-        waiting = [name for name, flag in flags.items() if flag.ending == "suspected" and self.forum.reports[name]]
+        waiting = [name for name, flag in flags.items() if flag.ending == "suspected"]
+        waiting = [name for name in waiting if flags[name].waits or self.forum.reports[name]]
         assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
             "review": len(unjudged) + len(waiting),
             "suspected": sum(flag.ending == "suspected" for flag in flags.values()),
@@ -234,7 +242,7 @@ class Machine(RuleBasedStateMachine):
             "judged": sum(flag.verdict is not None for flag in flags.values()),
         }
         on_cards = Counter(map(int, re.findall(r"last for (\d+) user", page)))
-        assert on_cards == Counter(len(shielded) for shielded in demoted.values() if shielded)
+        assert on_cards == Counter(len(shielded) for shielded in demoted.values() if shielded and shielded != EVERYONE)
         counts = re.findall(r"<td>(\d+) <small", self.live.client.get("/dashboard/shielded").text)
         assert all(int(count) <= CAP for count in counts)
 

@@ -47,6 +47,7 @@ class Suspicion(StrEnum):
 
     SCORE = "score"
     UNANSWERED = "unanswered"  # a slow detector has yet to answer
+    POLICY = "policy"  # it is flagged, and the policy acts only on a confirmation
     REPORT = "report"  # a person raised it, or raised the text that it replaced
 
 
@@ -73,6 +74,11 @@ class Version:
     offensive: float | None
     detector: str
     threshold: float
+
+    @property
+    def is_flagged(self) -> bool:
+        """Of a text that is doubted at all."""
+        return self.suspicion in (None, Suspicion.POLICY)
 
 
 class Answer(NamedTuple):
@@ -110,6 +116,7 @@ class Case(Version):
     attempted_pass_count: int = 0
     harm: float = 0.0  # the further reach in spite of the plan, as of the last attempt
     held_out: bool = False  # it is planned for and left alone, to measure what shields do
+    everyone: bool = False  # a confirmation has put it last in every feed, in place of its plan
     report_count: int = 0
     plan: Plan | None = None
 
@@ -118,7 +125,7 @@ class Case(Version):
             return Status(self.ending)
         if self.expires_at <= now:
             return Status.EXPIRED
-        return Status.ACTIVE if self.plan else Status.PENDING
+        return Status.ACTIVE if self.plan or self.everyone else Status.PENDING
 
     def is_open(self, now: int) -> bool:
         return not self.ending and now < self.expires_at
@@ -131,7 +138,7 @@ class Case(Version):
     @property
     def picked(self) -> list[str]:
         """For whom it would, whether or not it is held out."""
-        return self.plan.shielded if self.plan and not self.ending else []
+        return self.plan.shielded if self.plan and not self.ending and not self.everyone else []
 
     @property
     def is_acted_on(self) -> bool:
@@ -179,6 +186,8 @@ class Case(Version):
     def answered(self, answer: Answer, now: int, policy: Policy) -> "Case":
         """A post that proves harmless leaves no record, unless an earlier text of it was acted on."""
         case = replace(self, hate=answer.hate, offensive=answer.offensive, suspicion=None)
+        if answer.flagged and policy.waits_for_confirmation:
+            return replace(case, suspicion=Suspicion.POLICY.value)
         if answer.flagged:
             return case.flagged(now, self.shown, policy)
         if answer.suspected:
@@ -191,11 +200,12 @@ class Case(Version):
 
     def edited(self, version: Version) -> "Case":
         """A verdict was about the old text."""
-        return replace(self, **vars(version), verdict=None, judged_at=None)
+        return replace(self, **vars(version), verdict=None, judged_at=None, everyone=False)
 
     def ended(self, ending: Status, now: int) -> "Case":
         """A reversed post that is then edited stopped ranking last at its reversal."""
-        return replace(self, ending=ending.value, ended_at=self.ended_at or now, due=None, review_at=None)
+        case = replace(self, ending=ending.value, ended_at=self.ended_at or now)
+        return replace(case, everyone=False, due=None, review_at=None)
 
     def erased(self, now: int) -> "Case":
         """Its id and times stay, so that whoever was told of it can be told to forget it."""
@@ -217,11 +227,21 @@ class Case(Version):
             return replace(case, ending=None)
         enforced_at = self.enforced_at or (now if policy.enforces else None)
         case = replace(case, ending=None, ended_at=None, enforced_at=enforced_at)
+        case = case.graded(now, policy)
         return case.renewed(now, 0.0, policy) if self.ending or not self.picked else case
+
+    def graded(self, now: int, policy: Policy) -> "Case":
+        """An open case, with as much action as the policy gives a post with its verdict."""
+        is_confirmed = self.verdict == Verdict.CONFIRMED
+        if is_confirmed and policy.confirmed == "everyone":
+            return replace(self, everyone=True, held_out=False, due=None, review_at=None)
+        if not is_confirmed and policy.waits_for_confirmation:
+            return replace(self, suspicion=Suspicion.POLICY.value).ended(Status.SUSPECTED, now)
+        return replace(self, everyone=False).renewed(now, 0.0, policy) if self.everyone else self
 
     def renewed(self, now: int, stake: float, policy: Policy) -> "Case":
         """Due for another round. After very many the pauses double, whatever keeps asking."""
-        if not self.is_open(now) or (self.plan and self.plan.spent >= self.plan.budget):
+        if not self.is_open(now) or self.everyone or (self.plan and self.plan.spent >= self.plan.budget):
             return self
         due = now + policy.delay
         if self.attempted_at is not None:
@@ -263,7 +283,7 @@ class Case(Version):
         if not text:
             del decision["text"]
         own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
-        own["held_out"] = self.held_out
+        own |= {"held_out": self.held_out, "everyone": self.everyone}
         settings = {name: self.plan and getattr(self.plan, name) for name in _PLAN_KEYS}
         times = {name: to_text(getattr(self, name), whole_seconds=True) for name in _SHOWN_TIMES}
         return about | decision | own | settings | times

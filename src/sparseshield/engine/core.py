@@ -127,7 +127,7 @@ class Engine:
     def judge(self, case: Case, verdict: Verdict) -> Case:
         """Reversing lifts every shield at once. Confirming puts back those that the policy still allows."""
         now = self._clock()
-        return self._store.save(case, self._with_room(case, case.judged(verdict, now, self.policy), now), now)
+        return self._regrade(case, case.judged(verdict, now, self.policy), now)
 
     def report(self, report: Report) -> Case:
         """A reader's report makes a post suspected, or joins its case. A moderator's own flag is confirmed at once."""
@@ -147,7 +147,7 @@ class Engine:
             joined = replace(joined, report_count=case.report_count + 1)
             if joined.report_count <= REPORTS_KEPT:
                 store.history.add(Entry(case.id, now, Action.REPORTED, None, report.reason))
-        return store.save(case, self._with_room(case, joined, now), now)
+        return self._regrade(case, joined, now)
 
     def answer(self, asked: Case, answer: Answer) -> Case | None:
         """Take a slow detector's answer. None if an edit, a deletion or a verdict came first."""
@@ -169,7 +169,12 @@ class Engine:
         adopted = self._without(case, map(str, policy.exempt), now)
         if policy.enforces and case.enforced_at is None:
             adopted = replace(adopted, enforced_at=now)
-        self._store.save(case, adopted, now)
+        self._regrade(case, adopted.graded(now, policy), now)
+
+    def _regrade(self, before: Case, after: Case, now: int) -> Case:
+        if after.everyone or after.ending == Status.SUSPECTED:  # it no longer shows what its lot would do
+            self._store.trials.drop(after.id)
+        return self._store.save(before, self._with_room(before, after, now), now)
 
     def _with_room(self, before: Case, after: Case, now: int) -> Case:
         """If a plan comes into force again, it keeps only the shields that the policy allows today."""
@@ -222,7 +227,7 @@ class Engine:
             cells = timeline.post(row) if is_shown[place] and timeline.is_post(row) else {}
             if case and case.is_raised_by_person and not case.digest and cells and cells["edited"] is None:
                 case = self._identified(case, version, cells, now)
-                if is_doubted[place] and not version.suspicion and not case.verdict:
+                if is_doubted[place] and version.is_flagged and not case.verdict:
                     self._open(case, version, timeline, row, change)
                     opened_count += 1
             elif case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
@@ -234,10 +239,13 @@ class Engine:
                 self._store.save(case, case.edited(version).ended(Status.CLEARED, now), now)
             elif case and case.is_open(now):
                 edited = case.edited(version)
-                self._store.save(case, edited.ended(Status.SUSPECTED, now) if version.suspicion else edited, now)
+                if version.suspicion:
+                    self._store.save(case, edited.ended(Status.SUSPECTED, now), now)
+                else:
+                    self._regrade(case, edited.renewed(now, 0.0, self.policy) if case.everyone else edited, now)
             elif is_doubted[place]:
                 self._open(case, version, timeline, row, change)
-                opened_count += not version.suspicion
+                opened_count += version.is_flagged
         return opened_count
 
     def _identified(self, case: Case, version: Version, cells: dict[str, Any], now: int) -> Case:
@@ -252,6 +260,8 @@ class Engine:
         suspicion = None
         if is_doubted and event["flags"] & record.SUSPECTED:
             suspicion = (Suspicion.UNANSWERED if cells["pending"] else Suspicion.SCORE).value
+        elif is_doubted and self.policy.waits_for_confirmation:
+            suspicion = Suspicion.POLICY.value
         return Version(
             version=int(event["version"]),
             digest=int(event["digest"]),

@@ -32,6 +32,8 @@ class Policy(Section, frozen=True):
     detector: str = "default"
     threshold: Share | None = None  # by default, the detector's own
     review_threshold: Share | None = None
+    act_on: Literal["flag", "confirmation"] = "flag"
+    confirmed: Literal["plan", "everyone"] = "plan"  # for whom a confirmed post ranks last
     second_opinion: str | dict[str, Any] | None = None  # a detector that rereads what the first flags or suspects
     languages: dict[str, str | dict[str, Any]] = field(default_factory=dict)  # a detector for each code, or "other"
     strategy: Literal["counteractive", "preventive"] = "counteractive"
@@ -80,6 +82,10 @@ class Policy(Section, frozen=True):
     @property
     def enforces(self) -> bool:
         return self.mode == "enforce"
+
+    @property
+    def waits_for_confirmation(self) -> bool:
+        return self.act_on == "confirmation"
 
     @property
     def is_preventive(self) -> bool:

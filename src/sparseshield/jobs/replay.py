@@ -32,7 +32,7 @@ class Replay:
     """The engine sees each event when it arrives, so a decision knows only the past."""
 
     def __init__(self, timeline: Timeline, policy: Policy, setting: Setting) -> None:
-        policy = msgspec.structs.replace(policy, holdout=0.0)  # no shield acts on a history
+        policy = msgspec.structs.replace(policy, holdout=0.0, act_on="flag")  # a history has no shields or moderators
         self._timeline, self._policy = copy(timeline), policy
         self._timeline.events = timeline.events.copy()  # the rules write into them
         self._arrivals = np.ascontiguousarray(timeline.events["arrived"])

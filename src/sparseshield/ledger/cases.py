@@ -14,6 +14,7 @@ from sparseshield.engine.plan import Plan
 from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
 from sparseshield.errors import InputError
 from sparseshield.ledger.estimates import Estimates
+from sparseshield.ledger.everywhere import Sieve
 from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.history import History
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
@@ -25,6 +26,7 @@ _UNTOLD = {  # changes that get no revision
     *("version", "digest", "due", "stake", "harm"),
     *("attempt_count", "attempted_at", "review_at", "pass_count", "attempted_pass_count"),
 }
+_MARKS = [part.name for part in fields(Case) if part.type is bool]
 _MOST_RANKED = 20_000  # of a longer backlog, the cases that have waited longest
 _decode_plan = msgspec.json.Decoder(Plan).decode
 
@@ -41,8 +43,9 @@ def _differ(first: Any, second: Any) -> bool:
 class Cases:
     """On a connection that writes, the caller holds the transaction."""
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, sieve: Sieve | None = None) -> None:
         self._db = db
+        self._sieve = sieve  # of the service that ranks feeds
         self.follows = Follows(db)
         self.estimates = Estimates(db)
         self.trials = Trials(db)
@@ -56,7 +59,8 @@ class Cases:
             values = dict(zip(_FIELDS, cells, strict=True))
             values["text"] = values["text"] and values["text"].decode()
             values["plan"] = values["plan"] and _decode_plan(values["plan"])
-            values["held_out"] = bool(values["held_out"])
+            for name in _MARKS:
+                values[name] = bool(values[name])
             cases.append(Case(**values))
         return cases
 
@@ -106,6 +110,8 @@ class Cases:
             shield = after.id, now, after.expires_at, after.post_id, after.author, None if has_reposts else ""
             statement = "INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ?, ? FROM json_each(?)"
             db.execute(statement, (*shield, listed(has - had)))
+        if self._sieve and after.everyone and not before.everyone:
+            self._sieve.add(db, after.id, after.post_id)
         if after.ending == Status.ERASED:
             db.execute("DELETE FROM reposts WHERE decision = ?", (after.id,))
             self.history.forget(after.id)
@@ -165,6 +171,8 @@ class Cases:
         if reposts:
             rows = [(case, signed(key), name, user) for case, key, name, user in reposts]
             self._db.executemany("INSERT OR REPLACE INTO reposts VALUES (?, ?, ?, ?)", rows)
+            if self._sieve:
+                self._sieve.add_reposts(reposts)
 
     def remove_reposts(self, reposts: Sequence[tuple[int, int]]) -> None:
         if reposts:

@@ -39,6 +39,7 @@ _COLUMNS = {
     **dict.fromkeys(["among_strangers", "held_out"], pl.Boolean),
     "origin": pl.String,
     "report_count": pl.Int64,
+    "everyone": pl.Boolean,
 }
 _LINES = (".jsonl", ".ndjson", ".json")
 _OTHER_KINDS = (".tsv", ".parquet", ".xlsx", ".xls", ".gz", ".zst", ".zip")
@@ -67,7 +68,7 @@ class Part(NamedTuple):
 _SCOPES: dict[Format, tuple[str, Callable[[Case], int | None]]] = {
     Format.CSV: ("true", lambda case: case.flagged_at),
     Format.JSONL: ("true", lambda case: case.flagged_at),
-    Format.DSA: ("enforced_at IS NOT NULL AND plan IS NOT NULL", statements.demoted_at),
+    Format.DSA: ("enforced_at IS NOT NULL AND (plan IS NOT NULL OR everyone)", statements.demoted_at),
     Format.VERDICTS: ("verdict IS NOT NULL", lambda case: case.judged_at if case.text else None),
 }
 

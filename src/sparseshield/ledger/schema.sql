@@ -70,6 +70,7 @@ CREATE TABLE decisions (
     attempted_pass_count INTEGER NOT NULL DEFAULT 0,
     harm REAL NOT NULL DEFAULT 0,
     held_out INTEGER NOT NULL DEFAULT 0,
+    everyone INTEGER NOT NULL DEFAULT 0,
     report_count INTEGER NOT NULL DEFAULT 0,
     outcome TEXT, -- the plan's, for the indexes
     among_strangers INTEGER NOT NULL DEFAULT 0, -- the same
@@ -81,13 +82,15 @@ CREATE INDEX decisions_by_expiry ON decisions (expires_at);
 CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS NOT NULL;
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
 CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60))
-    WHERE (verdict IS NULL AND ending IS NULL OR ending = 'suspected' AND report_count > 0);
+    WHERE (verdict IS NULL AND ending IS NULL OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
 CREATE INDEX decisions_suspected ON decisions (flagged_at) WHERE ending = 'suspected';
 CREATE INDEX decisions_unanswered ON decisions (revision) WHERE ending = 'suspected' AND suspicion = 'unanswered';
 CREATE INDEX decisions_unhandled ON decisions (flagged_at)
     WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
 CREATE INDEX decisions_held_out ON decisions (expires_at) WHERE held_out AND ending IS NULL;
-CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL AND outcome = 'shielded' AND NOT held_out;
+CREATE INDEX decisions_shielded ON decisions (expires_at)
+    WHERE ending IS NULL AND (outcome = 'shielded' OR everyone) AND NOT held_out;
+CREATE INDEX decisions_for_everyone ON decisions (expires_at) WHERE everyone;
 
 -- A row for each `Entry`. They go when their case is erased.
 CREATE TABLE history (

@@ -81,6 +81,8 @@ class Grounds:
 
 def demoted_at(case: Case) -> int | None:
     """None for a post that never ranked last for anyone."""
+    if case.everyone and case.enforced_at is not None:
+        return case.enforced_at
     if case.enforced_at is None or case.held_out or not case.plan or not case.plan.rounds:
         return None
     return max(case.enforced_at, case.flagged_at + duration(case.plan.seconds, SECOND))
@@ -89,8 +91,9 @@ def demoted_at(case: Case) -> int | None:
 def statement(case: Case, ledger_name: str) -> dict[str, Any]:
     """The fields that are a demoted post's own."""
     start = demoted_at(case)
-    assert start is not None and case.plan
-    feed_count = sum(len(added.users) for added in case.plan.rounds)
+    assert start is not None
+    feed_count = sum(len(added.users) for added in case.plan.rounds) if case.plan else 0
+    feeds = f"{feed_count} of the users' feeds, which an algorithm chose in order to limit its spread"
     end = max(min(case.expires_at, case.ended_at or case.expires_at), start)
     # An edit's score has replaced the one that led to the decision.
     is_edited = case.ending in (Status.CLEARED, Status.SUSPECTED)
@@ -115,8 +118,8 @@ def statement(case: Case, ledger_name: str) -> dict[str, Any]:
         "source_type": "SOURCE_TYPE_OTHER_NOTIFICATION" if case.origin == Origin.REPORT else "SOURCE_VOLUNTARY",
         "decision_facts": (
             f"{opening}{score}"
-            f" The post was not removed. It was ranked last in {feed_count} of the users' feeds,"
-            f" which an algorithm chose in order to limit its spread.{review}{_ENDINGS.get(case.ending, '')}"
+            f" The post was not removed. It was ranked last in {'every feed' if case.everyone else feeds}."
+            f"{review}{_ENDINGS.get(case.ending, '')}"
         ),
     }
 

@@ -14,7 +14,8 @@ Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE, MOST_COUNTED = 20, 10_000
 _UNJUDGED = "verdict IS NULL AND ending IS NULL"
-_TO_REVIEW = f"({_UNJUDGED} OR ending = 'suspected' AND report_count > 0)"
+_TO_REVIEW = f"({_UNJUDGED} OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'))"
+_DEMOTED = "ending IS NULL AND (outcome = 'shielded' OR everyone) AND NOT held_out"
 _DUE = "due IS NOT NULL AND due <= ?"
 
 
@@ -28,7 +29,7 @@ LISTS: dict[Show, Listing] = {
     "review": Listing("To review", _TO_REVIEW, "flagged_at + (among_strangers << 60)"),
     "suspected": Listing("Suspected", "ending = 'suspected'", "flagged_at"),
     "unhandled": Listing("Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at"),
-    "shielded": Listing("Shielded", "ending IS NULL AND outcome = 'shielded' AND NOT held_out", "expires_at"),
+    "shielded": Listing("Shielded", _DEMOTED, "expires_at"),
     "judged": Listing("Judged", "verdict IS NOT NULL", "judged_at"),
 }
 
@@ -79,7 +80,8 @@ def latest_verdicts(db: Connection, detector: str, threshold: float, limit: int)
     """Of the latest `limit`, those that were on flags of this detector at this threshold."""
     judged = "decisions WHERE verdict IS NOT NULL ORDER BY judged_at DESC LIMIT ?"
     latest = f"(SELECT verdict, detector, threshold, suspicion, origin FROM {judged})"
-    own = f"{latest} WHERE detector = ? AND threshold = ? AND suspicion IS NULL AND origin = 'detector'"
+    is_flag = "origin = 'detector' AND (suspicion IS NULL OR suspicion = 'policy')"
+    own = f"{latest} WHERE detector = ? AND threshold = ? AND {is_flag}"
     return column(db, "verdict", own, limit, detector, threshold)
 
 

@@ -41,6 +41,8 @@ class Chores:
             self.make_room()
             if now >= self._next_pruning:
                 self._pruner.prune_by_age(now)
+                with self._database.writing() as db:
+                    driver.sieve.load(db, now)
                 self._next_pruning = now + MINUTE
             is_asked = erase_requested(self._database, driver)
             erases = (is_asked or now >= self._next_sweep) and has_unswept(self._database.reader)

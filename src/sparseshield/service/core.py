@@ -164,14 +164,16 @@ class Service:
         earlier = now + random.randrange(self.settings.lifetime + 1)
         cases = [case for last in (1 << 62, earlier) for case in views.latest_shielded(db, _CASES_CHECKED, last, now)]
         for case in cases:
-            is_obeyed = case.shielded and self._shielded_from(random.choice(case.shielded), [case.post_id])
+            viewers = ["anyone"] if case.everyone else case.shielded
+            is_obeyed = viewers and self._shielded_from(random.choice(viewers), [case.post_id])
             if (
                 not is_obeyed and Cases(db).get(case.id) == case and case.is_open(self.clock())
             ):  # unless it just changed
                 health.report("demotion", f"re-ranking does not obey decision {case.id}", seconds=60)
 
     def _shielded_from(self, viewer: str, posts: Sequence[str]) -> set[str]:
-        return demotions.demoted(self.database.reader, self.driver.keys, viewer, posts, self.clock())
+        db, keys, now = self.database.reader, self.driver.keys, self.clock()
+        return demotions.demoted(db, keys, viewer, posts, now) | self.driver.sieve.demoted(db, keys, posts, now)
 
     def _are_flagged(self, cases: list[Case]) -> list[bool]:
         """Under this policy. Another detector's flag, or one that falls short, is judged again by its text.

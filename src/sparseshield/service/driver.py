@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from sparseshield.engine.case import Answer, Case, Verdict
+from sparseshield.engine.case import Answer, Case, Status, Verdict
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
 from sparseshield.engine.history import GonePostError, Report
@@ -19,6 +19,7 @@ from sparseshield.growing import MISSING
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.everywhere import Sieve
 from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.posts import PostBatch
 from sparseshield.posts.events import record
@@ -41,7 +42,9 @@ class Driver:
         self.keys = LastingKeys(fact(database.reader, "salt"))
         self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
         self._database, self._policy, self._clock, self._setting = database, policy, clock, setting
-        self._cases = Cases(database.writer)
+        self.sieve = Sieve()
+        self.sieve.load(database.reader, clock())
+        self._cases = Cases(database.writer, self.sieve)
         self._engine = self._engine_on(Community(policy, self.keys))
         self._is_loaded = False
         self._last_arrival = NO_DATE
@@ -128,12 +131,12 @@ class Driver:
         """Returns how many of the posts are now flagged."""
         with self._turn(changes_community=True):
             cases = [self._engine.answer(case, answer) for case, answer in answers]
-        return sum(case is not None and not case.ending for case in cases)
+        return sum(case is not None and case.is_flagged and case.ending in (None, Status.SUSPECTED) for case in cases)
 
     def adopt_policy(self, are_flagged: Callable[[list[Case]], list[bool]]) -> None:
         """Bring the open cases under this policy, if it differs from the last in anything that bears on them."""
         policy, db = self._policy, self._database.reader
-        terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt])
+        terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt, policy.act_on, policy.confirmed])
         if fact(db, _ADOPTED) == terms:
             return
         after = 0

@@ -109,7 +109,7 @@ class Generator:
             with self._unwritten_lock:
                 if len(self._unwritten) < _MOST_UNWRITTEN:
                     self._unwritten[viewer] = self._now()
-        return paging.page(db, cursor, limit, lambda posts: self._demoted(viewer, posts) if viewer else set())
+        return paging.page(db, cursor, limit, lambda posts: self._demoted(viewer or "", posts))
 
     def _write_viewers(self) -> None:
         """A view from before an erasure does not bring its viewer back."""
