@@ -23,6 +23,7 @@ class Flag:
     verdict: str | None = None
     origin: str = "detector"
     waits: bool = False  # flagged, under a policy that acts only on confirmation
+    judged_by: str | None = None
 
     @property
     def is_by_person(self):
@@ -123,16 +124,17 @@ class Forum:
         if not flag or flag.ending in ("cleared", "lapsed") or (origin == "moderator" and is_over):
             self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, "suspected", None, origin)
         if origin == "moderator":
-            self.judge(name, "confirmed", now)
+            self.judge(name, "confirmed", "shared", now)
         else:
             self.reports[name] += 1
         return True
 
-    def judge(self, name, verdict, now):
+    def judge(self, name, verdict, moderator, now):
         flag = self.flags[name]
         if flag.ending == "suspected" and verdict == "confirmed":
             flag.expires_at = now + self.hours * HOUR
         if flag.ending != "cleared":
+            flag.judged_by = flag.judged_by if flag.verdict == verdict else moderator
             flag.verdict, flag.ending = verdict, "reversed" if verdict == "reversed" else None
 
     def adopt(self, threshold, hours, act_on, now):

@@ -9,6 +9,7 @@ from stories import START
 from sparseshield.engine.policy_file import read_policy
 from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
+from sparseshield.service.moderators import Moderators
 from sparseshield.service.settings import Settings
 from sparseshield.service.tokens import Role, Tokens, token_file
 from sparseshield.times import SECOND
@@ -51,6 +52,10 @@ class Stepped:
     def is_last(self, post, viewer="bob"):
         self.plan()
         return self.rerank(viewer, [post, "another"]) == ["another", post]
+
+    def as_moderator(self, name):
+        """The headers of a new one."""
+        return {"Authorization": f"Bearer {Moderators(self.folder).add(name)}"}
 
     def report(self, post, **more):
         return self.client.post(

@@ -78,8 +78,8 @@ def test_a_second_process_is_refused(live, cli):
 
 
 def test_a_given_token_is_the_platforms(tmp_path):
-    assert Tokens(tmp_path, "given").role(b"given") == "platform"
-    assert Tokens(tmp_path, "given").role((tmp_path / "platform.token").read_bytes().strip()) is None
+    assert Tokens(tmp_path, "given").holder(b"given").role == "platform"
+    assert Tokens(tmp_path, "given").holder((tmp_path / "platform.token").read_bytes().strip()).role is None
     with pytest.raises(InputError, match="empty"):
         Tokens(tmp_path, "")
 

@@ -22,6 +22,7 @@ from sparseshield.times import SECOND, to_text
 EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "0"))
 USERS, IDS = ["ann", "bob", "cy", "dee"], ["1", "2", "3", "4"]
 CAP = 2
+moderators = st.sampled_from(["shared", "ida"])
 EVERYONE = {*USERS, "a stranger"}
 REVIEW_THRESHOLD = 0.3
 users, ids, places = st.sampled_from(USERS), st.sampled_from(IDS), st.integers(0, 99)
@@ -53,6 +54,7 @@ class Machine(RuleBasedStateMachine):
         self.policy = {"daily_cap": CAP, "probability": "learned", "window_days": 3650, "mode": "enforce", "exempt": []}
         self.policy["review_threshold"] = REVIEW_THRESHOLD
         self.live = Stepped(self.folder, lambda texts: list(map(score, texts)), **self.policy)
+        self.moderators = {"shared": {}, "ida": self.live.as_moderator("ida")}
         self.forum, self.sent = Forum(), []
         self.forum.review_threshold = REVIEW_THRESHOLD
 
@@ -141,13 +143,14 @@ class Machine(RuleBasedStateMachine):
         self.send(*self.sent[-1 - back])
 
     @precondition(lambda self: self.forum.flags)
-    @rule(place=places, verdict=st.sampled_from(["confirmed", "reversed"]))
-    def judge(self, place, verdict):
+    @rule(place=places, verdict=st.sampled_from(["confirmed", "reversed"]), moderator=moderators)
+    def judge(self, place, verdict, moderator):
         name = self.pick(self.forum.flags, place)
         route = {"confirmed": "confirm", "reversed": "reverse"}[verdict]
-        answer = self.live.client.post(f"/v1/decisions/{self.live.decisions()[name]['id']}/{route}")
+        path = f"/v1/decisions/{self.live.decisions()[name]['id']}/{route}"
+        answer = self.live.client.post(path, headers=self.moderators[moderator])
         assert answer.status_code == (400 if self.forum.flags[name].ending == "cleared" else 200)
-        self.forum.judge(name, verdict, self.live.now)
+        self.forum.judge(name, verdict, moderator, self.live.now)
 
     @precondition(lambda self: self.forum.posts.keys() & IDS)
     @rule(place=places, origin=st.sampled_from(["report", "report", "moderator"]))
@@ -190,6 +193,7 @@ class Machine(RuleBasedStateMachine):
             flag, status = self.forum.flags[name], self.forum.status(name, self.live.now)
             assert decision["status"] in (("pending", "active") if status == "open" else (status,))
             assert (decision["hate"], decision["verdict"]) == (flag.hate, flag.verdict)
+            assert decision["judged_by"] == flag.judged_by
             assert (decision["origin"], decision["report_count"]) == (flag.origin, self.forum.reports[name])
             if status == "open" and flag.verdict == "confirmed" and self.policy.get("confirmed") == "everyone":
                 assert (decision["everyone"], decision["held_out"]) == (True, False)

@@ -16,6 +16,7 @@ from sparseshield.cli import (
     graph,
     immunize,
     ledger,
+    moderators,
     run,
     score,
     serve,
@@ -40,6 +41,7 @@ app.command()(compare.compare)
 app.command()(experiments.experiments)
 app.add_typer(detector.app, name="detector")
 app.add_typer(ledger.app, name="ledger")
+app.add_typer(moderators.app, name="moderators")
 app.add_typer(users.app, name="users")
 
 

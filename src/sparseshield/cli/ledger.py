@@ -10,16 +10,16 @@ from sparseshield.cli.common import AsJson, printable, show
 app = typer.Typer(help="Export the live service's decisions, or erase a user.", no_args_is_help=True)
 
 State = Annotated[Path, typer.Option(metavar="DIR", help="The folder that `serve` was given.")]
-_STATE = Path("sparseshield-state")
+STATE = Path("sparseshield-state")
 
 
 @app.command()
 def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, which only you can read.")],
-    state: State = _STATE,
+    state: State = STATE,
     format: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="csv, jsonl, dsa, verdicts, holdout or trials.  [default: by name]"),
+        typer.Option(metavar="NAME", help="csv, jsonl, dsa, verdicts, history, holdout or trials.  [default: by name]"),
     ] = None,
     text: Annotated[bool, typer.Option("--text", help="csv and jsonl: add the posts' text.")] = False,
     since: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="From this day on, in UTC.")] = None,
@@ -34,7 +34,7 @@ def export(
     category: Annotated[str, typer.Option(metavar="NAME", help="dsa: the harm.")] = "ILLEGAL_OR_HARMFUL_SPEECH",
     as_json: AsJson = False,
 ) -> None:
-    """Write decisions, DSA statements of reasons, moderators' verdicts as training data, or a holdout's result."""
+    """Write decisions, DSA statements of reasons, verdicts as training data or history, or a holdout's result."""
     from sparseshield.ledger.statements import Grounds
     from sparseshield.service.ledger_access import open_ledger
 
@@ -49,7 +49,7 @@ def export(
 @app.command()
 def erase(
     user: Annotated[str, typer.Argument(metavar="USER", help="The id that events give them, such as a DID.")],
-    state: State = _STATE,
+    state: State = STATE,
     patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a running service.")] = 600,
     as_json: AsJson = False,
 ) -> None:

@@ -26,6 +26,10 @@ _PROMPT_ROUNDS = 40
 _SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_at")
 
 
+class ConflictError(InputError):
+    """The request is sound, but not for the case as it stands."""
+
+
 class Status(StrEnum):
     SUSPECTED = "suspected"  # it waits for a moderator or a slow detector, and changes no feed
     PENDING = "pending"  # flagged, and not yet planned
@@ -107,6 +111,7 @@ class Case(Version):
     ended_at: int | None = None
     verdict: str | None = None
     judged_at: int | None = None
+    judged_by: str | None = None
     due: int | None = None  # of the next attempt
     stake: float = 0.0  # a rough count of the users whom that attempt could save
     attempt_count: int = 0
@@ -144,6 +149,11 @@ class Case(Version):
     def is_acted_on(self) -> bool:
         """Whether its shields reach real feeds."""
         return self.enforced_at is not None and not self.held_out
+
+    @property
+    def stamp(self) -> str:
+        """It changes with the text and with the verdict."""
+        return f"{self.digest:x}-{(self.verdict or 'none')[0]}{self.judged_at or 0:x}"
 
     @property
     def is_raised_by_person(self) -> bool:
@@ -200,7 +210,7 @@ class Case(Version):
 
     def edited(self, version: Version) -> "Case":
         """A verdict was about the old text."""
-        return replace(self, **vars(version), verdict=None, judged_at=None, everyone=False)
+        return replace(self, **vars(version), verdict=None, judged_at=None, judged_by=None, everyone=False)
 
     def ended(self, ending: Status, now: int) -> "Case":
         """A reversed post that is then edited stopped ranking last at its reversal."""
@@ -211,14 +221,24 @@ class Case(Version):
         """Its id and times stay, so that whoever was told of it can be told to forget it."""
         personal = ("post_id", "author", "posted", "shown", "text", "language", "hate", "offensive", "verdict", "plan")
         blanks: dict[str, Any] = dict.fromkeys(personal)
-        return replace(self.ended(Status.ERASED, now), digest=0, version=0, **blanks)
+        return replace(self.ended(Status.ERASED, now), digest=0, version=0, judged_by=None, **blanks)
 
-    def judged(self, verdict: Verdict, now: int, policy: Policy) -> "Case":
+    def check_unchanged(self, stamp: str) -> None:
+        """Nobody should judge a text that they have not read, or overrule a colleague unawares."""
+        if stamp == self.stamp:
+            return
+        if stamp.partition("-")[0] != self.stamp.partition("-")[0]:
+            raise ConflictError("the post has changed; read it again")
+        if self.verdict:
+            raise ConflictError(f"it has meanwhile been {self.verdict} by {self.judged_by or 'a moderator'}")
+        raise ConflictError("its verdict has meanwhile been voided")
+
+    def judged(self, verdict: Verdict, now: int, policy: Policy, moderator: str | None = None) -> "Case":
         if self.ending == Status.CLEARED:
             raise InputError(f"the post of decision {self.id} was edited, and is no longer flagged")
         if verdict == self.verdict:
             return self
-        case = replace(self, verdict=verdict.value, judged_at=now)
+        case = replace(self, verdict=verdict.value, judged_at=now, judged_by=moderator)
         if verdict is Verdict.REVERSED:
             return case.ended(Status.REVERSED, now)
         if self.ending == Status.SUSPECTED:  # however long it has waited, it has not ranked last meanwhile
@@ -284,6 +304,7 @@ class Case(Version):
             del decision["text"]
         own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
         own |= {"held_out": self.held_out, "everyone": self.everyone}
+        own |= {"judged_by": self.judged_by, "stamp": self.stamp}
         settings = {name: self.plan and getattr(self.plan, name) for name in _PLAN_KEYS}
         times = {name: to_text(getattr(self, name), whole_seconds=True) for name in _SHOWN_TIMES}
         return about | decision | own | settings | times

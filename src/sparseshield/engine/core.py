@@ -13,7 +13,7 @@ from sparseshield.engine.cap import Room, room_for
 from sparseshield.engine.case import Answer, Case, Origin, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community, Step
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
-from sparseshield.engine.history import REPORTS_KEPT, Action, Entry, Report
+from sparseshield.engine.history import REPORTS_KEPT, Action, Entry, Judgement, Report
 from sparseshield.engine.holdout import Trial, compare, is_drawn
 from sparseshield.engine.plan import ERASED_USER
 from sparseshield.engine.planner import Attempt, Planner, WhatIf
@@ -124,10 +124,12 @@ class Engine:
         """Planning does this by itself when it is due. A driver may do it sooner."""
         self._planner.learn(self._clock())
 
-    def judge(self, case: Case, verdict: Verdict) -> Case:
+    def judge(self, case: Case, judgement: Judgement) -> Case:
         """Reversing lifts every shield at once. Confirming puts back those that the policy still allows."""
+        if judgement.seen is not None:
+            case.check_unchanged(judgement.seen)
         now = self._clock()
-        return self._regrade(case, case.judged(verdict, now, self.policy), now)
+        return self._regrade(case, self._judged(case, judgement, now), now)
 
     def report(self, report: Report) -> Case:
         """A reader's report makes a post suspected, or joins its case. A moderator's own flag is confirmed at once."""
@@ -141,8 +143,8 @@ class Engine:
         joined = replace(joined, author=case.author or report.author or "")
         if report.moderator:
             store.trials.drop(case.id)
-            joined = replace(joined, held_out=False).judged(Verdict.CONFIRMED, now, self.policy)
-            store.history.add(Entry(case.id, now, Action.CONFIRMED, report.moderator, report.reason))
+            judgement = Judgement(Verdict.CONFIRMED, report.moderator, report.reason)
+            joined = self._judged(replace(joined, held_out=False), judgement, now)
         else:
             joined = replace(joined, report_count=case.report_count + 1)
             if joined.report_count <= REPORTS_KEPT:
@@ -170,6 +172,15 @@ class Engine:
         if policy.enforces and case.enforced_at is None:
             adopted = replace(adopted, enforced_at=now)
         self._regrade(case, adopted.graded(now, policy), now)
+
+    def _judged(self, case: Case, judgement: Judgement, now: int) -> Case:
+        """The verdict enters the history, unless it is a repeated request."""
+        judged = case.judged(judgement.verdict, now, self.policy, judgement.moderator)
+        entry = Entry(case.id, now, judgement.verdict.value, judgement.moderator, judgement.note or None)
+        latest = [earlier._replace(time=now) for earlier in self._store.history.of(case.id)[-1:]]
+        if judged is not case or latest != [entry]:
+            self._store.history.add(entry)
+        return judged
 
     def _regrade(self, before: Case, after: Case, now: int) -> Case:
         if after.everyone or after.ending == Status.SUSPECTED:  # it no longer shows what its lot would do

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from sparseshield.engine.case import Verdict
 from sparseshield.errors import InputError
 from sparseshield.times import to_text
 
@@ -15,6 +16,13 @@ class Report(NamedTuple):
     text: str | None = None
     author: str | None = None
     moderator: str | None = None  # whose own flag it is
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    moderator: str
+    note: str | None = None
+    seen: str | None = None  # the case's stamp, as the moderator saw it
 
 
 class Action(StrEnum):

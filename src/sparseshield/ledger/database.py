@@ -19,6 +19,11 @@ _APPLICATION = int.from_bytes(b"SSLG")
 _PATIENCE_SECONDS, _CHECKPOINT_PATIENCE_SECONDS = 60, 0.25
 
 
+class NoLedgerError(InputError):
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        super().__init__("there is no ledger here; name the folder that `serve` was given as --state", file=folder)
+
+
 class _FairLock:
     """A plain lock goes back to the thread that just released it, so a backlog of plans would keep events out."""
 
@@ -91,7 +96,7 @@ class Database:
         if create:
             self.path.touch(0o600)
         elif not self.path.is_file():
-            raise InputError("there is no ledger here; name the folder that `serve` was given as --state", file=folder)
+            raise NoLedgerError(folder)
         for suffix in "", "-wal", "-shm":  # SQLite gives its other files the ledger's mode as it makes them
             keep_private(self.path.with_name(FILE + suffix))
         self._turns = _Turns(self.path.with_name(_TURN_FILE))

@@ -17,6 +17,7 @@ from sparseshield.errors import InputError
 from sparseshield.ledger import statements
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.history import History
 from sparseshield.ledger.sql import fact
 from sparseshield.ledger.statements import Grounds
 from sparseshield.ledger.trials import Trials
@@ -40,7 +41,9 @@ _COLUMNS = {
     "origin": pl.String,
     "report_count": pl.Int64,
     "everyone": pl.Boolean,
+    "judged_by": pl.String,
 }
+_HISTORY = {"decision": pl.Int64, **dict.fromkeys(["post_id", "time", "action", "moderator", "note"], pl.String)}
 _LINES = (".jsonl", ".ndjson", ".json")
 _OTHER_KINDS = (".tsv", ".parquet", ".xlsx", ".xls", ".gz", ".zst", ".zip")
 _encoder = msgspec.json.Encoder()
@@ -51,6 +54,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     DSA = "dsa"
     VERDICTS = "verdicts"
+    HISTORY = "history"
     HOLDOUT = "holdout"
     TRIALS = "trials"
 
@@ -102,6 +106,8 @@ def parts(
         raise InputError("statements of reasons never hold a post's text")
     if format in (Format.HOLDOUT, Format.TRIALS):
         return _holdout_parts(database, format, _midnight(since, -FOREVER), _midnight(before, FOREVER))
+    if format is Format.HISTORY:
+        return _history_parts(database, _midnight(since, -FOREVER), _midnight(before, FOREVER))
     name, shared = fact(database.reader, "name"), grounds.fields() if grounds else {}
 
     def encoded(page: list[Case], is_first: bool) -> bytes:
@@ -110,8 +116,7 @@ def parts(
         if format is Format.JSONL:
             return _encoder.encode_lines([case.to_dict(machine_time(), text=text) for case in page])
         frame = table_of(page, text=text) if format is Format.CSV else _labelled(page)
-        write_delimited(frame, file := io.BytesIO(), ",", with_header=is_first)
-        return file.getvalue()
+        return _as_csv(frame, with_header=is_first).content
 
     found = enumerate(pages(database, format, since, before))
     return (Part(encoded(page, number == 0), len(page)) for number, page in found)
@@ -121,8 +126,21 @@ def _holdout_parts(database: Database, format: Format, start: int, end: int) -> 
     trials = Trials(database.reader).by_decision()
     trials = {decision: trial for decision, trial in trials.items() if start <= trial.started_at < end}
     frame = trial_table(trials) if format is Format.TRIALS else pl.DataFrame([compare(list(trials.values())).to_dict()])
-    write_delimited(frame, file := io.BytesIO(), ",", with_header=True)
-    yield Part(file.getvalue(), frame.height)
+    yield _as_csv(frame, with_header=True)
+
+
+def _history_parts(database: Database, start: int, end: int) -> Iterator[Part]:
+    yield _as_csv(pl.DataFrame(schema=_HISTORY), with_header=True)
+    after = 0
+    while page := History(database.reader).following(after, _PAGE):
+        after = page[-1][0]
+        if rows := [entry.to_dict() | {"post_id": post} for _, post, entry in page if start <= entry.time < end]:
+            yield _as_csv(pl.from_dicts(rows, _HISTORY), with_header=False)
+
+
+def _as_csv(frame: pl.DataFrame, *, with_header: bool) -> Part:
+    write_delimited(frame, file := io.BytesIO(), ",", with_header=with_header)
+    return Part(file.getvalue(), frame.height)
 
 
 def pages(database: Database, format: Format, since: date | None, before: date | None) -> Iterator[list[Case]]:

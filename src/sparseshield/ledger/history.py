@@ -18,5 +18,11 @@ class History:
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM history WHERE decision = ? ORDER BY number", (case_id,))
         return list(map(Entry._make, rows.fetchall()))
 
+    def following(self, number: int, limit: int) -> list[tuple[int, str, Entry]]:
+        """Of all cases, each with its number and its post's id."""
+        rows = "history JOIN decisions ON decision = id WHERE number > ? ORDER BY number LIMIT ?"
+        found = self._db.execute(f"SELECT number, post_id, {_COLUMNS} FROM {rows}", (number, limit)).fetchall()
+        return [(own, post, Entry(*cells)) for own, post, *cells in found]
+
     def forget(self, case_id: int) -> None:
         self._db.execute("DELETE FROM history WHERE decision = ?", (case_id,))

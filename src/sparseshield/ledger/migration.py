@@ -45,6 +45,8 @@ INSERT INTO decisions (
     threshold, us(flagged_at), us(expires_at), us(enforced_at), ending, us(ended_at), verdict, us(judged_at),
     us(coalesce(due, iif(awaits_graph, attempted_at, NULL))), 0, attempt_count, us(attempted_at), outcome, flat(plan)
     FROM old_decisions;
+INSERT INTO history SELECT NULL, id, judged_at, verdict, NULL, NULL FROM decisions WHERE verdict IS NOT NULL
+    ORDER BY judged_at;
 INSERT INTO shields SELECT user, decision, us(shielded_at), decisions.expires_at, post_id, author, NULL
     FROM old_shields JOIN decisions ON decision = id;
 INSERT OR IGNORE INTO reposts SELECT decision, key_of(id), id, user FROM old_engagements WHERE is_repost AND id != '';

@@ -61,6 +61,7 @@ CREATE TABLE decisions (
     ended_at INTEGER,
     verdict TEXT,
     judged_at INTEGER,
+    judged_by TEXT,
     due INTEGER,
     stake REAL NOT NULL DEFAULT 0,
     attempt_count INTEGER NOT NULL DEFAULT 0,

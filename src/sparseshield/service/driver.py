@@ -8,10 +8,10 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from sparseshield.engine.case import Answer, Case, Status, Verdict
+from sparseshield.engine.case import Answer, Case, Status
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
-from sparseshield.engine.history import GonePostError, Report
+from sparseshield.engine.history import GonePostError, Judgement, Report
 from sparseshield.engine.planner import WhatIf
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.setting import Setting
@@ -118,9 +118,9 @@ class Driver:
         with self._turn():
             return self._engine.what_if(self._cases.existing(case_id), budget)
 
-    def judge(self, case_id: int, verdict: Verdict) -> Case:
+    def judge(self, case_id: int, judgement: Judgement) -> Case:
         with self._database.writing():
-            return self._engine.judge(self._cases.existing(case_id), verdict)
+            return self._engine.judge(self._cases.existing(case_id), judgement)
 
     def report(self, report: Report) -> Case:
         with self._turn(changes_community=True), suppress(GonePostError):  # which is no reason to load it again

@@ -58,7 +58,7 @@ class Ledger:
         before: Day = None,
         grounds: Grounds | None = None,
     ) -> int:
-        """Write `csv`, `jsonl`, `verdicts`, `holdout`, `trials`, or `dsa` on the `grounds`. Returns the row count."""
+        """Write `csv`, `jsonl`, `verdicts`, `history`, `holdout`, `trials` or `dsa`. Returns the row count."""
         if self._database.path.parent.resolve() in Path(out).resolve().parents:
             raise InputError("write exports outside the state folder, since erasure does not reach them", file=out)
         return exports.write(

@@ -5,10 +5,12 @@ import os
 import secrets
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from sparseshield.errors import InputError
 from sparseshield.ledger.folder import keep_private
 from sparseshield.outputs import replacing
+from sparseshield.service.moderators import SHARED, Moderators
 
 
 class Role(StrEnum):
@@ -16,18 +18,29 @@ class Role(StrEnum):
     MODERATOR = "moderator"  # also reads flagged text, judges and exports
 
 
+class Holder(NamedTuple):
+    role: Role | None
+    moderator: str | None = None
+
+
 class Tokens:
     """One for each role, made at first start. A `platform` token that is given stands in for the stored one."""
 
     def __init__(self, folder: str | os.PathLike[str], platform: str | None = None) -> None:
+        self._moderators = Moderators(folder)
         self._tokens = {role: _stored(token_file(folder, role)) for role in Role}
         if platform is not None:
             self._tokens[Role.PLATFORM] = checked_token(platform)
         if self._tokens[Role.PLATFORM] == self._tokens[Role.MODERATOR]:
             raise InputError("the platform's token must differ from the moderator's", file=folder)
 
-    def role(self, token: bytes) -> Role | None:
-        return next((role for role, own in self._tokens.items() if hmac.compare_digest(token, own)), None)
+    def holder(self, token: bytes) -> Holder:
+        if hmac.compare_digest(token, self._tokens[Role.PLATFORM]):
+            return Holder(Role.PLATFORM)
+        if hmac.compare_digest(token, self._tokens[Role.MODERATOR]):
+            return Holder(Role.MODERATOR, SHARED)
+        name = self._moderators.holder(token) if token else None
+        return Holder(Role.MODERATOR, name) if name else Holder(None)
 
 
 def token_file(folder: str | os.PathLike[str], role: Role) -> Path:

@@ -49,6 +49,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
             is_ready=service.ready.is_set(),
             is_generated=bool(fact(database.reader, GENERATED)),
             is_moderator=request.scope["role"] is Role.MODERATOR,
+            moderator=request.scope["moderator"],
             now=(now := service.clock()),
             seconds_since=lambda time: (now - time) / SECOND,
             to_text=to_text,

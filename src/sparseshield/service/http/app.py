@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from sparseshield import __version__
+from sparseshield.engine.case import ConflictError
 from sparseshield.engine.history import GonePostError
 from sparseshield.errors import InputError
 from sparseshield.ledger.cases import UnknownDecisionError
@@ -54,6 +55,8 @@ def _refusal(error: Exception) -> RefusalError:
             return error
         case UnknownDecisionError() | GonePostError():
             return RefusalError(404, str(error))
+        case ConflictError():
+            return RefusalError(409, str(error))
         case InputError():
             return RefusalError(400, str(error))
         case RequestValidationError():

@@ -21,11 +21,15 @@ def read_body(request: Request, shape: type[_Body]) -> _Body:
         raise RefusalError(400, f"the body is not as expected: {error}") from None
 
 
-def documented(body: Any = None, answer: Any = None) -> dict[str, Any]:
+def read_optional_body(request: Request, shape: type[_Body]) -> _Body:
+    return read_body(request, shape) if request.scope["body"].strip() else shape()
+
+
+def documented(body: Any = None, answer: Any = None, *, is_optional: bool = False) -> dict[str, Any]:
     """A route's `openapi_extra`, from the types of its body and of its answer."""
     parts: dict[str, Any] = {}
     if body:
-        parts["requestBody"] = {"required": True, "content": _content(body)}
+        parts["requestBody"] = {"required": not is_optional, "content": _content(body)}
     if answer:
         parts["responses"] = {"200": {"content": _content(answer)}}
     return parts

@@ -3,17 +3,26 @@
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
+from msgspec import Meta, Struct
 
 from sparseshield.engine.case import Verdict
+from sparseshield.engine.history import Judgement
 from sparseshield.engine.holdout import compare
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.trials import Trials
 from sparseshield.service.core import Service
+from sparseshield.service.http.bodies import documented, read_optional_body
+from sparseshield.service.http.flags import Note
 from sparseshield.service.http.guard import json_response, require_moderator
 from sparseshield.service.settings import MOST_BUDGET
 from sparseshield.service.tokens import Role
 
 MAX_PAGE = 1000
+
+
+class Remarks(Struct):
+    note: Note | None = None
+    seen: Annotated[str | None, Meta(description="The decision's `stamp`. If it has changed, you get a 409.")] = None
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -54,14 +63,18 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     def judged(request: Request, decision: int, verdict: Verdict) -> Response:
         require_moderator(request)
-        return json_response(service.driver.judge(decision, verdict).to_dict(service.clock()))
+        remarks = read_optional_body(request, Remarks)
+        judgement = Judgement(verdict, request.scope["moderator"], remarks.note, remarks.seen)
+        return json_response(service.driver.judge(decision, judgement).to_dict(service.clock()))
 
-    @app.post("/v1/decisions/{decision}/confirm", tags=["Decisions"])
+    as_verdict = documented(Remarks, is_optional=True)
+
+    @app.post("/v1/decisions/{decision}/confirm", tags=["Decisions"], openapi_extra=as_verdict)
     def confirm(request: Request, decision: int) -> Response:
         """For moderators: the flag is right. This also undoes a reversal."""
         return judged(request, decision, Verdict.CONFIRMED)
 
-    @app.post("/v1/decisions/{decision}/reverse", tags=["Decisions"])
+    @app.post("/v1/decisions/{decision}/reverse", tags=["Decisions"], openapi_extra=as_verdict)
     def reverse(request: Request, decision: int) -> Response:
         """For moderators: the flag is wrong. The post ranks as usual for everyone, at once."""
         return judged(request, decision, Verdict.REVERSED)

@@ -9,7 +9,6 @@ from sparseshield.engine.history import Report
 from sparseshield.service.core import Service
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
-from sparseshield.service.tokens import Role
 from sparseshield.tables.tidying import PADDING
 
 MAX_NOTE = 2000
@@ -31,8 +30,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         flag = read_body(request, Flag)
         if not (post := _tidied(flag.post)):
             raise RefusalError(400, "give the id of the post")
-        moderator = "shared" if request.scope["role"] is Role.MODERATOR else None
-        report = Report(post, flag.reason, flag.text, _tidied(flag.author), moderator)
+        report = Report(post, flag.reason, flag.text, _tidied(flag.author), request.scope["moderator"])
         return json_response(service.report(report).to_dict(service.clock()))
 
 

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sparseshield.service.tokens import Role, Tokens
+from sparseshield.service.tokens import Holder, Role, Tokens
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Headers = dict[bytes, str]
@@ -40,7 +40,7 @@ def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | 
 
 def require_moderator(request: Request) -> None:
     if request.scope["role"] is not Role.MODERATOR:
-        raise RefusalError(403, "this needs the moderator's token, which is in moderator.token in the state folder")
+        raise RefusalError(403, "this needs a moderator's token: their own, or moderator.token in the state folder")
 
 
 class Access:
@@ -71,7 +71,7 @@ class Guard:
         parts: list[bytes] = []
         try:
             try:
-                scope["role"] = self._role(scope, headers)
+                scope["role"], scope["moderator"] = self._holder(scope, headers)
                 await self._read_body(scope, headers, receive, parts)
             except RefusalError as refusal:
                 await refusal.response()(scope, receive, send_guarded)
@@ -85,16 +85,16 @@ class Guard:
         finally:
             self._bytes_in_flight -= sum(map(len, parts))
 
-    def _role(self, scope: Scope, headers: Headers) -> Role | None:
+    def _holder(self, scope: Scope, headers: Headers) -> Holder:
         scheme, _, token = headers.get(b"authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         if not token and scope["path"] in self._access.key_in_query:
             query = parse_qs(scope["query_string"].decode("latin-1"))
             token = query["key"][0] if "key" in query else headers.get(b"x-goog-api-key", "")
-        role = self._access.tokens.role(token.encode(errors="replace"))
-        if role is None and scope["path"] not in self._access.public:
+        holder = self._access.tokens.holder(token.encode(errors="replace"))
+        if holder.role is None and scope["path"] not in self._access.public:
             raise RefusalError(401, "this token is not known" if token else "send a token: Authorization: Bearer TOKEN")
-        return role
+        return holder
 
     async def _read_body(self, scope: Scope, headers: Headers, receive: Receive, parts: list[bytes]) -> None:
         may_have_body = scope["role"] or scope["path"] in self._access.signed

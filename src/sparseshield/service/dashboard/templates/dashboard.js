@@ -3,7 +3,7 @@ const REFRESH_MS = 3000, PATIENCE_MS = 8000, LONG_PATIENCE_MS = 60000, ADAPTING_
 const VIEWS = /^#\/((overview|review|budget|effect|shielded|risk|api|decisions\/\d+)(\?.*)?)$/;
 const TOKEN = `sparseshield token for ${new URL(".", location)}`;
 const byId = id => document.getElementById(id);
-const view = byId("view");
+const view = byId("view"), knownStamps = new Map();
 let isSignedIn = false, isOpened = false, latest = 0, refreshTimer, saidTimer, answeredAt, lastCard;
 
 class Refusal extends Error {
@@ -87,6 +87,7 @@ function display(content) {
   isOpened = true;
   view.ariaBusy = null;
   view.replaceChildren(content);
+  knownStamps.clear();
   byId("sign-in").hidden = true;
   byId("sections").hidden = false;
   const section = `#/${route().split("?")[0].replace(/^decisions.*/, "review")}`;
@@ -120,6 +121,7 @@ async function refresh() {
     (isOpened ? update : display)(content);
     answeredAt = new Date();
     byId("offline").replaceChildren();
+    noteStamps();
     fillSlots();
   } catch (error) {
     if (own !== latest) return;
@@ -168,10 +170,20 @@ function signIn(form) {
   openView().then(() => isOpened && isSignedIn && view.focus({ preventScroll: true }));
 }
 
+// A verdict names the state that its moderator knows of. A refresh does not change that, since it may go unnoticed.
+function noteStamps() {
+  for (const { dataset } of view.querySelectorAll("[data-decision]")) {
+    if (!knownStamps.has(dataset.decision)) knownStamps.set(dataset.decision, dataset.stamp);
+  }
+}
+
 async function judge(button) {
-  const { decision } = button.closest("[data-decision]").dataset;
+  const card = button.closest("[data-decision]"), { decision } = card.dataset, note = card.querySelector("[name=note]");
+  const body = { note: note.value.trim() || null, seen: knownStamps.get(decision) };
   try {
-    const record = await (await ask(`v1/decisions/${decision}/${button.dataset.verdict}`, { method: "POST" })).json();
+    const record = await (await ask(`v1/decisions/${decision}/${button.dataset.verdict}`, { method: "POST", body })).json();
+    knownStamps.set(decision, record.stamp);
+    note.value = "";
     if (!byId("said").classList.contains("failure") || byId("said").dataset.about === decision) {
       say(`Decision ${decision} ${record.verdict}.`);
     }
@@ -179,6 +191,9 @@ async function judge(button) {
   } catch (error) {
     byId("said").dataset.about = decision; // later verdicts must not hide this
     say(`The verdict on decision ${decision} ${error.status ? "was not" : "may not have been"} saved: ${causeOf(error)}.`, true);
+    if (error.status !== 409) return;
+    await refresh();
+    knownStamps.set(decision, card.dataset.stamp);
   }
 }
 
