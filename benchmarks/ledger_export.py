@@ -42,6 +42,8 @@ def grow(database: Database, count: int) -> None:
             " FROM copies, decisions WHERE id = ?1",
             (first, count),
         )
+        demotion = "NULL, id, id, 0, flagged_at, expires_at, NULL, origin, hate, threshold, 0, 1, 50"
+        db.execute(f"INSERT INTO restrictions SELECT {demotion} FROM decisions")
 
 
 def main() -> None:

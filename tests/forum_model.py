@@ -24,6 +24,7 @@ class Flag:
     origin: str = "detector"
     waits: bool = False  # flagged, under a policy that acts only on confirmation
     judged_by: str | None = None
+    is_denied: bool = False  # an appeal
 
     @property
     def is_by_person(self):
@@ -50,6 +51,7 @@ class Forum:
         self.posts, self.flags, self.acts = {}, {}, {}  # acts that stand, by kind and id
         self.barred = set()  # the acts of erased users, which cannot come back
         self.follows = set()
+        self.appeals = set()  # the posts whose appeal is open
         self.reports = Counter()  # by post, for as long as it has a flag
         self.threshold, self.hours = 0.5, 48
         self.review_threshold = None
@@ -122,6 +124,7 @@ class Forum:
             return False
         is_over = flag and flag.ending != "suspected" and flag.expires_at <= now
         if not flag or flag.ending in ("cleared", "lapsed") or (origin == "moderator" and is_over):
+            self.appeals.discard(name)
             self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, "suspected", None, origin)
         if origin == "moderator":
             self.judge(name, "confirmed", "shared", now)
@@ -129,8 +132,25 @@ class Forum:
             self.reports[name] += 1
         return True
 
+    def appeal(self, name):
+        """Returns whether it is taken."""
+        flag = self.flags[name]
+        if not flag.ending and not flag.is_denied:
+            self.appeals.add(name)
+        return name in self.appeals
+
+    def may_judge(self, name, moderator):
+        return name not in self.appeals or self.flags[name].judged_by != moderator
+
+    def drop_moot_appeals(self):
+        self.appeals = {name for name in self.appeals if name in self.flags and not self.flags[name].ending}
+
     def judge(self, name, verdict, moderator, now):
         flag = self.flags[name]
+        flag.is_denied = verdict == "confirmed" and (flag.is_denied or name in self.appeals) and not flag.ending
+        if name in self.appeals:
+            self.appeals.remove(name)
+            flag.judged_by = moderator
         if flag.ending == "suspected" and verdict == "confirmed":
             flag.expires_at = now + self.hours * HOUR
         if flag.ending != "cleared":
@@ -156,6 +176,8 @@ class Forum:
         ending = "suspected" if hate < self.threshold or waits else None
         is_waiting = flag and flag.ending == "suspected" and (flag.is_by_person or self.reports[name])
         if hate >= (self.review_threshold or self.threshold):
+            if not is_open:
+                self.appeals.discard(name)
             expires_at = flag.expires_at if is_open else now + self.hours * HOUR
             self.flags[name] = Flag(hate, text, expires_at, ending, None, origin, waits)
         elif is_waiting or (is_open and flag.is_by_person):

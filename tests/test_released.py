@@ -56,6 +56,8 @@ def test_the_ledgers_decisions(stored):
         ss.open_ledger(stored / "state")
     with ss.open_ledger(stored / "state") as ledger:
         found = json.loads(json.dumps(list(ledger.decisions(text=True))))
+        statement_count = ledger.export(stored / "dsa.jsonl", format="dsa", grounds=ss.Grounds("Rule 1", "No hate"))
+    assert statement_count == sum(bool(before["rounds"]) for before in expected) > 0
     for before, after in zip(expected, found, strict=True):
         del before["status"]  # which the calendar changes
         assert after.items() >= before.items()

@@ -53,7 +53,7 @@ def test_the_forum_tutorial(tmp_path):
         (code.replace(":8000", f":{port}").replace(" serve ", f" serve --port {port} "), shown)
         for code, shown in blocks("forum.md", "sh")
     ]
-    assert sum(bool(shown) for _, shown in steps) == 5
+    assert sum(bool(shown) for _, shown in steps) == 8
     run_shell(steps, tmp_path)
 
 

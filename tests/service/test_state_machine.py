@@ -53,6 +53,8 @@ class Machine(RuleBasedStateMachine):
         self.folder = Path(tempfile.mkdtemp())
         self.policy = {"daily_cap": CAP, "probability": "learned", "window_days": 3650, "mode": "enforce", "exempt": []}
         self.policy["review_threshold"] = REVIEW_THRESHOLD
+        (secret := self.folder / "secret").write_text("never used, since nothing steps the notifier")
+        self.policy["notices"] = {"url": "http://127.0.0.1", "secret_file": str(secret)}
         self.live = Stepped(self.folder, lambda texts: list(map(score, texts)), **self.policy)
         self.moderators = {"shared": {}, "ida": self.live.as_moderator("ida")}
         self.forum, self.sent = Forum(), []
@@ -149,6 +151,9 @@ class Machine(RuleBasedStateMachine):
         route = {"confirmed": "confirm", "reversed": "reverse"}[verdict]
         path = f"/v1/decisions/{self.live.decisions()[name]['id']}/{route}"
         answer = self.live.client.post(path, headers=self.moderators[moderator])
+        if not self.forum.may_judge(name, moderator):
+            assert answer.status_code == 409
+            return
         assert answer.status_code == (400 if self.forum.flags[name].ending == "cleared" else 200)
         self.forum.judge(name, verdict, moderator, self.live.now)
 
@@ -156,8 +161,17 @@ class Machine(RuleBasedStateMachine):
     @rule(place=places, origin=st.sampled_from(["report", "report", "moderator"]))
     def report(self, place, origin):
         name = self.pick(self.forum.posts.keys() & IDS, place)
+        if not self.forum.may_judge(name, "shared"):
+            origin = "report"
         answer = self.live.report(name) if origin == "report" else self.live.flag(name)
         assert answer.status_code == (200 if self.forum.report(name, origin, self.live.now) else 404)
+
+    @precondition(lambda self: self.forum.flags)
+    @rule(place=places)
+    def appeal(self, place):
+        name = self.pick(self.forum.flags, place)
+        answer = self.live.client.post(f"/v1/decisions/{self.live.decisions()[name]['id']}/appeal")
+        assert answer.status_code == (200 if self.forum.appeal(name) else 409)
 
     @rule()
     def plan(self):
@@ -188,6 +202,8 @@ class Machine(RuleBasedStateMachine):
     def every_view_agrees_with_the_model(self):
         decisions = self.live.decisions()
         assert decisions.keys() == self.forum.flags.keys()
+        self.forum.drop_moot_appeals()
+        assert {name for name, decision in decisions.items() if decision["appeal"] == "open"} == self.forum.appeals
         demoted = {}
         for name, decision in decisions.items():
             flag, status = self.forum.flags[name], self.forum.status(name, self.live.now)
@@ -207,6 +223,7 @@ class Machine(RuleBasedStateMachine):
         self.check_feeds(demoted)
         self.check_dashboard(decisions, demoted)
         self.check_follows()
+        self.check_notices(decisions, demoted)
         with self.live.service.driver.remembering() as community:
             keys = dict(zip(USERS, community.keys(USERS, "account").tolist(), strict=True))
             tails, positions = community.graph.edges()
@@ -214,6 +231,18 @@ class Machine(RuleBasedStateMachine):
         assert set(zip(*ends.tolist(), strict=True)) == {(keys[tail], keys[head]) for tail, head in self.forum.edges()}
         self.live.service.check_itself()
         assert "demotion" not in self.live.service.health.problems
+
+    def check_notices(self, decisions, demoted):
+        """A platform that has read them all knows just what ranks last, and each demotion has its own statement."""
+        db = self.live.service.database.reader
+        query = """SELECT notices.decision, kind, ends_at
+            FROM notices JOIN restrictions ON restriction = restrictions.number
+            WHERE kind != 'appeal_closed' ORDER BY notices.number"""
+        latest = {case: kind == "demoted" and self.live.now < ends_at for case, kind, ends_at in db.execute(query)}
+        assert latest.keys() <= {decision["id"] for decision in decisions.values()}
+        last = {decisions[name]["id"] for name, users in demoted.items() if users and self.policy["mode"] == "enforce"}
+        assert {case for case, is_last in latest.items() if is_last} == last
+        assert db.execute("SELECT count(*) - count(DISTINCT puid) FROM restrictions").fetchall() == [(0,)]
 
     def check_follows(self):
         stored = Follows(self.live.service.database.reader)
@@ -239,7 +268,7 @@ class Machine(RuleBasedStateMachine):
         waiting = [name for name, flag in flags.items() if flag.ending == "suspected"]
         waiting = [name for name in waiting if flags[name].waits or self.forum.reports[name]]
         assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
-            "review": len(unjudged) + len(waiting),
+            "review": len({*unjudged, *waiting, *self.forum.appeals}),
             "suspected": sum(flag.ending == "suspected" for flag in flags.values()),
             "unhandled": sum(decisions[name]["outcome"] not in (None, "shielded") for name in unjudged),
             "shielded": sum(map(bool, demoted.values())),

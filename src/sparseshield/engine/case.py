@@ -55,6 +55,13 @@ class Suspicion(StrEnum):
     REPORT = "report"  # a person raised it, or raised the text that it replaced
 
 
+class Appeal(StrEnum):
+    OPEN = "open"
+    GRANTED = "granted"
+    DENIED = "denied"
+    MOOT = "moot"  # the flag ended in another way
+
+
 class Origin(StrEnum):
     """Where a flag came from."""
 
@@ -107,11 +114,13 @@ class Case(Version):
     flagged_at: int = 0
     expires_at: int = 0
     enforced_at: int | None = None  # None if it has only ever been in shadow mode
+    is_enforced: bool = False  # whether the service enforces now, as far as it is open
     ending: str | None = None
     ended_at: int | None = None
     verdict: str | None = None
     judged_at: int | None = None
     judged_by: str | None = None
+    appeal: str | None = None
     due: int | None = None  # of the next attempt
     stake: float = 0.0  # a rough count of the users whom that attempt could save
     attempt_count: int = 0
@@ -152,8 +161,9 @@ class Case(Version):
 
     @property
     def stamp(self) -> str:
-        """It changes with the text and with the verdict."""
-        return f"{self.digest:x}-{(self.verdict or 'none')[0]}{self.judged_at or 0:x}"
+        """It changes with the text, with the verdict, and with an appeal."""
+        verdict = f"{(self.verdict or 'none')[0]}{self.judged_at or 0:x}"
+        return f"{self.digest:x}-{verdict}{'-appeal' if self.appeal == Appeal.OPEN else ''}"
 
     @property
     def is_raised_by_person(self) -> bool:
@@ -163,6 +173,10 @@ class Case(Version):
     def is_in_lot(self) -> bool:
         """Whether a holdout may draw it. A post that waited for a person is unlike the others."""
         return not self.suspicion and not self.is_raised_by_person
+
+    def is_demoted(self, now: int) -> bool:
+        """Whether it really ranks last for anyone."""
+        return self.is_enforced and self.is_open(now) and (self.everyone or bool(self.shielded))
 
     def needs_a_person(self, now: int) -> bool:
         """Whether a person has raised it, and no moderator or expiry has ended that."""
@@ -178,6 +192,8 @@ class Case(Version):
             flagged_at=now,
             expires_at=now + policy.lifetime,
             enforced_at=now if policy.enforces else None,
+            is_enforced=policy.enforces,
+            appeal=None,
             ending=None,
             ended_at=None,
             due=now + policy.delay,
@@ -210,11 +226,14 @@ class Case(Version):
 
     def edited(self, version: Version) -> "Case":
         """A verdict was about the old text."""
-        return replace(self, **vars(version), verdict=None, judged_at=None, judged_by=None, everyone=False)
+        case = replace(self, **vars(version), verdict=None, judged_at=None, judged_by=None, everyone=False)
+        return case if self.appeal == Appeal.OPEN else replace(case, appeal=None)
 
     def ended(self, ending: Status, now: int) -> "Case":
         """A reversed post that is then edited stopped ranking last at its reversal."""
         case = replace(self, ending=ending.value, ended_at=self.ended_at or now)
+        if self.appeal == Appeal.OPEN:
+            case = replace(case, appeal=Appeal.MOOT.value)
         return replace(case, everyone=False, due=None, review_at=None)
 
     def erased(self, now: int) -> "Case":
@@ -229,6 +248,8 @@ class Case(Version):
             return
         if stamp.partition("-")[0] != self.stamp.partition("-")[0]:
             raise ConflictError("the post has changed; read it again")
+        if self.appeal == Appeal.OPEN:
+            raise ConflictError("its author has meanwhile appealed")
         if self.verdict:
             raise ConflictError(f"it has meanwhile been {self.verdict} by {self.judged_by or 'a moderator'}")
         raise ConflictError("its verdict has meanwhile been voided")
@@ -236,19 +257,37 @@ class Case(Version):
     def judged(self, verdict: Verdict, now: int, policy: Policy, moderator: str | None = None) -> "Case":
         if self.ending == Status.CLEARED:
             raise InputError(f"the post of decision {self.id} was edited, and is no longer flagged")
+        if self.appeal == Appeal.OPEN:
+            return self._heard(verdict, now, policy, moderator)
         if verdict == self.verdict:
             return self
         case = replace(self, verdict=verdict.value, judged_at=now, judged_by=moderator)
         if verdict is Verdict.REVERSED:
             return case.ended(Status.REVERSED, now)
+        if self.ending:
+            case = replace(case, appeal=None)
         if self.ending == Status.SUSPECTED:  # however long it has waited, it has not ranked last meanwhile
             case = replace(case, expires_at=now + policy.lifetime)
         if case.expires_at <= now:
             return replace(case, ending=None)
         enforced_at = self.enforced_at or (now if policy.enforces else None)
-        case = replace(case, ending=None, ended_at=None, enforced_at=enforced_at)
+        case = replace(case, ending=None, ended_at=None, enforced_at=enforced_at, is_enforced=policy.enforces)
         case = case.graded(now, policy)
         return case.renewed(now, 0.0, policy) if self.ending or not self.picked else case
+
+    def appealed(self) -> "Case":
+        if self.ending:
+            raise ConflictError(f"decision {self.id} is {self.ending}, so there is nothing to appeal against")
+        if self.appeal == Appeal.DENIED:
+            raise ConflictError(f"an appeal against decision {self.id} has been denied already")
+        return replace(self, appeal=Appeal.OPEN.value)
+
+    def _heard(self, verdict: Verdict, now: int, policy: Policy, moderator: str | None) -> "Case":
+        if self.judged_by and moderator == self.judged_by:
+            raise ConflictError(f"the appeal is against the verdict of {moderator}, so another moderator must hear it")
+        case = replace(self, appeal=None).judged(verdict, now, policy, moderator)
+        outcome = Appeal.GRANTED if verdict is Verdict.REVERSED else Appeal.DENIED
+        return replace(case, appeal=outcome.value, judged_at=now, judged_by=moderator)
 
     def graded(self, now: int, policy: Policy) -> "Case":
         """An open case, with as much action as the policy gives a post with its verdict."""
@@ -304,7 +343,7 @@ class Case(Version):
             del decision["text"]
         own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
         own |= {"held_out": self.held_out, "everyone": self.everyone}
-        own |= {"judged_by": self.judged_by, "stamp": self.stamp}
+        own |= {"judged_by": self.judged_by, "appeal": self.appeal, "stamp": self.stamp}
         settings = {name: self.plan and getattr(self.plan, name) for name in _PLAN_KEYS}
         times = {name: to_text(getattr(self, name), whole_seconds=True) for name in _SHOWN_TIMES}
         return about | decision | own | settings | times

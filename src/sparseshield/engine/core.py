@@ -131,6 +131,13 @@ class Engine:
         now = self._clock()
         return self._regrade(case, self._judged(case, judgement, now), now)
 
+    def appeal(self, case: Case, reason: str | None) -> Case:
+        """The post stays as it is until another moderator has heard it. A repeated request changes nothing."""
+        now, appealed = self._clock(), case.appealed()
+        if appealed.appeal != case.appeal:
+            self._store.history.add(Entry(case.id, now, Action.APPEALED, None, reason))
+        return self._store.save(case, appealed, now)
+
     def report(self, report: Report) -> Case:
         """A reader's report makes a post suspected, or joins its case. A moderator's own flag is confirmed at once."""
         now, store = self._clock(), self._store
@@ -168,7 +175,7 @@ class Engine:
         if not is_flagged and case.verdict != Verdict.CONFIRMED:
             self._store.save(case, case.ended(Status.LAPSED, now), now)
             return
-        adopted = self._without(case, map(str, policy.exempt), now)
+        adopted = replace(self._without(case, map(str, policy.exempt), now), is_enforced=policy.enforces)
         if policy.enforces and case.enforced_at is None:
             adopted = replace(adopted, enforced_at=now)
         self._regrade(case, adopted.graded(now, policy), now)

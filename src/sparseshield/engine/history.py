@@ -1,4 +1,4 @@
-"""What people say about a post: reports and verdicts."""
+"""What people say about a post: reports, verdicts and appeals."""
 
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ class Action(StrEnum):
     REPORTED = "reported"
     CONFIRMED = "confirmed"
     REVERSED = "reversed"
+    APPEALED = "appealed"
 
 
 class Entry(NamedTuple):

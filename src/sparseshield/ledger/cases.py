@@ -17,6 +17,7 @@ from sparseshield.ledger.estimates import Estimates
 from sparseshield.ledger.everywhere import Sieve
 from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.history import History
+from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
 from sparseshield.ledger.trials import Trials
 from sparseshield.posts.events.keys import signed
@@ -50,6 +51,7 @@ class Cases:
         self.estimates = Estimates(db)
         self.trials = Trials(db)
         self.history = History(db)
+        self._restrictions = Restrictions(db)
 
     def find(self, condition: str, *parameters: Any) -> list[Case]:
         """`condition` is SQL over the columns of `decisions`, and may end in an order and a limit."""
@@ -110,6 +112,7 @@ class Cases:
             shield = after.id, now, after.expires_at, after.post_id, after.author, None if has_reposts else ""
             statement = "INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ?, ? FROM json_each(?)"
             db.execute(statement, (*shield, listed(has - had)))
+        self._restrictions.follow(before, after, now)
         if self._sieve and after.everyone and not before.everyone:
             self._sieve.add(db, after.id, after.post_id)
         if after.ending == Status.ERASED:

@@ -2,7 +2,9 @@
 
 from sqlite3 import Connection
 
+from sparseshield.engine.case import Status
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.sql import fact, set_fact
 
 _AT_ONCE = 2000  # cases for each transaction, so that events keep coming in
@@ -11,9 +13,12 @@ _LAST_TIME, _LAST_CASE = "expiry told until", "expiry told up to decision"
 
 def tell_of_expired(database: Database, now: int) -> None:
     """Give a new revision to the cases that have expired since the last call. Many take several calls."""
-    if not _untold(database.reader, now):
+    if not _untold(database.reader, now) and not Restrictions(database.reader).run_out(now):
         return
     with database.writing() as db:
+        restrictions = Restrictions(db)
+        for restriction in restrictions.run_out(now):
+            restrictions.end(restriction, Status.EXPIRED, now)
         untold = _untold(db, now)
         revision = fact(db, "revision", 0)
         for _, case_id, ending in untold:

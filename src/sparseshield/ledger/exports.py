@@ -18,7 +18,7 @@ from sparseshield.ledger import statements
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.history import History
-from sparseshield.ledger.sql import fact
+from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.statements import Grounds
 from sparseshield.ledger.trials import Trials
 from sparseshield.outputs import replacing
@@ -41,7 +41,7 @@ _COLUMNS = {
     "origin": pl.String,
     "report_count": pl.Int64,
     "everyone": pl.Boolean,
-    "judged_by": pl.String,
+    **dict.fromkeys(["judged_by", "appeal"], pl.String),
 }
 _HISTORY = {"decision": pl.Int64, **dict.fromkeys(["post_id", "time", "action", "moderator", "note"], pl.String)}
 _LINES = (".jsonl", ".ndjson", ".json")
@@ -72,7 +72,6 @@ class Part(NamedTuple):
 _SCOPES: dict[Format, tuple[str, Callable[[Case], int | None]]] = {
     Format.CSV: ("true", lambda case: case.flagged_at),
     Format.JSONL: ("true", lambda case: case.flagged_at),
-    Format.DSA: ("enforced_at IS NOT NULL AND (plan IS NOT NULL OR everyone)", statements.demoted_at),
     Format.VERDICTS: ("verdict IS NOT NULL", lambda case: case.judged_at if case.text else None),
 }
 
@@ -108,11 +107,10 @@ def parts(
         return _holdout_parts(database, format, _midnight(since, -FOREVER), _midnight(before, FOREVER))
     if format is Format.HISTORY:
         return _history_parts(database, _midnight(since, -FOREVER), _midnight(before, FOREVER))
-    name, shared = fact(database.reader, "name"), grounds.fields() if grounds else {}
+    if grounds:
+        return _statement_parts(database, grounds, _midnight(since, -FOREVER), _midnight(before, FOREVER))
 
     def encoded(page: list[Case], is_first: bool) -> bytes:
-        if format is Format.DSA:
-            return _encoder.encode_lines([statements.statement(case, name) | shared for case in page])
         if format is Format.JSONL:
             return _encoder.encode_lines([case.to_dict(machine_time(), text=text) for case in page])
         frame = table_of(page, text=text) if format is Format.CSV else _labelled(page)
@@ -127,6 +125,14 @@ def _holdout_parts(database: Database, format: Format, start: int, end: int) -> 
     trials = {decision: trial for decision, trial in trials.items() if start <= trial.started_at < end}
     frame = trial_table(trials) if format is Format.TRIALS else pl.DataFrame([compare(list(trials.values())).to_dict()])
     yield _as_csv(frame, with_header=True)
+
+
+def _statement_parts(database: Database, grounds: Grounds, start: int, end: int) -> Iterator[Part]:
+    shared, after = grounds.fields(), 0
+    while page := Restrictions(database.reader).find(f"number > ? ORDER BY number LIMIT {_PAGE}", after):
+        after = page[-1].number or 0
+        if found := [statements.statement(own) | shared for own in page if start <= own.started_at < end]:
+            yield Part(_encoder.encode_lines(found), len(found))
 
 
 def _history_parts(database: Database, start: int, end: int) -> Iterator[Part]:

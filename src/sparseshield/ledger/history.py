@@ -1,4 +1,4 @@
-"""Each case's reports and verdicts, in the order in which they came."""
+"""Each case's reports, verdicts and appeals, in the order in which they came."""
 
 from sqlite3 import Connection
 

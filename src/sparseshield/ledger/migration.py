@@ -3,23 +3,28 @@
 Format 1 kept the machine's times in seconds, events as Parquet files with their ids, and deletions in a table.
 """
 
+from dataclasses import replace
 from sqlite3 import Connection
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from sparseshield.engine.case import Status
 from sparseshield.engine.store import Buried
 from sparseshield.growing import Records
 from sparseshield.ledger import chunks
+from sparseshield.ledger.cases import Cases
+from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.sql import LOG_HOLDS_ERASED, column, create_tables, fact, set_fact
 from sparseshield.posts.batch import REMOVALS, PostBatch
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import LastingKeys, signed
 from sparseshield.posts.events.timeline import Timeline, text_digests
 from sparseshield.posts.stand_ins import with_stand_in_posts
-from sparseshield.times import NO_DATE, SECOND, machine_time
+from sparseshield.times import NO_DATE, SECOND, duration, machine_time
 
+_CASES_AT_ONCE = 2000
 _TABLES = (
     "facts",
     "chunks",
@@ -45,6 +50,7 @@ INSERT INTO decisions (
     threshold, us(flagged_at), us(expires_at), us(enforced_at), ending, us(ended_at), verdict, us(judged_at),
     us(coalesce(due, iif(awaits_graph, attempted_at, NULL))), 0, attempt_count, us(attempted_at), outcome, flat(plan)
     FROM old_decisions;
+UPDATE decisions SET is_enforced = enforced_at IS NOT NULL;
 INSERT INTO history SELECT NULL, id, judged_at, verdict, NULL, NULL FROM decisions WHERE verdict IS NOT NULL
     ORDER BY judged_at;
 INSERT INTO shields SELECT user, decision, us(shielded_at), decisions.expires_at, post_id, author, NULL
@@ -77,6 +83,7 @@ def from_version_1(db: Connection) -> None:
     for statement in _COPIES.split(";"):
         db.execute(statement)
     _copy_events(db, keys, delay)
+    _add_restrictions(db)
     for table in _TABLES:
         db.execute(f"DROP TABLE old_{table}")
     for table, number in last_numbers:  # so that no id is given twice
@@ -85,6 +92,21 @@ def from_version_1(db: Connection) -> None:
         if table != "removals":
             db.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, max(number, highest)))
     set_fact(db, LOG_HOLDS_ERASED, True)
+
+
+def _add_restrictions(db: Connection) -> None:
+    """Format 1 had one statement of reasons for each decision that was enforced and shielded somebody."""
+    restrictions, after, now = Restrictions(db), 0, machine_time()
+    while cases := Cases(db).following(after, _CASES_AT_ONCE):
+        after = cases[-1].id
+        for case in cases:
+            if case.enforced_at is None or not case.plan or not case.plan.rounds:
+                continue
+            started_at = max(case.enforced_at, case.flagged_at + duration(case.plan.seconds, SECOND))
+            is_edited = case.ending == Status.CLEARED  # so its score is not the one that led to the decision
+            restriction = restrictions.add(replace(case, hate=None) if is_edited else case, started_at)
+            if not case.is_open(now):
+                restrictions.end(restriction, case.ending or Status.EXPIRED, case.ended_at or now)
 
 
 def _flat(plan: str | None) -> str | None:

@@ -111,7 +111,8 @@ class Pruner:
             dropped = cases.find("expires_at < ? ORDER BY expires_at LIMIT ?", expired_before, min(most, _AT_ONCE))
             for case in dropped:
                 cases.save(case, case.erased(now), now)
-            db.execute(f"DELETE FROM decisions WHERE id IN {LISTED}", (listed(case.id for case in dropped),))
+            for rows in "decisions WHERE id", "restrictions WHERE decision":
+                db.execute(f"DELETE FROM {rows} IN {LISTED}", (listed(case.id for case in dropped),))
             _drop_leading_blanks(db)
             self._on_cases([case.post_id for case in dropped if case.post_id])
         return len(dropped)

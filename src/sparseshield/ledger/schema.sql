@@ -57,11 +57,13 @@ CREATE TABLE decisions (
     flagged_at INTEGER NOT NULL,
     expires_at INTEGER NOT NULL,
     enforced_at INTEGER,
+    is_enforced INTEGER NOT NULL DEFAULT 0,
     ending TEXT,
     ended_at INTEGER,
     verdict TEXT,
     judged_at INTEGER,
     judged_by TEXT,
+    appeal TEXT,
     due INTEGER,
     stake REAL NOT NULL DEFAULT 0,
     attempt_count INTEGER NOT NULL DEFAULT 0,
@@ -82,8 +84,9 @@ CREATE INDEX decisions_by_author ON decisions (author, expires_at);
 CREATE INDEX decisions_by_expiry ON decisions (expires_at);
 CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS NOT NULL;
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
-CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60))
-    WHERE (verdict IS NULL AND ending IS NULL OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
+CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60) + ((appeal IS 'open') << 59))
+    WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
+        OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
 CREATE INDEX decisions_suspected ON decisions (flagged_at) WHERE ending = 'suspected';
 CREATE INDEX decisions_unanswered ON decisions (revision) WHERE ending = 'suspected' AND suspicion = 'unanswered';
 CREATE INDEX decisions_unhandled ON decisions (flagged_at)
@@ -103,6 +106,40 @@ CREATE TABLE history (
     note TEXT
 );
 CREATE INDEX history_by_decision ON history (decision);
+
+-- A row for each `Restriction`: a time for which a post was demoted. It names no post or user, and outlives an erasure.
+CREATE TABLE restrictions (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    decision INTEGER NOT NULL,
+    puid TEXT NOT NULL,
+    posted_on INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    ends_at INTEGER NOT NULL,
+    ending TEXT,
+    origin TEXT NOT NULL,
+    hate REAL,
+    threshold REAL NOT NULL,
+    by_moderator INTEGER NOT NULL,
+    is_confirmed INTEGER NOT NULL,
+    feed_count INTEGER
+);
+CREATE INDEX restrictions_by_decision ON restrictions (decision);
+CREATE INDEX restrictions_in_force ON restrictions (ends_at) WHERE ending IS NULL;
+
+-- What the platform has yet to be told. The post and its author are looked up when it is sent.
+CREATE TABLE notices (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL,
+    decision INTEGER NOT NULL,
+    restriction INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    cause TEXT,
+    failure_count INTEGER NOT NULL,
+    due INTEGER NOT NULL
+);
+CREATE INDEX notices_by_decision ON notices (decision);
+CREATE INDEX notices_due ON notices (due);
 
 -- What the latest cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
 CREATE TABLE demands (decision INTEGER PRIMARY KEY, allowance REAL NOT NULL, curves BLOB NOT NULL);

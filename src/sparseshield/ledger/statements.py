@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sparseshield.engine.case import Case, Origin, Status, Verdict
+from sparseshield.engine.case import Origin, Status
 from sparseshield.errors import InputError
-from sparseshield.times import SECOND, duration, from_datetime, to_text
+from sparseshield.ledger.restrictions import LIFTED, REPLACED, SHADOW, Restriction
+from sparseshield.times import from_datetime, to_text
 
 CATEGORY = "ILLEGAL_OR_HARMFUL_SPEECH"
 # Of the database's categories, those that a detector of text could serve.
@@ -30,7 +31,14 @@ _ENDINGS: dict[str | None, str] = {
     Status.LAPSED: " The threshold was changed, and the post no longer reaches it.",
     Status.REVERSED: " A moderator reversed the decision.",
     Status.CLEARED: " The author edited the post, and its new text is not flagged.",
-    Status.SUSPECTED: " The author edited the post, and its new text is not flagged.",
+    Status.SUSPECTED: " After an edit or a change of policy, the post was left to a moderator.",
+    Status.ERASED: " The post has since been deleted.",
+    **dict.fromkeys([LIFTED, SHADOW], " The demotion was lifted."),
+    REPLACED: " Another decision replaced this one.",
+}
+_PEOPLE: dict[str, str] = {
+    Origin.REPORT: "A user reported the post.",
+    Origin.MODERATOR: "A moderator flagged the post.",
 }
 
 
@@ -79,49 +87,39 @@ class Grounds:
         }
 
 
-def demoted_at(case: Case) -> int | None:
-    """None for a post that never ranked last for anyone."""
-    if case.everyone and case.enforced_at is not None:
-        return case.enforced_at
-    if case.enforced_at is None or case.held_out or not case.plan or not case.plan.rounds:
-        return None
-    return max(case.enforced_at, case.flagged_at + duration(case.plan.seconds, SECOND))
-
-
-def statement(case: Case, ledger_name: str) -> dict[str, Any]:
-    """The fields that are a demoted post's own."""
-    start = demoted_at(case)
-    assert start is not None
-    feed_count = sum(len(added.users) for added in case.plan.rounds) if case.plan else 0
-    feeds = f"{feed_count} of the users' feeds, which an algorithm chose in order to limit its spread"
-    end = max(min(case.expires_at, case.ended_at or case.expires_at), start)
-    # An edit's score has replaced the one that led to the decision.
-    is_edited = case.ending in (Status.CLEARED, Status.SUSPECTED)
-    score = "" if is_edited or case.hate is None else f" Its score was {case.hate:.3f}, on a scale from 0 to 1."
-    # A moderator sees a flag only once it is in force, but a suspected post is demoted by their verdict.
-    by_moderator = bool(case.suspicion) and not is_edited
-    finding = f"flagged the post's text, at a threshold of {case.threshold:.3f}"
-    if by_moderator:
-        finding = "sent the post's text to a moderator"
-    opening = f"An automated classifier {finding}."
-    if case.is_raised_by_person:
-        opening = "A user reported the post." if case.origin == Origin.REPORT else "A moderator flagged the post."
-    automation = "NOT_AUTOMATED" if case.is_raised_by_person else "PARTIALLY" if by_moderator else "FULLY"
-    review = " A moderator confirmed the decision." if case.verdict == Verdict.CONFIRMED else ""
+def statement(restriction: Restriction) -> dict[str, Any]:
+    """The fields that are a demotion's own."""
+    is_by_person = restriction.origin in _PEOPLE
+    automation = "NOT_AUTOMATED" if is_by_person else "PARTIALLY" if restriction.by_moderator else "FULLY"
     return {
-        "puid": f"{ledger_name}-{case.id}",
-        "content_date": _day(case.posted or case.flagged_at),
-        "application_date": _day(start),
-        "end_date_visibility_restriction": _day(end),
+        "puid": restriction.puid,
+        "content_date": _day(restriction.posted_on),
+        "application_date": _day(restriction.started_at),
+        "end_date_visibility_restriction": _day(restriction.ends_at),
+        "source_type": "SOURCE_TYPE_OTHER_NOTIFICATION" if restriction.origin == Origin.REPORT else "SOURCE_VOLUNTARY",
+        "automated_detection": "No" if is_by_person else "Yes",
         "automated_decision": f"AUTOMATED_DECISION_{automation}",
-        "automated_detection": "No" if case.is_raised_by_person else "Yes",
-        "source_type": "SOURCE_TYPE_OTHER_NOTIFICATION" if case.origin == Origin.REPORT else "SOURCE_VOLUNTARY",
-        "decision_facts": (
-            f"{opening}{score}"
-            f" The post was not removed. It was ranked last in {'every feed' if case.everyone else feeds}."
-            f"{review}{_ENDINGS.get(case.ending, '')}"
-        ),
+        "decision_facts": facts(restriction) + _ENDINGS.get(restriction.ending, ""),
     }
+
+
+def facts(restriction: Restriction) -> str:
+    """What led to the demotion, and what it is."""
+    hate, threshold = restriction.hate, restriction.threshold
+    if restriction.origin in _PEOPLE:
+        sentences = [_PEOPLE[restriction.origin]]
+    elif hate is not None and hate < round(threshold, 3):
+        sentences = ["An automated classifier sent the post's text to a moderator."]
+    else:
+        sentences = [f"An automated classifier flagged the post's text, at a threshold of {threshold:.3f}."]
+    if hate is not None:
+        sentences.append(f"Its score was {hate:.3f}, on a scale from 0 to 1.")
+    feeds = f"{restriction.feed_count} of the users' feeds, which an algorithm chose in order to limit its spread"
+    sentences.append("The post was not removed.")
+    sentences.append(f"It was ranked last in {'every feed' if restriction.feed_count is None else feeds}.")
+    if restriction.is_confirmed:
+        sentences.append("A moderator confirmed the decision.")
+    return " ".join(sentences)
 
 
 def _day(time: int) -> str:

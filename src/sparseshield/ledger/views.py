@@ -14,7 +14,7 @@ Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE, MOST_COUNTED = 20, 10_000
 _UNJUDGED = "verdict IS NULL AND ending IS NULL"
-_TO_REVIEW = f"({_UNJUDGED} OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'))"
+_TO_REVIEW = f"({_UNJUDGED} OR appeal = 'open' OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'))"
 _DEMOTED = "ending IS NULL AND (outcome = 'shielded' OR everyone) AND NOT held_out"
 _DUE = "due IS NOT NULL AND due <= ?"
 
@@ -26,7 +26,7 @@ class Listing(NamedTuple):
 
 
 LISTS: dict[Show, Listing] = {
-    "review": Listing("To review", _TO_REVIEW, "flagged_at + (among_strangers << 60)"),
+    "review": Listing("To review", _TO_REVIEW, "flagged_at + (among_strangers << 60) + ((appeal IS 'open') << 59)"),
     "suspected": Listing("Suspected", "ending = 'suspected'", "flagged_at"),
     "unhandled": Listing("Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at"),
     "shielded": Listing("Shielded", _DEMOTED, "expires_at"),

@@ -25,6 +25,7 @@ from sparseshield.ledger.database import Database
 from sparseshield.ledger.feed import FeedReaders
 from sparseshield.ledger.folder import holding
 from sparseshield.ledger.follows import Follows
+from sparseshield.ledger.notices import Notices
 from sparseshield.ledger.sql import LOG_HOLDS_ERASED, fact, set_fact
 from sparseshield.parallel import thread_count
 from sparseshield.service.chores import Chores
@@ -32,6 +33,7 @@ from sparseshield.service.driver import Driver
 from sparseshield.service.health import Health, Loops
 from sparseshield.service.intake import Intake, cursor_fact
 from sparseshield.service.metrics import Metrics
+from sparseshield.service.notifier import Notifier
 from sparseshield.service.rereader import Rereader
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
@@ -72,10 +74,16 @@ class Service:
         self.health, self.metrics, self.ready = Health(), Metrics(), threading.Event()
         self.loops = Loops(self.health)
         with ExitStack() as stack:
+            self.notifier = Notifier(settings.notices, clock, self.health) if settings.notices else None
+            if self.notifier:
+                stack.callback(self.notifier.close)
             stack.enter_context(holding(state))
             self.database = database = Database(state, create=True)
             stack.callback(database.close)
             self._sources.claim(database)
+            if Notices(database.reader).are_wanted != bool(settings.notices):
+                with database.writing() as db:
+                    Notices(db).want(bool(settings.notices))
             risks = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
             setting = Setting(
                 feeds=FeedReaders(database.writer) if settings.feed else None,
@@ -201,6 +209,7 @@ class Service:
     def _watch_gauges(self) -> None:
         metrics, driver = self.metrics, self.driver
         metrics.backlog.set_function(lambda: self.backlog)
+        metrics.notices.set_function(lambda: len(Notices(self.database.reader)))
         metrics.ledger_bytes.set_function(lambda: self.database.used_bytes)
         metrics.problems.set_function(lambda: len(self.health.problems))
         metrics.graph.labels("users").set_function(lambda: driver.community.graph.user_count)
@@ -224,6 +233,8 @@ class Service:
         loops.repeat("tidying", self.chores.tidy, _CHORE_SECONDS)
         loops.repeat("checking", self.check_itself, _CHECK_SECONDS)
         self._sources.start(self._follower, loops)
+        if self.notifier:
+            loops.repeat("notifying", self._notify_or_wait)
         if publisher := self._publisher:
             loops.repeat("publishing", lambda: publisher.step(self.database, loops.stopping), 0.2)
         self.ready.set()
@@ -254,6 +265,10 @@ class Service:
         if self.rereader.step():
             self.intake.news.set()
         else:
+            self.loops.stopping.wait(_IDLE_SECONDS)
+
+    def _notify_or_wait(self) -> None:
+        if not (self.notifier and self.notifier.step(self.database)):
             self.loops.stopping.wait(_IDLE_SECONDS)
 
     def _follower(self, name: str) -> Follower:

@@ -122,6 +122,10 @@ class Driver:
         with self._database.writing():
             return self._engine.judge(self._cases.existing(case_id), judgement)
 
+    def appeal(self, case_id: int, reason: str | None) -> Case:
+        with self._database.writing():
+            return self._engine.appeal(self._cases.existing(case_id), reason)
+
     def report(self, report: Report) -> Case:
         with self._turn(changes_community=True), suppress(GonePostError):  # which is no reason to load it again
             return self._engine.report(report)

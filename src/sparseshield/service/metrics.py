@@ -28,6 +28,7 @@ class Metrics:
             buckets=_SECONDS,
         )
         self.backlog = self.gauge("backlog", "Flagged posts that are due to be planned.")
+        self.notices = self.gauge("notices_waiting", "Notices that the platform has not yet taken.")
         self.graph = self.gauge("graph", "The users, edges and events of the graph in use.", "of")
         self.rebuild_seconds = self.gauge(
             "rebuild_seconds", "How long it took to make from the stored events, at start."

@@ -8,7 +8,7 @@ from sparseshield.engine.policy import Policy, Positive
 from sparseshield.errors import InputError
 from sparseshield.ledger.pruning import Limits
 from sparseshield.service.feed.settings import FeedSettings
-from sparseshield.service.sources.settings import AnySource, Publish, check_together
+from sparseshield.service.sources.settings import AnySource, NoticeSettings, Publish, check_together
 
 MOST_BUDGET = 100_000
 _LONGEST = 1e7  # days or hours
@@ -20,6 +20,7 @@ class Settings(Policy, frozen=True):
     follows: list[Path] = field(default_factory=list)  # lists of who follows whom
     sources: list[AnySource] = field(default_factory=list)
     publish: Publish | None = None
+    notices: NoticeSettings | None = None
     limits: Limits = field(default_factory=Limits)
     feed: FeedSettings | None = None
 

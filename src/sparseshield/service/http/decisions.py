@@ -25,6 +25,10 @@ class Remarks(Struct):
     seen: Annotated[str | None, Meta(description="The decision's `stamp`. If it has changed, you get a 409.")] = None
 
 
+class Plea(Struct):
+    reason: Note | None = None
+
+
 def add_routes(app: FastAPI, service: Service) -> None:
     database = service.database
 
@@ -60,6 +64,12 @@ def add_routes(app: FastAPI, service: Service) -> None:
     def read_holdout() -> Response:
         """Real later engagement with shields and without, among the posts that the `holdout` drew lots for."""
         return json_response(compare(Trials(database.reader).latest()).to_dict())
+
+    @app.post("/v1/decisions/{decision}/appeal", tags=["Decisions"], openapi_extra=documented(Plea, is_optional=True))
+    def appeal(request: Request, decision: int) -> Response:
+        """The author objects. The post returns to the queue, for a moderator other than the one who confirmed it."""
+        case = service.driver.appeal(decision, read_optional_body(request, Plea).reason)
+        return json_response(case.to_dict(service.clock()))
 
     def judged(request: Request, decision: int, verdict: Verdict) -> Response:
         require_moderator(request)

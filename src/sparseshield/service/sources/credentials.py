@@ -1,4 +1,4 @@
-"""A source's token or secret, from the environment or a file."""
+"""A token or a secret, from the environment or a file."""
 
 import os
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 from sparseshield.errors import InputError
 
 
-def read_credential(what: str, source: str, variable: str | None, file: Path | None) -> str:
+def read_credential(what: str, owner: str, variable: str | None, file: Path | None) -> str:
     """Call it for each use, so that a file can be replaced without a restart."""
     if file is None:
         if not (value := os.environ.get(variable or "", "").strip()):
-            raise InputError(f"source {source}: the environment variable that {what}_env names is not set")
+            raise InputError(f"{owner}: the environment variable that {what}_env names is not set")
         return value
     try:
         value = file.read_text("utf-8-sig", "replace").strip()

@@ -71,7 +71,7 @@ class Reader:
 
     def _token(self) -> str:
         source = self._source
-        token = read_credential("token", source.label, source.token_env, source.token_file)
+        token = read_credential("token", f"source {source.label}", source.token_env, source.token_file)
         return checked_token(token, source.token_file).decode()
 
     def _arrivals(self, api: Api, follower: Follower) -> Arrivals[bytes]:

@@ -1,4 +1,4 @@
-"""The policy's `[[sources]]` and `[publish]` tables."""
+"""The policy's `[[sources]]`, `[publish]` and `[notices]` tables."""
 
 from collections import Counter
 from pathlib import Path
@@ -104,6 +104,17 @@ class Publish(Section, frozen=True, kw_only=True):
     topic: Topic
     options: dict[str, Any] = field(default_factory=dict)
     options_env: dict[str, Any] = field(default_factory=dict)
+
+
+class NoticeSettings(Section, frozen=True, kw_only=True):
+    url: str
+    secret_env: Word | None = None
+    secret_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        _check_address("url", self.url, "https", "http")
+        if (self.secret_env is None) == (self.secret_file is None):
+            raise InputError("say where the secret that signs notices is, with either secret_env or secret_file")
 
 
 AnySource = Jetstream | Mastodon | Kafka | Replay | MastodonWebhook | Discourse

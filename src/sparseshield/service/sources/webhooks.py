@@ -72,7 +72,7 @@ class Receiver:
 
     def _secret(self) -> bytes:
         source = self._source
-        return read_credential("secret", source.label, source.secret_env, source.secret_file).encode()
+        return read_credential("secret", f"source {source.label}", source.secret_env, source.secret_file).encode()
 
 
 def _from_discourse(body: bytes, event: str, rows: Rows) -> list[Report]:
