@@ -77,7 +77,7 @@ def test_bad_addresses_are_refused(live):
     ):
         assert live.moderator.get(f"/dashboard/{view}").status_code == 400
     assert "Nothing here" in words(live.moderator, "review?before=0")
-    assert "no decision" in words(live.moderator, "review?post=%27%00")
+    assert "no decision" in words(live.moderator, "review?find=%27%00")
 
 
 def test_the_overview_tells_the_state(tmp_path, story):
@@ -176,11 +176,12 @@ def ledger(tmp_path):
         ("judged", lambda number: number % 5 >= 3),
     ],
 )
-def test_pages_give_each_decision_once_and_read_only_their_index(ledger, show, belongs):
+@pytest.mark.parametrize("order", ["harm", "time"])
+def test_pages_give_each_decision_once_and_read_only_their_index(ledger, show, belongs, order):
     seen, place, statements = [], (1 << 62, 0), []
     ledger.set_trace_callback(statements.append)
     while place:
-        ids, place = views.page(ledger, show, place, NOON)
+        ids, place = views.page(ledger, show, place, NOON, order)
         seen += ids
     assert sorted(seen) == list(filter(belongs, range(1, 301)))
     assert (seen[0] > seen[-1]) == (show != "judged")

@@ -23,6 +23,10 @@ from sparseshield.forecast.schedule import has_grown, next_review_age
 from sparseshield.times import SECOND, to_text
 
 _PROMPT_ROUNDS = 40
+_PERSONAL = (
+    *("post_id", "author", "parent", "parent_author", "posted", "shown", "text", "language"),
+    *("hate", "offensive", "verdict", "judged_by", "plan"),
+)
 _SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_at")
 
 
@@ -109,6 +113,8 @@ class Case(Version):
     revision: int = 0  # grows with every change to any case that is worth telling
     post_id: str
     author: str  # empty if the post is known only from a report that names none
+    parent: str | None = None  # the post that it answers
+    parent_author: int | None = None  # their key, signed
     posted: int | None
     shown: int | None = None  # when the post first reached feeds, if it is dated
     flagged_at: int = 0
@@ -128,7 +134,7 @@ class Case(Version):
     review_at: int | None = None  # when time alone brings the next attempt
     pass_count: int = 0  # since the flag
     attempted_pass_count: int = 0
-    harm: float = 0.0  # the further reach in spite of the plan, as of the last attempt
+    harm: float = 0.0  # the further reach in spite of the plan, as of the last attempt; before one, its stake
     held_out: bool = False  # it is planned for and left alone, to measure what shields do
     everyone: bool = False  # a confirmation has put it last in every feed, in place of its plan
     report_count: int = 0
@@ -238,9 +244,8 @@ class Case(Version):
 
     def erased(self, now: int) -> "Case":
         """Its id and times stay, so that whoever was told of it can be told to forget it."""
-        personal = ("post_id", "author", "posted", "shown", "text", "language", "hate", "offensive", "verdict", "plan")
-        blanks: dict[str, Any] = dict.fromkeys(personal)
-        return replace(self.ended(Status.ERASED, now), digest=0, version=0, judged_by=None, **blanks)
+        blanks: dict[str, Any] = dict.fromkeys(_PERSONAL)
+        return replace(self.ended(Status.ERASED, now), digest=0, version=0, **blanks)
 
     def check_unchanged(self, stamp: str) -> None:
         """Nobody should judge a text that they have not read, or overrule a colleague unawares."""
@@ -310,6 +315,8 @@ class Case(Version):
 
     def passed_on(self, count: int, now: int, stake: float, policy: Policy) -> "Case":
         case = replace(self, pass_count=self.pass_count + count, stake=self.stake + stake)
+        if self.ending == Status.SUSPECTED:
+            return replace(case, harm=self.harm + stake)
         return case.renewed(now, 0.0, policy) if has_grown(case.pass_count, case.attempted_pass_count) else case
 
     def attempted(self, plan: Plan, harm: float, now: int, *, is_worth_review: bool) -> "Case":
@@ -350,4 +357,4 @@ class Case(Version):
 
 
 _UNPLANNED = Plan(outcome=Outcome.NO_AUDIENCE, method="", budget=0, seconds=0, probability="", seed=0, version="")
-_PLAN_KEYS = [part.name for part in fields(Plan) if part.name not in (*Decision.__annotations__, "picture")]
+_PLAN_KEYS = [part.name for part in fields(Plan) if part.name not in (*Decision.__annotations__, "picture", "ties")]

@@ -147,7 +147,7 @@ class Engine:
         if case is None or reporting.begins_anew(case, report, now):
             case = self._begin(case, reporting.raised(case, report, post, self.community, self.policy, now), number)
         joined = replace(case, text=case.text or reporting.kept_text(report, post))
-        joined = replace(joined, author=case.author or report.author or "")
+        joined = self._answering(replace(joined, author=case.author or report.author or ""), report.parent)
         if report.moderator:
             store.trials.drop(case.id)
             judgement = Judgement(Verdict.CONFIRMED, report.moderator, report.reason)
@@ -302,7 +302,23 @@ class Engine:
         shown = None if date == NO_DATE else max(min(date, now), int(change["now"]))
         new = Case(post_id=cells["id"], author=cells["author"], posted=cells["time"], **vars(version))
         case = replace(earlier.edited(version), author=new.author) if earlier else new
+        if (reply := timeline.reply_of(row)) is not None:
+            case = self._answering(case, timeline.subject(reply), int(timeline.events[reply]["source"]))
         self._begin(earlier, case.flagged(now, shown, self.policy), int(change["post"]))
+
+    def _answering(self, case: Case, parent: str | None, parent_author: int = 0) -> Case:
+        """With its parent's id, unless that post or its author has gone."""
+        if case.parent or not parent:
+            return case
+        registry = self.community.registry
+        (number,) = registry.post_numbers(self.community.keys([parent], "post")).tolist()
+        if number != MISSING:
+            if registry.book.posts[number]["state"] >= rules.GONE:
+                return case
+            parent_author = int(registry.book.posts[number]["author"]) or parent_author
+        if registry.erased_until(np.array([parent_author], np.uint64))[0] != MISSING:
+            return case
+        return replace(case, parent=parent, parent_author=signed(parent_author) or None)
 
     def _begin(self, earlier: Case | None, case: Case, number: int) -> Case:
         """Store a case whose life begins, with the reposts that its post has had."""
@@ -312,7 +328,8 @@ class Engine:
         reposts = reposts[reposts["kind"] == record.REPOST]
         sources = [*community.holders_of(post["author"]).tolist(), *reposts["user"][-100:].tolist()]
         is_held_out = policy.holds_out and case.is_in_lot and is_drawn(int(post["key"]), policy.holdout)
-        case = replace(case, stake=sum(map(community.graph.stake, sources)), held_out=is_held_out)
+        stake = sum(map(community.graph.stake, sources))
+        case = replace(case, stake=stake, harm=stake, held_out=is_held_out)
         if case.suspicion:
             case = case.suspected()
         case = self._store.save(earlier, case, case.flagged_at) if earlier else self._store.add(case)
@@ -383,6 +400,7 @@ class Engine:
         for case in store.shielding([user]) + store.held_out_with(user, now):
             store.save(case, self._without(case, [user], now, are_erased=True), now)
         store.forget_user(user, now)
+        store.forget_parents_by(signed(int(event["user"])))
         store.follows.forget_user(signed(int(event["user"])))
 
     def _give_up(self, cases: dict[str, int], now: int) -> None:

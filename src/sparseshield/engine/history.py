@@ -16,6 +16,7 @@ class Report(NamedTuple):
     text: str | None = None
     author: str | None = None
     moderator: str | None = None  # whose own flag it is
+    parent: str | None = None
 
 
 class Judgement(NamedTuple):

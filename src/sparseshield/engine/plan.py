@@ -40,6 +40,7 @@ class Plan:
     probability: str
     seed: int
     version: str
+    ties: list[str] = field(default_factory=list, repr=False)  # a `Tie` for each user of each round
     picture: CascadePicture | None = field(default=None, repr=False)
 
     @property

@@ -16,7 +16,17 @@ from sparseshield.errors import InputError
 PolicySource = str | os.PathLike[str] | Mapping[str, Any]
 _Policy = TypeVar("_Policy", bound=Policy)
 
-SERVICE_SETTINGS = ("rebuild_seconds", "history", "follows", "sources", "publish", "notices", "limits", "feed")
+SERVICE_SETTINGS = (
+    "rebuild_seconds",
+    "history",
+    "follows",
+    "post_url",
+    "sources",
+    "publish",
+    "notices",
+    "limits",
+    "feed",
+)
 
 
 def read_policy(source: PolicySource, kind: type[_Policy], *, ignored: Collection[str] = ()) -> _Policy:

@@ -10,6 +10,7 @@ from sparseshield.engine.community import Community
 from sparseshield.engine.decision import CascadePicture, Outcome, Round
 from sparseshield.engine.outlook import Outlook, Saving, among
 from sparseshield.engine.plan import ERASED_USER, Plan, estimate_with
+from sparseshield.engine.reasons import ties_with
 from sparseshield.engine.setting import Setting
 from sparseshield.engine.situation import Situation
 from sparseshield.graph.network import NO_USERS, Floats
@@ -73,6 +74,7 @@ class Recorder:
             efficacy=efficacy,
             spent=plan.spent + picks.cost,
             shielded_sources=plan.shielded_sources + self._names(picks.silenced),
+            ties=ties_with(plan, picks.users, post, audience),
             picture=picture,
         )
 

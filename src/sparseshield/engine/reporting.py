@@ -43,12 +43,12 @@ def raised(earlier: Case | None, report: Report, post: Records, community: Commu
     version = Version(
         version=int(post["version"]),
         digest=int(post["digest"]),
-        text=(earlier and earlier.text) or kept_text(report, post),
-        language=earlier and earlier.language,
+        text=(earlier.text if earlier else None) or kept_text(report, post),
+        language=earlier.language if earlier else None,
         suspicion=None if report.moderator else Suspicion.REPORT.value,
         origin=origin.value,
-        hate=earlier and earlier.hate,
-        offensive=earlier and earlier.offensive,
+        hate=earlier.hate if earlier else None,
+        offensive=earlier.offensive if earlier else None,
         detector=policy.detector,
         threshold=policy.threshold or 0.0,
     )

@@ -52,8 +52,7 @@ def situation_of(case: Case, community: Community, follows: FollowStore, now: in
     """If `shields_hold`, nothing that a shielded user did has happened, and neither has what came of it."""
     registry = community.registry
     (post,) = registry.post_numbers(community.keys([case.post_id], "post")).tolist()
-    author = registry.user_numbers(registry.book.posts["author"][post : post + 1])
-    author = author[author != MISSING].astype(np.int32)
+    author = community.holders_of(registry.book.posts["author"][post]) if post != MISSING else NO_USERS
     if case.is_raised_by_person and not len(author):
         author = community.numbers([case.author])
     numbers, parents = engagement_with(community.past, post)

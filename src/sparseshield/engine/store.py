@@ -159,6 +159,9 @@ class Store(Protocol):
 
     def forget_user(self, user: str, now: int) -> None: ...
 
+    def forget_parents_by(self, author: int) -> None:
+        """A post's id may name its author."""
+
     def being_forgotten(self) -> list[str]:
         """Erased users whom some ended plans may still name."""
 

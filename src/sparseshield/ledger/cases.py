@@ -28,6 +28,7 @@ _UNTOLD = {  # changes that get no revision
     *("attempt_count", "attempted_at", "review_at", "pass_count", "attempted_pass_count"),
 }
 _MARKS = [part.name for part in fields(Case) if part.type is bool]
+_NO_PARENT = "parent = NULL, parent_author = NULL"
 _MOST_RANKED = 20_000  # of a longer backlog, the cases that have waited longest
 _decode_plan = msgspec.json.Decoder(Plan).decode
 
@@ -75,9 +76,12 @@ class Cases:
             raise UnknownDecisionError(case_id)
         return case
 
-    def changed_after(self, revision: int, limit: int, post: str | None = None) -> list[Case]:
-        scope, values = ("", ()) if post is None else ("AND post_id = ?", (post,))
-        return self.find(f"revision > ? {scope} ORDER BY revision LIMIT ?", revision, *values, limit)
+    def changed_after(
+        self, revision: int, limit: int, post: str | None = None, author: str | None = None
+    ) -> list[Case]:
+        wanted = {name: value for name, value in (("post_id", post), ("author", author)) if value is not None}
+        scope = "".join(f" AND {name} = ?" for name in wanted)
+        return self.find(f"revision > ?{scope} ORDER BY revision LIMIT ?", revision, *wanted.values(), limit)
 
     def following(self, case_id: int, limit: int, *, open_at: int | None = None) -> list[Case]:
         """By id, without erased ones."""
@@ -188,6 +192,10 @@ class Cases:
 
     def forget_posts(self, posts: Sequence[str]) -> None:
         self._db.execute(f"DELETE FROM feed_posts WHERE post_id IN {LISTED}", (listed(posts),))
+        self._db.execute(f"UPDATE decisions SET {_NO_PARENT} WHERE parent IN {LISTED}", (listed(posts),))
+
+    def forget_parents_by(self, author: int) -> None:
+        self._db.execute(f"UPDATE decisions SET {_NO_PARENT} WHERE parent_author = ?", (author,))
 
     def forget_user(self, user: str, now: int) -> None:
         for table, name in ("reposts", "user"), ("viewers", "user"), ("feed_posts", "author"):

@@ -42,6 +42,8 @@ CREATE TABLE decisions (
     revision INTEGER NOT NULL,
     post_id TEXT UNIQUE,
     author TEXT,
+    parent TEXT,
+    parent_author INTEGER, -- a key, by which an erasure finds the parent's id
     posted INTEGER,
     shown INTEGER,
     version INTEGER,
@@ -87,6 +89,16 @@ CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL
 CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60) + ((appeal IS 'open') << 59))
     WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
         OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
+CREATE INDEX decisions_to_review_by_harm
+    ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60) + ((appeal IS 'open') << 59))
+    WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
+        OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
+CREATE INDEX decisions_suspected_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER)) WHERE ending = 'suspected';
+CREATE INDEX decisions_unhandled_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60))
+    WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
+CREATE INDEX decisions_authors_verdicts ON decisions (author, verdict) WHERE verdict IS NOT NULL;
+CREATE INDEX decisions_by_parent ON decisions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX decisions_by_parent_author ON decisions (parent_author) WHERE parent_author IS NOT NULL;
 CREATE INDEX decisions_suspected ON decisions (flagged_at) WHERE ending = 'suspected';
 CREATE INDEX decisions_unanswered ON decisions (revision) WHERE ending = 'suspected' AND suspicion = 'unanswered';
 CREATE INDEX decisions_unhandled ON decisions (flagged_at)

@@ -1,5 +1,6 @@
 """What the dashboard and the health check ask of the ledger. Each list reads its own index in order."""
 
+from collections import Counter
 from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
@@ -10,6 +11,7 @@ from sparseshield.ledger.sql import LISTED, column, listed
 from sparseshield.times import DAY
 
 Show = Literal["review", "suspected", "unhandled", "shielded", "judged"]
+Order = Literal["harm", "time"]
 Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE, MOST_COUNTED = 20, 10_000
@@ -17,18 +19,25 @@ _UNJUDGED = "verdict IS NULL AND ending IS NULL"
 _TO_REVIEW = f"({_UNJUDGED} OR appeal = 'open' OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'))"
 _DEMOTED = "ending IS NULL AND (outcome = 'shielded' OR everyone) AND NOT held_out"
 _DUE = "due IS NOT NULL AND due <= ?"
+_HARM = "CAST(min(harm, 1e9) * 1000 AS INTEGER)"
+_URGENCY = "(among_strangers << 60) + ((appeal IS 'open') << 59)"
 
 
 class Listing(NamedTuple):
+    """Its SQL is as in `schema.sql`, or its indexes are not used."""
+
     title: str
-    condition: str  # as in `schema.sql`, or its index is not used
-    order: str
+    condition: str
+    by_time: str
+    by_harm: str | None = None
 
 
 LISTS: dict[Show, Listing] = {
-    "review": Listing("To review", _TO_REVIEW, "flagged_at + (among_strangers << 60) + ((appeal IS 'open') << 59)"),
-    "suspected": Listing("Suspected", "ending = 'suspected'", "flagged_at"),
-    "unhandled": Listing("Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at"),
+    "review": Listing("To review", _TO_REVIEW, f"flagged_at + {_URGENCY}", f"{_HARM} + {_URGENCY}"),
+    "suspected": Listing("Suspected", "ending = 'suspected'", "flagged_at", _HARM),
+    "unhandled": Listing(
+        "Unhandled", f"{_UNJUDGED} AND outcome != 'shielded'", "flagged_at", f"{_HARM} + (among_strangers << 60)"
+    ),
     "shielded": Listing("Shielded", _DEMOTED, "expires_at"),
     "judged": Listing("Judged", "verdict IS NOT NULL", "judged_at"),
 }
@@ -46,23 +55,35 @@ class Backlog(NamedTuple):
 
 def count(db: Connection, show: Show, now: int) -> str:
     listing = LISTS[show]
-    rows = f"SELECT 1 FROM decisions WHERE {listing.condition} AND {listing.order} > ? LIMIT {MOST_COUNTED + 1}"
+    rows = f"SELECT 1 FROM decisions WHERE {listing.condition} AND {listing.by_time} > ? LIMIT {MOST_COUNTED + 1}"
     (found,) = db.execute(f"SELECT count(*) FROM ({rows})", (_oldest(show, now),)).fetchall()[0]
     return f"{MOST_COUNTED:,}+" if found > MOST_COUNTED else f"{found:,}"
 
 
-def page(db: Connection, show: Show, before: Place, now: int) -> Page:
-    """Newest first. For review, posts that are spreading among strangers come before all others."""
-    _, condition, order = LISTS[show]
+def page(db: Connection, show: Show, before: Place, now: int, by: Order = "time") -> Page:
+    """Most harm or newest first. For review, posts that spread among strangers come before all, and then appeals."""
+    _, condition, by_time, by_harm = LISTS[show]
+    order = by_harm if by == "harm" and by_harm else by_time
     within = f"{condition} AND {order} > ? AND ({order}, id) < (?, ?) ORDER BY {order} DESC, id DESC LIMIT {PAGE + 1}"
     ids = column(db, "id", f"(SELECT id FROM decisions WHERE {within})", _oldest(show, now), *before)
     ends = db.execute(f"SELECT {order}, id FROM decisions WHERE id = ?", (ids[PAGE - 1],)) if ids[PAGE:] else ()
     return Page(ids[:PAGE], next(iter(list(ends)), None))
 
 
-def of_post(db: Connection, post: str) -> Page:
-    """A pasted id may bring spaces along."""
-    return Page(column(db, "id", "decisions WHERE post_id IN (?, ?)", post, post.strip()), None)
+def search(db: Connection, wanted: str, before_id: int) -> Page:
+    """By a post's id, its author or its decision's number, newest first. A pasted id may bring spaces along."""
+    number = wanted.strip().removeprefix("#")
+    case_id = int(number) if number.isdecimal() and len(number) < 19 else 0
+    matching = "(post_id IN (?1, ?2) OR author IN (?1, ?2) OR id = ?3) AND +id < ?4 AND +post_id IS NOT NULL"
+    rows = f"(SELECT id FROM decisions WHERE {matching} ORDER BY +id DESC LIMIT {PAGE + 1})"
+    ids = column(db, "id", rows, wanted, wanted.strip(), case_id, before_id)
+    return Page(ids[:PAGE], (ids[PAGE - 1], 0) if ids[PAGE:] else None)
+
+
+def other_verdicts(db: Connection, case: Case) -> Counter[str]:
+    """On the other posts of its author."""
+    query = "SELECT verdict, count(*) FROM decisions WHERE author = ? AND verdict IS NOT NULL AND id != ? GROUP BY 1"
+    return Counter(dict(db.execute(query, (case.author or None, case.id)).fetchall()))
 
 
 def cards(db: Connection, ids: Sequence[int]) -> dict[int, Case | None]:
@@ -119,4 +140,4 @@ def most_shielded(db: Connection, limit: int, now: int, among: Sequence[str] | N
 
 
 def _oldest(show: Show, now: int) -> int:
-    return now if show == "shielded" else 0
+    return now if show == "shielded" else -1

@@ -8,6 +8,7 @@ from sparseshield.engine.policy import Policy, Positive
 from sparseshield.errors import InputError
 from sparseshield.ledger.pruning import Limits
 from sparseshield.service.feed.settings import FeedSettings
+from sparseshield.service.links import check_pattern
 from sparseshield.service.sources.settings import AnySource, NoticeSettings, Publish, check_together
 
 MOST_BUDGET = 100_000
@@ -18,6 +19,7 @@ class Settings(Policy, frozen=True):
     rebuild_seconds: Positive = 60  # between the passes that pack the stored events
     history: list[Path] = field(default_factory=list)  # archives that the graph starts from
     follows: list[Path] = field(default_factory=list)  # lists of who follows whom
+    post_url: str | None = None  # where a post stands on the platform
     sources: list[AnySource] = field(default_factory=list)
     publish: Publish | None = None
     notices: NoticeSettings | None = None
@@ -27,6 +29,8 @@ class Settings(Policy, frozen=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_together(self.sources)
+        if self.post_url is not None:
+            check_pattern(self.post_url)
         for name, most in ("budget", MOST_BUDGET), ("window_days", _LONGEST), ("expiry_hours", _LONGEST):
             if getattr(self, name) > most:
                 raise InputError(f"{name}: a service takes at most {most:,.0f}")

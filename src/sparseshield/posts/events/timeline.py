@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,22 @@ class Timeline:
     def post(self, event: int) -> dict[str, Any]:
         """The row of the posts that a version came from."""
         return self.batch.posts.row(int(self.rows[event]), named=True)
+
+    def reply_of(self, event: int) -> int | None:
+        """The event by which this version of a post answers another post."""
+        keys, replies = self._replies
+        place = int(keys.searchsorted(self.events["id"][event]))
+        return int(replies[place]) if place < len(keys) and keys[place] == self.events["id"][event] else None
+
+    def subject(self, event: int) -> str | None:
+        """The id of the post that an interaction is with."""
+        return self._cell(event, ("id", "post", "id"))
+
+    @cached_property
+    def _replies(self) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        replies = np.flatnonzero(self.events["kind"] == record.REPLY)
+        replies = replies[np.argsort(self.events["id"][replies])]
+        return self.events["id"][replies], replies
 
     def is_post(self, event: int) -> bool:
         return self.rows[event] < self._ends[0]

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -12,6 +13,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from sparseshield.engine.figures import draw_decision
 from sparseshield.engine.holdout import compare
+from sparseshield.engine.reasons import reasons
 from sparseshield.ledger import views as queue
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.sql import fact
@@ -26,6 +28,7 @@ from sparseshield.service.dashboard.pulse import SAMPLE_SECONDS
 from sparseshield.service.dashboard.shell import fragment, page, render
 from sparseshield.service.http.guard import RefusalError, require_moderator
 from sparseshield.service.intake import GENERATED
+from sparseshield.service.links import link
 from sparseshield.service.settings import MOST_BUDGET
 from sparseshield.service.tokens import Role
 from sparseshield.times import SECOND, to_text
@@ -53,6 +56,9 @@ def add_routes(app: FastAPI, service: Service) -> None:
             now=(now := service.clock()),
             seconds_since=lambda time: (now - time) / SECOND,
             to_text=to_text,
+            link=partial(link, service.settings.post_url),
+            other_verdicts=partial(queue.other_verdicts, database.reader),
+            reasons=reasons,
             checksum=lambda text: zlib.crc32(text.encode()),
             **context,
         )
@@ -87,7 +93,8 @@ def add_routes(app: FastAPI, service: Service) -> None:
     def show_queue(
         request: Request,
         show: queue.Show = "review",
-        post: str = "",
+        order: queue.Order = "harm",
+        find: str = "",
         before: Id = _LAST_ID,
         before_id: Id = 0,
         held: Annotated[list[Id] | None, Query(max_length=queue.PAGE)] = None,
@@ -95,18 +102,21 @@ def add_routes(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """A refresh names the decisions that are `held` on screen, so that none moves as a moderator goes to click."""
         db, now = database.reader, service.clock()
-        found = queue.of_post(db, post) if post else queue.page(db, show, (before, before_id), now)
+        found = queue.search(db, find, before) if find else queue.page(db, show, (before, before_id), now, order)
         if not held:
             older = found.older and urlencode({"before": found.older[0], "before_id": found.older[1]})
-        ids, own = held or found.ids, {"show": show, "post": post, "before": before, "before_id": before_id}
+        ids, listing = held or found.ids, {"show": show, "order": order, "find": find}
+        own = listing | {"before": before, "before_id": before_id}
         context = {
-            "lists": {name: (listing.title, queue.count(db, name, now)) for name, listing in queue.LISTS.items()},
+            "lists": {name: (kind.title, queue.count(db, name, now)) for name, kind in queue.LISTS.items()},
+            "has_orders": bool(queue.LISTS[show].by_harm) and not find,
+            "address": f"#/review?{urlencode(listing)}",
             "cards": queue.cards(db, ids),
             "is_outdated": not set(found.ids) <= set(ids),
             "is_first": before == _LAST_ID,
             "refresh": urlencode(own | {"held": ids, "older": older or ""}, doseq=True),
         }
-        return fragment(view(request, "review", show=show, post=post, older=older, **context))
+        return fragment(view(request, "review", older=older, **listing, **context))
 
     @views.get("/decisions/{decision}")
     def show_decision(request: Request, decision: int) -> Response:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from sparseshield.engine.case import Verdict
 from sparseshield.engine.history import Judgement
 from sparseshield.engine.holdout import compare
+from sparseshield.engine.reasons import reasons
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.trials import Trials
 from sparseshield.service.core import Service
@@ -37,19 +38,21 @@ def add_routes(app: FastAPI, service: Service) -> None:
         after: Annotated[int, Query(ge=0, lt=1 << 63, description="The `next` of the last page.")] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
         post: Annotated[str | None, Query(description="Only the decision about this post.")] = None,
+        author: Annotated[str | None, Query(description="Only those about this user's posts.")] = None,
     ) -> Response:
         """Without their text, in the order of their last change. A decision that changes comes again."""
-        page, now = Cases(database.reader).changed_after(after, limit, post), service.clock()
+        page, now = Cases(database.reader).changed_after(after, limit, post, author), service.clock()
         decisions = [case.to_dict(now) for case in page]
         return json_response({"decisions": decisions, "next": page[-1].revision if page else after})
 
     @app.get("/v1/decisions/{decision}", tags=["Decisions"])
     def read_decision(request: Request, decision: int) -> Response:
-        """The moderator's token also gets the `text`, the `words` that drove the flag, and the `history`."""
+        """With `reasons` for its users. A moderator also gets the `text`, the `words` behind it, and the `history`."""
         cases = Cases(database.reader)
         case = cases.existing(decision)
         is_moderator = request.scope["role"] is Role.MODERATOR
         answer = case.to_dict(service.clock(), text=is_moderator)
+        answer["reasons"] = [reason._asdict() for reason in reasons(case.plan)] if case.plan else []
         if is_moderator:
             answer["words"] = service.detector.explain(case.text) if case.text else []
             answer["history"] = [entry.to_dict() for entry in cases.history.of(decision)]

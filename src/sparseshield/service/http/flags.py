@@ -21,6 +21,7 @@ class Flag(Struct):
     reason: Note | None = None
     text: Annotated[str | None, Meta(description="For the moderator: an unflagged post's is not kept.")] = None
     author: Annotated[_Id | None, Meta(description="Used if no event has told of the post.")] = None
+    parent: Annotated[_Id | None, Meta(description="The post that it answers, for the moderator's link.")] = None
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -30,7 +31,9 @@ def add_routes(app: FastAPI, service: Service) -> None:
         flag = read_body(request, Flag)
         if not (post := _tidied(flag.post)):
             raise RefusalError(400, "give the id of the post")
-        report = Report(post, flag.reason, flag.text, _tidied(flag.author), request.scope["moderator"])
+        report = Report(
+            post, flag.reason, flag.text, _tidied(flag.author), request.scope["moderator"], _tidied(flag.parent)
+        )
         return json_response(service.report(report).to_dict(service.clock()))
 
 
