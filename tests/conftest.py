@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,10 @@ def skip_outside_ci(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def program(name):
+    return shutil.which(name) or skip_outside_ci(f"needs {name}")
 
 
 @pytest.fixture(scope="session")

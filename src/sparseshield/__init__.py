@@ -28,6 +28,7 @@ _EXPORTS = {
     "Backtest": "jobs.backtesting.result",
     "backtest": "jobs.backtesting.backtest",
     "serve": "service.server",
+    "Client": "client",
     "open_ledger": "service.ledger_access",
     "Grounds": "ledger.statements",
     "demo": "jobs.archive_run.demo",

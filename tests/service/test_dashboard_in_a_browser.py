@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from browsing import PHONE, chromium, drawn_images, fits_its_window
 from playwright.sync_api import expect
+from proxy import behind_tls
 from stories import DAY, HOUR, did
 
 MARKUP = '"><img src=x id=leak onerror=alert(1)>{{7*7}}$x_{$'
@@ -20,7 +21,7 @@ def browser():
 @pytest.fixture
 def page(browser, live):
     """No test may cause a script error, a breach of the policy, a cookie or a request to another origin."""
-    with browser.new_context() as context:
+    with browser.new_context(ignore_https_errors=True) as context:
         page, faults, asked = context.new_page(), [], []
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))
@@ -163,6 +164,19 @@ def test_it_says_when_the_service_stops_answering_and_recovers(page, live, post)
     page.context.set_offline(False)
     expect(page.get_by_role("heading", level=1)).to_have_text("Overview")
     expect(page.locator("#offline")).to_be_empty()
+
+
+def test_it_works_behind_a_tls_proxy(page, live, post, tmp_path):
+    with behind_tls(live.address, tmp_path) as live.address:
+        sign_in(page, live)
+        assert page.evaluate("() => location.protocol") == "https:"
+        page.keyboard.type("jt")
+        expect(page.locator("mark")).to_have_text("BADWORD")
+        page.get_by_label("Note on decision 1").fill("a quotation")
+        page.get_by_role("button", name="Reverse").click()
+        expect(page.get_by_role("button", name="Reversed")).to_be_visible()
+        page.keyboard.press("o")
+        expect(page.locator("#history")).to_contain_text("Reversed by shared: a quotation")
 
 
 @contextmanager

@@ -5,9 +5,11 @@ import logging
 import signal
 import sys
 from contextlib import nullcontext
+from typing import Annotated
 
 import typer
 
+from sparseshield import __version__
 from sparseshield.cli import (
     backtest,
     compare,
@@ -43,6 +45,19 @@ app.add_typer(detector.app, name="detector")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(moderators.app, name="moderators")
 app.add_typer(users.app, name="users")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"sparseshield {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

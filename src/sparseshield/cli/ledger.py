@@ -1,4 +1,4 @@
-"""`sparseshield ledger ...`: exports from the live service's ledger, and erasure."""
+"""`sparseshield ledger ...`: exports from the live service's ledger, backups, and erasure."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from sparseshield.cli.common import AsJson, printable, show
 
-app = typer.Typer(help="Export the live service's decisions, or erase a user.", no_args_is_help=True)
+app = typer.Typer(help="Export, back up or restore the live service's ledger, or erase a user.", no_args_is_help=True)
 
 State = Annotated[Path, typer.Option(metavar="DIR", help="The folder that `serve` was given.")]
 STATE = Path("sparseshield-state")
@@ -65,3 +65,30 @@ def erase(
         else f"Nothing was held of {printable(user)}. Users go by the id in their events, which is not their handle."
     )
     show({"user": user, "found": erased.found, **vars(erased)}, report, as_json=as_json)
+
+
+@app.command()
+def backup(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, which only you can read.")],
+    state: State = STATE,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the ledger as of one moment. The service may be running."""
+    from sparseshield.ledger.backup import back_up
+
+    size = back_up(state, out)
+    show({"out": str(out), "byte_count": size}, f"Wrote {out} ({size / 1e6:,.1f} MB).", as_json=as_json)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `ledger backup` wrote.")],
+    state: State = STATE,
+    as_json: AsJson = False,
+) -> None:
+    """Put a backup into a state folder that has no ledger."""
+    from sparseshield.ledger.backup import restore
+
+    restore(file, state)
+    report = f"Restored the ledger in {state}. Send the events and erasures from after the backup again."
+    show({"state": str(state)}, report, as_json=as_json)

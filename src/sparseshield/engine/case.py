@@ -27,7 +27,7 @@ _PERSONAL = (
     *("post_id", "author", "parent", "parent_author", "posted", "shown", "text", "language"),
     *("hate", "offensive", "verdict", "judged_by", "plan"),
 )
-_SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_at")
+SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_at")
 
 
 class ConflictError(InputError):
@@ -351,10 +351,10 @@ class Case(Version):
         own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
         own |= {"held_out": self.held_out, "everyone": self.everyone}
         own |= {"judged_by": self.judged_by, "appeal": self.appeal, "stamp": self.stamp}
-        settings = {name: self.plan and getattr(self.plan, name) for name in _PLAN_KEYS}
-        times = {name: to_text(getattr(self, name), whole_seconds=True) for name in _SHOWN_TIMES}
+        settings = {name: self.plan and getattr(self.plan, name) for name in PLAN_KEYS}
+        times = {name: to_text(getattr(self, name), whole_seconds=True) for name in SHOWN_TIMES}
         return about | decision | own | settings | times
 
 
 _UNPLANNED = Plan(outcome=Outcome.NO_AUDIENCE, method="", budget=0, seconds=0, probability="", seed=0, version="")
-_PLAN_KEYS = [part.name for part in fields(Plan) if part.name not in (*Decision.__annotations__, "picture", "ties")]
+PLAN_KEYS = [part.name for part in fields(Plan) if part.name not in (*Decision.__annotations__, "picture", "ties")]

@@ -15,7 +15,7 @@ from sparseshield.ledger.sql import create_tables
 FILE, FORMAT_VERSION = "ledger.sqlite", 2
 _TURN_FILE = "writing.lock"
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
-_APPLICATION = int.from_bytes(b"SSLG")
+APPLICATION = int.from_bytes(b"SSLG")
 _PATIENCE_SECONDS, _CHECKPOINT_PATIENCE_SECONDS = 60, 0.25
 
 
@@ -165,7 +165,7 @@ class Database:
     def _prepare(self, *, is_held: bool) -> None:
         marks = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
         application, version, table_count = self.writer.execute(marks).fetchone()
-        if table_count and application != _APPLICATION:
+        if table_count and application != APPLICATION:
             raise InputError("this is another program's database", file=self.path)
         if version > FORMAT_VERSION:
             raise InputError(f"this ledger has format {version}; upgrade sparseshield to open it", file=self.path)
@@ -180,7 +180,7 @@ class Database:
                     from_version_1(db)
                 else:
                     create_tables(db)
-                db.execute(f"PRAGMA application_id = {_APPLICATION}")
+                db.execute(f"PRAGMA application_id = {APPLICATION}")
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         except StateInUseError:
             raise InputError("an older release is serving this ledger; stop it first", file=self.path) from None

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -38,6 +39,7 @@ from sparseshield.service.rereader import Rereader
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
 from sparseshield.service.sources.registry import Sources
+from sparseshield.service.totals import Totals
 from sparseshield.service.warming import warm_detector, warm_planning
 from sparseshield.times import SECOND, Clock, machine_time
 
@@ -84,6 +86,9 @@ class Service:
             if Notices(database.reader).are_wanted != bool(settings.notices):
                 with database.writing() as db:
                     Notices(db).want(bool(settings.notices))
+            self.totals = Totals(database, self.metrics)
+            stack.callback(self._save_totals)
+            self._save_totals()
             risks = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
             setting = Setting(
                 feeds=FeedReaders(database.writer) if settings.feed else None,
@@ -109,6 +114,7 @@ class Service:
 
     def __enter__(self) -> Self:
         self.loops.start("start", self._start)
+        self.loops.repeat("counting", self._save_totals, _CHECK_SECONDS)
         if self.feed:
             self.feed.start(self.loops)
         return self
@@ -205,6 +211,10 @@ class Service:
             if not is_pending:  # the start does not wait for an endpoint
                 marks[case.id] = is_flagged
         return list(marks.values())
+
+    def _save_totals(self) -> None:
+        with suppress(sqlite3.OperationalError):  # a full disk is reported by the writes that matter
+            self.totals.save()
 
     def _watch_gauges(self) -> None:
         metrics, driver = self.metrics, self.driver

@@ -8,7 +8,7 @@ from sparseshield.service.core import Service
 from sparseshield.service.dashboard.cache import Kept
 from sparseshield.service.dashboard.pulse import Pulse, sparkline
 from sparseshield.service.dashboard.wrong_flags import wrong_flags
-from sparseshield.service.metrics import readings
+from sparseshield.service.totals import UNCOUNTED
 from sparseshield.times import SECOND, to_text
 
 
@@ -28,32 +28,26 @@ class Overview:
         self._event_count = Kept(lambda: chunks.event_count(service.database.reader))
 
     def facts(self) -> dict[str, Any]:
-        service, metrics, db = self._service, self._service.metrics, self._service.database.reader
-        scored, unscored, flagged, reranks, demotions = (
-            int(readings(counter)[""])
-            for counter in (metrics.scored, metrics.unscored, metrics.flagged, metrics.reranks, metrics.demotions)
-        )
-        first_plans, evicted, limits = readings(metrics.first_plans), readings(metrics.evicted), service.settings.limits
+        service, db = self._service, self._service.database.reader
+        totals, limits = service.totals.read(), service.settings.limits
         return {
-            "flows": self.pulse.flows(),
+            "flows": self.pulse.flows([source.label for source in service.settings.sources]),
+            "kinds": {source.label: source.kind for source in service.settings.sources},
             "history_seconds": self.pulse.seconds,
             "uptime": time.monotonic() - self.pulse.started_at,
             "sparkline": sparkline,
-            "scored": scored,
-            "unscored": unscored,
-            "flagged": flagged,
-            "reranks": reranks,
-            "demotions": demotions,
+            **{name: totals[name] for name in ("scored", "unscored", "flagged", "reranks", "demotions")},
+            "flagged_earlier": totals[UNCOUNTED],
             "to_review": views.count(db, "review", service.clock()),
             "backlog": service.backlog,
-            "planned": int(sum(first_plans.values())),
-            "fell_back": int(first_plans.get("fallback", 0)),
+            "planned": totals["first_plans method"] + totals["first_plans fallback"],
+            "fell_back": totals["first_plans fallback"],
             "detector": service.detector,
             "wrong": wrong_flags(db, service.detector),
             "graph": self._graph(),
             "usage": [
-                ("Events", self._event_count.get(), limits.events, int(evicted.get("events", 0))),
-                ("Decisions", self._decision_count.get(), limits.decisions, int(evicted.get("decisions", 0))),
+                ("Events", self._event_count.get(), limits.events, totals["evicted events"]),
+                ("Decisions", self._decision_count.get(), limits.decisions, totals["evicted decisions"]),
                 ("Disk, MB", service.database.used_bytes / 1e6, limits.disk_mb, None),
             ],
         }

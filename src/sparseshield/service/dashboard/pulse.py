@@ -44,10 +44,11 @@ class Pulse:
         if time.monotonic() - self._samples[-1].time >= 1:
             self._samples.append(self._reading())
 
-    def flows(self) -> list[Flow]:
+    def flows(self, configured: Sequence[str] = ()) -> list[Flow]:
+        """Of these sources, and of any other that has sent something."""
         samples, now, skipped = list(self._samples), self._reading(), readings(self._metrics.skipped)
         flows = []
-        for source in sorted({*now.events, *skipped}):
+        for source in sorted({*configured, *now.events, *skipped}):
             count, recent = now.events.get(source, 0), samples[-_SAMPLES_IN_A_RATE:][0]
             quiet_since = next((s.time for s in samples if s.events.get(source, 0) == count), now.time)
             flows.append(

@@ -15,6 +15,7 @@ from sparseshield.ledger.cases import UnknownDecisionError
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard import routes as dashboard
 from sparseshield.service.http import decisions, exports, feed, flags, platform, scoring, status, webhooks
+from sparseshield.service.http.bodies import inlined
 from sparseshield.service.http.guard import Access, Endpoint, Guard, RefusalError
 from sparseshield.service.intake import NotStoredError
 from sparseshield.service.tokens import Tokens
@@ -72,6 +73,7 @@ def _describe_access(app: FastAPI, access: Access) -> None:
 
     def described() -> dict[str, object]:
         schema = describe()
+        schema["paths"] = inlined(schema["paths"], schema.get("components", {}).get("schemas", {}))
         schema["components"] = {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
         for path, operations in schema["paths"].items():
             for operation in operations.values():

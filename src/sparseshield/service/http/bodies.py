@@ -35,14 +35,21 @@ def documented(body: Any = None, answer: Any = None, *, is_optional: bool = Fals
     return parts
 
 
+def in_lines(*media_types: str) -> dict[str, Any]:
+    """The `openapi_extra` of a route that answers with text."""
+    return {"responses": {"200": {"content": {kind: {"schema": {"type": "string"}} for kind in media_types}}}}
+
+
+def inlined(node: Any, named: dict[str, Any]) -> Any:
+    """With each reference replaced by the schema that it names."""
+    if isinstance(node, list):
+        return [inlined(part, named) for part in node]
+    if not isinstance(node, dict):
+        return node
+    own = {key: inlined(part, named) for key, part in node.items() if key != "$ref"}
+    return inlined(named[node["$ref"].rpartition("/")[2]], named) | own if "$ref" in node else own
+
+
 def _content(shape: Any) -> dict[str, Any]:
-    (schema,), named = msgspec.json.schema_components([shape], ref_template="{name}")
-
-    def inlined(node: Any) -> Any:
-        if isinstance(node, dict):
-            return (
-                inlined(named[node["$ref"]]) if "$ref" in node else {key: inlined(part) for key, part in node.items()}
-            )
-        return list(map(inlined, node)) if isinstance(node, list) else node
-
-    return {"application/json": {"schema": inlined(schema)}}
+    (schema,), named = msgspec.json.schema_components([shape])
+    return {"application/json": {"schema": inlined(schema, named)}}

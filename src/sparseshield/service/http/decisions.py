@@ -12,6 +12,7 @@ from sparseshield.engine.reasons import reasons
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.trials import Trials
 from sparseshield.service.core import Service
+from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_optional_body
 from sparseshield.service.http.flags import Note
 from sparseshield.service.http.guard import json_response, require_moderator
@@ -33,7 +34,7 @@ class Plea(Struct):
 def add_routes(app: FastAPI, service: Service) -> None:
     database = service.database
 
-    @app.get("/v1/decisions", tags=["Decisions"])
+    @app.get("/v1/decisions", tags=["Decisions"], openapi_extra=documented(answer=answers.DECISIONS))
     def list_decisions(
         after: Annotated[int, Query(ge=0, lt=1 << 63, description="The `next` of the last page.")] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
@@ -45,7 +46,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         decisions = [case.to_dict(now) for case in page]
         return json_response({"decisions": decisions, "next": page[-1].revision if page else after})
 
-    @app.get("/v1/decisions/{decision}", tags=["Decisions"])
+    @app.get("/v1/decisions/{decision}", tags=["Decisions"], openapi_extra=documented(answer=answers.DETAILED_DECISION))
     def read_decision(request: Request, decision: int) -> Response:
         """With `reasons` for its users. A moderator also gets the `text`, the `words` behind it, and the `history`."""
         cases = Cases(database.reader)
@@ -58,17 +59,21 @@ def add_routes(app: FastAPI, service: Service) -> None:
             answer["history"] = [entry.to_dict() for entry in cases.history.of(decision)]
         return json_response(answer)
 
-    @app.get("/v1/decisions/{decision}/what-if", tags=["Decisions"])
+    @app.get("/v1/decisions/{decision}/what-if", tags=["Decisions"], openapi_extra=documented(answer=answers.WHAT_IF))
     def what_if(decision: int, budget: Annotated[int, Query(ge=0, le=MOST_BUDGET)]) -> Response:
         """What another budget would save on today's graph, if the post's sources had all shown it just now."""
         return json_response(service.driver.what_if(decision, budget)._asdict())
 
-    @app.get("/v1/holdout", tags=["Decisions"])
+    @app.get("/v1/holdout", tags=["Decisions"], openapi_extra=documented(answer=answers.HOLDOUT))
     def read_holdout() -> Response:
         """Real later engagement with shields and without, among the posts that the `holdout` drew lots for."""
         return json_response(compare(Trials(database.reader).latest()).to_dict())
 
-    @app.post("/v1/decisions/{decision}/appeal", tags=["Decisions"], openapi_extra=documented(Plea, is_optional=True))
+    @app.post(
+        "/v1/decisions/{decision}/appeal",
+        tags=["Decisions"],
+        openapi_extra=documented(Plea, answers.DECISION, is_optional=True),
+    )
     def appeal(request: Request, decision: int) -> Response:
         """The author objects. The post returns to the queue, for a moderator other than the one who confirmed it."""
         case = service.driver.appeal(decision, read_optional_body(request, Plea).reason)
@@ -80,7 +85,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         judgement = Judgement(verdict, request.scope["moderator"], remarks.note, remarks.seen)
         return json_response(service.driver.judge(decision, judgement).to_dict(service.clock()))
 
-    as_verdict = documented(Remarks, is_optional=True)
+    as_verdict = documented(Remarks, answers.DECISION, is_optional=True)
 
     @app.post("/v1/decisions/{decision}/confirm", tags=["Decisions"], openapi_extra=as_verdict)
     def confirm(request: Request, decision: int) -> Response:

@@ -11,8 +11,9 @@ from fastapi.responses import StreamingResponse
 
 from sparseshield.ledger import exports
 from sparseshield.ledger.exports import Format
-from sparseshield.ledger.statements import CATEGORY, Grounds
+from sparseshield.ledger.statements import CATEGORIES, CATEGORY, Grounds
 from sparseshield.service.core import Service
+from sparseshield.service.http.bodies import in_lines
 from sparseshield.service.http.guard import require_moderator
 
 
@@ -23,7 +24,12 @@ def add_routes(app: FastAPI, service: Service) -> None:
         while part := await asyncio.wrap_future(thread.submit(next, parts, None)):
             yield part.content
 
-    @app.get("/v1/export", tags=["Decisions"], response_class=Response)
+    @app.get(
+        "/v1/export",
+        tags=["Decisions"],
+        response_class=Response,
+        openapi_extra=in_lines("application/x-ndjson", "text/csv"),
+    )
     async def export(
         request: Request,
         format: Format = Format.JSONL,
@@ -35,7 +41,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         illegal: bool = False,
         territory: Annotated[list[str] | None, Query()] = None,
         reference_url: str | None = None,
-        category: str = CATEGORY,
+        category: Annotated[str, Query(description=f"One of {', '.join(CATEGORIES)}.")] = CATEGORY,
     ) -> Response:
         """For moderators: what `sparseshield ledger export` writes, with the same options."""
         require_moderator(request)

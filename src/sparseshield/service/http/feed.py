@@ -9,6 +9,8 @@ from fastapi import FastAPI, Query, Request, Response
 from sparseshield.errors import InputError
 from sparseshield.service.core import Service
 from sparseshield.service.feed.settings import SERVICE_NAME
+from sparseshield.service.http import answers
+from sparseshield.service.http.bodies import documented
 from sparseshield.service.http.guard import json_response
 
 SKELETON, DESCRIPTION = "/xrpc/app.bsky.feed.getFeedSkeleton", "/xrpc/app.bsky.feed.describeFeedGenerator"
@@ -21,7 +23,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     settings = generator.settings
     app.state.access.public |= {SKELETON, DESCRIPTION, DID_DOCUMENT}
 
-    @app.get(SKELETON, tags=["Bluesky"])
+    @app.get(SKELETON, tags=["Bluesky"], openapi_extra=documented(answer=answers.Skeleton))
     async def get_feed_skeleton(
         request: Request,
         feed: Annotated[str, Query(description="The feed's at:// address.")] = "",
@@ -45,11 +47,11 @@ def add_routes(app: FastAPI, service: Service) -> None:
         following = {"cursor": page.cursor} if page.cursor else {}
         return json_response({"feed": [{"post": post} for post in page.posts]} | following)
 
-    @app.get(DESCRIPTION, tags=["Bluesky"])
+    @app.get(DESCRIPTION, tags=["Bluesky"], openapi_extra=documented(answer=answers.FeedDescription))
     async def describe_feed_generator() -> Response:
         return json_response({"did": settings.service_did, "feeds": [{"uri": settings.uri}]})
 
-    @app.get(DID_DOCUMENT, tags=["Bluesky"])
+    @app.get(DID_DOCUMENT, tags=["Bluesky"], openapi_extra=documented(answer=answers.DidDocument))
     async def did_document() -> Response:
         if settings.service_did != settings.web_did:
             return _error(404, "NotFound", f"this feed's service is {settings.service_did}")

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from sparseshield.engine.history import Report
 from sparseshield.service.core import Service
+from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.tables.tidying import PADDING
@@ -25,7 +26,7 @@ class Flag(Struct):
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
-    @app.post("/v1/flags", tags=["Decisions"], openapi_extra=documented(Flag))
+    @app.post("/v1/flags", tags=["Decisions"], openapi_extra=documented(Flag, answers.DECISION))
     def flag_post(request: Request) -> Response:
         """With the platform's token, a reader's report: it changes no feed. With a moderator's, a confirmed flag."""
         flag = read_body(request, Flag)

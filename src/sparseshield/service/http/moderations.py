@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 from msgspec import Meta, Struct
 
 from sparseshield import __version__
+from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.service.scorer import MAX_TEXTS, Score, Scoring, has_words
@@ -32,7 +33,7 @@ class Moderation(Struct):
 
 
 def add_routes(app: FastAPI, score: Scoring) -> None:
-    @app.post("/v1/moderations", tags=["Scoring"], openapi_extra=documented(Moderation))
+    @app.post("/v1/moderations", tags=["Scoring"], openapi_extra=documented(Moderation, answers.Moderations))
     async def moderations(request: Request) -> Response:
         """As OpenAI's. Only `hate` is measured: `category_applied_input_types` is empty for all else."""
         try:

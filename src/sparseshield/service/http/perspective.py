@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from sparseshield.detect import Detector
 from sparseshield.detect.loading import BUILT_IN
+from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_body
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.service.scorer import MAX_TEXT_BYTES, Scoring, has_words
@@ -44,7 +45,7 @@ class Analysis(Struct, rename="camel"):
 def add_routes(app: FastAPI, detector: Detector, score: Scoring) -> None:
     app.state.access.key_in_query |= {ANALYZE, DISCOVERY}
 
-    @app.post(ANALYZE, tags=["Scoring"], openapi_extra=documented(Analysis))
+    @app.post(ANALYZE, tags=["Scoring"], openapi_extra=documented(Analysis, answers.Analysed))
     async def analyze_comment(request: Request) -> Response:
         """As Perspective's, with the token in `key`. What is not measured is left out, and never given as 0."""
         try:

@@ -28,7 +28,29 @@ _Wait = Annotated[
     bool | None,
     Query(description="Answer once flagged posts are planned for. By default only a small body waits, and briefly."),
 ]
-_LINES = {"requestBody": {"required": True, "content": {"application/x-ndjson": {"schema": {"type": "string"}}}}}
+_PLAIN_EVENT = {
+    "id": "Of this post, repost or like.",
+    "author": "Who wrote or reposted it.",
+    "text": "A post's text.",
+    "time": "ISO 8601, or Unix seconds. Without it, the event happens when it arrives.",
+    "edited_at": "The date of a later version.",
+    "reply_to": "The id of the post that it answers.",
+    "repost_of": "The id of the post that it passes on.",
+    "quote_of": "The id of the post that it quotes.",
+    "language": "A code such as `en`.",
+    "visibility": "Any but `public` and `unlisted` withdraws the post.",
+    "hate": "Your own score from 0 to 1, in place of the detector's.",
+    "kind": "`post`, `repost`, `quote`, `reply`, `like`, `mention`, `follow`, `unfollow`, `block` or `unblock`.",
+    "user": "Who liked, followed or blocked.",
+    "post": "The id of the post that was liked.",
+    "source": "Who is followed or blocked.",
+    "deleted": "`true` deletes the `id`, or erases the `account`.",
+    "account": "The user to erase.",
+}
+_TYPES = {"hate": "number", "deleted": "boolean"}
+_KEYS = {key: {"type": _TYPES.get(key, "string"), "description": words} for key, words in _PLAIN_EVENT.items()}
+_LINE = {"schema": {"type": "object", "properties": _KEYS}}
+_LINES = {"requestBody": {"required": True, "content": {"application/x-ndjson": _LINE}}}
 
 
 class Feed(Struct):

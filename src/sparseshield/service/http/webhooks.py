@@ -10,6 +10,8 @@ from starlette.concurrency import run_in_threadpool
 from sparseshield.engine.history import GonePostError, Report
 from sparseshield.errors import InputError
 from sparseshield.service.core import Service
+from sparseshield.service.http import answers
+from sparseshield.service.http.bodies import documented
 from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.service.intake import Delivery
 from sparseshield.service.sources.settings import Webhook
@@ -45,7 +47,9 @@ def _add_route(app: FastAPI, service: Service, source: Webhook) -> None:
         signed_at = time.monotonic()
         health.resolve(part)
 
-    @app.post(path, tags=["Platform"], name=f"webhook of {name}")
+    @app.post(
+        path, tags=["Platform"], name=f"webhook of {name}", openapi_extra=documented(dict, answers.WebhookReceipt)
+    )
     async def receive(request: Request) -> Response:
         """The platform's own body, with its signature. The answer means that it is on disk. Resending is safe."""
         check_signature(request)
