@@ -85,6 +85,7 @@ def test_the_overview_tells_the_state(tmp_path, story):
         empty = words(live.moderator, "overview")
         assert "Shadow mode" in empty
         assert "No event has arrived" in empty
+        assert "Healthy." in empty
         assert "Generated" not in empty
         assert empty.count("unknown") == 2
         story.post("ann", DAY, "BADWORD")
@@ -131,6 +132,7 @@ def test_risky_users_are_for_moderators_and_leave_when_erased(tmp_path):
         assert "For review only" in words(live.moderator, "risk")
         assert "1 user59 <b>why</b> 0.59 2 user58" in words(live.moderator, "risk")
         assert "51 user9 " in words(live.moderator, "risk?start=50")
+        assert 'data-refresh="dashboard/risk?start=50"' in source(live.moderator, "risk?start=50")
         assert "user59" not in source(live.platform, "risk")
         live.platform.delete("/v1/users/user59").raise_for_status()
         assert "user59" not in source(live.moderator, "risk")

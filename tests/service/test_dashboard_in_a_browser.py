@@ -166,6 +166,73 @@ def test_it_says_when_the_service_stops_answering_and_recovers(page, live, post)
     expect(page.locator("#offline")).to_be_empty()
 
 
+def send_flags(live, numbers):
+    live.send(*({"id": f"p{number}", "author": "zed", "text": f"BADWORD {number}"} for number in numbers))
+
+
+def test_a_verdict_never_lands_on_what_its_moderator_has_not_seen(page, live):
+    send_flags(live, range(1, 5))
+    sign_in(page, live, "/#/review?order=time")
+    page.keyboard.type("jt")
+    expect(page.locator("blockquote")).to_have_text("BADWORD 4")
+    live.send({"id": "p4", "author": "zed", "text": "hello" + "\n" * 60 + "fine " * 5000 + "BADWORD at last"})
+    page.keyboard.press("r")
+    expect(page.locator("#said")).to_contain_text("the post has changed")
+    expect(page.locator(".passage mark")).to_be_in_viewport()
+
+    live.moderator.post("/v1/decisions/3/reverse").raise_for_status()
+    page.keyboard.type("jc")
+    expect(page.locator("#said")).to_contain_text("has meanwhile been reversed by shared")
+    page.locator("#flag-3 [data-verdict=confirm]").focus()
+    live.send({"id": "p3", "deleted": True})
+    refresh(page)
+    expect(page.locator("#flag-3")).to_have_text("Decision 3 has been erased.")
+    page.keyboard.type("JC")
+    expect(page.locator("#flag-2")).to_contain_text("Confirmed by")
+    assert [live.decision(post)["verdict"] for post in ("p4", "p2", "p1")] == [None, "confirmed", None]
+
+
+def test_going_back_keeps_the_place_and_a_decisions_page_takes_keys(page, live):
+    send_flags(live, range(1, 21))
+    sign_in(page, live, "/#/review?order=time")
+    page.keyboard.type("j" * 12 + "o")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Decision 9")
+    page.keyboard.press("c")
+    expect(page.get_by_role("button", name="Confirmed")).to_be_visible()
+    send_flags(live, range(21, 45))
+    page.go_back()
+    expect(page.locator("#flags #flag-9")).to_be_focused()
+    expect(page.locator("#flag-9")).to_be_in_viewport()
+    page.keyboard.type("jo")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Decision 8")
+    live.send({"id": "p8", "deleted": True})
+    refresh(page)
+    expect(page.get_by_text("This decision has been erased")).to_be_visible()
+
+    page.get_by_role("link", name="Back to the review list").click()
+    page.get_by_text("Flag a post that was missed").click()
+    page.get_by_label("Its id").fill("missed")
+    page.keyboard.press("Enter")
+    expect(page.locator("#history")).to_contain_text("Confirmed by shared")
+
+
+def test_an_open_page_follows_new_flags_on_a_dark_phone(page, live, story):
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
+    sign_in(page, live, "/#/budget")
+    story.post("ann", DAY, "BADWORD")
+    live.tell(story)
+    refresh(page)
+    expect(page.locator("#answer")).to_contain_text("the latest 1 flagged post")
+    assert page.evaluate("() => getComputedStyle(document.body).backgroundColor") == "rgb(18, 23, 30)"
+    page.get_by_role("link", name="Review").click()
+    expect(page.locator("article")).to_be_visible()
+    heights = page.locator("#sections a, #view :is(a, button, summary):visible").evaluate_all(
+        "targets => targets.map(target => target.getBoundingClientRect().height)"
+    )
+    assert min(heights) >= 44
+
+
 def test_it_works_behind_a_tls_proxy(page, live, post, tmp_path):
     with behind_tls(live.address, tmp_path) as live.address:
         sign_in(page, live)

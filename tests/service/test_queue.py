@@ -3,11 +3,12 @@
 import re
 
 import pytest
+from live import eventually
 
 from sparseshield import InputError
 from sparseshield.engine.policy_file import read_policy
 from sparseshield.service.settings import Settings
-from sparseshield.times import DAY
+from sparseshield.times import DAY, SECOND
 
 
 def listed(live, query=""):
@@ -75,3 +76,18 @@ def test_a_decision_says_why_each_user_is_shielded(forum):
     ties = {reason["user"]: reason["why"].partition(",")[0] for reason in decision["reasons"]}
     assert ties == {"bob": "They have engaged with the author before", "cy": "They follow the author"}
     assert decision["reasons"][0]["why"] in live.client.get("/dashboard/decisions/1").text
+
+
+def test_a_round_gives_its_true_cause_and_a_full_list_says_that_it_stops(forum):
+    live = forum(feeds_per_post=1000)
+    live.post("1", "BADWORD")
+    live.send({"id": "old", "user": "cy", "kind": "like", "post": "0", "time": live.now // SECOND - 60})
+    live.now += 2 * SECOND
+    live.plan()
+    assert re.findall('<td class="text">(.*?)<', live.client.get("/dashboard/decisions/1").text) == [
+        "The first picks",
+        "A later look, without a new repost",
+    ]
+    live.send(*({"user": f"fan{number}", "kind": "like", "post": "0"} for number in range(60)))
+    live.post("2", "BADWORD")
+    eventually(lambda: "Only the 50" in live.client.get("/dashboard/shielded").text, 20)

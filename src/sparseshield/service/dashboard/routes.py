@@ -5,12 +5,14 @@ import zlib
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
+import numpy as np
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
+from sparseshield.engine.case import Origin, Status
 from sparseshield.engine.figures import draw_decision
 from sparseshield.engine.holdout import compare
 from sparseshield.engine.reasons import reasons
@@ -19,7 +21,7 @@ from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.sql import fact
 from sparseshield.ledger.trials import Trials
 from sparseshield.service.core import Service
-from sparseshield.service.dashboard import budgets, people, reference
+from sparseshield.service.dashboard import budgets, passages, people, reference
 from sparseshield.service.dashboard.adaptation import adapt_to_verdicts
 from sparseshield.service.dashboard.budget_chart import draw_budgets
 from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
@@ -33,7 +35,7 @@ from sparseshield.service.settings import MOST_BUDGET
 from sparseshield.service.tokens import Role
 from sparseshield.times import SECOND, to_text
 
-_MOST_CHARACTERS = 20_000
+_MOST_CHARACTERS = 200_000
 _LAST_ID = (1 << 63) - 1
 Id = Annotated[int, Query(ge=0, le=_LAST_ID)]
 
@@ -42,7 +44,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     app.state.access.public |= {"/", "/docs"}  # only so that a browser without a token gets the form that asks for one
     database, overview, most_shielded = service.database, Overview(service), people.MostShielded(service)
     service.loops.repeat("dashboard", overview.pulse.sample, SAMPLE_SECONDS)
-    pages, (views, drawings, explanations, lessons) = APIRouter(), (_taking_turns() for _ in range(4))
+    pages, (views, texts, drawings, explanations, lessons) = APIRouter(), (_taking_turns() for _ in range(5))
 
     def view(request: Request, name: str, **context: Any) -> str:
         return render(
@@ -56,6 +58,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
             now=(now := service.clock()),
             seconds_since=lambda time: (now - time) / SECOND,
             to_text=to_text,
+            query=request.url.query,
             link=partial(link, service.settings.post_url),
             other_verdicts=partial(queue.other_verdicts, database.reader),
             reasons=reasons,
@@ -121,19 +124,26 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @views.get("/decisions/{decision}")
     def show_decision(request: Request, decision: int) -> Response:
         cases = Cases(database.reader)
+        if 0 < decision <= _LAST_ID and (case := cases.get(decision)) and case.ending == Status.ERASED:
+            return fragment(view(request, "erased", record=case))
         record, history = cases.existing(decision), cases.history.of(decision)
         return fragment(view(request, "decision", record=record, history=history, most_budget=MOST_BUDGET))
 
     def flagged_text(request: Request, decision: int, *, explained: bool) -> Response:
         require_moderator(request)
-        record, detector, words = Cases(database.reader).existing(decision), service.detector, None
-        if explained:
-            words = []
-            with suppress(Exception):  # a moderator can judge the text without them
-                words = detector.explain((record.text or "")[:_MOST_CHARACTERS])
-        return fragment(render("text", record=record, most=_MOST_CHARACTERS, words=words, detector=detector))
+        record, detector = Cases(database.reader).existing(decision), service.detector
+        text = passages.squeezed(record.text or "")
+        passage = None
+        words: list[str] | None = [] if explained else None
+        with suppress(Exception):  # a moderator can judge the text without these
+            if record.origin == Origin.DETECTOR and passages.is_long(text):
+                passage = passages.worst_passage(detector, text, record.language)
+            if explained:
+                words = detector.explain(passage or text[:_MOST_CHARACTERS])
+        shown = {"text": text, "passage": passage, "words": words, "is_long": passages.is_long(text)}
+        return fragment(render("text", record=record, most=_MOST_CHARACTERS, detector=detector, **shown))
 
-    @views.get("/decisions/{decision}/text")
+    @texts.get("/decisions/{decision}/text")
     def show_text(request: Request, decision: int) -> Response:
         return flagged_text(request, decision, explained=False)
 
@@ -152,7 +162,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         if not (curve := budgets.recent_curve(database.reader)):
             return fragment(view(request, "budget", curve=None))
         chosen = min(feeds or service.settings.feeds_per_post, curve.largest)
-        image = drawn_apart(draw_budgets, curve.feeds, curve.saved, chosen)
+        image = _budget_chart(tuple(curve.feeds), tuple(curve.saved), chosen)
         return fragment(view(request, "budget", curve=curve, image=image, chosen=chosen, most_budget=MOST_BUDGET))
 
     @views.get("/effect")
@@ -166,7 +176,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @views.get("/shielded")
     def show_most_shielded(request: Request) -> Response:
-        return fragment(view(request, "shielded", counts=most_shielded.counts()))
+        return fragment(view(request, "shielded", counts=most_shielded.counts(), most=people.PAGE))
 
     @views.get("/risk")
     def show_risk(request: Request, start: Annotated[int, Query(ge=0, lt=1 << 31)] = 0) -> Response:
@@ -175,8 +185,14 @@ def add_routes(app: FastAPI, service: Service) -> None:
         return fragment(view(request, "risk", rows=rows, total=total, start=start, step=people.PAGE))
 
     app.add_exception_handler(NotDrawnError, lambda _, error: RefusalError(503, str(error)).response())
-    for router in pages, views, drawings, explanations, lessons:
+    for router in pages, views, texts, drawings, explanations, lessons:
         app.include_router(router, include_in_schema=False)
+
+
+@lru_cache(4)
+def _budget_chart(feeds: tuple[float, ...], saved: tuple[float, ...], chosen: float) -> str:
+    """The page is refreshed more often than it changes."""
+    return drawn_apart(draw_budgets, np.array(feeds), np.array(saved), chosen)
 
 
 def _taking_turns() -> APIRouter:

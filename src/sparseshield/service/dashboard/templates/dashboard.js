@@ -3,8 +3,10 @@ const REFRESH_MS = 3000, PATIENCE_MS = 8000, LONG_PATIENCE_MS = 60000, ADAPTING_
 const VIEWS = /^#\/((overview|review|budget|effect|shielded|risk|api|decisions\/\d+)(\?.*)?)$/;
 const TOKEN = `sparseshield token for ${new URL(".", location)}`;
 const byId = id => document.getElementById(id);
-const view = byId("view"), knownStamps = new Map();
-let isSignedIn = false, isOpened = false, latest = 0, refreshTimer, saidTimer, answeredAt, lastCard;
+const view = byId("view"), knownStamps = new Map(), places = new Map();
+history.scrollRestoration = "manual";
+let isSignedIn = false, isOpened = false, latest = 0, refreshTimer, saidTimer, answeredAt;
+let entry, currentCard, returning; // this entry of the browser's history, the id of its card, and the place to go back to
 
 class Refusal extends Error {
   constructor(status, message) {
@@ -95,25 +97,30 @@ function display(content) {
   document.title = `${view.querySelector("h1").textContent} · sparseshield`;
   scrollTo(0, 0);
   if (answeredAt) ((form && view.contains(byId(id)) && byId(id)) || view).focus({ preventScroll: true });
-  if (lastCard && byId("flags")) byId(lastCard)?.focus(); // back from a decision's page
-  lastCard = byId("particulars") && view.querySelector("[data-decision]").id;
+  currentCard = undefined;
+  if (returning) {
+    scrollTo(0, returning.scroll);
+    byId(returning.card)?.focus({ preventScroll: true });
+    byId(returning.card)?.scrollIntoView({ block: "nearest" });
+  }
 }
 
 function update(content) {
-  const hadFocus = view.contains(document.activeElement);
+  const hadFocus = view.contains(document.activeElement), card = document.activeElement.closest(".flag");
   for (const part of [...content.children]) morph(byId(part.id), part);
-  if (hadFocus && !view.contains(document.activeElement)) view.focus({ preventScroll: true });
+  if (hadFocus && !view.contains(document.activeElement)) (card?.isConnected ? card : view).focus({ preventScroll: true });
 }
 
 function displayRefusal(error) {
   const content = element("div", "", "");
-  content.append(element("h1", "", "Nothing to show"), element("p", "card empty", error.message));
+  const back = Object.assign(element("a", "button", "Back to the review list"), { href: "#/review" });
+  content.append(element("h1", "", "Nothing to show"), element("p", "card empty", error.message), back);
   display(content);
 }
 
 async function refresh() {
   clearTimeout(refreshTimer);
-  const own = ++latest, address = isOpened ? byId("content")?.dataset.refresh : `dashboard/${route()}`;
+  const own = ++latest, address = isOpened ? byId("content")?.dataset.refresh : returning?.address ?? `dashboard/${route()}`;
   if (!isSignedIn || !address || (isOpened && document.hidden)) return;
   try {
     const content = await fetchView(address, address.includes("dashboard/budget") ? LONG_PATIENCE_MS : PATIENCE_MS);
@@ -138,7 +145,16 @@ async function refresh() {
   refreshTimer = setTimeout(refresh, REFRESH_MS);
 }
 
-function openView() {
+// Going back shows the very cards that were left, whatever has happened to the list since.
+function followHistory() {
+  if (isOpened) places.set(entry, { address: byId("flags") && byId("content").dataset.refresh, card: currentCard, scroll: scrollY });
+  openView(places.get(history.state));
+}
+
+function openView(place) {
+  returning = place;
+  entry = history.state ?? Math.random();
+  history.replaceState(entry, "");
   isOpened = false;
   view.ariaBusy = "true";
   say("");
@@ -154,6 +170,8 @@ function signOut(cause = "") {
   sessionStorage.removeItem(TOKEN);
   isSignedIn = false;
   latest++;
+  places.clear();
+  isOpened = false;
   for (const id of ["view", "offline", "said"]) byId(id).replaceChildren();
   byId("refusal").textContent = cause;
   byId("sections").hidden = true;
@@ -233,14 +251,19 @@ async function adapt(form) {
   result.ariaBusy = null;
 }
 
+// An erased card keeps its place, so the next one is still the next.
 function step(card, by) {
-  const cards = [...view.querySelectorAll("[data-decision]")];
-  (card ? cards[cards.indexOf(card) + by] : cards[0])?.focus();
-  document.activeElement.closest("[data-decision]")?.scrollIntoView({ block: "nearest" });
+  const cards = [...view.querySelectorAll(".flag")], from = cards.indexOf(card ?? byId(currentCard));
+  const inSight = cards.filter(other => other.getBoundingClientRect().bottom > 0);
+  const ahead = from < 0 ? inSight : by > 0 ? cards.slice(from + 1) : cards.slice(0, from).reverse();
+  const next = ahead.find(other => other.dataset.decision);
+  next?.focus();
+  next?.scrollIntoView({ block: "nearest" });
 }
 
 addEventListener("keydown", event => {
-  const { key, target } = event, card = target.closest("[data-decision]");
+  const { target } = event, key = event.key?.toLowerCase();
+  const card = target.closest(".flag") ?? (byId("particulars") && view.querySelector(".flag"));
   if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input") || !/^[a-z]$/.test(key)) return;
   if (key === "j" || key === "k") step(card, key === "j" ? 1 : -1);
   else if (!event.repeat) (key === "n" ? view : card)?.querySelector(`[data-key=${key}]`)?.click();
@@ -267,7 +290,8 @@ addEventListener("submit", event => {
 });
 
 view.addEventListener("toggle", fillSlots, true);
-addEventListener("hashchange", openView);
+view.addEventListener("focusin", event => (currentCard = event.target.closest(".flag")?.id ?? currentCard));
+addEventListener("hashchange", followHistory);
 document.addEventListener("visibilitychange", refresh);
 
 isSignedIn = Boolean(sessionStorage.getItem(TOKEN) || view.firstElementChild); // a proxy in front may add the token
