@@ -122,9 +122,8 @@ class Forum:
         post, flag = self.posts[name], self.flags.get(name)
         if post.state != "standing" or post.text is None:
             return False
-        is_over = flag and flag.ending != "suspected" and flag.expires_at <= now
+        is_over = flag and flag.ending != "suspected" and flag.expires_at <= now and name not in self.appeals
         if not flag or flag.ending in ("cleared", "lapsed") or (origin == "moderator" and is_over):
-            self.appeals.discard(name)
             self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, "suspected", None, origin)
         if origin == "moderator":
             self.judge(name, "confirmed", "shared", now)

@@ -7,6 +7,7 @@ from stories import bad_word
 
 import sparseshield as ss
 from sparseshield.engine.history import REPORTS_KEPT
+from sparseshield.posts import read_archive
 from sparseshield.times import DAY, SECOND
 
 
@@ -120,5 +121,6 @@ def test_run_takes_scores_from_events_and_from_a_column_that_is_named(tmp_path):
 
     assert flagged(table, columns={"hate": "hate"}) == flagged(lines) == ["1", "3"]
     assert flagged(table) == ["2", "3"]
+    assert read_archive([table, lines]).posts.height == 3
     with pytest.raises(ss.InputError, match=r"line 3.* from 0 to 1"):
         flagged(table, columns={"hate": "id", "id": ""})

@@ -107,6 +107,7 @@ def test_another_moderator_hears_an_appeal(forum, platform, route, outcome):
     assert (answer.json()["appeal"], live.is_last("1")) == ("open", True)
     assert "another moderator must hear it" in live.client.get("/dashboard/review", headers=ida).text
     assert live.client.post(f"/v1/decisions/1/{route}", headers=ida).status_code == 409
+    assert live.client.post("/v1/flags", json={"post": "1"}, headers=ida).status_code == 409
     assert live.client.post(f"/v1/decisions/1/{route}", headers=jo).json()["appeal"] == outcome
     assert (live.is_last("1"), told(live, platform)[-1]) == (outcome == "denied", ("1", "appeal_closed", outcome))
     assert "Nothing here" in live.client.get("/dashboard/review").text

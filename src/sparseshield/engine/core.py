@@ -149,9 +149,9 @@ class Engine:
         joined = replace(case, text=case.text or reporting.kept_text(report, post))
         joined = self._answering(replace(joined, author=case.author or report.author or ""), report.parent)
         if report.moderator:
-            store.trials.drop(case.id)
             judgement = Judgement(Verdict.CONFIRMED, report.moderator, report.reason)
             joined = self._judged(replace(joined, held_out=False), judgement, now)
+            store.trials.drop(case.id)
         else:
             joined = replace(joined, report_count=case.report_count + 1)
             if joined.report_count <= REPORTS_KEPT:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sparseshield.engine.case import Case, Origin, Status, Suspicion, Version
+from sparseshield.engine.case import Appeal, Case, Origin, Status, Suspicion, Version
 from sparseshield.engine.community import Community
 from sparseshield.engine.history import GonePostError, Report
 from sparseshield.engine.policy import Policy
@@ -34,7 +34,8 @@ def begins_anew(case: Case, report: Report, now: int) -> bool:
     """Readers cannot reopen what a moderator has judged, however many they are."""
     if case.ending in (Status.CLEARED, Status.LAPSED):
         return True
-    return bool(report.moderator) and case.ending != Status.SUSPECTED and case.expires_at <= now
+    is_waiting = case.ending == Status.SUSPECTED or case.appeal == Appeal.OPEN
+    return bool(report.moderator) and not is_waiting and case.expires_at <= now
 
 
 def raised(earlier: Case | None, report: Report, post: Records, community: Community, policy: Policy, now: int) -> Case:

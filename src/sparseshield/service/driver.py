@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from sqlite3 import Connection
 
 import numpy as np
 
-from sparseshield.engine.case import Answer, Case, Status
+from sparseshield.engine.case import Answer, Case, ConflictError, Status
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
 from sparseshield.engine.history import GonePostError, Judgement, Report
@@ -127,9 +127,12 @@ class Driver:
             return self._engine.appeal(self._cases.existing(case_id), reason)
 
     def report(self, report: Report) -> Case:
-        with self._turn(changes_community=True), suppress(GonePostError):  # which is no reason to load it again
-            return self._engine.report(report)
-        raise GonePostError
+        with self._turn(changes_community=True):
+            try:
+                return self._engine.report(report)
+            except (GonePostError, ConflictError) as error:  # nothing has changed, so nothing needs loading again
+                refusal = error
+        raise refusal
 
     def answer(self, answers: list[tuple[Case, Answer]]) -> int:
         """Returns how many of the posts are now flagged."""

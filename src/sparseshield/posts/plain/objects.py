@@ -196,7 +196,7 @@ class Objects:
             self._log.ignored[BY_NOBODY] += 1
             return None
         cells = {role: event.get(key) for role, key in roles.items()}
-        if cells.get("hate") is not None and _score(cells["hate"]) is None:
+        if self._keeps_text and cells.get("hate") is not None and _score(cells["hate"]) is None:
             return f"{shown(roles['hate'])} must be a score from 0 to 1"
         if "author" not in roles:
             self._add_interaction(cells, user, roles, event, spelling)

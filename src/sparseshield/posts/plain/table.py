@@ -68,6 +68,8 @@ def read_post_table(
     source: Input, advance: Callable[[float], None] | None, log: ReadLog, *, text: bool, columns: Mapping[str, str]
 ) -> Iterator[PostBatch]:
     roles, exporter, tables = _open(source, columns, advance)
+    if not text:
+        roles.pop("hate", None)
     of_posts = "author" in roles
     kind = TABLE_OF_POSTS if of_posts else "table of interactions"
     file = FileLog(source.name, f"{kind}, from {exporter.name}" if exporter else kind)
