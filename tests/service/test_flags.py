@@ -71,6 +71,9 @@ def test_a_report_may_overtake_its_post(forum, restarts):
     ]
     live.now += 2 * SECOND
     assert live.is_last("3")
+    live.report("5")
+    live.post("5", "sly", edited_at="2026-03-02T12:00:00Z")
+    assert live.decisions()["5"]["author"] == "ann"
 
 
 def test_erasure_reaches_reports_and_a_late_one_brings_nothing_back(forum):
@@ -124,3 +127,11 @@ def test_run_takes_scores_from_events_and_from_a_column_that_is_named(tmp_path):
     assert read_archive([table, lines]).posts.height == 3
     with pytest.raises(ss.InputError, match=r"line 3.* from 0 to 1"):
         flagged(table, columns={"hate": "id", "id": ""})
+
+
+def test_the_forecast_plans_for_a_post_whose_author_is_unknown(forum):
+    live = forum()
+    live.restart()
+    live.flag("1")
+    live.plan()
+    assert live.decisions()["1"]["status"] == "active"

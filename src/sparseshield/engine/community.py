@@ -93,7 +93,9 @@ class Community:
         unseen = np.flatnonzero((posts["state"][numbers] == rules.UNSEEN) & is_seen)
         old, numbers = [marks[row] for row in unseen.tolist()], numbers[unseen]
         posts["state"][numbers] = rules.STANDING
-        posts["author"][numbers] = self.keys([mark.author for mark in old], "account")
+        posts["author"][numbers] = self.keys(
+            pl.Series([mark.author or None for mark in old], dtype=pl.String), "account"
+        )
         posts["version"][numbers] = posts["deleted_until"][numbers] = [mark.version for mark in old]
         posts["digest"][numbers] = [mark.digest for mark in old]
 

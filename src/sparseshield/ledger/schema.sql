@@ -153,8 +153,8 @@ CREATE TABLE notices (
 CREATE INDEX notices_by_decision ON notices (decision);
 CREATE INDEX notices_due ON notices (due);
 
--- What the latest cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
-CREATE TABLE demands (decision INTEGER PRIMARY KEY, allowance REAL NOT NULL, curves BLOB NOT NULL);
+-- What open and recent cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
+CREATE TABLE demands (decision INTEGER PRIMARY KEY, kept_until INTEGER NOT NULL, curves BLOB NOT NULL);
 
 -- Estimates beside what then happened, as in `engine/hindsight.py`. `seen` is NULL until the row falls due.
 CREATE TABLE estimates (decision INTEGER PRIMARY KEY, due INTEGER NOT NULL, estimated REAL NOT NULL, seen INTEGER);
