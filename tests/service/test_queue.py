@@ -84,7 +84,7 @@ def test_a_round_gives_its_true_cause_and_a_full_list_says_that_it_stops(forum):
     live.send({"id": "old", "user": "cy", "kind": "like", "post": "0", "time": live.now // SECOND - 60})
     live.now += 2 * SECOND
     live.plan()
-    assert re.findall('<td class="text">(.*?)<', live.client.get("/dashboard/decisions/1").text) == [
+    assert re.findall('<small class="cause">(.*?)<', live.client.get("/dashboard/decisions/1").text) == [
         "The first picks",
         "A later look, without a new repost",
     ]

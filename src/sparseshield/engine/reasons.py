@@ -9,7 +9,7 @@ from sparseshield.engine.outlook import among
 from sparseshield.engine.plan import Plan
 from sparseshield.engine.situation import Situation
 from sparseshield.graph.user_ids import Users
-from sparseshield.report.spelling import number
+from sparseshield.report.spelling import ratio
 
 
 class Tie(StrEnum):
@@ -48,7 +48,7 @@ def reasons(plan: Plan) -> list[Reason]:
     """In the order of picking."""
     ties = dict(zip((user for added in plan.rounds for user in added.users), _recorded(plan), strict=True))
     return [
-        Reason(user, gain, f"{_WORDS[ties[user]]}, and shielding them saves an estimated {number(gain)} users.")
+        Reason(user, gain, f"{_WORDS[ties[user]]}, and shielding them saves an estimated {ratio(gain)} users.")
         for user, gain in zip(plan.shielded, plan.gains, strict=True)
     ]
 
