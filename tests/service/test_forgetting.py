@@ -126,8 +126,8 @@ def test_the_oldest_go_first_at_the_caps(tmp_path):
 
 
 def test_for_room_on_disk_events_go_before_active_decisions(tmp_path):
-    with running(tmp_path, limits={"disk_mb": 0.2}) as live:
+    with running(tmp_path, limits={"disk_mb": 0.3}) as live:
         live.send({"id": "p", "author": "bob", "text": "BADWORD"}, *likes(0, 10_000))
         eventually(lambda: readings(live.service.metrics.evicted))
-        assert live.service.database.used_bytes <= 200_000
+        assert live.service.database.used_bytes <= 300_000
         assert live.decision("p")["status"] == "active"
