@@ -9,6 +9,7 @@ from stories import START
 from sparseshield.engine.policy_file import read_policy
 from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
+from sparseshield.service.moderators import Moderators
 from sparseshield.service.settings import Settings
 from sparseshield.service.tokens import Role, Tokens, token_file
 from sparseshield.times import SECOND
@@ -29,6 +30,7 @@ class Stepped:
         self._stack.callback(self.service.close)
         app = create_app(self.service, Tokens(self.folder))
         token = token_file(self.folder, Role.MODERATOR).read_text().strip()
+        self.as_platform = {"Authorization": f"Bearer {token_file(self.folder, Role.PLATFORM).read_text().strip()}"}
 
         async def http_only(scope, receive, send):
             await (app._app if scope["type"] == "lifespan" else app)(scope, receive, send)
@@ -40,6 +42,28 @@ class Stepped:
 
     def send(self, *events):
         return self.client.post("/v1/events?wait=false", content=as_lines(events))
+
+    def post(self, name, text, **more):
+        """By Ann, a second later, and planned for."""
+        self.now += SECOND
+        self.send({"id": name, "author": "ann", "text": text} | more).raise_for_status()
+        self.plan()
+
+    def is_last(self, post, viewer="bob"):
+        self.plan()
+        return self.rerank(viewer, [post, "another"]) == ["another", post]
+
+    def as_moderator(self, name):
+        """The headers of a new one."""
+        return {"Authorization": f"Bearer {Moderators(self.folder).add(name)}"}
+
+    def report(self, post, **more):
+        return self.client.post(
+            "/v1/flags", json={"post": post, "reason": "it is hate"} | more, headers=self.as_platform
+        )
+
+    def flag(self, post, **more):
+        return self.client.post("/v1/flags", json={"post": post} | more)
 
     def plan(self):
         while self.service.plan_next():

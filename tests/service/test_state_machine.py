@@ -22,6 +22,8 @@ from sparseshield.times import SECOND, to_text
 EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "0"))
 USERS, IDS = ["ann", "bob", "cy", "dee"], ["1", "2", "3", "4"]
 CAP = 2
+moderators = st.sampled_from(["shared", "ida"])
+EVERYONE = {*USERS, "a stranger"}
 REVIEW_THRESHOLD = 0.3
 users, ids, places = st.sampled_from(USERS), st.sampled_from(IDS), st.integers(0, 99)
 texts = st.sampled_from(["BADWORD", "BADWORD again", "rude", "snide", "fine", "kind"])
@@ -33,6 +35,8 @@ policies = st.fixed_dictionaries(
         "expiry_hours": st.sampled_from([2, 48]),
         "probability": st.sampled_from([0.9, "learned"]),
         "feeds_per_post": st.sampled_from([1, 20]),
+        "act_on": st.sampled_from(["flag", "flag", "confirmation"]),
+        "confirmed": st.sampled_from(["plan", "everyone"]),
         "holdout": st.sampled_from([0, 0.5]),
     }
 )
@@ -49,7 +53,10 @@ class Machine(RuleBasedStateMachine):
         self.folder = Path(tempfile.mkdtemp())
         self.policy = {"daily_cap": CAP, "probability": "learned", "window_days": 3650, "mode": "enforce", "exempt": []}
         self.policy["review_threshold"] = REVIEW_THRESHOLD
+        (secret := self.folder / "secret").write_text("never used, since nothing steps the notifier")
+        self.policy["notices"] = {"url": "http://127.0.0.1", "secret_file": str(secret)}
         self.live = Stepped(self.folder, lambda texts: list(map(score, texts)), **self.policy)
+        self.moderators = {"shared": {}, "ida": self.live.as_moderator("ida")}
         self.forum, self.sent = Forum(), []
         self.forum.review_threshold = REVIEW_THRESHOLD
 
@@ -76,9 +83,9 @@ class Machine(RuleBasedStateMachine):
             for user in USERS:
                 self.act("like", f"{user} likes {author}", f"by {author}", user)
 
-    def post(self, name, author, text, edited=""):
-        event = {"id": name, "author": author, "text": text, "edited_at": edited or None}
-        self.send(event, lambda: self.forum.write(name, author, text, edited, self.live.now))
+    def post(self, name, author, text, edited="", hate=None):
+        event = {"id": name, "author": author, "text": text, "edited_at": edited or None, "hate": hate}
+        self.send(event, lambda: self.forum.write(name, author, text, edited, self.live.now, hate))
 
     def act(self, kind, name, post, user):
         event = {"id": name, "author": user, "repost_of": post}
@@ -86,9 +93,9 @@ class Machine(RuleBasedStateMachine):
             event = {"id": name, "user": user, "kind": "like", "post": post}
         self.send(event, lambda: self.forum.act(kind, name, user, post))
 
-    @rule(name=ids, text=texts, is_dated=st.booleans())
-    def write(self, name, text, is_dated):
-        self.post(name, owner("post", name), text, self.later_date() if is_dated else "")
+    @rule(name=ids, text=texts, is_dated=st.booleans(), hate=st.sampled_from([None, None, None, 0.2, 0.7]))
+    def write(self, name, text, is_dated, hate):
+        self.post(name, owner("post", name), text, self.later_date() if is_dated else "", hate)
 
     @precondition(lambda self: self.forum.posts.keys() & IDS)
     @rule(place=places, text=texts)
@@ -110,7 +117,7 @@ class Machine(RuleBasedStateMachine):
     def withdraw(self, place, how):
         name, date = self.pick(self.forum.flags, place), self.later_date()
         event = {"id": name, "author": owner("post", name), "text": "BADWORD", "edited_at": date} | how
-        self.send(event, lambda: self.forum.withdraw(name, date))
+        self.send(event, lambda: self.forum.withdraw(name, date, "visibility" in how))
         self.sent[-1] = event, lambda: None  # a repeat changes nothing
 
     @precondition(lambda self: self.forum.acts)
@@ -138,13 +145,33 @@ class Machine(RuleBasedStateMachine):
         self.send(*self.sent[-1 - back])
 
     @precondition(lambda self: self.forum.flags)
-    @rule(place=places, verdict=st.sampled_from(["confirmed", "reversed"]))
-    def judge(self, place, verdict):
+    @rule(place=places, verdict=st.sampled_from(["confirmed", "reversed"]), moderator=moderators)
+    def judge(self, place, verdict, moderator):
         name = self.pick(self.forum.flags, place)
         route = {"confirmed": "confirm", "reversed": "reverse"}[verdict]
-        answer = self.live.client.post(f"/v1/decisions/{self.live.decisions()[name]['id']}/{route}")
+        path = f"/v1/decisions/{self.live.decisions()[name]['id']}/{route}"
+        answer = self.live.client.post(path, headers=self.moderators[moderator])
+        if not self.forum.may_judge(name, moderator):
+            assert answer.status_code == 409
+            return
         assert answer.status_code == (400 if self.forum.flags[name].ending == "cleared" else 200)
-        self.forum.judge(name, verdict)
+        self.forum.judge(name, verdict, moderator, self.live.now)
+
+    @precondition(lambda self: self.forum.posts.keys() & IDS)
+    @rule(place=places, origin=st.sampled_from(["report", "report", "moderator"]))
+    def report(self, place, origin):
+        name = self.pick(self.forum.posts.keys() & IDS, place)
+        if not self.forum.may_judge(name, "shared"):
+            origin = "report"
+        answer = self.live.report(name) if origin == "report" else self.live.flag(name)
+        assert answer.status_code == (200 if self.forum.report(name, origin, self.live.now) else 404)
+
+    @precondition(lambda self: self.forum.flags)
+    @rule(place=places)
+    def appeal(self, place):
+        name = self.pick(self.forum.flags, place)
+        answer = self.live.client.post(f"/v1/decisions/{self.live.decisions()[name]['id']}/appeal")
+        assert answer.status_code == (200 if self.forum.appeal(name) else 409)
 
     @rule()
     def plan(self):
@@ -168,18 +195,26 @@ class Machine(RuleBasedStateMachine):
     def restart(self, changes):
         self.policy |= changes
         self.live.restart(**self.policy)
-        self.forum.adopt(self.policy.get("threshold", 0.5), self.policy.get("expiry_hours", 48), self.live.now)
+        terms = {"threshold": 0.5, "expiry_hours": 48, "act_on": "flag"}
+        self.forum.adopt(*(self.policy.get(name, default) for name, default in terms.items()), self.live.now)
 
     @invariant()
     def every_view_agrees_with_the_model(self):
         decisions = self.live.decisions()
         assert decisions.keys() == self.forum.flags.keys()
+        self.forum.drop_moot_appeals()
+        assert {name for name, decision in decisions.items() if decision["appeal"] == "open"} == self.forum.appeals
         demoted = {}
         for name, decision in decisions.items():
             flag, status = self.forum.flags[name], self.forum.status(name, self.live.now)
             assert decision["status"] in (("pending", "active") if status == "open" else (status,))
             assert (decision["hate"], decision["verdict"]) == (flag.hate, flag.verdict)
-            if status == "open":
+            assert decision["judged_by"] == flag.judged_by
+            assert (decision["origin"], decision["report_count"]) == (flag.origin, self.forum.reports[name])
+            if status == "open" and flag.verdict == "confirmed" and self.policy.get("confirmed") == "everyone":
+                assert (decision["everyone"], decision["held_out"]) == (True, False)
+                demoted[name] = EVERYONE
+            elif status == "open":
                 demoted[name] = set(decision["users"]) - {"(erased)"}
                 assert decision["feeds_touched"] == len(demoted[name])
                 assert (decision["outcome"] == "shielded") == bool(demoted[name])
@@ -188,6 +223,7 @@ class Machine(RuleBasedStateMachine):
         self.check_feeds(demoted)
         self.check_dashboard(decisions, demoted)
         self.check_follows()
+        self.check_notices(decisions, demoted)
         with self.live.service.driver.remembering() as community:
             keys = dict(zip(USERS, community.keys(USERS, "account").tolist(), strict=True))
             tails, positions = community.graph.edges()
@@ -195,6 +231,18 @@ class Machine(RuleBasedStateMachine):
         assert set(zip(*ends.tolist(), strict=True)) == {(keys[tail], keys[head]) for tail, head in self.forum.edges()}
         self.live.service.check_itself()
         assert "demotion" not in self.live.service.health.problems
+
+    def check_notices(self, decisions, demoted):
+        """A platform that has read them all knows just what ranks last, and each demotion has its own statement."""
+        db = self.live.service.database.reader
+        query = """SELECT notices.decision, kind, ends_at
+            FROM notices JOIN restrictions ON restriction = restrictions.number
+            WHERE kind != 'appeal_closed' ORDER BY notices.number"""
+        latest = {case: kind == "demoted" and self.live.now < ends_at for case, kind, ends_at in db.execute(query)}
+        assert latest.keys() <= {decision["id"] for decision in decisions.values()}
+        last = {decisions[name]["id"] for name, users in demoted.items() if users and self.policy["mode"] == "enforce"}
+        assert {case for case, is_last in latest.items() if is_last} == last
+        assert db.execute("SELECT count(*) - count(DISTINCT puid) FROM restrictions").fetchall() == [(0,)]
 
     def check_follows(self):
         stored = Follows(self.live.service.database.reader)
@@ -206,7 +254,7 @@ class Machine(RuleBasedStateMachine):
 
     def check_feeds(self, demoted):
         reposts = {name: act.post for (kind, name), act in self.forum.acts.items() if kind == "repost"}
-        for viewer in USERS:
+        for viewer in EVERYONE:
             own = {
                 name for name, shielded in demoted.items() if viewer in shielded and self.policy["mode"] == "enforce"
             }
@@ -217,15 +265,17 @@ class Machine(RuleBasedStateMachine):
         page = self.live.client.get("/dashboard/review?show=shielded").text
         flags = self.forum.flags
         unjudged = [name for name, flag in flags.items() if not flag.verdict and not flag.ending]
+        waiting = [name for name, flag in flags.items() if flag.ending == "suspected"]
+        waiting = [name for name in waiting if flags[name].waits or self.forum.reports[name]]
         assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
-            "review": len(unjudged),
+            "review": len({*unjudged, *waiting, *self.forum.appeals}),
             "suspected": sum(flag.ending == "suspected" for flag in flags.values()),
             "unhandled": sum(decisions[name]["outcome"] not in (None, "shielded") for name in unjudged),
             "shielded": sum(map(bool, demoted.values())),
             "judged": sum(flag.verdict is not None for flag in flags.values()),
         }
         on_cards = Counter(map(int, re.findall(r"last for (\d+) user", page)))
-        assert on_cards == Counter(len(shielded) for shielded in demoted.values() if shielded)
+        assert on_cards == Counter(len(shielded) for shielded in demoted.values() if shielded and shielded != EVERYONE)
         counts = re.findall(r"<td>(\d+) <small", self.live.client.get("/dashboard/shielded").text)
         assert all(int(count) <= CAP for count in counts)
 

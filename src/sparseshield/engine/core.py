@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from sparseshield.engine import reporting
 from sparseshield.engine.cap import Room, room_for
-from sparseshield.engine.case import Answer, Case, Status, Suspicion, Verdict, Version
+from sparseshield.engine.case import Answer, Case, Origin, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community, Step
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
+from sparseshield.engine.history import REPORTS_KEPT, Action, Entry, Judgement, Report
 from sparseshield.engine.holdout import Trial, compare, is_drawn
 from sparseshield.engine.plan import ERASED_USER
 from sparseshield.engine.planner import Attempt, Planner, WhatIf
@@ -20,6 +22,7 @@ from sparseshield.engine.setting import Setting
 from sparseshield.engine.store import Buried, Repost, Store, Tombstone
 from sparseshield.graph.live.updates import LOOK
 from sparseshield.growing import MISSING, Records
+from sparseshield.posts.batch import SENDERS_HATE
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.keys import signed
 from sparseshield.posts.events.timeline import Timeline
@@ -107,7 +110,7 @@ class Engine:
         if not case.plan:
             plan = replace(plan, seconds=(self._clock() - case.flagged_at) / SECOND)
         saved = sum(attempt.added.gains) if attempt.added else 0.0
-        if not case.plan and policy.holds_out and case.enforced_at == case.flagged_at:
+        if not case.plan and policy.holds_out and case.is_in_lot and case.enforced_at == case.flagged_at:
             trial = Trial(now, policy.holdout, case.held_out, attempt.stake + _LEAST_FORECAST, saved / efficacy)
             self._store.trials.start(case.id, trial)
         harm = max(attempt.stake - (0 if case.held_out else saved), 0.0)
@@ -124,17 +127,39 @@ class Engine:
         """Planning does this by itself when it is due. A driver may do it sooner."""
         self._planner.learn(self._clock())
 
-    def judge(self, case: Case, verdict: Verdict) -> Case:
+    def judge(self, case: Case, judgement: Judgement) -> Case:
         """Reversing lifts every shield at once. Confirming puts back those that the policy still allows."""
-        now, policy = self._clock(), self.policy
-        judged = case.judged(verdict, now, policy)
-        if case.ending and judged.plan and judged.is_open(now):
-            judged = self._without(judged, self._store.being_forgotten(), now, are_erased=True)
-            judged = self._without(judged, map(str, policy.exempt), now)
-            room = room_for(self._store, judged.shielded, case.author, policy.daily_cap, now, is_pressing=True)
-            self._give_up(room.given_up, now)
-            judged = self._without(judged, room.full, now)
-        return self._store.save(case, judged, now)
+        if judgement.seen is not None:
+            case.check_unchanged(judgement.seen)
+        now = self._clock()
+        return self._regrade(case, self._judged(case, judgement, now), now)
+
+    def appeal(self, case: Case, reason: str | None) -> Case:
+        """The post stays as it is until another moderator has heard it. A repeated request changes nothing."""
+        now, appealed = self._clock(), case.appealed()
+        if appealed.appeal != case.appeal:
+            self._store.history.add(Entry(case.id, now, Action.APPEALED, None, reason))
+        return self._store.save(case, appealed, now)
+
+    def report(self, report: Report) -> Case:
+        """A reader's report makes a post suspected, or joins its case. A moderator's own flag is confirmed at once."""
+        now, store = self._clock(), self._store
+        number = reporting.reported_post(report, self.community)
+        post = self.community.registry.book.posts[number]
+        case = store.get(int(post["case"])) if post["case"] else None
+        if case is None or reporting.begins_anew(case, report, now):
+            case = self._begin(case, reporting.raised(case, report, post, self.community, self.policy, now), number)
+        joined = replace(case, text=case.text or reporting.kept_text(report, post))
+        joined = self._answering(replace(joined, author=case.author or report.author or ""), report.parent)
+        if report.moderator:
+            judgement = Judgement(Verdict.CONFIRMED, report.moderator, report.reason)
+            joined = self._judged(replace(joined, held_out=False), judgement, now)
+            store.trials.drop(case.id)
+        else:
+            joined = replace(joined, report_count=case.report_count + 1)
+            if joined.report_count <= REPORTS_KEPT:
+                store.history.add(Entry(case.id, now, Action.REPORTED, None, report.reason))
+        return self._regrade(case, joined, now)
 
     def answer(self, asked: Case, answer: Answer) -> Case | None:
         """Take a slow detector's answer. None if an edit, a deletion or a verdict came first."""
@@ -143,7 +168,7 @@ class Engine:
             return None
         answered = replace(case, detector=self.policy.detector, threshold=self.policy.threshold or 0.0)
         answered = answered.answered(answer, now, self.policy)
-        if answer.flagged and self.policy.holds_out:
+        if answer.flagged and self.policy.holds_out and answered.is_in_lot:
             (key,) = self.community.keys([case.post_id], "post").tolist()
             answered = replace(answered, held_out=is_drawn(key, self.policy.holdout))
         answered = self._store.save(case, answered, now)
@@ -157,13 +182,38 @@ class Engine:
         if not is_flagged and case.verdict != Verdict.CONFIRMED:
             self._store.save(case, case.ended(Status.LAPSED, now), now)
             return
-        adopted = self._without(case, map(str, policy.exempt), now)
+        adopted = replace(self._without(case, map(str, policy.exempt), now), is_enforced=policy.enforces)
         if policy.enforces and case.enforced_at is None:
             adopted = replace(adopted, enforced_at=now)
         if not policy.holds_out:  # both groups lose their unfinished trials, so neither gains by it
             adopted = replace(adopted, held_out=False)
             self._store.trials.drop(case.id)
-        self._store.save(case, adopted, now)
+        self._regrade(case, adopted.graded(now, policy), now)
+
+    def _judged(self, case: Case, judgement: Judgement, now: int) -> Case:
+        """The verdict enters the history, unless it is a repeated request."""
+        judged = case.judged(judgement.verdict, now, self.policy, judgement.moderator)
+        entry = Entry(case.id, now, judgement.verdict.value, judgement.moderator, judgement.note or None)
+        latest = [earlier._replace(time=now) for earlier in self._store.history.of(case.id)[-1:]]
+        if judged is not case or latest != [entry]:
+            self._store.history.add(entry)
+        return judged
+
+    def _regrade(self, before: Case, after: Case, now: int) -> Case:
+        if after.everyone or after.ending == Status.SUSPECTED:  # it no longer shows what its lot would do
+            self._store.trials.drop(after.id)
+        return self._store.save(before, self._with_room(before, after, now), now)
+
+    def _with_room(self, before: Case, after: Case, now: int) -> Case:
+        """If a plan comes into force again, it keeps only the shields that the policy allows today."""
+        if before.shielded or not after.shielded or not after.is_open(now):
+            return after
+        policy = self.policy
+        after = self._without(after, self._store.being_forgotten(), now, are_erased=True)
+        after = self._without(after, map(str, policy.exempt), now)
+        room = room_for(self._store, after.shielded, after.author, policy.daily_cap, now, is_pressing=True)
+        self._give_up(room.given_up, now)
+        return self._without(after, room.full, now)
 
     def _renew_followed(self, earlier_follows: pl.DataFrame, now: int) -> None:
         """Like other history, a follow that is told late brings the posts that came after it another round."""
@@ -210,17 +260,37 @@ class Engine:
                     post["case"] = 0
                 continue
             version = self._version(timeline, row, bool(is_doubted[place]))
-            if case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
+            cells = timeline.post(row) if is_shown[place] and timeline.is_post(row) else {}
+            if case and cells and case.is_raised_by_person:  # a report may have named no author, or a wrong one
+                case = self._store.save(case, replace(case, author=cells["author"]), now)
+            if case and case.is_raised_by_person and not case.digest and cells and cells["edited"] is None:
+                case = self._identified(case, version, cells, now)
+                if is_doubted[place] and version.is_flagged and not case.verdict:
+                    self._open(case, version, timeline, row, change)
+                    opened_count += 1
+            elif case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
                 self._store.save(case, replace(case, version=version.version), now)
+            elif case and not is_doubted[place] and cells.get("text") and case.needs_a_person(now):
+                edited = case.edited(replace(reporting.doubted_again(case, version), text=cells["text"]))
+                self._store.save(case, edited.ended(Status.SUSPECTED, now), now)
             elif case and not is_doubted[place]:
                 self._store.save(case, case.edited(version).ended(Status.CLEARED, now), now)
             elif case and case.is_open(now):
                 edited = case.edited(version)
-                self._store.save(case, edited.ended(Status.SUSPECTED, now) if version.suspicion else edited, now)
+                if version.suspicion:
+                    self._store.save(case, edited.ended(Status.SUSPECTED, now), now)
+                else:
+                    self._regrade(case, edited.renewed(now, 0.0, self.policy) if case.everyone else edited, now)
             elif is_doubted[place]:
                 self._open(case, version, timeline, row, change)
-                opened_count += not version.suspicion
+                opened_count += version.is_flagged
         return opened_count
+
+    def _identified(self, case: Case, version: Version, cells: dict[str, Any], now: int) -> Case:
+        """A post has arrived after its report."""
+        known = replace(case, posted=cells["time"], text=cells["text"] or case.text)
+        known = replace(known, version=version.version, digest=version.digest, language=version.language)
+        return self._store.save(case, known.renewed(now, 0.0, self.policy), now)
 
     def _version(self, timeline: Timeline, row: int, is_doubted: bool) -> Version:
         event = timeline.events[row]
@@ -228,12 +298,15 @@ class Engine:
         suspicion = None
         if is_doubted and event["flags"] & record.SUSPECTED:
             suspicion = (Suspicion.UNANSWERED if cells["pending"] else Suspicion.SCORE).value
+        elif is_doubted and self.policy.waits_for_confirmation:
+            suspicion = Suspicion.POLICY.value
         return Version(
             version=int(event["version"]),
             digest=int(event["digest"]),
             text=cells.get("text") if is_doubted else None,
             language=cells.get("language"),
             suspicion=suspicion,
+            origin=(Origin.DETECTOR if cells.get(SENDERS_HATE) is None else Origin.SENDER).value,
             hate=cells.get("hate"),
             offensive=cells.get("offensive"),
             detector=self.policy.detector,
@@ -241,29 +314,49 @@ class Engine:
         )
 
     def _open(self, earlier: Case | None, version: Version, timeline: Timeline, row: int, change: Records) -> None:
-        community, registry = self.community, self.community.registry
-        event, post, cells = timeline.events[row], registry.book.posts[change["post"]], timeline.post(row)
+        event, cells = timeline.events[row], timeline.post(row)
+        post = self.community.registry.book.posts[change["post"]]
         now = int(event["arrived"])
         # A text that arrives now is new, whatever its date.
         date = max(int(post["date"]), int(event["version"]))
         shown = None if date == NO_DATE else max(min(date, now), int(change["now"]))
-        numbers = registry.interactions_with(int(change["post"]))
-        reposts = registry.entries(numbers)
-        reposts = reposts[reposts["kind"] == record.REPOST]
-        stake = sum(map(community.graph.stake, [int(change["user"]), *reposts["user"][-100:].tolist()]))
-
         new = Case(post_id=cells["id"], author=cells["author"], posted=cells["time"], **vars(version))
-        case = (earlier.edited(version) if earlier else new).flagged(now, shown, self.policy)
-        is_held_out = (
-            self.policy.holds_out and not version.suspicion and is_drawn(int(post["key"]), self.policy.holdout)
-        )
-        case = replace(case, stake=stake, held_out=is_held_out)
-        if version.suspicion:
+        case = replace(earlier.edited(version), author=new.author) if earlier else new
+        if (reply := timeline.reply_of(row)) is not None:
+            case = self._answering(case, timeline.subject(reply), int(timeline.events[reply]["source"]))
+        self._begin(earlier, case.flagged(now, shown, self.policy), int(change["post"]))
+
+    def _answering(self, case: Case, parent: str | None, parent_author: int = 0) -> Case:
+        """With its parent's id, unless that post or its author has gone."""
+        if case.parent or not parent:
+            return case
+        registry = self.community.registry
+        (number,) = registry.post_numbers(self.community.keys([parent], "post")).tolist()
+        if number != MISSING:
+            if registry.book.posts[number]["state"] >= rules.GONE:
+                return case
+            parent_author = int(registry.book.posts[number]["author"]) or parent_author
+        if registry.erased_until(np.array([parent_author], np.uint64))[0] != MISSING:
+            return case
+        return replace(case, parent=parent, parent_author=signed(parent_author) or None)
+
+    def _begin(self, earlier: Case | None, case: Case, number: int) -> Case:
+        """Store a case whose life begins, with the reposts that its post has had."""
+        community, policy = self.community, self.policy
+        post = community.registry.book.posts[number]
+        reposts = community.registry.entries(community.registry.interactions_with(number))
+        reposts = reposts[reposts["kind"] == record.REPOST]
+        sources = [*community.holders_of(post["author"]).tolist(), *reposts["user"][-100:].tolist()]
+        is_held_out = policy.holds_out and case.is_in_lot and is_drawn(int(post["key"]), policy.holdout)
+        stake = sum(map(community.graph.stake, sources))
+        case = replace(case, stake=stake, harm=stake, held_out=is_held_out)
+        if case.suspicion:
             case = case.suspected()
-        case = self._store.save(earlier, case, now) if earlier else self._store.add(case)
+        case = self._store.save(earlier, case, case.flagged_at) if earlier else self._store.add(case)
         post["case"] = case.id
         named = zip(reposts["id"].tolist(), community.names(reposts["user"]), strict=True)
         self._store.add_reposts([Repost(case.id, key, None, user) for key, user in named if key])
+        return case
 
     def _follow_interactions(self, timeline: Timeline, step: Step, changes: Records) -> None:
         """A repost ranks with its post. Passes bring it further rounds, and so does history that comes after it."""
@@ -333,6 +426,7 @@ class Engine:
         for case in store.shielding([user]) + store.held_out_with(user, now):
             store.save(case, self._without(case, [user], now, are_erased=True), now)
         store.forget_user(user, now)
+        store.forget_parents_by(signed(int(event["user"])))
         store.follows.forget_user(signed(int(event["user"])))
 
     def _give_up(self, cases: dict[str, int], now: int) -> None:

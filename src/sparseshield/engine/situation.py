@@ -52,7 +52,10 @@ def situation_of(case: Case, community: Community, follows: FollowStore, now: in
     """If `shields_hold`, nothing that a shielded user did has happened, and neither has what came of it."""
     registry = community.registry
     (post,) = registry.post_numbers(community.keys([case.post_id], "post")).tolist()
-    author = community.meet(registry.book.posts["author"][post : post + 1], [case.author])  # even if forgotten
+    key = registry.book.posts["author"][post : post + 1]
+    if not key.any():  # only a report has told of the post
+        key = community.keys([case.author], "account")
+    author = community.meet(key, [case.author])  # even if forgotten
     numbers, parents = engagement_with(community.past, post)
     events = registry.entries(numbers)
     rows = np.flatnonzero((events["kind"] == REPOST) & ~among(events["user"], author))

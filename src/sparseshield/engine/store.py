@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sparseshield.engine.allowance import DemandStore
 from sparseshield.engine.case import Case
+from sparseshield.engine.history import Entry
 from sparseshield.engine.holdout import Trial
 from sparseshield.posts.events.keys import Hashes
 
@@ -33,6 +34,7 @@ class Mark(NamedTuple):
     author: str
     version: int
     digest: int
+    is_seen: bool  # false if only a report has told of it
 
 
 class Repost(NamedTuple):
@@ -96,6 +98,12 @@ class TrialStore(Protocol):
     def latest(self) -> list[Trial]: ...
 
 
+class HistoryStore(Protocol):
+    def add(self, entry: Entry) -> None: ...
+
+    def of(self, case_id: int) -> list[Entry]: ...
+
+
 class Store(Protocol):
     @property
     def follows(self) -> FollowStore: ...
@@ -108,6 +116,9 @@ class Store(Protocol):
 
     @property
     def trials(self) -> TrialStore: ...
+
+    @property
+    def history(self) -> HistoryStore: ...
 
     def get(self, case_id: int) -> Case | None: ...
 
@@ -145,6 +156,9 @@ class Store(Protocol):
     def forget_posts(self, posts: Sequence[str]) -> None: ...
 
     def forget_user(self, user: str, now: int) -> None: ...
+
+    def forget_parents_by(self, author: int) -> None:
+        """A post's id may name its author."""
 
     def being_forgotten(self) -> list[str]:
         """Erased users whom some ended plans may still name."""

@@ -13,7 +13,10 @@ from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
 from sparseshield.errors import InputError
 from sparseshield.ledger.demands import Demands
 from sparseshield.ledger.estimates import Estimates
+from sparseshield.ledger.everywhere import Sieve
 from sparseshield.ledger.follows import Follows
+from sparseshield.ledger.history import History
+from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
 from sparseshield.ledger.trials import Trials
 from sparseshield.posts.events.keys import signed
@@ -23,6 +26,8 @@ _UNTOLD = {  # changes that get no revision
     *("version", "digest", "due", "stake", "harm"),
     *("attempt_count", "attempted_at", "review_at", "pass_count", "attempted_pass_count"),
 }
+_MARKS = [part.name for part in fields(Case) if part.type is bool]
+_NO_PARENT = "parent = NULL, parent_author = NULL"
 _MOST_RANKED = 20_000  # of a longer backlog, the cases that have waited longest
 _decode_plan = msgspec.json.Decoder(Plan).decode
 
@@ -39,12 +44,15 @@ def _differ(first: Any, second: Any) -> bool:
 class Cases:
     """On a connection that writes, the caller holds the transaction."""
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, sieve: Sieve | None = None) -> None:
         self._db = db
+        self._sieve = sieve  # of the service that ranks feeds
         self.follows = Follows(db)
         self.demands = Demands(db)
         self.estimates = Estimates(db)
         self.trials = Trials(db)
+        self.history = History(db)
+        self._restrictions = Restrictions(db)
 
     def find(self, condition: str, *parameters: Any) -> list[Case]:
         """`condition` is SQL over the columns of `decisions`, and may end in an order and a limit."""
@@ -54,7 +62,8 @@ class Cases:
             values = dict(zip(_FIELDS, cells, strict=True))
             values["text"] = values["text"] and values["text"].decode()
             values["plan"] = values["plan"] and _decode_plan(values["plan"])
-            values["held_out"] = bool(values["held_out"])
+            for name in _MARKS:
+                values[name] = bool(values[name])
             cases.append(Case(**values))
         return cases
 
@@ -67,9 +76,12 @@ class Cases:
             raise UnknownDecisionError(case_id)
         return case
 
-    def changed_after(self, revision: int, limit: int, post: str | None = None) -> list[Case]:
-        scope, values = ("", ()) if post is None else ("AND post_id = ?", (post,))
-        return self.find(f"revision > ? {scope} ORDER BY revision LIMIT ?", revision, *values, limit)
+    def changed_after(
+        self, revision: int, limit: int, post: str | None = None, author: str | None = None
+    ) -> list[Case]:
+        wanted = {name: value for name, value in (("post_id", post), ("author", author)) if value is not None}
+        scope = "".join(f" AND {name} = ?" for name in wanted)
+        return self.find(f"revision > ?{scope} ORDER BY revision LIMIT ?", revision, *wanted.values(), limit)
 
     def following(self, case_id: int, limit: int, *, open_at: int | None = None) -> list[Case]:
         """By id, without erased ones."""
@@ -104,8 +116,12 @@ class Cases:
             shield = after.id, now, after.expires_at, after.post_id, after.author, None if has_reposts else ""
             statement = "INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ?, ? FROM json_each(?)"
             db.execute(statement, (*shield, listed(has - had)))
+        self._restrictions.follow(before, after, now)
+        if self._sieve and after.everyone and not before.everyone:
+            self._sieve.add(db, after.id, after.post_id)
         if after.ending == Status.ERASED:
             db.execute("DELETE FROM reposts WHERE decision = ?", (after.id,))
+            self.history.forget(after.id)
             set_fact(db, LOG_HOLDS_ERASED, True)
         return after
 
@@ -150,6 +166,8 @@ class Cases:
         if reposts:
             rows = [(case, signed(key), name, user) for case, key, name, user in reposts]
             self._db.executemany("INSERT OR REPLACE INTO reposts VALUES (?, ?, ?, ?)", rows)
+            if self._sieve:
+                self._sieve.add_reposts(reposts)
 
     def remove_reposts(self, reposts: Sequence[tuple[int, int]]) -> None:
         if reposts:
@@ -162,6 +180,10 @@ class Cases:
 
     def forget_posts(self, posts: Sequence[str]) -> None:
         self._db.execute(f"DELETE FROM feed_posts WHERE post_id IN {LISTED}", (listed(posts),))
+        self._db.execute(f"UPDATE decisions SET {_NO_PARENT} WHERE parent IN {LISTED}", (listed(posts),))
+
+    def forget_parents_by(self, author: int) -> None:
+        self._db.execute(f"UPDATE decisions SET {_NO_PARENT} WHERE parent_author = ?", (author,))
 
     def forget_user(self, user: str, now: int) -> None:
         for table, name in ("reposts", "user"), ("viewers", "user"), ("feed_posts", "author"):
@@ -173,7 +195,7 @@ class Cases:
         return column(self._db, "user", "erasures WHERE erased_at IS NOT NULL")
 
     def marks(self) -> list[Mark]:
-        cells = "json_array(id, post_id, author, version, digest)"
+        cells = "json_array(id, post_id, author, version, digest, digest OR origin IN ('detector', 'sender'))"
         return [Mark(*row) for row in column(self._db, cells, "decisions WHERE +post_id IS NOT NULL")]
 
     def tombstones(self) -> list[Tombstone]:

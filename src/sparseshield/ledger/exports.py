@@ -17,7 +17,8 @@ from sparseshield.errors import InputError
 from sparseshield.ledger import statements
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.sql import fact
+from sparseshield.ledger.history import History
+from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.statements import Grounds
 from sparseshield.ledger.trials import Trials
 from sparseshield.outputs import replacing
@@ -37,7 +38,12 @@ _COLUMNS = {
     **dict.fromkeys(["flagged_at", "enforced_at", "expires_at", "ended_at", "verdict", "judged_at"], pl.String),
     "users": pl.String,
     **dict.fromkeys(["among_strangers", "held_out"], pl.Boolean),
+    "origin": pl.String,
+    "report_count": pl.Int64,
+    "everyone": pl.Boolean,
+    **dict.fromkeys(["judged_by", "appeal"], pl.String),
 }
+_HISTORY = {"decision": pl.Int64, **dict.fromkeys(["post_id", "time", "action", "moderator", "note"], pl.String)}
 _LINES = (".jsonl", ".ndjson", ".json")
 _OTHER_KINDS = (".tsv", ".parquet", ".xlsx", ".xls", ".gz", ".zst", ".zip")
 _encoder = msgspec.json.Encoder()
@@ -48,6 +54,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     DSA = "dsa"
     VERDICTS = "verdicts"
+    HISTORY = "history"
     HOLDOUT = "holdout"
     TRIALS = "trials"
 
@@ -65,7 +72,6 @@ class Part(NamedTuple):
 _SCOPES: dict[Format, tuple[str, Callable[[Case], int | None]]] = {
     Format.CSV: ("true", lambda case: case.flagged_at),
     Format.JSONL: ("true", lambda case: case.flagged_at),
-    Format.DSA: ("enforced_at IS NOT NULL AND plan IS NOT NULL", statements.demoted_at),
     Format.VERDICTS: ("verdict IS NOT NULL", lambda case: case.judged_at if case.text else None),
 }
 
@@ -99,16 +105,16 @@ def parts(
         raise InputError("statements of reasons never hold a post's text")
     if format in (Format.HOLDOUT, Format.TRIALS):
         return _holdout_parts(database, format, _midnight(since, -FOREVER), _midnight(before, FOREVER))
-    name, shared = fact(database.reader, "name"), grounds.fields() if grounds else {}
+    if format is Format.HISTORY:
+        return _history_parts(database, _midnight(since, -FOREVER), _midnight(before, FOREVER))
+    if grounds:
+        return _statement_parts(database, grounds, _midnight(since, -FOREVER), _midnight(before, FOREVER))
 
     def encoded(page: list[Case], is_first: bool) -> bytes:
-        if format is Format.DSA:
-            return _encoder.encode_lines([statements.statement(case, name) | shared for case in page])
         if format is Format.JSONL:
             return _encoder.encode_lines([case.to_dict(machine_time(), text=text) for case in page])
         frame = table_of(page, text=text) if format is Format.CSV else _labelled(page)
-        write_delimited(frame, file := io.BytesIO(), ",", with_header=is_first)
-        return file.getvalue()
+        return _as_csv(frame, with_header=is_first).content
 
     found = enumerate(pages(database, format, since, before))
     return (Part(encoded(page, number == 0), len(page)) for number, page in found)
@@ -118,8 +124,29 @@ def _holdout_parts(database: Database, format: Format, start: int, end: int) -> 
     trials = Trials(database.reader).by_decision()
     trials = {decision: trial for decision, trial in trials.items() if start <= trial.started_at < end}
     frame = trial_table(trials) if format is Format.TRIALS else pl.DataFrame([compare(list(trials.values())).to_dict()])
-    write_delimited(frame, file := io.BytesIO(), ",", with_header=True)
-    yield Part(file.getvalue(), frame.height)
+    yield _as_csv(frame, with_header=True)
+
+
+def _statement_parts(database: Database, grounds: Grounds, start: int, end: int) -> Iterator[Part]:
+    shared, after = grounds.fields(), 0
+    while page := Restrictions(database.reader).find(f"number > ? ORDER BY number LIMIT {_PAGE}", after):
+        after = page[-1].number or 0
+        if found := [statements.statement(own) | shared for own in page if start <= own.started_at < end]:
+            yield Part(_encoder.encode_lines(found), len(found))
+
+
+def _history_parts(database: Database, start: int, end: int) -> Iterator[Part]:
+    yield _as_csv(pl.DataFrame(schema=_HISTORY), with_header=True)
+    after = 0
+    while page := History(database.reader).following(after, _PAGE):
+        after = page[-1][0]
+        if rows := [entry.to_dict() | {"post_id": post} for _, post, entry in page if start <= entry.time < end]:
+            yield _as_csv(pl.from_dicts(rows, _HISTORY), with_header=False)
+
+
+def _as_csv(frame: pl.DataFrame, *, with_header: bool) -> Part:
+    write_delimited(frame, file := io.BytesIO(), ",", with_header=with_header)
+    return Part(file.getvalue(), frame.height)
 
 
 def pages(database: Database, format: Format, since: date | None, before: date | None) -> Iterator[list[Case]]:

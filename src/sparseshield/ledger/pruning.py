@@ -60,8 +60,8 @@ class Pruner:
             # A day's grace, because the daily cap counts shields that have run out too.
             run_out = "SELECT id FROM decisions WHERE expires_at BETWEEN ? AND ?"
             span = fact(db, _RUN_OUT_UNTIL, 0), now - DAY
-            for table in "shields", "reposts":
-                db.execute(f"DELETE FROM {table} WHERE decision IN ({run_out})", span)
+            db.execute(f"DELETE FROM shields WHERE decision IN ({run_out})", span)
+            db.execute(f"DELETE FROM reposts WHERE decision IN ({run_out} AND ending IS NOT 'suspected')", span)
             set_fact(db, _RUN_OUT_UNTIL, span[1])
         while self._drop_cases(now - duration(self._limits.decision_days, DAY), now):
             pass
@@ -123,7 +123,8 @@ class Pruner:
             dropped = cases.find("expires_at < ? ORDER BY expires_at LIMIT ?", expired_before, min(most, _AT_ONCE))
             for case in dropped:
                 cases.save(case, case.erased(now), now)
-            db.execute(f"DELETE FROM decisions WHERE id IN {LISTED}", (listed(case.id for case in dropped),))
+            for rows in "decisions WHERE id", "restrictions WHERE decision":
+                db.execute(f"DELETE FROM {rows} IN {LISTED}", (listed(case.id for case in dropped),))
             _drop_leading_blanks(db)
             self._on_cases([case.post_id for case in dropped if case.post_id])
         return len(dropped)

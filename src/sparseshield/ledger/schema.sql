@@ -42,12 +42,15 @@ CREATE TABLE decisions (
     revision INTEGER NOT NULL,
     post_id TEXT UNIQUE,
     author TEXT,
+    parent TEXT,
+    parent_author INTEGER, -- a key, by which an erasure finds the parent's id
     posted INTEGER,
     shown INTEGER,
     version INTEGER,
     digest INTEGER,
     language TEXT,
     suspicion TEXT,
+    origin TEXT NOT NULL DEFAULT 'detector',
     text_number INTEGER,
     hate REAL,
     offensive REAL,
@@ -56,10 +59,13 @@ CREATE TABLE decisions (
     flagged_at INTEGER NOT NULL,
     expires_at INTEGER NOT NULL,
     enforced_at INTEGER,
+    is_enforced INTEGER NOT NULL DEFAULT 0,
     ending TEXT,
     ended_at INTEGER,
     verdict TEXT,
     judged_at INTEGER,
+    judged_by TEXT,
+    appeal TEXT,
     due INTEGER,
     stake REAL NOT NULL DEFAULT 0,
     attempt_count INTEGER NOT NULL DEFAULT 0,
@@ -69,6 +75,8 @@ CREATE TABLE decisions (
     attempted_pass_count INTEGER NOT NULL DEFAULT 0,
     harm REAL NOT NULL DEFAULT 0,
     held_out INTEGER NOT NULL DEFAULT 0,
+    everyone INTEGER NOT NULL DEFAULT 0,
+    report_count INTEGER NOT NULL DEFAULT 0,
     outcome TEXT, -- the plan's, for the indexes
     among_strangers INTEGER NOT NULL DEFAULT 0, -- the same
     plan TEXT
@@ -78,14 +86,72 @@ CREATE INDEX decisions_by_author ON decisions (author, expires_at);
 CREATE INDEX decisions_by_expiry ON decisions (expires_at);
 CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS NOT NULL;
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
-CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60))
-    WHERE verdict IS NULL AND ending IS NULL;
+CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60) + ((appeal IS 'open') << 59))
+    WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
+        OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
+CREATE INDEX decisions_to_review_by_harm
+    ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60) + ((appeal IS 'open') << 59))
+    WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
+        OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
+CREATE INDEX decisions_suspected_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER)) WHERE ending = 'suspected';
+CREATE INDEX decisions_unhandled_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60))
+    WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
+CREATE INDEX decisions_authors_verdicts ON decisions (author, verdict) WHERE verdict IS NOT NULL;
+CREATE INDEX decisions_by_parent ON decisions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX decisions_by_parent_author ON decisions (parent_author) WHERE parent_author IS NOT NULL;
 CREATE INDEX decisions_suspected ON decisions (flagged_at) WHERE ending = 'suspected';
 CREATE INDEX decisions_unanswered ON decisions (revision) WHERE ending = 'suspected' AND suspicion = 'unanswered';
 CREATE INDEX decisions_unhandled ON decisions (flagged_at)
     WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
 CREATE INDEX decisions_held_out ON decisions (expires_at) WHERE held_out AND ending IS NULL;
-CREATE INDEX decisions_shielded ON decisions (expires_at) WHERE ending IS NULL AND outcome = 'shielded' AND NOT held_out;
+CREATE INDEX decisions_shielded ON decisions (expires_at)
+    WHERE ending IS NULL AND (outcome = 'shielded' OR everyone) AND NOT held_out;
+CREATE INDEX decisions_for_everyone ON decisions (expires_at) WHERE everyone;
+
+-- A row for each `Entry`. They go when their case is erased.
+CREATE TABLE history (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    decision INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    moderator TEXT,
+    note TEXT
+);
+CREATE INDEX history_by_decision ON history (decision);
+
+-- A row for each `Restriction`: a time for which a post was demoted. It names no post or user, and outlives an erasure.
+CREATE TABLE restrictions (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    decision INTEGER NOT NULL,
+    puid TEXT NOT NULL,
+    posted_on INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    ends_at INTEGER NOT NULL,
+    ending TEXT,
+    origin TEXT NOT NULL,
+    hate REAL,
+    threshold REAL NOT NULL,
+    by_moderator INTEGER NOT NULL,
+    is_confirmed INTEGER NOT NULL,
+    feed_count INTEGER
+);
+CREATE INDEX restrictions_by_decision ON restrictions (decision);
+CREATE INDEX restrictions_in_force ON restrictions (ends_at) WHERE ending IS NULL;
+
+-- What the platform has yet to be told. The post and its author are looked up when it is sent.
+CREATE TABLE notices (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL,
+    decision INTEGER NOT NULL,
+    restriction INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    cause TEXT,
+    failure_count INTEGER NOT NULL,
+    due INTEGER NOT NULL
+);
+CREATE INDEX notices_by_decision ON notices (decision);
+CREATE INDEX notices_due ON notices (due);
 
 -- What open and recent cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
 CREATE TABLE demands (decision INTEGER PRIMARY KEY, kept_until INTEGER NOT NULL, curves BLOB NOT NULL);

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,8 +15,9 @@ from typing import Self, TypeVar
 import msgspec
 
 from sparseshield.detect.loading import DetectorSource
-from sparseshield.engine.case import Case
+from sparseshield.engine.case import Case, Origin
 from sparseshield.engine.detectors import detector_for
+from sparseshield.engine.history import Report
 from sparseshield.engine.risk import read_risk
 from sparseshield.engine.setting import Setting
 from sparseshield.ledger import demotions, views
@@ -24,6 +26,7 @@ from sparseshield.ledger.database import Database
 from sparseshield.ledger.feed import FeedReaders
 from sparseshield.ledger.folder import holding
 from sparseshield.ledger.follows import Follows
+from sparseshield.ledger.notices import Notices
 from sparseshield.ledger.sql import LOG_HOLDS_ERASED, fact, set_fact
 from sparseshield.parallel import thread_count
 from sparseshield.service.chores import Chores
@@ -31,10 +34,12 @@ from sparseshield.service.driver import Driver
 from sparseshield.service.health import Health, Loops
 from sparseshield.service.intake import Intake, cursor_fact
 from sparseshield.service.metrics import Metrics
+from sparseshield.service.notifier import Notifier
 from sparseshield.service.rereader import Rereader
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
 from sparseshield.service.sources.registry import Sources
+from sparseshield.service.totals import Totals
 from sparseshield.service.warming import warm_detector, warm_planning
 from sparseshield.times import SECOND, Clock, machine_time
 
@@ -71,10 +76,19 @@ class Service:
         self.health, self.metrics, self.ready = Health(), Metrics(), threading.Event()
         self.loops = Loops(self.health)
         with ExitStack() as stack:
+            self.notifier = Notifier(settings.notices, clock, self.health) if settings.notices else None
+            if self.notifier:
+                stack.callback(self.notifier.close)
             stack.enter_context(holding(state))
             self.database = database = Database(state, create=True)
             stack.callback(database.close)
             self._sources.claim(database)
+            if Notices(database.reader).are_wanted != bool(settings.notices):
+                with database.writing() as db:
+                    Notices(db).want(bool(settings.notices))
+            self.totals = Totals(database, self.metrics)
+            stack.callback(self._save_totals)
+            self._save_totals()
             risks = None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows())
             setting = Setting(
                 feeds=FeedReaders(database.writer) if settings.feed else None,
@@ -100,6 +114,7 @@ class Service:
 
     def __enter__(self) -> Self:
         self.loops.start("start", self._start)
+        self.loops.repeat("counting", self._save_totals, _CHECK_SECONDS)
         if self.feed:
             self.feed.start(self.loops)
         return self
@@ -132,6 +147,14 @@ class Service:
         is_last = list(map(last.__contains__, names))
         return [*compress(posts, map(not_, is_last)), *compress(posts, is_last)]
 
+    def report(self, report: Report) -> Case:
+        case = self.driver.report(report)
+        if report.moderator:
+            self.intake.news.set()
+        else:
+            self.metrics.reports.labels(case.origin).inc()
+        return case
+
     def plan_next(self) -> bool:
         """Returns whether any post was due."""
         planned = self.driver.plan_next()
@@ -155,25 +178,33 @@ class Service:
         earlier = now + random.randrange(self.settings.lifetime + 1)
         cases = [case for last in (1 << 62, earlier) for case in views.latest_shielded(db, _CASES_CHECKED, last, now)]
         for case in cases:
-            is_obeyed = case.shielded and self._shielded_from(random.choice(case.shielded), [case.post_id])
+            viewers = ["anyone"] if case.everyone else case.shielded
+            is_obeyed = viewers and self._shielded_from(random.choice(viewers), [case.post_id])
             if (
                 not is_obeyed and Cases(db).get(case.id) == case and case.is_open(self.clock())
             ):  # unless it just changed
                 health.report("demotion", f"re-ranking does not obey decision {case.id}", seconds=60)
 
     def _shielded_from(self, viewer: str, posts: Sequence[str]) -> set[str]:
-        return demotions.demoted(self.database.reader, self.driver.keys, viewer, posts, self.clock())
+        db, keys, now = self.database.reader, self.driver.keys, self.clock()
+        return demotions.demoted(db, keys, viewer, posts, now) | self.driver.sieve.demoted(db, keys, posts, now)
 
     def _are_flagged(self, cases: list[Case]) -> list[bool]:
-        """Under this policy. Another detector's flag, or one that falls short, is judged again by its text."""
+        """Under this policy. Another detector's flag, or one that falls short, is judged again by its text.
+
+        A sender's score stands, and only has to reach the threshold.
+        """
         detector = self.detector
 
         def falls_short(case: Case) -> bool:
+            if case.origin == Origin.SENDER:
+                return (case.hate or 0) < detector.threshold
             is_rescaled = case.detector == detector.name and case.threshold != detector.threshold
             return is_rescaled and (case.hate or 0) < detector.threshold
 
         marks = {case.id: not falls_short(case) for case in cases}
-        doubted = [case for case in cases if case.text and (case.detector != detector.name or falls_short(case))]
+        read = [case for case in cases if case.text and case.origin == Origin.DETECTOR]
+        doubted = [case for case in read if case.detector != detector.name or falls_short(case)]
         texts, languages = [case.text for case in doubted], [case.language for case in doubted]
         scores = detector.first_opinion(texts, languages=languages, threads=self.threads)
         for case, is_flagged, is_pending in zip(doubted, scores.flagged.tolist(), scores.pending, strict=True):
@@ -181,9 +212,14 @@ class Service:
                 marks[case.id] = is_flagged
         return list(marks.values())
 
+    def _save_totals(self) -> None:
+        with suppress(sqlite3.OperationalError):  # a full disk is reported by the writes that matter
+            self.totals.save()
+
     def _watch_gauges(self) -> None:
         metrics, driver = self.metrics, self.driver
         metrics.backlog.set_function(lambda: self.backlog)
+        metrics.notices.set_function(lambda: len(Notices(self.database.reader)))
         metrics.ledger_bytes.set_function(lambda: self.database.used_bytes)
         metrics.problems.set_function(lambda: len(self.health.problems))
         metrics.graph.labels("users").set_function(lambda: driver.community.graph.user_count)
@@ -207,6 +243,8 @@ class Service:
         loops.repeat("tidying", self.chores.tidy, _CHORE_SECONDS)
         loops.repeat("checking", self.check_itself, _CHECK_SECONDS)
         self._sources.start(self._follower, loops)
+        if self.notifier:
+            loops.repeat("notifying", self._notify_or_wait)
         if publisher := self._publisher:
             loops.repeat("publishing", lambda: publisher.step(self.database, loops.stopping), 0.2)
         self.ready.set()
@@ -237,6 +275,10 @@ class Service:
         if self.rereader.step():
             self.intake.news.set()
         else:
+            self.loops.stopping.wait(_IDLE_SECONDS)
+
+    def _notify_or_wait(self) -> None:
+        if not (self.notifier and self.notifier.step(self.database)):
             self.loops.stopping.wait(_IDLE_SECONDS)
 
     def _follower(self, name: str) -> Follower:

@@ -8,9 +8,10 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from sparseshield.engine.case import Answer, Case, Verdict
+from sparseshield.engine.case import Answer, Case, ConflictError, Status
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
+from sparseshield.engine.history import GonePostError, Judgement, Report
 from sparseshield.engine.planner import WhatIf
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.setting import Setting
@@ -18,6 +19,7 @@ from sparseshield.growing import MISSING
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
+from sparseshield.ledger.everywhere import Sieve
 from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.posts import PostBatch
 from sparseshield.posts.events import record
@@ -40,7 +42,9 @@ class Driver:
         self.keys = LastingKeys(fact(database.reader, "salt"))
         self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
         self._database, self._policy, self._clock, self._setting = database, policy, clock, setting
-        self._cases = Cases(database.writer)
+        self.sieve = Sieve()
+        self.sieve.load(database.reader, clock())
+        self._cases = Cases(database.writer, self.sieve)
         self._engine = self._engine_on(Community(policy, self.keys))
         self._is_loaded = False
         self._last_arrival = NO_DATE
@@ -114,20 +118,33 @@ class Driver:
         with self._turn():
             return self._engine.what_if(self._cases.existing(case_id), budget)
 
-    def judge(self, case_id: int, verdict: Verdict) -> Case:
+    def judge(self, case_id: int, judgement: Judgement) -> Case:
         with self._database.writing():
-            return self._engine.judge(self._cases.existing(case_id), verdict)
+            return self._engine.judge(self._cases.existing(case_id), judgement)
+
+    def appeal(self, case_id: int, reason: str | None) -> Case:
+        with self._database.writing():
+            return self._engine.appeal(self._cases.existing(case_id), reason)
+
+    def report(self, report: Report) -> Case:
+        with self._turn(changes_community=True):
+            try:
+                return self._engine.report(report)
+            except (GonePostError, ConflictError) as error:  # nothing has changed, so nothing needs loading again
+                refusal = error
+        raise refusal
 
     def answer(self, answers: list[tuple[Case, Answer]]) -> int:
         """Returns how many of the posts are now flagged."""
         with self._turn(changes_community=True):
             cases = [self._engine.answer(case, answer) for case, answer in answers]
-        return sum(case is not None and not case.ending for case in cases)
+        return sum(case is not None and case.is_flagged and case.ending in (None, Status.SUSPECTED) for case in cases)
 
     def adopt_policy(self, are_flagged: Callable[[list[Case]], list[bool]]) -> None:
         """Bring the open cases under this policy, if it differs from the last in anything that bears on them."""
         policy, db = self._policy, self._database.reader
-        terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt, policy.holds_out])
+        actions = [policy.holds_out, policy.act_on, policy.confirmed]
+        terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt, *actions])
         if fact(db, _ADOPTED) == terms:
             return
         after = 0

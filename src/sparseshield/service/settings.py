@@ -8,7 +8,8 @@ from sparseshield.engine.policy import Policy, Positive
 from sparseshield.errors import InputError
 from sparseshield.ledger.pruning import Limits
 from sparseshield.service.feed.settings import FeedSettings
-from sparseshield.service.sources.settings import AnySource, Publish, check_together
+from sparseshield.service.links import check_pattern
+from sparseshield.service.sources.settings import AnySource, NoticeSettings, Publish, check_together
 
 MOST_BUDGET = 100_000
 _LONGEST = 1e7  # days or hours
@@ -17,14 +18,18 @@ _LONGEST = 1e7  # days or hours
 class Settings(Policy, frozen=True):
     rebuild_seconds: Positive = 60  # between the passes that pack the stored events
     history: list[Path] = field(default_factory=list)  # archives that the graph starts from
+    post_url: str | None = None  # where a post stands on the platform
     sources: list[AnySource] = field(default_factory=list)
     publish: Publish | None = None
+    notices: NoticeSettings | None = None
     limits: Limits = field(default_factory=Limits)
     feed: FeedSettings | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_together(self.sources)
+        if self.post_url is not None:
+            check_pattern(self.post_url)
         for name, most in ("budget", MOST_BUDGET), ("window_days", _LONGEST), ("expiry_hours", _LONGEST):
             if getattr(self, name) > most:
                 raise InputError(f"{name}: a service takes at most {most:,.0f}")

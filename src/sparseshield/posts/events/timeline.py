@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ _FEW_ROWS = 300  # below this, Python is done before a Polars query has started
 _KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
 _SCOPES = {"post": record.POST, "repost": record.REPOST, "like": record.LIKE}
 _CUT = re.compile(r"… ?https?://[^ ]{1,40}$")  # the link to the rest does not make a copy fuller
-_PRIVATE_DIGEST = 2  # those of texts are odd
+PRIVATE_DIGEST = 2  # those of texts are odd
 
 
 class Timeline:
@@ -56,6 +57,22 @@ class Timeline:
     def post(self, event: int) -> dict[str, Any]:
         """The row of the posts that a version came from."""
         return self.batch.posts.row(int(self.rows[event]), named=True)
+
+    def reply_of(self, event: int) -> int | None:
+        """The event by which this version of a post answers another post."""
+        keys, replies = self._replies
+        place = int(keys.searchsorted(self.events["id"][event]))
+        return int(replies[place]) if place < len(keys) and keys[place] == self.events["id"][event] else None
+
+    def subject(self, event: int) -> str | None:
+        """The id of the post that an interaction is with."""
+        return self._cell(event, ("id", "post", "id"))
+
+    @cached_property
+    def _replies(self) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        replies = np.flatnonzero(self.events["kind"] == record.REPLY)
+        replies = replies[np.argsort(self.events["id"][replies])]
+        return self.events["id"][replies], replies
 
     def is_post(self, event: int) -> bool:
         return self.rows[event] < self._ends[0]
@@ -193,7 +210,7 @@ def _fill_removals(events: Records, removals: pl.DataFrame, keys: Keys) -> None:
     events["user"] = accounts | keys(removals["author"], "account")
     events["time"] = np.where(is_private, NO_DATE, times)
     events["version"] = np.where(is_private, times, NO_DATE)
-    events["digest"] = is_private * _PRIVATE_DIGEST
+    events["digest"] = is_private * PRIVATE_DIGEST
     events["flags"] = _flag(is_private, record.UNSHOWN | record.WITHDRAWN) | _in_order(removals)
 
 
