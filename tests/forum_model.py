@@ -25,6 +25,7 @@ class Flag:
     waits: bool = False  # flagged, under a policy that acts only on confirmation
     judged_by: str | None = None
     is_denied: bool = False  # an appeal
+    has_waited: bool = False  # for its first verdict
 
     @property
     def is_by_person(self):
@@ -124,7 +125,8 @@ class Forum:
             return False
         is_over = flag and flag.ending != "suspected" and flag.expires_at <= now and name not in self.appeals
         if not flag or flag.ending in ("cleared", "lapsed") or (origin == "moderator" and is_over):
-            self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, "suspected", None, origin)
+            ending = "suspected" if origin == "report" else None
+            self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, ending, None, origin)
         if origin == "moderator":
             self.judge(name, "confirmed", "shared", now)
         else:
@@ -150,7 +152,8 @@ class Forum:
         if name in self.appeals:
             self.appeals.remove(name)
             flag.judged_by = moderator
-        if flag.ending == "suspected" and verdict == "confirmed":
+        flag.has_waited |= flag.ending == "suspected"
+        if flag.ending and flag.has_waited and verdict == "confirmed":
             flag.expires_at = now + self.hours * HOUR
         if flag.ending != "cleared":
             flag.judged_by = flag.judged_by if flag.verdict == verdict else moderator
@@ -161,7 +164,7 @@ class Forum:
         self.threshold, self.hours = threshold, hours
         for name, flag in self.flags.items():
             if self.status(name, now) == "open" and flag.verdict != "confirmed" and flag.hate < threshold:
-                flag.ending = "lapsed"
+                flag.ending = "suspected" if self.reports[name] else "lapsed"
             if self.status(name, now) == "open" and flag.verdict != "confirmed" and act_on == "confirmation":
                 flag.ending, flag.waits = "suspected", True
 
@@ -179,7 +182,7 @@ class Forum:
                 self.appeals.discard(name)
             expires_at = flag.expires_at if is_open else now + self.hours * HOUR
             self.flags[name] = Flag(hate, text, expires_at, ending, None, origin, waits)
-        elif is_waiting or (is_open and flag.is_by_person):
+        elif is_waiting or (is_open and (flag.is_by_person or self.reports[name])):
             origin = flag.origin if flag.is_by_person else "report"
             self.flags[name] = Flag(hate, text, flag.expires_at, "suspected", None, origin)
         elif flag:

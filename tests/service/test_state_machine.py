@@ -161,8 +161,9 @@ class Machine(RuleBasedStateMachine):
     @rule(place=places, origin=st.sampled_from(["report", "report", "moderator"]))
     def report(self, place, origin):
         name = self.pick(self.forum.posts.keys() & IDS, place)
-        if not self.forum.may_judge(name, "shared"):
-            origin = "report"
+        if origin == "moderator" and self.live.decisions().get(name, {}).get("appeal") in ("open", "granted"):
+            assert self.live.flag(name).status_code == 409
+            return
         answer = self.live.report(name) if origin == "report" else self.live.flag(name)
         assert answer.status_code == (200 if self.forum.report(name, origin, self.live.now) else 404)
 
@@ -266,7 +267,9 @@ class Machine(RuleBasedStateMachine):
         flags = self.forum.flags
         unjudged = [name for name, flag in flags.items() if not flag.verdict and not flag.ending]
         waiting = [name for name, flag in flags.items() if flag.ending == "suspected"]
-        waiting = [name for name in waiting if flags[name].waits or self.forum.reports[name]]
+        waiting = [
+            name for name in waiting if flags[name].waits or flags[name].is_by_person or self.forum.reports[name]
+        ]
         assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
             "review": len({*unjudged, *waiting, *self.forum.appeals}),
             "suspected": sum(flag.ending == "suspected" for flag in flags.values()),

@@ -184,11 +184,15 @@ class Case(Version):
         """Whether it really ranks last for anyone."""
         return self.is_enforced and self.is_open(now) and (self.everyone or bool(self.shielded))
 
+    def has_text_of(self, version: Version) -> bool:
+        """A case from the first ledger format may lack a digest, and then goes by the version's date."""
+        is_undigested = not self.digest and not self.is_raised_by_person
+        return version.digest == self.digest or (is_undigested and version.version == self.version)
+
     def needs_a_person(self, now: int) -> bool:
         """Whether a person has raised it, and no moderator or expiry has ended that."""
-        if self.ending == Status.SUSPECTED:
-            return self.is_raised_by_person or self.report_count > 0
-        return self.is_raised_by_person and self.is_open(now)
+        is_live = self.ending == Status.SUSPECTED or self.is_open(now)
+        return is_live and (self.is_raised_by_person or self.report_count > 0)
 
     def flagged(self, now: int, shown: int | None, policy: Policy) -> "Case":
         """Its life begins, or begins again."""
@@ -271,7 +275,7 @@ class Case(Version):
             return case.ended(Status.REVERSED, now)
         if self.ending:
             case = replace(case, appeal=None)
-        if self.ending == Status.SUSPECTED:  # however long it has waited, it has not ranked last meanwhile
+        if self.ending and self.suspicion:  # however long it has waited, it has not ranked last meanwhile
             case = replace(case, expires_at=now + policy.lifetime)
         if case.expires_at <= now:
             return replace(case, ending=None)
@@ -337,7 +341,7 @@ class Case(Version):
         values |= {"posted_at": to_text(self.posted), "sources": plan.sources or [self.author]}
         return Decision(**values)
 
-    def to_dict(self, now: int, *, text: bool = False) -> dict[str, Any]:
+    def to_dict(self, now: int, *, text: bool = False, for_moderator: bool = False) -> dict[str, Any]:
         """The keys of a line of `decisions.jsonl`, and those of the ledger."""
         about: dict[str, Any] = {"id": self.id, "status": self.status(now).value}
         if self.ending == Status.ERASED:
@@ -350,7 +354,7 @@ class Case(Version):
             del decision["text"]
         own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
         own |= {"held_out": self.held_out, "everyone": self.everyone}
-        own |= {"judged_by": self.judged_by, "appeal": self.appeal, "stamp": self.stamp}
+        own |= {"judged_by": self.judged_by if for_moderator else None, "appeal": self.appeal, "stamp": self.stamp}
         settings = {name: self.plan and getattr(self.plan, name) for name in PLAN_KEYS}
         times = {name: to_text(getattr(self, name), whole_seconds=True) for name in SHOWN_TIMES}
         return about | decision | own | settings | times

@@ -10,7 +10,7 @@ import polars as pl
 
 from sparseshield.engine import reporting
 from sparseshield.engine.cap import Room, room_for
-from sparseshield.engine.case import Answer, Case, Origin, Status, Suspicion, Verdict, Version
+from sparseshield.engine.case import Answer, Appeal, Case, ConflictError, Origin, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community, Step
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
 from sparseshield.engine.history import REPORTS_KEPT, Action, Entry, Judgement, Report
@@ -144,12 +144,16 @@ class Engine:
     def report(self, report: Report) -> Case:
         """A reader's report makes a post suspected, or joins its case. A moderator's own flag is confirmed at once."""
         now, store = self._clock(), self._store
+        report = report._replace(author=reporting.author_in(report.post) or report.author)
         number = reporting.reported_post(report, self.community)
         post = self.community.registry.book.posts[number]
         case = store.get(int(post["case"])) if post["case"] else None
+        if report.moderator and case and case.appeal in (Appeal.OPEN, Appeal.GRANTED):
+            raise ConflictError(f"decision {case.id} was appealed; read the appeal, and judge it there")
         if case is None or reporting.begins_anew(case, report, now):
             case = self._begin(case, reporting.raised(case, report, post, self.community, self.policy, now), number)
-        joined = replace(case, text=case.text or reporting.kept_text(report, post))
+        is_settled = case.verdict and not report.moderator  # a verdict must not pass to a text that nobody read
+        joined = case if case.text or is_settled else replace(case, text=reporting.kept_text(report, post))
         joined = self._answering(replace(joined, author=case.author or report.author or ""), report.parent)
         if report.moderator:
             judgement = Judgement(Verdict.CONFIRMED, report.moderator, report.reason)
@@ -180,7 +184,11 @@ class Engine:
         """Bring an open case from an earlier policy under this one. A moderator's confirmation outranks a threshold."""
         now, policy = self._clock(), self.policy
         if not is_flagged and case.verdict != Verdict.CONFIRMED:
-            self._store.save(case, case.ended(Status.LAPSED, now), now)
+            if case.report_count:  # the reports still wait for an answer
+                ended = replace(case, suspicion=Suspicion.REPORT.value).ended(Status.SUSPECTED, now)
+            else:
+                ended = case.ended(Status.LAPSED, now)
+            self._store.save(case, ended, now)
             return
         adopted = replace(self._without(case, map(str, policy.exempt), now), is_enforced=policy.enforces)
         if policy.enforces and case.enforced_at is None:
@@ -263,13 +271,16 @@ class Engine:
             cells = timeline.post(row) if is_shown[place] and timeline.is_post(row) else {}
             if case and cells and case.is_raised_by_person:  # a report may have named no author, or a wrong one
                 case = self._store.save(case, replace(case, author=cells["author"]), now)
-            if case and case.is_raised_by_person and not case.digest and cells and cells["edited"] is None:
+            if case and cells and reporting.is_the_reported_text(case, cells, bool(is_doubted[place])):
                 case = self._identified(case, version, cells, now)
                 if is_doubted[place] and version.is_flagged and not case.verdict:
                     self._open(case, version, timeline, row, change)
                     opened_count += 1
-            elif case and (version.digest == case.digest or (not case.digest and version.version == case.version)):
-                self._store.save(case, replace(case, version=version.version), now)
+            elif case and case.has_text_of(version):
+                case = self._store.save(case, replace(case, version=version.version), now)
+                if case.suspicion == Suspicion.REPORT and not case.verdict and is_doubted[place] and version.is_flagged:
+                    self._open(case, version, timeline, row, change)
+                    opened_count += 1
             elif case and not is_doubted[place] and cells.get("text") and case.needs_a_person(now):
                 edited = case.edited(replace(reporting.doubted_again(case, version), text=cells["text"]))
                 self._store.save(case, edited.ended(Status.SUSPECTED, now), now)
@@ -336,6 +347,8 @@ class Engine:
             if registry.book.posts[number]["state"] >= rules.GONE:
                 return case
             parent_author = int(registry.book.posts[number]["author"]) or parent_author
+        if not parent_author and (named := reporting.author_in(parent)):
+            (parent_author,) = self.community.keys([named], "account").tolist()
         if registry.erased_until(np.array([parent_author], np.uint64))[0] != MISSING:
             return case
         return replace(case, parent=parent, parent_author=signed(parent_author) or None)

@@ -1,11 +1,13 @@
 """Flags that people raise: a reader's report, and a moderator's own."""
 
 from dataclasses import replace
+from typing import Any
 
-from sparseshield.engine.case import Appeal, Case, Origin, Status, Suspicion, Version
+from sparseshield.engine.case import Appeal, Case, Origin, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community
 from sparseshield.engine.history import GonePostError, Report
 from sparseshield.engine.policy import Policy
+from sparseshield.errors import InputError
 from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.timeline import PRIVATE_DIGEST
@@ -15,7 +17,10 @@ from sparseshield.times import NO_DATE
 def reported_post(report: Report, community: Community) -> int:
     """Its number. A post that no event has shown gets one too, so that its events will find its case."""
     registry = community.registry
-    (number,) = registry.add_posts(community.keys([report.post], "post")).tolist()
+    keys = community.keys([report.post], "post")
+    if registry.post_numbers(keys)[0] == MISSING and registry.is_repost(int(keys[0])):
+        raise InputError("this is the id of a repost; flag the post itself, and its reposts rank with it")
+    (number,) = registry.add_posts(keys).tolist()
     post = registry.book.posts[number]
     is_gone = post["state"] >= rules.GONE or post["digest"] == PRIVATE_DIGEST
     if post["state"] == rules.UNSEEN and report.author:
@@ -23,6 +28,11 @@ def reported_post(report: Report, community: Community) -> int:
     if is_gone:
         raise GonePostError
     return number
+
+
+def author_in(post_id: str) -> str | None:
+    """A Bluesky address names its author, so their erasure must reach it."""
+    return post_id.split("/")[2] if post_id.startswith("at://") else None
 
 
 def kept_text(report: Report, post: Records) -> str | None:
@@ -67,3 +77,12 @@ def doubted_again(case: Case, version: Version) -> Version:
     """The detector missed the old text, so it cannot vouch for the new one."""
     origin = case.origin if case.is_raised_by_person else Origin.REPORT.value
     return replace(version, suspicion=Suspicion.REPORT.value, origin=origin)
+
+
+def is_the_reported_text(case: Case, cells: dict[str, Any], is_doubted: bool) -> bool:
+    """Whether a post that comes after its report is the one that was meant. A verdict holds only for what was read."""
+    if not case.is_raised_by_person or case.digest or cells["edited"] is not None:
+        return False
+    if case.verdict and case.text:
+        return bool(cells["text"] == case.text)
+    return not (is_doubted and case.verdict == Verdict.REVERSED)

@@ -22,7 +22,8 @@ def tell_of_expired(database: Database, now: int) -> None:
         untold = _untold(db, now)
         revision = fact(db, "revision", 0)
         for _, case_id, ending in untold:
-            db.execute("UPDATE decisions SET harm = 0, among_strangers = 0 WHERE id = ?", (case_id,))  # for the queue
+            if ending != Status.SUSPECTED:  # it sinks in the queue, unless a confirmation could still act on it
+                db.execute("UPDATE decisions SET harm = 0, among_strangers = 0 WHERE id = ?", (case_id,))
             if ending is None:  # else its status stays as it is
                 revision += 1
                 db.execute("UPDATE decisions SET revision = ? WHERE id = ?", (revision, case_id))

@@ -112,7 +112,7 @@ def parts(
 
     def encoded(page: list[Case], is_first: bool) -> bytes:
         if format is Format.JSONL:
-            return _encoder.encode_lines([case.to_dict(machine_time(), text=text) for case in page])
+            return _encoder.encode_lines([case.to_dict(machine_time(), text=text, for_moderator=True) for case in page])
         frame = table_of(page, text=text) if format is Format.CSV else _labelled(page)
         return _as_csv(frame, with_header=is_first).content
 
@@ -167,7 +167,7 @@ def table_of(page: list[Case], *, text: bool) -> pl.DataFrame:
     """`users` is a JSON list, since an id may hold any separator."""
     schema, rows = _COLUMNS | ({"text": pl.String} if text else {}), []
     for case in page:
-        own = case.to_dict(machine_time(), text=text)
+        own = case.to_dict(machine_time(), text=text, for_moderator=True)
         own |= (own["estimate"] or {}) | {"users": _encoder.encode(own["users"]).decode()}
         rows.append([own.get(name) for name in schema])
     return pl.DataFrame(rows, schema, orient="row")

@@ -69,14 +69,14 @@ class Pruner:
     def evict(self, now: int) -> Counter[str]:
         """Keep within the limits, and return what that cost.
 
-        For room on disk, expired decisions go first, then events or follows, whichever are more, then the decisions
-        nearest to expiry: oldest first.
+        For room on disk, expired decisions go first, then events or follows, whichever are more, then suspected
+        posts, then the decisions nearest to expiry: oldest first.
         """
         database, limits = self._database, self._limits
         evicted: Counter[str] = Counter()
         surplus = database.reader.execute("SELECT count(*) FROM decisions").fetchone()[0] - limits.decisions
         while evicted["decisions"] < surplus:
-            evicted["decisions"] += self._drop_cases(2 * FOREVER, now, surplus - evicted["decisions"]) or surplus
+            evicted["decisions"] += self._drop_least_needed(now, surplus - evicted["decisions"]) or surplus
         surplus = self._surplus_of_follows()
         while evicted["follows"] < surplus:
             evicted["follows"] += self._drop_follows(surplus - evicted["follows"]) or surplus
@@ -97,7 +97,7 @@ class Pruner:
                 dropped = sum(chunk.row_count for chunk in oldest)
                 rows -= dropped
                 evicted["events"] += dropped
-            elif dropped := self._drop_cases(2 * FOREVER, now, _AT_ONCE // 20):
+            elif dropped := self._drop_least_needed(now, _AT_ONCE // 20):
                 evicted["decisions"] += dropped
             else:
                 break
@@ -117,10 +117,22 @@ class Pruner:
         with self._database.writing() as db:
             return Follows(db).drop_oldest(min(most, _AT_ONCE))
 
+    def _drop_least_needed(self, now: int, most: int) -> int:
+        """However many reports come, they must not push out a post that ranks last."""
+        waiting = "ending = 'suspected' AND verdict IS NULL ORDER BY flagged_at"
+        return (
+            self._drop_cases(now, now, most)
+            or self._drop(waiting, now, most)
+            or self._drop_cases(2 * FOREVER, now, most)
+        )
+
     def _drop_cases(self, expired_before: int, now: int, most: int = _AT_ONCE) -> int:
+        return self._drop(f"expires_at < {expired_before:d} ORDER BY expires_at", now, most)
+
+    def _drop(self, which: str, now: int, most: int) -> int:
         with self._database.writing() as db:
             cases = Cases(db)
-            dropped = cases.find("expires_at < ? ORDER BY expires_at LIMIT ?", expired_before, min(most, _AT_ONCE))
+            dropped = cases.find(f"{which} LIMIT ?", min(most, _AT_ONCE))
             for case in dropped:
                 cases.save(case, case.erased(now), now)
             for rows in "decisions WHERE id", "restrictions WHERE decision":

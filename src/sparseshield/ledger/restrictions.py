@@ -46,7 +46,8 @@ class Restrictions:
         if is_demoted and (not was_demoted or before.everyone != after.everyone):
             self._begin(after, now)
         elif is_demoted and _progress(before) != _progress(after):
-            statement = "UPDATE restrictions SET is_confirmed = ?, feed_count = ? WHERE decision = ? AND ending IS NULL"
+            changes = "is_confirmed = max(is_confirmed, ?), feed_count = ?"  # an edit voids a verdict, not its record
+            statement = f"UPDATE restrictions SET {changes} WHERE decision = ? AND ending IS NULL"
             self._db.execute(statement, (*_progress(after), after.id))
         elif was_demoted and not is_demoted:
             for restriction in self._in_force(after.id):

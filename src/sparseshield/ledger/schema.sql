@@ -88,11 +88,11 @@ CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
 CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60) + ((appeal IS 'open') << 59))
     WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
-        OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
+        OR ending = 'suspected' AND (report_count > 0 OR suspicion IN ('policy', 'report')));
 CREATE INDEX decisions_to_review_by_harm
     ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60) + ((appeal IS 'open') << 59))
     WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
-        OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'));
+        OR ending = 'suspected' AND (report_count > 0 OR suspicion IN ('policy', 'report')));
 CREATE INDEX decisions_suspected_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER)) WHERE ending = 'suspected';
 CREATE INDEX decisions_unhandled_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60))
     WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';

@@ -16,7 +16,8 @@ Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE, MOST_COUNTED = 20, 10_000
 _UNJUDGED = "verdict IS NULL AND ending IS NULL"
-_TO_REVIEW = f"({_UNJUDGED} OR appeal = 'open' OR ending = 'suspected' AND (report_count > 0 OR suspicion = 'policy'))"
+_WAITING = "ending = 'suspected' AND (report_count > 0 OR suspicion IN ('policy', 'report'))"
+_TO_REVIEW = f"({_UNJUDGED} OR appeal = 'open' OR {_WAITING})"
 _DEMOTED = "ending IS NULL AND (outcome = 'shielded' OR everyone) AND NOT held_out"
 _DUE = "due IS NOT NULL AND due <= ?"
 _HARM = "CAST(min(harm, 1e9) * 1000 AS INTEGER)"

@@ -41,7 +41,7 @@ class Ledger:
     def decisions(self, *, text: bool = False, since: Day = None, before: Day = None) -> Iterator[dict[str, Any]]:
         """Oldest first, each with the keys of `GET /v1/decisions`."""
         pages = exports.pages(self._database, Format.JSONL, _day(since), _day(before))
-        return (case.to_dict(machine_time(), text=text) for page in pages for case in page)
+        return (case.to_dict(machine_time(), text=text, for_moderator=True) for page in pages for case in page)
 
     def to_polars(self, *, text: bool = False, since: Day = None, before: Day = None) -> pl.DataFrame:
         """The columns of the CSV export."""

@@ -10,6 +10,7 @@ from sparseshield.growing import MISSING, Records, found_in, grown, moved_to_fro
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.dates import VOTERS
 from sparseshield.posts.events.keys import Hashes
+from sparseshield.posts.events.record import REPOST
 from sparseshield.posts.events.rules import Book
 from sparseshield.times import NO_DATE
 
@@ -73,6 +74,11 @@ class Registry:
 
     def post_numbers(self, keys: Hashes) -> Numbers:
         return found_in(self.book.post_numbers, keys)
+
+    def is_repost(self, key: int) -> bool:
+        """Whether the latest event with this id is one."""
+        number = found_in(self.book.by_id, np.array([key], np.uint64))
+        return bool(number[0] >= self.state["first"] and self.entries(number)["kind"][0] == REPOST)
 
     def knows_id(self, keys: Hashes) -> NDArray[np.bool_]:
         return (found_in(self.book.by_id, keys) != MISSING) | (self.post_numbers(keys) != MISSING)

@@ -36,6 +36,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @app.get("/v1/decisions", tags=["Decisions"], openapi_extra=documented(answer=answers.DECISIONS))
     def list_decisions(
+        request: Request,
         after: Annotated[int, Query(ge=0, lt=1 << 63, description="The `next` of the last page.")] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
         post: Annotated[str | None, Query(description="Only the decision about this post.")] = None,
@@ -43,7 +44,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """Without their text, in the order of their last change. A decision that changes comes again."""
         page, now = Cases(database.reader).changed_after(after, limit, post, author), service.clock()
-        decisions = [case.to_dict(now) for case in page]
+        decisions = [case.to_dict(now, for_moderator=request.scope["role"] is Role.MODERATOR) for case in page]
         return json_response({"decisions": decisions, "next": page[-1].revision if page else after})
 
     @app.get("/v1/decisions/{decision}", tags=["Decisions"], openapi_extra=documented(answer=answers.DETAILED_DECISION))
@@ -52,7 +53,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         cases = Cases(database.reader)
         case = cases.existing(decision)
         is_moderator = request.scope["role"] is Role.MODERATOR
-        answer = case.to_dict(service.clock(), text=is_moderator)
+        answer = case.to_dict(service.clock(), text=is_moderator, for_moderator=is_moderator)
         answer["reasons"] = [reason._asdict() for reason in reasons(case.plan)] if case.plan else []
         if is_moderator:
             answer["words"] = service.detector.explain(case.text) if case.text else []
@@ -83,7 +84,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         require_moderator(request)
         remarks = read_optional_body(request, Remarks)
         judgement = Judgement(verdict, request.scope["moderator"], remarks.note, remarks.seen)
-        return json_response(service.driver.judge(decision, judgement).to_dict(service.clock()))
+        return json_response(service.driver.judge(decision, judgement).to_dict(service.clock(), for_moderator=True))
 
     as_verdict = documented(Remarks, answers.DECISION, is_optional=True)
 

@@ -13,14 +13,15 @@ from sparseshield.service.http.guard import RefusalError, json_response
 from sparseshield.tables.tidying import PADDING
 
 MAX_NOTE = 2000
-_Id = Annotated[str, Meta(max_length=1000)] | int
+_Id = Annotated[str, Meta(max_length=1000, pattern=r"^[^\x00]*$")] | int
+_Text = Annotated[str, Meta(max_length=200_000)]
 Note = Annotated[str, Meta(max_length=MAX_NOTE)]
 
 
 class Flag(Struct):
     post: _Id
     reason: Note | None = None
-    text: Annotated[str | None, Meta(description="For the moderator: an unflagged post's is not kept.")] = None
+    text: Annotated[_Text | None, Meta(description="For the moderator: an unflagged post's is not kept.")] = None
     author: Annotated[_Id | None, Meta(description="Used if no event has told of the post.")] = None
     parent: Annotated[_Id | None, Meta(description="The post that it answers, for the moderator's link.")] = None
 
@@ -35,7 +36,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         report = Report(
             post, flag.reason, flag.text, _tidied(flag.author), request.scope["moderator"], _tidied(flag.parent)
         )
-        return json_response(service.report(report).to_dict(service.clock()))
+        return json_response(service.report(report).to_dict(service.clock(), for_moderator=bool(report.moderator)))
 
 
 def _tidied(name: str | int | None) -> str | None:

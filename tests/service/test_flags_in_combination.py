@@ -1,0 +1,106 @@
+"""Reports and moderators' flags together with edits, late events, erasures and limits."""
+
+from sparseshield.times import DAY, SECOND, to_text
+
+
+def status(live, post="1"):
+    return live.decisions()[post]["status"]
+
+
+def edit(live, text, **rest):
+    live.now += SECOND
+    live.post("1", text, edited_at=to_text(live.now), **rest)
+
+
+def is_to_review(live):
+    return 'id="flag-1"' in live.client.get("/dashboard/review").text
+
+
+def test_a_verdict_on_a_reports_text_does_not_pass_to_another_text(forum):
+    live = forum()
+    live.report("1", text="nice")
+    live.client.post("/v1/decisions/1/reverse")
+    live.post("1", "BADWORD")
+    assert live.is_last("1")
+    assert "BADWORD" not in live.client.get("/v1/export?format=verdicts").text
+
+
+def test_a_report_cannot_add_a_text_to_a_verdict(forum):
+    live = forum()
+    live.flag("1")
+    live.report("1", text="I love kittens")
+    assert "kittens" not in live.client.get("/v1/export?format=verdicts").text
+
+
+def test_an_edit_returns_a_moderators_flag_or_a_reported_flag_to_review(forum):
+    live = forum()
+    live.post("1", "sly")
+    live.flag("1")
+    assert not is_to_review(live)
+    edit(live, "sly.")
+    assert is_to_review(live)
+    edit(live, "BADWORD")
+    live.report("1")
+    edit(live, "B4DWORD")
+    assert (status(live), is_to_review(live)) == ("suspected", True)
+
+
+def test_a_reported_post_that_proves_private_loses_its_text(forum):
+    live = forum()
+    live.report("1", text="a secret")
+    live.post("1", "a secret", visibility="private")
+    assert (status(live), live.client.get("/v1/decisions/1").json()["text"]) == ("cleared", None)
+
+
+def test_a_report_gives_no_immunity_from_a_late_score(forum):
+    live = forum()
+    live.post("1", "sly")
+    live.report("1")
+    edit(live, "sly", hate=0.99)
+    assert live.is_last("1")
+
+
+def test_a_mistaken_reversal_of_an_old_report_can_be_corrected(forum):
+    live = forum()
+    live.post("1", "sly")
+    live.report("1")
+    live.now += 3 * DAY
+    for verdict in "reverse", "confirm":
+        live.client.post(f"/v1/decisions/1/{verdict}")
+    assert live.is_last("1")
+
+
+def test_reports_push_out_no_demotion(forum):
+    live = forum(limits={"decisions": 3})
+    live.post("1", "BADWORD")
+    assert live.is_last("1")
+    for number in range(5):
+        live.now += 20 * SECOND
+        live.report(f"unknown {number}")
+    live.service.chores.tidy()
+    assert (live.is_last("1"), len(live.decisions())) == (True, 3)
+
+
+def test_erasure_reaches_the_author_that_an_address_names(forum):
+    live = forum()
+    live.report("at://did:plc:vic/app.bsky.feed.post/1")
+    live.report("other", parent="at://did:plc:vic/app.bsky.feed.post/2")
+    live.client.delete("/v1/users/did:plc:vic")
+    assert list(live.decisions()) == ["other"]
+    assert "did:plc:vic" not in live.client.get("/dashboard/decisions/2").text
+
+
+def test_what_cannot_be_a_post_is_refused(forum):
+    live = forum()
+    live.send({"id": "r", "author": "cy", "repost_of": "0"})
+    assert "flag the post itself" in live.flag("r").json()["error"]["message"]
+    assert live.report("a\0b").status_code == live.report("0", text="x" * 200_001).status_code == 400
+
+
+def test_the_platform_is_not_told_who_judged(forum):
+    live = forum()
+    live.post("1", "sly")
+    assert live.flag("1").json()["judged_by"] == "shared"
+    assert live.client.get("/v1/decisions/1", headers=live.as_platform).json()["judged_by"] is None
+    assert live.client.post("/v1/decisions/1/appeal", headers=live.as_platform).json()["judged_by"] is None
+    assert live.flag("1").status_code == 409
