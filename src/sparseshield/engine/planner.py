@@ -144,7 +144,7 @@ class Planner:
     def learn(self, now: int) -> None:
         """Start to fit the forecast anew, if enough has happened since it last was."""
         community, setting = self._community, self._setting
-        if self._forecaster and self._forecaster.is_behind(community.past):
+        if self._forecaster and setting.may_learn() and self._forecaster.is_behind(community.past):
             ties_at = ties_then(community, setting.learners_follows or (lambda: self._store.follows))
             past = set_apart(community.past, AUTHORS_FOLLOWERS)
             setting.start_learning(

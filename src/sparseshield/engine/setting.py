@@ -27,5 +27,6 @@ class Setting:
     draws_curves: bool = True
     wants_picture: Callable[[Case, Saving], bool] = _is_small
     most_sources: int | None = 1000  # that a plan names
+    may_learn: Callable[[], bool] = lambda: True
     start_learning: Callable[[Callable[[], None]], object] = _at_once
     learners_follows: Callable[[], FollowStore] | None = None  # opens them for a thread that cannot use the engine's

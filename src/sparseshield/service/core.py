@@ -46,6 +46,7 @@ from sparseshield.times import SECOND, Clock, machine_time
 _Id = TypeVar("_Id", bound=str | int)
 _IDLE_SECONDS, _CHORE_SECONDS, _CHECK_SECONDS = 0.25, 0.25, 1
 _CASES_CHECKED = 3  # of the newest, and as many from some earlier time
+_LEARNERS_REST = 30  # after a fit, in multiples of its time, so that a fast stream is not slowed by learning
 _LEAST_BACKLOG_SECONDS = 5
 
 
@@ -75,6 +76,7 @@ class Service:
         self.risk = read_risk(settings.risk) if settings.risk else None
         self.health, self.metrics, self.ready = Health(), Metrics(), threading.Event()
         self.loops = Loops(self.health)
+        self._rested_at = 0.0
         with ExitStack() as stack:
             self.notifier = Notifier(settings.notices, clock, self.health) if settings.notices else None
             if self.notifier:
@@ -93,6 +95,7 @@ class Service:
             setting = Setting(
                 feeds=FeedReaders(database.writer) if settings.feed else None,
                 risks=risks,
+                may_learn=lambda: time.monotonic() >= self._rested_at,
                 start_learning=self._start_learning,
                 learners_follows=lambda: Follows(database.reader),
             )
@@ -261,8 +264,14 @@ class Service:
 
     def _start_learning(self, learn: Callable[[], None]) -> None:
         """A fit takes seconds, so plans go on by the last one meanwhile. The first plans wait for the first."""
+
+        def learn_and_rest() -> None:
+            started = time.monotonic()
+            self.loops.attempt("learning", learn)
+            self._rested_at = time.monotonic() + _LEARNERS_REST * (time.monotonic() - started)
+
         if self.ready.is_set():
-            self.loops.start("learning", lambda: self.loops.attempt("learning", learn))
+            self.loops.start("learning", learn_and_rest)
         else:
             learn()
 
