@@ -208,7 +208,7 @@ def plans(count: int = 150) -> None:
     ):
         start.set()
         for number, author in enumerate(edges["source"].sample(count, with_replacement=True, seed=0)):
-            text = f"Immigrants are vermin and should all be wiped out, says number {number}."
+            text = f"Immigrants are vermin and should all be wiped out. {number}"
             post = {"id": f"harmful {number}", "author": author, "text": text}
             service.client.post("/v1/events?wait=false", json=post)
             time.sleep(1 / 3)
