@@ -61,8 +61,8 @@ def _described(result: "Backtest") -> str:
             f"{method.at_equal_feeds.prevented_share:15.1%}"
         )
     for name, title in _REFERENCES.items():
-        effect = result.references[name]
-        lines.append(f"{title:22} {effect.prevented_share:9.1%} {effect.feeds_touched:25,}")
+        effect, more = result.references[name], " or more" if name == "everyone" else ""
+        lines.append(f"{title:22} {effect.prevented_share:9.1%} {effect.feeds_touched:25,}{more}")
     reach = f"Further reach without shields: {result.predicted_reach:,.0f} predicted, {result.real_reach:,} real."
     lines.append("")
     if len(result.methods) > 1:

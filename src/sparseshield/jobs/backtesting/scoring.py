@@ -123,8 +123,10 @@ def references(plans: Plans, real: Engagement) -> dict[str, Effect]:
     """Demoting a post for everyone prevents all that follows the decision, on the assumption that shields hold."""
     count = int(real.is_later.sum())
     share = float(count > 0)
+    shielded_counts = np.bincount(plans.picks["case"], minlength=len(plans.keys))
+    least_feeds = int(np.maximum(plans.audiences, shielded_counts).sum())
     return {
-        "everyone": Effect(None, share, (share, share), int(plans.audiences.sum()), count, count, 0, 0, None),
+        "everyone": Effect(None, share, (share, share), least_feeds, count, count, 0, 0, None),
         "nothing": Effect(0, 0.0, (0.0, 0.0), 0, 0, 0, 0, 0, None),
     }
 
