@@ -105,9 +105,9 @@ def test_the_overview_tells_the_state(tmp_path, story):
             "100% 95% interval 21% to 100%",
             "8 users, 7 edges",
             "Covers 3 hours",
-            "Decisions 2 1,000,000 0",
         ):
             assert expected in text
+        eventually(lambda: "Decisions 2 1,000,000 0" in words(live.moderator, "overview"))  # totals are kept a while
 
 
 def test_budgets_and_the_most_shielded_follow_the_plans(tmp_path, story):
