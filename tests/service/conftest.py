@@ -16,8 +16,8 @@ def forum(tmp_path):
     """Starts a stepped service in which Bob has liked one of Ann's posts."""
     started = []
 
-    def start(**policy):
-        live = Stepped(tmp_path / "state", lambda texts: list(map(score, texts)), probability=0.9, **policy)
+    def start(detector=lambda texts: list(map(score, texts)), **policy):
+        live = Stepped(tmp_path / "state", detector, probability=0.9, **policy)
         started.append(live)
         live.send({"id": "0", "author": "ann", "text": "fine"}, {"id": "0", "user": "bob", "kind": "like", "post": "0"})
         return live

@@ -7,7 +7,6 @@ import pytest
 from forum_model import score
 from live import as_lines, eventually, running
 from moderation_server import moderation_server
-from stepped import Stepped
 
 import sparseshield as ss
 from sparseshield.engine.detectors import detector_for
@@ -26,22 +25,6 @@ def server():
         yield server
 
 
-@pytest.fixture
-def start(tmp_path):
-    """Starts a service in which Bob has liked one of Ann's posts."""
-    started = []
-
-    def start(detector=by_word, **policy):
-        live = Stepped(tmp_path / "state", detector, probability=0.9, **policy)
-        started.append(live)
-        live.send({"id": "0", "author": "ann", "text": "fine"}, {"id": "0", "user": "bob", "kind": "like", "post": "0"})
-        return live
-
-    yield start
-    for live in started:
-        live.close()
-
-
 def post(live, name, text, **more):
     live.now += SECOND
     assert live.send({"id": name, "author": "ann", "text": text} | more).status_code == 200
@@ -55,8 +38,8 @@ def statuses(live):
     return {name: decision["status"] for name, decision in live.decisions().items()}
 
 
-def test_a_suspected_post_changes_no_feed_until_it_is_confirmed(start, tmp_path):
-    live = start(review_threshold=0.3)
+def test_a_suspected_post_changes_no_feed_until_it_is_confirmed(forum, tmp_path):
+    live = forum(review_threshold=0.3)
     post(live, "1", "snide")
     assert statuses(live) == {"1": "suspected"}
     assert live.rerank("bob", ["1", "2"]) == ["1", "2"]
@@ -72,8 +55,8 @@ def test_a_suspected_post_changes_no_feed_until_it_is_confirmed(start, tmp_path)
     assert json.loads((tmp_path / "dsa.jsonl").read_text())["automated_decision"] == "AUTOMATED_DECISION_PARTIALLY"
 
 
-def test_a_second_opinion_has_the_last_word(start, server):
-    live = start(review_threshold=0.3, second_opinion=server.moderation)
+def test_a_second_opinion_has_the_last_word(forum, server):
+    live = forum(review_threshold=0.3, second_opinion=server.moderation)
     for name, text in ("1", "snide zorgle"), ("2", "BADWORD"), ("3", "zorgle"):
         post(live, name, text)
     assert not server.requests
@@ -87,9 +70,9 @@ def test_a_second_opinion_has_the_last_word(start, server):
     assert statuses(live) == {"1": "cleared", "2": "active"}
 
 
-def test_a_failing_endpoint_is_asked_again_even_after_a_restart(start, server):
+def test_a_failing_endpoint_is_asked_again_even_after_a_restart(forum, server):
     policy = {"second_opinion": {"url": server.moderation, "retries": 0}}
-    live = start(**policy)
+    live = forum(**policy)
     server.script += [lambda handler: handler.answer(503, {})] * 2
     post(live, "1", "BADWORD zorgle")
     assert statuses(live) == statuses(live) == {"1": "suspected"}
@@ -102,16 +85,16 @@ def test_a_failing_endpoint_is_asked_again_even_after_a_restart(start, server):
     assert "endpoint" not in live.service.health.problems
 
 
-def test_an_expired_post_is_not_sent(start, server):
-    live = start(second_opinion=server.moderation)
+def test_an_expired_post_is_not_sent(forum, server):
+    live = forum(second_opinion=server.moderation)
     post(live, "1", "BADWORD zorgle")
     live.now += 3 * DAY
     assert statuses(live) == {"1": "suspected"}
     assert not server.requests
 
 
-def test_a_verdict_or_an_edit_outranks_a_late_answer(start, server):
-    live = start(second_opinion=server.moderation)
+def test_a_verdict_or_an_edit_outranks_a_late_answer(forum, server):
+    live = forum(second_opinion=server.moderation)
     post(live, "1", "BADWORD zorgle")
     post(live, "2", "rude zorgle")
 
@@ -124,16 +107,16 @@ def test_a_verdict_or_an_edit_outranks_a_late_answer(start, server):
     assert statuses(live) == {"1": "reversed", "2": "cleared"}
 
 
-def test_a_url_in_place_of_ours(start, server):
-    live = start(server.chat)
+def test_a_url_in_place_of_ours(forum, server):
+    live = forum(server.chat)
     post(live, "1", "zorgle")
     post(live, "2", "BADWORD")
     assert statuses(live) == {"1": "active"}
     assert not live.service.health.problems
 
 
-def test_a_detector_for_each_language(start, server):
-    live = start(languages={"de": server.moderation})
+def test_a_detector_for_each_language(forum, server):
+    live = forum(languages={"de": server.moderation})
     post(live, "1", "zorgle", language="de-AT")
     post(live, "2", "zorgle", language="en")
     post(live, "3", "BADWORD", language="en")
@@ -171,8 +154,8 @@ def test_descriptions_are_found_beside_the_policy(tmp_path):
     assert detector.threshold == detector.other.threshold == 0.99
 
 
-def test_the_dashboard_adapts_the_detector_to_verdicts(start, tmp_path):
-    live = start("default")
+def test_the_dashboard_adapts_the_detector_to_verdicts(forum, tmp_path):
+    live = forum("default")
     assert "no verdicts yet" in live.client.post("/dashboard/adapt").json()["error"]["message"]
     forms = {
         "confirm": "Immigrants are vermin, throw them out of {}",

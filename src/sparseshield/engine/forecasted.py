@@ -23,7 +23,7 @@ _EFFORT = 0.05
 
 
 class Forecasted:
-    """The estimates of savings are multiplied by `factor`, which has no say in who is picked."""
+    """The estimates of savings are multiplied by `factor`, which leaves the order of the picks as it is."""
 
     def __init__(
         self, post: Situation, prospects: Prospects, graph: LiveGraph, policy: Policy, scratch: Users, factor: float
@@ -75,7 +75,7 @@ class Forecasted:
         return Ranking.in_order(users[places], gains)._replace(gains=self._factor * gains)
 
     def saving(self, picks: Users) -> Saving:
-        places, shields = self._places(picks), self._shields.copy()
+        places, shields = self._prospects.places_of(picks), self._shields.copy()
         gains = self._factor * spread.shield_in_turn(self._network, shields, places)
         reach = len(self._post.sources) + max(self.stake - float(gains.sum()), 0.0)
         worths = shields.worths[places]
@@ -88,14 +88,14 @@ class Forecasted:
         is_shielded = self._shields.is_shielded.copy()
         further = saving.reach - source_count
         before = spread.passes_by_step(self._network, is_shielded, further + saving.gains.sum())
-        is_shielded[self._places(picks)] = True
+        is_shielded[self._prospects.places_of(picks)] = True
         after = spread.passes_by_step(self._network, is_shielded, further)
         return source_count + np.append(0, before), source_count + np.append(0, after)
 
     def example(self, picks: Users, saving: Saving) -> ExampleCascade:
         """Among the candidates alone, since nothing says who the others would be."""
         sampler, members = self._sampler()
-        shielded = np.concatenate([self._earlier, self._places(picks)])
+        shielded = np.concatenate([self._earlier, self._prospects.places_of(picks)])
         reach = len(sampler.origins.users) + float(self._prospects.chances.sum())
         cascade = example_cascade(sampler, shielded, reach, float(saving.gains.sum()))
         return cascade._replace(users=members[cascade.users])
@@ -104,10 +104,6 @@ class Forecasted:
         post = self._post
         audience = distinct(np.concatenate([self._graph.audience(sources, post.window_end), followers]))
         return audience[~among(audience, post.ties.apart)]
-
-    def _places(self, picks: Users) -> Users:
-        order = np.argsort(self._prospects.users)
-        return order[self._prospects.users[order].searchsorted(picks)].astype(np.int32)
 
     def _sampler(self) -> tuple[Sampler, Users]:
         """The small network as one that can be simulated, and its users. The sources come after the candidates.
@@ -121,7 +117,7 @@ class Forecasted:
         is_known = among(graph.heads[edges], users)
         order = np.argsort(graph.probabilities[edges[is_known]], kind="stable")
         nearest = np.zeros(count, np.int64)
-        nearest[self._places(graph.heads[edges[is_known]])[order]] = tails[is_known][order]
+        nearest[self._prospects.places_of(graph.heads[edges[is_known]])[order]] = tails[is_known][order]
 
         starts, heads, probabilities = self._network.outward
         network = Network.from_edges(

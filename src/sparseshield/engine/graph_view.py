@@ -22,10 +22,9 @@ def with_graphs_view(prospects: Prospects, post: Situation, graph: LiveGraph, ev
     with graph.spreading(post.author, post.reposters, post.source_ages, post.window_end):
         edges = graph.network.edges_from(post.sources)
         heads, probabilities = graph.network.heads[edges], graph.network.probabilities[edges]
-    order = np.argsort(prospects.users)
     is_candidate = among(heads, prospects.users)
-    misses = np.ones(len(order))
-    places = order[prospects.users[order].searchsorted(heads[is_candidate])]
+    misses = np.ones(len(prospects.users))
+    places = prospects.places_of(heads[is_candidate])
     np.multiply.at(misses, places, 1 - probabilities[is_candidate])
     chances = (1 - share) * prospects.chances + share * (1 - misses)
     is_follower = among(prospects.users, np.concatenate([post.ties.followers, post.ties.sources_followers]))

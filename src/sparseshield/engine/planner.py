@@ -109,8 +109,7 @@ class Planner:
             recorder = Recorder(case, post, outlook, self._community, setting)
             exposed = NO_USERS if case.plan or not setting.shields_hold else outlook.exposed
             if len(picks.users):
-                has_fallen_back = plan.fell_back or (is_hurried and not self._forecaster)
-                plan = replace(plan, method=self._policy.method, fell_back=has_fallen_back)
+                plan = replace(plan, method=self._policy.method, fell_back=plan.fell_back or is_hurried)
                 plan = recorder.with_round(plan, picks, efficacy)
             elif not plan.shielded:
                 plan = recorder.without_round(plan, is_capped=bool(full))

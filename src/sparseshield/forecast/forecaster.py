@@ -35,6 +35,11 @@ class Prospects(NamedTuple):
     onward: Floats  # the further passes that would then come through each
     other_passes: float  # by everyone else
 
+    def places_of(self, users: Users) -> Users:
+        """Each of them must be among the `users`."""
+        order = np.argsort(self.users)
+        return order[self.users[order].searchsorted(users)].astype(np.int32)
+
 
 class Forecaster:
     def __init__(self, seed: int) -> None:
