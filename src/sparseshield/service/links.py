@@ -3,6 +3,7 @@
 import re
 from urllib.parse import quote
 
+from sparseshield.engine.reporting import author_in
 from sparseshield.errors import InputError
 
 _PLACE = re.compile(r"\{(\w*)\}")
@@ -28,8 +29,8 @@ def link(pattern: str | None, post: str | None, author: str | None) -> str | Non
     """
     if not pattern or not post:
         return None
-    if post.startswith("at://"):
-        author = post.split("/")[2]
+    if (named := author_in(post)) is not None:
+        author = named
     values = {"id": post, "key": post.rpartition("/")[2], "author": author or ""}
     if any(values[name] in ("", ".", "..") for name in _PLACE.findall(pattern)):
         return None
