@@ -93,8 +93,11 @@ def test_erasure_reaches_the_author_that_an_address_names(forum):
 def test_what_cannot_be_a_post_is_refused(forum):
     live = forum()
     live.send({"id": "r", "author": "cy", "repost_of": "0"})
+    community = live.service.driver.community
     assert "flag the post itself" in live.flag("r").json()["error"]["message"]
     assert live.report("a\0b").status_code == live.report("0", text="x" * 200_001).status_code == 400
+    live.post("1", "fine")
+    assert live.service.driver.community is community  # no refusal has had the stored events replayed
 
 
 def test_the_platform_is_not_told_who_judged(forum):

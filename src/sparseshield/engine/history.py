@@ -46,6 +46,11 @@ class Entry(NamedTuple):
         return self._asdict() | {"time": to_text(self.time, whole_seconds=True)}
 
 
+class RepostError(InputError):
+    def __init__(self) -> None:
+        super().__init__("this is the id of a repost; flag the post itself, and its reposts rank with it")
+
+
 class GonePostError(InputError):
     def __init__(self) -> None:
         super().__init__("this post is deleted or private, or its author has been erased")

@@ -5,9 +5,8 @@ from typing import Any
 
 from sparseshield.engine.case import Appeal, Case, Origin, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community
-from sparseshield.engine.history import GonePostError, Report
+from sparseshield.engine.history import GonePostError, Report, RepostError
 from sparseshield.engine.policy import Policy
-from sparseshield.errors import InputError
 from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.timeline import PRIVATE_DIGEST
@@ -19,7 +18,7 @@ def reported_post(report: Report, community: Community) -> int:
     registry = community.registry
     keys = community.keys([report.post], "post")
     if registry.post_numbers(keys)[0] == MISSING and registry.is_repost(int(keys[0])):
-        raise InputError("this is the id of a repost; flag the post itself, and its reposts rank with it")
+        raise RepostError
     (number,) = registry.add_posts(keys).tolist()
     post = registry.book.posts[number]
     is_gone = post["state"] >= rules.GONE or post["digest"] == PRIVATE_DIGEST

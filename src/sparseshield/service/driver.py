@@ -11,7 +11,7 @@ import numpy as np
 from sparseshield.engine.case import Answer, Case, ConflictError, Status
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
-from sparseshield.engine.history import GonePostError, Judgement, Report
+from sparseshield.engine.history import GonePostError, Judgement, Report, RepostError
 from sparseshield.engine.planner import WhatIf
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.setting import Setting
@@ -130,7 +130,7 @@ class Driver:
         with self._turn(changes_community=True):
             try:
                 return self._engine.report(report)
-            except (GonePostError, ConflictError) as error:  # nothing has changed, so nothing needs loading again
+            except (GonePostError, RepostError, ConflictError) as error:  # nothing has changed, or needs loading again
                 refusal = error
         raise refusal
 
