@@ -50,6 +50,7 @@ def _described(result: "Backtest") -> str:
         result.log.summary(),
         f"Decided about {result.flagged_count:,} of {result.post_count:,} posts. Reposts (on forums, replies) after "
         f"the first decision: {result.engagement_count:,}; before it: {result.early_count:,}.",
+        *([f"Flags come from {result.flags_from}."] if result.flags_from else []),
         "",
         f"{'method':22} prevented   95% interval      feeds   direct descended inferred estimated  at equal feeds",
     ]

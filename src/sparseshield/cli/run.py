@@ -63,6 +63,8 @@ def _show(result: "Run", out: Path, as_json: bool) -> None:
         f"Flagged {len(result.decisions):,} of {result.post_count:,} posts{outcomes and ': '}{outcomes}.",
         *unscored_lines(result.unscored_count),
     ]
+    if result.own_score_count:
+        lines.append(f"Flags come from {result.flags_from}, from a score of {result.threshold:g}.")
     shielded = [
         (decision, decision.estimate) for decision in result.decisions if decision.feeds_touched and decision.estimate
     ]

@@ -96,10 +96,11 @@ def nominate(
         seed=seed,
         threads=threads,
     )
+    source = result.settings["initial_belief"]
     lines = [
         result.log.summary(),
         f"{result.user_count:,} users, {result.edge_count:,} edges. Starting with a belief of 1: "
-        f"{result.believer_count:,}, by the {result.settings['initial_belief']}.",
+        f"{result.believer_count:,}, by {source if source.startswith('your') else f'the {source}'}.",
         f"\n{'belief':12}{'users':>10}{'with text':>11}{'drawn':>8}",
         *("{1:12}{2:10,}{3:11,}{4:8,}".format(*row) for row in result.strata().iter_rows()),
         f"\nFor annotators, a copy each: {' or '.join(str(out / name) for name in SHEET_FILES)}",
@@ -181,9 +182,11 @@ def features(
         threads=threads,
     )
     sources = result.settings["betweenness_sources"]
+    own_count = result.settings["own_score_count"]
     lines = [
         result.log.summary(),
         f"{result.feature_count:,} features of {result.user_count:,} users, from {result.post_count:,} posts.",
+        own_count > 0 and f"Your own scores stand in for the detector's on {own_count:,} of those posts.",
         result.missing and f"Not in this archive, and left empty: {_listed(result.missing, 20)}.",
         not result.settings["betweenness_is_exact"] and f"Betweenness is estimated from {sources:,} users.",
         vectors is None and "No word vectors: for the _glove columns, give a GloVe or fastText file with --vectors.",

@@ -17,6 +17,7 @@ from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Scheduler, beside, checkpointing, connect, in_order
 from sparseshield.inputs import Input, Location, as_given, find_inputs
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+from sparseshield.posts.extras import CONTEXT, Extras, with_context
 from sparseshield.posts.read.archives import Paths
 from sparseshield.posts.read.recognition import holds_events
 from sparseshield.progress import task
@@ -53,8 +54,8 @@ def score_file(
     A detector that can suspect posts adds `suspected`.
 
     A table, or a text file of one post a line, keeps its rows, order and columns. An archive gives a row for each
-    original post, oldest first, with the text of flagged posts only. `scheduler`, an address or a client, spreads the
-    scoring over a Dask cluster.
+    original post, oldest first, with its `community` and `thread`, and the text of flagged posts only. `scheduler`, an
+    address or a client, spreads the scoring over a Dask cluster.
     """
     sources, log, counts = find_inputs(location), ReadLog(), ScoreCounts()
     if Path(out).is_file() and any(source.path and source.path.samefile(out) for source in sources):
@@ -144,10 +145,12 @@ class _Scorer:
                 yield waiting.popleft().hstack(scores)
 
     def archive(self, sources: Paths, log: ReadLog, executor: Executor, checkpoints: Checkpoints | None) -> Frames:
-        batches = read_batches(sources, log=log, treatment=self, executor=executor, checkpoints=checkpoints)
-        posts = merge(batches, log=log).posts
+        batches = read_batches(
+            sources, log=log, extras=Extras(context=True), treatment=self, executor=executor, checkpoints=checkpoints
+        )
+        posts = with_context(merge(batches, log=log).posts)
         time = pl.from_epoch("time", "us").dt.to_string("%FT%TZ")
-        yield posts.select("id", "author", time, "language", "text", *self.columns)
+        yield posts.select("id", "author", time, "language", "text", *self.columns, *CONTEXT)
 
     def _scores(self, threads: int, posts: pl.DataFrame) -> pl.DataFrame:
         texts, languages = posts["text"], posts.get_column("language", default=None)

@@ -27,6 +27,7 @@ from sparseshield.posts.events.dates import without_false_dates
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.merging import Settled
+from sparseshield.posts.own_scores import with_shared_scores
 from sparseshield.posts.read.archives import read_follows
 from sparseshield.posts.scope import Moment, Scope
 from sparseshield.posts.stand_ins import with_stand_in_posts
@@ -156,7 +157,7 @@ def read_screened(
         executor=executor,
         checkpoints=checkpoints,
     )
-    return joined(batches)
+    return with_shared_scores(joined(batches))
 
 
 def in_scope(archive: PostBatch, scope: Scope, log: ReadLog) -> PostBatch:

@@ -62,7 +62,7 @@ ALIAS = "alias"  # a column that a format may add to the posts: a second id, by 
 SENDERS_HATE = "senders_hate"  # a column that plain events and tables may add to the posts: their own score
 
 _POST_ID_COLUMNS = ("id", "post", "via", ALIAS)
-_NAME_COLUMNS = ("author", "source", "target", "account", "language")
+_NAME_COLUMNS = ("author", "source", "target", "account", "language", "community")
 
 
 @dataclass(frozen=True)

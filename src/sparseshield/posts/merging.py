@@ -15,6 +15,7 @@ from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Numbers, Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.log import PLAIN_EVENTS, TABLE_OF_POSTS, ReadLog
+from sparseshield.posts.own_scores import with_shared_scores
 from sparseshield.tables import shown
 from sparseshield.times import FOREVER, NO_DATE
 
@@ -32,7 +33,7 @@ def merge(batches: Iterable[PostBatch], *, log: ReadLog | None = None, keep_remo
     Other people's reposts of a deleted post stay, since they did happen.
     """
     log = log or ReadLog()
-    settled = Settled(Timeline(without_false_dates(joined(batches), log)), log, Registry())
+    settled = Settled(Timeline(without_false_dates(with_shared_scores(joined(batches)), log)), log, Registry())
     removals = settled.timeline.batch.removals.drop(PLACE, strict=False).remove(pl.col.kind.eq_missing(PRIVATE))
     posts = _posts(settled, keep_removed)
     return PostBatch(posts, _interactions(settled, keep_removed), removals.unique().sort("time", "id", "account"))

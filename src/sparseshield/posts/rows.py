@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from sparseshield.posts.batch import ALIAS, FOLLOWS, INTERACTIONS, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.batch import ALIAS, FOLLOWS, INTERACTIONS, POSTS, PRIVATE, REMOVALS, SENDERS_HATE, PostBatch
 from sparseshield.posts.details import ACCOUNT_EVENTS, LINKS, PROFILES, Details
+from sparseshield.posts.extras import COMMUNITY, NO_EXTRAS, THREAD, Extras, place_name
 from sparseshield.tables.constants import constant, empty_frame
 
 if TYPE_CHECKING:
@@ -34,11 +35,39 @@ class DetailRows:
         return Details(*(drain(values, schema.names(), schema) for values, schema in parts))
 
 
+class AddedColumns:
+    """Values that only some posts have, by the row of their post."""
+
+    def __init__(self) -> None:
+        self.scores: dict[int, float] = {}  # the sender's own
+        self._communities: dict[int, str | None] = {}
+        self._threads: dict[int, str | None] = {}
+
+    def locate(self, row: int, community: object, thread: object) -> None:
+        self._communities[row] = place_name(community)
+        self._threads[row] = place_name(thread)
+
+    def add_to(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """They are then forgotten."""
+        columns: list[tuple[str, dict[int, Any], type[pl.DataType]]] = [
+            (SENDERS_HATE, self.scores, pl.Float64),
+            (COMMUNITY, self._communities, pl.String),
+            (THREAD, self._threads, pl.String),
+        ]
+        for name, values, dtype in columns:
+            if values:
+                posts = posts.with_columns(pl.Series(name, list(map(values.get, range(posts.height))), dtype))
+                values.clear()
+        return posts
+
+
 class Rows:
     """Values lie row after row in flat lists, which fill and turn into columns much faster than tuples do."""
 
-    def __init__(self, *, text: bool = True, details: bool = False) -> None:
+    def __init__(self, *, text: bool = True, details: bool = False, extras: Extras = NO_EXTRAS) -> None:
         self.text = text
+        self.extras = extras
+        self.added = AddedColumns()
         self.details = DetailRows() if details else None
         self.ignored: Counter[str] = Counter()
         self.extra_events = 0  # beyond one for each line: a page holds many
@@ -59,7 +88,7 @@ class Rows:
         return (
             brief
             + len(self._others) // len(_FULL)
-            + len(self._posts) // len(POSTS)
+            + self.post_count
             + len(self._removals) // len(REMOVALS)
             + len(self._follows) // len(FOLLOWS)
         )
@@ -75,6 +104,17 @@ class Rows:
         seen: int | None = None,
     ) -> None:
         self._posts += (post, author, time, edited, text, language, seen)
+
+    @property
+    def post_count(self) -> int:
+        return len(self._posts) // len(POSTS)
+
+    def post_ids(self, first: int) -> list[str]:
+        return self._posts[first * len(POSTS) :: len(POSTS)]
+
+    def locate(self, community: object, thread: object) -> None:
+        """Where the latest post appeared. Call it only if `extras.context` is wanted."""
+        self.added.locate(self.post_count - 1, community, thread)
 
     def interaction(
         self,
@@ -110,7 +150,7 @@ class Rows:
         """Everything so far, leaving the lists empty."""
         self.originals.clear()
         post_columns = [name if self.text or name != "text" else "" for name in POSTS]
-        posts = drain(self._posts, post_columns, POSTS)
+        posts = self.added.add_to(drain(self._posts, post_columns, POSTS))
         if self.aliases:
             posts = posts.with_columns(pl.Series(ALIAS, map(self.aliases.get, posts["id"]), pl.String))
             self.aliases.clear()

@@ -17,7 +17,7 @@ from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.graph.network import distinct
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
-from sparseshield.posts.batch import PLACE
+from sparseshield.posts.batch import PLACE, SENDERS_HATE
 from sparseshield.posts.details import LINKS, PROFILES, Details
 from sparseshield.posts.read.archives import Paths
 from sparseshield.times import DAY, machine_time
@@ -39,6 +39,7 @@ class Timelines:
 
     Its `kind` is post, reply, quote or repost. Its `text` is a number that `texts` resolves: for a repost the
     original's, and null where the archive lacks it. `urls` and `hashtags` are null unless the format marks them.
+    `own_hate` is the score or label that the archive gives the post, if any.
     """
 
     entries: pl.DataFrame
@@ -56,6 +57,10 @@ class Timelines:
     @property
     def text_count(self) -> int:
         return len(self._keys)
+
+    @property
+    def own_score_count(self) -> int:
+        return self.entries["own_hate"].count()
 
     def texts(self, description: str, among: pl.Series | None = None) -> Iterator[tuple[NDArray[np.int64], pl.Series]]:
         """The numbers and texts of the entries, or of those `among` them, each once, a batch at a time."""
@@ -214,13 +219,15 @@ def _recent(shelf: _Shelf, limit: int, chosen: pl.Series | None) -> Iterator[Pos
 
 def _entries(archive: PostBatch, limit: int, chosen: pl.Series | None) -> pl.DataFrame:
     """With the `source` whom each reposts, quotes or answers."""
-    content = "key", "urls", "hashtags", "has_hashtags"
+    content = "key", "urls", "hashtags", "has_hashtags", "own_hate"
+    own_hate = pl.col(SENDERS_HATE) if SENDERS_HATE in archive.posts else pl.lit(None, pl.Float64)
+    posts = archive.posts.with_columns(own_hate=own_hate)
     acts = archive.interactions.select("id", "kind", "source", "post", "time", user="target")
-    is_own = (pl.col.kind != "repost") & pl.col.id.is_in(archive.posts["id"].implode()).fill_null(False)
+    is_own = (pl.col.kind != "repost") & pl.col.id.is_in(posts["id"].implode()).fill_null(False)
     # Of a quote that is also a reply, the quote counts: it comes first among the kinds.
     links = acts.filter(is_own).sort("kind", "post").unique("id", keep="first").select("id", "kind", "source")
-    own = archive.posts.select("id", "time", *content, user="author").join(links, on="id", how="left")
-    originals = archive.posts.select(*content, post="id")
+    own = posts.select("id", "time", *content, user="author").join(links, on="id", how="left")
+    originals = posts.select(*content, post="id")
     others = acts.filter(~is_own).with_columns(post=pl.when(pl.col.kind == "repost").then("post"))
     entries = pl.concat([own, others.join(originals, on="post", how="left").drop("post")], how="diagonal")
     if chosen is not None:

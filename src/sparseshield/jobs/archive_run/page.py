@@ -44,6 +44,7 @@ def render_report(run: Run) -> str:
 
 def _words(run: Run, decisions: list[Decision]) -> dict[str, list[str]]:
     """By post. A run holds only its detector's name, so only the built-in ones can be asked."""
+    decisions = [decision for decision in decisions if decision.post_id not in run.own_flags]
     if run.detector not in BUILT_IN or not decisions:
         return {}
     detector = load_detector(run.detector, threshold=run.threshold)

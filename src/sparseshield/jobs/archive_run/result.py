@@ -11,6 +11,7 @@ from sparseshield import __version__
 from sparseshield.engine.decision import CascadePicture, Decision, Outcome
 from sparseshield.engine.policy import Policy
 from sparseshield.posts import ReadLog
+from sparseshield.posts.own_scores import source_of_scores
 from sparseshield.results import Result
 
 _USUAL_OUTCOMES = (Outcome.SHIELDED, Outcome.NO_AUDIENCE, Outcome.NOT_WORTH)
@@ -33,7 +34,14 @@ class Run(Result):
     log: ReadLog = field(repr=False)
     top_cascade: CascadePicture | None = field(repr=False)  # of the round that is estimated to save the most
     seconds: float = field(compare=False)
+    own_score_count: int = 0  # the posts that brought their own score or label
+    own_flags: frozenset[str] = field(default=frozenset(), repr=False)  # the ids of those that are flagged
     version: str = field(default=__version__, repr=False)
+
+    @property
+    def flags_from(self) -> str:
+        other_count = self.post_count - self.unscored_count - self.own_score_count
+        return source_of_scores(self.own_score_count, other_count, self.detector)
 
     @property
     def outcomes(self) -> dict[str, int]:
@@ -67,6 +75,7 @@ class Run(Result):
         return {
             "post_count": self.post_count,
             "unscored_count": self.unscored_count,
+            "own_score_count": self.own_score_count,
             "node_count": self.node_count,
             "edge_count": self.edge_count,
             "flagged_count": len(self.decisions),

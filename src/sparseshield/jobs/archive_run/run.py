@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from sparseshield.engine.case import Case, Status
+from sparseshield.engine.case import Case, Origin, Status
 from sparseshield.engine.decision import Decision
 from sparseshield.engine.outlook import Saving
 from sparseshield.engine.setting import Setting
@@ -27,6 +27,7 @@ from sparseshield.posts.batch import joined
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.merging import Settled
+from sparseshield.posts.own_scores import has_own_score
 from sparseshield.times import NO_DATE
 
 DECISIONS_FILE, REPORT_FILE = "decisions.jsonl", "report.html"
@@ -66,7 +67,8 @@ def run(
         policy = changed(policy, detector=detector.name, threshold=detector.threshold, exempt=exempt)
         timeline = Timeline(in_scope(archive, request.scope, log))
         settled = settle(timeline, archive, request.scope, log, Registry())
-        posts = timeline.batch.posts.select("id", "hate", "flagged")[timeline.rows[settled.standing_posts]]
+        posts = timeline.batch.posts.select("id", "hate", "flagged", is_own=has_own_score(timeline.batch.posts))
+        posts = posts[timeline.rows[settled.standing_posts]]
         node_count, edge_count = _graph_size(settled, with_vias=policy.probability == LEARNED)
         del settled
 
@@ -81,6 +83,8 @@ def run(
             decisions=_decisions(cases, timeline),
             post_count=posts.height,
             unscored_count=posts["hate"].null_count(),
+            own_score_count=int(posts["is_own"].sum()),
+            own_flags=frozenset(case.post_id for case in cases if case.origin == Origin.SENDER),
             node_count=node_count,
             edge_count=edge_count,
             probability=str(policy.probability),
@@ -147,5 +151,6 @@ def write_results(result: Run, folder: str | PathLike[str]) -> None:
         replacing(Path(folder, REPORT_FILE), private=True) as report,
     ):
         for decision in result.decisions:
-            lines.write(msgspec.json.encode(msgspec.to_builtins(decision) | about) + b"\n")
+            origin = Origin.SENDER if decision.post_id in result.own_flags else Origin.DETECTOR
+            lines.write(msgspec.json.encode(msgspec.to_builtins(decision) | {"origin": origin} | about) + b"\n")
         report.write(page.encode())

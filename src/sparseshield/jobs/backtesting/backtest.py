@@ -31,11 +31,13 @@ from sparseshield.jobs.backtesting.scoring import Score, reach_groups, reference
 from sparseshield.jobs.backtesting.simple_rules import simple_picks
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import PostBatch, ReadLog, is_archive
-from sparseshield.posts.batch import joined
+from sparseshield.posts.batch import SENDERS_HATE, joined
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.merging import Settled
+from sparseshield.posts.own_scores import source_of_scores
 from sparseshield.tables import write_table
 
 DEFAULT_METHODS = ("min-spread", "degree", "sparse-shield")
@@ -106,6 +108,7 @@ def backtest(
             reach_groups=reach_groups(first.predicted, real.real_reach),
             probability=str(policy.probability),
             detector=detector.name if detector else None,
+            flags_from=_own_flags_from(settled, detector),
             sample=float(sample),
             policy=policy,
             seed=policy.seed,
@@ -115,6 +118,15 @@ def backtest(
         if out is not None:
             write_results(result, out)
     return result
+
+
+def _own_flags_from(settled: Settled, detector: Detector | None) -> str | None:
+    every = settled.timeline.batch.posts
+    if not detector or SENDERS_HATE not in every:
+        return None
+    posts = every.select("hate", SENDERS_HATE)[settled.timeline.rows[settled.standing_posts]]
+    own_count = posts[SENDERS_HATE].count()
+    return source_of_scores(own_count, posts["hate"].count() - own_count, detector.name)
 
 
 def _named(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[str, OwnMethod | None]:

@@ -74,6 +74,7 @@ class Backtest(Result):
     reach_groups: list[ReachGroup] = field(repr=False)
     probability: str
     detector: str | None  # None if every post counted as flagged
+    flags_from: str | None  # in words, if any post brought its own score or label
     sample: float
     policy: Policy
     seed: int

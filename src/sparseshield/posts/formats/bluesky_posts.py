@@ -7,7 +7,7 @@ import msgspec
 from msgspec import inspect
 
 from sparseshield.posts.formats.base import DamagedEventError, microseconds
-from sparseshield.posts.formats.jetstream_records import POST, Embed, Record
+from sparseshield.posts.formats.jetstream_records import POST, Embed, Link, Record
 from sparseshield.posts.rows import Rows
 
 _POST_SEGMENT = f"/{POST}/"
@@ -15,6 +15,7 @@ _MOST_DEPTH = 6  # of the fields that are read
 _LEFT_OUT = object()
 _RECORD = inspect.type_info(Record)
 _decode_record = msgspec.json.Decoder(Record).decode
+_decode_link = msgspec.json.Decoder(Link).decode
 
 
 def author_of(address: str) -> str:
@@ -36,6 +37,8 @@ def add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, 
     embed = record.embed
     text = _with_descriptions(record.text, embed) if embed and rows.text else record.text
     rows.post(address, user, time, seen if is_edit else None, text, language, seen)
+    if rows.extras.context:
+        rows.locate(None, _address_in(record.reply.root) if record.reply else address)
     if rows.details:
         rows.details.links += (address, seen, *_link_counts(record))
     answered = quoted = ""
@@ -84,6 +87,13 @@ def _fitting(value: Any, kind: inspect.Type, depth: int) -> Any:
             msgspec.convert(fields, kind.cls)
             return fields
     return value if isinstance(kind, inspect.StrType) and isinstance(value, str) else _LEFT_OUT
+
+
+def _address_in(link: msgspec.Raw) -> str | None:
+    try:
+        return _decode_link(link).uri
+    except msgspec.DecodeError:  # the client wrote it
+        return None
 
 
 def _link_counts(record: Record) -> tuple[int, int]:

@@ -109,6 +109,8 @@ def add_post(post: Post, rows: Rows, *, restored_at: int | None = None) -> bool:
         rows.remove(name, None, "post")
     else:
         rows.post(name, user, time, edited, _text(post) if rows.text else None, None)
+        if rows.extras.context:
+            rows.locate(post.category_id, post.topic_id)
         rows.aliases[name] = _alias(post.topic_id, post.post_number)
         _add_links(post, time, rows)
         return True

@@ -16,6 +16,7 @@ class Link(Struct):
 
 class Reply(Struct):
     parent: Link
+    root: Raw = Raw()
 
 
 class Quoted(Struct):

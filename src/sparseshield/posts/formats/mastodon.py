@@ -133,6 +133,8 @@ def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = Fals
         raise DamagedEventError("a status without content")
     edited = microseconds(status.edited_at) if status.edited_at else (time or 0) if is_edit else None
     rows.post(post, user, time, edited, _text_of(status) if rows.text else None, language)
+    if rows.extras.context:
+        rows.locate(_home_of(status.account), None)
     answered, quoted = status.in_reply_to_account_id, None
     if status.in_reply_to_id:
         parent_author = f"{answered}{server}" if answered else None
@@ -147,6 +149,12 @@ def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = Fals
     for mention in status.mentions or ():
         if mention.id not in (answered, quoted):
             rows.interaction(post, "mention", f"{mention.id}{server}", user, None, time, language)
+
+
+def _home_of(author: Author) -> str:
+    """The author's server. A local account's `acct` leaves it out."""
+    _, _, server = (author.acct or "").partition("@")
+    return server.lower() or (author.url or "").partition("://")[2].partition("/")[0].lower()
 
 
 def _text_of(status: Status) -> str:

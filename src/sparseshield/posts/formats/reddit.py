@@ -1,15 +1,17 @@
 """Reddit dumps from Pushshift and Arctic Shift. A comment names only its parent; `merge` finds the author."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 from numpy import base_repr
 
+from sparseshield.posts.extras import NOBODY
 from sparseshield.posts.formats.base import LATEST_SECOND, DamagedEventError, Format, Id, Shape, Struct, unescape
 from sparseshield.posts.rows import Rows
 
-NOT_USERS = frozenset({"", "[deleted]", "[removed]", "AutoModerator"})
+GONE_USERS = frozenset({"", "[deleted]", "[removed]"})
+NOT_USERS = GONE_USERS | {"AutoModerator"}
 BY_NOBODY = "posts by deleted accounts or AutoModerator"
 REMOVED_TEXTS = frozenset({"[deleted]", "[removed]"})
 
@@ -32,10 +34,12 @@ class Item(Struct):
     title: str | None = None
     selftext: str | None = None
     crosspost_parent: str | None = None
+    subreddit: Any = None
     rescan: Rescan | None = field(name="_meta", default=None)
 
 
 def _add_items(items: Iterable[Item], rows: Rows) -> None:
+    wants_context = rows.extras.context
     for item in items:
         name, user, time, text = item.id, item.author, item.created_utc, item.body
         time = time * 1_000_000 if type(time) is int else _time(time)
@@ -51,12 +55,16 @@ def _add_items(items: Iterable[Item], rows: Rows) -> None:
         else:
             raise DamagedEventError("neither a comment's body nor a submission's title")
         if user is None or user in NOT_USERS:
-            rows.ignored[BY_NOBODY] += 1
-            continue
+            if not rows.extras.authorless or (user and user not in GONE_USERS):
+                rows.ignored[BY_NOBODY] += 1
+                continue
+            user, parent = NOBODY, None
         edited = (time if item.edited is True else _time(item.edited)) if item.edited else None
         if item.rescan and item.rescan.was_deleted_later:
             rows.remove(post, _time(item.rescan.retrieved_2nd_on or item.created_utc), "post")
         rows.post(post, user, time, edited, "" if text in REMOVED_TEXTS else unescape(text), None)
+        if wants_context:
+            rows.locate(item.subreddit, item.link_id if kind == "reply" else post)
         if parent:
             rows.interaction(post, kind, None, user, parent, time, None, True)
 

@@ -49,6 +49,8 @@ class Tweet(Struct):
     created_at: str | None = None
     lang: str | None = None
     in_reply_to_user_id: str | None = None
+    conversation_id: Any = None
+    community_id: Any = None
     referenced_tweets: "list[Tweet] | Nothing" = None
     entities: Entities | None = None
     note_tweet: Note | None = None
@@ -172,6 +174,8 @@ def _add_tweet(tweet: Tweet, known: Mapping[str, Tweet], user_ids: Mapping[str, 
         return
     text = (note and note.text) or tweet.text
     rows.post(post, user, time, None if post == tweet.id else time or 0, text and unescape(text), language)
+    if rows.extras.context:
+        rows.locate(tweet.community_id, tweet.conversation_id)
     for source in mentions.values():
         if source and source not in sources:
             rows.interaction(post, "mention", source, user, None, time, language)

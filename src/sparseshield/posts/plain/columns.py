@@ -1,12 +1,13 @@
 """The usual names of the columns in a plain table of posts or interactions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 from sparseshield.errors import InputError
 from sparseshield.posts.batch import BLOCK, FOLLOW
+from sparseshield.posts.extras import COMMUNITY, THREAD
 from sparseshield.posts.plain.exporters import Exporter
 from sparseshield.tables import Table, plain_name
 
@@ -62,6 +63,11 @@ USUAL_NAMES = {
     "post": _names("post post_id tweet_id status_id"),
     "via": _names("via"),
 }
+# Looked for on request only, since such common words must not decide which row is the header.
+CONTEXT_NAMES = {
+    COMMUNITY: _names("community subreddit forum channel board community_id forum_id channel_id category_id"),
+    THREAD: _names("thread thread_id link_id conversation_id topic_id submission_id root_id"),
+}
 KIND_NAMES = {
     "repost": _names("repost reposts reposted retweet retweets retweeted rt boost reblog share shared"),
     "quote": _names("quote quotes quoted quote_tweet"),
@@ -96,9 +102,25 @@ _INTERACTION_ROLES = ("id", "source", "target", "kind", "post", "via", "time", "
 
 
 def check_roles(given: Mapping[str, str]) -> None:
+    roles = [*USUAL_NAMES, *CONTEXT_NAMES]
     for role in given:
-        if role not in USUAL_NAMES:
-            raise InputError(f"{role!r} is not a role that a column can have; choose from {', '.join(USUAL_NAMES)}")
+        if role not in roles:
+            raise InputError(f"{role!r} is not a role that a column can have; choose from {', '.join(roles)}")
+
+
+def context_roles(columns: Iterable[str], given: Mapping[str, str]) -> Roles:
+    """The columns, or the keys of a plain event, that say where a post appeared.
+
+    >>> context_roles(["Subreddit", "room", "link_id"], {"thread": "room"})
+    {'community': 'Subreddit', 'thread': 'room'}
+    """
+    by_name = {plain_name(column): column for column in columns}
+    roles = {}
+    for role, usual in CONTEXT_NAMES.items():
+        names = map(plain_name, filter(None, [given[role]]) if role in given else usual)
+        if column := next((by_name[name] for name in names if name in by_name), None):
+            roles[role] = column
+    return roles
 
 
 def is_set(column: str) -> pl.Expr:

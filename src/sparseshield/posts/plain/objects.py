@@ -9,9 +9,11 @@ import msgspec
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, SENDERS_HATE, PostBatch
-from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS, REMOVED_TEXTS
+from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, PostBatch
+from sparseshield.posts.extras import CONTEXT, NO_EXTRAS, NOBODY, Extras
+from sparseshield.posts.formats.reddit import BY_NOBODY, GONE_USERS, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
+from sparseshield.posts.own_scores import ScoreError, as_score, named_score
 from sparseshield.posts.plain.columns import (
     BARE_REPOSTS,
     FOLLOW_OF_NAME,
@@ -31,7 +33,7 @@ from sparseshield.posts.plain.columns import (
 )
 from sparseshield.posts.plain.object_dates import Dates, is_whole_day, usual_date
 from sparseshield.posts.plain.spelling import MOST_SPELLINGS, Event, Keys, Spelling, roles_of, spelling_of
-from sparseshield.posts.rows import NOT_PUBLIC, drain
+from sparseshield.posts.rows import NOT_PUBLIC, AddedColumns, drain
 from sparseshield.tables import plain_name, shown
 from sparseshield.tables.cells import MISSING_VALUES
 from sparseshield.tables.records import lists_inside
@@ -56,12 +58,22 @@ _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 class Objects:
     """Decodes one stream, like a `Decoder`. A null counts as a missing key, and a nested object as its `id`."""
 
-    def __init__(self, name: str, log: ReadLog, *, text: bool = True, columns: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        log: ReadLog,
+        *,
+        text: bool = True,
+        columns: Mapping[str, str] | None = None,
+        extras: Extras = NO_EXTRAS,
+    ) -> None:
         self.file = FileLog(name, PLAIN_EVENTS)
         log.files.append(self.file)
         self.line_count = 0
         self._log, self._keeps_text = log, text
         self._columns = tuple((columns or {}).items())
+        self._extras = extras
+        self._takes_labels = bool(columns and columns.get("hate"))
         self._dates = Dates(name)
         self._shapes: set[Keys] = set()
         self._doubtful_keys: dict[str, None] = {}  # not read, though they may be worth it
@@ -72,7 +84,7 @@ class Objects:
         self._interactions: list[Any] = []
         self._removals: list[Any] = []
         self._follows: list[Any] = []
-        self._scores: dict[int, float] = {}  # the sender's own, by the row of their post
+        self._added = AddedColumns()
 
     @property
     def pending_count(self) -> int:
@@ -122,11 +134,7 @@ class Objects:
         self._dates.settle(self._lists)
         frames = [drain(rows, schema.names(), schema) for rows, schema in zip(self._lists, _SCHEMAS, strict=True)]
         posts, interactions, removals, follows = frames
-        if self._scores:
-            scores = list(map(self._scores.get, range(posts.height)))
-            posts = posts.with_columns(pl.Series(SENDERS_HATE, scores, pl.Float64))
-            self._scores.clear()
-        return PostBatch(posts, interactions, removals, follows=follows)
+        return PostBatch(self._added.add_to(posts), interactions, removals, follows=follows)
 
     def _take(self, event: Event) -> bool:
         if cause := self._add(event):
@@ -192,12 +200,19 @@ class Objects:
         user = _name(event.get(roles["author" if "author" in roles else "target"]))
         if user is None:
             return "no author" if "author" in roles else "no target"
-        if user in NOT_USERS:
+        if user in GONE_USERS and "author" in roles and self._extras.authorless:
+            user = NOBODY
+        elif user in NOT_USERS:
             self._log.ignored[BY_NOBODY] += 1
             return None
         cells = {role: event.get(key) for role, key in roles.items()}
-        if self._keeps_text and cells.get("hate") is not None and _score(cells["hate"]) is None:
-            return f"{shown(roles['hate'])} must be a score from 0 to 1"
+        if "hate" in cells:
+            try:
+                cells["hate"] = self._score(cells["hate"], roles["hate"])
+            except ScoreError as error:
+                return str(error)
+        if self._extras.context:
+            cells |= {role: given[key] for role, key in spelling.context.items()}
         if "author" not in roles:
             self._add_interaction(cells, user, roles, event, spelling)
         elif kinds:
@@ -205,6 +220,16 @@ class Objects:
         else:
             self._add_post(cells, user, roles, event, spelling)
         return None
+
+    def _score(self, value: object, key: str) -> float | None:
+        """Only a key that the user has named may hold labels."""
+        if value is None or not self._keeps_text:
+            return None
+        if self._takes_labels:
+            return named_score(value, key)
+        if (score := as_score(value)) is None:
+            raise ScoreError(f"{shown(key)} must be a score from 0 to 1")
+        return score
 
     def _add_by_kind(self, cells: Event, user: str, roles: Roles, event: Event, spelling: Spelling) -> None:
         """An event with a text and a kind. A `type` or an `event` may mean anything, but a `kind` must be known."""
@@ -262,16 +287,24 @@ class Objects:
             spelled = re.match(RETWEET, text or "")
             copy = spelled[2] if spelled else text if retweets_carry_text(roles) else None
             if source and original and copy:  # it may be cut, so it has no place
+                self._add_columns(cells)
                 self._posts += (original, source, None, None, copy, language, None, None)
             return
         if "is_repost" in cells and YES.match(str(cells["is_repost"])):
             self._log.ignored[BARE_REPOSTS] += 1
-        if self._keeps_text and "hate" in cells and (score := _score(cells["hate"])) is not None:
-            self._scores[len(self._posts) // len(_SCHEMAS[0])] = score
+        self._add_columns(cells)
         self._posts += (post, author, time, edited, text, language, None, place)
         for kind, (source, parent) in links.items():
             passes_on = kind == "quote" or replies_pass_on(roles)
             self._interactions += (post, kind, source, author, parent, None, passes_on, time, language, place)
+
+    def _add_columns(self, cells: Event) -> None:
+        """For the post that is added next."""
+        row = len(self._posts) // len(_SCHEMAS[0])
+        if cells.get("hate") is not None:
+            self._added.scores[row] = cells["hate"]
+        if self._extras.context:
+            self._added.locate(row, *(_name(cells.get(role)) for role in CONTEXT))
 
     def _add_interaction(self, cells: Event, user: str, roles: Roles, event: Event, spelling: Spelling) -> None:
         kind = KIND_OF_NAME.get(str(cells.get("kind", "repost")).strip().lower())
@@ -351,14 +384,6 @@ def _name(value: object) -> str | None:
     return (str(value).strip(PADDING) or None) if type(value) in (str, int, float) else None
 
 
-def _score(value: object) -> float | None:
-    try:
-        score = float(str(value))
-    except ValueError:
-        return None
-    return score if 0 <= score <= 1 else None
-
-
 def _is_set(value: object) -> bool:
     return value is not None and not NOT_SET.fullmatch(str(value).strip())
 
@@ -387,5 +412,5 @@ def _text(value: object) -> str:
 
 def _made_up_id(cells: Event) -> str:
     """The same for the same event in any message, so that it counts once."""
-    content = sorted((role, str(value)) for role, value in cells.items() if role not in ("deleted", "hate"))
+    content = sorted((role, str(value)) for role, value in cells.items() if role not in ("deleted", "hate", *CONTEXT))
     return f"row-{blake2b(msgspec.json.encode(content), digest_size=8).hexdigest()}"

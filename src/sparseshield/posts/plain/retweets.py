@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sparseshield.posts.batch import INTERACTIONS, POSTS, PostBatch
+from sparseshield.posts.batch import INTERACTIONS, SENDERS_HATE, PostBatch
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.rows import conform
 
@@ -14,7 +14,8 @@ _ORIGINAL = ("name", "source", "post", "opening")
 class Retweets:
     """Holds them until the table's end, since an export often runs backwards in time."""
 
-    def __init__(self, *, authors_are_names: bool) -> None:
+    def __init__(self, schema: pl.Schema, *, authors_are_names: bool) -> None:
+        self._schema = schema  # of the table's posts
         self._authors_are_names = authors_are_names
         self._retweets: list[pl.DataFrame] = []
         self._texts: list[pl.DataFrame] = []
@@ -26,7 +27,9 @@ class Retweets:
         if retweets.height:
             retweets = retweets.with_columns(_OPENING, source="repost_of_user", post="repost_of")
             self._retweets.append(retweets.select("id", "target", "time", "language", *_ORIGINAL))
-            self._texts.append(retweets.select(*_ORIGINAL, "text", "language").unique(maintain_order=True))
+            self._texts.append(
+                retweets.select(*_ORIGINAL, "text", "language", SENDERS_HATE).unique(maintain_order=True)
+            )
         if self._retweets:
             self._posts.append(posts.select("author", _OPENING, found="id"))
             for rows in retweets, posts:
@@ -39,6 +42,7 @@ class Retweets:
         posts = pl.concat(self._posts)
         originals = self._identified(pl.concat(self._texts), posts, log)
         lacking = originals.filter(~pl.col.original.is_in(posts["found"].implode()))
+        lacking = lacking.with_columns(pl.col(SENDERS_HATE).max().over("original"))  # any of its retweets may bring it
         lacking = lacking.sort(pl.col.text.str.len_bytes(), "text").unique("original", keep="last", maintain_order=True)
         links = originals.select(*_ORIGINAL, "author", "original").unique(_ORIGINAL)
         reposts = pl.concat(self._retweets).join(links, on=_ORIGINAL, nulls_equal=True, maintain_order="left")
@@ -48,7 +52,7 @@ class Retweets:
             kind=pl.lit("repost", INTERACTIONS["kind"]),
             passes_on=True,
         )
-        return PostBatch(conform(lacking.with_columns(id="original"), POSTS), conform(reposts, INTERACTIONS))
+        return PostBatch(conform(lacking.with_columns(id="original"), self._schema), conform(reposts, INTERACTIONS))
 
     def _identified(self, texts: pl.DataFrame, posts: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
         """With the `author` and the id of each `original`."""

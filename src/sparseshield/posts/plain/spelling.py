@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from sparseshield.posts.log import looks_meaningful
-from sparseshield.posts.plain.columns import REFERENCES, USUAL_NAMES, Roles, find_roles
+from sparseshield.posts.plain.columns import REFERENCES, USUAL_NAMES, Roles, context_roles, find_roles
 from sparseshield.tables import plain_name
 from sparseshield.tables.layout import Expected
 from sparseshield.tables.records import table_of
@@ -35,6 +35,7 @@ class Spelling:
             or [key for name in usual for key in self.known if names[key] == name and name not in chosen]
             for role, usual in _NAMES.items()
         } | {role: [] for role in unwanted}
+        self.context = context_roles(names, dict(columns))
         self.texts = [key for key in self.keys["text"] + self.keys["title"] if names[key] != "post"]
         self.links = [key for role in REFERENCES.values() for key in self.keys[role]]
         self.days = [key for key in self.known if names[key] in ("date", "day")]

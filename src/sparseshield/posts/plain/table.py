@@ -13,23 +13,34 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.inputs import HEAD_BYTES, Input
 from sparseshield.posts.batch import PostBatch
-from sparseshield.posts.formats.reddit import BY_NOBODY, NOT_USERS
+from sparseshield.posts.extras import CONTEXT, NO_EXTRAS, NOBODY, Extras
+from sparseshield.posts.formats.reddit import BY_NOBODY, GONE_USERS, NOT_USERS
 from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
-from sparseshield.posts.plain.columns import HANDLES, LINK_ROLES, USUAL_NAMES, Roles, find_roles, names_by_id
+from sparseshield.posts.plain.columns import (
+    HANDLES,
+    LINK_ROLES,
+    USUAL_NAMES,
+    Roles,
+    context_roles,
+    find_roles,
+    names_by_id,
+)
 from sparseshield.posts.plain.exporters import EXPORTERS, OWN_ROLES, Exporter, exporter_of
 from sparseshield.posts.plain.table_rows import PostRows, from_interactions, without_text
 from sparseshield.posts.rows import primary_languages
-from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_numbers, to_times
+from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
 from sparseshield.tables.cells import blanked, without_missing
 from sparseshield.tables.constants import constant
 from sparseshield.tables.foreign import ForeignFileError
+from sparseshield.tables.labels import to_scores
 
 _TEXT_ROLES = ("text", "title")
 _TIME_ROLES = ("time", "edited", "reposted_at")
-_MAY_BE_MISSING = ("visibility", "is_repost", *OWN_ROLES)  # as R's NA is
+_MAY_BE_MISSING = ("visibility", "is_repost", *OWN_ROLES, *CONTEXT)  # as R's NA is
 _TELLTALES = [name for exporter in EXPORTERS for name in exporter.telltales.split()]
 _TELLING = [plain_name(name).encode() for role in ("author", "kind", "post") for name in USUAL_NAMES[role]]
 _NOT_USERS = list(NOT_USERS)
+_STAND_IN = "(none)"  # the column of authors, in a table without one
 _BINARY = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _REMEDY = "not a known archive, nor a table of posts (author and text) or of interactions (source, target and kind)"
 
@@ -65,22 +76,31 @@ def holds_posts(source: Input, columns: Mapping[str, str]) -> bool:
 
 
 def read_post_table(
-    source: Input, advance: Callable[[float], None] | None, log: ReadLog, *, text: bool, columns: Mapping[str, str]
+    source: Input,
+    advance: Callable[[float], None] | None,
+    log: ReadLog,
+    *,
+    text: bool,
+    columns: Mapping[str, str],
+    extras: Extras,
 ) -> Iterator[PostBatch]:
-    roles, exporter, tables = _open(source, columns, advance)
+    roles, exporter, tables = _open(source, columns, advance, extras)
     if not text:
         roles.pop("hate", None)
     of_posts = "author" in roles
     kind = TABLE_OF_POSTS if of_posts else "table of interactions"
     file = FileLog(source.name, f"{kind}, from {exporter.name}" if exporter else kind)
     log.files.append(file)
+    left_out = list(NOT_USERS - GONE_USERS) if of_posts and extras.authorless else _NOT_USERS
     post_rows = PostRows(roles, exporter, log) if of_posts else None
     for table in tables:
         if not exporter and not file.columns:
             file.note_columns(table, roles)
         file.events += table.frame.height
+        if of_posts and extras.authorless:
+            table = _with_authors(table, roles)
         every_row = _by_role(_complete_rows(_without_additions(table, roles, exporter), roles, file), roles)
-        rows = every_row.remove(pl.col("author" if of_posts else "target").is_in(_NOT_USERS))
+        rows = every_row.remove(pl.col("author" if of_posts else "target").is_in(left_out))
         log.ignored[BY_NOBODY] += every_row.height - rows.height
         batch = post_rows.batch(rows, table) if post_rows else from_interactions(rows, log)
         yield batch if text else without_text(batch)
@@ -90,7 +110,7 @@ def read_post_table(
 
 
 def _open(
-    source: Input, columns: Mapping[str, str], advance: Callable[[float], None] | None
+    source: Input, columns: Mapping[str, str], advance: Callable[[float], None] | None, extras: Extras = NO_EXTRAS
 ) -> tuple[Roles, Exporter | None, Iterator[Table]]:
     names = [*chain.from_iterable(USUAL_NAMES.values()), *_TELLTALES, *columns.values()]
     texts = [name for role in _TEXT_ROLES for name in ([columns[role]] if role in columns else USUAL_NAMES[role])]
@@ -106,6 +126,9 @@ def _open(
         raise NotPostsError(f"{_REMEDY}: {error.cause}", file=source.name, line=error.line) from None
     exporter = exporter_of(first.frame.columns)
     roles = find_roles(first, columns, exporter)
+    if roles is None and extras.authorless and first.has_header:
+        with_author = replace(first, frame=first.frame.with_columns(pl.lit(NOBODY).alias(_STAND_IN)))
+        roles = find_roles(with_author, {**columns, "author": _STAND_IN})
     if roles is None:
         found = ", ".join(repr(name[:40]) for name in first.frame.columns[:12])
         detail = f"its columns are {found}; say which role each has" if first.has_header else "it has no header row"
@@ -113,7 +136,20 @@ def _open(
     is_json = head.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
     if "hate" not in columns and not is_json:  # in a table, such a column is more often a label or an old score
         roles.pop("hate", None)
+    roles = {role: column for role, column in roles.items() if role not in CONTEXT}
+    if extras.context and "author" in roles:
+        roles |= context_roles(first.frame.columns, columns)
     return roles, exporter, chain([first], tables)
+
+
+def _with_authors(table: Table, roles: Roles) -> Table:
+    """Without an id or an author, only its line tells a post from another with the same words."""
+    column = roles["author"]
+    nobody = pl.lit(NOBODY) if "id" in roles else pl.format("[line {}]", table.lines)
+    if column == _STAND_IN:
+        return replace(table, frame=table.frame.with_columns(nobody.alias(column)))
+    is_gone = pl.col(column).is_null() | pl.col(column).is_in(list(GONE_USERS))
+    return replace(table, frame=table.frame.with_columns(pl.when(is_gone).then(nobody).otherwise(column).alias(column)))
 
 
 def _without_additions(table: Table, roles: Roles, exporter: Exporter | None) -> Table:
@@ -142,12 +178,10 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
     def cells(role: str) -> pl.Series:
         if role in _TIME_ROLES:
             return to_times(table, roles[role]) if role in roles else constant(None, pl.Int64(), table.frame.height)
+        if role == "hate":
+            return to_scores(table, roles[role]) if role in roles else constant(None, pl.Float64(), table.frame.height)
         if role not in roles:
             return nothing
-        if role == "hate":
-            scores = to_numbers(table, roles[role])
-            table.reject((~scores.is_between(0, 1)).fill_null(False), roles[role], "is not a score from 0 to 1")
-            return scores
         column = table.frame[roles[role]]
         if role in LINK_ROLES and role != "source":
             column = blanked(column, column.is_in(["[]", "{}"]))
@@ -168,4 +202,4 @@ def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
     if handle and names_by_id(handle):
         handle = table.find(HANDLES)
     handles = table.frame[handle] if handle else nothing
-    return pl.DataFrame({role: cells(role) for role in (*USUAL_NAMES, *OWN_ROLES)} | {"handle": handles})
+    return pl.DataFrame({role: cells(role) for role in (*USUAL_NAMES, *OWN_ROLES, *CONTEXT)} | {"handle": handles})

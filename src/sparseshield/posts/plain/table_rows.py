@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from sparseshield.posts.batch import INTERACTIONS, POSTS, PRIVATE, REMOVALS, SENDERS_HATE, PostBatch, joined
+from sparseshield.posts.extras import CONTEXT
 from sparseshield.posts.formats.reddit import REMOVED_TEXTS
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.plain.columns import (
@@ -49,10 +50,13 @@ class PostRows:
         self._replies_pass_on = not exporter and replies_pass_on(roles)
         self._retweets_carry_text = bool(exporter) or retweets_carry_text(roles)
         self._is_escaped = bool(exporter and exporter.keeps_escapes)
-        self._retweets = Retweets(authors_are_names=not names_by_id(roles["author"]))
+        added = {SENDERS_HATE: pl.Float64()} if "hate" in roles else {}
+        self._schema = pl.Schema({**POSTS, **added, **{role: pl.String() for role in CONTEXT if role in roles}})
+        self._retweets = Retweets(self._schema, authors_are_names=not names_by_id(roles["author"]))
 
     def batch(self, rows: pl.DataFrame, table: Table) -> PostBatch:
         rows = rows.with_columns(id=_post_id(rows, table), text=self._whole_text(), target="author")
+        rows = rows.rename({"hate": SENDERS_HATE})
         if rows["is_private"].count() or rows["kind"].count():
             is_marked = is_set("is_private") | _KIND.str.contains(PRIVATE_KIND.pattern)
             rows = rows.with_columns(visibility=pl.when(is_marked).then(pl.lit("private")).otherwise("visibility"))
@@ -65,9 +69,7 @@ class PostRows:
             rows, acts = self._by_kind(rows, table)
             parts.append(from_interactions(acts, self._log))
         rows, reposts = self._without_reposts(rows)
-        posts = conform(rows, POSTS)
-        if "hate" in self._roles:
-            posts = posts.with_columns(rows["hate"].alias(SENDERS_HATE))
+        posts = conform(rows, self._schema)
         parts += [self._from_reposts(reposts, rows), PostBatch(posts, self._links(rows))]
         for kind, own in ("post", rows), ("repost", reposts):
             if own["deleted"].count():
@@ -140,8 +142,8 @@ class PostRows:
         must_wait = ~is_complete & pl.col.text.is_not_null() & (has_author | pl.col.name.is_not_null())
         self._retweets.note(reposts.filter(must_wait), posts)
         originals = reposts.filter(is_complete).drop_nulls("text")
-        originals = originals.select("language", "text", id="repost_of", author="repost_of_user")
-        return PostBatch(conform(originals, POSTS), self._of_kind("repost", reposts.remove(must_wait)))
+        originals = originals.select("language", "text", SENDERS_HATE, id="repost_of", author="repost_of_user")
+        return PostBatch(conform(originals, self._schema), self._of_kind("repost", reposts.remove(must_wait)))
 
     def _links(self, posts: pl.DataFrame) -> pl.DataFrame:
         links = [

@@ -14,7 +14,8 @@ from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local
 from sparseshield.inputs import Input, Location, find_inputs, with_small_ones_held
-from sparseshield.posts.batch import PLACE, PostBatch, placed_after
+from sparseshield.posts.batch import PLACE, SENDERS_HATE, PostBatch, placed_after
+from sparseshield.posts.extras import NO_EXTRAS, Extras
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.merging import merge
 from sparseshield.posts.plain.columns import check_roles
@@ -25,6 +26,7 @@ from sparseshield.posts.read.piece_reader import FileTally, Reading, Tally, Trea
 from sparseshield.posts.read.piece_supply import Supply
 from sparseshield.posts.read.pieces import pieces_of
 from sparseshield.posts.read.recognition import Content, content_of
+from sparseshield.tables import shown
 from sparseshield.tables.joining import FEWEST_JOINED, alike_runs
 
 Paths = Location | Iterable[Location]
@@ -51,6 +53,7 @@ def read_batches(
     text: bool = True,
     columns: Mapping[str, str] | None = None,
     details: bool = False,
+    extras: Extras = NO_EXTRAS,
     treatment: Treatment | None = None,
     executor: Executor | None = None,
     checkpoints: Checkpoints | None = None,
@@ -58,8 +61,8 @@ def read_batches(
     """Decode archives a batch at a time. Pass the batches to `merge`.
 
     `text=False` leaves every text null. `columns` maps a role, such as `author`, to its column in plain tables.
-    `details=True` also reads profiles, links and account events. The `executor` reads the files and applies the
-    `treatment`; the batches are the same with any, and in the same order.
+    `details=True` also reads profiles, links and account events, and `extras` more about the posts. The `executor`
+    reads the files and applies the `treatment`; the batches are the same with any, and in the same order.
     """
     log = log or ReadLog()
     check_roles(columns or {})
@@ -72,7 +75,9 @@ def read_batches(
     named = {place.name if isinstance(place, Input) else str(Path(place)) for place in locations}
     sizes = [source.size for source in sources]
     pieces, strays = list(pieces_of(sources)), 0
-    reading = Reading(text, dict(columns or {}), details, treatment, home_server(sources))
+    reading = Reading(text, dict(columns or {}), details, extras, treatment, home_server(sources))
+    score_name = reading.columns.get("hate") if text else None
+    has_scores = False
     total = None if None in sizes else sum(size or 0 for size in sizes)
     with progress.task("Reading", total) as advance, ExitStack() as stack:
         supply = Supply(list(chain(*pieces)), reading, executor or Local(1), checkpoints, advance, stack)
@@ -80,6 +85,7 @@ def read_batches(
             tallies = [Tally() for _ in own_pieces]
             for piece, tally in zip(own_pieces, tallies, strict=True):
                 for batch in supply.batches(piece, tally):
+                    has_scores = has_scores or (SENDERS_HATE in batch.posts and batch.posts[SENDERS_HATE].count() > 0)
                     yield placed_after(batch, number * _MOST_LINES)
                 log.ignored.update(tally.ignored)
                 log.generated |= tally.generated
@@ -92,6 +98,8 @@ def read_batches(
                         raise
                     logging.getLogger(__name__).warning("%s: passed over: %s", source, error.cause)
                     log.ignored["files that are not archives"] += 1
+    if score_name and not has_scores:
+        raise InputError(f"no post has a score or a label under {shown(score_name)}; check the name in --column hate=")
 
 
 def read_archive(

@@ -12,10 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.extras import NO_EXTRAS, Extras
 from sparseshield.posts.formats import all_formats
 from sparseshield.posts.formats.base import Format, Shape, Sieve
 from sparseshield.posts.formats.mastodon_servers import Servers
 from sparseshield.posts.log import GENERATED_MARK, FileLog, ReadLog
+from sparseshield.posts.own_scores import ScoredLine, ScoreError
 from sparseshield.posts.read.wrappers import keys_of, lists_in
 from sparseshield.posts.rows import Rows
 
@@ -33,7 +35,8 @@ class Decoder:
 
     `bulk` says that the stream will be long, and worth compiling a kernel for. `details` adds profiles, links and
     account events to each batch. `servers` keeps the ids of several Mastodon servers apart. `resyncs` carries what
-    Jetstream has said of whole accounts from one decoder to the next.
+    Jetstream has said of whole accounts from one decoder to the next. `score_key` names a key that holds the
+    sender's own score.
 
     >>> decoder = Decoder()
     >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
@@ -51,12 +54,15 @@ class Decoder:
         details: bool = False,
         servers: Servers | None = None,
         resyncs: dict[str, str] | None = None,
+        extras: Extras = NO_EXTRAS,
+        score_key: str | None = None,
     ) -> None:
         self.log = log or ReadLog()
         self.file = FileLog(name)
         self.log.files.append(self.file)
         self.formats: list[Format] = []  # those met so far
-        self._rows = Rows(text=text, details=details)
+        self._rows = Rows(text=text, details=details, extras=extras)
+        self._score_key = score_key
         self._rows.ignored = self.log.ignored
         self._rows.servers = servers
         self._rows.resyncs = {} if resyncs is None else resyncs
@@ -145,13 +151,20 @@ class Decoder:
         return None
 
     def _convert(self, shape: Shape, lines: Iterable[bytes]) -> None:
-        if self._rows.details is None or shape.profiles is None:
-            shape.convert(map(shape.decode, lines), self._rows)
+        rows = self._rows
+        if not self._score_key and (rows.details is None or shape.profiles is None):
+            shape.convert(map(shape.decode, lines), rows)
             return
         for line in lines:
-            shape.convert([shape.decode(line)], self._rows)
-            with suppress(*_DAMAGE):  # a damaged profile does not cost its post
-                shape.profiles(line, self._rows.details)
+            event = shape.decode(line)
+            scored = ScoredLine(line, self._score_key) if self._score_key else None
+            first = rows.post_count
+            shape.convert([event], rows)
+            if scored and scored.score is not None and (place := scored.own_post(rows.post_ids(first))) is not None:
+                rows.added.scores[first + place] = scored.score
+            if rows.details is not None and shape.profiles is not None:
+                with suppress(*_DAMAGE):  # a damaged profile does not cost its post
+                    shape.profiles(line, rows.details)
 
     def _try_line(self, line: bytes) -> str | None:
         cause = self._try_every_shape(line)
@@ -195,6 +208,8 @@ class Decoder:
                 self._convert(shape, [line])
             except RecursionError:
                 return "nested too deeply"
+            except ScoreError as error:
+                return str(error)
             except UnicodeDecodeError:  # another shape may not read that field
                 is_misencoded = True
             except _DAMAGE as error:

@@ -10,6 +10,7 @@ from sparseshield.execution.relaying import held_warnings, repeat_warnings
 from sparseshield.inputs import Held, Input, with_small_ones_held
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.events.timeline import with_digests
+from sparseshield.posts.extras import Extras
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.plain.table import NotPostsError, read_post_table
@@ -74,8 +75,12 @@ class Reading:
     text: bool
     columns: Mapping[str, str]
     details: bool
+    extras: Extras
     treatment: Treatment | None
     home_server: str | None  # of Mastodon statuses
+
+    def table(self, source: Input, advance: Advance | None, log: ReadLog) -> Iterator[PostBatch]:
+        return read_post_table(source, advance, log, text=self.text, columns=self.columns, extras=self.extras)
 
     def start(self, threads: int) -> Callable[[Piece, Tally, Advance], Iterator[PostBatch]]:
         """The function fills in the tally as its batches end."""
@@ -121,7 +126,7 @@ class _PieceReader:
             elif content is Content.OBJECTS:
                 yield from self._plain_events(piece, tally)
             else:
-                yield from read_post_table(source, self._advance, self._log, text=reading.text, columns=reading.columns)
+                yield from reading.table(source, self._advance, self._log)
         except NotPostsError as error:
             tally.stray = error.cause, error.line
         tally.log = self._log.files[-1] if self._log.files else None
@@ -135,8 +140,14 @@ class _PieceReader:
     def _platform_events(self, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
         reading, source = self._reading, piece.source
         if self._decoder is None:
-            is_bulk = (source.size or 0) >= _BULK_BYTES
-            self._decoder = Decoder(log=self._log, text=reading.text, bulk=is_bulk, details=reading.details)
+            self._decoder = Decoder(
+                log=self._log,
+                text=reading.text,
+                bulk=(source.size or 0) >= _BULK_BYTES,
+                details=reading.details,
+                extras=reading.extras,
+                score_key=reading.columns.get("hate") if reading.text else None,
+            )
         servers = servers_for(source, reading.home_server)
         self._decoder.start_file(source.name, servers)
         yield from self._events(self._decoder, piece, tally)
@@ -146,8 +157,9 @@ class _PieceReader:
             logging.getLogger(__name__).warning(message, source.name)
 
     def _plain_events(self, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
+        reading = self._reading
         if self._objects is None:
-            self._objects = Objects("", self._log, text=self._reading.text, columns=self._reading.columns)
+            self._objects = Objects("", self._log, text=reading.text, columns=reading.columns, extras=reading.extras)
         self._objects.start_file(piece.source.name)
         yield from self._events(self._objects, piece, tally)
         self._objects.end_file()
@@ -184,7 +196,7 @@ class _PieceReader:
         whole, row_counts = joined_table(run)
         try:
             with held_warnings() as warnings:
-                batches = list(read_post_table(whole, None, log, text=reading.text, columns=reading.columns))
+                batches = list(reading.table(whole, None, log))
             is_sound = not log.skipped_count and log.event_count == sum(row_counts)
         except InputError:
             is_sound = False

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import astuple
 from functools import cached_property, partial
 from itertools import chain
 
@@ -34,7 +35,7 @@ class Supply:
         keys: list[object] = []
         if checkpoints and len(pieces) > 1 and (identity := treatment.identity if treatment else "") is not None:
             settings = [reading.text, sorted(reading.columns.items()), reading.details, reading.home_server, identity]
-            keys = [[piece.identity(), settings] for piece in files]
+            keys = [[piece.identity(), settings, astuple(reading.extras)] for piece in files]
         found = {place: part for place, key in enumerate(keys) if checkpoints and (part := checkpoints.load(key))}
         if found:
             logging.getLogger(__name__).warning("resuming: %d of %d files or pieces are done", len(found), len(files))

@@ -19,6 +19,7 @@ from sparseshield.errors import InputError
 from sparseshield.graph.network import Floats
 from sparseshield.outputs import check_folder
 from sparseshield.posts import ReadLog
+from sparseshield.posts.own_scores import source_of_scores
 from sparseshield.posts.read.archives import Paths
 from sparseshield.results import Result
 from sparseshield.tables import write_table
@@ -94,7 +95,8 @@ def nominate(
     """Spread belief from the users who write hate to those who repost them, and draw users from four strata of it.
 
     A user starts at 1 if one of their own posts has a term of the `lexicon`. Without a lexicon, they do if the
-    detector flags at least the share `min_flagged` of their own posts. The sheet has each user's `shown` latest posts.
+    detector flags at least the share `min_flagged` of their own posts. With `columns={"hate": NAME}`, your own scores
+    or labels flag them instead. The sheet has each user's `shown` latest posts.
     """
     steps, seed = at_least(0, steps, "the steps"), at_least(0, seed, "the seed")
     per_stratum, shown = at_least(1, per_stratum, "the users for each stratum"), at_least(0, shown, "the posts shown")
@@ -104,6 +106,8 @@ def nominate(
         raise InputError(f"the share of flagged posts must be between 0 and 1, not {min_flagged}")
     if lexicon is not None and detector is not None:
         raise InputError("give a lexicon or a detector, not both")
+    if lexicon is not None and (columns or {}).get("hate"):
+        raise InputError("give a lexicon or your own scores, not both")
     check_folder(out)
     for name in () if out is None else SHEET_FILES:
         protect_votes(Path(out or "", name))
@@ -121,7 +125,7 @@ def nominate(
         for name in SHEET_FILES:
             write_sheet(sheet, Path(out, name))
         write_table(beliefs, Path(out, BELIEFS_FILE), private=True)
-    source = "lexicon" if isinstance(judge, Lexicon) else f"detector {judge.name}"
+    source = "lexicon" if isinstance(judge, Lexicon) else _source_of_scores(timelines, judge)
     settings = {"initial_belief": source, "steps": steps, "per_stratum": per_stratum, "posts": posts, "seed": seed}
     counts = len(initial), timelines.reposts.edge_count, int(initial.sum()), sheet.height
     return Nomination(sheet, beliefs, *counts, settings, timelines.log)
@@ -142,20 +146,28 @@ def diffuse(reposts: csr_array, beliefs: Floats, steps: int) -> Floats:
 def _initial_beliefs(
     timelines: Timelines, judge: Lexicon | Detector, min_flagged: float, threads: int | None
 ) -> Floats:
-    own = timelines.entries.filter(pl.col.kind != "repost").select("user", "text").drop_nulls()
+    own = timelines.entries.filter(pl.col.kind != "repost")
+    given = pl.lit(None) if isinstance(judge, Lexicon) else pl.col.own_hate >= judge.threshold
+    own = own.select("user", "text", given=given.cast(pl.Float64))
     found = np.zeros(timelines.text_count)
-    for numbers, texts in timelines.texts("Searching posts", own["text"]):
+    for numbers, texts in timelines.texts("Searching posts", own.filter(pl.col.given.is_null())["text"]):
         if isinstance(judge, Lexicon):
             found[numbers] = judge.finds(texts).to_numpy()
         else:
             scores = judge.score(texts, threads=threads)
             found[numbers] = np.where(scores.unscored, np.nan, scores.flagged)
-    judged = own.select("user", found=pl.Series(found[own["text"].to_numpy()], nan_to_null=True))
+    judged = own.select("user", found=pl.col.given.fill_null(pl.Series(found, nan_to_null=True).gather(own["text"])))
     shares = judged.group_by("user").agg(pl.col.found.mean())
     believers = shares.filter(pl.col.found > 0, pl.col.found >= (0 if isinstance(judge, Lexicon) else min_flagged))
     initial = np.zeros(len(timelines.users))
     initial[believers["user"].to_numpy()] = 1
     return initial
+
+
+def _source_of_scores(timelines: Timelines, detector: Detector) -> str:
+    posts = timelines.entries.filter(pl.col.kind != "repost")
+    other_count = posts.drop_nulls("text")["own_hate"].null_count()
+    return source_of_scores(posts["own_hate"].count(), other_count, detector.name).removeprefix("the ")
 
 
 def _drawn(

@@ -33,13 +33,14 @@ def link_features(timelines: Timelines) -> pl.DataFrame:
 
 
 def detector_features(timelines: Timelines, detector: Detector, threads: int) -> pl.DataFrame:
-    """Over the posts that the detector can read."""
+    """Over the posts that bring their own score, and the others that the detector can read."""
+    unscored = timelines.entries.select(pl.when(pl.col.own_hate.is_null()).then("text")).to_series()
     found = np.zeros((2, timelines.text_count))
-    for numbers, texts in timelines.texts("Scoring"):
+    for numbers, texts in timelines.texts("Scoring", unscored):
         scores = detector.score(texts, threads=threads)
         found[:, numbers] = scores.hate, scores.offensive
-    hate, offensive = (pl.Series(column, nan_to_null=True).gather(timelines.entries["text"]) for column in found)
-    users = timelines.entries.select("user", hate=hate, offensive=offensive).group_by("user")
+    hate, offensive = (pl.Series(column, nan_to_null=True).gather(unscored) for column in found)
+    users = timelines.entries.select("user", hate=pl.col.own_hate.fill_null(hate), offensive=offensive).group_by("user")
     means = users.agg(
         hate_mean=pl.col.hate.mean(),
         hate_max=pl.col.hate.max(),

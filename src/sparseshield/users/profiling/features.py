@@ -71,8 +71,9 @@ def features(
     """Activity, centrality, vocabulary and detector scores, from each user's latest `posts`, reposts included.
 
     What the archive does not carry is null. Without a GloVe or fastText file as `vectors` there are no `_glove`
-    columns, and `detector=False` leaves out the scores. Betweenness is exact on small graphs and otherwise estimated
-    from 2,000 users, unless `betweenness_sources` gives their number.
+    columns, and `detector=False` leaves out the scores. `columns={"hate": NAME}` gives your own scores or labels in
+    place of the detector's. Betweenness is exact on small graphs and otherwise estimated from 2,000 users, unless
+    `betweenness_sources` gives their number.
     """
     seed, threads = at_least(0, seed, "the seed"), thread_count(threads)
     if betweenness_sources is not None:
@@ -101,6 +102,7 @@ def features(
     settings = {
         "posts": posts,
         "detector": scorer and scorer.name,
+        "own_score_count": timelines.own_score_count if scorer else 0,
         "vectors": vectors and os.fspath(vectors),
         "betweenness_sources": sources,
         "betweenness_is_exact": is_exact,

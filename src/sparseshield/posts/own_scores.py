@@ -1,0 +1,99 @@
+"""Scores and labels that come with the posts, and take the detector's place."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import polars as pl
+
+from sparseshield.plurals import counted
+from sparseshield.posts.batch import PLACE, SENDERS_HATE, PostBatch
+from sparseshield.tables import plain_name, shown
+from sparseshield.tables.cells import MISSING_VALUES
+from sparseshield.tables.labels import NOT_A_SCORE, label_score
+
+_ID_KEYS = ("id_str", "id", "uri")
+_SCORED_COLUMNS = (SENDERS_HATE, "hate", "offensive", "flagged", "text")  # only flagged posts may have kept their text
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class ScoreError(ValueError):
+    """The value is neither a score nor a label."""
+
+
+def source_of_scores(own_count: int, other_count: int, detector: str) -> str:
+    """In words, given how many posts brought a score, and how many the detector scored.
+
+    >>> source_of_scores(0, 9, "compact"), source_of_scores(9, 0, "compact")
+    ('the detector compact', 'your own scores')
+    >>> source_of_scores(8, 1, "compact")
+    'your own scores for 8 posts, and the detector compact for 1'
+    """
+    if not own_count:
+        return f"the detector {detector}"
+    if not other_count:
+        return "your own scores"
+    return f"your own scores for {counted(own_count, 'post')}, and the detector {detector} for {other_count:,}"
+
+
+def has_own_score(posts: pl.DataFrame) -> pl.Expr:
+    return pl.col(SENDERS_HATE).is_not_null() if SENDERS_HATE in posts else pl.repeat(False, pl.len())
+
+
+def with_shared_scores(archive: PostBatch) -> PostBatch:
+    """A copy of a post, such as the one inside a retweet, gets the score that came with another copy.
+
+    Plain events keep what each brought, as they do in the service.
+    """
+    posts = archive.posts
+    if SENDERS_HATE not in posts or not 0 < posts[SENDERS_HATE].count() < posts.height:
+        return archive
+    row = pl.int_range(pl.len())
+    is_scored = pl.col(SENDERS_HATE).is_not_null()
+    rows = posts.with_columns(row=row, donor=pl.when(is_scored).then(row))
+    first_scored = pl.col.donor.min().over("id", "digest" if "digest" in posts else "text")
+    if PLACE in posts:
+        first_scored = pl.when(pl.col(PLACE).is_null()).then(first_scored)
+    donors = rows.select(pl.coalesce("donor", first_scored, "row")).to_series()
+    shared = [posts[name].gather(donors) for name in _SCORED_COLUMNS if name in posts]
+    return replace(archive, posts=posts.with_columns(shared))
+
+
+def as_score(value: object) -> float | None:
+    """None unless it is a number from 0 to 1."""
+    try:
+        score = float(str(value))
+    except ValueError:
+        return None
+    return score if 0 <= score <= 1 else None
+
+
+def named_score(value: object, key: str) -> float | None:
+    """None for a blank.
+
+    >>> [named_score(value, "label") for value in (0.25, True, "no", "NA")]
+    [0.25, 1.0, 0.0, None]
+    """
+    if str(value).strip().lower() in MISSING_VALUES:
+        return None
+    for score in as_score(value), label_score(str(value)):
+        if score is not None:
+            return score
+    raise ScoreError(f"{shown(key)} {NOT_A_SCORE}")
+
+
+class ScoredLine:
+    """A line in a platform's format, to which someone may have added the key."""
+
+    def __init__(self, line: bytes, name: str) -> None:
+        self._values = _decode_keys(line)
+        wanted = plain_name(name)
+        key = name if name in self._values else next((key for key in self._values if plain_name(key) == wanted), None)
+        self.score = None if key is None else named_score(msgspec.json.decode(self._values[key]), key)
+
+    def own_post(self, posts: Sequence[str]) -> int | None:
+        """Among the ids of the posts that the line gave, the place of its own. A repost's is its original."""
+        if len(posts) == 1:
+            return 0
+        ids = [str(msgspec.json.decode(self._values[key])) for key in _ID_KEYS if key in self._values]
+        return next((place for place, post in enumerate(posts) if post in ids), None)
