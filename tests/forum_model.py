@@ -54,6 +54,7 @@ class Forum:
         self.follows = set()
         self.appeals = set()  # the posts whose appeal is open
         self.reports = Counter()  # by post, for as long as it has a flag
+        self.raised = set()  # the posts that a person has reported or flagged, for as long
         self.threshold, self.hours = 0.5, 48
         self.review_threshold = None
         self.act_on = "flag"
@@ -106,6 +107,7 @@ class Forum:
         elif self.posts[name].state == "standing":
             self.posts[name].state = "deleted"
             self.reports[name] = 0
+            self.raised.discard(name)
             self.flags.pop(name, None)
 
     def erase(self, user):
@@ -124,7 +126,12 @@ class Forum:
         if post.state != "standing" or post.text is None:
             return False
         is_over = flag and flag.ending != "suspected" and flag.expires_at <= now and name not in self.appeals
-        if not flag or flag.ending in ("cleared", "lapsed") or (origin == "moderator" and is_over):
+        self.raised.add(name)
+        if (
+            not flag
+            or flag.ending in ("cleared", "lapsed")
+            or (is_over and (origin == "moderator" or not flag.verdict))
+        ):
             ending = "suspected" if origin == "report" else None
             self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, ending, None, origin)
         if origin == "moderator":
@@ -164,7 +171,7 @@ class Forum:
         self.threshold, self.hours = threshold, hours
         for name, flag in self.flags.items():
             if self.status(name, now) == "open" and flag.verdict != "confirmed" and flag.hate < threshold:
-                flag.ending = "suspected" if self.reports[name] else "lapsed"
+                flag.ending = "suspected" if name in self.raised else "lapsed"
             if self.status(name, now) == "open" and flag.verdict != "confirmed" and act_on == "confirmation":
                 flag.ending, flag.waits = "suspected", True
 
@@ -176,13 +183,13 @@ class Forum:
         is_open = flag and self.status(name, now) == "open"
         waits = hate >= self.threshold and self.act_on == "confirmation"
         ending = "suspected" if hate < self.threshold or waits else None
-        is_waiting = flag and flag.ending == "suspected" and (flag.is_by_person or self.reports[name])
+        is_waiting = flag and flag.ending == "suspected" and name in self.raised
         if hate >= (self.review_threshold or self.threshold):
             if not is_open:
                 self.appeals.discard(name)
             expires_at = flag.expires_at if is_open else now + self.hours * HOUR
             self.flags[name] = Flag(hate, text, expires_at, ending, None, origin, waits)
-        elif is_waiting or (is_open and (flag.is_by_person or self.reports[name])):
+        elif is_waiting or (is_open and name in self.raised):
             origin = flag.origin if flag.is_by_person else "report"
             self.flags[name] = Flag(hate, text, flag.expires_at, "suspected", None, origin)
         elif flag:

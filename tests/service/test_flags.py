@@ -36,7 +36,7 @@ def test_reports_join_one_case_and_only_a_late_verdict_changes_a_feed(forum):
 
 
 def test_a_moderators_flag_acts_at_once_is_never_held_out_and_is_not_shed_by_an_edit(forum, monkeypatch):
-    monkeypatch.setattr("sparseshield.engine.core.is_drawn", lambda *_: True)
+    monkeypatch.setattr("sparseshield.engine.casework.is_drawn", lambda *_: True)
     live = forum(holdout=0.5)
     live.post("1", "sly")
     live.post("2", "BADWORD")

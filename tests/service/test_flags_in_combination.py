@@ -1,5 +1,8 @@
 """Reports and moderators' flags together with edits, late events, erasures and limits."""
 
+import pytest
+
+from sparseshield.engine.history import REPORTS_KEPT
 from sparseshield.times import DAY, SECOND, to_text
 
 
@@ -107,3 +110,79 @@ def test_the_platform_is_not_told_who_judged(forum):
     assert live.client.get("/v1/decisions/1", headers=live.as_platform).json()["judged_by"] is None
     assert live.client.post("/v1/decisions/1/appeal", headers=live.as_platform).json()["judged_by"] is None
     assert live.flag("1").status_code == 409
+
+
+def text_of(live):
+    return live.client.get("/v1/decisions/1").json()["text"]
+
+
+def test_a_moderators_flag_is_not_shed_by_an_edit_into_hate_and_back(forum):
+    live = forum()
+    live.post("1", "sly")
+    live.flag("1")
+    edit(live, "BADWORD")
+    edit(live, "sly")
+    assert (status(live), is_to_review(live)) == ("suspected", True)
+
+
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_a_late_report_does_not_show_an_old_text(forum, is_dated):
+    live = forum()
+    live.post("1", "the first text")
+    edit(live, "the second") if is_dated else live.post("1", "the second")
+    live.report("1", text="the first text")
+    assert text_of(live) is None
+    live.report("1", text="the second")
+    assert text_of(live) == "the second"
+
+
+def test_an_unedited_post_may_be_reported_in_another_form(forum):
+    live = forum()
+    live.post("1", "**sly**")
+    live.report("1", text="sly")
+    assert text_of(live) == "sly"
+
+
+def test_reasons_about_a_new_text_are_kept_after_many_about_the_old(forum):
+    live = forum()
+    live.post("1", "sly")
+    for _ in range(REPORTS_KEPT + 1):
+        live.report("1", reason="old")
+    edit(live, "slier")
+    live.report("1", reason="new")
+    decision = live.client.get("/v1/decisions/1").json()
+    assert [entry["note"] for entry in decision["history"]] == ["old"] * REPORTS_KEPT + ["new"]
+    assert decision["report_count"] == REPORTS_KEPT + 2
+
+
+def test_a_report_brings_the_text_of_a_post_whose_events_have_aged_out(forum):
+    live = forum()
+    live.post("1", "BADWORD")
+    edit(live, "sly")
+    live.now += 20 * DAY
+    live.service.chores.tidy()
+    live.restart()
+    assert not live.edges()
+    live.report("1", text="sly")
+    assert (status(live), text_of(live)) == ("suspected", "sly")
+
+
+def test_confirming_a_report_on_an_expired_flag_demotes_the_post(forum):
+    live = forum()
+    live.post("1", "BADWORD")
+    live.now += 3 * DAY
+    live.report("1")
+    assert not live.is_last("1")
+    live.client.post("/v1/decisions/1/confirm")
+    assert live.is_last("1")
+
+
+def test_an_edit_does_not_hide_a_verdict_from_its_authors_other_cards(forum):
+    live = forum()
+    live.post("1", "BADWORD")
+    live.client.post("/v1/decisions/1/confirm")
+    edit(live, "nice")
+    live.post("2", "BADWORD")
+    assert "1 confirmed" in live.client.get("/dashboard/decisions/2").text
+    live.send({"id": "1", "deleted": True})
+    assert "1 confirmed" not in live.client.get("/dashboard/decisions/2").text

@@ -55,6 +55,12 @@ def test_a_follow_from_a_fast_clock_can_be_undone_at_once(live):
     assert flag(live) == ["bob"]
 
 
+def test_an_erasure_takes_only_the_follows_before_it_in_one_request(live):
+    erasures = [{"account": user, "deleted": True} for user in ("bob", "cy")]
+    live.send(follow("cy"), *erasures, follow("bob"))
+    assert flag(live) == ["bob"]
+
+
 def test_follows_that_are_told_late_bring_another_round(live):
     assert flag(live) == []
     live.send(follow("bob", time=to_text(live.now - DAY)))

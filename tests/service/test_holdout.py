@@ -62,7 +62,7 @@ def run_platform(live, efficacy, post_count):
 @pytest.mark.parametrize("efficacy", [0.7, 0])
 def test_a_platform_that_obeys_reranking_gets_its_own_efficacy_back(tmp_path, efficacy, monkeypatch):
     lots = np.random.default_rng(3)  # each ledger has a salt of its own, and a test must repeat
-    monkeypatch.setattr("sparseshield.engine.core.is_drawn", lambda _, share: lots.random() < share)
+    monkeypatch.setattr("sparseshield.engine.casework.is_drawn", lambda _, share: lots.random() < share)
     live = Stepped(tmp_path, bad_word, holdout=0.3, expiry_hours=2)
     assert "Nothing has been measured yet" in live.client.get("/dashboard/effect").text
     run_platform(live, efficacy, 120)
@@ -112,7 +112,7 @@ def test_only_passes_that_stand_count_and_only_while_the_flag_does(tmp_path):
 
 
 def test_ending_the_holdout_releases_its_posts(tmp_path, monkeypatch):
-    monkeypatch.setattr("sparseshield.engine.core.is_drawn", lambda *_: True)
+    monkeypatch.setattr("sparseshield.engine.casework.is_drawn", lambda *_: True)
     live = Stepped(tmp_path, bad_word, holdout=0.5)
     live.send({"user": "bob", "kind": "follow", "source": "ann"}, {"id": "p", "author": "ann", "text": "BADWORD"})
     live.plan()

@@ -88,7 +88,7 @@ def test_notices_wait_in_the_ledger_and_one_that_fails_holds_up_no_other_post(fo
 
 
 def test_a_held_out_post_gets_no_notice_or_statement(forum, platform, monkeypatch):
-    monkeypatch.setattr("sparseshield.engine.core.is_drawn", lambda *_: True)
+    monkeypatch.setattr("sparseshield.engine.casework.is_drawn", lambda *_: True)
     live = forum(holdout=0.5, **platform.policy)
     live.post("1", "BADWORD")
     live.client.post("/v1/decisions/1/appeal")

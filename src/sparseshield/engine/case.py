@@ -137,7 +137,9 @@ class Case(Version):
     harm: float = 0.0  # the further reach in spite of the plan, as of the last attempt; before one, its stake
     held_out: bool = False  # it is planned for and left alone, to measure what shields do
     everyone: bool = False  # a confirmation has put it last in every feed, in place of its plan
+    was_raised: bool = False  # a reader has reported some text of it, or a moderator has flagged one
     report_count: int = 0
+    reason_count: int = 0  # of the reports about its current text, those that are in its history
     plan: Plan | None = None
 
     def status(self, now: int) -> Status:
@@ -192,7 +194,7 @@ class Case(Version):
     def needs_a_person(self, now: int) -> bool:
         """Whether a person has raised it, and no moderator or expiry has ended that."""
         is_live = self.ending == Status.SUSPECTED or self.is_open(now)
-        return is_live and (self.is_raised_by_person or self.report_count > 0)
+        return is_live and self.was_raised
 
     def flagged(self, now: int, shown: int | None, policy: Policy) -> "Case":
         """Its life begins, or begins again."""
@@ -228,7 +230,7 @@ class Case(Version):
             return case.flagged(now, self.shown, policy)
         if answer.suspected:
             return replace(case, suspicion=Suspicion.SCORE.value)
-        if self.report_count:
+        if self.was_raised:
             return replace(case, suspicion=Suspicion.REPORT.value, origin=Origin.REPORT.value)
         if self.plan:
             return replace(case, text=None).ended(Status.CLEARED, now)
@@ -236,7 +238,8 @@ class Case(Version):
 
     def edited(self, version: Version) -> "Case":
         """A verdict was about the old text."""
-        case = replace(self, **vars(version), verdict=None, judged_at=None, judged_by=None, everyone=False)
+        case = replace(self, **vars(version), verdict=None, judged_at=None, judged_by=None)
+        case = replace(case, everyone=False, reason_count=0)
         return case if self.appeal == Appeal.OPEN else replace(case, appeal=None)
 
     def ended(self, ending: Status, now: int) -> "Case":

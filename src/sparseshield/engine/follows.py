@@ -6,7 +6,7 @@ import polars as pl
 from sparseshield.engine.community import Community
 from sparseshield.engine.store import FollowEvent, FollowStore
 from sparseshield.growing import Records
-from sparseshield.posts.batch import BLOCK
+from sparseshield.posts.batch import BLOCK, PLACE, PostBatch
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import signed
 from sparseshield.posts.events.timeline import filled
@@ -44,10 +44,28 @@ def follow_events(follows: pl.DataFrame, community: Community, now: int) -> list
     ]
 
 
+def after_erasures(batch: PostBatch) -> pl.DataFrame:
+    """The follows by or of an account that the same batch erases, unless their lines come before that erasure's.
+
+    An erasure takes the follows that are stored, so these are taken once more after it. Their dates still count.
+    """
+    follows = batch.follows
+    if not follows.height or batch.removals["account"].null_count() == batch.removals.height:
+        return follows.clear()
+    erasures = batch.removals.drop_nulls("account")
+    accounts = erasures["account"].implode()
+    follows = follows.filter(pl.col.source.is_in(accounts) | pl.col.target.is_in(accounts))
+    if PLACE not in follows or PLACE not in erasures:
+        return follows.drop_nulls("time")
+    last = erasures.group_by("account").agg(pl.col(PLACE).max())
+    erased_at = [pl.col(end).replace_strict(last["account"], last[PLACE], default=-1) for end in ("source", "target")]
+    return follows.filter(pl.col(PLACE) > pl.max_horizontal(erased_at))
+
+
 def settle_kindless_deletions(events: Records, community: Community, store: FollowStore) -> None:
     """A deletion that gives only an id may mean a follow, which the registry does not know. This marks its scope."""
     rows = np.flatnonzero((events["kind"] == record.DELETION) & (events["scope"] == record.ANY_KIND))
-    for row in rows.tolist() if len(rows) and len(store) else ():
+    for row in rows.tolist() if len(rows) and store else ():
         event = events[row]
         key, arrived = signed(int(event["id"])), int(event["arrived"])
         if not (kinds := set(store.kinds_with_id(key))):

@@ -7,7 +7,7 @@ from sparseshield.engine.case import Verdict
 from sparseshield.errors import InputError
 from sparseshield.times import to_text
 
-REPORTS_KEPT = 20  # for one post; later ones are only counted
+REPORTS_KEPT = 20  # for one text; later ones are only counted
 
 
 class Report(NamedTuple):

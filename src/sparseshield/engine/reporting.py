@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from sparseshield.engine.case import Appeal, Case, Origin, Status, Suspicion, Verdict, Version
 from sparseshield.engine.community import Community
 from sparseshield.engine.history import GonePostError, Report, RepostError
 from sparseshield.engine.policy import Policy
 from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import rules
-from sparseshield.posts.events.timeline import PRIVATE_DIGEST
+from sparseshield.posts.events.timeline import PRIVATE_DIGEST, text_digests
 from sparseshield.times import NO_DATE
 
 
@@ -34,9 +36,18 @@ def author_in(post_id: str) -> str | None:
     return post_id.split("/")[2] if post_id.startswith("at://") else None
 
 
-def kept_text(report: Report, post: Records) -> str | None:
-    """A late report does not bring back a text that its author has withdrawn."""
-    return None if post["digest"] and not post["length"] else report.text or None
+def current_text(reported: str | None, post: Records, community: Community) -> str | None:
+    """A late report does not bring back a text that its author has since changed or withdrawn.
+
+    A post that has had only one text may be reported in another form, such as without its markup.
+    """
+    if not reported:
+        return None
+    reported_digest, empty_digest = text_digests(pl.Series([reported, ""]), community.keys)[0]
+    if not post["digest"] or post["digest"] == reported_digest:
+        return reported
+    has_changed = post["is_edited"] or post["version"] > post["date"] or post["digest"] == empty_digest
+    return None if has_changed else reported
 
 
 def begins_anew(case: Case, report: Report, now: int) -> bool:
@@ -44,7 +55,8 @@ def begins_anew(case: Case, report: Report, now: int) -> bool:
     if case.ending in (Status.CLEARED, Status.LAPSED):
         return True
     is_waiting = case.ending == Status.SUSPECTED or case.appeal == Appeal.OPEN
-    return bool(report.moderator) and not is_waiting and case.expires_at <= now
+    has_expired = not is_waiting and case.expires_at <= now
+    return has_expired and bool(report.moderator or not case.verdict)
 
 
 def raised(earlier: Case | None, report: Report, post: Records, community: Community, policy: Policy, now: int) -> Case:
@@ -53,7 +65,7 @@ def raised(earlier: Case | None, report: Report, post: Records, community: Commu
     version = Version(
         version=int(post["version"]),
         digest=int(post["digest"]),
-        text=(earlier.text if earlier else None) or kept_text(report, post),
+        text=(earlier.text if earlier else None) or report.text,
         language=earlier.language if earlier else None,
         suspicion=None if report.moderator else Suspicion.REPORT.value,
         origin=origin.value,

@@ -25,7 +25,7 @@ _REPOSTERS = 5
 
 def ties_now(community: Community, follows: FollowStore, author: Users, reposters: Users) -> Ties:
     """A block removes the edge between its two users. With the author, it hides the post whoever reposts it."""
-    if not len(follows):
+    if not follows:
         return Ties()
 
     def keys_of(users: Users) -> list[int]:
@@ -53,7 +53,7 @@ def ties_then(community: Community, open_follows: Callable[[], FollowStore]) -> 
 
     @cache
     def has_follows() -> bool:
-        return len(open_follows()) > 0
+        return bool(open_follows())
 
     @cache
     def listed(key: int, most: int) -> Followers:

@@ -209,6 +209,8 @@ class Cases:
             text = values.pop("text")
             stored = text and self._db.execute("INSERT INTO texts VALUES (NULL, ?, ?)", (now, text.encode()))
             values["text_number"] = stored.lastrowid if stored else None
+        if values.get("verdict") or ("post_id" in values and case.ending == Status.ERASED):
+            values["last_verdict"] = case.verdict
         if "plan" in values:
             values["plan"] = case.plan and msgspec.json.encode(case.plan).decode()
             values["outcome"] = case.plan and case.plan.outcome.value

@@ -29,10 +29,8 @@ class Follows:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
-    def __len__(self) -> int:
-        """At most so many, since rows are counted from the first to the last."""
-        span = "(SELECT max(rowid) FROM follows) - (SELECT min(rowid) FROM follows) + 1"
-        return self._db.execute(f"SELECT coalesce({span}, 0)").fetchone()[0]
+    def __bool__(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM follows LIMIT 1").fetchall())
 
     def newest_number(self) -> int:
         return self._db.execute("SELECT coalesce(max(rowid), 0) FROM follows").fetchall()[0][0]

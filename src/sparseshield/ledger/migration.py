@@ -50,7 +50,7 @@ INSERT INTO decisions (
     threshold, us(flagged_at), us(expires_at), us(enforced_at), ending, us(ended_at), verdict, us(judged_at),
     us(coalesce(due, iif(awaits_graph, attempted_at, NULL))), 0, attempt_count, us(attempted_at), outcome, flat(plan)
     FROM old_decisions;
-UPDATE decisions SET is_enforced = enforced_at IS NOT NULL;
+UPDATE decisions SET is_enforced = enforced_at IS NOT NULL, last_verdict = verdict;
 INSERT INTO history SELECT NULL, id, judged_at, verdict, NULL, NULL FROM decisions WHERE verdict IS NOT NULL
     ORDER BY judged_at;
 INSERT INTO shields SELECT user, decision, us(shielded_at), decisions.expires_at, post_id, author, NULL

@@ -81,13 +81,16 @@ class Pruner:
         while evicted["follows"] < surplus:
             evicted["follows"] += self._drop_follows(surplus - evicted["follows"]) or surplus
         rows = chunks.event_count(database.reader)
-        listing = None
+        listing = follow_count = None
         while (is_full := database.used_bytes > limits.disk_mb * 1e6) or rows > limits.events:
             listing = chunks.listing(database.reader) if listing is None else listing
+            if is_full and follow_count is None:
+                follow_count = Follows(database.reader).count()
             if is_full and (dropped := self._drop_cases(now, now)):
                 evicted["decisions"] += dropped
-            elif is_full and Follows(database.reader).count() > rows:
+            elif is_full and follow_count and follow_count > rows:
                 evicted["follows"] += self._drop_follows(_AT_ONCE)
+                follow_count -= _AT_ONCE
             elif listing:
                 oldest = next(chunks.groups(listing, min(limits.events / 100, chunks.FULL_ROWS)))
                 del listing[: len(oldest)]

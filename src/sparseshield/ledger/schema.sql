@@ -63,6 +63,7 @@ CREATE TABLE decisions (
     ending TEXT,
     ended_at INTEGER,
     verdict TEXT,
+    last_verdict TEXT, -- it stays when an edit voids the verdict
     judged_at INTEGER,
     judged_by TEXT,
     appeal TEXT,
@@ -76,7 +77,9 @@ CREATE TABLE decisions (
     harm REAL NOT NULL DEFAULT 0,
     held_out INTEGER NOT NULL DEFAULT 0,
     everyone INTEGER NOT NULL DEFAULT 0,
+    was_raised INTEGER NOT NULL DEFAULT 0,
     report_count INTEGER NOT NULL DEFAULT 0,
+    reason_count INTEGER NOT NULL DEFAULT 0,
     outcome TEXT, -- the plan's, for the indexes
     among_strangers INTEGER NOT NULL DEFAULT 0, -- the same
     plan TEXT
@@ -88,15 +91,15 @@ CREATE INDEX decisions_due ON decisions (due, stake, attempt_count) WHERE due IS
 CREATE INDEX decisions_judged ON decisions (judged_at) WHERE verdict IS NOT NULL;
 CREATE INDEX decisions_to_review ON decisions (flagged_at + (among_strangers << 60) + ((appeal IS 'open') << 59))
     WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
-        OR ending = 'suspected' AND (report_count > 0 OR suspicion IN ('policy', 'report')));
+        OR ending = 'suspected' AND (was_raised OR suspicion = 'policy'));
 CREATE INDEX decisions_to_review_by_harm
     ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60) + ((appeal IS 'open') << 59))
     WHERE (verdict IS NULL AND ending IS NULL OR appeal = 'open'
-        OR ending = 'suspected' AND (report_count > 0 OR suspicion IN ('policy', 'report')));
+        OR ending = 'suspected' AND (was_raised OR suspicion = 'policy'));
 CREATE INDEX decisions_suspected_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER)) WHERE ending = 'suspected';
 CREATE INDEX decisions_unhandled_by_harm ON decisions (CAST(min(harm, 1e9) * 1000 AS INTEGER) + (among_strangers << 60))
     WHERE verdict IS NULL AND ending IS NULL AND outcome != 'shielded';
-CREATE INDEX decisions_authors_verdicts ON decisions (author, verdict) WHERE verdict IS NOT NULL;
+CREATE INDEX decisions_authors_verdicts ON decisions (author, last_verdict) WHERE last_verdict IS NOT NULL;
 CREATE INDEX decisions_by_parent ON decisions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX decisions_by_parent_author ON decisions (parent_author) WHERE parent_author IS NOT NULL;
 CREATE INDEX decisions_suspected ON decisions (flagged_at) WHERE ending = 'suspected';

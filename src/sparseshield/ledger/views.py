@@ -16,7 +16,7 @@ Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE, MOST_COUNTED = 20, 10_000
 _UNJUDGED = "verdict IS NULL AND ending IS NULL"
-_WAITING = "ending = 'suspected' AND (report_count > 0 OR suspicion IN ('policy', 'report'))"
+_WAITING = "ending = 'suspected' AND (was_raised OR suspicion = 'policy')"
 _TO_REVIEW = f"({_UNJUDGED} OR appeal = 'open' OR {_WAITING})"
 _DEMOTED = "ending IS NULL AND (outcome = 'shielded' OR everyone) AND NOT held_out"
 _DUE = "due IS NOT NULL AND due <= ?"
@@ -82,8 +82,9 @@ def search(db: Connection, wanted: str, before_id: int) -> Page:
 
 
 def other_verdicts(db: Connection, case: Case) -> Counter[str]:
-    """On the other posts of its author."""
-    query = "SELECT verdict, count(*) FROM decisions WHERE author = ? AND verdict IS NOT NULL AND id != ? GROUP BY 1"
+    """The last on each other post of its author, whether or not that was edited afterwards."""
+    judged = "decisions WHERE author = ? AND last_verdict IS NOT NULL AND id != ?"
+    query = f"SELECT last_verdict, count(*) FROM {judged} GROUP BY last_verdict"
     return Counter(dict(db.execute(query, (case.author or None, case.id)).fetchall()))
 
 

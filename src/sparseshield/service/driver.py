@@ -11,6 +11,7 @@ import numpy as np
 from sparseshield.engine.case import Answer, Case, ConflictError, Status
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Intake, Planned
+from sparseshield.engine.follows import after_erasures
 from sparseshield.engine.history import GonePostError, Judgement, Report, RepostError
 from sparseshield.engine.planner import WhatIf
 from sparseshield.engine.policy import Policy
@@ -83,6 +84,7 @@ class Driver:
             timeline.events["arrived"] = self._last_arrival
             idle_count = self._engine.take_follows(batch.follows)
             intake = self._engine.take(timeline)._replace(idle_follow_count=idle_count)
+            self._engine.take_follows(after_erasures(batch))
             kept = np.flatnonzero(intake.results["number"] != MISSING)
             events = timeline.events[kept]
             events["user"][events["flags"] & record.UNSHOWN != 0] = 0  # nothing says who wrote in private
@@ -120,16 +122,16 @@ class Driver:
 
     def judge(self, case_id: int, judgement: Judgement) -> Case:
         with self._database.writing():
-            return self._engine.judge(self._cases.existing(case_id), judgement)
+            return self._engine.moderation.judge(self._cases.existing(case_id), judgement)
 
     def appeal(self, case_id: int, reason: str | None) -> Case:
         with self._database.writing():
-            return self._engine.appeal(self._cases.existing(case_id), reason)
+            return self._engine.moderation.appeal(self._cases.existing(case_id), reason)
 
     def report(self, report: Report) -> Case:
         with self._turn(changes_community=True):
             try:
-                return self._engine.report(report)
+                return self._engine.moderation.report(report)
             except (GonePostError, RepostError, ConflictError) as error:  # nothing has changed, or needs loading again
                 refusal = error
         raise refusal
@@ -137,7 +139,7 @@ class Driver:
     def answer(self, answers: list[tuple[Case, Answer]]) -> int:
         """Returns how many of the posts are now flagged."""
         with self._turn(changes_community=True):
-            cases = [self._engine.answer(case, answer) for case, answer in answers]
+            cases = [self._engine.moderation.answer(case, answer) for case, answer in answers]
         return sum(case is not None and case.is_flagged and case.ending in (None, Status.SUSPECTED) for case in cases)
 
     def adopt_policy(self, are_flagged: Callable[[list[Case]], list[bool]]) -> None:
@@ -153,7 +155,7 @@ class Driver:
             marks = are_flagged(cases)
             with self._database.writing():
                 for case, is_flagged in zip(cases, marks, strict=True):
-                    self._engine.adopt(case, is_flagged=is_flagged)
+                    self._engine.moderation.adopt(case, is_flagged=is_flagged)
         with self._database.writing() as writer:
             set_fact(writer, _ADOPTED, terms)
 

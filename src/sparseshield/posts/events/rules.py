@@ -75,6 +75,7 @@ POST_STATE = np.dtype(
         ("state", "u1"),
         ("is_shown", "?"),
         ("is_flagged", "?"),
+        ("is_edited", "?"),  # it has had more than one text
         ("has_tombstone", "?"),
     ],
     align=True,
@@ -162,6 +163,7 @@ def _take_version(event: Any, book: Book, result: Any) -> int:
         post.date = event.time
     post.state = SEALED if event.flags & record.SEALED else GONE if is_swept else STANDING
     post.version = event.version
+    post.is_edited |= post.digest != 0 and post.digest != event.digest
     post.digest = event.digest
     post.length = event.length
     post.changed_at = event.arrived

@@ -1,0 +1,106 @@
+"""The steps on a case that events, moderators and planning have in common."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from sparseshield.engine import reporting
+from sparseshield.engine.cap import room_for
+from sparseshield.engine.case import Case, Status
+from sparseshield.engine.community import Community
+from sparseshield.engine.holdout import is_drawn
+from sparseshield.engine.plan import ERASED_USER
+from sparseshield.engine.policy import Policy
+from sparseshield.engine.store import Repost, Store
+from sparseshield.growing import MISSING
+from sparseshield.posts.events import record, rules
+from sparseshield.posts.events.keys import signed
+
+LATEST_SOURCES = 100  # so many of a post's reposters are enough to say what is at stake
+
+
+class Casework:
+    def __init__(self, policy: Policy, store: Store, community: Community, now: int) -> None:
+        self.policy = policy
+        self.store = store
+        self.community = community
+        self.latest_planned = now  # the date of the newest post that has been planned for
+
+    def begin(self, earlier: Case | None, case: Case, post_number: int) -> Case:
+        """Store a case whose life begins, with the reposts that its post has had."""
+        community = self.community
+        post = community.registry.book.posts[post_number]
+        interactions = community.registry.entries(community.registry.interactions_with(post_number))
+        reposts = interactions[interactions["kind"] == record.REPOST]
+        sources = [*community.holders_of(post["author"]).tolist(), *reposts["user"][-LATEST_SOURCES:].tolist()]
+        stake = sum(map(community.graph.stake, sources))
+        case = self.with_lot_drawn(replace(case, stake=stake, harm=stake), int(post["key"]))
+        if case.suspicion:
+            case = case.suspected()
+        case = self.store.save(earlier, case, case.flagged_at) if earlier else self.store.add(case)
+        post["case"] = case.id
+        named = zip(reposts["id"].tolist(), community.names(reposts["user"]), strict=True)
+        self.store.add_reposts([Repost(case.id, key, None, user) for key, user in named if key])
+        return case
+
+    def with_lot_drawn(self, case: Case, post_key: int) -> Case:
+        policy = self.policy
+        return replace(case, held_out=policy.holds_out and case.is_in_lot and is_drawn(post_key, policy.holdout))
+
+    def with_parent(self, case: Case, parent: str | None, parent_author: int = 0) -> Case:
+        """With its parent's id, unless that post or its author has gone."""
+        if case.parent or not parent:
+            return case
+        registry = self.community.registry
+        (number,) = registry.post_numbers(self.community.keys([parent], "post")).tolist()
+        if number != MISSING:
+            if registry.book.posts[number]["state"] >= rules.GONE:
+                return case
+            parent_author = int(registry.book.posts[number]["author"]) or parent_author
+        if not parent_author and (named := reporting.author_in(parent)):
+            (parent_author,) = self.community.keys([named], "account").tolist()
+        if registry.erased_until(np.array([parent_author], np.uint64))[0] != MISSING:
+            return case
+        return replace(case, parent=parent, parent_author=signed(parent_author) or None)
+
+    def regrade(self, before: Case, after: Case, now: int) -> Case:
+        """Store a case whose shields may have come into force, or gone out of it."""
+        if after.everyone or after.ending == Status.SUSPECTED:  # it no longer shows what its lot would do
+            self.store.trials.drop(after.id)
+        comes_into_force = after.shielded and not before.shielded and after.is_open(now)
+        if comes_into_force:
+            after = self._with_allowed_shields(after, now)
+        return self.store.save(before, after, now)
+
+    def renew_for_history(self, authors: list[str], earliest: int, now: int) -> None:
+        """History that is told late, from the date `earliest` on, brings these authors' later posts another round."""
+        for case in self.store.by_authors(authors, open_at=now):
+            if case.plan and earliest < (case.shown or case.flagged_at):
+                self.store.save(case, case.renewed(now, 0.0, self.policy), now)
+
+    def give_up(self, cases: dict[str, int], now: int) -> None:
+        """Lift each user's shield in the case with that id, to make room under their daily cap."""
+        for case_id in sorted(set(cases.values())):
+            case = self.store.get(case_id)
+            assert case and case.plan
+            users = [user for user, other in cases.items() if other == case_id]
+            self.store.save(case, replace(case, plan=case.plan.lifted(users)), now)
+
+    def without(self, case: Case, users: Iterable[str], now: int, *, are_erased: bool = False) -> Case:
+        """Lift these users' shields, and plan again with the budget that this frees."""
+        if not case.plan or not (gone := set(users).intersection(case.picked)):
+            return case
+        plan = case.plan.lifted(gone) if case.is_open(now) else case.plan
+        if are_erased:
+            kept = {*plan.users, *gone, ERASED_USER}
+            plan = replace(plan, users=[user for user in case.plan.users if user in kept]).unnamed(gone)
+        return replace(case, plan=plan).renewed(now, 0.0, self.policy)
+
+    def _with_allowed_shields(self, case: Case, now: int) -> Case:
+        policy = self.policy
+        case = self.without(case, self.store.being_forgotten(), now, are_erased=True)
+        case = self.without(case, map(str, policy.exempt), now)
+        room = room_for(self.store, case.shielded, case.author, policy.daily_cap, now, is_pressing=True)
+        self.give_up(room.given_up, now)
+        return self.without(case, room.full, now)
