@@ -4,14 +4,16 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 
+import clusters
+import dask
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from twins import random_graph
 
 import sparseshield as ss
@@ -19,26 +21,32 @@ from sparseshield.detect.loading import MODELS
 from sparseshield.execution import cluster, connect
 from sparseshield.posts import ReadLog
 
-LOOPBACK = {
-    "host": "127.0.0.1",
-    "dashboard_address": None,
-    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-}
+PATIENCE = 60
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(tmp_path_factory):
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **LOOPBACK) as workers,
-        Client(workers, set_as_default=False) as client,
+        clusters.scheduler(tmp_path_factory.mktemp("cluster")) as (address, _),
+        clusters.workers(address, 2),
+        Client(address, set_as_default=False) as client,
     ):
+        client.wait_for_workers(2, PATIENCE)
         yield client
 
 
 @pytest.fixture
-def bare_scheduler():
-    with LocalCluster(n_workers=0, **LOOPBACK) as workers:
-        yield workers
+def bare_scheduler(tmp_path):
+    with clusters.scheduler(tmp_path) as scheduler:
+        yield scheduler
+
+
+@contextmanager
+def one_worker(address, env=None):
+    with clusters.workers(address, 1, "--no-nanny", env=env):
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(1, PATIENCE)
+        yield
 
 
 def some_posts():
@@ -93,7 +101,7 @@ def test_a_run_outlives_a_killed_worker_and_sends_its_detector_once(client, arch
     there = ss.run(archives, detector=Fatal(), scheduler=client)
     assert there == here
     assert here.feeds_touched and here.top_cascade
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, PATIENCE)
     assert len(before - set(client.run(os.getpid).values())) == 1
     processes = arrivals.read_text().split()
     assert len(processes) == len(set(processes))
@@ -168,19 +176,19 @@ def test_a_job_that_ends_on_a_damaged_file_resumes_with_or_without_a_cluster(cli
         assert not (tmp_path / "kept").exists()
 
 
-def test_a_lost_scheduler_is_named():
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", **LOOPBACK) as workers:
+def test_a_lost_scheduler_is_named(bare_scheduler):
+    def items():
+        bare_scheduler.process.kill()
+        yield 0
 
-        def items():
-            workers.sync(workers.scheduler.close)
-            yield 0
-
-        with (
-            pytest.raises(ss.InputError, match="lost the Dask scheduler"),
-            connect(workers.scheduler_address) as executor,
-            executor.crew(lambda threads: time.sleep) as crew,
-        ):
-            list(crew(items()))
+    with (
+        one_worker(bare_scheduler.address),
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        pytest.raises(ss.InputError, match="lost the Dask scheduler"),
+        connect(bare_scheduler.address) as executor,
+        executor.crew(lambda threads: time.sleep) as crew,
+    ):
+        list(crew(items()))
 
 
 def test_a_client_that_goes_away_leaves_nothing_on_the_cluster(client):
@@ -207,20 +215,16 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
 
 def test_a_scheduler_without_workers_is_named(bare_scheduler, monkeypatch):
     monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0)
-    with pytest.raises(ss.InputError, match="has no workers"), connect(bare_scheduler.scheduler_address):
+    with pytest.raises(ss.InputError, match="has no workers"), connect(bare_scheduler.address):
         pass
 
 
 def test_a_worker_with_another_version_is_named(bare_scheduler, tmp_path):
     (record := tmp_path / "sparseshield-0.0.1.dist-info").mkdir()
     (record / "METADATA").write_text("Metadata-Version: 2.1\nName: sparseshield\nVersion: 0.0.1\n")
-    address = bare_scheduler.scheduler_address
-    options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--no-nanny"]
-    command = [sys.executable, "-m", "distributed.cli.dask_worker", address, *options]
-    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}) as worker:
-        try:
-            bare_scheduler.wait_for_workers(1, timeout=60)
-            with pytest.raises(ss.InputError, match=r"worker .* has sparseshield 0\.0\.1, but"), connect(address):
-                pass
-        finally:
-            worker.kill()
+    with (
+        one_worker(bare_scheduler.address, {"PYTHONPATH": str(tmp_path)}),
+        pytest.raises(ss.InputError, match=r"worker .* has sparseshield 0\.0\.1, but"),
+        connect(bare_scheduler.address),
+    ):
+        pass
