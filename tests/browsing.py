@@ -1,6 +1,8 @@
 """Headless Chromium for the tests of pages, kept off the network."""
 
+import base64
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -36,3 +38,22 @@ def fits_its_window(page):
 
 def drawn_images(page):
     return page.evaluate("() => [...document.images].filter(image => image.naturalWidth).length")
+
+
+def cells_out_of_sight(page):
+    """The text of the table cells that one must scroll sideways to read."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll("td, th")]
+            .filter(cell => cell.getBoundingClientRect().right > innerWidth || cell.scrollWidth > cell.clientWidth + 1)
+            .map(cell => cell.innerText)"""
+    )
+
+
+def smallest_chart_text(page):
+    """In pixels, as the charts are scaled on this page."""
+    sizes = []
+    for address, width in page.evaluate("() => [...document.images].map(image => [image.src, image.width])"):
+        svg = base64.b64decode(address.partition(",")[2]).decode()
+        scale = width / float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1])
+        sizes += [scale * float(size) for size in re.findall(r"font(?:-size)?: (?:\d+ )?([\d.]+)px", svg)]
+    return min(sizes)

@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "InputError": "errors",
+    "pseudonymised": "pseudonyms",
     "Graph": "graph.core",
     "read_graph": "graph.files.reader",
     "read_users": "graph.files.user_lists",

@@ -1,11 +1,24 @@
-"""What results share: data frames, and their look in a notebook."""
+"""What results share: data frames, figures, and their look in a notebook."""
 
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from html import escape
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+_LONGEST_NAME = 60  # letters, of up to four bytes each
+
+
+class Figure(Protocol):
+    """A chart of `sparseshield.report`."""
+
+    def save(self, folder: str | PathLike[str], name: str) -> list[Path]: ...
 
 
 class Result(ABC):
@@ -20,6 +33,21 @@ class Result(ABC):
 
         return pd.DataFrame({column.name: _values(column) for column in self.to_polars()})
 
+    def save_figures(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write each figure as SVG and PDF, beside a CSV of the numbers that it shows. Returns the paths."""
+        paths: list[Path] = []
+        names: set[str] = set()
+        for title, figure in self.charts():
+            name = "-".join(re.findall(r"[^\W_]+", title.lower()))[:_LONGEST_NAME]
+            name = f"{name}-{len(names) + 1}" if name in names else name
+            names.add(name)
+            paths += figure.save(folder, name)
+        return paths
+
+    def charts(self) -> Iterable[tuple[str, Figure]]:
+        """Every figure, with a title for its files. It starts with the job's name, so that jobs can share a folder."""
+        return ()
+
     def _caption(self) -> str:
         return type(self).__name__
 
@@ -27,7 +55,7 @@ class Result(ABC):
         return self.to_polars()
 
     def _figures(self) -> dict[str, str]:
-        """The address of each image, by its title."""
+        """The address of each image that a notebook shows, by its title."""
         return {}
 
     def _repr_html_(self) -> str:

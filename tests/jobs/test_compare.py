@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import polars as pl
 import pytest
-from browsing import PHONE, chromium
+from browsing import PHONE, cells_out_of_sight, chromium, smallest_chart_text
 from scipy import stats
 
 import sparseshield as ss
@@ -185,6 +185,6 @@ def test_a_phone_shows_the_saving_and_its_cost_without_scrolling(tmp_path):
     with chromium() as browser:
         page = browser.new_page(viewport=PHONE)
         page.set_content((tmp_path / "comparison.html").read_text())
-        for heading in "Saved", "Feeds":
-            box = page.get_by_role("columnheader", name=heading).bounding_box()
-            assert box["x"] + box["width"] <= PHONE["width"]
+        assert page.locator("td[data-label=Saved]:visible, td[data-label=Feeds]:visible").count() == 2
+        assert not cells_out_of_sight(page)
+        assert smallest_chart_text(page) >= 12

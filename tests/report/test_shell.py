@@ -19,7 +19,7 @@ def texts(image):
 
 
 def labelled(label):
-    with chart() as drawn:
+    with chart({"y": [0, 1]}) as drawn:
         drawn.axes.plot([0, 1], label=label)
     return drawn.image
 
@@ -54,12 +54,14 @@ def test_a_cascade_of_any_shape_is_drawn_within_bounds_and_counted_in_full(shape
         "random": np.where(places, (np.random.default_rng(0).random(size) * places).astype(int), -1),
         "all sources": np.where(places < size - 2, -1, 0),
     }[shape]
-    image = cascades.cascade_tree(parents.tolist(), (places == size - 2).tolist(), (places < size - 2).tolist())
+    image = cascades.cascade_tree(
+        places, parents.tolist(), (places == size - 2).tolist(), (places < size - 2).tolist()
+    ).image
     sources = int((parents < 0).sum())
     assert set(texts(image)) == {
         f"Source ({sources:,})",
         "Shielded (1)",
-        "Saved by the shields (1)",
+        "Saved by shields (1)",
         f"Still reached ({size - 2 - sources:,})",
     }
     legend_marks = 4
@@ -68,12 +70,12 @@ def test_a_cascade_of_any_shape_is_drawn_within_bounds_and_counted_in_full(shape
 
 
 def test_curves_of_any_length_stay_small():
-    assert "Left alone" in texts(cascades.spread_curves([1], [1]))
-    assert len(cascades.spread_curves(range(1, 100_001), [1] * 100_000)) < 60_000
+    assert "Left alone" in texts(cascades.spread_curves([1], [1]).image)
+    assert len(cascades.spread_curves(range(1, 100_001), [1] * 100_000).image) < 60_000
 
 
 def test_a_small_cascade_names_its_users_as_text():
     names = ["$a_{$", "<b>", "c\x00"]
-    found = texts(cascades.named_tree(names, [-1, 0, 1], [False, True, False], [True, False, False], ["d"]))
-    legend = ["Source", "Shielded", "Saved by the shields", "Shielded; missed it anyway"]
+    found = texts(cascades.named_tree(names, [-1, 0, 1], [False, True, False], [True, False, False], ["d"]).image)
+    legend = ["Source", "Shielded", "Saved by shields", "Shielded, to be safe"]
     assert sorted(found) == sorted([*map(visible, names), "d", *legend])

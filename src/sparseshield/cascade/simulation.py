@@ -24,6 +24,8 @@ from sparseshield.results import Result
 if TYPE_CHECKING:
     import polars as pl
 
+    from sparseshield.report import Chart
+
 MAX_RUNS = 100_000_000
 _WORK_BETWEEN_REPORTS = 30_000_000
 _TASKS_PER_SLOT = 8  # for each plan: enough to even out the workers' loads
@@ -73,10 +75,12 @@ class Spread(Result):
         return f"In the mean of {self.runs:,} runs the post reaches {self.reach:,.1f} users{saving}."
 
     def _figures(self) -> dict[str, str]:
+        return {title: drawn.image for title, drawn in self.charts()} if self.feeds_touched else {}
+
+    def charts(self) -> "list[tuple[str, Chart]]":
         from sparseshield.report.cascades import spread_curves
 
-        curves = self.reach_by_step_without_plan, self.reach_by_step
-        return {"Users reached": spread_curves(*curves)} if self.feeds_touched else {}
+        return [("Users reached", spread_curves(self.reach_by_step_without_plan, self.reach_by_step))]
 
 
 class Cascades(NamedTuple):

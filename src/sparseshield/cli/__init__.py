@@ -25,6 +25,7 @@ from sparseshield.cli import (
     simulate,
     users,
 )
+from sparseshield.cli.pseudonym_option import offer_pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.progress import showing_progress
 
@@ -45,6 +46,7 @@ app.add_typer(detector.app, name="detector")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(moderators.app, name="moderators")
 app.add_typer(users.app, name="users")
+offer_pseudonyms(app)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options
-from sparseshield.cli.common import AsJson, listed, show
+from sparseshield.cli.common import AsJson, FigureFolder, listed, show, write_figures
 from sparseshield.cli.job_options import with_job_options
 from sparseshield.cli.run import DEFAULT_OUT, Archives
 
@@ -32,6 +32,7 @@ def backtest(
         typer.Option("--method", metavar="NAME", help="Can be repeated.  [default: min-spread, degree, sparse-shield]"),
     ] = None,
     reverse: graph_options.Reverse = False,
+    save_figures: FigureFolder = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -41,6 +42,7 @@ def backtest(
     result = backtest(
         archives, out=out, all_posts=all_posts, sample=sample, methods=listed(methods), reverse=reverse, **options
     )
+    write_figures(result, save_figures)
     text = f"{_described(result)}\nPage and assumptions: {out / PAGE_FILE}"
     show(result.to_dict() | {"out": str(out)}, text, as_json=as_json)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, listed, show
+from sparseshield.cli.common import AsJson, FigureFolder, SchedulerAddress, Seed, Threads, listed, show, write_figures
 from sparseshield.cli.run import DEFAULT_OUT
 from sparseshield.errors import InputError
 from sparseshield.immunization.methods import METHODS
@@ -50,6 +50,7 @@ def compare(
     seed: Seed = 0,
     threads: Threads = None,
     scheduler: SchedulerAddress = None,
+    save_figures: FigureFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare methods against budgets, on the same cascades."""
@@ -81,6 +82,7 @@ def compare(
             seed=seed,
             scheduler=executor,
         )
+    write_figures(result, save_figures)
     parts = [
         f"{options.described(graph)}\nSources: {result.source_description}.\n"
         f"Users reached without a plan: {number(result.reach_without_plan)} ({counted(runs, 'run')} a draw).",

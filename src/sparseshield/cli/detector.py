@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sparseshield.cli.common import AsJson, Seed, Threads, show
+from sparseshield.cli.common import AsJson, FigureFolder, Seed, Threads, show, write_figures
 from sparseshield.cli.detector_options import DetectorName, TextColumn, Threshold
 
 app = typer.Typer(help="Adapt or train a detector on your own labels, or measure one.", no_args_is_help=True)
@@ -126,6 +126,7 @@ def evaluate(
     threshold: Threshold = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page with curves.")] = None,
     threads: Threads = None,
+    save_figures: FigureFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a detector against labelled posts."""
@@ -143,4 +144,5 @@ def evaluate(
         page=out,
         threads=threads,
     )
+    write_figures(evaluation, save_figures)
     show(evaluation.to_dict(), evaluation.summary() + (f"\nWrote {out}." if out else ""), as_json=as_json)

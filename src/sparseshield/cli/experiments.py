@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, listed, show
+from sparseshield.cli.common import AsJson, FigureFolder, Seed, Threads, listed, show, write_figures
 from sparseshield.cli.run import DEFAULT_OUT
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def experiments(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For experiments.csv and experiments.html.")] = DEFAULT_OUT,
     seed: Seed = 0,
     threads: Threads = None,
+    save_figures: FigureFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Repeat the Sparse Shield paper's Figures 2 to 8. Takes minutes."""
@@ -66,6 +67,7 @@ def experiments(
         seed=seed,
         threads=threads,
     )
+    write_figures(result, save_figures)
     lines = [*_described(result), "", f"Table: {out / TABLE_FILE}", f"Page:  {out / PAGE_FILE}"]
     show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.cli.common import AsJson, FigureFolder, Seed, Threads, printable, show, write_figures
 from sparseshield.cli.detector_options import DetectorName, unscored_lines
 from sparseshield.cli.job_options import with_job_options
 
@@ -28,12 +28,14 @@ def demo(
     detector_name: DetectorName = "default",
     seed: Seed = 0,
     threads: Threads = None,
+    save_figures: FigureFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Try the main job on a generated stream of invented accounts."""
     from sparseshield.jobs.archive_run.demo import demo
 
     result = demo(out, feeds_per_post=feeds_per_post, budget=budget, detector=detector_name, seed=seed, threads=threads)
+    write_figures(result, save_figures)
     _show(result, out, as_json)
 
 
@@ -44,13 +46,16 @@ def run(
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="Any method of immunize.  [default: min-spread]")
     ] = None,
+    save_figures: FigureFolder = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Find harmful posts in archives, and decide for whom each ranks last."""
     from sparseshield.jobs.archive_run.run import run
 
-    _show(run(archives, out=out, method=method, **options), out, as_json)
+    result = run(archives, out=out, method=method, **options)
+    write_figures(result, save_figures)
+    _show(result, out, as_json)
 
 
 def _show(result: "Run", out: Path, as_json: bool) -> None:

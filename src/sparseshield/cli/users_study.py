@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.cli.common import AsJson, FigureFolder, Seed, Threads, printable, show, write_figures
 from sparseshield.cli.detector_options import DetectorName, Threshold
 from sparseshield.cli.run import DEFAULT_OUT, Archives
 from sparseshield.errors import InputError
@@ -218,6 +218,7 @@ def characterize(
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
     columns: options.Columns = None,
+    save_figures: FigureFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Report how hateful and suspended users differ from the others."""
@@ -229,6 +230,7 @@ def characterize(
     roles = options.column_roles(columns)
     graph = None if edges is None else as_graph(edges, reverse=reverse, undirected=undirected, columns=roles)
     result = characterize(features, labels, edges=graph, suspended=suspended, out=out)
+    write_figures(result, save_figures)
     lines = [", ".join(f"{size:,} {name.lower()}" for name, size in result.group_sizes.items()) + "."]
     for key, (first, second) in GROUP_NAMES.items():
         if tested := [contrast for contrast in result.contrasts if contrast.pair == key]:

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.detect.evaluation_result import Evaluation, Group
 from sparseshield.detect.labels import labelled_batches
 from sparseshield.detect.loading import DetectorSource, load_detector
@@ -16,6 +19,7 @@ from sparseshield.detect.metrics import Estimate, calibration_curve, measure, th
 from sparseshield.errors import InputError
 from sparseshield.inputs import Location, find_input
 from sparseshield.outputs import replacing
+from sparseshield.posts.pseudonymous import pseudonymous_column
 
 _MOST_GROUPS = 200
 
@@ -44,7 +48,8 @@ def evaluate_detector(
         raise InputError("the page's name must end in .html; for the figures as data, use --json", file=page)
     source = find_input(location)
     model = load_detector(detector, threshold=0.5 if threshold is None and score == "offensive" else threshold)
-    parts, values = [], {index: set[str]() for index in range(len(by))}
+    groupings = [_Grouping(name, source.name) for name in by]
+    parts = []
     for batch in labelled_batches(
         source,
         text_column=text_column,
@@ -53,17 +58,11 @@ def evaluate_detector(
         groups=by,
         with_language=model.reads_languages,
     ):
-        groups = batch.drop("text", "label", "language", strict=False).fill_null("")
-        for index, column in enumerate(groups):
-            values[index].update(column.unique())
-            if len(values[index]) > _MOST_GROUPS:
-                raise InputError(
-                    f"column {by[index]!r} has over {_MOST_GROUPS} values; give --by a coarser one", file=source.name
-                )
+        groups = [grouping.keys(batch[f"group {index}"]) for index, grouping in enumerate(groupings)]
         answers = model.score(batch["text"], languages=batch.get_column("language", default=None), threads=threads)
         found = pl.Series("score", getattr(answers, score), nan_to_null=True)
         flagged = pl.Series("flagged", answers.flagged if score == "hate" else answers.offensive >= model.threshold)
-        parts.append(pl.DataFrame([batch["label"], found, flagged, *groups.cast(pl.Categorical)]))
+        parts.append(pl.DataFrame([batch["label"], found, flagged, *groups]))
     posts = pl.concat(parts)
     labels, scores = _arrays(posts)
     harmful_count = int(labels.sum())
@@ -84,7 +83,10 @@ def evaluate_detector(
         unscored_count=posts["score"].null_count(),
         figures=_figures(posts, model.threshold),
         majority=measure(labels, np.full(len(labels), float(2 * harmful_count > len(labels))), 0.5),
-        groups={name: _groups(posts, f"group {index}", model.threshold) for index, name in enumerate(by)},
+        groups={
+            grouping.column: _groups(posts, f"group {index}", grouping, model.threshold)
+            for index, grouping in enumerate(groupings)
+        },
         thresholds=threshold_curve(labels, scores),
         calibration=calibration_curve(*_arrays(posts.drop_nulls("score"))),
     )
@@ -96,6 +98,40 @@ def evaluate_detector(
     return evaluation
 
 
+class _Grouping:
+    """Values that differ only in letter case, Unicode form or spacing are one group, under its commonest spelling."""
+
+    def __init__(self, column: str, file: str) -> None:
+        self.column = column
+        self._file = file
+        self._spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def keys(self, cells: pl.Series) -> pl.Series:
+        cells = cells.fill_null("")
+        keys = {}
+        for spelling, count in cells.value_counts().iter_rows():
+            keys[spelling] = _key(spelling)
+            self._spellings[keys[spelling]][unicodedata.normalize("NFC", spelling)] += count
+            if len(self._spellings) > _MOST_GROUPS:
+                cause = f"column {self.column!r} has over {_MOST_GROUPS} values; give --by a coarser one"
+                raise InputError(cause, file=self._file)
+        return cells.replace(keys).cast(pl.Categorical)
+
+    def title(self, key: str) -> str:
+        counts = self._spellings[key]
+        title = max(sorted(counts), key=counts.__getitem__)
+        if title and (names := pseudonyms.in_use()):
+            hidden = pseudonymous_column(pl.Series(self.column, [title]), names)
+            return names.text(title) if hidden is None else hidden.item()
+        return title
+
+
+def _key(spelling: str) -> str:
+    """Unicode's compatibility caseless match, without invisible characters and extra spaces."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", spelling).casefold())
+    return " ".join("".join(letter for letter in folded if unicodedata.category(letter) != "Cf").split())
+
+
 def _arrays(posts: pl.DataFrame) -> tuple[Any, Any]:
     return posts["label"].to_numpy(), posts["score"].fill_null(-1).to_numpy()
 
@@ -104,9 +140,9 @@ def _figures(posts: pl.DataFrame, threshold: float) -> dict[str, Estimate]:
     return measure(*_arrays(posts), threshold, posts["flagged"].to_numpy())
 
 
-def _groups(posts: pl.DataFrame, column: str, threshold: float) -> list[Group]:
+def _groups(posts: pl.DataFrame, column: str, grouping: _Grouping, threshold: float) -> list[Group]:
     found = [
-        Group(str(value), len(rows), int(rows["label"].sum()), _figures(rows, threshold))
-        for (value,), rows in posts.select("label", "score", "flagged", column).group_by(column)
+        Group(grouping.title(str(key)), len(rows), int(rows["label"].sum()), _figures(rows, threshold))
+        for (key,), rows in posts.select("label", "score", "flagged", column).group_by(column)
     ]
-    return sorted(found, key=lambda group: group.value)
+    return sorted(found, key=lambda group: _key(group.value))

@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from sparseshield import __version__
+from sparseshield.detect.evaluation_charts import charts_of
 from sparseshield.detect.metrics import RARE, Estimate
-from sparseshield.results import Result
+from sparseshield.results import Figure, Result
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -73,6 +74,10 @@ class Evaluation(Result):
         ]
         names = dict.fromkeys(("column", "group", "figure"), pl.String)
         return pl.DataFrame(rows, names | dict.fromkeys(("value", "low", "high"), pl.Float64), orient="row")
+
+    def charts(self) -> list[tuple[str, Figure]]:
+        charts = charts_of(self.thresholds, self.calibration, self.threshold, TITLES)
+        return [(f"evaluation {name}", drawn) for name, drawn in charts.items()]
 
     def summary(self) -> str:
         lines = [

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.detect.travelling import Travelling
 from sparseshield.errors import InputError
@@ -18,14 +19,16 @@ from sparseshield.execution import Checkpoints, Executor, Scheduler, beside, che
 from sparseshield.inputs import Input, Location, as_given, find_inputs
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
 from sparseshield.posts.extras import CONTEXT, Extras, with_context
+from sparseshield.posts.pseudonymous import pseudonymous_column, with_words_of
 from sparseshield.posts.read.archives import Paths
 from sparseshield.posts.read.recognition import holds_events
 from sparseshield.progress import task
-from sparseshield.tables import Table, plain_name, read_table_batches, write_table
+from sparseshield.tables import Table, plain_name, read_table_batches, shown, write_table
 
 TEXT_NAMES = ("text", "full_text", "tweet", "body", "content", "comment", "comment_text", "message", "post", "sentence")
 LANGUAGE_NAMES = ("language", "lang")
 _TASK_ROWS = 4096
+_COLUMNS_NAMED = 10
 
 Frames = Generator[pl.DataFrame, None, None]
 
@@ -124,6 +127,8 @@ class _Scorer:
     def table(self, source: Input, text_column: str | None, executor: Executor) -> Frames:
         """The table is read here, and only its texts and languages travel."""
         waiting: deque[pl.DataFrame] = deque()
+        names = pseudonyms.in_use()
+        hidden = _PseudonymousTable(names, source.name) if names else None
 
         def texts() -> Iterator[pl.DataFrame]:
             renamed = None
@@ -133,6 +138,8 @@ class _Scorer:
                     renamed = _free_names(table, self.columns) if table.has_header else {column: "text"}
                     if not table.has_header and source.suffix != ".txt":
                         _refuse_hidden_columns(frame[column], source)
+                if hidden:
+                    hidden.text_column = renamed.get(column, column)
                 wanted = {"text": pl.nth(frame.get_column_index(column))}
                 if self.model.detector.reads_languages and (language := table.find(LANGUAGE_NAMES)):
                     wanted["language"] = pl.nth(frame.get_column_index(language)).cast(pl.String)
@@ -142,7 +149,8 @@ class _Scorer:
 
         with task("Scoring", source.size) as advance, executor.crew(partial(partial, self._scores)) as crew:
             for scores in in_order(crew(texts())):
-                yield waiting.popleft().hstack(scores)
+                rows = waiting.popleft()
+                yield hidden.scored(rows, scores) if hidden else rows.hstack(scores)
 
     def archive(self, sources: Paths, log: ReadLog, executor: Executor, checkpoints: Checkpoints | None) -> Frames:
         batches = read_batches(
@@ -165,6 +173,32 @@ class _Scorer:
         words = [" ".join(self.model.detector.explain(text, threads=threads)) for text in texts.gather(rows)]
         blank = pl.Series("words", dtype=pl.String).extend_constant(None, len(texts))
         return scores.with_columns(blank.scatter(rows, words) if words else blank)
+
+
+class _PseudonymousTable:
+    """Any column may hold ids, so only those whose names explain them are written."""
+
+    def __init__(self, names: pseudonyms.Pseudonyms, file: str) -> None:
+        self.text_column = ""
+        self._names = names
+        self._file = file
+        self._has_warned = False
+
+    def scored(self, rows: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
+        columns = {cells.name: self._column(cells) for cells in rows}
+        unknown = [shown(name) for name, cells in columns.items() if cells is None]
+        if unknown and not self._has_warned:
+            self._has_warned = True
+            message = "%s: left out, since they may name users: %s; the rows keep their order"
+            logging.getLogger(__name__).warning(message, self._file, ", ".join(unknown[:_COLUMNS_NAMED]))
+        kept = pl.DataFrame([cells for cells in columns.values() if cells is not None])
+        return with_words_of(kept.hstack(scores), self.text_column)
+
+    def _column(self, cells: pl.Series) -> pl.Series | None:
+        if cells.name == self.text_column:
+            return self._names.texts(cells)
+        known = pseudonymous_column(cells.alias(cells.name.removeprefix("input_")), self._names)
+        return None if known is None else known.alias(cells.name)
 
 
 def _refuse_hidden_columns(lines: pl.Series, source: Input) -> None:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from sparseshield.engine.decision import CascadePicture, Decision
+from sparseshield.engine.decision import CascadePicture, Decision, Estimate
+from sparseshield.report import Chart
 from sparseshield.report.cascades import MAX_DOTS, MAX_NAMED, cascade_tree, named_tree, spread_curves
 
 
@@ -21,11 +22,24 @@ def draw_decision(decision: Decision, picture: CascadePicture | None) -> Figures
     """None if nobody is shielded."""
     if not decision.feeds_touched or not decision.estimate:
         return None
-    curves = spread_curves(decision.estimate.reach_by_step_without_plan, decision.estimate.reach_by_step)
+    curves = curves_of(decision.estimate).image
     if not picture:
         return Figures(decision, curves)
-    met, size = set(picture.users), len(picture.users)
-    marks = picture.parents, picture.shielded, picture.still_reached
-    unmet, is_named = [user for user in decision.users if user not in met], size <= MAX_NAMED
-    tree = named_tree(picture.users, *marks, unmet[: MAX_NAMED - size]) if is_named else cascade_tree(*marks)
-    return Figures(decision, curves, tree, size, len(unmet), is_named)
+    size = len(picture.users)
+    tree = tree_of(decision, picture).image
+    return Figures(decision, curves, tree, size, len(_unmet(decision, picture)), size <= MAX_NAMED)
+
+
+def curves_of(estimate: Estimate) -> Chart:
+    return spread_curves(estimate.reach_by_step_without_plan, estimate.reach_by_step)
+
+
+def tree_of(decision: Decision, picture: CascadePicture) -> Chart:
+    cascade = picture.users, picture.parents, picture.shielded, picture.still_reached
+    room = MAX_NAMED - len(picture.users)
+    return cascade_tree(*cascade) if room < 0 else named_tree(*cascade, _unmet(decision, picture)[:room])
+
+
+def _unmet(decision: Decision, picture: CascadePicture) -> list[str]:
+    met = set(picture.users)
+    return [user for user in decision.users if user not in met]

@@ -1,7 +1,7 @@
 """A flagged post's rounds so far, as people read them: names, estimates, curves and a picture."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -72,8 +72,11 @@ class Plan:
         )
 
     def unnamed(self, accounts: Collection[str]) -> "Plan":
+        return self.renamed(lambda user: ERASED_USER if user in accounts else user)
+
+    def renamed(self, new_name: Callable[[str], str]) -> "Plan":
         def renamed(users: list[str]) -> list[str]:
-            return [ERASED_USER if user in accounts else user for user in users]
+            return [user if user == ERASED_USER else new_name(user) for user in users]
 
         return replace(
             self,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.tables import read_table, to_ids, to_numbers
 
 
@@ -13,6 +14,6 @@ def read_risk(path: Path) -> pl.DataFrame:
     user, risk = (table.require([name], "`users rank --out` writes such a table") for name in ("user", "risk"))
     reasons, risks = table.find(["reasons"]), to_numbers(table, risk)
     table.reject(~risks.is_between(0, 1).fill_null(False), risk, "is not a risk from 0 to 1")
-    ranked = pl.DataFrame({"user": to_ids(table, user), "risk": risks})
+    ranked = pl.DataFrame({"user": pseudonyms.of_users(to_ids(table, user)), "risk": risks})
     ranked = ranked.with_columns(reasons=table.frame[reasons] if reasons else pl.lit(None, pl.String))
     return ranked.sort("risk", descending=True, maintain_order=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.execution.versions import versions
 from sparseshield.outputs import replacing
@@ -25,19 +26,22 @@ class Checkpoints:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._is_writable = folder, True
+        self._pseudonyms = pseudonyms.in_use()
 
     def load(self, key: object) -> bytes | None:
         """None also for a damaged file, whose part is simply done again."""
         with suppress(OSError), self._path(key).open("rb") as file:
             checksum, content = file.read(4), file.read()
             if content and checksum == _checksum(content):
-                return content
+                return self._pseudonyms.unsealed(content) if self._pseudonyms else content
         return None
 
     def save(self, key: object, content: bytes) -> None:
         """They may hold flagged text, so only their owner can read them. A full disk does not end the job."""
         if not self._is_writable:
             return
+        if self._pseudonyms:
+            content = self._pseudonyms.sealed(content)
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             with replacing(self._path(key), private=True) as file:
@@ -57,7 +61,8 @@ class Checkpoints:
             self.folder.rmdir()
 
     def _path(self, key: object) -> Path:
-        described = msgspec.json.encode([FORMAT_VERSION, versions(), _code_checksum(), key], enc_hook=repr)
+        secret = self._pseudonyms and self._pseudonyms.fingerprint
+        described = msgspec.json.encode([FORMAT_VERSION, versions(), _code_checksum(), secret, key], enc_hook=repr)
         return self.folder / f"{hashlib.sha256(described).hexdigest()[:32]}{_SUFFIX}"
 
 

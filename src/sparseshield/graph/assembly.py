@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.arrays import GraphArrays
 from sparseshield.graph.network import Floats, row_offsets
@@ -38,6 +39,9 @@ def assemble(
     counts: Mapping[str, NDArray[Any]],
 ) -> GraphArrays:
     """Put edges in canonical order, drop loops and join repeats. Without `probabilities`, the model gives them."""
+    if names := pseudonyms.in_use():
+        ids, places = number_ids(names.users(ids))  # a user may come both by id and by pseudonym
+        tails, heads = places[tails], places[heads]
     users, numbers = UserIds.sorting(ids)
     rows = np.flatnonzero(tails != heads)
     if not len(rows):

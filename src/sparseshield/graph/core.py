@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.arrays import GraphArrays
 from sparseshield.graph.network import Floats
@@ -144,3 +145,5 @@ def check_graph(graph: object) -> None:
     if not isinstance(graph, Graph):
         kind = f"{type(graph).__module__.partition('.')[0]} {type(graph).__name__}".removeprefix("builtins ")
         raise InputError(f"expected a Graph, not a {kind}; use read_graph or Graph.from_networkx")
+    if pseudonyms.of_user(graph.users[0]) != graph.users[0]:
+        raise InputError("this graph holds real ids; read or make it within the block that uses pseudonyms")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.jit import kernel
 
@@ -65,7 +66,7 @@ class UserIds(Sequence[str]):
         return iter(self.text.tobytes().decode().split("\0")[:-1])
 
     def __contains__(self, user: object) -> bool:
-        return isinstance(user, str) and self.find(user) is not None
+        return isinstance(user, str) and self.find(pseudonyms.of_user(user)) is not None
 
     def __repr__(self) -> str:
         return f"UserIds({len(self):,} ids, from {self[:3]})"
@@ -132,7 +133,7 @@ def as_id(value: Any) -> str:
 
 
 def as_ids(users: Any) -> list[str]:
-    """From one id, several, or a data frame or matrix with one column of them."""
+    """From one id, several, or a data frame or matrix with one column of them. Pseudonyms, if in use."""
     if isinstance(users, PathLike):
         raise InputError("give the ids themselves; sparseshield.read_users reads them from a file", file=users)
     if (shape := getattr(users, "shape", None)) is not None and len(shape) != 1:
@@ -140,7 +141,7 @@ def as_ids(users: Any) -> list[str]:
             raise InputError(f"give one column of user ids, not a table of {shape[1]} columns")
         users = np.asarray(users).ravel()
     is_one = isinstance(users, str | bytes) or not isinstance(users, Iterable)
-    return [as_id(user) for user in ([users] if is_one else users)]
+    return [pseudonyms.of_user(as_id(user)) for user in ([users] if is_one else users)]
 
 
 def number_ids(ids: "pl.Series") -> tuple["pl.Series", Users]:

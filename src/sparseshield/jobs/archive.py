@@ -86,6 +86,7 @@ class Request:
         policy = Policy(delay_seconds=_DELAY_SECONDS)
         if self.policy is not None:
             policy = read_policy(self.policy, Policy, ignored=SERVICE_SETTINGS)
+        policy = changed(policy, exempt=as_ids(policy.exempt))
         given = {setting: getattr(self, option) for option, setting in _SETTINGS.items()} | {"method": method}
         return changed(policy, **{setting: value for setting, value in given.items() if value is not None})
 
@@ -156,6 +157,7 @@ def read_screened(
         treatment=None if detector is None else _Screening(detector),
         executor=executor,
         checkpoints=checkpoints,
+        keep_post_ids=True,  # they order events of the same second, so pseudonyms in their place would change plans
     )
     return with_shared_scores(joined(batches))
 

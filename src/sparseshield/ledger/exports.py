@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.engine.case import Case, Status, Verdict
 from sparseshield.engine.holdout import compare, trial_table
 from sparseshield.errors import InputError
@@ -141,7 +143,22 @@ def _history_parts(database: Database, start: int, end: int) -> Iterator[Part]:
     while page := History(database.reader).following(after, _PAGE):
         after = page[-1][0]
         if rows := [entry.to_dict() | {"post_id": post} for _, post, entry in page if start <= entry.time < end]:
-            yield _as_csv(pl.from_dicts(rows, _HISTORY), with_header=False)
+            frame = pl.from_dicts(rows, _HISTORY)
+            if names := pseudonyms.in_use():
+                ids = names.posts(frame["post_id"]), names.users(frame["moderator"])
+                frame = frame.with_columns(*ids, names.texts(frame["note"]))
+            yield _as_csv(frame, with_header=False)
+
+
+def _under_pseudonyms(case: Case, names: pseudonyms.Pseudonyms) -> Case:
+    return replace(
+        case,
+        post_id=names.post(case.post_id),
+        author=case.author and names.user(case.author),
+        text=case.text and names.text(case.text),
+        judged_by=case.judged_by and names.user(case.judged_by),
+        plan=case.plan and case.plan.renamed(names.user),
+    )
 
 
 def _as_csv(frame: pl.DataFrame, *, with_header: bool) -> Part:
@@ -153,13 +170,14 @@ def pages(database: Database, format: Format, since: date | None, before: date |
     """The decisions that were there at the start, by id, each as it stands when it is read. Only the first is empty."""
     (condition, moment), start, end = _SCOPES[format], _midnight(since, -FOREVER), _midnight(before, FOREVER)
     (last,) = database.reader.execute("SELECT coalesce(max(id), 0) FROM decisions").fetchone()
+    names = pseudonyms.in_use()
     yield []
     first, following = 0, "SELECT min(id) FROM decisions WHERE id >= ? AND id <= ?"
     while first := database.reader.execute(following, (first, last)).fetchone()[0]:
         rest = f"id BETWEEN ? AND ? AND ending IS NOT '{Status.ERASED}' AND {condition} ORDER BY id"
         found = Cases(database.reader).find(rest, first, min(first + _PAGE - 1, last))
         if page := [case for case in found if (time := moment(case)) is not None and start <= time < end]:
-            yield page
+            yield [_under_pseudonyms(case, names) for case in page] if names else page
         first += _PAGE
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from sparseshield import pseudonyms
 from sparseshield.plurals import counted
 
 if TYPE_CHECKING:
@@ -101,6 +102,12 @@ class ReadLog:
     @property
     def skipped_count(self) -> int:
         return sum(file.skipped_count for file in self.files)
+
+    def hide_file_names(self) -> None:
+        """Under pseudonyms files go by number, since a file is often named after the user whose posts it holds."""
+        if pseudonyms.in_use():
+            for number, file in enumerate(self.files, 1):
+                file.name = f"file {number}"
 
     def refuse(self, what: str, count: int) -> None:
         """Count sound events that the rules turn down, which their sender will want to mend."""

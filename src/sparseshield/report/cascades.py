@@ -6,22 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.report.charts import BLUE, GREEN, GREY, INK, ORANGE, chart
+from sparseshield.report.charts import BLUE, GREEN, GREY, INK, ORANGE, Chart, chart
 from sparseshield.report.spelling import visible
 
 MAX_DOTS, MAX_NAMED = 2000, 16
+_HEIGHT = 3.4
 _PALE_GREEN = "#7cc9ae"
 _SOURCE, _SHIELDED = ("Source", INK, "*"), ("Shielded", BLUE, "D")
-_SAVED, _REACHED = ("Saved by the shields", _PALE_GREEN, "o"), ("Still reached", ORANGE, "o")
+_SAVED, _REACHED = ("Saved by shields", _PALE_GREEN, "o"), ("Still reached", ORANGE, "o")
 _GOLDEN = 0.6180339887  # its multiples scatter evenly
 
 
-def spread_curves(without_plan: Sequence[float], with_plan: Sequence[float]) -> str:
+def spread_curves(without_plan: Sequence[float], with_plan: Sequence[float]) -> Chart:
     """Mean users reached by the end of each step, up to where nearly all are."""
     free, planned = np.array(without_plan), np.array(with_plan)
     last = max(int(np.searchsorted(curve, 0.995 * curve[-1])) for curve in (free, planned)) + 1
     steps = np.unique(np.linspace(0, min(last, len(free) - 1), 200).round().astype(int))
-    with chart(size=(5, 4.6), xlabel="Times passed on", ylabel="Users reached (estimate)") as drawn:
+    data = {"step": np.arange(len(free)), "reach_without_plan": free, "reach": planned}
+    with chart(data, height=_HEIGHT, xlabel="Times passed on", ylabel="Users reached, with the sources") as drawn:
         marker = "o" if len(steps) <= 25 else ""
         drawn.axes.plot(steps, free[steps], color=ORANGE, marker=marker, label="Left alone")
         drawn.axes.plot(steps, planned[steps], color=BLUE, marker=marker, label="With shields")
@@ -31,10 +33,12 @@ def spread_curves(without_plan: Sequence[float], with_plan: Sequence[float]) -> 
         drawn.axes.set_ylim(bottom=0)
         drawn.scale("x", whole=True)
         drawn.scale("y")
-    return drawn.image
+    return drawn
 
 
-def cascade_tree(parents: Sequence[int], shielded: Sequence[bool], still_reached: Sequence[bool]) -> str:
+def cascade_tree(
+    names: Sequence[str], parents: Sequence[int], shielded: Sequence[bool], still_reached: Sequence[bool]
+) -> Chart:
     """A dot for each user, further out the later they are reached. Every user comes after their parent.
 
     Of more than `MAX_DOTS` users a sample is drawn, each joined to their nearest drawn ancestor.
@@ -55,7 +59,10 @@ def cascade_tree(parents: Sequence[int], shielded: Sequence[bool], still_reached
         (_SAVED, ~is_reached & ~is_shielded & ~is_source, area),
         (_REACHED, is_reached & ~is_source, area),
     )
-    with chart(size=(5, 4.6), aspect="equal", xlim=(-1.06, 1.06), ylim=(-1.06, 1.06)) as drawn:
+    data = _cascade_table(names, parents, shielded, still_reached) | {"x": points[:, 0], "y": points[:, 1]}
+    with chart(
+        data | {"is_drawn": shown}, height=_HEIGHT, aspect="equal", xlim=(-1.06, 1.06), ylim=(-1.06, 1.06)
+    ) as drawn:
         drawn.axes.set_axis_off()
         for members, colour in (~is_reached, _PALE_GREEN), (is_reached, ORANGE):
             heads = np.flatnonzero(shown & members & (tails >= 0))
@@ -70,7 +77,7 @@ def cascade_tree(parents: Sequence[int], shielded: Sequence[bool], still_reached
             }
             drawn.axes.plot(*points[shown & members].T, markersize=size**0.5, mec="white", zorder=9 - rank, **style)
             drawn.axes.plot([], markersize=11 if marker == "*" else 7, label=f"{label} ({members.sum():,})", **style)
-    return drawn.image
+    return drawn
 
 
 def named_tree(
@@ -79,14 +86,15 @@ def named_tree(
     shielded: Sequence[bool],
     still_reached: Sequence[bool],
     unmet: Sequence[str],
-) -> str:
+) -> Chart:
     """A cascade of at most `MAX_NAMED` users as an outline, followed by the shielded users whom it did not come to."""
     paths: list[tuple[int, ...]] = []
     for user, parent in enumerate(parents):
         paths.append((*(paths[parent] if parent >= 0 else ()), user))
     rows = {path[-1]: row for row, path in enumerate(sorted(paths))}
-    width, height = max(map(len, paths)) * 2 + 8, max(len(names) + len(unmet), 7)
-    with chart(size=(5, 4.6), xlim=(-0.4, width), ylim=(height, -1)) as drawn:
+    width, height = max(map(len, paths)) * 3 + 8, max(len(names) + len(unmet), 7)
+    data = _cascade_table(names, parents, shielded, still_reached, unmet)
+    with chart(data, height=_HEIGHT, xlim=(-0.4, width), ylim=(height, -1)) as drawn:
         axes, labels = drawn.axes, set()
         axes.set_axis_off()
 
@@ -98,7 +106,7 @@ def named_tree(
                 "markersize": 14 if marker == "*" else 8,
             }
             axes.plot(x, y, linestyle="", label=None if label in labels else label, zorder=3, **style)
-            axes.annotate(visible(name, 32), (x, y), (11, 0), textcoords="offset points", va="center")
+            axes.annotate(visible(name, 26), (x, y), (11, 0), textcoords="offset points", va="center")
             labels.add(label)
 
         for user, parent in enumerate(parents):
@@ -110,8 +118,24 @@ def named_tree(
             if parent >= 0:
                 axes.plot([x - 1, x - 1, x], [rows[parent], y, y], color=GREY, linewidth=1)
         for row, name in enumerate(unmet, len(names)):
-            mark(name, 1, row, "Shielded; missed it anyway", *_SHIELDED[1:], fill="white")
-    return drawn.image
+            mark(name, 1, row, "Shielded, to be safe", *_SHIELDED[1:], fill="white")
+    return drawn
+
+
+def _cascade_table(
+    names: Sequence[str],
+    parents: Sequence[int],
+    shielded: Sequence[bool],
+    still_reached: Sequence[bool],
+    unmet: Sequence[str] = (),
+) -> dict[str, Any]:
+    return {
+        "user": [*names, *unmet],
+        "passed_on_by": [None if parent < 0 else names[parent] for parent in parents] + [None] * len(unmet),
+        "shielded": [*shielded, *[True] * len(unmet)],
+        "reached_without_plan": [True] * len(names) + [False] * len(unmet),
+        "reached": [*still_reached, *[False] * len(unmet)],
+    }
 
 
 def _subtree_sizes(parents: Sequence[int]) -> NDArray[np.int64]:

@@ -1,21 +1,32 @@
-"""Matplotlib charts in one style, as SVG images that a page embeds."""
+"""Matplotlib charts in one style, for a page to embed, or as files beside their numbers."""
 
 import base64
 import io
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Union
+
+from sparseshield.outputs import replacing
+from sparseshield.report.ties import widen_hidden_lines
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 INK, GREY, BLUE, ORANGE, GREEN = "#1c2430", "#7b8594", "#1f5fa8", "#d9601a", "#1b8a68"
 PALETTE = (BLUE, ORANGE, GREEN, "#8b4fb3", "#c9a100", "#3fa9dd", "#cf4a86", "#7a5230", GREY, INK)
+_WIDTH = 4.2  # inches; shrunk to a phone's width, the text is still 12 pixels high
+_MOST_LEGEND_COLUMNS = 3
+_METADATA = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate", "Creator", "Producer")}  # left out
 _STYLE = {
-    "font.size": 10.5,
+    "font.size": 11,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.parse_math": False,  # a name with dollar signs stays text
     "text.color": INK,
@@ -33,20 +44,35 @@ _STYLE = {
     "lines.linewidth": 2,
     "lines.markersize": 4.5,
     "legend.frameon": False,
-    "legend.fontsize": 9.5,
-    "legend.columnspacing": 1.2,
+    "legend.columnspacing": 0.9,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "legend.borderaxespad": 0.1,
+    "legend.labelspacing": 0.3,
+    "pdf.fonttype": 42,  # journals refuse Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "sparseshield",
 }
 _drawing = threading.RLock()  # Matplotlib's settings belong to the whole process
 
 
+Data = Union[Mapping[str, Any], Sequence[Mapping[str, Any]], "pl.DataFrame"]  # columns, rows or a frame
+
+
 @dataclass
 class Chart:
-    """Draw on `axes`. Once the block ends, `image` is the address for an `<img>`."""
+    """Draw on `axes` within the block of `chart`."""
 
+    figure: "Figure"
     axes: "Axes"
-    image: str = field(default="", repr=False)
+    data: Data = field(repr=False)
+    is_generated: bool = False  # what it shows is invented
+
+    @cached_property
+    def image(self) -> str:
+        """The address for an `<img>`."""
+        with _styled():
+            return f"data:image/svg+xml;base64,{base64.b64encode(self._encoded('svg')).decode()}"
 
     def scale(self, axis: Literal["x", "y"], *, log: bool = False, whole: bool = False) -> None:
         """Tick an axis with plain numbers, such as 25k. Call it after drawing."""
@@ -62,28 +88,71 @@ class Chart:
             ticks.set_major_locator(ticker.MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
         ticks.set_major_formatter(lambda value, _: _tick(value))
 
+    def save(self, folder: str | PathLike[str], name: str) -> list[Path]:
+        """Write `name` with the endings .svg and .pdf, and its numbers as .csv. Returns the paths."""
+        import polars as pl
+
+        from sparseshield.tables import write_table
+
+        table = pl.DataFrame(self.data, infer_schema_length=None, nan_to_null=True)
+        is_private = "user" in table
+        paths = [Path(folder, f"{name}.{ending}") for ending in (*_METADATA, "csv")]
+        with _styled():
+            if self.is_generated:  # apart from its page, the figure must say so itself
+                self.figure.supxlabel("Generated data", x=0.99, ha="right", color=GREY, size="medium")
+                table = table.with_columns(generated=True)
+            for path, ending in zip(paths, _METADATA, strict=False):
+                with replacing(path, private=is_private) as file:
+                    file.write(self._encoded(ending))
+        write_table(table, paths[-1], private=is_private)
+        return paths
+
+    def _encoded(self, ending: str) -> bytes:
+        self.figure.savefig(content := io.BytesIO(), format=ending, metadata=dict.fromkeys(_METADATA[ending]))
+        return content.getvalue()
+
 
 @contextmanager
-def chart(*, size: tuple[float, float] = (5, 3.5), legend_columns: int = 2, **settings: Any) -> Iterator[Chart]:
-    """`settings` go to `Axes.set`. Whatever is drawn with a label gets a legend; the default width suits a phone.
+def chart(data: Data, *, height: float = 3.0, **settings: Any) -> Iterator[Chart]:
+    """`data` holds the numbers that are drawn, and `settings` go to `Axes.set`.
 
-    >>> with chart(xlabel="Budget") as drawn:
-    ...     _ = drawn.axes.plot([1, 2], [3, 4], label="degree")
+    Whatever is drawn with a label gets a legend, which adds to the `height`, in inches.
+
+    >>> data = {"budget": [1, 2], "saved": [3, 4]}
+    >>> with chart(data, xlabel="Budget") as drawn:
+    ...     _ = drawn.axes.plot(data["budget"], data["saved"], label="degree")
     >>> drawn.image[:26]
     'data:image/svg+xml;base64,'
     """
-    from matplotlib import style
     from matplotlib.figure import Figure
+
+    with _styled():
+        figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+        drawn = Chart(figure, figure.add_subplot(**settings), data)
+        yield drawn
+        widen_hidden_lines(drawn.axes)
+        _add_legend(drawn)
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    from matplotlib import style
 
     with _drawing, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, with its own fonts
-        figure = Figure(figsize=size, layout="constrained")
-        drawn = Chart(figure.add_subplot(**settings))
-        yield drawn
-        if drawn.axes.get_legend_handles_labels()[0]:
-            figure.legend(loc="outside upper left", ncols=legend_columns)
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"]))
-    drawn.image = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+        yield
+
+
+def _add_legend(drawn: Chart) -> None:
+    """In as many columns as fit."""
+    figure = drawn.figure
+    for columns in range(min(len(drawn.axes.get_legend_handles_labels()[0]), _MOST_LEGEND_COLUMNS), 0, -1):
+        legend = figure.legend(loc="outside upper left", ncols=columns)
+        box = legend.get_window_extent()
+        if box.width / figure.dpi < 0.98 * _WIDTH or columns == 1:
+            figure.set_figheight(figure.get_figheight() + box.height / figure.dpi)
+            return
+        legend.remove()
 
 
 def _tick(value: float) -> str:

@@ -9,6 +9,7 @@ import jinja2
 from sparseshield import __version__
 from sparseshield.plurals import counted
 from sparseshield.report.spelling import duration, marked, minute, number, percent, period, ratio, visible
+from sparseshield.report.tables import with_stacking_tables
 
 _FILTERS = (number, percent, ratio, counted, duration, period, minute, visible, marked)
 
@@ -16,6 +17,7 @@ _FILTERS = (number, percent, ratio, counted, duration, period, minute, visible, 
 def render_page(template: Path, /, **context: Any) -> str:
     """Every value is escaped. `counted` and the functions of `spelling` are filters."""
     page = _environment(template.parent).get_template(template.name).render(context)
+    page = with_stacking_tables(page)
     return page.encode(errors="backslashreplace").decode()  # a file name may hold bytes that are not UTF-8
 
 

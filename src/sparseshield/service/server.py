@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 import uvicorn
 
+from sparseshield import pseudonyms
 from sparseshield.detect.loading import DetectorSource
 from sparseshield.engine.policy_file import PolicySource, read_policy
 from sparseshield.errors import InputError
@@ -50,6 +51,8 @@ def serve(
     generated stream and enforces. `history` and `follows` add files to the policy's. `on_start` is given the
     service and its address once that is open.
     """
+    if pseudonyms.in_use():
+        raise InputError("the service acts on real ids; use pseudonyms when you export its ledger")
     settings = read_policy(policy or {}, Settings)
     if enforce or demo:
         settings = msgspec.structs.replace(settings, mode="enforce")

@@ -57,10 +57,10 @@ def as_graph(
     source: GraphSource, *, reverse: bool = False, undirected: bool = False, columns: Mapping[str, str] | None = None
 ) -> Graph:
     """Files are read without learning probabilities, which the study does not use."""
+    if isinstance(source, Graph) or hasattr(source, "nodes"):  # NetworkX's nodes would be taken for file names
+        check_graph(source)
     if isinstance(source, Graph):
         return source
-    if hasattr(source, "nodes"):  # NetworkX's, whose nodes would be taken for file names
-        check_graph(source)
     if isinstance(source, pl.DataFrame):
         return Graph.from_edges(source)
     if isinstance(source, str | PathLike) and Path(source).name in _PAPER_EDGES:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from sparseshield import __version__
+from sparseshield import __version__, pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.files.user_lists import read_users
 from sparseshield.inputs import Input, find_inputs
@@ -70,7 +70,8 @@ def suspensions(archives: Paths, *, out: str | os.PathLike[str] | None = None) -
 def read_suspended(source: Any) -> tuple[pl.DataFrame, bool]:
     """`user` and a Boolean `label`, and whether everyone else is active, as they are beside a plain list."""
     if isinstance(source, Suspensions):
-        return source.to_polars().select("user", label=pl.col.label == "suspended"), True
+        frame = source.to_polars()
+        return frame.select(pseudonyms.of_users(frame["user"]), label=pl.col.label == "suspended"), True
     is_files = isinstance(source, list | tuple) and bool(source) and all(isinstance(one, os.PathLike) for one in source)
     if is_files or isinstance(source, str | os.PathLike):
         files = find_inputs(source)

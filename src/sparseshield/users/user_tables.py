@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sparseshield import progress
+from sparseshield import progress, pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.user_ids import as_ids
 from sparseshield.inputs import Input, find_input
@@ -30,6 +30,7 @@ _UNLABELLED = "other"
 _ALWAYS_LEAKS = re.compile(r"label|hatefulvotes|hateneigh|normalneigh|is(50|63)2?")  # as plain names
 _PAPER_NON_FEATURES = re.compile(r"hate|hashtags|is[_ ].*", re.IGNORECASE)  # elsewhere a score, a count and traits
 _TALLIES = ("votes", "agreement", "needed")  # what `users labels` writes beside `hateful_votes`
+_TOTALS = ("total", "totals", "grandtotal", "sum")  # any of which may be a user
 _DATE = r"^[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4}([ T]|$)|[0-9]:[0-9]{2}"
 _log = logging.getLogger(__name__)
 
@@ -107,11 +108,17 @@ def _features(parts: list[Table]) -> pl.DataFrame:
     if table.frame["user"].is_duplicated().any():
         table = table.filter(table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series())
         table.reject(~table.frame["user"].is_first_distinct(), "user", "has other features further up; keep one row")
-    if plain_name(table.frame[-1, 0]) in ("total", "totals", "grandtotal", "sum"):  # any of which may be a user
+    if plain_name(table.frame[-1, 0]) in _TOTALS or table.frame[-1, 0] in _spellings_of_totals():
         last, sums = table.frame[-1, 1:].to_numpy(), table.frame[:-1, 1:].sum().to_numpy()
         if (np.isclose(last, sums, rtol=1e-3) & (sums != 0)).any():
             raise InputError("this row holds totals, not a user; remove it", file=table.file, line=table.lines[-1])
     return table.frame
+
+
+def _spellings_of_totals() -> list[str]:
+    """A pseudonym hides how its word was written."""
+    words = (*_TOTALS, "grand total")
+    return [pseudonyms.of_user(spelt) for word in words for spelt in (word, word.title(), word.upper())]
 
 
 def _batches(source: UserTable, role: str) -> Iterator[Table]:
@@ -178,7 +185,7 @@ def _with_user_column(table: Table) -> Table:
         raise InputError("the column user_id is missing; the first column must be the user id", file=table.file)
     ids = table.frame[user]
     ids = pl.Series(user, as_ids(ids), pl.String) if ids.dtype.is_float() else ids.cast(pl.String)
-    ids = to_ids(replace(table, frame=ids.to_frame()), user)
+    ids = pseudonyms.of_users(to_ids(replace(table, frame=ids.to_frame()), user))
     row_numbers = [first] if first in ("column_1", "Unnamed: 0") else []  # as pandas and R write them
     return replace(table, frame=table.frame.drop({user, *row_numbers}).insert_column(0, ids.alias("user")))
 

@@ -8,6 +8,7 @@ from itertools import chain
 
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.files.declarations import check_pairs
 from sparseshield.tables import Table, plain_name, shown
@@ -132,7 +133,7 @@ def _doubt_first_row(table: Table) -> None:
     if table.frame.height > 2 and all(cell and plain_name(cell).isalpha() for cell in first) and _stands_apart(table):
         logging.getLogger(__name__).warning(
             "%s, line %d: taking %s and %s for users; if this is a header, write source and target instead",
-            *(table.file, table.lines[0], *map(shown, first)),
+            *(table.file, table.lines[0], *(pseudonyms.in_message(shown(cell)) for cell in first)),
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Scheduler, checkpointing, connect
 from sparseshield.graph.core import Graph
@@ -53,7 +54,7 @@ def read_graph(
             if len(sources) > 1 or any(value is not None for value in filters.values()):
                 raise InputError("a graph file cannot be joined with other files, or filtered by time or language")
             graph = Graph.of(open_graph_file(os.fspath(sources[0].path or "")))
-            graph = _turned(graph, reverse, undirected)
+            graph = _turned(_under_pseudonyms(graph), reverse, undirected)
             return graph if model is None else graph.with_probability(model)
 
         from sparseshield.graph.from_posts import graph_from_posts
@@ -102,7 +103,17 @@ def _read_edge_lists(
         frames.append(scope.select(edges).drop("time", strict=False))
         if frames[-1].columns != frames[0].columns:
             raise InputError(f"its columns differ from those of {sources[0]}", file=source.name)
+    log.hide_file_names()
     return Graph.of(graph_from_frame(oriented(pl.concat(frames), reverse=False, undirected=undirected), model))
+
+
+def _under_pseudonyms(graph: Graph) -> Graph:
+    if not pseudonyms.in_use():
+        return graph
+    from sparseshield.graph.assembly import assemble
+
+    ids = graph.users.to_series()
+    return Graph.of(assemble(ids, graph.tails, graph.heads, graph.probability, graph.probabilities, graph.counts))
 
 
 def _turned(graph: Graph, reverse: bool, undirected: bool) -> Graph:

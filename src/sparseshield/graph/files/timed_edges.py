@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.files.edge_lists import read_edge_lists
 from sparseshield.inputs import Input
@@ -23,6 +24,9 @@ def read_timed_edges(
             raise InputError(cause, file=source.name)
         frames.append(edges.select("source", "target", "time", "topic"))
         log.files[-1].format = f"timed {log.files[-1].format}"
-    rows = pl.concat(frames).sort("time", "source", "target", "topic").cast({"source": pl.String, "target": pl.String})
+    log.hide_file_names()
+    rows = pl.concat(frames)
+    rows = rows.with_columns(pseudonyms.of_users(rows["source"]), pseudonyms.of_users(rows["target"]))
+    rows = rows.sort("time", "source", "target", "topic").cast({"source": pl.String, "target": pl.String})
     rows = rows.with_columns(kind=pl.lit("repost", INTERACTIONS["kind"]), passes_on=True)
     return PostBatch(interactions=pl.concat([INTERACTIONS.to_frame(), rows], how="diagonal"))

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.user_ids import Risks
 from sparseshield.inputs import Input, Location, find_input
@@ -40,7 +41,7 @@ def read_users(location: Location, *, known: Known | None = None) -> list[str]:
         users = _listed_users(table, known) if is_list else _users_of_table(table)
     else:
         users = [user if known and known(user) else user.strip() for user in users]
-    return list(dict.fromkeys(users))
+    return list(dict.fromkeys(map(pseudonyms.of_user, users)))
 
 
 def read_user_weights(location: Location, *, known: Known | None = None) -> dict[str, float]:
@@ -66,6 +67,7 @@ def read_user_weights(location: Location, *, known: Known | None = None) -> dict
         is_last = pl.int_range(len(users), eager=True) == len(users) - 1
         table.reject(is_last & users.str.contains("(?i)^(grand )?total:?$"), user, "is no user; remove the totals row")
     table.reject(weights < 0, weight, "is negative")
+    users = pseudonyms.of_users(users)
     first_weights = pl.DataFrame([users, weights]).select(pl.last().first().over(pl.first())).to_series()
     table.reject(weights != first_weights, user, "has another weight further up")
     return (Risks if plain_name(weight) == "risk" else dict)(zip(users, weights, strict=True))

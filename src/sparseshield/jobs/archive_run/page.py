@@ -27,8 +27,7 @@ def render_report(run: Run) -> str:
     unhandled = [decision for decision in run.decisions if decision.among_strangers or not decision.feeds_touched]
     unhandled.sort(key=lambda decision: (decision.among_strangers, decision.hate), reverse=True)
     times_shielded = Counter(user for decision in shielded for user in decision.users if user != ERASED_USER)
-    picture = run.top_cascade
-    top = next((d for d in shielded if picture and d.post_id == picture.post_id), None)
+    top = run.top_decision
     return render_page(
         Path(__file__).with_name("page.html"),
         run=run,
@@ -36,7 +35,7 @@ def render_report(run: Run) -> str:
         unhandled=unhandled,
         user_count=len(times_shielded),
         most_often=times_shielded.most_common(LIMITS["often"]),
-        top=top and draw_decision(top, picture),
+        top=top and draw_decision(top, run.top_cascade),
         words=_words(run, unhandled[: LIMITS["explained"]] + shielded[: LIMITS["explained"]]),
         limits=LIMITS,
     )

@@ -2,16 +2,19 @@
 
 import math
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from sparseshield import __version__
 from sparseshield.engine.decision import CascadePicture, Decision, Outcome
+from sparseshield.engine.figures import curves_of, tree_of
 from sparseshield.engine.policy import Policy
 from sparseshield.posts import ReadLog
 from sparseshield.posts.own_scores import source_of_scores
+from sparseshield.report import Chart
 from sparseshield.results import Result
 
 _USUAL_OUTCOMES = (Outcome.SHIELDED, Outcome.NO_AUDIENCE, Outcome.NOT_WORTH)
@@ -70,6 +73,11 @@ class Run(Result):
             key: getattr(self, key) for key in settings
         }
 
+    def with_posts_renamed(self, new_id: Callable[[str], str]) -> "Run":
+        decisions = [replace(decision, post_id=new_id(decision.post_id)) for decision in self.decisions]
+        picture = self.top_cascade and replace(self.top_cascade, post_id=new_id(self.top_cascade.post_id))
+        return replace(self, decisions=decisions, top_cascade=picture)
+
     def to_dict(self) -> dict[str, Any]:
         """The summary, without the decisions."""
         return {
@@ -91,6 +99,19 @@ class Run(Result):
             "read": self.log.to_dict(),
             "seconds": self.seconds,
         }
+
+    @property
+    def top_decision(self) -> Decision | None:
+        """The one that `top_cascade` pictures."""
+        post = self.top_cascade and self.top_cascade.post_id
+        return next((one for one in self.decisions if one.post_id == post and one.feeds_touched), None)
+
+    def charts(self) -> Iterator[tuple[str, Chart]]:
+        top = self.top_decision
+        if top and top.estimate and self.top_cascade:
+            charts = {"run spread": curves_of(top.estimate), "run cascade": tree_of(top, self.top_cascade)}
+            for title, drawn in charts.items():
+                yield title, replace(drawn, is_generated=self.log.generated)
 
     def _caption(self) -> str:
         saving = f"Ranking them last in {self.feeds_touched:,} feeds saves an estimated {self.saved:,.1f} users"

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from sparseshield import pseudonyms
 from sparseshield.engine.case import Case, Origin, Status
 from sparseshield.engine.decision import Decision
 from sparseshield.engine.outlook import Saving
@@ -96,6 +97,7 @@ def run(
             top_cascade=top.picture if top else None,
             seconds=time.perf_counter() - started,
         )
+        result = result.with_posts_renamed(pseudonyms.of_post)
         if out is not None:
             write_results(result, out)
     return result

@@ -23,10 +23,11 @@ from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location, as_given, find_inputs
 from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
+from sparseshield.jobs.backtesting.effects import Effect
 from sparseshield.jobs.backtesting.engagement import Engagement
 from sparseshield.jobs.backtesting.plans import Plans, plans_of
 from sparseshield.jobs.backtesting.posts import with_every_post, with_flags
-from sparseshield.jobs.backtesting.result import Backtest, Effect
+from sparseshield.jobs.backtesting.result import Backtest
 from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references, winner
 from sparseshield.jobs.backtesting.simple_rules import simple_picks
 from sparseshield.outputs import check_folder, replacing

@@ -1,62 +1,18 @@
 """What a backtest found."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from sparseshield import __version__
 from sparseshield.engine.policy import Policy
+from sparseshield.jobs.backtesting import charts
+from sparseshield.jobs.backtesting.effects import Effect, MethodEffect, ReachGroup
 from sparseshield.posts import ReadLog
+from sparseshield.report import Chart
 from sparseshield.results import Result
-
-
-@dataclass(frozen=True)
-class Effect:
-    """What one way of shielding would have prevented, of the real engagement after each post's first decision."""
-
-    budget: float | None  # None where the plans are cut by feeds
-    prevented_share: float
-    interval: tuple[float, float]  # 95%, taking posts (on forums, threads) as the independent units
-    feeds_touched: float
-    prevented: float  # the next three together
-    direct: float  # by shielded users themselves
-    descended: float  # from those, as `via` or a reply tree shows
-    inferred: float  # descended from those only by inference, since a retweet does not say through whom it came
-    estimated_saved: float | None  # what the decisions expected; the forecast leaves out what is only inferred
-
-
-@dataclass(frozen=True)
-class Load:
-    """How often users were shielded."""
-
-    user_count: int
-    median: float
-    most: int
-    most_in_a_day: int
-    most_shielded: list[tuple[str, int]] = field(repr=False)
-    users_by_times: list[tuple[int, int]] = field(repr=False)  # times shielded, and how many users were
-
-
-@dataclass(frozen=True)
-class MethodEffect(Effect):
-    """At the full budget."""
-
-    shielded_post_count: int
-    at_equal_feeds: Effect  # without its weakest picks, so that it touches as few feeds as the most sparing method
-    by_budget: list[Effect] = field(repr=False)
-    by_feeds: list[Effect] = field(repr=False)
-    load: Load = field(repr=False)
-
-
-@dataclass(frozen=True)
-class ReachGroup:
-    """Posts with a similar forecast at their first decision: their mean further reach, had nobody been shielded."""
-
-    post_count: int
-    predicted: float
-    real: float
 
 
 @dataclass(frozen=True)
@@ -97,6 +53,18 @@ class Backtest(Result):
             "generated": self.log.generated,
             "read": self.log.to_dict(),
         }
+
+    def charts(self) -> list[tuple[str, Chart]]:
+        """None if there was nothing to prevent, or nobody was shielded."""
+        if not self.engagement_count or not any(method.feeds_touched for method in self.methods.values()):
+            return []
+        drawn = {
+            "backtest effect": charts.effect(self.methods, self.references, self.flagged_count),
+            "backtest load": charts.load(self.methods),
+            "backtest saving": charts.saving(self.methods, self.counterpart),
+            "backtest reach": charts.reach(self.reach_groups),
+        }
+        return [(title, replace(chart, is_generated=self.log.generated)) for title, chart in drawn.items()]
 
     def _caption(self) -> str:
         posts = f"{self.flagged_count:,} flagged posts"

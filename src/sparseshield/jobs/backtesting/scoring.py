@@ -8,9 +8,9 @@ from scipy.special import ndtri
 
 from sparseshield.detect import metrics
 from sparseshield.graph.network import Floats
+from sparseshield.jobs.backtesting.effects import Effect, Load, MethodEffect, ReachGroup
 from sparseshield.jobs.backtesting.engagement import Engagement, Numbers, least_above
 from sparseshield.jobs.backtesting.plans import Plans
-from sparseshield.jobs.backtesting.result import Effect, Load, MethodEffect, ReachGroup
 from sparseshield.posts.events.keys import Hashes
 from sparseshield.times import DAY
 

@@ -10,7 +10,7 @@ from sparseshield.graph.network import Floats
 from sparseshield.jobs.comparison.contenders import PREVENTIVE_SUFFIX
 from sparseshield.jobs.comparison.row import Row
 from sparseshield.plurals import counted
-from sparseshield.report import INK, PALETTE, chart
+from sparseshield.report import INK, PALETTE, Chart, chart
 from sparseshield.report.spelling import duration, number, visible
 
 LABELS = {
@@ -28,19 +28,19 @@ _ORDER = (
     *("dava-fast", "sparse-shield-plus", "netshield-plus", "random", "netshield"),
 )
 _MARKERS = "osD^vP<>X*"
-_BLANK = {"color": "white", "pad": 2}
 
 
-def line_chart(rows: Sequence[Row], across: str, up: str) -> str:
+def line_chart(rows: Sequence[Row], across: str, up: str) -> Chart:
     """A line for each method through its budgets. Savings get their intervals as bands."""
     series: dict[str, list[Row]] = {}
     for row in rows:
         if not row.refused:
             series.setdefault(row.method, []).append(row)
-    with chart(size=(5, 3.3 + 0.11 * len(series)), xlabel=LABELS[across], ylabel=LABELS[up]) as drawn:
-        for place, (method, points) in enumerate(series.items()):
+    data = [_cells(row, across, up) for points in series.values() for row in points]
+    with chart(data, xlabel=LABELS[across], ylabel=LABELS[up]) as drawn:
+        for method, points in series.items():
             xs, look = _column(points, across), _look(method)
-            drawn.axes.plot(xs, _column(points, up), label=visible(method, 26), zorder=50 - place / 10, **look)
+            drawn.axes.plot(xs, _column(points, up), label=visible(method, 26), **look)
             if up == "saved" and across == "budget":
                 low, high = _column(points, "saved_low"), _column(points, "saved_high")
                 drawn.axes.fill_between(xs, low, high, color=look["color"], alpha=0.09, linewidth=0)
@@ -48,10 +48,10 @@ def line_chart(rows: Sequence[Row], across: str, up: str) -> str:
         drawn.scale("y", log=_is_logarithmic(rows, up))
         if not _is_logarithmic(rows, up):
             drawn.axes.set_ylim(bottom=0)
-    return drawn.image
+    return drawn
 
 
-def bar_chart(groups: Mapping[str, Sequence[Row]], measure: str) -> str:
+def bar_chart(groups: Mapping[str, Sequence[Row]], measure: str) -> Chart:
     """A bar for each row of one budget, with each group under its own heading."""
     rows = [row for group in groups.values() for row in group]
     values, log = _column(rows, measure), _is_logarithmic(rows, measure)
@@ -60,25 +60,33 @@ def bar_chart(groups: Mapping[str, Sequence[Row]], measure: str) -> str:
     lines: list[str | Row] = []
     for title, group in groups.items():
         lines += [title, *group] if title else group
-    with chart(size=(5, 0.75 + 0.27 * len(lines)), xlabel=LABELS[measure], ylim=(len(lines) - 0.4, -0.6)) as drawn:
+    data = [
+        ({"graph": title} if title else {}) | _cells(row, measure) for title, group in groups.items() for row in group
+    ]
+    with chart(data, height=0.6 + 0.44 * len(lines), xlabel=LABELS[measure], ylim=(len(lines) - 0.4, -0.6)) as drawn:
         axes = drawn.axes
+        across = axes.get_yaxis_transform()  # a name stands above its bar, since a phone has no room beside it
         for place, line in enumerate(lines):
             if isinstance(line, str):
-                heading = ("figure fraction", "data")
-                axes.annotate(line, (0.01, place), xycoords=heading, va="center", weight="bold", size=9.5, bbox=_BLANK)
+                axes.text(0, place, visible(line, 36), transform=across, va="center", weight="bold")
                 continue
             end = getattr(line, measure) or start
-            axes.barh(place, end - start, 0.68, start, color=_look(line.method)["color"])
+            axes.barh(place + 0.2, end - start, 0.3, start, color=_look(line.method)["color"])
             if measure == "saved" and line.saved_high:
-                axes.plot([line.saved_low or 0, end := line.saved_high], [place] * 2, color=INK, linewidth=1)
-            axes.annotate(_note(line, measure), (end, place), (4, 0), textcoords="offset points", va="center", size=9)
-        named = {place: visible(line.method, 26) for place, line in enumerate(lines) if isinstance(line, Row)}
-        axes.set_yticks(list(named), list(named.values()), size=9.5)
-        axes.tick_params(axis="y", length=0)
+                axes.plot([line.saved_low or 0, line.saved_high], [place + 0.2] * 2, color=INK, linewidth=1)
+            axes.text(0, place - 0.06, visible(line.method, 24), transform=across)
+            axes.text(1, place - 0.06, _note(line, measure), transform=across, ha="right")
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)
         axes.grid(False)
-        axes.set_xlim(start, most * (most / start) ** 0.3 if log else 1.05 * most)
+        axes.set_xlim(start, 1.05 * most)
         drawn.scale("x", log=log)
-    return drawn.image
+    return drawn
+
+
+def _cells(row: Row, *measures: str) -> dict[str, Any]:
+    beside = ("saved_low", "saved_high", "feeds_touched") if "saved" in measures else ()
+    return {name: getattr(row, name) for name in ("method", "budget", *measures, *beside)}
 
 
 def _note(row: Row, measure: str) -> str:
@@ -107,7 +115,7 @@ def _look(method: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "linestyle": dashes, "linewidth": 1.6}
 
 
-def charts_of(rows: list[Row]) -> dict[str, str]:
+def charts_of(rows: list[Row]) -> dict[str, Chart]:
     if all(row.refused for row in rows):
         return {}
     largest = [row for row in rows if row.budget == rows[-1].budget]

@@ -1,5 +1,6 @@
 """What a comparison found."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sparseshield import __version__
 from sparseshield.jobs.comparison.row import Row
 from sparseshield.outputs import replacing
-from sparseshield.results import Result
+from sparseshield.results import Figure, Result
 
 if TYPE_CHECKING:
     import polars as pl
@@ -90,7 +91,15 @@ class Comparison(Result):
         from sparseshield.jobs.comparison.charts import charts_of
 
         firsts = (next(iter(charts_of(rows).values()), None) for rows in self.by_kind().values())
-        return {kind: image for kind, image in zip(self.by_kind(), firsts, strict=True) if image}
+        return {kind: drawn.image for kind, drawn in zip(self.by_kind(), firsts, strict=True) if drawn}
+
+    def charts(self) -> Iterator[tuple[str, Figure]]:
+        from sparseshield.jobs.comparison.charts import charts_of
+
+        for rows in self.by_kind().values():
+            kind = "blind" if rows[0].may_shield_source else "told"
+            for title, drawn in charts_of(rows).items():
+                yield f"comparison {kind} {title}", drawn
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write `comparison.csv` and `comparison.html`."""

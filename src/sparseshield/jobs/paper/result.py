@@ -1,5 +1,6 @@
 """What the experiments found."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -9,11 +10,13 @@ import polars as pl
 
 from sparseshield import __version__
 from sparseshield.jobs.comparison.result import Comparison
+from sparseshield.jobs.paper.charts import Titled, charts_of
 from sparseshield.jobs.paper.claims import Finding, findings
 from sparseshield.jobs.paper.graphs import TABLE_1
 from sparseshield.jobs.paper.studies import STUDY_OF_FIGURE, Scale
 from sparseshield.outputs import replacing
-from sparseshield.results import Result
+from sparseshield.report import render_page
+from sparseshield.results import Figure, Result
 from sparseshield.tables import write_table
 
 TABLE_FILE, PAGE_FILE = "experiments.csv", "experiments.html"
@@ -58,18 +61,20 @@ class Experiments(Result):
             page.write(self._page().encode())
             write_table(self.to_polars(), Path(folder, TABLE_FILE))
 
-    def _page(self) -> str:
-        from sparseshield.jobs.paper.charts import charts_of
-        from sparseshield.report import render_page
+    def charts(self) -> Iterator[tuple[str, Figure]]:
+        for figure in self.figures:
+            for title, drawn, _ in self._charts_of(figure):
+                yield f"experiments {figure} {title}", drawn
 
+    def _charts_of(self, figure: int) -> Iterator[Titled]:
+        return charts_of(figure, self.studies[STUDY_OF_FIGURE[figure]], self.generated, self.scale)
+
+    def _page(self) -> str:
         graphs: dict[str, Comparison] = {}
         for results in self.studies.values():
             for name, comparison in results.items():
                 if name not in graphs or comparison.graph["node_count"] > graphs[name].graph["node_count"]:
                     graphs[name] = comparison
-        charts = {
-            figure: list(charts_of(figure, self.studies[STUDY_OF_FIGURE[figure]], self.generated, self.scale))
-            for figure in self.figures
-        }
+        charts = {figure: list(self._charts_of(figure)) for figure in self.figures}
         template = Path(__file__).with_name("page.html")
         return render_page(template, result=self, graphs=graphs, charts=charts, table_1=TABLE_1)

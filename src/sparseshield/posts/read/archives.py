@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from sparseshield import progress
+from sparseshield import progress, pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local
 from sparseshield.inputs import Input, Location, find_inputs, with_small_ones_held
@@ -21,6 +21,7 @@ from sparseshield.posts.merging import merge
 from sparseshield.posts.plain.columns import check_roles
 from sparseshield.posts.plain.follow_lists import is_follow_list, read_follow_list
 from sparseshield.posts.plain.table import NotPostsError, holds_posts
+from sparseshield.posts.pseudonymous import with_pseudonyms
 from sparseshield.posts.read.mastodon_files import home_server
 from sparseshield.posts.read.piece_reader import FileTally, Reading, Tally, Treatment
 from sparseshield.posts.read.piece_supply import Supply
@@ -57,12 +58,14 @@ def read_batches(
     treatment: Treatment | None = None,
     executor: Executor | None = None,
     checkpoints: Checkpoints | None = None,
+    keep_post_ids: bool = False,
 ) -> Iterator[PostBatch]:
     """Decode archives a batch at a time. Pass the batches to `merge`.
 
     `text=False` leaves every text null. `columns` maps a role, such as `author`, to its column in plain tables.
     `details=True` also reads profiles, links and account events, and `extras` more about the posts. The `executor`
     reads the files and applies the `treatment`; the batches are the same with any, and in the same order.
+    Under pseudonyms, a caller who asks to `keep_post_ids` must replace those that it gives out.
     """
     log = log or ReadLog()
     check_roles(columns or {})
@@ -75,7 +78,7 @@ def read_batches(
     named = {place.name if isinstance(place, Input) else str(Path(place)) for place in locations}
     sizes = [source.size for source in sources]
     pieces, strays = list(pieces_of(sources)), 0
-    reading = Reading(text, dict(columns or {}), details, extras, treatment, home_server(sources))
+    reading = Reading(text, dict(columns or {}), details, extras, treatment, home_server(sources), keep_post_ids)
     score_name = reading.columns.get("hate") if text else None
     has_scores = False
     total = None if None in sizes else sum(size or 0 for size in sizes)
@@ -96,10 +99,12 @@ def read_batches(
                     strays += 1
                     if source.name in named or strays == len(sources):
                         raise
-                    logging.getLogger(__name__).warning("%s: passed over: %s", source, error.cause)
+                    cause = pseudonyms.in_message(error.cause)
+                    logging.getLogger(__name__).warning("%s: passed over: %s", source, cause)
                     log.ignored["files that are not archives"] += 1
     if score_name and not has_scores:
         raise InputError(f"no post has a score or a label under {shown(score_name)}; check the name in --column hate=")
+    log.hide_file_names()
 
 
 def read_archive(
@@ -131,7 +136,10 @@ def read_follows(paths: Paths, log: ReadLog) -> Iterator[PostBatch]:
             for batch in read_batches(source, log=log, text=False):
                 yield PostBatch(follows=batch.follows.drop(PLACE, strict=False))
         else:
-            yield from read_follow_list(source, log)
+            names = pseudonyms.in_use()
+            for batch in read_follow_list(source, log):
+                yield with_pseudonyms(batch, names) if names else batch
+    log.hide_file_names()
 
 
 class Compacting:
@@ -158,6 +166,7 @@ def _log_file(name: str, parts: list[FileTally], log: ReadLog) -> None:
         assert part.log
         file.extend(part.log, line_count)
         line_count += part.line_count or 0
+    file.skipped = [(line, pseudonyms.in_message(cause)) for line, cause in file.skipped]
     file.format = ", ".join(dict.fromkeys(chain(*(part.formats for part in parts)))) or file.format
     if file.skipped and not file.events:
         line, cause = file.skipped[0]

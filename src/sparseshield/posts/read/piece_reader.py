@@ -14,6 +14,7 @@ from sparseshield.posts.extras import Extras
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.posts.plain.objects import Objects
 from sparseshield.posts.plain.table import NotPostsError, read_post_table
+from sparseshield.posts.pseudonymous import with_pseudonyms, with_pseudonyms_in_texts
 from sparseshield.posts.read.decoder import Decoder
 from sparseshield.posts.read.framing import (
     MAX_FIRST_LINE_BYTES,
@@ -26,6 +27,7 @@ from sparseshield.posts.read.framing import (
 from sparseshield.posts.read.mastodon_files import SEVERAL, servers_for
 from sparseshield.posts.read.pieces import Piece
 from sparseshield.posts.read.recognition import Content, content_of, first_keys
+from sparseshield.pseudonyms import Pseudonyms, in_use
 from sparseshield.tables.joining import alike_runs, joined_table
 
 _BULK_BYTES = 50 << 20
@@ -78,6 +80,8 @@ class Reading:
     extras: Extras
     treatment: Treatment | None
     home_server: str | None  # of Mastodon statuses
+    keep_post_ids: bool = False
+    pseudonyms: Pseudonyms | None = field(default_factory=in_use)  # other threads and processes have none in use
 
     def table(self, source: Input, advance: Advance | None, log: ReadLog) -> Iterator[PostBatch]:
         return read_post_table(source, advance, log, text=self.text, columns=self.columns, extras=self.extras)
@@ -88,7 +92,11 @@ class Reading:
 
         def batches(piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
             for batch in _PieceReader(self, tally, advance).batches(piece):
-                yield treat(with_digests(batch)) if treat else batch  # a treatment may drop the text
+                if self.pseudonyms:
+                    batch = with_pseudonyms(batch, self.pseudonyms, keep_post_ids=self.keep_post_ids)
+                if treat:
+                    batch = treat(with_digests(batch))  # a treatment may drop the text
+                yield with_pseudonyms_in_texts(batch, self.pseudonyms) if self.pseudonyms else batch
 
         return batches
 

@@ -7,7 +7,8 @@ from sparseshield.report import BLUE, ORANGE, chart
 
 
 def draw_budgets(feeds: Floats, saved: Floats, chosen: float) -> str:
-    with chart(xlabel="Feeds for a flagged post, on average", ylabel="Reposts prevented (estimate)") as drawn:
+    data = {"feeds_per_post": feeds, "saved": saved}
+    with chart(data, xlabel="Feeds for a flagged post, on average", ylabel="Reposts prevented (estimate)") as drawn:
         drawn.axes.plot(feeds, saved, color=BLUE)
         drawn.axes.plot(chosen, np.interp(chosen, feeds, saved), "o", color=ORANGE)
         drawn.axes.set(xlim=(0, min(feeds[-1], max(4 * chosen, 50))), ylim=(0, None))

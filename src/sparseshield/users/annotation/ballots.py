@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.inputs import Input, find_inputs
 from sparseshield.tables import Table, plain_name, read_table, shown, to_ids
@@ -35,7 +36,7 @@ def read_votes(sources: VoteSource) -> tuple[pl.DataFrame, pl.DataFrame]:
     for table in _tables(sources):
         table = _with_users(table)
         ballots += _ballots(table)
-        contents.append(table.frame.select("user", r"^(handle|post_[0-9]+)$"))
+        contents.append(_shown_cells(table))
     votes = pl.concat(ballots)
     signed = votes.drop_nulls(["annotator", "vote"]).unique(
         ["user", "annotator", "vote"], keep="first", maintain_order=True
@@ -69,8 +70,15 @@ def _with_users(table: Table) -> Table:
     rounded = table.frame[column].str.contains(ROUNDED_ID).fill_null(False)
     table.reject(rounded, column, "was rounded by a spreadsheet, so its user is lost; save ids as text")
     users = to_ids(table, column)
-    users = users.str.strip_prefix(ID_PREFIX)
+    users = pseudonyms.of_users(users.str.strip_prefix(ID_PREFIX))
     return replace(table, frame=table.frame.drop(column).with_columns(user=users))
+
+
+def _shown_cells(table: Table) -> pl.DataFrame:
+    cells = table.frame.select("user", r"^(handle|post_[0-9]+)$")
+    if names := pseudonyms.in_use():
+        return pl.DataFrame([names.texts(column) for column in cells.drop("handle", strict=False)])
+    return cells
 
 
 def _ballots(table: Table) -> list[pl.DataFrame]:

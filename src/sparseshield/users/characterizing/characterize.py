@@ -15,11 +15,11 @@ from sparseshield.errors import InputError
 from sparseshield.graph.network import Mask
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.tables import write_table
-from sparseshield.users.characterizing.charts import Samples
+from sparseshield.users.characterizing.contrast import Contrast, Samples
 from sparseshield.users.characterizing.groups import NEIGHBOURS, Pair, find_pairs
 from sparseshield.users.characterizing.measures import measured
 from sparseshield.users.characterizing.page import render_characterization
-from sparseshield.users.characterizing.result import Characterization, Contrast, Flow
+from sparseshield.users.characterizing.result import Characterization, Flow
 from sparseshield.users.characterizing.statistics import clustered_share, effect, holm, summary
 from sparseshield.users.profiling.features import Features
 from sparseshield.users.reposts import GraphSource, Reposts, as_graph, places_in
@@ -74,8 +74,8 @@ def characterize(
         raise InputError(f"both groups of a pair need {_FEWEST_USERS} users with the same feature; found {found}")
     shared = sum(int((pair.first & pair.second).sum()) for pair in pairs)
     described = {"edge_count": reposts.edge_count, "fingerprint": graph.fingerprint} if graph and reposts else None
-    result = Characterization(frame.height, sizes, *_corrected(contrasts, flows), shared, described)
-    result = replace(result, html=render_characterization(result, samples))
+    result = Characterization(frame.height, sizes, *_corrected(contrasts, flows), shared, described, samples)
+    result = replace(result, html=render_characterization(result))
     if out is not None:
         write_table(result.to_polars(), Path(out, TABLE_FILE))
         for name, text in (JSON_FILE, json.dumps(result.to_dict()) + "\n"), (PAGE_FILE, result.html):

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sparseshield.report import render_page
+from sparseshield.report import Chart, render_page
 from sparseshield.report.spelling import MISSING, number
 from sparseshield.users.characterizing import charts
+from sparseshield.users.characterizing.contrast import Contrast, Samples
 from sparseshield.users.characterizing.groups import GROUP_NAMES
 from sparseshield.users.characterizing.measures import MEASURES, OTHER_PANEL, Measure
-from sparseshield.users.characterizing.result import Characterization, Contrast
+from sparseshield.users.characterizing.result import Characterization
 
 _MEANS, _BOXES = "Means, with 95% intervals.", "A box holds the middle half of a group. Outliers are not drawn."
 _PANELS = {
@@ -28,44 +29,32 @@ _PANELS = {
 class _Panel:
     title: str
     text: str
-    figures: list[tuple[str, str]]  # image and title
+    figures: list[tuple[str, Chart]]  # with their titles
     pairs: dict[str, list[Contrast]]
     missing: list[str]
 
 
-def render_characterization(result: Characterization, samples: charts.Samples) -> str:
+def render_characterization(result: Characterization) -> str:
     is_own = any(contrast.measure.panel == OTHER_PANEL for contrast in result.contrasts)
     keys = [key for key in _PANELS if (key == OTHER_PANEL) == is_own]
     return render_page(
         Path(__file__).with_name("page.html"),
         result=result,
-        panels=[_panel(key, result.contrasts, samples) for key in keys],
+        panels=[_panel(key, result.contrasts, result.samples) for key in keys],
         pairs={key: names for key, names in GROUP_NAMES.items() if names[0] in result.group_sizes},
         value=_value,
         chance=_chance,
     )
 
 
-def _panel(key: str, contrasts: list[Contrast], samples: charts.Samples) -> _Panel:
+def _panel(key: str, contrasts: list[Contrast], samples: Samples) -> _Panel:
     by_measure: dict[Measure, list[Contrast]] = defaultdict(list)
     by_pair: dict[str, list[Contrast]] = defaultdict(list)
     for contrast in contrasts:
         if contrast.measure.panel == key:
             by_measure[contrast.measure].append(contrast)
             by_pair[contrast.pair].append(contrast)
-    if key in ("b", "e"):
-        figures = [
-            (
-                charts.categories(some) if key == "e" else charts.dates(some[0], samples),
-                " and ".join(GROUP_NAMES[pair]).capitalize(),
-            )
-            for pair, some in by_pair.items()
-        ]
-    else:
-        figures = [
-            (charts.boxes(some, samples) if key in ("c", "d") else charts.means(some), measure.title)
-            for measure, some in by_measure.items()
-        ]
+    figures = charts.panel_charts(key, contrasts, samples)
     missing = [measure.title for measure in MEASURES if measure.panel == key and measure not in by_measure]
     return _Panel(*_PANELS[key], figures, dict(by_pair), missing)
 

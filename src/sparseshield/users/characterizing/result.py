@@ -1,64 +1,16 @@
 """What `characterize` finds."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import polars as pl
 
 from sparseshield import __version__
-from sparseshield.results import Result
-from sparseshield.users.characterizing.groups import GROUP_NAMES
-from sparseshield.users.characterizing.measures import Measure
-from sparseshield.users.characterizing.statistics import LEVEL, Effect, Interval, Summary
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """One measure in one pair of groups. The p-values here are corrected; those in `effect` are not."""
-
-    pair: str
-    measure: Measure
-    first: Summary
-    second: Summary
-    effect: Effect
-    p: float = 1.0
-    welch_p: float | None = None
-
-    @property
-    def finding(self) -> str:
-        """How the first group differs from the second."""
-        if self.p >= LEVEL:
-            return "unclear"
-        return (("lower", "higher"), ("earlier", "later"))[self.measure.panel == "b"][self.effect.delta > 0]
-
-    def to_dict(self) -> dict[str, Any]:
-        row: dict[str, Any] = {"pair": self.pair, "measure": self.measure.column, "panel": self.measure.panel}
-        for side, name, group in zip(
-            ("first", "second"), GROUP_NAMES[self.pair], (self.first, self.second), strict=True
-        ):
-            low, high = group.mean_interval
-            figures = {
-                "count": group.count,
-                "median": group.median,
-                "mean": group.mean,
-                "mean_low": low,
-                "mean_high": high,
-            }
-            row |= {side: name.lower()} | {f"{side}_{key}": value for key, value in figures.items()}
-        low, high = self.effect.interval
-        tests = {
-            "p": self.effect.p,
-            "corrected_p": self.p,
-            "welch_p": self.effect.welch_p,
-            "corrected_welch_p": self.welch_p,
-        }
-        return row | {
-            "delta": self.effect.delta,
-            "delta_low": low,
-            "delta_high": high,
-            **tests,
-            "finding": self.finding,
-        }
+from sparseshield.results import Figure, Result
+from sparseshield.users.characterizing.charts import panel_charts
+from sparseshield.users.characterizing.contrast import Contrast, Samples
+from sparseshield.users.characterizing.statistics import Interval
 
 
 @dataclass(frozen=True)
@@ -85,6 +37,7 @@ class Characterization(Result):
     flows: list[Flow] = field(repr=False)
     shared_neighbour_count: int = field(repr=False)
     graph: dict[str, Any] | None = field(repr=False)
+    samples: Samples = field(repr=False)
     html: str = field(default="", repr=False)
 
     @property
@@ -109,6 +62,11 @@ class Characterization(Result):
             "graph": self.graph,
             "version": __version__,
         }
+
+    def charts(self) -> Iterator[tuple[str, Figure]]:
+        for key in dict.fromkeys(contrast.measure.panel for contrast in self.contrasts):
+            for title, drawn in panel_charts(key, self.contrasts, self.samples):
+                yield f"characterization {key} {title}", drawn
 
     def _caption(self) -> str:
         return ", ".join(f"{size:,} {name.lower()}" for name, size in self.group_sizes.items()) + "."

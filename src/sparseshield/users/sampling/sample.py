@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sparseshield import __version__
+from sparseshield import __version__, pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.user_ids import as_id, as_ids
 from sparseshield.outputs import check_folder
@@ -101,6 +101,8 @@ def sample(
         raise InputError("give `population`, the ids or a function that draws one, with a function and only then")
     neighbours: Neighbours
     if callable(graph):
+        if pseudonyms.in_use():
+            raise InputError("a crawl needs real ids; sample without pseudonyms, and use them from the next step on")
         neighbours = graph
         everyone = [] if population is None or callable(population) else sorted(set(listed_users(population)))
         if not callable(population):

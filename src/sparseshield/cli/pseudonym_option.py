@@ -1,0 +1,54 @@
+"""`--pseudonyms`, for every command whose results can name a user."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sparseshield.errors import InputError
+from sparseshield.pseudonyms import pseudonymised
+
+_KeyFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--pseudonyms",
+        metavar="KEY_FILE",
+        help="Replace ids by pseudonyms under the secret key in this file, which is made if it is missing.",
+    ),
+]
+_OUTPUTS = ("out", "edges_out", "pending", "save", "save_figures")
+# The service acts on real ids, and the others write none.
+_WITHOUT = ("serve", "erase", "backup", "restore", "add", "list", "revoke", "train", "adapt")
+
+
+def offer_pseudonyms(app: typer.Typer) -> None:
+    """Call it once all commands have been added, so that a new one cannot be forgotten."""
+    for command in app.registered_commands:
+        if command.callback and (command.name or command.callback.__name__) not in _WITHOUT:
+            command.callback = _with_option(command.callback)
+    for group in app.registered_groups:
+        if group.typer_instance:
+            offer_pseudonyms(group.typer_instance)
+
+
+def _with_option(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def with_option(*, key_file: Path | None, **options: Any) -> None:
+        if key_file is None:
+            command(**options)
+            return
+        for place in filter(None, map(options.get, _OUTPUTS)):
+            if key_file.resolve().is_relative_to(Path(place).resolve()):
+                cause = "the key would lie among the results, and be passed on with them; keep it elsewhere"
+                raise InputError(cause, file=key_file)
+        with pseudonymised(key_file):
+            command(**options)
+
+    option = inspect.Parameter("key_file", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_KeyFile)
+    parameters = [*inspect.signature(command).parameters.values(), option]
+    with_option.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_option.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_option

@@ -1,0 +1,181 @@
+"""Keyed pseudonyms. They replace ids where those are read, so that no result, file or order of rows can hold one.
+
+A pseudonym that is read again under its own key stays as it is. So outputs can be fed back, beside raw files too.
+"""
+
+import logging
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sparseshield.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+_SHORTEST_KEY, _LARGEST_KEY_FILE = 32, 4096
+_DIGEST_BYTES = 10  # among a billion ids, two share a pseudonym once in two million keys
+_NONCE_BYTES = 12
+_REDDIT_KINDS = ("t1_", "t3_")  # they stay, since they show the platform and name nobody
+_NOBODY = "[deleted]"  # it stands for many authors
+_LINK = "https://removed.invalid"
+_IDENTIFYING = re.compile(
+    r"""
+      (?P<link> https?://\S+ | \bwww\.\S+ )
+    | (?P<address> \bat://\S+ | (?<![\w.-]) [\w-]+ (?:\.[\w-]+)* \.[a-z]{2,}/\S+ )
+    | (?P<email> (?<![\w.+-]) [\w.+-]+ @ [\w-]+ (?:\.[\w-]+)+ )
+    | (?P<mark> (?<![a-z0-9])[@\N{FULLWIDTH COMMERCIAL AT}] ) (?P<handle> \w+ (?:[.@-]\w+)* )
+    | (?P<path> (?<![a-z0-9]) (?:u/|user/|r/u\\?_) ) (?P<name> (?:[\w-]|\\_)+ )
+    | (?P<did> \bdid:[a-z]+: [\w%-]+ (?:[.:][\w%-]+)* )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_MAY_IDENTIFY = r"(?i)[/@\x{ff20}]|www\.|did:"
+_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+
+
+class Pseudonyms:
+    """The pseudonyms of one key. Each starts with the key's `tag`, which shows whether two files can be joined.
+
+    >>> names = Pseudonyms("a key that serves as an example only")
+    >>> names.text("ask @ann, or see https://example.org/ann") == f"ask @{names.user('ann')}, or see {_LINK}"
+    True
+    >>> names.user(names.user("ann")) == names.user("ann") != names.post("ann")
+    True
+    """
+
+    def __init__(self, key: str) -> None:
+        self._key = blake2b(key.encode()).digest()
+        self.fingerprint = self._digest("", b"key")
+        self.tag = self.fingerprint[:4]
+        ending = f"{self.tag}_[0-9a-f]{{{2 * _DIGEST_BYTES}}}"
+        self._user_pattern = re.compile(f"u{ending}")
+        self._post_pattern = re.compile(f"(?:{'|'.join(_REDDIT_KINDS)})?p{ending}")
+
+    def user(self, user: str) -> str:
+        if user == _NOBODY or self._user_pattern.fullmatch(user):
+            return user
+        return f"u{self.tag}_{self._digest(user, b'user')}"
+
+    def post(self, post: str) -> str:
+        """A post's id may hold its author's, and any other leads to the author on the platform."""
+        if self._post_pattern.fullmatch(post):
+            return post
+        kind = post[:3] if post.startswith(_REDDIT_KINDS) else ""
+        return f"{kind}p{self.tag}_{self._digest(post, b'post')}"
+
+    def text(self, text: str) -> str:
+        """Mentions become pseudonyms. Links and addresses go, since any may name a user."""
+        return _IDENTIFYING.sub(self._in_place_of, text)
+
+    def users(self, users: "pl.Series") -> "pl.Series":
+        return _mapped(users, users, self.user)
+
+    def posts(self, posts: "pl.Series") -> "pl.Series":
+        return _mapped(posts, posts, self.post)
+
+    def texts(self, texts: "pl.Series") -> "pl.Series":
+        return _mapped(texts, texts.filter(texts.cast(str).str.contains(_MAY_IDENTIFY)), self.text)
+
+    def sealed(self, content: bytes) -> bytes:
+        """Encrypted, for a job's unfinished work, which may hold real ids."""
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        return nonce + self._cipher().encrypt(nonce, content, None)
+
+    def unsealed(self, content: bytes) -> bytes:
+        return self._cipher().decrypt(content[:_NONCE_BYTES], content[_NONCE_BYTES:], None)
+
+    def _cipher(self) -> "AESGCM":
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        return AESGCM(blake2b(digest_size=32, key=self._key, person=b"seal").digest())
+
+    def _in_place_of(self, found: re.Match[str]) -> str:
+        if found["handle"]:
+            return found["mark"] + self.user(found["handle"])
+        if found["name"]:
+            return found["path"] + self.user(found["name"].replace("\\", ""))
+        if found["did"]:
+            return self.user(found["did"])
+        return _LINK if found["link"] else "[address]"
+
+    def _digest(self, text: str, subject: bytes) -> str:
+        encoded = text.encode(errors="surrogateescape")
+        return blake2b(encoded, digest_size=_DIGEST_BYTES, key=self._key, person=subject).hexdigest()
+
+
+_in_use: ContextVar[Pseudonyms | None] = ContextVar("pseudonyms", default=None)
+
+
+@contextmanager
+def pseudonymised(key_file: str | os.PathLike[str]) -> Iterator[Pseudonyms]:
+    """Within this block, on this thread, every id of a user or a post is replaced by its pseudonym as it is read.
+
+    `key_file` holds the secret. If there is no such file, it is made with a random key, for its owner alone.
+    The block's value gives the pseudonym of any `user` or `post`.
+    """
+    names = Pseudonyms(_read_key(Path(key_file)))
+    before = _in_use.set(names)
+    try:
+        yield names
+    finally:
+        _in_use.reset(before)
+
+
+def in_use() -> Pseudonyms | None:
+    return _in_use.get()
+
+
+def of_user(user: str) -> str:
+    """The id itself, unless pseudonyms are in use. So it is with the functions below."""
+    return names.user(user) if (names := in_use()) else user
+
+
+def of_users(users: "pl.Series") -> "pl.Series":
+    return names.users(users) if (names := in_use()) else users
+
+
+def of_post(post: str) -> str:
+    return names.post(post) if (names := in_use()) else post
+
+
+def in_message(message: str) -> str:
+    """Without what it quotes from a file, which may be an id."""
+    return _QUOTED.sub("'…'", message) if in_use() else message
+
+
+def _mapped(cells: "pl.Series", chosen: "pl.Series", change: Callable[[str], str]) -> "pl.Series":
+    """Each distinct one of the `chosen` is worked out once."""
+    old = chosen.cast(str).drop_nulls().unique().to_list()
+    return cells.cast(str).replace(old, [change(cell) for cell in old]) if old else cells.cast(str)
+
+
+def _read_key(path: Path) -> str:
+    try:
+        if not path.exists():
+            _make_key(path)
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_KEY_FILE + 1)
+    except OSError as error:
+        raise InputError(f"cannot keep the key for pseudonyms here: {error.strerror}", file=path) from None
+    key = content.decode("utf-8-sig", errors="replace").strip()
+    if not key.isprintable() or len(key) < _SHORTEST_KEY or len(content) > _LARGEST_KEY_FILE:
+        cause = f"a key for pseudonyms is one line of {_SHORTEST_KEY} to {_LARGEST_KEY_FILE:,} characters, in UTF-8"
+        raise InputError(f"{cause}; name a file that does not exist, and a key is made", file=path)
+    return key
+
+
+def _make_key(path: Path) -> None:
+    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(secrets.token_hex(_SHORTEST_KEY) + "\n")
+    logging.getLogger(__name__).warning(
+        "%s: made a new key for pseudonyms; keep it secret, and give it to every command whose results you will join",
+        path,
+    )
