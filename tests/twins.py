@@ -17,7 +17,11 @@ def random_graph(seed, users=10, edges=14, low=0.05, high=1.0):
 
 
 def exact_reach(graph, sources, shielded=(), efficacy=1.0):
-    """The mean over every world. A shield is one more coin, which a user must pass to take part."""
+    return exact_chances(graph, sources, shielded, efficacy).sum()
+
+
+def exact_chances(graph, sources, shielded=(), efficacy=1.0):
+    """Of each user's being reached, over every world. A shield is one more coin, which a user must pass to take part."""
     edges = graph.to_edges()
     chances = np.array([p for _, _, p in edges] + [1 - efficacy] * len(shielded) * (efficacy < 1))
     coins = (np.arange(2 ** len(chances)) >> np.arange(len(chances))[:, None] & 1).astype(bool)
@@ -28,7 +32,7 @@ def exact_reach(graph, sources, shielded=(), efficacy=1.0):
     for _ in graph.users:
         for live, (tail, head, _) in zip(coins, edges, strict=False):
             reached[head] |= reached[tail] & takes_part[tail] & live & takes_part[head]
-    return sum(reached.values()) @ weights
+    return np.array(list(reached.values())) @ weights
 
 
 def plain_dava(graph, sources, budget, fast=False, excluded=()):

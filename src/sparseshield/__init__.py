@@ -18,7 +18,7 @@ _EXPORTS = {
     "Plan": "immunization.planning",
     "immunize": "immunization.planning",
     "smallest_budget": "immunization.reduction",
-    "Spread": "cascade.simulation",
+    "Spread": "cascade.spread",
     "simulate": "cascade.simulation",
     "Comparison": "jobs.comparison.result",
     "compare": "jobs.comparison.compare",

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from cynetdiff.utils import networkx_to_ic_model
-from twins import exact_reach, load_referee, random_graph
+from twins import exact_chances, exact_reach, load_referee, random_graph
 
 import sparseshield as ss
 from sparseshield.cascade import simulation
@@ -34,6 +34,30 @@ def test_agrees_with_every_world_enumerated(engine, seed, high):
     assert spread.reach_by_step[0] == 2
     assert spread.reach_by_step[-1] == pytest.approx(spread.reach)
     assert spread.reach_by_step_without_plan[-1] == pytest.approx(spread.reach_without_plan)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_users_chance_agrees_with_every_world_enumerated(engine, seed):
+    graph, sources, plan = random_graph(seed, 7, 12), ["0", "3"], ["1", "3"]
+    users = ss.simulate(graph, sources, plan, runs=50_001, efficacy=0.6).by_user().sort("user")
+    assert users["chance"].to_numpy() == pytest.approx(exact_chances(graph, sources, plan, 0.6), abs=0.01)
+    assert users["chance_without_plan"].to_numpy() == pytest.approx(exact_chances(graph, sources), abs=0.01)
+    assert users.filter("is_source")["user"].to_list() == sources
+    assert users.filter("is_shielded")["user"].to_list() == plan
+
+
+def test_runs_and_users_add_up_to_the_means_on_any_threads(engine, monkeypatch):
+    graph = random_graph(0, 500, 3000, high=0.4)
+    whole = ss.simulate(graph, [0, 1], [1, 2, 3], runs=777, efficacy=0.5, threads=1)
+    monkeypatch.setattr(simulation, "_WORK_BETWEEN_REPORTS", 1)
+    in_stretches = ss.simulate(graph, [0, 1], [1, 2, 3], runs=777, efficacy=0.5, threads=3)
+    runs, users = whole.by_run(), whole.by_user()
+    assert runs.equals(in_stretches.by_run())
+    assert users.equals(in_stretches.by_user())
+    assert runs.drop("run").mean().row(0) == pytest.approx((whole.reach, whole.reach_without_plan, whole.saved))
+    assert users["chance"].sum() == pytest.approx(whole.reach)
+    assert users["chance_without_plan"].sum() == pytest.approx(whole.reach_without_plan)
+    assert users["chance_without_plan"].is_sorted(descending=True)
 
 
 def test_each_edge_of_an_uneven_row_has_its_own_chance_and_coin():

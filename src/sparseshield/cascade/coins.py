@@ -1,6 +1,7 @@
 """Counter-based randomness: a coin depends only on the seed, the world, the user and the edge's place in its row.
 
 So a world is the same with any plan, on any thread, and whatever edges are later added to the ends of rows.
+Under Linear Threshold a user has one coin, which chooses among the edges into them.
 """
 
 import hashlib
@@ -14,6 +15,7 @@ from sparseshield.jit import inline
 Key = np.uint64
 
 SHIELD_COIN = -1  # whether a shield holds; edges use the counters from 0 up
+THRESHOLD_COINS = 1 << 32  # a world's series with a coin for each user; no user has this number
 
 
 def stream_key(seed: int, purpose: str) -> Key:

@@ -7,6 +7,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from sparseshield.cascade.coins import SHIELD_COIN, Key, child
+from sparseshield.cascade.visits import VisitCounter, count_visits
 from sparseshield.graph.network import Network, Offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.intrinsics import count_bits, prefetch
@@ -69,6 +70,7 @@ def walk_lanes(
     walker: LaneWalker,
     reach: Offsets,
     by_step: Offsets,
+    counter: VisitCounter,
 ) -> int:
     """Like `walk_worlds`; `first` is a multiple of 64. Returns the most steps that a world took."""
     state, touched = walker.state, walker.touched
@@ -99,6 +101,11 @@ def walk_lanes(
                 state[user, _CLOSED] &= ~held[place]
                 touched[touched_count] = user
                 touched_count += 1
+        if len(counter.counts):
+            for user in sources:
+                count_visits(counter, user, width)
+            for place in range(touched_count):
+                count_visits(counter, touched[place], count_bits(state[uint64(touched[place]), _CLOSED]))
         reach[offset : offset + width] = len(sources)
         _count_and_clear(state, touched[:touched_count], reach[offset : offset + width])
     return most_steps
@@ -107,7 +114,7 @@ def walk_lanes(
 @kernel
 def _pass_on(network: Network, worlds: Key, walker: LaneWalker, count: int, touched_count: int) -> tuple[int, int]:
     """One step from the frontier. Returns how many users it reached in some lane, and how many all steps have."""
-    starts, ends, heads, probabilities, _ = network
+    starts, ends, heads, probabilities, _, _ = network
     state, touched, arrivals, frontier, frontier_lanes, block = walker
     place = arrival_count = 0
     while place < count:

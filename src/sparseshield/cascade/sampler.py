@@ -1,7 +1,7 @@
 """Runs kernels over ranges of worlds, on several threads that each keep their scratch space."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from sparseshield.cascade.coins import Key, stream_key
 from sparseshield.cascade.release import release_worlds
+from sparseshield.cascade.visits import NO_COUNTER, VisitCounter
 from sparseshield.cascade.walk import SHIELDED, Origins, Walker, meet_users, trace_world, walk_worlds
 from sparseshield.graph.network import Floats, Network, Offsets, distinct
 from sparseshield.graph.user_ids import Users
@@ -54,11 +55,12 @@ class Sampler:
     def pilot(self) -> Pilot:
         key, reach, walker = self.key("pilot"), np.empty(1, np.int64), self._walker(0)
         met = live = examined = worlds = 0
-        walk_worlds(self.network, self.origins, 1.0, key, 0, walker, reach[:0], self._steps(0))  # loads the kernel
+        settings, by_step = (self.network, self.origins, 1.0, key), self._steps(0)
+        walk_worlds(*settings, 0, walker, reach[:0], by_step, NO_COUNTER)  # loads the kernel
         started = time.perf_counter()
         while worlds < 16 and live < 5000:
-            steps, edges = walk_worlds(self.network, self.origins, 1.0, key, worlds, walker, reach, self._steps(0))
-            self._steps(0)[:steps] = 0
+            steps, edges = walk_worlds(*settings, worlds, walker, reach, by_step, NO_COUNTER)
+            by_step[:steps] = 0
             examined += int(self.network.out_degrees(walker.queue[: reach[0]]).sum())
             met, live, worlds = met + int(reach[0]), live + edges, worlds + 1
         return Pilot((met + live) / worlds, live / max(examined, 1), (time.perf_counter() - started) / worlds)
@@ -81,12 +83,24 @@ class Sampler:
         threads = min(self.threads, 1 + int(len(worlds) * self.pilot.work) // _WORK_FOR_A_THREAD)
         return parallel_map(run, list(enumerate(split(worlds, threads))), threads)
 
-    def walk(self, key: Key, worlds: range, shielded: Users, efficacy: float = 1.0) -> list[tuple[Offsets, Offsets]]:
-        """For each part of the worlds, the reach of each world and the users reached at each step."""
+    def walk(
+        self,
+        key: Key,
+        worlds: range,
+        shielded: Users,
+        efficacy: float = 1.0,
+        counters: Mapping[int, VisitCounter] | None = None,
+    ) -> list[tuple[Offsets, Offsets]]:
+        """For each part of the worlds, the reach of each world and the users reached at each step.
+
+        With `counters`, each thread counts in its own who is reached.
+        """
 
         def job(thread: int, walker: Walker, part: range) -> tuple[Offsets, Offsets]:
             reach, by_step = np.empty(len(part), np.int64), self._steps(thread)
-            steps, _ = walk_worlds(self.network, self.origins, efficacy, key, part.start, walker, reach, by_step)
+            counter = NO_COUNTER if counters is None else counters[thread]
+            settings = (self.network, self.origins, efficacy, key, part.start)
+            steps, _ = walk_worlds(*settings, walker, reach, by_step, counter)
             totals, by_step[:steps] = by_step[:steps].copy(), 0
             return reach, totals
 

@@ -1,17 +1,20 @@
 """How far a post spreads, with and without a plan."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield import __version__, progress
+from sparseshield import progress
+from sparseshield.cascade.diffusions import INDEPENDENT_CASCADE, diffusion_name, network_under
 from sparseshield.cascade.lanes import LANES, LaneWalker, walk_lanes
 from sparseshield.cascade.sampler import Pilot, Sampler
+from sparseshield.cascade.spread import Reached, Spread
+from sparseshield.cascade.visits import NO_COUNTER, VisitCounter, Visits
 from sparseshield.cascade.walk import Origins
 from sparseshield.errors import InputError, whole_number
 from sparseshield.execution import Executor, Scheduler, connect, in_order
@@ -19,12 +22,6 @@ from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats, Network, Offsets, distinct
 from sparseshield.graph.user_ids import Users
 from sparseshield.parallel import parallel_map, split
-from sparseshield.results import Result
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from sparseshield.report import Chart
 
 MAX_RUNS = 100_000_000
 _WORK_BETWEEN_REPORTS = 30_000_000
@@ -34,53 +31,6 @@ _TASKS_PER_SLOT = 8  # for each plan: enough to even out the workers' loads
 class HasUsers(Protocol):
     @property
     def users(self) -> list[str]: ...
-
-
-@dataclass(frozen=True)
-class Spread(Result):
-    """Means over the runs. Reach includes the sources, and intervals are 95% intervals of the mean."""
-
-    reach: float  # with the plan, if there is one
-    reach_without_plan: float
-    saved: float
-    interval: tuple[float, float]  # of `saved` if there is a plan, else of `reach`
-    reach_interval: tuple[float, float]
-    feeds_touched: int
-    reach_by_step: list[float] = field(repr=False)
-    reach_by_step_without_plan: list[float] = field(repr=False)
-    runs: int
-    efficacy: float
-    seed: int
-    seconds: float = field(compare=False)
-    graph: dict[str, Any] = field(repr=False)
-    version: str = field(default=__version__, repr=False)
-
-    @property
-    def reduction(self) -> float:
-        """Users saved, as a share of the reach without the plan."""
-        return self.saved / self.reach_without_plan
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"reduction": self.reduction, "probability": self.graph["probability"]}
-
-    def to_polars(self) -> "pl.DataFrame":
-        """The mean users reached by the end of each `step`."""
-        import polars as pl
-
-        curves = {"reach": self.reach_by_step, "reach_without_plan": self.reach_by_step_without_plan}
-        return pl.DataFrame(curves).with_row_index("step")
-
-    def _caption(self) -> str:
-        saving = f", where it would reach {self.reach_without_plan:,.1f} without the plan" if self.feeds_touched else ""
-        return f"In the mean of {self.runs:,} runs the post reaches {self.reach:,.1f} users{saving}."
-
-    def _figures(self) -> dict[str, str]:
-        return {title: drawn.image for title, drawn in self.charts()} if self.feeds_touched else {}
-
-    def charts(self) -> "list[tuple[str, Chart]]":
-        from sparseshield.report.cascades import spread_curves
-
-        return [("Users reached", spread_curves(self.reach_by_step_without_plan, self.reach_by_step))]
 
 
 class Cascades(NamedTuple):
@@ -102,13 +52,17 @@ def simulate(
     sources: Iterable[str],
     plan: HasUsers | Iterable[str] | None = None,
     *,
+    diffusion: str | None = None,
     runs: int = 1000,
     efficacy: float = 1.0,
     seed: int = 0,
     threads: int | None = None,
     scheduler: Scheduler = None,
 ) -> Spread:
-    """Run Independent Cascade from the sources, on the same cascades with and without the plan.
+    """Run cascades from the sources, in the same worlds with and without the plan.
+
+    `diffusion` is `independent-cascade` or `linear-threshold`: by default the one that the plan was made for, and else
+    the first. The result also has each run's size (`by_run`) and each user's chance of being reached (`by_user`).
 
     A shielded user is neither reached nor passes the post on; a shielded source counts as reached, and is silent.
     In each run a shield holds with probability `efficacy`. The cost follows the cascades, not the graph.
@@ -123,6 +77,8 @@ def simulate(
     check_graph(graph)
     runs, seed = whole_number(runs, "runs"), whole_number(seed, "the seed")
     check_settings(runs, efficacy)
+    diffusion = diffusion_name(getattr(plan, "diffusion", INDEPENDENT_CASCADE) if diffusion is None else diffusion)
+    network = network_under(graph, diffusion)
     source_numbers = np.sort(graph.users.numbers(sources, "source"))
     if not len(source_numbers):
         raise InputError("a simulation needs at least one source")
@@ -130,9 +86,9 @@ def simulate(
     shielded = NO_USERS if plan is None else graph.users.numbers(users, "shielded user")
     plans = [NO_USERS, shielded] if len(shielded) else [NO_USERS]
     with connect(scheduler, threads) as executor:
-        sampler = Sampler(graph.network, Origins(source_numbers), seed, executor.threads)
-        found = _run_plans(executor, _Runner(sampler, runs), plans, efficacy)
-    free, planned = found[0], found[-1]
+        sampler = Sampler(network, Origins(source_numbers), seed, executor.threads)
+        cascades, visits = _run_plans(executor, _Runner(sampler, runs), plans, efficacy)
+    free, planned = cascades[0], cascades[-1]
     saved = free.reach - planned.reach
     return Spread(
         reach=float(planned.reach.mean()),
@@ -143,7 +99,11 @@ def simulate(
         feeds_touched=len(feeds_touched(graph.network, source_numbers, shielded)),
         reach_by_step=padded(planned.by_step, len(free.by_step)).tolist(),
         reach_by_step_without_plan=padded(free.by_step, len(planned.by_step)).tolist(),
+        sizes=planned.reach,
+        sizes_without_plan=free.reach,
+        _reached=Reached(graph.users, source_numbers, shielded, with_plan=visits[-1], without_plan=visits[0]),
         runs=runs,
+        diffusion=diffusion,
         efficacy=float(efficacy),
         seed=seed,
         graph=graph.describe(),
@@ -163,19 +123,34 @@ def run_cascades(sampler: Sampler, shielded: Users, runs: int, efficacy: float =
     return Cascades.joining(_Runner(sampler, runs).run(shielded, efficacy, range(runs)))
 
 
+class _Stretch(NamedTuple):
+    """What some consecutive worlds gave."""
+
+    parts: list[tuple[Offsets, Offsets]]  # as from `Sampler.walk`
+    visits: list[Visits]  # of each thread
+
+
 class _Runner:
     """Runs any stretch of a simulation's worlds that starts at a multiple of `step`."""
 
     def __init__(self, sampler: Sampler, runs: int) -> None:
         self.sampler, self.runs = sampler, runs
-        self._in_lanes = runs >= LANES // 4 and not sampler.origins.draws and _lanes_pay(sampler)
+        fits_lanes = runs >= LANES // 4 and not sampler.origins.draws and not sampler.network.has_thresholds
+        self._in_lanes = fits_lanes and _lanes_pay(sampler)
         self.step = LANES if self._in_lanes else 1
         self._walkers: dict[int, LaneWalker] = {}
+        self._counters: dict[int, VisitCounter] = defaultdict(partial(VisitCounter.up_to, sampler.network.size))
 
-    def run(self, shielded: Users, efficacy: float, worlds: range) -> list[tuple[Offsets, Offsets]]:
+    def run_and_count(self, shielded: Users, efficacy: float, worlds: range) -> _Stretch:
+        parts = self.run(shielded, efficacy, worlds, self._counters)
+        return _Stretch(parts, [counter.take() for counter in self._counters.values()])
+
+    def run(
+        self, shielded: Users, efficacy: float, worlds: range, counters: dict[int, VisitCounter] | None = None
+    ) -> list[tuple[Offsets, Offsets]]:
         sampler, network, key = self.sampler, self.sampler.network, self.sampler.key("simulate")
         if not self._in_lanes:
-            return sampler.walk(key, worlds, shielded, float(efficacy))
+            return sampler.walk(key, worlds, shielded, float(efficacy), counters)
 
         def run_lanes(numbered: tuple[int, range]) -> tuple[Offsets, Offsets]:
             thread, firsts = numbered
@@ -184,7 +159,9 @@ class _Runner:
             reach = np.empty(min(firsts[-1] + LANES, self.runs) - firsts[0], np.int64)
             by_step = np.zeros(network.size + 1, np.int64)
             settings = (sampler.origins.users, shielded, float(efficacy), key, firsts[0])
-            return reach, by_step[: walk_lanes(network, *settings, self._walkers[thread], reach, by_step)].copy()
+            counter = NO_COUNTER if counters is None else counters[thread]
+            steps = walk_lanes(network, *settings, self._walkers[thread], reach, by_step, counter)
+            return reach, by_step[:steps].copy()
 
         return parallel_map(run_lanes, list(enumerate(split(worlds[::LANES], sampler.threads))), sampler.threads)
 
@@ -197,26 +174,31 @@ class _Runner:
         return [range(first, min(first + length, self.runs)) for first in range(0, self.runs, length)]
 
 
-def _run_plans(executor: Executor, runner: _Runner, plans: list[Users], efficacy: float) -> list[Cascades]:
+def _run_plans(
+    executor: Executor, runner: _Runner, plans: list[Users], efficacy: float
+) -> tuple[list[Cascades], list[Visits]]:
     sampler, stretches = runner.sampler, runner.stretches(executor.slots)
     tasks = [(plan, worlds) for plan in range(len(plans)) for worlds in stretches]
     setup = partial(_simulator, sampler.network, sampler.origins, sampler.seed, sampler.pilot, runner.runs, efficacy)
     parts: list[list[tuple[Offsets, Offsets]]] = [[] for _ in plans]
+    counters = [VisitCounter.up_to(sampler.network.size) for _ in plans]
     with executor.crew(setup) as crew, progress.task("Simulating", runner.runs * len(plans)) as advance:
         results = in_order(crew((plans[plan], worlds) for plan, worlds in tasks))
-        for (plan, worlds), found in zip(tasks, results, strict=True):
-            parts[plan] += found
+        for (plan, worlds), stretch in zip(tasks, results, strict=True):
+            parts[plan] += stretch.parts
+            for visits in stretch.visits:
+                counters[plan].add(visits)
             advance(len(worlds))
-    return [Cascades.joining(found) for found in parts]
+    return [Cascades.joining(found) for found in parts], [counter.take() for counter in counters]
 
 
 def _simulator(
     network: Network, origins: Origins, seed: int, pilot: Pilot, runs: int, efficacy: float, threads: int
-) -> Callable[[tuple[Users, range]], list[tuple[Offsets, Offsets]]]:
+) -> Callable[[tuple[Users, range]], _Stretch]:
     sampler = Sampler(network, origins, seed, threads)
     sampler.pilot = pilot
     runner = _Runner(sampler, runs)
-    return lambda task: runner.run(task[0], efficacy if len(task[0]) else 1.0, task[1])
+    return lambda task: runner.run_and_count(task[0], efficacy if len(task[0]) else 1.0, task[1])
 
 
 def _lanes_pay(sampler: Sampler) -> bool:

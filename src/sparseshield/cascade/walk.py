@@ -1,4 +1,7 @@
-"""Independent Cascade, one world at a time. The cost of a world follows its live edges, not the graph."""
+"""Cascades, one world at a time.
+
+The cost of a world follows its live edges, not the graph; under Linear Threshold, the edges out of the users reached.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,8 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from sparseshield.cascade.coins import SHIELD_COIN, Key, child, uniform
+from sparseshield.cascade.coins import SHIELD_COIN, THRESHOLD_COINS, Key, child, uniform
+from sparseshield.cascade.visits import VisitCounter, count_visits
 from sparseshield.graph.network import Floats, Network, Offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import inline, kernel
@@ -80,7 +84,7 @@ def spread_step(
 
     Returns the new ends of the queue and of `live`, and how many of these users a shield stopped.
     """
-    starts, ends, heads, probabilities, hazards = network
+    starts, ends, heads, probabilities, hazards, floors = network
     marks, queue, live, rows = walker
     first_live, stopped = live_count, 0
     for block in range(start, end, _BLOCK):
@@ -90,6 +94,16 @@ def spread_step(
             first, span, key = starts[user], ends[user] - starts[user], child(world, user)
             if marks[user] & SHIELDED and uniform(key, SHIELD_COIN) < efficacy:
                 stopped += 1
+            elif len(floors):
+                # The weights into a user lie end to end between 0 and 1, and the edge under their coin is live.
+                # Edges into sources are left out, so that a world is a forest, and its own dominator tree.
+                coins = child(world, THRESHOLD_COINS)
+                for edge in range(first, first + span):
+                    head = uint64(heads[uint64(edge)])
+                    height = uniform(coins, head) - floors[uint64(edge)]
+                    if (height >= 0) & (height < probabilities[uint64(edge)]):
+                        live[uint64(live_count), 0], live[uint64(live_count), 1] = place, head
+                        live_count += not marks[head] & SOURCE
             elif span and hazards[uint64(first + span - 1)] > _FLIP_ABOVE * span:
                 for edge in range(first, first + span):
                     live[uint64(live_count), 0], live[uint64(live_count), 1] = place, heads[uint64(edge)]
@@ -147,8 +161,9 @@ def walk_worlds(
     walker: Walker,
     reach: Offsets,
     by_step: Offsets,
+    counter: VisitCounter,
 ) -> tuple[int, int]:
-    """Fill `reach` for the worlds from `first` on, and add the users reached at each step to `by_step`.
+    """Fill `reach` for the worlds from `first` on, and add the users reached to `by_step` and the `counter`.
 
     Returns the most steps that a world took, and the live edges of all of them.
     """
@@ -164,6 +179,10 @@ def walk_worlds(
             all_live += live_count
             start, end, step = end, new_end, step + 1
         most_steps = max(most_steps, step)
+        for place in range(end if len(counter.counts) else 0):
+            user = uint64(walker.queue[uint64(place)])
+            if walker.marks[user] != SEEN | SHIELDED or uniform(child(world, user), SHIELD_COIN) >= efficacy:
+                count_visits(counter, user, 1)
         forget(walker, 0, end)
     return most_steps, all_live
 

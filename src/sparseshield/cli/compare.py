@@ -43,7 +43,9 @@ def compare(
     efficacy: options.Efficacy = 1.0,
     exclude: options.ExcludeFile = None,
     memory: Annotated[bool, typer.Option(help="Measure peak memory, in one more selection each.")] = True,
+    diffusion: options.Diffusion = "independent-cascade",
     probability: options.Probability = None,
+    normalize: options.Normalize = False,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For comparison.csv and comparison.html.")] = DEFAULT_OUT,
@@ -65,12 +67,15 @@ def compare(
     sizes = checked_budgets(map(_budget, listed(budgets) or ()) if budgets else DEFAULT_BUDGETS)
     with connect(scheduler, threads) as executor:
         graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected, scheduler=executor)
+        if normalize:
+            graph = graph.normalized()
         result = compare(
             graph,
             listed(methods),
             sizes,
             options.sources_in(source_file, source_ids, graph) or None,
             preventive=listed(preventive),
+            diffusion=diffusion,
             source_count=source_count,
             hubs=hubs,
             draws=draws,
@@ -84,7 +89,7 @@ def compare(
         )
     write_figures(result, save_figures)
     parts = [
-        f"{options.described(graph)}\nSources: {result.source_description}.\n"
+        f"{options.described(graph, result.diffusion)}\nSources: {result.source_description}.\n"
         f"Users reached without a plan: {number(result.reach_without_plan)} ({counted(runs, 'run')} a draw).",
         *(table.as_text(title, rows) for title, rows in result.by_kind().items()),
         textwrap.fill(table.KEY, 100),

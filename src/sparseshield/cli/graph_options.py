@@ -9,6 +9,7 @@ from sparseshield.errors import InputError
 
 if TYPE_CHECKING:
     from sparseshield.graph.core import Graph
+    from sparseshield.inputs import Input
     from sparseshield.jobs.archive_run.result import Run
 
 GraphPath = Annotated[str, typer.Argument(metavar="GRAPH", help="An edge list, an archive or an .ssg file.")]
@@ -21,6 +22,10 @@ Probability = Annotated[
         help="given, paper, weighted-cascade, trivalency, learned or a number.  "
         "[default: an edge list's own, else weighted-cascade; learned for archives]",
     ),
+]
+Diffusion = Annotated[str, typer.Option(metavar="MODEL", help="independent-cascade or linear-threshold.")]
+Normalize = Annotated[
+    bool, typer.Option("--normalize", help="Scale down the probabilities into each user to a sum of at most 1.")
 ]
 RepliesPassOn = Annotated[
     bool | None, typer.Option(help="Whether a reply passes a post on, as on a forum.  [default: by the format]")
@@ -47,10 +52,10 @@ def column_roles(pairs: list[str] | None) -> dict[str, str]:
 
 def protect_inputs(out: Path | None, *inputs: str | None) -> None:
     if out and out.is_file() and any(name and Path(name).is_file() and out.samefile(name) for name in inputs):
-        raise InputError("this is an input, and would be overwritten; give --out another name", file=out)
+        raise InputError("this is an input, and would be overwritten; give the output another name", file=out)
 
 
-def users_in(path: str | None, graph: "Graph", role: str | None = None) -> list[str]:
+def users_in(path: "str | Input | None", graph: "Graph", role: str | None = None) -> list[str]:
     """The users that a file lists. With a `role`, a stranger is an error that names the file."""
     if path is None:
         return []
@@ -60,7 +65,7 @@ def users_in(path: str | None, graph: "Graph", role: str | None = None) -> list[
     try:
         graph.users.numbers(users if role else (), role or "")
     except InputError as error:
-        raise InputError(error.cause, file=path) from None
+        raise InputError(error.cause, file=str(path)) from None
     return users
 
 
@@ -71,5 +76,6 @@ def sources_in(path: str | None, ids: list[str] | None, graph: "Graph") -> list[
     return [*listed, *(ids or ())]
 
 
-def described(graph: "Graph | Run") -> str:
-    return f"Graph: {graph.node_count:,} users, {graph.edge_count:,} edges, probabilities: {graph.probability}."
+def described(graph: "Graph | Run", diffusion: str | None = None) -> str:
+    line = f"Graph: {graph.node_count:,} users, {graph.edge_count:,} edges, probabilities: {graph.probability}."
+    return f"{line} Diffusion: {diffusion}." if diffusion else line

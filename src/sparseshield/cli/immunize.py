@@ -46,7 +46,9 @@ def immunize(
     effort: Annotated[float, typer.Option(help="min-spread: scale the worlds sampled, up to 10.")] = 1.0,
     batch: Annotated[int | None, typer.Option(help="netshield-plus: picks between eigenvectors.")] = None,
     alpha: Annotated[float, typer.Option(help="The paper's priority multiplier. It changes no pick.")] = 2.0,
+    diffusion: options.Diffusion = "independent-cascade",
     probability: options.Probability = None,
+    normalize: options.Normalize = False,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
     out: Annotated[Path | None, typer.Option(metavar="PLAN.json", help="Also write the plan, for simulate.")] = None,
@@ -63,11 +65,14 @@ def immunize(
     planning.check_budget(budget or 0)
     options.protect_inputs(out, path, source_file, exclude, candidates, source_weights)
     graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
+    if normalize:
+        graph = graph.normalized()
     sources = options.sources_in(source_file, source_ids, graph)
     weights: Any = source_weights
     if source_weights not in (None, *planning.NAMED_WEIGHTS):
         weights = read_user_weights(weights, known=graph.users.__contains__)
     settings: dict[str, Any] = {
+        "diffusion": diffusion,
         "exclude": options.users_in(exclude, graph),
         "candidates": options.users_in(candidates, graph) if candidates else None,
         "source_weights": weights,
@@ -89,7 +94,7 @@ def immunize(
     if out is not None:
         with replacing(out) as file:
             file.write(json.dumps(plan.to_dict(), indent=1).encode() + b"\n")
-    show(plan.to_dict(), "\n".join([options.described(graph), *_described(plan)]), as_json=as_json)
+    show(plan.to_dict(), "\n".join([options.described(graph, plan.diffusion), *_described(plan)]), as_json=as_json)
 
 
 def _described(plan: "Plan") -> list[str]:

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sparseshield.errors import InputError
 from sparseshield.graph.network import Floats, Network, Offsets, frozen
 from sparseshield.graph.user_ids import UserIds, Users
 
 if TYPE_CHECKING:
     import polars as pl
+
+_ROUNDING = 0.001  # by which weights that are meant to sum to 1 may pass it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +49,24 @@ class GraphArrays:
     @cached_property
     def network(self) -> Network:
         return Network.from_rows(self.offsets, self.heads, self.probabilities)
+
+    @cached_property
+    def threshold_network(self) -> Network:
+        """The network under Linear Threshold, which takes the probabilities for weights."""
+        totals = self.in_weights()
+        if excess_count := np.count_nonzero(totals > 1 + _ROUNDING):
+            heaviest = int(totals.argmax())
+            raise InputError(
+                "under linear-threshold the probabilities into a user must sum to at most 1, but they sum to more for "
+                f"{excess_count:,} of the {self.node_count:,} users, and to {totals[heaviest]:.4g} for "
+                f"{self.users[heaviest]!r}; scale those down with --normalize (in Python, graph.normalized()), "
+                "or choose the probability model weighted-cascade"
+            )
+        return self.network.with_thresholds()
+
+    def in_weights(self) -> Floats:
+        """For each user, the sum of the probabilities of the edges into them."""
+        return np.bincount(self.heads, self.probabilities, self.node_count).astype(np.float64, copy=False)
 
     @cached_property
     def fingerprint(self) -> str:

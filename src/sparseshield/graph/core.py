@@ -80,6 +80,18 @@ class Graph(GraphArrays, Result):
         probabilities = modelled_probabilities(name, self.tails, self.heads, self.node_count)
         return replace(self, probabilities=probabilities, probability=name)
 
+    def normalized(self) -> "Graph":
+        """For Linear Threshold: where the probabilities into a user sum to more than 1, they are divided by that sum.
+
+        >>> Graph.from_edges([("a", "c", 1.0), ("b", "c", 1.0), ("c", "d", 0.2)]).normalized().to_edges()
+        [('a', 'c', 0.5), ('b', 'c', 0.5), ('c', 'd', 0.2)]
+        """
+        totals = self.in_weights()
+        if totals.max() < 1 + 1e-9:  # a sum of floats can pass 1 by itself
+            return self
+        scaled = self.probabilities / np.maximum(totals, 1)[self.heads]
+        return replace(self, probabilities=scaled, probability=f"normalized {self.probability}")
+
     def trimmed(self, size: int) -> "Graph":
         """The `size` users of highest degree and the edges among them, as the paper makes G1 to G3 from G4."""
         from sparseshield.graph.assembly import assemble

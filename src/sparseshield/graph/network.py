@@ -17,6 +17,13 @@ NO_USERS: Users = np.empty(0, np.int32)
 CERTAIN_HAZARD = 40.0  # stands for the infinite hazard of p = 1: no exponential draw from 53 bits is this large
 
 
+def frozen(array: _Array) -> _Array:
+    """A read-only view. Numba would compile every kernel again for writable arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 class Network(NamedTuple):
     """User u influences `heads[starts[u]:ends[u]]`. Rows have their own ends so that a replay can grow them."""
 
@@ -25,6 +32,7 @@ class Network(NamedTuple):
     heads: Users
     probabilities: Floats
     hazards: Floats  # the running sum of -log(1 - p) within each row, for skipping to the next live edge
+    floors: Floats = frozen(np.empty(0))  # under Linear Threshold, the weight of the earlier edges into the same head
 
     @classmethod
     def viewing(cls, *arrays: NDArray[Any]) -> "Network":
@@ -47,6 +55,11 @@ class Network(NamedTuple):
     def size(self) -> int:
         return len(self.starts)
 
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether worlds follow Linear Threshold, and not Independent Cascade."""
+        return len(self.floors) > 0
+
     def out_degrees(self, users: Users | slice = slice(None)) -> Offsets:
         return self.ends[users] - self.starts[users]
 
@@ -61,6 +74,7 @@ class Network(NamedTuple):
         return distinct(self.heads[edges[self.probabilities[edges] > 0]])
 
     def reversed(self) -> "Network":
+        """Always under Independent Cascade: the weights out of a user may sum to anything."""
         users = np.arange(self.size, dtype=np.int32)
         edges, tails = self.edges_from(users), np.repeat(users, self.out_degrees())
         return Network.from_edges(self.size, self.heads[edges], tails, self.probabilities[edges])
@@ -70,14 +84,14 @@ class Network(NamedTuple):
         places = np.zeros(self.size, np.int32)
         places[users] = np.arange(1, len(users) + 1)
         tails, heads, probabilities = _edges_among(self, users, places)
-        return Network.from_edges(len(users), tails, heads, probabilities)
+        part = Network.from_edges(len(users), tails, heads, probabilities)
+        return part.with_thresholds() if self.has_thresholds else part
 
-
-def frozen(array: _Array) -> _Array:
-    """A read-only view. Numba would compile every kernel again for writable arrays."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    def with_thresholds(self) -> "Network":
+        """The same edges under Linear Threshold. The weights into each user must sum to at most 1."""
+        floors = np.zeros(len(self.heads))
+        _stack_weights(self, np.zeros(self.size), floors)
+        return self._replace(floors=frozen(floors))
 
 
 def distinct(values: _Array) -> _Array:
@@ -108,6 +122,14 @@ def sum_hazards(network: Network, users: Offsets, hazards: Floats) -> None:
                 hazard = min(-np.log1p(-previous), CERTAIN_HAZARD)
             total += hazard
             hazards[edge] = total
+
+
+@kernel
+def _stack_weights(network: Network, totals: Floats, floors: Floats) -> None:
+    for user in range(len(network.starts)):
+        for edge in range(network.starts[user], network.ends[user]):
+            floors[edge] = totals[network.heads[edge]]
+            totals[network.heads[edge]] += network.probabilities[edge]
 
 
 @kernel

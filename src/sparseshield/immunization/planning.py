@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 import numpy as np
 
 from sparseshield import __version__
+from sparseshield.cascade.diffusions import INDEPENDENT_CASCADE, diffusion_name, network_under
 from sparseshield.cascade.simulation import feeds_touched
 from sparseshield.errors import InputError, whole_number
 from sparseshield.graph.core import Graph, check_graph
@@ -42,6 +43,7 @@ class Plan(Result):
 
     users: list[str]
     method: str
+    diffusion: str
     budget: int
     sources: list[str]
     feeds_touched: int
@@ -81,6 +83,7 @@ def immunize(
     sources: Iterable[str] | None = None,
     method: str | None = None,
     *,
+    diffusion: str = INDEPENDENT_CASCADE,
     exclude: Iterable[str] = (),
     candidates: Iterable[str] | None = None,
     source_weights: Mapping[str, float] | HasRisks | str | None = None,
@@ -95,6 +98,7 @@ def immunize(
     """Choose at most `budget` users to shield: by `min-spread` if there are sources, else by `sparse-shield`.
 
     No pick is in `exclude`, and every pick is in `candidates` if those are given.
+    `diffusion` is `independent-cascade` or `linear-threshold`; of our methods, only `min-spread` plans by it.
 
     `min-spread` returns its best so far after `time_limit` seconds, and samples more worlds at a higher `effort`.
     Without sources it draws `source_count` of them for each world: uniformly, by `"activity"`, or by a weight for
@@ -140,7 +144,7 @@ def immunize(
         forbidden[source_numbers] = True
     candidate_count = graph.node_count - int(np.count_nonzero(forbidden))
     problem = Problem(
-        graph.network,
+        network_under(graph, diffusion),
         int(min(budget, candidate_count)),
         source_numbers,
         forbidden,
@@ -159,6 +163,7 @@ def immunize(
     return Plan(
         users=graph.users.named(selection.users),
         method=name,
+        diffusion=diffusion_name(diffusion),
         budget=int(budget),
         sources=graph.users.named(source_numbers),
         feeds_touched=len(feeds_touched(graph.network, source_numbers, selection.users)),

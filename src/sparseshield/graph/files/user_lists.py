@@ -44,6 +44,12 @@ def read_users(location: Location, *, known: Known | None = None) -> list[str]:
     return list(dict.fromkeys(map(pseudonyms.of_user, users)))
 
 
+def read_plan_diffusion(source: Input) -> str | None:
+    """The diffusion that a saved plan was made for. Any other list of users has none."""
+    whole = _whole_json(_content(source), source.name)
+    return whole.get("diffusion") if isinstance(whole, dict) else None
+
+
 def read_user_weights(location: Location, *, known: Known | None = None) -> dict[str, float]:
     """Each user's weight, which is not negative: from a table of users and weights, or a JSON object of them."""
     source = find_input(location)

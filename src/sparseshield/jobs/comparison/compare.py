@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparseshield import progress
+from sparseshield.cascade.diffusions import INDEPENDENT_CASCADE, diffusion_name, network_under
 from sparseshield.cascade.simulation import check_settings, feeds_touched
 from sparseshield.errors import InputError, whole_number
 from sparseshield.execution import Crew, Local, Scheduler, connect, in_order
@@ -34,6 +35,7 @@ def compare(
     sources: Iterable[str] | None = None,
     *,
     preventive: Methods | None = None,
+    diffusion: str = INDEPENDENT_CASCADE,
     source_count: int | None = None,
     hubs: int | None = None,
     draws: int | None = None,
@@ -52,7 +54,7 @@ def compare(
     names them. Those in `preventive` plan once, without the sources. By default all but dense NetShield take part.
 
     Without `sources`, there are `draws` sets of `source_count`, from the `hubs` users of highest out-degree or else
-    from everyone with an audience. Draw i is planned and simulated with `seed + i`.
+    from everyone with an audience. Draw i is planned and simulated with `seed + i`, under the `diffusion`.
     Measuring `memory` takes one more selection for each method and budget. `out` is a folder for `Comparison.save`.
     `scheduler`, an address or a client, spreads the selections and simulations over a Dask cluster.
 
@@ -64,6 +66,8 @@ def compare(
     check_graph(graph)
     runs, seed = whole_number(runs, "runs"), whole_number(seed, "the seed")
     check_settings(runs, efficacy)
+    diffusion = diffusion_name(diffusion)
+    network_under(graph, diffusion)  # weights that do not fit are refused before any worker starts
     check_folder(out)
     sizes = checked_budgets(budgets)
     entered = contenders(methods, preventive)
@@ -74,7 +78,7 @@ def compare(
     with connect(scheduler, threads) as executor:
         is_here = isinstance(executor, Local)
         sent = graph if is_here else replace(graph)  # without what it has cached
-        with executor.crew(partial(Bench, sent, entered, drawn, excluded, runs, efficacy, seed)) as crew:
+        with executor.crew(partial(Bench, sent, diffusion, entered, drawn, excluded, runs, efficacy, seed)) as crew:
             _select(crew, entries, len(drawn.sets), memory)
             reaches = _judge(crew, [entry for entry in entries if not entry.refused], graph, drawn)
     result = Comparison(
@@ -84,6 +88,7 @@ def compare(
         source_description=drawn.description,
         reach_without_plan=float(np.mean(reaches)),
         runs=runs,
+        diffusion=diffusion,
         efficacy=efficacy,
         seed=seed,
         threads=executor.threads if is_here else 1,

@@ -40,6 +40,7 @@ class Comparison(Result):
     source_description: str
     reach_without_plan: float
     runs: int
+    diffusion: str
     efficacy: float
     seed: int
     threads: int = field(compare=False)
@@ -65,14 +66,13 @@ class Comparison(Result):
         types |= {"method": pl.String, "budget": pl.Int64, "refused": pl.String}
         types |= {"may_shield_source": pl.Boolean, "leading": pl.Boolean}
         settings = {name: getattr(self, name) for name in ("reach_without_plan", "runs", "efficacy", "seed", "version")}
-        settings |= {"draws": len(self.sources), **self.graph}
+        settings |= {"draws": len(self.sources), **self.graph, "diffusion": self.diffusion}
         frame = pl.DataFrame([asdict(row) for row in self.rows], schema=types)
         return frame.with_columns(pl.lit(value).alias(name) for name, value in settings.items())
 
     def _caption(self) -> str:
-        return (
-            f"Without a plan the post reaches {self.reach_without_plan:,.1f} users. Sources: {self.source_description}."
-        )
+        reach = f"Without a plan the post reaches {self.reach_without_plan:,.1f} users under {self.diffusion}."
+        return f"{reach} Sources: {self.source_description}."
 
     def _preview(self) -> "pl.DataFrame":
         shown = (

@@ -4,6 +4,7 @@ from functools import partial
 from threading import RLock
 from typing import NamedTuple
 
+from sparseshield.cascade.diffusions import network_under
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.simulation import run_cascades
 from sparseshield.cascade.walk import Origins
@@ -42,6 +43,7 @@ class Bench:
     def __init__(
         self,
         graph: Graph,
+        diffusion: str,
         contenders: list[Contender],
         drawn: SourceSets,
         excluded: Mask,
@@ -52,15 +54,16 @@ class Bench:
     ) -> None:
         self._graph, self._sets, self._runs, self._efficacy, self._seed = graph, drawn.sets, runs, efficacy, seed
         self._contenders = {contender.name: contender for contender in contenders}
+        network = network_under(graph, diffusion)
         self._problem = partial(
             Problem,
-            graph.network,
+            network,
             forbidden=excluded,
             threads=threads,
             source_weights=drawn.weights,
             source_count=len(drawn.sets[0]),
         )
-        self._sampler = Sampler(graph.network, Origins(NO_USERS), seed - 1, threads)
+        self._sampler = Sampler(network, Origins(NO_USERS), seed - 1, threads)
 
     def __call__(self, task: Task) -> tuple[Choice, float | None] | str | Offsets:
         return self._select(task) if isinstance(task, Selecting) else self._judge(task)

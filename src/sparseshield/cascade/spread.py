@@ -1,0 +1,115 @@
+"""What a simulation found."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from sparseshield import __version__
+from sparseshield.cascade.visits import Visits
+from sparseshield.graph.network import Floats, Offsets
+from sparseshield.graph.user_ids import UserIds, Users
+from sparseshield.results import Result
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sparseshield.report import Chart
+
+_BULKY_FIELDS = ("sizes", "sizes_without_plan", "_reached")
+
+
+class Reached(NamedTuple):
+    """Who was reached how often. They get their ids only on request, since there may be millions."""
+
+    ids: UserIds
+    sources: Users
+    shielded: Users
+    with_plan: Visits
+    without_plan: Visits
+
+
+@dataclass(frozen=True)
+class Spread(Result):
+    """Means over the runs. Reach includes the sources, and intervals are 95% intervals of the mean."""
+
+    reach: float  # with the plan, if there is one
+    reach_without_plan: float
+    saved: float
+    interval: tuple[float, float]  # of `saved` if there is a plan, else of `reach`
+    reach_interval: tuple[float, float]
+    feeds_touched: int
+    reach_by_step: list[float] = field(repr=False)
+    reach_by_step_without_plan: list[float] = field(repr=False)
+    sizes: Offsets = field(repr=False, compare=False)  # of each run's cascade
+    sizes_without_plan: Offsets = field(repr=False, compare=False)  # in the same worlds
+    _reached: Reached = field(repr=False, compare=False)
+    runs: int
+    diffusion: str
+    efficacy: float
+    seed: int
+    seconds: float = field(compare=False)
+    graph: dict[str, Any] = field(repr=False)
+    version: str = field(default=__version__, repr=False)
+
+    @property
+    def reduction(self) -> float:
+        """Users saved, as a share of the reach without the plan."""
+        return self.saved / self.reach_without_plan
+
+    def by_run(self) -> "pl.DataFrame":
+        """For each `run`, its cascade's `size` and `size_without_plan`, and the users `saved`."""
+        import polars as pl
+
+        sizes = {"size": self.sizes, "size_without_plan": self.sizes_without_plan}
+        return pl.DataFrame({**sizes, "saved": self.sizes_without_plan - self.sizes}).with_row_index("run")
+
+    def by_user(self) -> "pl.DataFrame":
+        """For each `user` of the graph, the share of the runs that reached them: `chance` and `chance_without_plan`.
+
+        The users most at risk without the plan come first. Two more columns say who `is_source` and `is_shielded`.
+        """
+        import polars as pl
+
+        reached = self._reached
+        everyone = np.arange(len(reached.ids))
+        columns = {
+            "user": reached.ids.to_series(),
+            "chance": self._shares(reached.with_plan),
+            "chance_without_plan": self._shares(reached.without_plan),
+            "is_source": np.isin(everyone, reached.sources),
+            "is_shielded": np.isin(everyone, reached.shielded),
+        }
+        return pl.DataFrame(columns).sort("chance_without_plan", descending=True, maintain_order=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Without the figures for each run and each user."""
+        names = [entry.name for entry in fields(self) if entry.name not in _BULKY_FIELDS]
+        summary = {name: deepcopy(getattr(self, name)) for name in names}
+        return summary | {"reduction": self.reduction, "probability": self.graph["probability"]}
+
+    def to_polars(self) -> "pl.DataFrame":
+        """The mean users reached by the end of each `step`."""
+        import polars as pl
+
+        curves = {"reach": self.reach_by_step, "reach_without_plan": self.reach_by_step_without_plan}
+        return pl.DataFrame(curves).with_row_index("step")
+
+    def _shares(self, visits: Visits) -> Floats:
+        shares = np.zeros(len(self._reached.ids))
+        shares[visits.users] = visits.counts / self.runs
+        return shares
+
+    def _caption(self) -> str:
+        saving = f", where it would reach {self.reach_without_plan:,.1f} without the plan" if self.feeds_touched else ""
+        runs = f"{self.runs:,} runs of {self.diffusion}"
+        return f"In the mean of {runs} the post reaches {self.reach:,.1f} users{saving}."
+
+    def _figures(self) -> dict[str, str]:
+        return {title: drawn.image for title, drawn in self.charts()} if self.feeds_touched else {}
+
+    def charts(self) -> "list[tuple[str, Chart]]":
+        from sparseshield.report.cascades import spread_curves
+
+        return [("Users reached", spread_curves(self.reach_by_step_without_plan, self.reach_by_step))]
