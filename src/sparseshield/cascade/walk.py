@@ -13,7 +13,7 @@ from sparseshield.cascade.coins import SHIELD_COIN, THRESHOLD_COINS, Key, child,
 from sparseshield.cascade.visits import VisitCounter, count_visits
 from sparseshield.graph.network import Floats, Network, Offsets
 from sparseshield.graph.user_ids import Users
-from sparseshield.jit import inline, kernel
+from sparseshield.jit import inline, kernel, lean_kernel
 
 SEEN, SHIELDED, SOURCE, _LISTED = 1, 2, 4, 8
 _FLIP_ABOVE = 0.1  # mean hazard of a row from which a coin for each edge is cheaper than skipping
@@ -76,7 +76,7 @@ def _first_above(ascending: Floats, start: int, span: int, goal: float) -> int:
     return start
 
 
-@kernel
+@lean_kernel
 def spread_step(
     network: Network, world: Key, walker: Walker, start: int, end: int, live_count: int, efficacy: float
 ) -> tuple[int, int, int]:
@@ -141,7 +141,7 @@ def spread_step(
     return end, live_count, stopped
 
 
-@kernel
+@lean_kernel
 def spread_fully(network: Network, world: Key, walker: Walker, source_count: int) -> tuple[int, int]:
     """Run a cascade from the sources in the queue, with shields that hold. Returns the ends of the queue and `live`."""
     start, end, live_count = int64(0), source_count, int64(0)
@@ -151,7 +151,7 @@ def spread_fully(network: Network, world: Key, walker: Walker, source_count: int
     return end, live_count
 
 
-@kernel
+@lean_kernel
 def walk_worlds(
     network: Network,
     origins: Origins,
