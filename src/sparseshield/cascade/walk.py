@@ -84,7 +84,7 @@ def spread_step(
 
     Returns the new ends of the queue and of `live`, and how many of these users a shield stopped.
     """
-    starts, ends, heads, probabilities, hazards, floors = network
+    starts, ends, heads, probabilities, hazards, has_thresholds = network
     marks, queue, live, rows = walker
     first_live, stopped = live_count, 0
     for block in range(start, end, _BLOCK):
@@ -94,10 +94,11 @@ def spread_step(
             first, span, key = starts[user], ends[user] - starts[user], child(world, user)
             if marks[user] & SHIELDED and uniform(key, SHIELD_COIN) < efficacy:
                 stopped += 1
-            elif len(floors):
+            elif has_thresholds:
                 # The weights into a user lie end to end between 0 and 1, and the edge under their coin is live.
                 # Edges into sources are left out, so that a world is a forest, and its own dominator tree.
                 coins = child(world, THRESHOLD_COINS)
+                floors = hazards
                 for edge in range(first, first + span):
                     head = uint64(heads[uint64(edge)])
                     height = uniform(coins, head) - floors[uint64(edge)]

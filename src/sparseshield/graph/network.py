@@ -17,13 +17,6 @@ NO_USERS: Users = np.empty(0, np.int32)
 CERTAIN_HAZARD = 40.0  # stands for the infinite hazard of p = 1: no exponential draw from 53 bits is this large
 
 
-def frozen(array: _Array) -> _Array:
-    """A read-only view. Numba would compile every kernel again for writable arrays."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 class Network(NamedTuple):
     """User u influences `heads[starts[u]:ends[u]]`. Rows have their own ends so that a replay can grow them."""
 
@@ -32,11 +25,12 @@ class Network(NamedTuple):
     heads: Users
     probabilities: Floats
     hazards: Floats  # the running sum of -log(1 - p) within each row, for skipping to the next live edge
-    floors: Floats = frozen(np.empty(0))  # under Linear Threshold, the weight of the earlier edges into the same head
+    has_thresholds: bool = False  # worlds follow Linear Threshold; see `with_thresholds`
 
     @classmethod
     def viewing(cls, *arrays: NDArray[Any]) -> "Network":
-        return cls(*map(frozen, arrays))
+        starts, ends, heads, probabilities, hazards = map(frozen, arrays)
+        return cls(starts, ends, heads, probabilities, hazards)
 
     @classmethod
     def from_rows(cls, offsets: Offsets, heads: Users, probabilities: Floats) -> "Network":
@@ -54,11 +48,6 @@ class Network(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.starts)
-
-    @property
-    def has_thresholds(self) -> bool:
-        """Whether worlds follow Linear Threshold, and not Independent Cascade."""
-        return len(self.floors) > 0
 
     def out_degrees(self, users: Users | slice = slice(None)) -> Offsets:
         return self.ends[users] - self.starts[users]
@@ -88,10 +77,21 @@ class Network(NamedTuple):
         return part.with_thresholds() if self.has_thresholds else part
 
     def with_thresholds(self) -> "Network":
-        """The same edges under Linear Threshold. The weights into each user must sum to at most 1."""
+        """The same edges under Linear Threshold. The weights into each user must sum to at most 1.
+
+        In place of its hazard, each edge gets its floor: the weight of the earlier edges into the same head. A further
+        array in every network would slow down every call of a kernel.
+        """
         floors = np.zeros(len(self.heads))
         _stack_weights(self, np.zeros(self.size), floors)
-        return self._replace(floors=frozen(floors))
+        return self._replace(hazards=frozen(floors), has_thresholds=True)
+
+
+def frozen(array: _Array) -> _Array:
+    """A read-only view. Numba would compile every kernel again for writable arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def distinct(values: _Array) -> _Array:
