@@ -139,6 +139,23 @@ def test_a_function_is_a_method(story, backtest):
         backtest(methods=lambda *_: 5)
 
 
+@pytest.mark.parametrize("strategy", ["counteractive", "preventive"])
+def test_a_function_decides_in_run_as_in_backtest(story, backtest, tmp_path, strategy):
+    story.repost("bob", NOW + 200, story.post("ann", NOW, "BADWORD"))
+
+    def only_bob(graph, budget, sources):
+        assert bool(sources) == (strategy == "counteractive")
+        return [did("bob")]
+
+    policy = {"strategy": strategy}
+    assert backtest(methods=only_bob, policy=policy).methods["only_bob"].direct == 1
+    run = ss.run(story.write(tmp_path), detector=bad_word, method=only_bob, policy=policy, out=tmp_path / "run")
+    assert [decision.rounds[0].users for decision in run.decisions] == [[did("bob")]]
+    assert run.method == run.to_dict()["method"] == "only_bob"
+    assert "only_bob" in (tmp_path / "run" / "report.html").read_text()
+    assert "min-spread" not in (tmp_path / "run" / "decisions.jsonl").read_text()
+
+
 def test_a_clear_lead_makes_a_winner(story, backtest):
     for hour in range(12):
         story.repost("bob", NOW + hour * HOUR + 200, story.post("ann", NOW + hour * HOUR, "BADWORD"))

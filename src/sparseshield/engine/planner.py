@@ -66,9 +66,7 @@ class Planner:
         self._community, self._store, self._policy, self._setting = community, store, policy, setting
         self._forecaster = Forecaster(policy.seed) if policy.uses_forecast else None
         self._simulator = Simulator(community.graph, policy, setting.threads)
-        self._set = (
-            PreventiveSet(community, policy, setting.risks, self._is_no_member) if policy.is_preventive else None
-        )
+        self._set = PreventiveSet(community, policy, setting, self._is_no_member) if policy.is_preventive else None
         self._hindsight = Hindsight(community, store)
         self._factor = 1.0
         self._allowance: Allowance | None = None
@@ -109,7 +107,7 @@ class Planner:
             recorder = Recorder(case, post, outlook, self._community, setting)
             exposed = NO_USERS if case.plan or not setting.shields_hold else outlook.exposed
             if len(picks.users):
-                plan = replace(plan, method=self._policy.method, fell_back=plan.fell_back or is_hurried)
+                plan = replace(plan, method=setting.method_name(self._policy), fell_back=plan.fell_back or is_hurried)
                 plan = recorder.with_round(plan, picks, efficacy)
             elif not plan.shielded:
                 plan = recorder.without_round(plan, is_capped=bool(full))
@@ -236,7 +234,7 @@ class Planner:
     def _first_plan(self, case: Case, now: int) -> Plan:
         policy = self._policy
         return Plan(
-            method=policy.method,
+            method=self._setting.method_name(policy),
             budget=policy.budget,
             seconds=(now - case.flagged_at) / SECOND,
             probability=str(policy.probability),

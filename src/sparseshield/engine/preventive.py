@@ -1,16 +1,16 @@
 """The preventive strategy's one set of users, chosen anew from time to time."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from sparseshield.engine.community import Community
 from sparseshield.engine.outlook import Barred
 from sparseshield.engine.policy import Policy
+from sparseshield.engine.setting import Setting
 from sparseshield.graph.network import NO_USERS
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING
 from sparseshield.immunization.methods import load_method
+from sparseshield.immunization.own_methods import choose_on_network
 from sparseshield.immunization.problem import Problem
 from sparseshield.times import MINUTE, NO_DATE, duration
 
@@ -18,12 +18,10 @@ _GROWTH = 1.1  # of the graph, after which the set is chosen anew
 
 
 class PreventiveSet:
-    """`min-spread` draws its sources by their `risks`."""
+    """`min-spread` draws its sources by the setting's `risks`."""
 
-    def __init__(
-        self, community: Community, policy: Policy, risks: Mapping[str, float] | None, is_barred: Barred
-    ) -> None:
-        self._community, self._policy, self._risks, self._is_barred = community, policy, risks, is_barred
+    def __init__(self, community: Community, policy: Policy, setting: Setting, is_barred: Barred) -> None:
+        self._community, self._policy, self._setting, self._is_barred = community, policy, setting, is_barred
         self._keys = np.zeros(0, np.uint64)
         self._chosen_at = NO_DATE
         self._chosen_edge_count = 0
@@ -46,9 +44,11 @@ class PreventiveSet:
         if not (budget := min(policy.budget, int((~forbidden).sum()))):
             return NO_USERS
         weights = np.zeros(len(community.registry.book.users) + 1)  # strangers fall on the spare last entry
-        if risks := self._risks:
+        if risks := self._setting.risks:
             weights[community.registry.user_numbers(community.keys(list(risks), "account"))] = list(risks.values())
         known = weights[users] if weights[users].any() else None
         network = community.graph.network.among(users)
         problem = Problem(network, budget, NO_USERS, forbidden, policy.seed, source_weights=known)
+        if own := self._setting.own_method:
+            return choose_on_network(own, problem, community.names(users))
         return load_method(policy.method).choose(problem).users

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from sparseshield.engine.case import Case
 from sparseshield.engine.outlook import Saving
+from sparseshield.engine.policy import Policy
 from sparseshield.engine.store import Feeds, FollowStore
-from sparseshield.immunization.own_methods import OwnMethod
+from sparseshield.immunization.own_methods import OwnMethod, name_of
 
 
 def _is_small(case: Case, saving: Saving) -> bool:
@@ -30,3 +31,6 @@ class Setting:
     may_learn: Callable[[], bool] = lambda: True
     start_learning: Callable[[Callable[[], None]], object] = _at_once
     learners_follows: Callable[[], FollowStore] | None = None  # opens them for a thread that cannot use the engine's
+
+    def method_name(self, policy: Policy) -> str:
+        return name_of(self.own_method) if self.own_method else policy.method

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -10,14 +11,33 @@ import polars as pl
 
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
+from sparseshield.graph.network import NO_USERS
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.problem import Problem
+from sparseshield.immunization.methods import Sources
+from sparseshield.immunization.problem import Problem, Selection
 
 OwnMethod = Callable[[Graph, int, list[str]], Any]  # (graph, budget, sources) to user ids or a plan
 
 
 def name_of(method: OwnMethod) -> str:
-    return getattr(method, "__name__", "own").strip("<_>")
+    function = getattr(method, "func", method)  # a `partial` has no name of its own
+    return getattr(function, "__name__", "own").strip("<_>") or "own"
+
+
+@dataclass
+class FunctionMethod:
+    """A function in the shape of a built-in method."""
+
+    function: OwnMethod
+    graph: Graph
+    SOURCES: Sources = Sources.OPTIONAL
+
+    def choose(self, problem: Problem) -> Selection:
+        answer = self.function(self.graph, problem.budget, self.graph.users.named(problem.sources))
+        try:
+            return Selection(allowed_picks(answer, self.graph, problem))
+        except InputError as error:
+            raise InputError(f"method {name_of(self.function)!r}: {error}") from None
 
 
 def choose_on_network(method: OwnMethod, problem: Problem, names: Sequence[str]) -> Users:
@@ -26,6 +46,8 @@ def choose_on_network(method: OwnMethod, problem: Problem, names: Sequence[str])
     ids = pl.Series([name or f"(unnamed {place})" for place, name in enumerate(names)])
     everyone = np.arange(network.size, dtype=np.int32)
     edges = network.edges_from(everyone)
+    if not len(edges):
+        return NO_USERS
     frame = pl.DataFrame(
         {
             "source": ids.gather(np.repeat(everyone, network.out_degrees())),
@@ -36,14 +58,22 @@ def choose_on_network(method: OwnMethod, problem: Problem, names: Sequence[str])
     graph = Graph.from_edges(frame, users=ids)
     answer = method(graph, problem.budget, ids.gather(problem.sources).to_list())
     try:
-        picks = numbers_of(answer, graph, problem.budget)
+        picks = _numbers_of(answer, graph, problem.budget)
     except InputError as error:
         raise InputError(f"method {name_of(method)!r}: {error}") from None
     places = np.argsort(graph.users.numbers(ids.to_list()))[picks].astype(np.int32)
     return places[~problem.forbidden[places]]
 
 
-def numbers_of(answer: Any, graph: Graph, budget: int) -> Users:
+def allowed_picks(answer: Any, graph: Graph, problem: Problem) -> Users:
+    picks = _numbers_of(answer, graph, problem.budget)
+    for pick in picks[problem.forbidden[picks]][:1]:
+        why = "a source; only a preventive method may" if pick in problem.sources else "excluded"
+        raise InputError(f"it chose {graph.users[int(pick)]!r}, who is {why}")
+    return picks
+
+
+def _numbers_of(answer: Any, graph: Graph, budget: int) -> Users:
     users = getattr(answer, "users", answer)
     if isinstance(users, str | bytes) or not isinstance(users, Iterable):
         raise InputError(f"it must return a list of user ids or a plan, not {type(answer).__name__}")

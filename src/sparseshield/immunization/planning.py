@@ -15,7 +15,8 @@ from sparseshield.errors import InputError, whole_number
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats
 from sparseshield.graph.user_ids import Risks
-from sparseshield.immunization.methods import Sources, load_method, method_name
+from sparseshield.immunization.methods import Method, Sources, load_method, method_name
+from sparseshield.immunization.own_methods import FunctionMethod, OwnMethod, name_of
 from sparseshield.immunization.problem import Problem, Selection
 from sparseshield.parallel import thread_count
 from sparseshield.plurals import counted
@@ -81,7 +82,7 @@ def immunize(
     graph: Graph,
     budget: int = DEFAULT_BUDGET,
     sources: Iterable[str] | None = None,
-    method: str | None = None,
+    method: str | OwnMethod | None = None,
     *,
     diffusion: str = INDEPENDENT_CASCADE,
     exclude: Iterable[str] = (),
@@ -97,6 +98,7 @@ def immunize(
 ) -> Plan:
     """Choose at most `budget` users to shield: by `min-spread` if there are sources, else by `sparse-shield`.
 
+    `method` is a name, or a function of `(graph, budget, sources)` that returns user ids or a plan.
     No pick is in `exclude`, and every pick is in `candidates` if those are given.
     `diffusion` is `independent-cascade` or `linear-threshold`; of our methods, only `min-spread` plans by it.
 
@@ -128,8 +130,7 @@ def immunize(
         raise InputError(f"the effort must be at most {MAX_EFFORT}, not {effort}")
     source_numbers = NO_USERS if sources is None else np.sort(graph.users.numbers(sources, "source"))
     preventive_default = "sparse-shield" if source_weights is None else "min-spread"
-    name = method_name(method or ("min-spread" if len(source_numbers) else preventive_default))
-    chosen = load_method(name)
+    name, chosen = _named_method(method or ("min-spread" if len(source_numbers) else preventive_default), graph)
     if chosen.SOURCES is Sources.REQUIRED and not len(source_numbers):
         raise InputError(f"{name} needs at least one source")
     if source_weights is not None and (len(source_numbers) or name != "min-spread"):
@@ -181,6 +182,12 @@ def immunize(
 def check_budget(budget: int) -> None:
     if not isinstance(budget, int | np.integer) or budget < 0:
         raise InputError(f"the budget must be a whole number and not negative, not {budget!r}")
+
+
+def _named_method(method: str | OwnMethod, graph: Graph) -> tuple[str, Method]:
+    if callable(method):
+        return name_of(method), FunctionMethod(method, graph)
+    return method_name(method), load_method(method)
 
 
 def _weights(graph: Graph, weights: Mapping[str, float] | HasRisks | str | None) -> Floats | None:

@@ -9,6 +9,7 @@ from sparseshield import progress
 from sparseshield.cascade.simulation import simulate
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
+from sparseshield.immunization.own_methods import OwnMethod
 from sparseshield.immunization.planning import Plan, check_budget, immunize
 
 DEFAULT_MAX_BUDGET = 1000
@@ -18,7 +19,7 @@ def smallest_budget(
     graph: Graph,
     reduction: float,
     sources: Iterable[str],
-    method: str | None = None,
+    method: str | OwnMethod | None = None,
     *,
     max_budget: int = DEFAULT_MAX_BUDGET,
     runs: int = 1000,

@@ -39,6 +39,7 @@ class Replay:
         self.now = int(self._arrivals[0]) if len(self._arrivals) else 0
         self._follows, self._follow_arrivals = _in_order_of_arrival(timeline)
         self._follows_taken = 0
+        self._method_name = setting.method_name(policy)
         self._cases = Cases(scratch_ledger())
         if policy.risk:
             setting = replace(setting, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
@@ -48,7 +49,7 @@ class Replay:
         """Take all the events, and yield each attempt as it is made."""
         arrivals, prompts, taken = self._arrivals, self._prompts(), 0
         end = int(arrivals.max(initial=self.now)) + max(self._policy.delay, SECOND)  # nothing is known of what follows
-        with progress.task(f"Deciding by {self._policy.method}", len(arrivals)) as advance:
+        with progress.task(f"Deciding by {self._method_name}", len(arrivals)) as advance:
             while True:
                 # Events can be taken in one go until something is due, or one of them may have made it so.
                 due = self._cases.next_due()

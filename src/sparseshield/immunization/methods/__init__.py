@@ -26,6 +26,8 @@ class Method(Protocol):
 
 
 def method_name(name: str) -> str:
+    if not isinstance(name, str):
+        raise InputError(f"a method is a name or a function of (graph, budget, sources), not {name!r}")
     spelled = name.strip().lower().replace("_", "-").replace(" ", "-").replace("+", "-plus")
     if spelled not in METHODS:
         raise InputError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")

@@ -39,12 +39,17 @@ class Run(Result):
     seconds: float = field(compare=False)
     own_score_count: int = 0  # the posts that brought their own score or label
     own_flags: frozenset[str] = field(default=frozenset(), repr=False)  # the ids of those that are flagged
+    own_method: str | None = None  # the name of a function that took the place of the policy's method
     version: str = field(default=__version__, repr=False)
 
     @property
     def flags_from(self) -> str:
         other_count = self.post_count - self.unscored_count - self.own_score_count
         return source_of_scores(self.own_score_count, other_count, self.detector)
+
+    @property
+    def method(self) -> str:
+        return self.own_method or self.policy.method
 
     @property
     def outcomes(self) -> dict[str, int]:
@@ -69,9 +74,7 @@ class Run(Result):
     def provenance(self) -> dict[str, Any]:
         """How the decisions were made. Each line of `decisions.jsonl` repeats it."""
         settings = ("detector", "threshold", "probability", "seed", "version")
-        return {"method": self.policy.method, "budget": self.policy.budget} | {
-            key: getattr(self, key) for key in settings
-        }
+        return {"method": self.method, "budget": self.policy.budget} | {key: getattr(self, key) for key in settings}
 
     def with_posts_renamed(self, new_id: Callable[[str], str]) -> "Run":
         decisions = [replace(decision, post_id=new_id(decision.post_id)) for decision in self.decisions]

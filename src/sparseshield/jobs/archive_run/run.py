@@ -18,6 +18,7 @@ from sparseshield.engine.setting import Setting
 from sparseshield.execution import checkpointing, connect
 from sparseshield.graph.network import distinct
 from sparseshield.graph.probability.models import LEARNED
+from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location
 from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
 from sparseshield.jobs.archive_run.result import Run
@@ -38,13 +39,13 @@ def run(
     archives: Location | Iterable[Location],
     *,
     out: str | PathLike[str] | None = None,
-    method: str | None = None,
+    method: str | OwnMethod | None = None,
     **options: Any,
 ) -> Run:
     """Flag harmful posts, and decide for each in whose feeds it should rank last, as the live service would have.
 
     With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone, and a call that
-    was interrupted resumes. `method` is any method of `immunize`. The other options are:
+    was interrupted resumes. `method` is a name or a function, as for `immunize`. The other options are:
 
     policy: the service's policy file, or its contents. The options below override it.
     feeds_per_post: the feeds that a flagged post may cost on average (20). They go where they prevent most.
@@ -58,7 +59,8 @@ def run(
     seed, threads, scheduler: the last, an address or a client, spreads reading and scoring over a Dask cluster.
     """
     started, request, log = time.perf_counter(), Request(**options), ReadLog()
-    policy, exclusions = request.checked_policy(method), Exclusions(request.exclude)
+    own_method = method if callable(method) else None
+    policy, exclusions = request.checked_policy(None if callable(method) else method), Exclusions(request.exclude)
     check_folder(out)
     with connect(request.scheduler, request.threads) as executor, checkpointing(checkpoint_folder(out, "run")) as kept:
         detector = request.load_detector(policy)
@@ -74,7 +76,8 @@ def run(
         del settled
 
         pictured = _Pictured(set(posts.filter("flagged")["id"]))
-        replay = Replay(timeline, policy, Setting(executor.threads, wants_picture=pictured, most_sources=None))
+        setting = Setting(executor.threads, own_method=own_method, wants_picture=pictured, most_sources=None)
+        replay = Replay(timeline, policy, setting)
         for _ in replay.rounds():
             pass
         cases = [case for case in replay.cases() if case.ending != Status.CLEARED]
@@ -95,6 +98,7 @@ def run(
             seed=policy.seed,
             log=log,
             top_cascade=top.picture if top else None,
+            own_method=name_of(own_method) if own_method else None,
             seconds=time.perf_counter() - started,
         )
         result = result.with_posts_renamed(pseudonyms.of_post)

@@ -140,8 +140,6 @@ def _named(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[st
         name = name_of(own) if own else changed(policy, method=method).method
         if named.setdefault(name, own) is not own:
             raise InputError(f"two methods are called {name!r}; give each function a name of its own")
-        if own and policy.is_preventive:
-            raise InputError("a function cannot make the preventive set; backtest it with the counteractive strategy")
     if not named:
         raise InputError("name at least one method")
     return named

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from sparseshield.graph.core import Graph
 from sparseshield.graph.network import NO_USERS
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.methods import METHODS, Sources, load_method, method_name
-from sparseshield.immunization.own_methods import OwnMethod, name_of, numbers_of
+from sparseshield.immunization.own_methods import OwnMethod, allowed_picks, name_of
 from sparseshield.immunization.problem import Problem
 
 Methods = str | OwnMethod | Iterable[str | OwnMethod] | Mapping[str, str | OwnMethod]
@@ -42,7 +41,7 @@ class Contender:
         if callable(self.method):
             answer = self.method(graph, problem.budget, graph.users.named(problem.sources))
             try:
-                return _checked(answer, graph, problem)
+                return allowed_picks(answer, graph, problem)
             except InputError as error:
                 raise BrokenPlanError(f"method {self.name!r} at budget {problem.budget}: {error}") from None
         budget = min(problem.budget, graph.node_count - int(np.count_nonzero(problem.forbidden)))
@@ -75,8 +74,6 @@ def _contender(name: str | None, method: str | OwnMethod, *, preventive: bool) -
     suffix = PREVENTIVE_SUFFIX if preventive else ""
     if callable(method):
         return Contender((name or name_of(method)) + suffix, method, preventive)
-    if not isinstance(method, str):
-        raise InputError(f"a method is a name or a function of (graph, budget, sources), not {method!r}")
     method = method_name(method)
     sources = load_method(method).SOURCES
     if preventive and sources is Sources.REQUIRED:
@@ -84,11 +81,3 @@ def _contender(name: str | None, method: str | OwnMethod, *, preventive: bool) -
     if sources is Sources.IGNORED:
         return Contender(name or method, method, blind=True)
     return Contender((name or method) + suffix, method, preventive)
-
-
-def _checked(answer: Any, graph: Graph, problem: Problem) -> Users:
-    picks = numbers_of(answer, graph, problem.budget)
-    for pick in picks[problem.forbidden[picks]][:1]:
-        why = "a source; only a preventive method may" if pick in problem.sources else "excluded"
-        raise InputError(f"it chose {graph.users[int(pick)]!r}, who is {why}")
-    return picks
