@@ -21,7 +21,7 @@ def exact_reach(graph, sources, shielded=(), efficacy=1.0):
 
 
 def exact_chances(graph, sources, shielded=(), efficacy=1.0):
-    """Of each user's being reached, over every world. A shield is one more coin, which a user must pass to take part."""
+    """That each user is reached, over every world. A shield is one more coin, which a user must pass to take part."""
     edges = graph.to_edges()
     chances = np.array([p for _, _, p in edges] + [1 - efficacy] * len(shielded) * (efficacy < 1))
     coins = (np.arange(2 ** len(chances)) >> np.arange(len(chances))[:, None] & 1).astype(bool)

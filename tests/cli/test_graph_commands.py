@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 import sparseshield as ss
@@ -32,6 +33,18 @@ def test_from_an_edge_list_to_a_judged_plan(cli, tmp_path):
     assert [spread[key] for key in ("reach", "saved", "interval", "feeds_touched")] == [2, 3, [3, 3], 1]
     assert cli("graph", "graph.ssg", "--source", "ann", "--plan", "plan.json", "--out", "g.gexf").returncode == 0
     assert "shielded" in (tmp_path / "g.gexf").read_text()
+
+
+def test_a_plan_for_linear_threshold_is_judged_under_it_for_each_run_and_user(cli, tmp_path):
+    (tmp_path / "edges.csv").write_text(EDGES + "bob,eve,1\n")
+    graph = "edges.csv", "--source", "ann", "--normalize"
+    plan = cli("immunize", *graph, "--budget", 1, "--diffusion", "linear-threshold", "--json")
+    tables = "--by-run", "runs.csv", "--by-user", "users.csv"
+    spread = result(cli("simulate", *graph, "--plan", "-", *tables, "--json", stdin=plan.stdout))
+    assert (spread["diffusion"], spread["reach_without_plan"]) == ("linear-threshold", 5)
+    assert pl.read_csv(tmp_path / "runs.csv")["saved"].mean() == pytest.approx(spread["saved"])
+    chances = dict(pl.read_csv(tmp_path / "users.csv").select("user", "chance").rows())
+    assert chances == pytest.approx({"ann": 1, "bob": 1, "cy": 0, "dee": 0, "eve": 0.5}, abs=0.06)
 
 
 def test_text_for_people_goes_to_standard_output_and_warnings_do_not(cli):

@@ -114,12 +114,23 @@ def test_a_backtest_is_the_same(client, archives):
     assert here.methods["degree"].feeds_touched
 
 
-@pytest.mark.parametrize("high", [0.1, 1.0], ids=["one world at a time", "in lanes"])
-def test_a_simulation_is_the_same(client, high, monkeypatch):
+@pytest.mark.parametrize(
+    ("high", "diffusion"), [(0.1, "ic"), (1.0, "ic"), (0.1, "lt")], ids=["skipping", "in lanes", "thresholds"]
+)
+def test_a_simulation_is_the_same(client, high, diffusion, monkeypatch):
     monkeypatch.setattr(cluster, "_PARCEL_BYTES", 20_000)
     graph = random_graph(0, 300, 1500, high=high)
-    arguments, options = (graph, ["0", "1"], ["2", "3"]), {"runs": 777, "efficacy": 0.7}
-    assert ss.simulate(*arguments, **options, scheduler=client) == ss.simulate(*arguments, **options)
+    arguments, options = (graph, ["0", "1"], ["2", "3"]), {"runs": 777, "efficacy": 0.7, "diffusion": diffusion}
+    here, there = ss.simulate(*arguments, **options), ss.simulate(*arguments, **options, scheduler=client)
+    assert there == here
+    assert there.by_run().equals(here.by_run())
+    assert there.by_user().equals(here.by_user())
+
+
+def test_a_comparison_under_linear_threshold_is_the_same(client):
+    arguments = random_graph(1, 60, 300).normalized(), "degree", 3
+    options = {"draws": 2, "runs": 50, "diffusion": "lt", "memory": False}
+    assert ss.compare(*arguments, **options, scheduler=client) == ss.compare(*arguments, **options)
 
 
 def test_a_comparison_is_the_same(client):
