@@ -40,15 +40,18 @@ def hubs(graph: ss.Graph, count: int = 10) -> list[str]:
     return ss.immunize(graph, count, method="degree").users
 
 
-def cynetdiff_cascades(graph: ss.Graph, sources: list[str]) -> Callable[[int], np.ndarray]:
+def cynetdiff_cascades(graph: ss.Graph, sources: list[str], *, thresholds: bool = False) -> Callable[[int], np.ndarray]:
     """A function from a number of runs to their sizes. Building the model is left out of its time."""
     from array import array
 
-    from cynetdiff.models import IndependentCascadeModel
+    from cynetdiff.models import IndependentCascadeModel, LinearThresholdModel
 
     starts, heads = (array("I", values.astype(np.uint32).tobytes()) for values in (graph.offsets[:-1], graph.heads))
     chances = array("f", graph.probabilities.astype(np.float32).tobytes())
-    model = IndependentCascadeModel(starts, heads, activation_probs=chances, rng=0)
+    if thresholds:
+        model = LinearThresholdModel(starts, heads, influence=chances, rng=0)
+    else:
+        model = IndependentCascadeModel(starts, heads, activation_probs=chances, rng=0)
     model.set_seeds(graph.users.numbers(sources).tolist())
 
     def run(runs: int) -> np.ndarray:

@@ -77,8 +77,12 @@ def test_the_notebook_tutorial(tmp_path, monkeypatch):
         *statements, last = ast.parse(code).body
         exec(compile(ast.Module(statements, []), "cell", "exec"), names)
         value = eval(compile(ast.Expression(last.value), "cell", "eval"), names)
-        shown.append(value and value._repr_html_())
-    graph, plan, spread, comparison, _ = shown
+        shown.append(value._repr_html_() if hasattr(value, "_repr_html_") else value)
+    graph, plan, spread, runs, removed, savings, comparison, _ = shown
+    assert "size_without_plan" in runs
+    assert removed == 10
+    assert names["network"].nodes[20]["chance"] == 1
+    assert savings[1] > 0.95 * savings[0] > 0
     assert "2,000 users" in graph
     assert "shields 10 users" in plan
     assert "<img" in spread

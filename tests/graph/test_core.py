@@ -177,7 +177,7 @@ def test_a_newer_graph_file_asks_for_an_upgrade(tmp_path):
         ([], "no edges"),
         ([("a", "a")], "no edges"),
         ([("a", "b", 1.5)], "outside 0 to 1"),
-        ([("a", "b", float("nan"))], "outside 0 to 1"),
+        ([("a", "b", float("nan"))], "has no probability"),
         ([("a", "b", "often")], "must be a number"),
         ([("a", "b", 0.1), ("a", "b", 0.2)], "two probabilities"),
         ([("a", None)], "cannot be a user id"),

@@ -83,6 +83,12 @@ class Spread(Result):
         }
         return pl.DataFrame(columns).sort("chance_without_plan", descending=True, maintain_order=True)
 
+    def chances(self, *, with_plan: bool = True, own_nodes: bool = False) -> dict[Any, float]:
+        """Each user's chance of being reached, by their id, or by the caller's own object for them."""
+        ids = self._reached.ids
+        shares = self._shares(self._reached.with_plan if with_plan else self._reached.without_plan)
+        return dict(zip(map(ids.own_nodes.node, ids) if own_nodes else ids, shares.tolist(), strict=True))
+
     def to_dict(self) -> dict[str, Any]:
         """Without the figures for each run and each user."""
         names = [entry.name for entry in fields(self) if entry.name not in _BULKY_FIELDS]

@@ -19,7 +19,7 @@ Probability = Annotated[
     str | None,
     typer.Option(
         metavar="MODEL",
-        help="given, paper, weighted-cascade, trivalency, learned or a number.  "
+        help="given, paper, weighted-cascade, trivalency, learned, a number, or an edge list's column.  "
         "[default: an edge list's own, else weighted-cascade; learned for archives]",
     ),
 ]

@@ -19,7 +19,7 @@ _KeyFile = Annotated[
         help="Replace ids by pseudonyms under the secret key in this file, which is made if it is missing.",
     ),
 ]
-_OUTPUTS = ("out", "edges_out", "pending", "save", "save_figures")
+_OUTPUTS = ("out", "edges_out", "pending", "save", "save_figures", "by_run", "by_user")
 # The service acts on real ids, and the others write none.
 _WITHOUT = ("serve", "erase", "backup", "restore", "add", "list", "revoke", "train", "adapt")
 

@@ -1,6 +1,7 @@
 """Graphs from and to other Python objects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -9,74 +10,136 @@ import polars as pl
 
 from sparseshield.errors import InputError, missing_extra
 from sparseshield.graph.arrays import GraphArrays
-from sparseshield.graph.assembly import COUNT_COLUMNS, graph_from_frame, oriented
-from sparseshield.graph.probability.models import GIVEN, model_name
-from sparseshield.graph.user_ids import as_ids
+from sparseshield.graph.assembly import COUNT_COLUMNS
+from sparseshield.graph.own_nodes import TEXT_NODES, NamedIndex, OwnNodes
+from sparseshield.graph.probability.models import Probability, is_array
+from sparseshield.graph.python_edges import PythonEdges
+from sparseshield.graph.user_ids import as_ids, several_users
 
 if TYPE_CHECKING:
+    import igraph as ig
     import networkx as nx
 
-_NUMBER_COLUMNS = ("probability", "weight", *COUNT_COLUMNS)
+_IF_MISSING = dict.fromkeys(COUNT_COLUMNS, 0) | {"weight": 1, "count": 1}  # as in NetworkX, a missing weight is 1
 
 
-def from_edges(edges: Any, probability: str | float | None, users: Iterable[Any]) -> GraphArrays:
+def from_edges(edges: Any, probability: Probability | None, users: Iterable[Any]) -> GraphArrays:
     if isinstance(edges, pl.LazyFrame):
         edges = edges.collect()
     if isinstance(edges, str | PathLike):
         raise InputError("give the edges themselves, or open a file with read_graph")
     if isinstance(edges, dict):
         raise InputError("give the edges as pairs or triples, not as a dictionary, whose values would be lost")
-    if hasattr(edges, "columns"):
-        columns = {str(name).lower(): edges[name] for name in edges.columns}
-        if not {"source", "target"} <= columns.keys():
-            raise InputError("a data frame of edges needs the columns source and target")
-    else:
-        rows = list(edges)
-        if not rows:
-            raise InputError("the graph has no edges")
-        if {len(row) for row in rows} not in ({2}, {3}) or isinstance(rows[0], str):
-            raise InputError("edges must be all (source, target) pairs or all (source, target, probability) triples")
-        columns = dict(zip(("source", "target", "probability"), zip(*rows, strict=True), strict=False))
-    numbers = {name: _numbers(columns[name], name) for name in _NUMBER_COLUMNS if name in columns}
-    frame = pl.DataFrame({"source": _ids(columns["source"]), "target": _ids(columns["target"]), **numbers})
-    return _checked_graph(frame, probability, _ids(users))
+    sources, targets, attributes = _frame_columns(edges) if hasattr(edges, "columns") else _row_columns(list(edges))
+    nodes = [sources, targets, several_users(users)]
+    source_ids, target_ids, user_ids = ids = [_ids(column) for column in nodes]
+    return PythonEdges(source_ids, target_ids, attributes, user_ids, _own_nodes(nodes, ids)).graph(probability)
 
 
-def from_networkx(graph: "nx.Graph", probability: str | float | None) -> GraphArrays:
+def from_networkx(graph: "nx.Graph", probability: Probability | None) -> GraphArrays:
+    _check_kind(graph, "adjacency", "NetworkX")
     names = {node: str(node) for node in graph}
+    ids = _distinct_ids(list(names.values()), list(names))
     edges = list(graph.edges(data=True))
-    present = {name for _, _, data in edges for name in data}
-    columns = {end: _ids([names[edge[side]] for edge in edges]) for side, end in enumerate(("source", "target"))}
-    for name in (name for name in _NUMBER_COLUMNS if name in present):
-        missing = {"probability": None, "weight": 1, "count": 1}.get(name, 0)  # as in NetworkX, a missing weight is 1
-        columns[name] = _numbers([data.get(name, missing) for _, _, data in edges], name)
-    frame = oriented(pl.DataFrame(columns), reverse=False, undirected=not graph.is_directed())
-    return _checked_graph(frame, probability, _distinct_ids(names.values()))
+    sources, targets = (_ids([names[edge[end]] for edge in edges]) for end in (0, 1))
+    attributes = _attribute_columns([data for _, _, data in edges])
+    own_nodes = _own_nodes([names], [ids])
+    return PythonEdges(sources, targets, attributes, ids, own_nodes, graph.is_directed()).graph(probability)
 
 
-def from_scipy(matrix: Any, users: Sequence[Any] | None, probability: str | float | None) -> GraphArrays:
+def from_igraph(graph: "ig.Graph", probability: Probability | None) -> GraphArrays:
+    _check_kind(graph, "get_edgelist", "igraph")
+    if "name" in graph.vertex_attributes():
+        names = graph.vs["name"]
+        if None in names:
+            raise InputError(f"vertex {names.index(None)} has no name; name every vertex, or none")
+        ids = _distinct_ids(names, names)
+        indices = {ids[i]: NamedIndex.of(i, ids[i]) for i, name in enumerate(names) if not isinstance(name, str)}
+        own_nodes = OwnNodes(objects=indices)
+    else:
+        ids = _ids(np.arange(graph.vcount()))
+        own_nodes = OwnNodes(are_whole_numbers=True)
+    tails, heads = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T
+    attributes = {name: _filled(name, graph.es[name]) for name in graph.edge_attributes()}
+    edges = PythonEdges(ids.gather(tails), ids.gather(heads), attributes, ids, own_nodes, graph.is_directed())
+    return edges.graph(probability)
+
+
+def from_scipy(matrix: Any, users: Sequence[Any] | None, probability: Probability | None) -> GraphArrays:
     from scipy.sparse import coo_array
 
     entries = coo_array(matrix, copy=True)
-    entries.sum_duplicates()
-    entries.eliminate_zeros()
-    ids = _distinct_ids(np.arange(entries.shape[0]) if users is None else users)
+    if not is_array(probability):  # an array goes by the entries as they are stored
+        entries.sum_duplicates()
+        entries.eliminate_zeros()
+    nodes = np.arange(entries.shape[0]) if users is None else several_users(users)
+    ids = _distinct_ids(nodes, nodes)
     if entries.shape != (len(ids), len(ids)):
         raise InputError(f"the matrix must be square, with a row for each of {len(ids)} users, not {entries.shape}")
-    weights = _numbers(entries.data, "weight")
-    frame = pl.DataFrame({"source": ids.gather(entries.row), "target": ids.gather(entries.col), "weight": weights})
-    return _checked_graph(frame, probability, ids)
+    sources, targets = ids.gather(entries.row), ids.gather(entries.col)
+    return PythonEdges(sources, targets, {"weight": entries.data}, ids, _own_nodes([nodes], [ids])).graph(probability)
 
 
-def to_networkx(graph: GraphArrays) -> "nx.DiGraph":
+def to_networkx(graph: GraphArrays, own_nodes: bool) -> "nx.DiGraph":
     try:
         import networkx as nx
     except ImportError as error:
         raise missing_extra("this needs NetworkX", "networkx") from error
+    node = (graph.users.own_nodes if own_nodes else TEXT_NODES).node
+    rows = graph.to_polars().to_dicts()
     converted = nx.DiGraph()
-    converted.add_nodes_from(graph.users)
-    converted.add_edges_from((row.pop("source"), row.pop("target"), row) for row in graph.to_polars().to_dicts())
+    converted.add_nodes_from(map(node, graph.users))
+    converted.add_edges_from((node(row.pop("source")), node(row.pop("target")), row) for row in rows)
     return converted
+
+
+def to_igraph(graph: GraphArrays) -> "ig.Graph":
+    try:
+        import igraph as ig
+    except ImportError as error:
+        raise missing_extra("this needs igraph", "igraph") from error
+    columns = {"probability": graph.probabilities, **graph.counts}
+    return ig.Graph(
+        n=graph.node_count,
+        edges=zip(graph.tails.tolist(), graph.heads.tolist(), strict=True),
+        directed=True,
+        vertex_attrs={"name": list(graph.users)},
+        edge_attrs={name: values.tolist() for name, values in columns.items()},
+    )
+
+
+def _check_kind(graph: object, method: str, library: str) -> None:
+    if not hasattr(graph, method):
+        raise InputError(f"this is no {library} graph; use Graph.from_networkx, from_igraph, from_scipy or from_edges")
+
+
+def _frame_columns(frame: Any) -> tuple[Any, Any, dict[str, Any]]:
+    ends = {str(name).lower(): frame[name] for name in frame.columns if str(name).lower() in ("source", "target")}
+    if len(ends) < 2:
+        raise InputError("a data frame of edges needs the columns source and target")
+    attributes = {str(name): frame[name] for name in frame.columns if str(name).lower() not in ends}
+    return ends["source"], ends["target"], attributes
+
+
+def _row_columns(rows: list[Any]) -> tuple[Any, Any, dict[str, Any]]:
+    if not rows:
+        raise InputError("the graph has no edges")
+    if {len(row) for row in rows} not in ({2}, {3}) or isinstance(rows[0], str):
+        raise InputError("edges must be all (source, target) pairs or all (source, target, probability) triples")
+    sources, targets, *rest = zip(*rows, strict=True)
+    if rest and all(isinstance(value, Mapping) for value in rest[0]):
+        return sources, targets, _attribute_columns(rest[0])
+    return sources, targets, {"probability": rest[0]} if rest else {}
+
+
+def _attribute_columns(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
+    names = dict.fromkeys(name for record in records for name in record)
+    return {str(name): _filled(name, [record.get(name) for record in records]) for name in names}
+
+
+def _filled(name: object, values: list[Any]) -> list[Any]:
+    default = _IF_MISSING.get(str(name).lower())
+    return values if default is None else [default if value is None else value for value in values]
 
 
 def _ids(values: Iterable[Any]) -> pl.Series:
@@ -87,33 +150,26 @@ def _ids(values: Iterable[Any]) -> pl.Series:
     return pl.Series(as_ids(values), dtype=pl.String)
 
 
-def _distinct_ids(values: Iterable[Any]) -> pl.Series:
-    ids = _ids(values)
+def _distinct_ids(names: Iterable[Any], nodes: Iterable[Any]) -> pl.Series:
+    ids = _ids(names)
     if len(repeated := ids.filter(ids.is_duplicated())):
-        raise InputError(f"two users are both written {repeated[0]!r}")
+        first, second, *_ = (node for node, user in zip(nodes, ids, strict=True) if user == repeated[0])
+        kinds = "" if type(first) is type(second) else f" (as {type(first).__name__} and as {type(second).__name__})"
+        raise InputError(f"two users are both written {repeated[0]!r}{kinds}; ids are text, so rename or merge them")
     return ids
 
 
-def _numbers(values: Any, name: str) -> pl.Series:
-    try:
-        return pl.Series(np.asarray(values, np.float64))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"an edge's {name} must be a number: {error}") from error
+def _own_nodes(columns: Sequence[Collection[Any]], ids: Sequence[pl.Series]) -> OwnNodes:
+    kinds = {kind for column in columns for kind in _kinds(column)}
+    if kinds <= {str, np.str_}:
+        return TEXT_NODES
+    if all(kind is int or issubclass(kind, np.integer) for kind in kinds):
+        return OwnNodes(are_whole_numbers=True)
+    pairs = (pair for users, nodes in zip(ids, columns, strict=True) for pair in zip(users, nodes, strict=True))
+    return OwnNodes(objects={user: node for user, node in pairs if type(node) is not str})
 
 
-def _checked_graph(edges: pl.DataFrame, probability: str | float | None, users: pl.Series) -> GraphArrays:
-    """As in files, weights are counts if all are whole numbers from 1 up, and otherwise probabilities."""
-    model = None if probability is None else model_name(probability)
-    if "weight" in edges.columns:
-        weights = edges["weight"].to_numpy()
-        are_counts = model != GIVEN and ((weights >= 1) & (weights == np.floor(weights))).all()
-        meaning = "count" if are_counts else "probability"
-        edges = edges if meaning in edges.columns else edges.rename({"weight": meaning})
-    if "probability" in edges.columns and model in (None, GIVEN):
-        faulty = edges.filter(~pl.col("probability").is_between(0, 1))
-        for source, target, value in faulty.select("source", "target", "probability").head(1).rows():
-            raise InputError(
-                f"the edge {source!r} → {target!r} has the probability {value}, which is outside 0 to 1; "
-                "if these are not probabilities, choose a model such as probability='weighted-cascade'"
-            )
-    return graph_from_frame(edges, model, users)
+def _kinds(column: Collection[Any]) -> set[type]:
+    """The first value of a typed array speaks for all."""
+    is_typed = str(getattr(column, "dtype", "object")).lower() not in ("object", "category")
+    return set(map(type, islice(column, 1) if is_typed else column))

@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count
 from os import PathLike
 from typing import TYPE_CHECKING, Any, overload
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sparseshield import pseudonyms
 from sparseshield.errors import InputError
+from sparseshield.graph.own_nodes import TEXT_NODES, OwnNodes
 from sparseshield.jit import kernel
 
 if TYPE_CHECKING:
@@ -30,8 +31,9 @@ class UserIds(Sequence[str]):
     They lie in one buffer, each followed by a zero byte, which can be memory-mapped and searched as it is.
     """
 
-    def __init__(self, text: NDArray[np.uint8], offsets: NDArray[np.int64]) -> None:
+    def __init__(self, text: NDArray[np.uint8], offsets: NDArray[np.int64], own_nodes: OwnNodes = TEXT_NODES) -> None:
         self.text, self.offsets = text, offsets
+        self.own_nodes = own_nodes
 
     @classmethod
     def sorting(cls, ids: "pl.Series") -> tuple["UserIds", Users]:
@@ -94,13 +96,24 @@ class UserIds(Sequence[str]):
     def named(self, numbers: Iterable[Any]) -> list[str]:
         return [self._encoded(number).decode() for number in numbers]
 
+    def standing_for(self, own_nodes: OwnNodes) -> "UserIds":
+        return UserIds(self.text, self.offsets, own_nodes)
+
+    def nodes(self, numbers: Iterable[Any]) -> list[Any]:
+        """The caller's own objects for these users, or their ids if the graph was not made from any."""
+        return [self.own_nodes.node(user) for user in self.named(numbers)]
+
+    def ids_of(self, users: Any) -> list[str]:
+        """As `as_ids`, and from the caller's own nodes too."""
+        return as_ids(self.own_nodes.spelled(users))
+
     def to_series(self) -> "pl.Series":
         import polars as pl
 
         return pl.Series("id", [self.text[:-1].tobytes().decode()]).str.split("\0").explode()
 
     def _look_up(self, users: Iterable[Any], role: str) -> tuple[Users, str | None]:
-        wanted = list(dict.fromkeys(as_ids(users)))
+        wanted = list(dict.fromkeys(self.ids_of(users)))
         if len(wanted) > 100 + len(self) // 100:  # from here on, indexing every id is quicker than searching
             found = list(map({user: number for number, user in enumerate(self)}.get, wanted))
         else:
@@ -133,15 +146,21 @@ def as_id(value: Any) -> str:
 
 
 def as_ids(users: Any) -> list[str]:
-    """From one id, several, or a data frame or matrix with one column of them. Pseudonyms, if in use."""
+    """Pseudonyms, if in use."""
+    return [pseudonyms.of_user(as_id(user)) for user in several_users(users)]
+
+
+def several_users(users: Any) -> Collection[Any]:
+    """From one user, several, or a data frame or matrix with one column of them."""
     if isinstance(users, PathLike):
         raise InputError("give the ids themselves; sparseshield.read_users reads them from a file", file=users)
     if (shape := getattr(users, "shape", None)) is not None and len(shape) != 1:
         if len(shape) > 1 and max(shape[1:]) > 1:
             raise InputError(f"give one column of user ids, not a table of {shape[1]} columns")
         users = np.asarray(users).ravel()
-    is_one = isinstance(users, str | bytes) or not isinstance(users, Iterable)
-    return [pseudonyms.of_user(as_id(user)) for user in ([users] if is_one else users)]
+    if isinstance(users, str | bytes) or not isinstance(users, Iterable):
+        return [users]
+    return users if isinstance(users, Collection) else list(users)
 
 
 def number_ids(ids: "pl.Series") -> tuple["pl.Series", Users]:

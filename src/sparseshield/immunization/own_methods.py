@@ -77,7 +77,7 @@ def _numbers_of(answer: Any, graph: Graph, budget: int) -> Users:
     users = getattr(answer, "users", answer)
     if isinstance(users, str | bytes) or not isinstance(users, Iterable):
         raise InputError(f"it must return a list of user ids or a plan, not {type(answer).__name__}")
-    ids = [str(user) for user in islice(users, budget + 1)]
+    ids = graph.users.ids_of(list(islice(users, budget + 1)))
     if len(ids) > budget:
         raise InputError("it chose more users than the budget allows")
     for user, count in Counter(ids).most_common(1):

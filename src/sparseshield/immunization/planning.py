@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
@@ -43,6 +43,7 @@ class Plan(Result):
     """The users to shield, best first. The estimates come from `min-spread` alone; `simulate` judges any plan."""
 
     users: list[str]
+    nodes: list[Any] = field(repr=False, compare=False)  # the same users, as the caller's own objects
     method: str
     diffusion: str
     budget: int
@@ -59,7 +60,9 @@ class Plan(Result):
     version: str = field(default=__version__, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"probability": self.graph["probability"]}
+        summary = asdict(replace(self, nodes=[]))
+        del summary["nodes"]
+        return summary | {"probability": self.graph["probability"]}
 
     def to_polars(self) -> "pl.DataFrame":
         """One row for each `user`, best first, with the `gain` where the method estimates it."""
@@ -163,6 +166,7 @@ def immunize(
     estimate = selection.estimate
     return Plan(
         users=graph.users.named(selection.users),
+        nodes=graph.users.nodes(selection.users),
         method=name,
         diffusion=diffusion_name(diffusion),
         budget=int(budget),

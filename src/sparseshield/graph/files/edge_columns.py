@@ -11,6 +11,7 @@ import polars as pl
 from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.files.declarations import check_pairs
+from sparseshield.graph.probability.attributes import NOR_A_MODEL, PROBABILITY_NAMES, probability_attribute
 from sparseshield.tables import Table, plain_name, shown
 
 KIND_COLUMNS = ("reposts", "quotes", "replies", "likes", "mentions")
@@ -22,7 +23,7 @@ _NAMES = {
         for end in ("target", "dst", "dest", "destination", "tgt", "trg", "to", "influenced", "receiver", "recipient")
         for suffix in _SUFFIXES
     ],
-    "probability": ["probability", "prob", "p"],
+    "probability": list(PROBABILITY_NAMES),
     "count": ["count", "counts"],
     "weight": ["weight", "weights", "edgeweight"],
     "time": ["time", "timestamp", "datetime", "date", "createdat", "unixtime", "ts", "relationshipdateutc"],
@@ -45,6 +46,7 @@ KIND_WORD = (
 )
 _NUMBER = r"^[-+]?[0-9.,]*[0-9]\.?([eE][-+]?[0-9]+)? ?%?$"
 _TIME = r"^([0-9]{9,19}(\.[0-9]+)?$|[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4})"
+_MOST_ATTRIBUTES = 100
 _HEADER_REMEDY = "an edge list needs the columns source and target, for who influences whom"
 
 
@@ -64,12 +66,14 @@ def with_standard_names(
         names = {old: new or old for old, new in first.frame.row(0, named=True).items()}
         batches = (replace(batch, frame=batch.frame.rename(names), has_header=True) for batch in batches)
         first = replace(first, frame=first.frame.rename(names)[1:], lines=first.lines[1:], has_header=True)
-    if first.has_header or given:
+    if not first.has_header and first.frame.width > 2 and first.frame["column_3"].str.starts_with("{").all():
+        keys = _dictionary_keys(first)
+        batches = (_with_dictionary_columns(batch, keys) for batch in batches)
+        first = _with_dictionary_columns(first, keys)
+        ends = {"source": "column_1", "target": "column_2"}
+        roles = _named_roles(replace(first, has_header=True), ends | dict(given), reverse)
+    elif first.has_header or any(given.values()):
         roles = _named_roles(first, given, reverse)
-    elif first.frame.width > 2 and first.frame["column_3"].str.starts_with("{").all():
-        batches, first = map(_with_dictionary_columns, batches), _with_dictionary_columns(first)
-        roles = {"source": "column_1", "target": "column_2"}
-        roles |= {role: role for role in _NAMES if role in first.frame.columns and first.frame[role].count()}
     else:
         roles = _unnamed_roles(first)
         check_pairs(first, roles)
@@ -83,9 +87,13 @@ def with_standard_names(
 def _named_roles(table: Table, given: Mapping[str, str], reverse: bool) -> dict[str, str]:
     if strange := sorted(given.keys() - _NAMES.keys()):
         raise InputError(f"this is read as an edge list, which has no {strange[0]} column", file=table.file)
-    chosen = {role: table.require([name]) for role, name in given.items() if name}
+    remedies = {"probability": NOR_A_MODEL}
+    chosen = {role: table.require([name], remedies.get(role, "")) for role, name in given.items() if name}
     roles = {role: column for role, names in _NAMES.items() if role not in given and (column := table.find(names))}
     roles = {role: column for role, column in roles.items() if column not in chosen.values()} | chosen
+    if "probability" in roles and "probability" not in given:
+        free = [column for column in table.frame.columns if column not in chosen.values()]
+        roles["probability"] = str(probability_attribute(free, file=table.file))
     if "source" in roles and "target" in roles:
         return roles
     source, target = table.frame.columns[:2]
@@ -174,12 +182,13 @@ def _with_clock(table: Table, time: str | None) -> Table:
     return replace(table, frame=table.frame.with_columns(pl.concat_str(time, clock, separator=" ", ignore_nulls=True)))
 
 
-def _with_dictionary_columns(table: Table) -> Table:
+def _dictionary_keys(table: Table) -> list[str]:
     """NetworkX writes a row's attributes as `{'weight': 0.5}`."""
+    quoted = table.frame["column_3"].str.extract_all("'[^']+':").explode().drop_nulls().unique(maintain_order=True)
+    return quoted.head(_MOST_ATTRIBUTES).str.strip_chars("':").to_list()
+
+
+def _with_dictionary_columns(table: Table, keys: list[str]) -> Table:
     attributes = pl.col("column_3").str
-    columns = (
-        attributes.extract(rf"(?i)'(?:{'|'.join(map(plain_name, names))})': *(?:np\.\w+\()?'?([^,')}}]*)").alias(role)
-        for role, names in _NAMES.items()
-        if role not in ("source", "target")
-    )
-    return replace(table, frame=table.frame.with_columns(columns))
+    values = {key: attributes.extract(rf"'{pl.escape_regex(key)}': *(?:np\.\w+\()?'?([^,')}}]*)") for key in keys}
+    return replace(table, frame=table.frame.with_columns(**values))

@@ -1,5 +1,6 @@
 """Edge lists: tables, GraphML and GEXF."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
@@ -13,6 +14,7 @@ from sparseshield.graph.assembly import oriented
 from sparseshield.graph.files.declarations import check_first_row, is_undirected
 from sparseshield.graph.files.edge_columns import HEADER_NAMES, KIND_COLUMNS, KIND_WORD, with_standard_names
 from sparseshield.graph.files.xml_reader import is_xml_graph, read_xml_edges
+from sparseshield.graph.probability.attributes import looks_like_probabilities, passed_over
 from sparseshield.inputs import Input, Location, find_input, with_small_ones_held
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.tables import Table, read_table_batches, to_ids, to_numbers, to_times
@@ -45,12 +47,14 @@ def read_edges(
     With `topics`, a `topic` column holds each row's hashtags, whichever other columns they stand in.
     `columns` maps a role, such as `source`, to its column. The `log` is told which column had which role.
     """
-    source, given = find_input(location), columns or {}
+    source, given = find_input(location), dict(columns or {})
+    if weights == "ignore":
+        given.setdefault("probability", "")  # so that no choice among several columns is needed
     head = source.head()
     with progress.task(f"Reading {source}", source.size) as advance:
         batches: Iterator[Table]
         if is_xml_graph(head):
-            batches = iter([read_xml_edges(source, advance)])
+            batches = iter([read_xml_edges(source, advance, given.values())])
         else:
             batches = read_table_batches(source, names=(*HEADER_NAMES, *given.values()), min_names=2, advance=advance)
         meaning, named = _WeightMeaning(weights), with_standard_names(batches, given, reverse)
@@ -70,6 +74,8 @@ def read_edges(
         edges = edges.rename({"weight": str(meaning.column)})
     if weights == "probability" and "probability" not in edges.columns:
         raise InputError("the file has no probabilities; add a probability column, or choose a model", file=source.name)
+    if weights == "auto" and "probability" not in edges.columns:
+        _warn_of_passed_over(first, roles)
     return edges.select(column for column in _COLUMNS if column in edges.columns)
 
 
@@ -114,6 +120,13 @@ def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topic
     both_ways = table.frame[roles["type"]].str.to_lowercase().is_in(["undirected", "mutual"])
     backward = edges.filter(both_ways, pl.col("source") != pl.col("target"))
     return pl.concat([edges, backward.with_columns(source="target", target="source")])
+
+
+def _warn_of_passed_over(table: Table, roles: dict[str, str]) -> None:
+    for cells in table.frame.head(1000).drop(roles.values(), strict=False):
+        numbers = cells.drop_nulls().cast(pl.Float64, strict=False)
+        if looks_like_probabilities(numbers.to_numpy()):
+            logging.getLogger(__name__).warning("%s: %s", table.file, passed_over(cells.name))
 
 
 def _probabilities(table: Table, column: str) -> pl.Series:

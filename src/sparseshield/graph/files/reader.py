@@ -10,7 +10,7 @@ from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Scheduler, checkpointing, connect
 from sparseshield.graph.core import Graph
 from sparseshield.graph.files.ssg import is_graph_file, open_graph_file
-from sparseshield.graph.probability.models import DEGREE_MODELS, GIVEN, LEARNED, model_name
+from sparseshield.graph.probability.models import DEGREE_MODELS, GIVEN, LEARNED, is_array, is_model, model_name
 from sparseshield.inputs import Input, Location, as_given, find_inputs
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def read_graph(
 ) -> Graph:
     """Read an `.ssg` file, edge lists or archives of posts, recognised by their content.
 
-    Unless `probability` names a model, an edge list's own probabilities are used if it has them and
+    Unless `probability` names a model or a column, an edge list's own probabilities are used if it has them and
     `weighted-cascade` if not, and an archive's are `learned`. `since`, `until` and `language` choose the interactions
     that count. `columns` names the columns of a table, and `log` receives the tally of an archive.
     `replies_pass_on` overrides the format on whether a reply passes a post on.
@@ -44,7 +44,10 @@ def read_graph(
     Large archives are read by up to `threads` processes, or on the Dask cluster of `scheduler`, an address or a
     client. With a folder for `checkpoints`, a call that was interrupted resumes after the files that it finished.
     """
-    model = None if probability is None else model_name(probability)
+    if is_array(probability):
+        raise InputError("give an array of probabilities to the graph's with_probability, once it is read")
+    column = probability if isinstance(probability, str) and probability and not is_model(probability) else None
+    model = GIVEN if column else None if probability is None else model_name(probability)
     sources = find_inputs(paths)
     if not sources:
         raise InputError("name at least one file")
@@ -55,7 +58,7 @@ def read_graph(
                 raise InputError("a graph file cannot be joined with other files, or filtered by time or language")
             graph = Graph.of(open_graph_file(os.fspath(sources[0].path or "")))
             graph = _turned(_under_pseudonyms(graph), reverse, undirected)
-            return graph if model is None else graph.with_probability(model)
+            return graph if probability is None else graph.with_probability(probability)
 
         from sparseshield.graph.from_posts import graph_from_posts
         from sparseshield.posts import ReadLog, is_archive, read_batches
@@ -70,7 +73,10 @@ def read_graph(
 
                 timed = read_timed_edges(sources, reverse, log, columns)
                 return _turned(graph_from_posts(timed, log, model, scope), False, undirected)
-            return _read_edge_lists(sources, model, reverse, undirected, scope, columns, log)
+            roles = {**(columns or {}), "probability": column} if column else columns
+            return _read_edge_lists(sources, model, reverse, undirected, scope, roles, log)
+        if column:
+            model_name(column)  # refuses it: an archive has no such columns
         with connect(scheduler, threads) as executor, checkpointing(checkpoints) as kept:
             options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
             batches = read_batches(as_given(paths, sources), text=False, treatment=Compacting(), **options)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from xml.parsers import expat
 
 import polars as pl
@@ -13,6 +13,7 @@ from sparseshield.inputs import Input
 from sparseshield.tables import Table, plain_name
 
 _BATCH_EDGES = 1 << 16
+_MOST_FRACTIONS = 4  # other attributes that are read, for a warning if they look like probabilities
 MAX_DEPTH = 100
 MAX_TAG_BYTES = 8 << 20  # the parser goes over an unfinished tag again with each block
 _UTF_16_DECLARED = re.compile(rb"(?i)<\?xml[^>]*encoding=.utf-?16")
@@ -24,9 +25,10 @@ def is_xml_graph(head: bytes) -> bool:
     )
 
 
-def read_xml_edges(source: Input, advance: Callable[[float], None]) -> Table:
-    """`source`, `target`, `type` (directed or not) and the attributes that an edge list can use."""
-    reader = _Reader(source.name, "utf-8" if _UTF_16_DECLARED.match(source.head()) else None)  # as `Input` gives it
+def read_xml_edges(source: Input, advance: Callable[[float], None], named: Iterable[str] = ()) -> Table:
+    """`source`, `target`, `type` (directed or not) and the attributes that an edge list can use or are `named`."""
+    encoding = "utf-8" if _UTF_16_DECLARED.match(source.head()) else None  # as `Input` gives it
+    reader = _Reader(source.name, encoding, {*HEADER_NAMES, *map(plain_name, named)})
     try:
         with source.open(advance) as stream:
             while data := stream.read(1 << 20):
@@ -43,8 +45,10 @@ def read_xml_edges(source: Input, advance: Callable[[float], None]) -> Table:
 
 
 class _Reader:
-    def __init__(self, file: str, encoding: str | None) -> None:
+    def __init__(self, file: str, encoding: str | None, wanted: set[str]) -> None:
         self._file = file
+        self._wanted = wanted
+        self._fraction_count = 0
         self._names: dict[str, str] = {}  # of edge attributes, by their ids
         self._defaults: dict[str, str] = {}
         self._edges: list[dict[str, str | None]] = []
@@ -135,10 +139,15 @@ class _Reader:
         name = plain_name(attributes.get("attr.name") or attributes.get("title") or key)
         if name == "name" and attributes.get("for") == "node":
             self._name_key = key
-        is_wanted = is_for_edges and attributes.get("for") != "graph" and name in HEADER_NAMES
-        self._declared = name if is_wanted and name not in ("source", "target", "type") else None
-        if self._declared:
-            self._names[key] = name
+        self._declared = None
+        if not is_for_edges or attributes.get("for") == "graph" or name in ("source", "target", "type", "line"):
+            return
+        if name not in self._wanted:
+            is_fraction = attributes.get("attr.type", attributes.get("type")) in ("float", "double")
+            if not is_fraction or self._fraction_count == _MOST_FRACTIONS:
+                return
+            self._fraction_count += 1
+        self._declared = self._names[key] = name
 
     def _collect_text(self, record: dict[str, str | None] | dict[str, str], name: str | None) -> None:
         if name:

@@ -1,6 +1,7 @@
 """Probability models: the chance that a post crosses an edge."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sparseshield.graph.user_ids import Users
 GIVEN, LEARNED, PAPER, WEIGHTED_CASCADE, TRIVALENCY = "given", "learned", "paper", "weighted-cascade", "trivalency"
 MODELS = (GIVEN, LEARNED, PAPER, WEIGHTED_CASCADE, TRIVALENCY)
 DEGREE_MODELS = (PAPER, WEIGHTED_CASCADE)  # adding or removing one edge changes others
+Probability = str | float | Iterable[float]  # a model, a constant, an attribute's name, or one for each edge
 _THREE_VALUES = np.array([0.1, 0.01, 0.001])
 
 
@@ -20,16 +22,34 @@ def model_name(model: str | float) -> str:
     >>> model_name("Weighted_Cascade"), model_name("1e-2")
     ('weighted-cascade', '0.01')
     """
-    name = str(model).strip().lower().replace("_", "-")
+    if not is_model(model):
+        raise InputError(f"unknown probability model {model!r}; choose {', '.join(MODELS)} or a number")
+    name = _spelled(model)
     if name in MODELS:
         return name
-    try:
-        constant = float(name)
-    except ValueError:
-        raise InputError(f"unknown probability model {model!r}; choose {', '.join(MODELS)} or a number") from None
+    constant = float(name)
     if not 0 <= constant <= 1:
         raise InputError(f"probability {model} is outside 0 to 1")
     return str(constant)
+
+
+def is_model(model: str | float) -> bool:
+    """Whether it is a model's name or a number, and not the name of an attribute."""
+    try:
+        float(_spelled(model))
+    except ValueError:
+        return _spelled(model) in MODELS
+    return True
+
+
+def is_array(probability: object) -> TypeGuard[Iterable[float]]:
+    """As opposed to a number, or the name of a model or an attribute."""
+    is_single = isinstance(probability, str) or getattr(probability, "ndim", None) == 0
+    return isinstance(probability, Iterable) and not is_single
+
+
+def _spelled(model: str | float) -> str:
+    return str(model).strip().lower().replace("_", "-")
 
 
 def modelled_probabilities(model: str, tails: Users, heads: Users, user_count: int) -> Floats:
