@@ -102,9 +102,9 @@ def spread_step(
                 for edge in range(first, first + span):
                     head = uint64(heads[uint64(edge)])
                     height = uniform(coins, head) - floors[uint64(edge)]
-                    if (height >= 0) & (height < probabilities[uint64(edge)]):
-                        live[uint64(live_count), 0], live[uint64(live_count), 1] = place, head
-                        live_count += not marks[head] & SOURCE
+                    is_picked = (height >= 0) & (height < probabilities[uint64(edge)])
+                    live[uint64(live_count), 0], live[uint64(live_count), 1] = place, head
+                    live_count += is_picked & (marks[head] & SOURCE == 0)
             elif span and hazards[uint64(first + span - 1)] > _FLIP_ABOVE * span:
                 for edge in range(first, first + span):
                     live[uint64(live_count), 0], live[uint64(live_count), 1] = place, heads[uint64(edge)]
