@@ -35,6 +35,20 @@ def exact_chances(graph, sources, shielded=(), efficacy=1.0):
     return np.array(list(reached.values())) @ weights
 
 
+def cynetdiff_sizes(graph, sources, make_model, attribute):
+    converted = graph.to_networkx()
+    for _, _, data in converted.edges(data=True):
+        data[attribute] = data["probability"]
+    peer, places = make_model(converted, rng=0)
+    peer.set_seeds([places[source] for source in sources])
+    sizes = []
+    for _ in range(4000):
+        peer.reset_model()
+        peer.advance_until_completion()
+        sizes.append(peer.get_num_activated_nodes())
+    return sizes
+
+
 def plain_dava(graph, sources, budget, fast=False, excluded=()):
     """DAVA without pruning, on NetworkX."""
     work, missed, picks = nx.DiGraph(), {}, []

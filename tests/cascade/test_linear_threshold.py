@@ -3,7 +3,7 @@ from itertools import chain, combinations
 import numpy as np
 import pytest
 from cynetdiff.utils import networkx_to_lt_model
-from twins import random_graph
+from twins import cynetdiff_sizes, random_graph
 
 import sparseshield as ss
 from sparseshield.cascade.sampler import Sampler
@@ -66,16 +66,7 @@ def test_weights_add_up_and_a_shield_does_not_hand_its_weight_to_others():
 @pytest.mark.parametrize("model", ["weighted-cascade", "given"])
 def test_agrees_with_cynetdiff(model):
     graph = random_graph(5, 200, 1200, high=0.25).with_probability(model).normalized()
-    converted = graph.to_networkx()
-    for _, _, data in converted.edges(data=True):
-        data["influence"] = data["probability"]
-    peer, places = networkx_to_lt_model(converted, rng=0)
-    peer.set_seeds([places["0"], places["1"]])
-    sizes = []
-    for _ in range(4000):
-        peer.reset_model()
-        peer.advance_until_completion()
-        sizes.append(peer.get_num_activated_nodes())
+    sizes = cynetdiff_sizes(graph, ["0", "1"], networkx_to_lt_model, "influence")
     ours = ss.simulate(graph, ["0", "1"], diffusion=LT, runs=40_000).sizes
     limits = np.arange(201)[:, None]
     assert np.abs((ours <= limits).mean(axis=1) - (sizes <= limits).mean(axis=1)).max() < 0.035

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from cynetdiff.utils import networkx_to_ic_model
-from twins import exact_chances, exact_reach, load_referee, random_graph
+from twins import cynetdiff_sizes, exact_chances, exact_reach, load_referee, random_graph
 
 import sparseshield as ss
 from sparseshield.cascade import simulation
@@ -122,16 +122,7 @@ def test_a_long_chain(engine):
 @pytest.mark.parametrize("model", ["paper", "weighted-cascade", 0.03])
 def test_agrees_with_cynetdiff(model):
     graph = random_graph(5, 300, 2500).with_probability(model)
-    converted = graph.to_networkx()
-    for _, _, data in converted.edges(data=True):
-        data["activation_prob"] = data["probability"]
-    peer, places = networkx_to_ic_model(converted, rng=0)
-    peer.set_seeds([places["0"], places["1"]])
-    sizes = []
-    for _ in range(4000):
-        peer.reset_model()
-        peer.advance_until_completion()
-        sizes.append(peer.get_num_activated_nodes())
+    sizes = cynetdiff_sizes(graph, ["0", "1"], networkx_to_ic_model, "activation_prob")
     assert ss.simulate(graph, ["0", "1"], runs=40_000).reach == pytest.approx(
         np.mean(sizes), abs=4.5 * np.std(sizes) / 60
     )
