@@ -58,10 +58,11 @@ def test_the_forum_tutorial(tmp_path):
 
 
 def test_the_social_science_tutorial(tmp_path, shared):
-    """The tutorial generates its own votes, at random."""
+    """The tutorial generates its own labels and votes."""
     (tmp_path / "dumps").symlink_to(shared / "data/streams/reddit")
     run_shell(blocks("social-science.md", "sh"), tmp_path)
     study = tmp_path / "study"
+    assert "of 11,179 posts are harmful" in (study / "prevalence.html").read_text()
     assert "would have prevented" in (study / "backtest.html").read_text()
     assert "none showed a difference" in (study / "characterization.html").read_text()
     graph = nx.read_gexf(study / "replies.gexf")

@@ -28,6 +28,8 @@ _EXPORTS = {
     "run": "jobs.archive_run.run",
     "Backtest": "jobs.backtesting.result",
     "backtest": "jobs.backtesting.backtest",
+    "Prevalence": "jobs.prevalence.result",
+    "prevalence": "jobs.prevalence.prevalence",
     "serve": "service.server",
     "Client": "client",
     "open_ledger": "service.ledger_access",

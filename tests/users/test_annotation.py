@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 import sparseshield as ss
 from sparseshield.tables import read_table
 from sparseshield.users.annotation.nominate import diffuse
-from sparseshield.users.annotation.sheets import write_sheet
+from sparseshield.users.annotation.sheets import VOTE_FORM
 from sparseshield.users.lexicon import read_lexicon
 from sparseshield.users.user_tables import read_labels
 
@@ -78,7 +78,7 @@ def test_sheets_keep_text_and_ids_and_come_back_as_labels(archive, tmp_path, cli
 
     for name, hateful in ("a.xlsx", ["id:ann"]), ("b.csv", ["id:ann", "id:007"]), ("c.tsv", ["id:ann"]):
         vote = pl.when(pl.col.user.is_in(hateful)).then(pl.lit("Hateful")).otherwise(pl.lit("normal"))
-        write_sheet(sheet.with_columns(vote=vote), tmp_path / "votes" / name)
+        VOTE_FORM.write(sheet.with_columns(vote=vote), tmp_path / "votes" / name)
     found = json.loads(cli("users", "labels", "votes", "--out", "l.csv", "--pending", "next.xlsx", "--json").stdout)
     assert found["pending"] == {"007": 1}
     assert dict(read_labels(tmp_path / "l.csv").rows()) == {"ann": True, "bob": False, "cy": False, LONG_ID: False}
@@ -89,7 +89,7 @@ def test_sheets_keep_text_and_ids_and_come_back_as_labels(archive, tmp_path, cli
 def test_a_filled_sheet_is_never_overwritten(archive, tmp_path):
     for _ in range(2):
         sheet = ss.users.nominate(archive, lexicon=["grumpkin"], out=tmp_path).sheet
-    write_sheet(sheet.with_columns(vote=pl.lit("normal")), tmp_path / "sheet.xlsx")
+    VOTE_FORM.write(sheet.with_columns(vote=pl.lit("normal")), tmp_path / "sheet.xlsx")
     with pytest.raises(ss.InputError, match="holds votes"):
         ss.users.nominate(archive, lexicon=["grumpkin"], out=tmp_path)
 

@@ -19,6 +19,7 @@ from sparseshield.cli import (
     immunize,
     ledger,
     moderators,
+    prevalence,
     run,
     score,
     serve,
@@ -39,6 +40,7 @@ app = typer.Typer(
 )
 for command in (run.demo, run.run, backtest.backtest, graph.graph, score.score, immunize.immunize, simulate.simulate):
     app.command()(command)
+app.command()(prevalence.prevalence)
 app.command()(serve.serve)
 app.command()(compare.compare)
 app.command()(experiments.experiments)

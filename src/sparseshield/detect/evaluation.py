@@ -20,6 +20,7 @@ from sparseshield.errors import InputError
 from sparseshield.inputs import Location, find_input
 from sparseshield.outputs import replacing
 from sparseshield.posts.pseudonymous import pseudonymous_column
+from sparseshield.tables.cells import caseless
 
 _MOST_GROUPS = 200
 
@@ -110,7 +111,7 @@ class _Grouping:
         cells = cells.fill_null("")
         keys = {}
         for spelling, count in cells.value_counts().iter_rows():
-            keys[spelling] = _key(spelling)
+            keys[spelling] = caseless(spelling)
             self._spellings[keys[spelling]][unicodedata.normalize("NFC", spelling)] += count
             if len(self._spellings) > _MOST_GROUPS:
                 cause = f"column {self.column!r} has over {_MOST_GROUPS} values; give --by a coarser one"
@@ -126,12 +127,6 @@ class _Grouping:
         return title
 
 
-def _key(spelling: str) -> str:
-    """Unicode's compatibility caseless match, without invisible characters and extra spaces."""
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", spelling).casefold())
-    return " ".join("".join(letter for letter in folded if unicodedata.category(letter) != "Cf").split())
-
-
 def _arrays(posts: pl.DataFrame) -> tuple[Any, Any]:
     return posts["label"].to_numpy(), posts["score"].fill_null(-1).to_numpy()
 
@@ -145,4 +140,4 @@ def _groups(posts: pl.DataFrame, column: str, grouping: _Grouping, threshold: fl
         Group(grouping.title(str(key)), len(rows), int(rows["label"].sum()), _figures(rows, threshold))
         for (key,), rows in posts.select("label", "score", "flagged", column).group_by(column)
     ]
-    return sorted(found, key=lambda group: _key(group.value))
+    return sorted(found, key=lambda group: caseless(group.value))

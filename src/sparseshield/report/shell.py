@@ -8,10 +8,10 @@ import jinja2
 
 from sparseshield import __version__
 from sparseshield.plurals import counted
-from sparseshield.report.spelling import duration, marked, minute, number, percent, period, ratio, visible
+from sparseshield.report.spelling import duration, fine_percent, marked, minute, number, percent, period, ratio, visible
 from sparseshield.report.tables import with_stacking_tables
 
-_FILTERS = (number, percent, ratio, counted, duration, period, minute, visible, marked)
+_FILTERS = (number, percent, fine_percent, ratio, counted, duration, period, minute, visible, marked)
 
 
 def render_page(template: Path, /, **context: Any) -> str:

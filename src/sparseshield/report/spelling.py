@@ -29,6 +29,19 @@ def percent(share: float | None) -> str:
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def fine_percent(share: float | None) -> str:
+    """For shares that may be rare.
+
+    >>> [fine_percent(share) for share in (0, 0.00001, 0.00123, 0.0256, 0.9999, 1)]
+    ['0%', '<0.01%', '0.12%', '2.6%', '>99.9%', '100%']
+    """
+    if share is None or share in (0, 1):
+        return percent(share)
+    if share < 0.00995:
+        return "<0.01%" if share < 0.00005 else f"{share:.2%}"
+    return ">99.9%" if share >= 0.9995 else f"{share:.1%}"
+
+
 def ratio(value: float | None) -> str:
     """
     >>> [ratio(value) for value in (0.0012, 1.004, 25.31)]

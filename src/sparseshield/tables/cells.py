@@ -1,6 +1,7 @@
 """Ids and numbers from the text of a column."""
 
 import logging
+import unicodedata
 
 import polars as pl
 
@@ -52,6 +53,12 @@ def to_numbers(table: Table, column: str, *, required: bool = False) -> pl.Serie
 def without_missing(cells: pl.Series) -> pl.Series:
     bare = cells.str.strip_chars()
     return blanked(bare, bare.str.to_lowercase().is_in(MISSING_VALUES))
+
+
+def caseless(spelling: str) -> str:
+    """Unicode's compatibility caseless match, without invisible characters and extra spaces."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", spelling).casefold())
+    return " ".join("".join(letter for letter in folded if unicodedata.category(letter) != "Cf").split())
 
 
 def blanked(cells: pl.Series, mask: pl.Series) -> pl.Series:

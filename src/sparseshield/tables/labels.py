@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from sparseshield.tables.cells import blanked, to_numbers, without_missing
+from sparseshield.tables.cells import blanked, caseless, to_numbers, without_missing
 from sparseshield.tables.table import Table, plain_name
 
 # A spreadsheet writes its Booleans in the language of its menus.
@@ -24,7 +24,7 @@ def label_score(word: str) -> float | None:
     >>> [label_score(word) for word in ("Yes.", "not hateful", "offensive")]
     [1.0, 0.0, None]
     """
-    return _MEANINGS.get(plain_name(word))
+    return _MEANINGS.get(plain_name(caseless(word)))
 
 
 def to_scores(table: Table, column: str, cause: str = NOT_A_SCORE) -> pl.Series:

@@ -95,7 +95,7 @@ def read_post_table(
     post_rows = PostRows(roles, exporter, log) if of_posts else None
     for table in tables:
         if not exporter and not file.columns:
-            file.note_columns(table, roles)
+            file.note_columns(table, {role: column for role, column in roles.items() if column != _STAND_IN})
         file.events += table.frame.height
         if of_posts and extras.authorless:
             table = _with_authors(table, roles)

@@ -11,7 +11,7 @@ from sparseshield.errors import InputError
 from sparseshield.results import Result
 from sparseshield.tables import write_table
 from sparseshield.users.annotation.ballots import VoteSource, read_votes
-from sparseshield.users.annotation.sheets import blank_sheet, protect_votes, write_sheet
+from sparseshield.users.annotation.sheets import VOTE_FORM, blank_sheet
 
 DECIDING_VOTES = 3  # three alike are unanimous at first, and a majority of five after a disagreement
 
@@ -72,8 +72,8 @@ def labels(
     counts = (int((frame["label"] == label).sum()) for label in ("hateful", "normal"))
     result = Labels(frame, sheet, next(counts), next(counts), sheet.height, cast["vote"].count(), *_agreement(tally))
     if pending is not None:
-        protect_votes(pending)
-        write_sheet(sheet, pending)
+        VOTE_FORM.protect(pending)
+        VOTE_FORM.write(sheet, pending)
     if out is not None:
         write_table(frame, out, private=True)
     return result

@@ -23,7 +23,7 @@ from sparseshield.posts.own_scores import source_of_scores
 from sparseshield.posts.read.archives import Paths
 from sparseshield.results import Result
 from sparseshield.tables import write_table
-from sparseshield.users.annotation.sheets import blank_sheet, protect_votes, write_sheet
+from sparseshield.users.annotation.sheets import VOTE_FORM, blank_sheet
 from sparseshield.users.lexicon import Lexicon, LexiconSource, read_lexicon
 from sparseshield.users.options import UserList, at_least
 from sparseshield.users.timelines import LATEST_POSTS, Timelines, open_timelines
@@ -110,7 +110,7 @@ def nominate(
         raise InputError("give a lexicon or your own scores, not both")
     check_folder(out)
     for name in () if out is None else SHEET_FILES:
-        protect_votes(Path(out or "", name))
+        VOTE_FORM.protect(Path(out or "", name))
     judge = load_detector(detector) if lexicon is None else read_lexicon(lexicon)
     random = np.random.default_rng(seed)
     with open_timelines(archives, posts=posts, users=users, columns=columns) as timelines:
@@ -123,7 +123,7 @@ def nominate(
         logging.getLogger(__name__).warning("nobody starts with a belief of 1, so this is a plain random sample")
     if out is not None:
         for name in SHEET_FILES:
-            write_sheet(sheet, Path(out, name))
+            VOTE_FORM.write(sheet, Path(out, name))
         write_table(beliefs, Path(out, BELIEFS_FILE), private=True)
     source = "lexicon" if isinstance(judge, Lexicon) else _source_of_scores(timelines, judge)
     settings = {"initial_belief": source, "steps": steps, "per_stratum": per_stratum, "posts": posts, "seed": seed}

@@ -1,0 +1,1 @@
+"""`prevalence`: the share of harmful posts, from scores and from a labelled sample."""

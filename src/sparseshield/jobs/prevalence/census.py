@@ -1,0 +1,100 @@
+"""Every post of an archive with its score. The texts wait in a private temporary folder until a sample is drawn."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from sparseshield.detect import Detector
+from sparseshield.detect.travelling import Travelling
+from sparseshield.engine.screen import Screen
+from sparseshield.execution import Executor
+from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+from sparseshield.posts.extras import THREAD, Extras, with_context
+from sparseshield.posts.own_scores import has_own_score
+from sparseshield.posts.read.archives import Paths
+from sparseshield.posts.scope import Scope
+
+
+class _Scoring:
+    """A treatment that scores as `run` does, but keeps every text and no interaction."""
+
+    identity = None  # a checkpoint would put all the texts among the results
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = Travelling(detector)
+        self.is_light = self._detector.is_built_in
+
+    def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
+        screen = Screen(self._detector.detector, threads)
+
+        def scored(batch: PostBatch) -> PostBatch:
+            posts = screen(batch).posts.with_columns(batch.posts["text"])
+            return PostBatch(posts.drop("offensive", THREAD, strict=False), removals=batch.removals)
+
+        return scored
+
+
+class _Shelf:
+    """Ids and texts on disk, numbered as they come."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._names = pl.Categories.random()
+        self._spans: list[range] = []
+
+    def put(self, batch: PostBatch) -> PostBatch:
+        """Returns the batch compacted, with a `number` in place of each text."""
+        first = self._spans[-1].stop if self._spans else 0
+        posts = batch.posts.with_columns(number=pl.int_range(first, first + pl.len()))
+        posts.select("number", "id", "text").write_ipc(self._folder / str(len(self._spans)), compression="lz4")
+        self._spans.append(range(first, first + posts.height))
+        has_text = pl.col.text.str.contains(r"\S").fill_null(False)
+        posts = posts.with_columns(has_text=has_text, text=pl.lit(None, pl.String))
+        return replace(batch, posts=posts).compacted(self._names)
+
+    def fetch(self, numbers: pl.Series) -> pl.DataFrame:
+        """The `id` and `text` of each, in their order."""
+        found = [pl.DataFrame(schema={"number": pl.Int64, "id": pl.String, "text": pl.String})]
+        for name, span in enumerate(self._spans):
+            if numbers.is_between(span.start, span.stop, closed="left").any():
+                rows = pl.read_ipc((self._folder / str(name)).read_bytes())
+                rows = rows.filter(pl.col.number.is_in(numbers.implode()))
+                found.append(pl.DataFrame(rows.to_dict(as_series=False), rows.schema))  # a copy frees the other texts
+        return numbers.to_frame("number").join(pl.concat(found), on="number", maintain_order="left").drop("number")
+
+
+@dataclass(frozen=True)
+class Census:
+    """`posts` has `day`, `community`, `hate`, `flagged`, `is_own`, `has_text`, and the `number` that `fetch` takes."""
+
+    posts: pl.DataFrame
+    fetch: Callable[[pl.Series], pl.DataFrame]
+
+
+@contextmanager
+def open_census(
+    archives: Paths,
+    detector: Detector,
+    scope: Scope,
+    columns: Mapping[str, str] | None,
+    log: ReadLog,
+    executor: Executor,
+) -> Iterator[Census]:
+    """Each original post counts once, in its last version. So do those of deleted accounts that still have a text."""
+    with TemporaryDirectory(prefix="sparseshield-") as folder:
+        shelf = _Shelf(Path(folder))
+        extras = Extras(context=True, authorless=True)
+        batches = read_batches(
+            archives, log=log, columns=columns, extras=extras, treatment=_Scoring(detector), executor=executor
+        )
+        posts = with_context(scope.select(merge(map(shelf.put, batches), log=log).posts))
+        if posts.height:
+            day = pl.from_epoch("time", "us").dt.date()
+            posts = posts.select(
+                "community", "hate", "flagged", "has_text", "number", day=day, is_own=has_own_score(posts)
+            )
+        yield Census(posts, shelf.fetch)

@@ -1,0 +1,182 @@
+"""`prevalence`: count and score an archive's posts, draw a sample to label, and weigh its labels."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from sparseshield import pseudonyms
+from sparseshield.detect import Detector
+from sparseshield.detect.loading import DetectorSource, load_detector
+from sparseshield.errors import InputError
+from sparseshield.execution import Scheduler, connect
+from sparseshield.inputs import Input, Location, as_given, find_inputs
+from sparseshield.jobs.prevalence import strata
+from sparseshield.jobs.prevalence.census import Census, open_census
+from sparseshield.jobs.prevalence.groups import check_grouping, chosen_grouping, commonest_spellings, group_of
+from sparseshield.jobs.prevalence.labels import SAMPLE_FORM, SHEET_FILES, LabelSource, blank_sheet, read_labels
+from sparseshield.jobs.prevalence.result import Prevalence
+from sparseshield.jobs.prevalence.survey import CELLS, Cells, Source, Survey, load_survey
+from sparseshield.outputs import check_folder, replacing
+from sparseshield.posts import PostBatch, ReadLog
+from sparseshield.posts.own_scores import source_of_scores
+from sparseshield.posts.scope import Moment, Scope
+from sparseshield.tables import write_table
+from sparseshield.users.options import at_least
+
+PAGE_FILE, TABLE_FILE, JSON_FILE = "prevalence.html", "prevalence.csv", "prevalence.json"
+SAMPLE_SIZE, _LARGEST_SAMPLE = 1000, 100_000
+_CELL_KEYS = CELLS.names()[:-1]
+
+
+def prevalence(
+    archives: Location | Iterable[Location] = (),
+    *,
+    by: str | None = None,
+    sample: int | None = None,
+    labels: LabelSource = None,
+    out: str | PathLike[str] | None = None,
+    detector: DetectorSource = None,
+    threshold: float | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    language: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    scheduler: Scheduler = None,
+) -> Prevalence:
+    """The share of flagged posts by `day`, `week`, `month`, `community` or in `all`, and a sample of posts to label.
+
+    `sample` is its size: 1,000 by default, or 0 for none. With its `labels`, the result has an estimate of the share
+    of harmful posts that is unbiased whatever the detector's errors. Give them to `Prevalence.with_labels`, or to a
+    later call with the same `out`, which needs no archives and scores nothing.
+
+    With `out`, `prevalence.html`, `.csv` and `.json`, the sample and its key are written to that folder, for their
+    owner alone. The other options are as for `run`.
+    """
+    check_grouping(by)
+    check_folder(out)
+    scope = Scope(since, until, language)
+    scope.select(PostBatch().posts)  # a mistake should not wait for a long read
+    files = find_inputs(archives)
+    given = {"threshold": threshold, "since": since, "until": until, "language": language}
+    options = {name: str(value) for name, value in given.items() if value is not None}
+    options |= {f"column {role}": name for role, name in (columns or {}).items()}
+
+    if labels is not None:
+        found = read_labels(labels)
+        survey = load_survey(found.sample_name, [*found.folders, *([] if out is None else [Path(out)])])
+        _check_same(survey, files, options | ({"detector": detector} if isinstance(detector, str) else {}))
+        result = Prevalence(chosen_grouping(by or survey.by, _places(survey)), survey).with_labels(found)
+    else:
+        size, seed, log = _sample_size(sample), at_least(0, seed, "the seed"), ReadLog()
+        for name in SHEET_FILES if out is not None and size else ():
+            SAMPLE_FORM.protect(Path(out or "", name), "give it as --labels, move it, or write elsewhere")
+        model = load_detector(detector, threshold=threshold)
+        with (
+            connect(scheduler, threads) as executor,
+            open_census(as_given(archives, files), model, scope, columns, log, executor) as census,
+        ):
+            _check_posts(census.posts, scope)
+            source = _source(census.posts, files, options | {"detector": model.name}, model, log)
+            result = _surveyed(census, source, chosen_grouping(by, census.posts), size, seed)
+    if out is not None:
+        _write_results(result, out)
+    return result
+
+
+def _sample_size(sample: int | None) -> int:
+    size = SAMPLE_SIZE if sample is None else at_least(0, sample, "the sample")
+    if size and not strata.SMALLEST_SAMPLE <= size <= _LARGEST_SAMPLE:
+        raise InputError(f"a sample has {strata.SMALLEST_SAMPLE} to {_LARGEST_SAMPLE:,} posts, or 0 for none")
+    return size
+
+
+def _check_posts(posts: pl.DataFrame, scope: Scope) -> None:
+    if posts.is_empty() or not (posts["has_text"].any() or posts["hate"].count()):
+        where = "" if scope == Scope() else " within --since, --until and --language"
+        raise InputError(f"the archive has no post with a text{where}")
+
+
+def _source(posts: pl.DataFrame, files: list[Input], options: dict[str, str], model: Detector, log: ReadLog) -> Source:
+    own_count = int(posts["is_own"].sum())
+    return Source(
+        file_sizes=_sizes(files),
+        options={name: _printable(value) for name, value in options.items()},
+        flags_from=_printable(source_of_scores(own_count, posts["hate"].count() - own_count, model.name)),
+        threshold=float(model.threshold),
+        own_score_count=own_count,
+        has_pseudonyms=pseudonyms.in_use() is not None,
+        is_generated=log.generated,
+        summary=_printable(log.summary()),
+        read=json.loads(json.dumps(log.to_dict(), ensure_ascii=False).encode(errors="replace")),
+    )
+
+
+def _printable(text: str) -> str:
+    """A file's name may hold bytes that are not UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+def _sizes(files: list[Input]) -> list[int]:
+    return sorted(file.size or 0 for file in files)
+
+
+def _places(survey: Survey) -> pl.DataFrame:
+    return pl.DataFrame({"day": survey.cells.day, "community": survey.cells.community})
+
+
+def _check_same(survey: Survey, files: list[Input], options: dict[str, str]) -> None:
+    """Labels say nothing of any posts but those from which their sample was drawn."""
+    source = survey.source
+    if files and _sizes(files) != source.file_sizes:
+        raise InputError("the sample was drawn from other files; leave the archives out, or draw a new sample")
+    for name, value in options.items():
+        if (earlier := source.options.get(name)) != _printable(value):
+            drawn = f"without --{name}" if earlier is None else f"with --{name} {earlier}"
+            raise InputError(f"the sample was drawn {drawn}; leave the option out, or draw a new sample")
+    if pseudonyms.in_use() and not source.has_pseudonyms:
+        raise InputError("the sample was drawn without pseudonyms, and its key holds the real names of files")
+
+
+def _surveyed(census: Census, source: Source, by: str, size: int, seed: int) -> Prevalence:
+    posts = census.posts.with_columns(commonest_spellings(census.posts["community"]))
+    posts = posts.with_columns(strata.bands(posts), group=group_of(by))
+    if size and posts.drop_nulls("hate")["has_text"].not_().sum() > posts["has_text"].sum():
+        logging.getLogger(__name__).warning("no sample is drawn, since most posts have a score but no text to label")
+        size = 0
+    posts = posts.with_columns(strata.stratify(posts, size))
+    rows = strata.draw(posts, size, np.random.default_rng(seed)) if size else np.zeros(0, np.int64)
+    if size and posts.drop_nulls("stratum").n_unique(["stratum", "group"]) > posts["stratum"].drop_nulls().n_unique():
+        logging.getLogger(__name__).warning(
+            "a sample of %d is too small to estimate every %s; that takes --sample %d or more",
+            *(size, by, strata.size_for_every_group(posts)),
+        )
+
+    cells = posts.group_by(_CELL_KEYS).len("posts").sort(_CELL_KEYS)
+    drawn = posts[rows].join(cells.with_row_index("cell"), on=_CELL_KEYS, nulls_equal=True, maintain_order="left")
+    shown = census.fetch(drawn["number"])
+    counts = Cells(**cells.to_dict(as_series=False))
+    survey = Survey(by, seed, source, counts, drawn["cell"].to_list(), shown["id"].to_list())
+    return Prevalence(by, survey, blank_sheet(survey.codes, shown["text"]) if size else None)
+
+
+def _write_results(result: Prevalence, out: str | PathLike[str]) -> None:
+    from sparseshield.jobs.prevalence.page import render_prevalence
+
+    if result.sheet is not None:
+        result.survey.save(out)
+        for name in SHEET_FILES:
+            SAMPLE_FORM.write(result.sheet, Path(out, name))
+    with (
+        replacing(Path(out, PAGE_FILE), private=True) as page,
+        replacing(Path(out, JSON_FILE), private=True) as summary,
+    ):
+        page.write(render_prevalence(result).encode())
+        summary.write(json.dumps(result.to_dict()).encode() + b"\n")
+        write_table(result.to_polars(), Path(out, TABLE_FILE), private=True)
