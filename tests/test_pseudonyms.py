@@ -2,6 +2,7 @@
 
 import base64
 import json
+import pickle
 import re
 import stat
 import zipfile
@@ -79,7 +80,7 @@ def test_no_command_writes_or_prints_a_real_id_and_results_can_be_fed_back(archi
         f"score {archive} {flagging} --explain --out out/scores.csv",
         f"graph {archive} --out out/graph.ssg",
         f"immunize {archive} --source {ANN} --budget 1 --method degree --out out/plan.json",
-        f"simulate {archive} --source {NAMES.user(ANN)} --plan out/plan.json --runs 2",
+        f"simulate {archive} --source {NAMES.user(ANN)} --plan out/plan.json --runs 2 --by-user out/reached.csv",
         f"graph {archive} --source {ANN} --plan out/plan.json --out out/graph.graphml",
         f"compare out/graph.ssg --source {ANN} --methods degree --budgets 1 --runs 2 --no-memory --out out",
         f"users sample {archive} --size 4 --state out/walk.jsonl --out out",
@@ -104,6 +105,14 @@ def test_no_command_writes_or_prints_a_real_id_and_results_can_be_fed_back(archi
     assert NAMES.user(DI) not in decisions["users"].explode()
 
 
+def test_a_posts_own_score_is_still_credited(key, tmp_path):
+    (tmp_path / "posts.jsonl").write_text(json.dumps({"id": "secret1", "author": "secret", "text": "x", "hate": 1}))
+    with ss.pseudonymised(key):
+        run = ss.run(tmp_path / "posts.jsonl", detector=bad_word, out=tmp_path / "out")
+    assert json.loads((tmp_path / "out/decisions.jsonl").read_text())["origin"] == "sender"
+    assert b"secret" not in pickle.dumps(run)
+
+
 def test_every_command_that_reads_users_has_the_option():
     def without(group):
         for name, command in group.commands.items():
@@ -120,7 +129,9 @@ def test_a_run_decides_the_same_with_pseudonyms(archive, key, tmp_path):
     policy = {"exempt": [DI]}
     (plain,) = ss.run(archive, detector=bad_word, policy=policy, out=tmp_path / "plain").decisions
     with ss.pseudonymised(key):
-        (hidden,) = ss.run(archive, detector=bad_word, policy=policy).decisions
+        run = ss.run(archive, detector=bad_word, policy=policy)
+    (hidden,) = run.decisions
+    assert b"secret" not in pickle.dumps(run)
     assert (hidden.post_id, hidden.users) == (NAMES.post(plain.post_id), list(map(NAMES.user, plain.users)))
     assert hidden.estimate == plain.estimate and plain.users
     assert {"decisions.jsonl", "report.html"} <= set(leaks(tmp_path / "plain"))

@@ -89,6 +89,14 @@ def test_bad_labels(tmp_path, cells, options, message):
         labels_of(tmp_path, cells, **options)
 
 
+def test_one_group_is_not_split_by_case_unicode_form_or_spacing(tmp_path):
+    values = ["Café", "Café", "CAFE\u0301", "ｃａｆé\u200b", "Cafe", "straße  x", "STRASSE\u00a0X", "straße  x"]
+    (tmp_path / "t.csv").write_text("text,label,topic\n" + "".join(f"bad,1,{value}\n" for value in values))
+    evaluation = evaluate_detector(tmp_path / "t.csv", detector=lambda texts: [1] * len(texts), by=["topic"])
+    counts = {group.value: group.post_count for group in evaluation.groups["topic"]}
+    assert counts == {"Café": 4, "Cafe": 1, "straße  x": 3}
+
+
 def test_groups_unscored_posts_and_the_page(tmp_path):
     rows = ["secret bad,1,<b>x", "fine,1,<b>x", ",1,y", "bad,0,y", "fine,0,y"]
     (tmp_path / "t.csv").write_text("\n".join(["text,label,topic", *rows]))

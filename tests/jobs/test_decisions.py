@@ -138,6 +138,7 @@ def test_files_are_private_and_hold_only_flagged_text(story, decide, tmp_path):
     decide(out=tmp_path / "out")
     files = sorted((tmp_path / "out").iterdir())
     assert [(file.name, stat.S_IMODE(file.stat().st_mode)) for file in files] == [
+        ("by-user.csv", 0o600),
         ("decisions.jsonl", 0o600),
         ("report.html", 0o600),
     ]

@@ -3,10 +3,10 @@ import re
 from dataclasses import replace
 
 import pytest
-from browsing import PHONE, chromium, drawn_images, fits_its_window
+from browsing import PHONE, cells_out_of_sight, chromium, drawn_images, fits_its_window, smallest_chart_text
 
 import sparseshield as ss
-from sparseshield.engine.decision import CascadePicture, Decision, Estimate, Outcome
+from sparseshield.engine.decision import CascadePicture, Decision, Estimate, Outcome, Round
 from sparseshield.engine.policy import Policy
 from sparseshield.jobs.archive_run.page import LIMITS, render_report
 from sparseshield.posts import ReadLog
@@ -65,7 +65,7 @@ def test_the_headline_and_lists_give_the_run():
     page = render_report(run_of([decision(0, ["bob", "cy"], 7.0), decision(1, ["cy"]), decision(2, [])]))
     text = words(page)
     assert "3 of 60,000 posts flagged as harmful" in text
-    assert "Ranking 2 of them last in 3 feeds would save an estimated 9.0 of the 11.0 users" in text
+    assert "Ranking 2 of them last in 3 feeds would save an estimated 9.0 of the 9.0 further users" in text
     assert "To review: 1 post" in text
     assert "cy2bob1" in text.replace(" ", "")
     assert "2026-03-04 22:55 UTC" in text
@@ -89,6 +89,24 @@ def test_a_run_without_plans_says_why(run, expected):
     page = render_report(run)
     assert expected in words(page)
     assert "<img" not in page
+
+
+def test_shares_are_of_the_onward_reach():
+    estimate = Estimate(4.0, 7.0, 3.0, (1.0, 5.0), 3 / 7, 64, [3, 4], [3, 7])
+    post = decision(estimate=estimate, rounds=[Round(None, 3, ["bob"], [3.0])])
+    text = words(render_report(run_of([post], top_cascade=CascadePicture("post-0", ["ann"], [-1], [False], [True]))))
+    assert "3.0 of the 4.0 further users" in text
+    assert "75% less onward reach" in text
+    assert "cuts its estimated onward reach from 4.0 users to 1.0" in text
+    assert "43%" not in text
+    assert "passes by 1 other shielded user, whose shields are for the other paths" in text
+
+
+def test_the_notice_keeps_its_words_apart_and_the_files_say_what_they_leave_out():
+    log = ReadLog([FileLog("a", "x", 5, 12, [(line, "cut off") for line in range(10)])])
+    text = words(render_report(run_of([], log=log, unscored_count=29)))
+    assert "the detector does not read (29); damaged lines (12). See what was read." in text
+    assert "Skipped 2 more lines" in text
 
 
 def test_the_first_posts_show_the_words_behind_their_flags():
@@ -122,6 +140,8 @@ def test_a_huge_run_gives_a_bounded_page_that_says_what_it_leaves_out():
     assert len(page) < 1_500_000
     assert words(page).count("All 25,000 are in decisions.jsonl") == 2
     assert "The other 10 are in decisions.jsonl" in page
+    assert "4,980 more files not listed here" in words(page)
+    assert "60 users in all, of whom these are the first 10." in words(page)
     assert ">wording 2<" in page
     assert ">wording 49998<" not in page
 
@@ -134,5 +154,7 @@ def test_in_a_browser_texts_are_hidden_and_the_page_fits_a_phone():
         page.evaluate("() => document.querySelectorAll('details').forEach(part => part.open = true)")
         assert page.locator("blockquote:visible").count() == 3
         assert fits_its_window(page)
+        assert not cells_out_of_sight(page)
+        assert smallest_chart_text(page) >= 12
         assert drawn_images(page) == 2
         assert page.locator("time").evaluate_all("times => times.map(time => time.getClientRects().length)") == [1] * 3

@@ -44,6 +44,12 @@ def test_a_page_escapes_values_and_can_always_be_encoded(tmp_path):
     assert b"default-src 'none'" in page
 
 
+def test_a_line_that_ends_in_a_tag_keeps_its_words_apart_from_the_next(tmp_path):
+    template = tmp_path / "page.html"
+    template.write_text("{% if true %}\n  {% if true %}and{% endif %}\n  {% if true %}29{% endif -%}\n.\n{% endif %}\n")
+    assert render_page(template) == "and\n29.\n"
+
+
 @pytest.mark.parametrize("shape", ["chain", "star", "random", "all sources"])
 @pytest.mark.parametrize("size", [3, 100_000])
 def test_a_cascade_of_any_shape_is_drawn_within_bounds_and_counted_in_full(shape, size):
@@ -77,5 +83,5 @@ def test_curves_of_any_length_stay_small():
 def test_a_small_cascade_names_its_users_as_text():
     names = ["$a_{$", "<b>", "c\x00"]
     found = texts(cascades.named_tree(names, [-1, 0, 1], [False, True, False], [True, False, False], ["d"]).image)
-    legend = ["Source", "Shielded", "Saved by shields", "Shielded, to be safe"]
+    legend = ["Source", "Shielded", "Saved by shields", "Shielded, off this path"]
     assert sorted(found) == sorted([*map(visible, names), "d", *legend])

@@ -51,6 +51,15 @@ def test_it_finds_the_planted_difference_and_table_1(features, tmp_path):
     assert json.loads((tmp_path / "characterization.json").read_text())["test_count"] == 15 + 6
 
 
+def test_the_page_counts_the_users_and_columns_that_were_compared():
+    features = pl.DataFrame({"user": USERS, **{f"own_{number}": [1.0] + [None] * 199 for number in range(62)}})
+    found = ss.users.characterize(features.with_columns(own_0=pl.int_range(200).replace(3, None)), LABELS)
+    text = " ".join(found.html.split())
+    assert "119 of the 200 users with features were compared. Of 1 comparison," in text
+    assert "The table has 2 more columns" in text
+    assert "<dd>own 0" in text
+
+
 def test_effects_against_their_definitions():
     random = np.random.default_rng(0)
     first, second = random.poisson(3, 30) * 1.0, random.poisson(2, 50) * 1.0

@@ -90,7 +90,8 @@ def compare(
     write_figures(result, save_figures)
     parts = [
         f"{options.described(graph, result.diffusion)}\nSources: {result.source_description}.\n"
-        f"Users reached without a plan: {number(result.reach_without_plan)} ({counted(runs, 'run')} a draw).",
+        f"Users reached without a plan: {number(result.reach_without_plan)} ({counted(runs, 'run')} a draw), "
+        f"of whom {number(result.onward_reach_without_plan)} are not sources.",
         *(table.as_text(title, rows) for title, rows in result.by_kind().items()),
         textwrap.fill(table.KEY, 100),
         f"Table: {out / TABLE_FILE}\nPage:  {out / PAGE_FILE}",

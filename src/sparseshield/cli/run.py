@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 FeedsPerPost = Annotated[float, typer.Option(help="The feeds that a flagged post may cost on average.")]
 Budget = Annotated[int, typer.Option(help="The most users who may be shielded from one post.")]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write decisions.jsonl and report.html.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="For decisions.jsonl, by-user.csv and report.html.")]
 Archives = Annotated[list[str], typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe.")]
 DEFAULT_OUT = Path("sparseshield-out")
 _POSTS_SHOWN, _USERS_SHOWN = 5, 3
@@ -59,7 +59,7 @@ def run(
 
 
 def _show(result: "Run", out: Path, as_json: bool) -> None:
-    from sparseshield.jobs.archive_run.run import DECISIONS_FILE, REPORT_FILE
+    from sparseshield.jobs.archive_run.run import DECISIONS_FILE, REPORT_FILE, USERS_FILE
 
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
     lines = [
@@ -76,14 +76,14 @@ def _show(result: "Run", out: Path, as_json: bool) -> None:
     if shielded:
         lines.append(
             f"Ranking them last in {result.feeds_touched:,} feeds saves an estimated {result.saved:,.1f} "
-            f"of the {result.reach_without_plan:,.1f} users whom they would reach. The largest savings:"
+            f"of the {result.onward_reach_without_plan:,.1f} further users whom they would reach. The largest savings:"
         )
     for decision, estimate in sorted(shielded, key=lambda pair: -pair[1].saved)[:_POSTS_SHOWN]:
         users = ", ".join(map(printable, decision.users[:_USERS_SHOWN]))
         more = len(decision.users) - _USERS_SHOWN
-        lines.append(f"  {estimate.saved:7,.1f} ({estimate.reduction:4.0%})  {printable(decision.post_id)}")
+        lines.append(f"  {estimate.saved:7,.1f} ({decision.onward_reduction:4.0%})  {printable(decision.post_id)}")
         lines.append(f"{'':18}ranks last for {users}{f' and {more} more' if more > 0 else ''}")
     if stranger_count := sum(decision.among_strangers for decision in result.decisions):
         lines.append(f"Review first: {stranger_count:,} spreading among strangers, which shielding cannot hold.")
-    lines += [f"Decisions: {out / DECISIONS_FILE}", f"Report:    {out / REPORT_FILE}"]
+    lines += [f"Decisions: {out / DECISIONS_FILE}", f"By user:   {out / USERS_FILE}", f"Report:    {out / REPORT_FILE}"]
     show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)

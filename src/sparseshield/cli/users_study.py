@@ -234,7 +234,7 @@ def characterize(
     lines = [", ".join(f"{size:,} {name.lower()}" for name, size in result.group_sizes.items()) + "."]
     for key, (first, second) in GROUP_NAMES.items():
         if tested := [contrast for contrast in result.contrasts if contrast.pair == key]:
-            clear = [f"{printable(one.measure.column)} {one.finding}" for one in tested if one.finding != "unclear"]
+            clear = [f"{printable(one.measure.phrase)} {one.finding}" for one in tested if one.finding != "unclear"]
             lines.append(f"{first} against {second.lower()}: {_listed(clear) or 'no clear difference'}.")
     lines += [
         "{} → {}: {:.1%} of edges, {:.3g} times as likely as by chance ({:.3g} to {:.3g}).".format(

@@ -54,7 +54,7 @@ class Engine:
         self._casework = Casework(policy, store, community, clock())
         self.moderation = Moderation(self._casework, clock)
         self._posts = PostChanges(self._casework)
-        self._interactions = InteractionChanges(self._casework, clock)
+        self._interactions = InteractionChanges(self._casework, clock, setting.passes)
         self._planner = Planner(community, store, policy, setting)
         self._efficacy = 1.0
         self._efficacy_at = NO_DATE

@@ -60,6 +60,21 @@ class Decision:
     estimate: Estimate | None  # None if nobody is shielded and there is no audience
     among_strangers: bool = False  # it spreads among users whom nothing points to, so shielding cannot hold it
 
+    @property
+    def onward_reach_without_plan(self) -> float:
+        """The estimated reach without the sources, who have the post whatever the plan."""
+        source_count = self.rounds[-1].source_count if self.rounds else len(self.sources)
+        return max(self.estimate.reach_without_plan - source_count, self.estimate.saved) if self.estimate else 0.0
+
+    @property
+    def onward_reach(self) -> float:
+        return self.onward_reach_without_plan - self.estimate.saved if self.estimate else 0.0
+
+    @property
+    def onward_reduction(self) -> float:
+        onward = self.onward_reach_without_plan
+        return self.estimate.saved / onward if self.estimate and onward else 0.0
+
 
 @dataclass(frozen=True)
 class CascadePicture:

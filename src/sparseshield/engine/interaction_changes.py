@@ -6,6 +6,7 @@ import numpy as np
 
 from sparseshield.engine.case import Case
 from sparseshield.engine.casework import LATEST_SOURCES, Casework
+from sparseshield.engine.passes import Pass, Passes
 from sparseshield.engine.store import Repost
 from sparseshield.graph.live.updates import LOOK
 from sparseshield.growing import MISSING, Records
@@ -15,12 +16,13 @@ from sparseshield.times import Clock
 
 
 class InteractionChanges:
-    def __init__(self, casework: Casework, clock: Clock) -> None:
+    def __init__(self, casework: Casework, clock: Clock, passes: Passes | None) -> None:
         self._casework = casework
         self._policy = casework.policy
         self._store = casework.store
         self._community = casework.community
         self._clock = clock
+        self._passes = passes
 
     def follow(self, timeline: Timeline, first_row: int, changes: Records) -> None:
         """A repost ranks with its post. Passes bring it further rounds, and so does history that comes after it."""
@@ -36,6 +38,8 @@ class InteractionChanges:
         added, undone = [], []
         for place, passes_on in zip(own.tolist(), is_pass.tolist(), strict=True):
             change, entry, case_id = changes[place], entries[place], int(cases[place])
+            if self._passes and (passes_on or change["what"] == rules.UNDONE):
+                self._note_pass(self._passes, case_id, int(change["subject"]), entries[place : place + 1])
             is_repost = entry["kind"] == record.REPOST
             if not entry["marks"] & rules.STANDS:
                 undone += [(case_id, int(entry["id"]))] if is_repost else []
@@ -57,6 +61,13 @@ class InteractionChanges:
         if len(history):
             authors = community.names(np.unique(history["source"]))
             self._casework.renew_for_history(authors, int(history["time"].min()), self._clock())
+
+    def _note_pass(self, passes: Passes, case_id: int, event: int, entry: Records) -> None:
+        if entry["marks"][0] & rules.STANDS:
+            (user,) = self._community.names(entry["user"])
+            passes.add(event, Pass(case_id, user, int(entry["arrived"][0])))
+        else:
+            passes.undo(event)
 
     def _count_passes(self, case_id: int, passes: Records) -> None:
         case, now = self._store.get(case_id), int(passes["arrived"][0])

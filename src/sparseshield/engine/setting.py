@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sparseshield.engine.case import Case
 from sparseshield.engine.outlook import Saving
+from sparseshield.engine.passes import Passes
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.store import Feeds, FollowStore
 from sparseshield.immunization.own_methods import OwnMethod, name_of
@@ -28,6 +29,7 @@ class Setting:
     draws_curves: bool = True
     wants_picture: Callable[[Case, Saving], bool] = _is_small
     most_sources: int | None = 1000  # that a plan names
+    passes: Passes | None = None  # is told who passes on flagged posts
     may_learn: Callable[[], bool] = lambda: True
     start_learning: Callable[[Callable[[], None]], object] = _at_once
     learners_follows: Callable[[], FollowStore] | None = None  # opens them for a thread that cannot use the engine's

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from sparseshield.tables import Table
 
 TABLE_OF_POSTS, PLAIN_EVENTS = "table of posts", "plain events"
+NO_ARCHIVES = "files that are not archives"
+SHARED_IDS = "ids that posts by several authors share"
 GENERATED_MARK = b'{"sparseshield":"generated"'
 _EXAMPLES_PER_FILE = 10
 _FILES_IN_SUMMARY = 10
@@ -93,6 +95,8 @@ class ReadLog:
     deleted: Counter[str] = field(default_factory=Counter)
     unresolved: Counter[str] = field(default_factory=Counter)
     repeated_count: int = 0  # posts and interactions that came more than once, edits included
+    filter: str | None = None  # which events count, in words, if not all do
+    outside_count: int = 0  # the posts that it leaves out
     generated: bool = False  # a file says that it is invented
 
     @property
@@ -127,6 +131,8 @@ class ReadLog:
             "deleted": dict((+self.deleted).most_common()),
             "unresolved": dict((+self.unresolved).most_common()),
             "repeated_count": self.repeated_count,
+            "filter": self.filter,
+            "outside_count": self.outside_count,
             "generated": self.generated,
         }
 
@@ -145,6 +151,8 @@ class ReadLog:
             lines.append(f"Read {events} from {counted(len(rest), 'more file')}.")
         if self.generated:
             lines.append("Generated data: its accounts and posts are invented.")
+        if self.filter:
+            lines.append(f"Only events {self.filter} count. That leaves out {counted(self.outside_count, 'post')}.")
         if self.skipped_count:
             lines.append(f"Skipped {counted(self.skipped_count, 'damaged line')}.")
         for title, counts in ("Ignored", self.ignored), ("Deleted", self.deleted), ("Not resolved", self.unresolved):

@@ -8,6 +8,7 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.posts.batch import PostBatch
 from sparseshield.tables import Table, to_times
+from sparseshield.times import to_text
 
 Moment = datetime | date | str | float
 
@@ -19,6 +20,21 @@ class Scope:
     since: Moment | None = None
     until: Moment | None = None
     language: str | None = None
+
+    def __str__(self) -> str:
+        """Empty if all events count.
+
+        >>> print(Scope("2026-03-01", "2026-03-02T12:30+01:00", "de"))
+        from 2026-03-01 00:00 UTC on, before 2026-03-02 11:30 UTC, in the language de
+        """
+        parts = []
+        if self.since is not None:
+            parts.append(f"from {_in_words(self.since)} on")
+        if self.until is not None:
+            parts.append(f"before {_in_words(self.until)}")
+        if self.language is not None:
+            parts.append(f"in the language {self.language}")
+        return ", ".join(parts)
 
     def of(self, archive: PostBatch) -> PostBatch:
         """Posts outside it stay, marked `is_out_of_scope`, since those inside may name them and need their authors."""
@@ -48,6 +64,11 @@ class Scope:
             if column not in events.columns:
                 raise InputError(f"cannot filter by {column}, because the input does not give it")
         return events.filter(tests) if tests else events
+
+
+def _in_words(moment: Moment) -> str:
+    time = to_text(to_microseconds(moment), whole_seconds=True) or ""
+    return f"{time.replace('T', ' ').removesuffix('Z').removesuffix(':00')} UTC"
 
 
 def to_microseconds(moment: Moment) -> int:

@@ -1,10 +1,12 @@
 """Renders a template inside the shared shell."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import jinja2.ext
 
 from sparseshield import __version__
 from sparseshield.plurals import counted
@@ -21,12 +23,25 @@ def render_page(template: Path, /, **context: Any) -> str:
     return page.encode(errors="backslashreplace").decode()  # a file name may hold bytes that are not UTF-8
 
 
+class _WordsStayApart(jinja2.ext.Extension):
+    """Only a line of nothing but tags loses its line break, which otherwise is the space between two words."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return re.sub(r"(?m)^(.*[^-+\n])%\}$", _with_line_break, source)
+
+
+def _with_line_break(line: re.Match[str]) -> str:
+    has_output = re.sub(r"\{%.*?%\}", "", line[0]).strip()
+    return f"{line[1]}+%}}" if has_output else line[0]
+
+
 @cache
 def _environment(folder: Path) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, Path(__file__).parent]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        extensions=[_WordsStayApart],
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from sparseshield.detect.loading import BUILT_IN, load_detector
 from sparseshield.engine.decision import Decision
 from sparseshield.engine.figures import draw_decision
 from sparseshield.engine.plan import ERASED_USER
 from sparseshield.jobs.archive_run.result import Run
+from sparseshield.posts.omissions import unjudged
 from sparseshield.report import render_page
 
 LIMITS = {
@@ -15,10 +19,10 @@ LIMITS = {
     "open_posts": 8,  # of those, shown before a click
     "explained": 3,  # of those, with the words behind the flag, which cost a scoring for each word
     "users": 50,  # for each post
-    "often": 10,
-    "files": 20,
+    "often": 10,  # in each table of users
     "text": 3000,
 }
+_MOST_FIRST: dict[str, Any] = {"descending": True, "maintain_order": True}
 
 
 def render_report(run: Run) -> str:
@@ -28,6 +32,7 @@ def render_report(run: Run) -> str:
     unhandled.sort(key=lambda decision: (decision.among_strangers, decision.hate), reverse=True)
     times_shielded = Counter(user for decision in shielded for user in decision.users if user != ERASED_USER)
     top = run.top_decision
+    users = run.by_user()
     return render_page(
         Path(__file__).with_name("page.html"),
         run=run,
@@ -35,6 +40,9 @@ def render_report(run: Run) -> str:
         unhandled=unhandled,
         user_count=len(times_shielded),
         most_often=times_shielded.most_common(LIMITS["often"]),
+        authors=users.filter(pl.col.flagged_posts > 0).sort("flagged_posts", "passed_on_by_others", **_MOST_FIRST),
+        passers=users.filter(pl.col.passed_on > 0).sort("passed_on", **_MOST_FIRST),
+        unjudged=unjudged(run.log, run.unscored_count),
         top=top and draw_decision(top, run.top_cascade),
         words=_words(run, unhandled[: LIMITS["explained"]] + shielded[: LIMITS["explained"]]),
         limits=LIMITS,

@@ -40,6 +40,7 @@ class Run(Result):
     own_score_count: int = 0  # the posts that brought their own score or label
     own_flags: frozenset[str] = field(default=frozenset(), repr=False)  # the ids of those that are flagged
     own_method: str | None = None  # the name of a function that took the place of the policy's method
+    passed_on_by: dict[str, list[str]] = field(default_factory=dict, repr=False)  # by the id of each flagged post
     version: str = field(default=__version__, repr=False)
 
     @property
@@ -67,6 +68,11 @@ class Run(Result):
         return sum(d.estimate.reach_without_plan for d in self.decisions if d.estimate and d.feeds_touched)
 
     @property
+    def onward_reach_without_plan(self) -> float:
+        """The same without their sources: all that shields could prevent."""
+        return sum(decision.onward_reach_without_plan for decision in self.decisions if decision.feeds_touched)
+
+    @property
     def feeds_touched(self) -> int:
         return sum(decision.feeds_touched for decision in self.decisions)
 
@@ -79,7 +85,33 @@ class Run(Result):
     def with_posts_renamed(self, new_id: Callable[[str], str]) -> "Run":
         decisions = [replace(decision, post_id=new_id(decision.post_id)) for decision in self.decisions]
         picture = self.top_cascade and replace(self.top_cascade, post_id=new_id(self.top_cascade.post_id))
-        return replace(self, decisions=decisions, top_cascade=picture)
+        own_flags = frozenset(map(new_id, self.own_flags))
+        passed_on_by = {new_id(post): users for post, users in self.passed_on_by.items()}
+        return replace(self, decisions=decisions, top_cascade=picture, own_flags=own_flags, passed_on_by=passed_on_by)
+
+    def by_user(self) -> pl.DataFrame:
+        """A row for each user who wrote or passed on a flagged post, the most involved first.
+
+        `flagged_posts` are their own, and `passed_on_by_others` counts each user who passed one of those on, once for
+        each post. `passed_on` counts others' flagged posts that they passed on, and `shielded_from` those that
+        ranked last for them.
+        """
+        written, received, passed, shielded = (Counter[str]() for _ in range(4))
+        for decision in self.decisions:
+            users = self.passed_on_by.get(decision.post_id, [])
+            written[decision.author] += 1
+            received[decision.author] += len(users)
+            passed.update(users)
+            shielded.update(decision.users)
+        tallies = {
+            "flagged_posts": written,
+            "passed_on_by_others": received,
+            "passed_on": passed,
+            "shielded_from": shielded,
+        }
+        everyone = sorted(written | passed, key=lambda user: (-written[user], -passed[user], -received[user], user))
+        columns = [pl.Series(name, [tally[user] for user in everyone], pl.Int64) for name, tally in tallies.items()]
+        return pl.DataFrame([pl.Series("user", everyone, pl.String), *columns])
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, without the decisions."""
@@ -94,6 +126,7 @@ class Run(Result):
             "skipped_count": self.log.skipped_count,
             "outcomes": self.outcomes,
             "estimated_saved": self.saved,
+            "onward_reach_without_plan": self.onward_reach_without_plan,
             "feeds_touched": self.feeds_touched,
             "delay": self.policy.delay_seconds,
             "window": self.policy.window_days if math.isfinite(self.policy.window_days) else None,

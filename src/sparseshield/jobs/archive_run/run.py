@@ -14,6 +14,7 @@ from sparseshield import pseudonyms
 from sparseshield.engine.case import Case, Origin, Status
 from sparseshield.engine.decision import Decision
 from sparseshield.engine.outlook import Saving
+from sparseshield.engine.passes import Passes
 from sparseshield.engine.setting import Setting
 from sparseshield.execution import checkpointing, connect
 from sparseshield.graph.network import distinct
@@ -30,9 +31,10 @@ from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.merging import Settled
 from sparseshield.posts.own_scores import has_own_score
+from sparseshield.tables import write_table
 from sparseshield.times import NO_DATE
 
-DECISIONS_FILE, REPORT_FILE = "decisions.jsonl", "report.html"
+DECISIONS_FILE, REPORT_FILE, USERS_FILE = "decisions.jsonl", "report.html", "by-user.csv"
 
 
 def run(
@@ -44,8 +46,8 @@ def run(
 ) -> Run:
     """Flag harmful posts, and decide for each in whose feeds it should rank last, as the live service would have.
 
-    With `out`, `decisions.jsonl` and `report.html` are written to that folder, for their owner alone, and a call that
-    was interrupted resumes. `method` is a name or a function, as for `immunize`. The other options are:
+    With `out`, `decisions.jsonl`, `by-user.csv` and `report.html` are written there, for their owner alone, and a call
+    that was interrupted resumes. `method` is a name or a function, as for `immunize`. The other options are:
 
     policy: the service's policy file, or its contents. The options below override it.
     feeds_per_post: the feeds that a flagged post may cost on average (20). They go where they prevent most.
@@ -76,7 +78,10 @@ def run(
         del settled
 
         pictured = _Pictured(set(posts.filter("flagged")["id"]))
-        setting = Setting(executor.threads, own_method=own_method, wants_picture=pictured, most_sources=None)
+        passes = Passes()
+        setting = Setting(
+            executor.threads, own_method=own_method, wants_picture=pictured, most_sources=None, passes=passes
+        )
         replay = Replay(timeline, policy, setting)
         for _ in replay.rounds():
             pass
@@ -97,6 +102,7 @@ def run(
             policy=policy,
             seed=policy.seed,
             log=log,
+            passed_on_by=passes.by_post(cases, replay.engine.community),
             top_cascade=top.picture if top else None,
             own_method=name_of(own_method) if own_method else None,
             seconds=time.perf_counter() - started,
@@ -147,7 +153,7 @@ def _graph_size(settled: Settled, *, with_vias: bool) -> tuple[int, int]:
 
 
 def write_results(result: Run, folder: str | PathLike[str]) -> None:
-    """Both files hold the text of flagged posts, so only their owner can read them."""
+    """They name users, and hold the text of flagged posts, so only their owner can read them."""
     from sparseshield.jobs.archive_run.page import render_report
 
     page = render_report(result)
@@ -160,3 +166,5 @@ def write_results(result: Run, folder: str | PathLike[str]) -> None:
             origin = Origin.SENDER if decision.post_id in result.own_flags else Origin.DETECTOR
             lines.write(msgspec.json.encode(msgspec.to_builtins(decision) | {"origin": origin} | about) + b"\n")
         report.write(page.encode())
+        users = result.by_user().with_columns(generated=True) if result.log.generated else result.by_user()
+        write_table(users, Path(folder, USERS_FILE), private=True)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sparseshield.jobs.backtesting.result import Backtest
+from sparseshield.posts.omissions import unjudged
 from sparseshield.report import render_page
 
 
@@ -11,4 +12,11 @@ def render_backtest(result: Backtest) -> str:
     name = result.winner or next(iter(result.methods))
     template = Path(__file__).with_name("page.html")
     charts = {title.removeprefix("backtest "): chart for title, chart in result.charts()}
-    return render_page(template, test=result, best_name=name, best=result.methods[name], charts=charts)
+    return render_page(
+        template,
+        test=result,
+        best_name=name,
+        best=result.methods[name],
+        charts=charts,
+        unjudged=unjudged(result.log, result.unscored_count),
+    )

@@ -36,6 +36,7 @@ class Backtest(Result):
     seed: int
     log: ReadLog = field(repr=False)
     seconds: float = field(compare=False)
+    unscored_count: int = 0  # the posts that the detector could not read
     version: str = field(default=__version__, repr=False)
 
     def counterpart(self, effect: Effect) -> float:

@@ -82,7 +82,7 @@ def compare(
             _select(crew, entries, len(drawn.sets), memory)
             reaches = _judge(crew, [entry for entry in entries if not entry.refused], graph, drawn)
     result = Comparison(
-        rows=ranked_rows(entries, float(np.mean(reaches)), graph.node_count),
+        rows=ranked_rows(entries, float(np.mean(reaches)), len(drawn.sets[0]), graph.node_count),
         trials=[trial for entry in entries if not entry.refused for trial in entry.trials],
         sources=[graph.users.named(origins) for origins in drawn.sets],
         source_description=drawn.description,

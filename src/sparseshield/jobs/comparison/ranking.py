@@ -31,7 +31,7 @@ class Entry:
         return self.saved_by_run if len(self.trials) == 1 else np.array([trial.saved for trial in self.trials])
 
 
-def ranked_rows(entries: list[Entry], reach_without_plan: float, user_count: int) -> list[Row]:
+def ranked_rows(entries: list[Entry], reach_without_plan: float, source_count: int, user_count: int) -> list[Row]:
     def contest(entry: Entry) -> tuple[bool, int]:
         return entry.contender.blind, entry.budget
 
@@ -41,12 +41,14 @@ def ranked_rows(entries: list[Entry], reach_without_plan: float, user_count: int
         best, *others = rivals
         leading = True
         for entry in best, *others:
-            rows.append(_row(entry, best, leading, reach_without_plan, user_count))
+            rows.append(_row(entry, best, leading, reach_without_plan, source_count, user_count))
             leading = rows[-1].leading
     return rows
 
 
-def _row(entry: Entry, best: Entry, may_lead: bool, reach_without_plan: float, user_count: int) -> Row:
+def _row(
+    entry: Entry, best: Entry, may_lead: bool, reach_without_plan: float, source_count: int, user_count: int
+) -> Row:
     row = Row(entry.contender.name, entry.contender.blind, entry.budget, refused=entry.refused)
     if entry.refused:
         return row
@@ -61,6 +63,7 @@ def _row(entry: Entry, best: Entry, may_lead: bool, reach_without_plan: float, u
         leading=may_lead and behind <= (behind_margin or 0),
         reach=reach_without_plan - saved,
         reduction=saved / reach_without_plan,
+        onward_reduction=saved / (reach_without_plan - source_count) if saved else 0.0,
         shielded=float(np.mean([len(trial.users) for trial in entry.trials])),
         feeds_touched=float(np.mean([trial.feeds_touched for trial in entry.trials])),
         seconds=float(np.mean([choice.seconds for choice in entry.choices])),

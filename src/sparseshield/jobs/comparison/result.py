@@ -47,6 +47,11 @@ class Comparison(Result):
     graph: dict[str, Any] = field(repr=False)
     version: str = field(default=__version__, repr=False)
 
+    @property
+    def onward_reach_without_plan(self) -> float:
+        """Without the sources, who have the post whatever the plan."""
+        return self.reach_without_plan - len(self.sources[0])
+
     def row(self, method: str, budget: int) -> Row:
         return {(row.method, row.budget): row for row in self.rows}[method, budget]
 
@@ -68,7 +73,8 @@ class Comparison(Result):
         settings = {name: getattr(self, name) for name in ("reach_without_plan", "runs", "efficacy", "seed", "version")}
         settings |= {"draws": len(self.sources), **self.graph, "diffusion": self.diffusion}
         frame = pl.DataFrame([asdict(row) for row in self.rows], schema=types)
-        return frame.with_columns(pl.lit(value).alias(name) for name, value in settings.items())
+        frame = frame.with_columns(pl.lit(value).alias(name) for name, value in settings.items())
+        return frame.select(pl.exclude("onward_reduction"), "onward_reduction")
 
     def _caption(self) -> str:
         reach = f"Without a plan the post reaches {self.reach_without_plan:,.1f} users under {self.diffusion}."

@@ -23,6 +23,7 @@ class Row:
     cpu_seconds: float | None = field(default=None, compare=False)
     peak_mb: float | None = field(default=None, compare=False)
     refused: str | None = None
+    onward_reduction: float | None = None  # `saved` as a share of the reach without a plan and without the sources
 
     @property
     def saved_per_reached(self) -> float | None:

@@ -5,7 +5,8 @@ from sparseshield.report.spelling import MISSING, duration, number, percent, vis
 
 HEADINGS = ("Method", "Budget", "Feeds", "Saved", "95% interval", "Share", "Time", "MB")
 KEY = (
-    "* The best of its kind at that budget, or not clearly behind it. Share: of the reach without a plan. "
+    "* The best of its kind at that budget, or not clearly behind it. "
+    "Share: of the onward reach without a plan, which leaves out the sources. "
     "Feeds: those touched; a shielded source costs their whole audience. Time and MB: to choose one plan."
 )
 
@@ -17,7 +18,7 @@ def cells(row: Row) -> list[str]:
         return [*start, f"refused: {visible(row.refused, 400)}"]
     interval = MISSING if row.saved_low is None else f"{number(row.saved_low)} to {number(row.saved_high)}"
     feeds = number(row.feeds_touched).removesuffix(".0")
-    saving = number(row.saved), interval, percent(row.reduction)
+    saving = number(row.saved), interval, percent(row.onward_reduction)
     return [*start, feeds, *saving, duration(row.seconds), number(row.peak_mb)]
 
 

@@ -24,8 +24,8 @@ _REGULAR, _BY_A_MODERATOR, _SMALL_ACTION = 1, 2, 3  # a post's types; a whisper 
 _OPEN_ARCHETYPES = ("regular", "banner")
 _QUOTE = re.compile(r'<aside class="quote[^<>]*?data-post="(\d+)"[^<>]*?data-topic="(\d+)"')
 _IMAGE = re.compile(r'<img\b(?![^<>]*class="(?:emoji|avatar))[^<>]*?\balt="([^"<>]+)"[^<>]*>')
-_NOT_BY_USERS = "notices, and posts by Discourse's own or deleted accounts"
-_MAY_BE_PRIVATE = "posts that were fetched with a login, and do not say whether their topic is private"
+NOT_BY_USERS = "notices, and posts by Discourse's own or deleted accounts"
+MAY_BE_PRIVATE = "posts that were fetched with a login, and do not say whether their topic is private"
 
 
 class User(Struct):
@@ -100,11 +100,11 @@ def add_post(post: Post, rows: Rows, *, restored_at: int | None = None) -> bool:
     time, updated = microseconds(post.created_at), microseconds(post.updated_at)
     edited = restored_at or (updated if updated != time else None)
     if post.user_id is None or post.user_id < 0 or post.post_type == _SMALL_ACTION:
-        rows.ignored[_NOT_BY_USERS] += 1
+        rows.ignored[NOT_BY_USERS] += 1
     elif post.post_type not in (_REGULAR, _BY_A_MODERATOR) or _is_message(post):
         rows.make_private(name, user, edited)
     elif post.topic_archetype is None and post.category_id is UNSET and _was_logged_in(post):
-        rows.ignored[_MAY_BE_PRIVATE] += 1
+        rows.ignored[MAY_BE_PRIVATE] += 1
     elif (post.deleted_at or post.user_deleted) and not restored_at:
         rows.remove(name, None, "post")
     else:

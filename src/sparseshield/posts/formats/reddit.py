@@ -14,6 +14,7 @@ GONE_USERS = frozenset({"", "[deleted]", "[removed]"})
 NOT_USERS = GONE_USERS | {"AutoModerator"}
 BY_NOBODY = "posts by deleted accounts or AutoModerator"
 REMOVED_TEXTS = frozenset({"[deleted]", "[removed]"})
+ALL_GONE = "posts whose author and text were both deleted"
 
 
 class Rescan(Struct):
@@ -56,7 +57,7 @@ def _add_items(items: Iterable[Item], rows: Rows) -> None:
             raise DamagedEventError("neither a comment's body nor a submission's title")
         if user is None or user in NOT_USERS:
             if not rows.extras.authorless or (user and user not in GONE_USERS):
-                rows.ignored[BY_NOBODY] += 1
+                rows.ignored[ALL_GONE if text in REMOVED_TEXTS else BY_NOBODY] += 1
                 continue
             user, parent = NOBODY, None
         edited = (time if item.edited is True else _time(item.edited)) if item.edited else None

@@ -23,6 +23,8 @@ _KINDS = {"retweeted": "repost", "quoted": "quote", "replied_to": "reply"}
 _RETWEET_MENTION_START = len("RT ")
 Nothing = Annotated[dict[Any, Any], Meta(max_length=0)] | None  # R writes {} for an empty list
 
+WITHOUT_AUTHOR = "tweets collected without author_id"
+
 
 class User(Struct):
     id: str | None = None
@@ -149,7 +151,7 @@ def _add_flattened(tweets: Iterable[Tweet], rows: Rows) -> None:
 def _add_tweet(tweet: Tweet, known: Mapping[str, Tweet], user_ids: Mapping[str, str | None], rows: Rows) -> None:
     user = tweet.author_id
     if not user:
-        rows.ignored["tweets collected without author_id"] += 1
+        rows.ignored[WITHOUT_AUTHOR] += 1
         return
     post, time, language, note = _first_id(tweet), microseconds(tweet.created_at), tweet.lang, tweet.note_tweet
     entities = (note and note.entities) or tweet.entities

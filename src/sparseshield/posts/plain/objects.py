@@ -11,7 +11,7 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.posts.batch import FOLLOWS, INTERACTIONS, PLACE, POSTS, PRIVATE, REMOVALS, PostBatch
 from sparseshield.posts.extras import CONTEXT, NO_EXTRAS, NOBODY, Extras
-from sparseshield.posts.formats.reddit import BY_NOBODY, GONE_USERS, NOT_USERS, REMOVED_TEXTS
+from sparseshield.posts.formats.reddit import ALL_GONE, BY_NOBODY, GONE_USERS, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
 from sparseshield.posts.own_scores import ScoreError, as_score, named_score
 from sparseshield.posts.plain.columns import (
@@ -203,7 +203,8 @@ class Objects:
         if user in GONE_USERS and "author" in roles and self._extras.authorless:
             user = NOBODY
         elif user in NOT_USERS:
-            self._log.ignored[BY_NOBODY] += 1
+            text = event.get(roles["text"]) if "text" in roles and "title" not in roles else None
+            self._log.ignored[ALL_GONE if isinstance(text, str) and text in REMOVED_TEXTS else BY_NOBODY] += 1
             return None
         cells = {role: event.get(key) for role, key in roles.items()}
         if "hate" in cells:

@@ -14,7 +14,7 @@ from sparseshield.errors import InputError
 from sparseshield.inputs import HEAD_BYTES, Input
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.extras import CONTEXT, NO_EXTRAS, NOBODY, Extras
-from sparseshield.posts.formats.reddit import BY_NOBODY, GONE_USERS, NOT_USERS
+from sparseshield.posts.formats.reddit import ALL_GONE, BY_NOBODY, GONE_USERS, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
 from sparseshield.posts.plain.columns import (
     HANDLES,
@@ -101,7 +101,9 @@ def read_post_table(
             table = _with_authors(table, roles)
         every_row = _by_role(_complete_rows(_without_additions(table, roles, exporter), roles, file), roles)
         rows = every_row.remove(pl.col("author" if of_posts else "target").is_in(left_out))
-        log.ignored[BY_NOBODY] += every_row.height - rows.height
+        gone_count = _emptied_count(every_row) - _emptied_count(rows)
+        log.ignored[ALL_GONE] += gone_count
+        log.ignored[BY_NOBODY] += every_row.height - rows.height - gone_count
         batch = post_rows.batch(rows, table) if post_rows else from_interactions(rows, log)
         yield batch if text else without_text(batch)
     if post_rows and (last := post_rows.last_batch()):
@@ -140,6 +142,13 @@ def _open(
     if extras.context and "author" in roles:
         roles |= context_roles(first.frame.columns, columns)
     return roles, exporter, chain([first], tables)
+
+
+def _emptied_count(rows: pl.DataFrame) -> int:
+    if "text" not in rows:
+        return 0
+    is_emptied = rows["text"].is_in(list(REMOVED_TEXTS))
+    return int((is_emptied & rows["title"].is_null() if "title" in rows else is_emptied).sum())
 
 
 def _with_authors(table: Table, roles: Roles) -> Table:

@@ -16,7 +16,7 @@ from sparseshield.execution import Checkpoints, Executor, Local
 from sparseshield.inputs import Input, Location, find_inputs, with_small_ones_held
 from sparseshield.posts.batch import PLACE, SENDERS_HATE, PostBatch, placed_after
 from sparseshield.posts.extras import NO_EXTRAS, Extras
-from sparseshield.posts.log import ReadLog
+from sparseshield.posts.log import NO_ARCHIVES, ReadLog
 from sparseshield.posts.merging import merge
 from sparseshield.posts.plain.columns import check_roles
 from sparseshield.posts.plain.follow_lists import is_follow_list, read_follow_list
@@ -101,7 +101,7 @@ def read_batches(
                         raise
                     cause = pseudonyms.in_message(error.cause)
                     logging.getLogger(__name__).warning("%s: passed over: %s", source, cause)
-                    log.ignored["files that are not archives"] += 1
+                    log.ignored[NO_ARCHIVES] += 1
     if score_name and not has_scores:
         raise InputError(f"no post has a score or a label under {shown(score_name)}; check the name in --column hate=")
     log.hide_file_names()

@@ -48,17 +48,19 @@ def characterize(
     check_folder(out)
     if edges is None and isinstance(features, Features) and features.edge_count:
         edges = features.edges
-    frame, measures = measured(read_features(features))
+    frame, measures, uncompared_count = measured(read_features(features))
     graph = None if edges is None else as_graph(edges)
     reposts = None if graph is None else _among(Reposts.of_graph(graph), frame["user"], name_of(edges, "edges"))
     pairs = find_pairs(frame["user"], features, labels, suspended, reposts)
 
     samples: Samples = {}
+    is_compared = np.zeros(frame.height, np.bool_)
     for measure, pair in product(measures, pairs):
         values = frame[measure.column].to_numpy()
         first, second = (values[members & np.isfinite(values)] for members in (pair.first, pair.second))
         if min(len(first), len(second)) >= _FEWEST_USERS:
             samples[measure, pair.key] = first, second
+            is_compared |= (pair.first | pair.second) & np.isfinite(values)
     contrasts = [
         Contrast(key, measure, summary(first), summary(second), effect(first, second))
         for (measure, key), (first, second) in samples.items()
@@ -74,7 +76,16 @@ def characterize(
         raise InputError(f"both groups of a pair need {_FEWEST_USERS} users with the same feature; found {found}")
     shared = sum(int((pair.first & pair.second).sum()) for pair in pairs)
     described = {"edge_count": reposts.edge_count, "fingerprint": graph.fingerprint} if graph and reposts else None
-    result = Characterization(frame.height, sizes, *_corrected(contrasts, flows), shared, described, samples)
+    result = Characterization(
+        frame.height,
+        int(is_compared.sum()),
+        sizes,
+        *_corrected(contrasts, flows),
+        shared,
+        described,
+        samples,
+        uncompared_count,
+    )
     result = replace(result, html=render_characterization(result))
     if out is not None:
         write_table(result.to_polars(), Path(out, TABLE_FILE))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from sparseshield.users.feature_titles import feature_title
 from sparseshield.users.profiling.activity import SECONDS_A_DAY, with_rates
 
 
@@ -12,6 +13,11 @@ class Measure(NamedTuple):
     column: str
     title: str
     panel: str  # a to e
+
+    @property
+    def phrase(self) -> str:
+        """Its name within a sentence."""
+        return feature_title(self.column) if self.panel in ("e", OTHER_PANEL) else self.title.lower()
 
 
 OTHER_PANEL, _MOST_OTHERS = "other", 60
@@ -43,8 +49,11 @@ _PAPER_COLUMNS = {
 }
 
 
-def measured(features: pl.DataFrame) -> tuple[pl.DataFrame, list[Measure]]:
-    """`user` and the measures that the table has. A table with none of the paper's is compared on its own columns."""
+def measured(features: pl.DataFrame) -> tuple[pl.DataFrame, list[Measure], int]:
+    """`user` and the measures that the table has. A table with none of the paper's is compared on its own columns.
+
+    Last comes the number of those that are too many to compare.
+    """
     if set(features.columns) >= _PAPER_COLUMNS:
         posts = (pl.col("tweet number") + pl.col("retweet number")).replace(0, None)
         features = with_rates(
@@ -56,5 +65,6 @@ def measured(features: pl.DataFrame) -> tuple[pl.DataFrame, list[Measure]]:
         )
     present = [column.name for column in features[:, 1:] if column.count()]
     measures = [measure for measure in MEASURES if measure.column in present]
-    measures = measures or [Measure(name, name, OTHER_PANEL) for name in present[:_MOST_OTHERS]]
-    return features[["user", *(measure.column for measure in measures)]], measures
+    left_out = 0 if measures else len(present[_MOST_OTHERS:])
+    measures = measures or [Measure(name, feature_title(name), OTHER_PANEL) for name in present[:_MOST_OTHERS]]
+    return features[["user", *(measure.column for measure in measures)]], measures, left_out

@@ -31,13 +31,15 @@ class Flow:
 
 @dataclass(frozen=True, eq=False)
 class Characterization(Result):
-    user_count: int
+    user_count: int  # who have features
+    compared_user_count: int  # of those, the ones who are in any contrast
     group_sizes: dict[str, int]
     contrasts: list[Contrast] = field(repr=False)
     flows: list[Flow] = field(repr=False)
     shared_neighbour_count: int = field(repr=False)
     graph: dict[str, Any] | None = field(repr=False)
     samples: Samples = field(repr=False)
+    uncompared_feature_count: int = field(repr=False)
     html: str = field(default="", repr=False)
 
     @property
@@ -55,6 +57,7 @@ class Characterization(Result):
     def to_dict(self) -> dict[str, Any]:
         return {
             "user_count": self.user_count,
+            "compared_user_count": self.compared_user_count,
             "groups": {name.lower(): size for name, size in self.group_sizes.items()},
             "test_count": self.test_count,
             "contrasts": [contrast.to_dict() for contrast in self.contrasts],

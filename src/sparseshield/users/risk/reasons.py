@@ -11,7 +11,7 @@ from sparseshield.users.risk.neighbours import Matrix
 NO_REASON = "nothing stands out"
 _MOST = 3
 _LEAST_LOG_ODDS = 0.02
-_LONGEST_TOPIC = 70
+_LONGEST_TOPIC = 100
 
 
 class Topic(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sparseshield.users.feature_titles import feature_title
 from sparseshield.users.risk.neighbours import Matrix
 from sparseshield.users.risk.reasons import Topic
 
@@ -57,7 +58,7 @@ class Scaling(NamedTuple):
         return scaled
 
     def topics(self, names: list[str]) -> list[Topic]:
-        own = [Topic("word use", False) if name.endswith("_glove") else Topic(name) for name in names]
+        own = [Topic("word use", False) if name.endswith("_glove") else Topic(feature_title(name)) for name in names]
         return own + [Topic(f"gaps in {own[place].text}", False) for place in self.gaps]
 
 

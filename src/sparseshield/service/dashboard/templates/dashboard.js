@@ -231,7 +231,7 @@ async function tryBudget(form) {
   try {
     const trial = await (await ask(`${form.dataset.whatIf}?budget=${budget}`, { patience: LONG_PATIENCE_MS })).json();
     line.textContent = `Budget ${spelled(budget)}: saves an estimated ${spelled(trial.saved)} of `
-      + `${spelled(trial.reach_without_plan)} users; feeds touched: ${spelled(trial.feeds_touched)}.`;
+      + `${spelled(trial.reach_without_plan)} users, counting those who have posted it; feeds touched: ${spelled(trial.feeds_touched)}.`;
   } catch (error) {
     line.textContent = `No estimate: ${causeOf(error)}.`;
   }
