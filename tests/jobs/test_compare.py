@@ -47,6 +47,18 @@ def test_intervals_are_over_the_draws_or_else_over_the_runs(graph):
     assert ss.compare(graph, ["degree"], 10, ["1"], runs=1).rows[0].saved_low is None
 
 
+def test_shares_on_the_page_are_of_the_onward_reach(tmp_path):
+    result = ss.compare(STAR, ["degree"], 1, ["hub"], runs=2, memory=False, out=tmp_path)
+    assert (result.onward_reach_without_plan, result.rows[0].reduction, result.rows[0].onward_reduction) == (
+        4,
+        0.4,
+        0.5,
+    )
+    page = (tmp_path / "comparison.html").read_text()
+    assert "(50% of the onward reach)" in page and "beyond the 1 source" in page
+    assert "40%" not in page
+
+
 def test_kinds_are_ranked_apart_with_their_true_cost():
     methods = {"leaf": lambda *_: ["b"], "dava": "dava", "degree": "degree"}
     result = ss.compare(STAR, methods, 1, ["hub"], preventive="degree")

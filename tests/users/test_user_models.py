@@ -120,6 +120,13 @@ def test_a_tiny_graph_with_constant_features(model):
     assert 0 <= ss.users.evaluate(graph, features, labels, model=model, folds=2).auc <= 1
 
 
+def test_reasons_are_in_words_and_not_in_column_names(world):
+    graph, features, labels = world
+    reasons = ss.users.rank(graph, features.rename({"anger": "ship_empath"}), labels).to_polars()["reasons"]
+    assert reasons.str.contains("high use of “ship” words").any()
+    assert not reasons.str.contains("_").any()
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_a_saved_model_repeats_itself_and_serves_a_new_graph(world, model, tmp_path, monkeypatch):
     graph, features, _ = world

@@ -102,7 +102,7 @@ def _described(plan: "Plan") -> list[str]:
     lines = [f"{plan.method} shields {size}; feeds touched: {plan.feeds_touched:,}."]
     if plan.interval and plan.saved is not None:
         saved = "{:,.2f} (95% interval {:,.2f} to {:,.2f})".format(plan.saved, *plan.interval)
-        lines.append(f"Estimated users saved: {saved} of {plan.reach_without_plan:,.2f} reached.")
+        lines.append(f"Estimated users saved: {saved} of {plan.reach_without_plan:,.2f} reached, counting the sources.")
     if plan.timed_out:
         lines.append("The time limit cut in; this is the best plan found by then.")
     users = [printable(user) for user in plan.users]

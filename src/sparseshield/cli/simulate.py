@@ -61,12 +61,16 @@ def simulate(
             graph, sources, shielded, diffusion=diffusion, runs=runs, efficacy=efficacy, seed=seed, scheduler=executor
         )
     interval = "(95% interval {:,.2f} to {:,.2f}, {:,} runs)".format(*spread.interval, runs)
+    onward_reach = spread.reach_without_plan - spread.reach_by_step_without_plan[0]
+    onward = f"Onward reach without a plan, which leaves out the sources: {onward_reach:,.2f}."
     if plan is None:
-        lines = [f"Users reached: {spread.reach:,.2f} {interval}."]
+        lines = [f"Users reached: {spread.reach:,.2f} {interval}.", onward]
     else:
+        share = spread.saved / onward_reach if spread.saved else 0.0
         lines = [
             f"Users reached: {spread.reach_without_plan:,.2f} without the plan, {spread.reach:,.2f} with it.",
-            f"Users saved: {spread.saved:,.2f} {interval}, or {spread.reduction:.1%}.",
+            onward,
+            f"Users saved: {spread.saved:,.2f} {interval}, or {share:.1%} of the onward reach.",
             f"Feeds touched: {spread.feeds_touched:,}.",
         ]
     for table, frame in (by_run, spread.by_run), (by_user, spread.by_user):
