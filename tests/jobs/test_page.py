@@ -99,7 +99,7 @@ def test_shares_are_of_the_onward_reach():
     assert "75% less onward reach" in text
     assert "cuts its estimated onward reach from 4.0 users to 1.0" in text
     assert "43%" not in text
-    assert "passes by 1 other shielded user, whose shields are for the other paths" in text
+    assert "the plan also covers the other likely ones, with 1 more shield." in text
 
 
 def test_the_notice_keeps_its_words_apart_and_the_files_say_what_they_leave_out():

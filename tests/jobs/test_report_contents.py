@@ -96,4 +96,4 @@ def test_a_phone_shows_all_of_a_backtest(story, tmp_path):
         page.set_content((tmp_path / "backtest.html").read_text())
         assert not cells_out_of_sight(page)
         assert smallest_chart_text(page) >= 12
-        assert page.locator("td:visible").first.get_attribute("data-label").startswith("Prevented at")
+        assert page.locator("td:visible").first.get_attribute("data-label").startswith("Prevented with up to")

@@ -66,7 +66,7 @@ def test_the_command_writes_an_evaluations_figures(cli, tmp_path):
 
 @pytest.mark.parametrize("log", [False, True])
 def test_lines_that_coincide_all_show(log):
-    heights = {"a": [1, 2, 3], "b": [1, 2, 3], "c": [1, 2, 9], "apart": [7, 8, 20]}
+    heights = {"a": [1, 2, 3], "b": [1, 2, 3], "c": [1, 2, 4], "apart": [7, 8, 20]}
     with chart(heights) as drawn:
         for name, values in heights.items():
             drawn.axes.plot([1, 2, 3], values, "o-", label=name)

@@ -83,5 +83,5 @@ def test_curves_of_any_length_stay_small():
 def test_a_small_cascade_names_its_users_as_text():
     names = ["$a_{$", "<b>", "c\x00"]
     found = texts(cascades.named_tree(names, [-1, 0, 1], [False, True, False], [True, False, False], ["d"]).image)
-    legend = ["Source", "Shielded", "Saved by shields", "Shielded, off this path"]
+    legend = ["Source", "Shielded", "Saved by shields", "Shielded, on other paths"]
     assert sorted(found) == sorted([*map(visible, names), "d", *legend])

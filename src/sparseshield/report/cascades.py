@@ -118,7 +118,7 @@ def named_tree(
             if parent >= 0:
                 axes.plot([x - 1, x - 1, x], [rows[parent], y, y], color=GREY, linewidth=1)
         for row, name in enumerate(unmet, len(names)):
-            mark(name, 1, row, "Shielded, off this path", *_SHIELDED[1:], fill="white")
+            mark(name, 1, row, "Shielded, on other paths", *_SHIELDED[1:], fill="white")
     return drawn
 
 

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-_NEAR = 0.008  # of the width or height of the axes
-_HIDDEN_SHARE = 0.1  # of a line's length
+_NEAR = 0.006  # of the width or height of the axes
+_HIDDEN_SHARE = 0.25  # of a line's length
 _PLACES = 200  # along each line
-_WIDENING, _MOST_WIDENING = 2.6, 9.0  # points
+_WIDENING, _MOST_WIDENING = 2.4, 7.2  # points
 
 
 def widen_hidden_lines(axes: "Axes") -> None:
@@ -29,8 +29,9 @@ def widen_hidden_lines(axes: "Axes") -> None:
     for line, depth in zip(lines, depths, strict=True):
         line.set_zorder(2 + 1 / (2 + depth))
         if depth:
+            line.set_solid_capstyle("butt")
             line.set_linewidth(line.get_linewidth() + step * depth)
-            line.set_markersize(line.get_markersize() + 1.3 * step * depth)
+            line.set_markersize(line.get_markersize() + step * depth)
 
 
 def _course(line: "Line2D", axes: "Axes") -> NDArray[np.complex128]:

@@ -26,7 +26,7 @@ _TITLES = {
     "eigenvector": "eigenvector centrality",
     "betweenness": "betweenness centrality",
     "hate_mean": "mean hate score",
-    "hate_max": "top hate score",
+    "hate_max": "peak hate score",
     "offensive_mean": "mean offensiveness score",
     "flagged_share": "share of flagged posts",
 }

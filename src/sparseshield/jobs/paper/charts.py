@@ -47,4 +47,4 @@ def _of_one_graph(figure: int, name: str, found: Comparison, scale: Scale) -> It
             part = replace(found, rows=[row for row in found.rows if row.budget in budgets])
             for kind, rows in part.by_kind().items():
                 drawn = line_chart(rows, "budget", "saved" if figure == 6 else "saved_per_reached")
-                yield f"{name}: {_SHORT[kind]}", drawn, found
+                yield f"{name}: {_SHORT[kind]}, budgets up to {max(budgets):,}", drawn, found
