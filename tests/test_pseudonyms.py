@@ -10,7 +10,7 @@ import zipfile
 import polars as pl
 import pytest
 from live import running
-from post_events import SAMPLES, saved, status
+from post_events import SAMPLES, comment, saved, status
 from stories import HOUR, Story, bad_word, did
 from typer.main import get_command
 from typer.testing import CliRunner
@@ -186,6 +186,24 @@ def test_a_text_loses_its_mentions_and_addresses(text):
     (hidden,) = NAMES.texts(pl.Series([text]))
     assert "secret" not in hidden.lower()
     assert NAMES.text(hidden) == hidden
+
+
+def test_a_bare_name_goes_unless_it_is_a_common_word(key, tmp_path):
+    text = "BADWORD, Secret_a and anti-secretive9, look at secret-b in 2020"
+    events = [
+        comment(f"c{at}", user, "t3_s", text)
+        for at, user in enumerate(["secret_a", "secretive9", "secret-b", "look", "2020"])
+    ]
+    archive = saved(events, tmp_path / "comments.jsonl")
+    pl.DataFrame(events).select("author", "body").write_csv(table := tmp_path / "comments.csv")
+    with ss.pseudonymised(key):
+        ss.score_file(table, tmp_path / "out/table.csv", detector=bad_word)
+    with ss.pseudonymised(key):
+        run = ss.run(archive, detector=bad_word, out=tmp_path / "out")
+        ss.score_file(archive, tmp_path / "out/scores.csv", detector=bad_word)
+        ss.users.nominate(archive, lexicon=["badword"], out=tmp_path / "out")
+    assert run.decisions[0].text == "BADWORD, [name] and anti-[name], look at [name] in 2020"
+    assert not leaks(tmp_path / "out")
 
 
 def test_other_text_stays():

@@ -54,6 +54,7 @@ class Pseudonyms:
     def __init__(self, key: str) -> None:
         self._key = blake2b(key.encode()).digest()
         self.fingerprint = self._digest("", b"key")
+        self._met: list[pl.Series] = []  # hashes of pseudonyms; the first part has no repeats
         self.tag = self.fingerprint[:4]
         ending = f"{self.tag}_[0-9a-f]{{{2 * _DIGEST_BYTES}}}"
         self._user_pattern = re.compile(f"u{ending}")
@@ -83,6 +84,20 @@ class Pseudonyms:
 
     def texts(self, texts: "pl.Series") -> "pl.Series":
         return _mapped(texts, texts.filter(texts.cast(str).str.contains(_MAY_IDENTIFY)), self.text)
+
+    def meet(self, users: "pl.Series") -> None:
+        """Remember that these pseudonyms are of real users."""
+        self._met.append(users.cast(str).unique().hash())
+        if sum(map(len, self._met[1:])) > len(self._met[0]):
+            self._met = [self._everyone().unique()]
+
+    def has_met(self, users: "pl.Series") -> "pl.Series":
+        return users.hash().is_in(self._everyone().implode())
+
+    def _everyone(self) -> "pl.Series":
+        import polars as pl
+
+        return pl.concat([pl.Series(dtype=pl.UInt64), *self._met])
 
     def sealed(self, content: bytes) -> bytes:
         """Encrypted, for a job's unfinished work, which may hold real ids."""

@@ -12,6 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from sparseshield import pseudonyms
+from sparseshield.detect.bare_names import without_bare_names
 from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.detect.travelling import Travelling
 from sparseshield.errors import InputError
@@ -157,6 +158,8 @@ class _Scorer:
             sources, log=log, extras=Extras(context=True), treatment=self, executor=executor, checkpoints=checkpoints
         )
         posts = with_context(merge(batches, log=log).posts)
+        if pseudonyms.in_use():
+            posts = with_words_of(posts.with_columns(without_bare_names(posts["text"])), "text")
         time = pl.from_epoch("time", "us").dt.to_string("%FT%TZ")
         yield posts.select("id", "author", time, "language", "text", *self.columns, *CONTEXT)
 
@@ -192,6 +195,7 @@ class _PseudonymousTable:
             message = "%s: left out, since they may name users: %s; the rows keep their order"
             logging.getLogger(__name__).warning(message, self._file, ", ".join(unknown[:_COLUMNS_NAMED]))
         kept = pl.DataFrame([cells for cells in columns.values() if cells is not None])
+        kept = kept.with_columns(without_bare_names(kept[self.text_column]))
         return with_words_of(kept.hstack(scores), self.text_column)
 
     def _column(self, cells: pl.Series) -> pl.Series | None:

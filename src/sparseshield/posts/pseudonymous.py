@@ -53,6 +53,11 @@ def with_pseudonyms_in_texts(batch: PostBatch, names: Pseudonyms) -> PostBatch:
     return replace(batch, posts=with_words_of(posts, "text"))
 
 
+def meet_users(batch: PostBatch, names: Pseudonyms) -> None:
+    for users in batch.posts["author"], *batch.interactions.select("source", "target"):
+        names.meet(users)
+
+
 def with_words_of(posts: pl.DataFrame, text: str) -> pl.DataFrame:
     """Of the `words` behind each flag, those that its text still has."""
     if "words" not in posts:
@@ -68,7 +73,9 @@ def pseudonymous_column(cells: pl.Series, names: Pseudonyms) -> pl.Series | None
     """A column of someone's own table, as its name explains it. None if the name does not."""
     name = plain_name(cells.name)
     if name in _USER_NAMES:
-        return cells.zip_with(cells.is_in(list(NOT_USERS)).fill_null(True), names.users(cells))
+        users = names.users(cells)
+        names.meet(users)
+        return cells.zip_with(cells.is_in(list(NOT_USERS)).fill_null(True), users)
     if name in _POST_NAMES:
         return names.posts(cells)
     if name in _TEXT_NAMES:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from sparseshield import __version__
+from sparseshield.detect.bare_names import without_bare_names
 from sparseshield.engine.decision import CascadePicture, Decision, Outcome
 from sparseshield.engine.figures import curves_of, tree_of
 from sparseshield.engine.policy import Policy
@@ -83,7 +84,12 @@ class Run(Result):
         return {"method": self.method, "budget": self.policy.budget} | {key: getattr(self, key) for key in settings}
 
     def with_posts_renamed(self, new_id: Callable[[str], str]) -> "Run":
-        decisions = [replace(decision, post_id=new_id(decision.post_id)) for decision in self.decisions]
+        """What reading under pseudonyms leaves to be done. Without them, nothing changes."""
+        texts = without_bare_names(pl.Series([decision.text for decision in self.decisions], dtype=pl.String))
+        decisions = [
+            replace(decision, post_id=new_id(decision.post_id), text=text)
+            for decision, text in zip(self.decisions, texts, strict=True)
+        ]
         picture = self.top_cascade and replace(self.top_cascade, post_id=new_id(self.top_cascade.post_id))
         own_flags = frozenset(map(new_id, self.own_flags))
         passed_on_by = {new_id(post): users for post, users in self.passed_on_by.items()}

@@ -21,7 +21,7 @@ from sparseshield.posts.merging import merge
 from sparseshield.posts.plain.columns import check_roles
 from sparseshield.posts.plain.follow_lists import is_follow_list, read_follow_list
 from sparseshield.posts.plain.table import NotPostsError, holds_posts
-from sparseshield.posts.pseudonymous import with_pseudonyms
+from sparseshield.posts.pseudonymous import meet_users, with_pseudonyms
 from sparseshield.posts.read.mastodon_files import home_server
 from sparseshield.posts.read.piece_reader import FileTally, Reading, Tally, Treatment
 from sparseshield.posts.read.piece_supply import Supply
@@ -89,6 +89,8 @@ def read_batches(
             for piece, tally in zip(own_pieces, tallies, strict=True):
                 for batch in supply.batches(piece, tally):
                     has_scores = has_scores or (SENDERS_HATE in batch.posts and batch.posts[SENDERS_HATE].count() > 0)
+                    if reading.pseudonyms:
+                        meet_users(batch, reading.pseudonyms)
                     yield placed_after(batch, number * _MOST_LINES)
                 log.ignored.update(tally.ignored)
                 log.generated |= tally.generated

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from sparseshield import __version__
 from sparseshield.detect import Detector
+from sparseshield.detect.bare_names import without_bare_names
 from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.errors import InputError
 from sparseshield.graph.network import Floats
@@ -196,7 +197,7 @@ def _sheet(timelines: Timelines, order: NDArray[np.integer], shown: int) -> pl.D
         texts.update(zip(numbers.tolist(), batch, strict=True))
     mark = pl.when(pl.col.kind == "post").then(pl.lit("")).otherwise("[" + pl.col.kind.cast(pl.String) + "] ")
     cells = pl.Series([texts[number] for number in entries["text"]], dtype=pl.String)
-    posts = entries.select(place="user", posts=mark + cells).group_by("place").agg("posts")
+    posts = entries.select(place="user", posts=mark + without_bare_names(cells)).group_by("place").agg("posts")
     rows = rows.join(timelines.profiles.select("user", "handle"), on="user", how="left", maintain_order="left")
     rows = rows.join(posts, on="place", how="left", maintain_order="left")
     width = int(posts["posts"].list.len().to_numpy().max(initial=0))
