@@ -34,7 +34,7 @@ def graph_from_posts(
     model = model_name(LEARNED if probability is None else probability)
     cause = why_no_edges(archive, scope)
     names = pl.concat([archive.posts["author"], *archive.interactions.select("source", "target")]).drop_nulls().unique()
-    timeline = Timeline(with_stand_in_posts(scope.of(without_false_dates(archive, log))))
+    timeline = Timeline(with_stand_in_posts(scope.of(without_false_dates(archive, log), log)))
     del archive
     registry = Registry()
     live = LiveGraph(registry, LEARNED if model == LEARNED else WEIGHTED_CASCADE, replies_pass_on=replies_pass_on)

@@ -163,7 +163,7 @@ def read_screened(
 
 
 def in_scope(archive: PostBatch, scope: Scope, log: ReadLog) -> PostBatch:
-    return with_stand_in_posts(scope.of(without_false_dates(archive, log)))
+    return with_stand_in_posts(scope.of(without_false_dates(archive, log), log))
 
 
 def settle(

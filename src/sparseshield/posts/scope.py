@@ -7,6 +7,7 @@ import polars as pl
 
 from sparseshield.errors import InputError
 from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.log import ReadLog
 from sparseshield.tables import Table, to_times
 from sparseshield.times import to_text
 
@@ -36,7 +37,7 @@ class Scope:
             parts.append(f"in the language {self.language}")
         return ", ".join(parts)
 
-    def of(self, archive: PostBatch) -> PostBatch:
+    def of(self, archive: PostBatch, log: ReadLog) -> PostBatch:
         """Posts outside it stay, marked `is_out_of_scope`, since those inside may name them and need their authors."""
         if self == Scope():
             return archive
@@ -49,6 +50,8 @@ class Scope:
         # A post is inside if any version is, since an edit or a copy may lack its date or language.
         inside = self.select(archive.posts)["id"].implode()
         posts = archive.posts.with_columns(is_out_of_scope=~pl.col.id.is_in(inside))
+        log.filter = str(self)
+        log.outside_count = posts.filter("is_out_of_scope")["id"].n_unique()
         return replace(archive, posts=posts, interactions=self.select(interactions))
 
     def select(self, events: pl.DataFrame) -> pl.DataFrame:

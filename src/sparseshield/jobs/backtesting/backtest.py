@@ -100,6 +100,7 @@ def backtest(
             references=_simple_effects(first, real, registry, policy, equal_feeds) | references(first, real),
             winner=winner({name: score.prevented_by_thread(equal_feeds) for name, score in scores.items()}),
             post_count=int(np.count_nonzero(timeline.events["flags"][settled.winners] & record.UNSHOWN == 0)),
+            unscored_count=_unscored_count(settled) if detector else 0,
             flagged_count=len(first.keys),
             engagement_count=int(real.is_later.sum()),
             early_count=int(real.is_early.sum()),
@@ -119,6 +120,11 @@ def backtest(
         if out is not None:
             write_results(result, out)
     return result
+
+
+def _unscored_count(settled: Settled) -> int:
+    """A post that is known only because someone passed it on has no score either."""
+    return settled.timeline.batch.posts["hate"].gather(settled.timeline.rows[settled.standing_posts]).null_count()
 
 
 def _own_flags_from(settled: Settled, detector: Detector | None) -> str | None:
