@@ -143,7 +143,7 @@ def test_files_are_private_and_hold_only_flagged_text(story, decide, tmp_path):
         ("report.html", 0o600),
     ]
     assert not any("harmless remark" in file.read_text() for file in files)
-    assert json.loads(files[0].read_text()).items() >= {"text": "BADWORD", "probability": "learned", "seed": 0}.items()
+    assert json.loads(files[1].read_text()).items() >= {"text": "BADWORD", "probability": "learned", "seed": 0}.items()
 
 
 @pytest.mark.parametrize(
