@@ -78,6 +78,7 @@ def test_no_command_writes_or_prints_a_real_id_and_results_can_be_fed_back(archi
         f"run {archive} {flagging} --exclude exclude.txt --out out --save-figures out",
         f"backtest {archive} {flagging} --method degree --out out",
         f"score {archive} {flagging} --explain --out out/scores.csv",
+        f"prevalence {archive} {flagging} --by all --out out",
         f"graph {archive} --out out/graph.ssg",
         f"immunize {archive} --source {ANN} --budget 1 --method degree --out out/plan.json",
         f"simulate {archive} --source {NAMES.user(ANN)} --plan out/plan.json --runs 2 --by-user out/reached.csv",
@@ -202,6 +203,7 @@ def test_a_bare_name_goes_unless_it_is_a_common_word(key, tmp_path):
         run = ss.run(archive, detector=bad_word, out=tmp_path / "out")
         ss.score_file(archive, tmp_path / "out/scores.csv", detector=bad_word)
         ss.users.nominate(archive, lexicon=["badword"], out=tmp_path / "out")
+        assert set(ss.prevalence(archive, detector=bad_word).sheet["text"]) == {run.decisions[0].text}
     assert run.decisions[0].text == "BADWORD, [name] and anti-[name], look at [name] in 2020"
     assert not leaks(tmp_path / "out")
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from sparseshield import pseudonyms
 from sparseshield.detect import Detector
+from sparseshield.detect.bare_names import without_bare_names
 from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.errors import InputError
 from sparseshield.execution import Scheduler, connect
@@ -163,7 +164,7 @@ def _surveyed(census: Census, source: Source, by: str, size: int, seed: int) -> 
     shown = census.fetch(drawn["number"])
     counts = Cells(**cells.to_dict(as_series=False))
     survey = Survey(by, seed, source, counts, drawn["cell"].to_list(), shown["id"].to_list())
-    return Prevalence(by, survey, blank_sheet(survey.codes, shown["text"]) if size else None)
+    return Prevalence(by, survey, blank_sheet(survey.codes, without_bare_names(shown["text"])) if size else None)
 
 
 def _write_results(result: Prevalence, out: str | PathLike[str]) -> None:
