@@ -63,12 +63,12 @@ def test_who_posts_and_who_passes_on_is_counted_to_the_end_of_the_archive(story,
 def test_a_page_names_its_filter_and_what_that_leaves_out(job, story, tmp_path):
     archive = story.write(tmp_path)
     result = job(archive, detector=bad_word, since=START + HOUR, out=tmp_path)
-    expected = "Only events from 2026-03-02 01:00 UTC on count. That leaves out 1 post."
+    expected = "A filter keeps only the events from 2026-03-02 01:00 UTC on. That leaves out 1 post."
     assert expected in words(tmp_path / PAGES[job]) and expected in result.log.summary()
 
     job(archive, detector=bad_word, language="de", out=tmp_path)
     text = words(tmp_path / PAGES[job])
-    assert "Only events in the language de count. That leaves out 3 posts. The filter left no post" in text
+    assert "only the events in the language de. That leaves out 3 posts. The filter left no post" in text
     assert "Nobody needs shielding" not in text
 
 

@@ -152,7 +152,8 @@ class ReadLog:
         if self.generated:
             lines.append("Generated data: its accounts and posts are invented.")
         if self.filter:
-            lines.append(f"Only events {self.filter} count. That leaves out {counted(self.outside_count, 'post')}.")
+            outside = counted(self.outside_count, "post")
+            lines.append(f"A filter keeps only the events {self.filter}. That leaves out {outside}.")
         if self.skipped_count:
             lines.append(f"Skipped {counted(self.skipped_count, 'damaged line')}.")
         for title, counts in ("Ignored", self.ignored), ("Deleted", self.deleted), ("Not resolved", self.unresolved):

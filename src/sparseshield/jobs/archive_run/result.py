@@ -84,7 +84,7 @@ class Run(Result):
         return {"method": self.method, "budget": self.policy.budget} | {key: getattr(self, key) for key in settings}
 
     def with_posts_renamed(self, new_id: Callable[[str], str]) -> "Run":
-        """What reading under pseudonyms leaves to be done. Without them, nothing changes."""
+        """Under pseudonyms, their texts also lose bare names, which only the whole archive shows."""
         texts = without_bare_names(pl.Series([decision.text for decision in self.decisions], dtype=pl.String))
         decisions = [
             replace(decision, post_id=new_id(decision.post_id), text=text)
