@@ -124,6 +124,14 @@ def test_a_bad_array(values, cause):
         ss.Graph.from_edges(EDGES).with_probability(values)
 
 
+def test_a_multigraphs_keys_and_a_grids_nodes_are_not_taken_for_edges():
+    network = nx.MultiDiGraph([("a", "b"), ("a", "b"), ("c", "b")])
+    for graph in ss.Graph.from_edges(network.edges), ss.Graph.from_networkx(network):
+        assert graph.to_polars().rows() == [("a", "b", 0.5, 2), ("c", "b", 0.5, 1)]
+    with pytest.raises(ss.InputError, match="from_networkx"):
+        ss.Graph.from_edges(nx.grid_2d_graph(2, 2))
+
+
 def test_an_array_is_copied():
     values = np.full(3, 0.5)
     graph = ss.Graph.from_edges(EDGES).with_probability(values)

@@ -30,6 +30,10 @@ def from_edges(edges: Any, probability: Probability | None, users: Iterable[Any]
         raise InputError("give the edges themselves, or open a file with read_graph")
     if isinstance(edges, dict):
         raise InputError("give the edges as pairs or triples, not as a dictionary, whose values would be lost")
+    if hasattr(edges, "is_directed"):
+        raise InputError("give a whole graph to Graph.from_networkx or Graph.from_igraph")
+    if type(edges).__name__.endswith("MultiEdgeView"):  # its third values are keys, which would pass for probabilities
+        edges = edges(keys=False)
     sources, targets, attributes = _frame_columns(edges) if hasattr(edges, "columns") else _row_columns(list(edges))
     nodes = [sources, targets, several_users(users)]
     source_ids, target_ids, user_ids = ids = [_ids(column) for column in nodes]
@@ -41,7 +45,7 @@ def from_networkx(graph: "nx.Graph", probability: Probability | None) -> GraphAr
     names = {node: str(node) for node in graph}
     ids = _distinct_ids(list(names.values()), list(names))
     edges = list(graph.edges(data=True))
-    sources, targets = (_ids([names[edge[end]] for edge in edges]) for end in (0, 1))
+    sources, targets = (pl.Series([names[edge[end]] for edge in edges], dtype=pl.String) for end in (0, 1))
     attributes = _attribute_columns([data for _, _, data in edges])
     own_nodes = _own_nodes([names], [ids])
     return PythonEdges(sources, targets, attributes, ids, own_nodes, graph.is_directed()).graph(probability)
@@ -143,8 +147,9 @@ def _filled(name: object, values: list[Any]) -> list[Any]:
 
 
 def _ids(values: Iterable[Any]) -> pl.Series:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
-        values = pl.Series(values)
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iu":
+        values = pl.Series(np.asarray(several_users(values)))
     if isinstance(values, pl.Series) and not values.dtype.is_float() and not values.has_nulls():
         return values.cast(pl.String)
     return pl.Series(as_ids(values), dtype=pl.String)

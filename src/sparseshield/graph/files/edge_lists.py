@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any, Literal
 
@@ -123,10 +124,11 @@ def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topic
 
 
 def _warn_of_passed_over(table: Table, roles: dict[str, str]) -> None:
-    for cells in table.frame.head(1000).drop(roles.values(), strict=False):
-        numbers = cells.drop_nulls().cast(pl.Float64, strict=False)
-        if looks_like_probabilities(numbers.to_numpy()):
-            logging.getLogger(__name__).warning("%s: %s", table.file, passed_over(cells.name))
+    sample = replace(table, frame=table.frame.head(1000), lines=table.lines.head(1000))
+    for column in sample.frame.drop(roles.values(), strict=False).columns:
+        with suppress(InputError):  # it holds other things than numbers
+            if looks_like_probabilities(to_numbers(sample, column, required=False).drop_nulls().to_numpy()):
+                logging.getLogger(__name__).warning("%s: %s", table.file, passed_over(column))
 
 
 def _probabilities(table: Table, column: str) -> pl.Series:
