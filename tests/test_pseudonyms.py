@@ -273,12 +273,23 @@ def test_a_missing_key_is_made_for_its_owner_and_read_however_it_is_saved(tmp_pa
         assert second.user(NAMES.user("ann")) != NAMES.user("ann")
 
 
-@pytest.mark.parametrize("content", [b"", b"secret", b"secret\n" * 9, b"secret" * 999, ("secret" * 9).encode("utf-16")])
+@pytest.mark.parametrize(
+    "content", [b"", b"secret", b"secret\n" * 9, b"secret" * 999, ("secret" * 9).encode("utf-16"), b"\xe9" * 40]
+)
 def test_a_weak_or_mistaken_key_is_refused_without_being_shown(content, tmp_path):
     (tmp_path / "key").write_bytes(content)
     with pytest.raises(ss.InputError, match="one line of 32") as caught, ss.pseudonymised(tmp_path / "key"):
         pass
     assert "secret" not in caught.value.cause
+
+
+def test_a_typed_key_is_the_same_in_either_unicode_form(key):
+    found = set()
+    for letter in "\u00e9", "e\u0301":
+        key.write_bytes((KEY + letter).encode())
+        with ss.pseudonymised(key) as names:
+            found.add(names.user("ann"))
+    assert len(found) == 1
 
 
 def test_the_key_may_not_lie_among_the_results(tmp_path):

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import secrets
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -180,9 +181,11 @@ def _read_key(path: Path) -> str:
             content = file.read(_LARGEST_KEY_FILE + 1)
     except OSError as error:
         raise InputError(f"cannot keep the key for pseudonyms here: {error.strerror}", file=path) from None
-    key = content.decode("utf-8-sig", errors="replace").strip()
+    key = unicodedata.normalize("NFC", content.decode("utf-8-sig", errors="surrogateescape").strip())
     if not key.isprintable() or len(key) < _SHORTEST_KEY or len(content) > _LARGEST_KEY_FILE:
-        cause = f"a key for pseudonyms is one line of {_SHORTEST_KEY} to {_LARGEST_KEY_FILE:,} characters, in UTF-8"
+        cause = (
+            f"a key for pseudonyms is one line of {_SHORTEST_KEY} to {_LARGEST_KEY_FILE:,} printable UTF-8 characters"
+        )
         raise InputError(f"{cause}; name a file that does not exist, and a key is made", file=path)
     return key
 
