@@ -22,7 +22,7 @@ from sparseshield.posts.events.record import POST
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.generate import generate_stream
-from sparseshield.posts.merging import Settled
+from sparseshield.posts.settled import Settled
 from sparseshield.posts.stand_ins import with_stand_in_posts
 
 STREAMS = (("jetstream", "independent"), ("jetstream", "complex"), ("twitter-v1", "independent"))
@@ -49,7 +49,7 @@ class History:
         self.graph = LiveGraph(self.registry, "learned")
         with self.graph.loading(as_author=True):
             timeline = Timeline(with_stand_in_posts(archive))
-            Settled(timeline, ReadLog(), self.registry, self.graph.follow)
+            Settled([timeline], ReadLog(), self.registry, self.graph.follow)
         self.tails, edges = self.graph.edges()
         self.heads, self.probabilities = self.graph.network.heads[edges], self.graph.network.probabilities[edges]
         self.user_keys = self.registry.book.users["key"]

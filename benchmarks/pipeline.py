@@ -14,9 +14,9 @@ from sparseshield.engine.setting import Setting
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.jobs.replay import Replay
 from sparseshield.posts import PostBatch, read_archive
-from sparseshield.posts.batch import joined
-from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.archive import Archive
 from sparseshield.posts.generate import generate_stream
+from sparseshield.posts.history import History
 
 
 def with_bystanders(archive: PostBatch, count: int) -> PostBatch:
@@ -35,7 +35,7 @@ def milliseconds(archive: PostBatch, flagged: pl.DataFrame, model: str) -> tuple
     end = archive.interactions["time"].max()
     posts = flagged.with_columns(id=pl.col.id + "again", time=end, seen=end, edited=None, flagged=True)
     policy = Policy(probability=model, window_days=100, delay_seconds=60, daily_cap=10**9)
-    replay = Replay(Timeline(joined([archive, PostBatch(posts.cast({"edited": pl.Int64}))])), policy, Setting())
+    replay = Replay(History(Archive.of([archive, PostBatch(posts.cast({"edited": pl.Int64}))])), policy, Setting())
     times = [time.process_time() for _ in replay.rounds()]
     return replay.engine.community.graph, np.diff(times)[5:] * 1000  # the first ones compile
 

@@ -7,40 +7,34 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from sparseshield.jit import helper, inline, lean_kernel
+from sparseshield.scratch import IN_MEMORY, Pages
 
 Records = NDArray[Any]
 Table = NDArray[Any]  # from keys other than 0 to whole numbers, by linear probing; its length is a power of two
 
 MISSING = -1
 _SLOT = np.dtype([("key", "u8"), ("value", "i8")])
+_NARROW_SLOT = np.dtype([("key", "u4"), ("value", "u4")])
 _FULLEST = 0.7
 
 
-def grown(array: Records, length: int) -> Records:
+def grown(array: Records, length: int, pages: Pages = IN_MEMORY) -> Records:
     """The array itself if it is that long, or else a longer copy with zeros behind."""
     if length <= len(array):
         return array
-    longer = np.zeros(max(length, 2 * len(array)), array.dtype)  # pages are allocated only once they are written
-    longer[: len(array)] = array
-    return longer
+    return pages.copy(array, max(length, 2 * len(array)))
 
 
-def moved_to_front(array: Records, kept: slice, length: int) -> Records:
-    """A new array with room for half as much again as `length`, which starts with the kept part of this one."""
-    moved = np.zeros(length + length // 2, array.dtype)
-    moved[: kept.stop - kept.start] = array[kept]
-    return moved
-
-
-def new_table() -> Table:
-    return np.zeros(16, _SLOT)
+def new_table(*, is_narrow: bool = False) -> Table:
+    """A narrow one takes half the memory, and holds keys and values of 32 bits."""
+    return np.zeros(16, _NARROW_SLOT if is_narrow else _SLOT)
 
 
 def with_room(table: Table, count: int) -> Table:
     """The table itself if it can hold so many keys, or else a larger copy."""
     if count <= _FULLEST * len(table):
         return table
-    larger = np.zeros(1 << int(count / _FULLEST).bit_length(), _SLOT)
+    larger = np.zeros(1 << int(count / _FULLEST).bit_length(), table.dtype)
     _copy(table, larger)
     return larger
 
@@ -69,7 +63,7 @@ def _slot_of(table: Table, key: int) -> int:
 @helper
 def find(table: Table, key: int) -> int:
     slot = table[_slot_of(table, key)]
-    return slot.value if slot.key else MISSING
+    return int64(slot.value) if slot.key else MISSING
 
 
 @helper
@@ -116,4 +110,4 @@ def put_all(table: Table, keys: NDArray[np.uint64], values: NDArray[np.int64]) -
 def _copy(table: Table, larger: Table) -> None:
     for slot in table:
         if slot.key:
-            put(larger, slot.key, slot.value)
+            put(larger, uint64(slot.key), int64(slot.value))

@@ -16,6 +16,7 @@ from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.keys import Hashes, Keys, Subject
 from sparseshield.posts.events.registry import Registry
+from sparseshield.scratch import IN_MEMORY, Pages
 from sparseshield.times import DAY, NO_DATE
 
 _EVENTS_AT_ONCE = 1 << 16
@@ -35,8 +36,8 @@ def kept_from(now: int, window: int) -> int:
 
 
 class Community:
-    def __init__(self, policy: Policy, keys: Keys) -> None:
-        self.registry = Registry()
+    def __init__(self, policy: Policy, keys: Keys, pages: Pages = IN_MEMORY) -> None:
+        self.registry = Registry(pages)
         self.graph = LiveGraph(
             self.registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on
         )

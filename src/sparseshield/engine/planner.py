@@ -143,7 +143,7 @@ class Planner:
         community, setting = self._community, self._setting
         if self._forecaster and setting.may_learn() and self._forecaster.is_behind(community.past):
             ties_at = ties_then(community, setting.learners_follows or (lambda: self._store.follows))
-            past = set_apart(community.past, AUTHORS_FOLLOWERS)
+            past = set_apart(community.past, AUTHORS_FOLLOWERS, community.registry.pages)
             setting.start_learning(
                 self._forecaster.study(past, min(community.registry.now(now), community.graph.last_time), ties_at)
             )

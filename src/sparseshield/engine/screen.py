@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sparseshield.detect import Detector
 from sparseshield.graph.user_ids import number_keys
 from sparseshield.posts import PostBatch
-from sparseshield.posts.batch import SENDERS_HATE
+from sparseshield.posts.batch import SENDERS_HATE, with_fresh_texts
 
 _REMEMBERED = 1 << 21
 _PASSED, _FLAGGED, _SUSPECTED, _PENDING = range(4)
@@ -28,7 +28,7 @@ class Screen:
     def __call__(self, batch: PostBatch) -> PostBatch:
         """For an archive, which has no moderator: add `hate`, `offensive` and `flagged`, and keep only flagged text."""
         posts = batch.posts.hstack(self._columns(batch.posts, wait=True)).drop("suspected", "pending")
-        return replace(batch, posts=posts.with_columns(text=pl.when("flagged").then("text")))
+        return replace(batch, posts=with_fresh_texts(posts.with_columns(text=pl.when("flagged").then("text"))))
 
     def scored(self, batch: PostBatch) -> PostBatch:
         """For live events: add `suspected` and `pending` too, and wait for no endpoint."""

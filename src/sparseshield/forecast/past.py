@@ -13,6 +13,7 @@ from sparseshield.jit import inline, kernel, lean_kernel
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.record import POST, REPLY, REPOST
 from sparseshield.posts.events.registry import Registry
+from sparseshield.scratch import IN_MEMORY, Pages
 
 Numbers = NDArray[np.int64]
 
@@ -52,7 +53,7 @@ def past_of(registry: Registry, graph: LiveGraph) -> Past:
     )
 
 
-def set_apart(past: Past, spare_user_count: int) -> Past:
+def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Past:
     """One that another thread may read and rewind. Logged events never move, so the log itself is shared.
 
     The spare users have done nothing, and stand for followers whom no event names.
@@ -61,9 +62,9 @@ def set_apart(past: Past, spare_user_count: int) -> Past:
     spares["last_act"] = MISSING
     return past._replace(
         users=np.concatenate([past.users, spares], dtype=rules.USER),
-        credits=past.credits[: past.end - past.base].copy(),
-        posts=past.posts.copy(),
-        showings=past.showings.copy(),
+        credits=pages.copy(past.credits[: past.end - past.base], past.end - past.base),
+        posts=pages.copy(past.posts, len(past.posts)),
+        showings=pages.copy(past.showings, len(past.showings)),
         tallies=_padded(past.tallies, len(past.users), spare_user_count),
         post_numbers=past.post_numbers.copy(),
     )

@@ -7,20 +7,20 @@ from sparseshield.errors import InputError
 from sparseshield.graph.assembly import COUNT_COLUMNS, assemble
 from sparseshield.graph.core import Graph
 from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.network import Offsets
 from sparseshield.graph.probability.models import LEARNED, WEIGHTED_CASCADE, model_name
 from sparseshield.growing import Records
-from sparseshield.posts import KINDS, PostBatch, ReadLog
-from sparseshield.posts.events.dates import without_false_dates
+from sparseshield.posts import KINDS, ReadLog
+from sparseshield.posts.archive import Archive
 from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Registry
-from sparseshield.posts.events.timeline import Timeline
-from sparseshield.posts.merging import Settled
+from sparseshield.posts.history import History, in_scope
 from sparseshield.posts.scope import Scope
-from sparseshield.posts.stand_ins import with_stand_in_posts
+from sparseshield.posts.settled import Settled
 
 
 def graph_from_posts(
-    archive: PostBatch,
+    archive: Archive,
     log: ReadLog,
     probability: str | float | None,
     scope: Scope,
@@ -33,14 +33,14 @@ def graph_from_posts(
     """
     model = model_name(LEARNED if probability is None else probability)
     cause = why_no_edges(archive, scope)
-    names = pl.concat([archive.posts["author"], *archive.interactions.select("source", "target")]).drop_nulls().unique()
-    timeline = Timeline(with_stand_in_posts(scope.of(without_false_dates(archive, log), log)))
-    del archive
-    registry = Registry()
+    names = archive.users()
+    history = History(in_scope(archive, scope, log))
+    del archive  # each stage frees the one before
+    registry = Registry(history.new_pages())
     live = LiveGraph(registry, LEARNED if model == LEARNED else WEIGHTED_CASCADE, replies_pass_on=replies_pass_on)
     with live.loading(as_author=True):
-        is_standing = Settled(timeline, log, registry, live.follow).stands
-    del timeline  # at ten million events, each stage must free the one before
+        settled = Settled(history, log, registry, live.follow)
+    del history
     tails, positions = live.edges()
     if not len(tails):
         raise InputError(f"the graph has no edges: {cause}")
@@ -48,12 +48,7 @@ def graph_from_posts(
     heads = live.network.heads[positions]
     counts: dict[str, Records] = {"count": live.event_counts(positions)}
     probabilities = live.network.probabilities[positions] if model == LEARNED else None
-    entries = registry.log
-    is_standing &= entries["source"] != entries["user"]
-    kinds = entries["kind"][is_standing]
-    own_edges = live.find(entries["source"][is_standing], entries["user"][is_standing])
-    for kind, column in zip(range(len(KINDS)), COUNT_COLUMNS[1:], strict=True):
-        counts[column] = np.bincount(own_edges[kinds == kind], minlength=positions.max() + 1)[positions]
+    counts |= _counts_by_kind(settled, live, positions)
 
     users = live.users()
     keys = quick_keys(names)
@@ -61,11 +56,24 @@ def graph_from_posts(
     ids = names.gather(by_key[np.searchsorted(keys, registry.book.users["key"][users], sorter=by_key)]).cast(pl.String)
     places = np.zeros(len(registry.book.users), np.int32)
     places[users] = np.arange(len(users))
+    del settled, live, registry
     return Graph.of(assemble(ids, places[tails], places[heads], model, probabilities, counts))
 
 
-def why_no_edges(archive: PostBatch, scope: Scope) -> str:
-    if scope != Scope() and archive.interactions.height:
+def _counts_by_kind(settled: Settled, live: LiveGraph, positions: Offsets) -> dict[str, Records]:
+    """For the edges at these positions."""
+    places = np.zeros(positions.max() + 1, np.int32)
+    places[positions] = np.arange(len(positions))
+    counts = np.zeros((len(positions), len(KINDS)), np.int32)
+    for numbers in settled.ties():
+        entries = settled.registry.entries(numbers)
+        edges = places[live.find(entries["source"], entries["user"])].astype(np.int64)
+        np.add.at(counts.reshape(-1), edges * len(KINDS) + entries["kind"], np.int32(1))
+    return dict(zip(COUNT_COLUMNS[1:], counts.T, strict=True))
+
+
+def why_no_edges(archive: Archive, scope: Scope) -> str:
+    if scope != Scope() and any(rows.height for rows in archive.frames("interactions", "kind")):
         return "no interaction between two users falls within the chosen time and language"
     return (
         "nobody reposts, quotes, answers, likes or mentions another user whom the archive names "

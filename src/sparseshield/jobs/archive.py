@@ -1,8 +1,8 @@
 """What `run` and `backtest` do before any decision: check the request, then read and score the archive."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,19 +18,15 @@ from sparseshield.engine.policy_file import SERVICE_SETTINGS, PolicySource, read
 from sparseshield.engine.screen import Screen
 from sparseshield.execution import Checkpoints, Executor, Scheduler
 from sparseshield.graph.files.user_lists import read_users
-from sparseshield.graph.from_posts import why_no_edges
 from sparseshield.graph.user_ids import as_ids
 from sparseshield.inputs import Location, find_input
 from sparseshield.posts import PostBatch, ReadLog, read_batches
-from sparseshield.posts.batch import joined
-from sparseshield.posts.events.dates import without_false_dates
+from sparseshield.posts.archive import Archive
 from sparseshield.posts.events.registry import Registry
-from sparseshield.posts.events.timeline import Timeline
-from sparseshield.posts.merging import Settled
-from sparseshield.posts.own_scores import with_shared_scores
+from sparseshield.posts.history import History
 from sparseshield.posts.read.archives import read_follows
 from sparseshield.posts.scope import Moment, Scope
-from sparseshield.posts.stand_ins import with_stand_in_posts
+from sparseshield.posts.settled import Settled
 
 _DELAY_SECONDS = 60  # unless a service's policy is given
 _SETTINGS = {"delay": "delay_seconds", "window": "window_days"} | {
@@ -90,9 +86,9 @@ class Request:
         given = {setting: getattr(self, option) for option, setting in _SETTINGS.items()} | {"method": method}
         return changed(policy, **{setting: value for setting, value in given.items() if value is not None})
 
-    def listed_follows(self, policy: Policy, log: ReadLog) -> PostBatch:
+    def listed_follows(self, policy: Policy, log: ReadLog) -> Iterable[PostBatch]:
         files = self.follows or policy.follows
-        return joined(read_follows(files, log) if files else ())
+        return read_follows(files, log) if files else ()
 
     def load_detector(self, policy: Policy) -> Detector:
         return detector_for(policy, self.detector, self.threshold)
@@ -113,11 +109,11 @@ class Exclusions:
         self._file = find_input(users) if isinstance(users, PathLike) else None
         self._ids = read_users(self._file) if self._file else as_ids(users)
 
-    def among(self, archive: PostBatch) -> list[str]:
+    def among(self, archive: Archive) -> list[str]:
         if not self._ids and not self._file:
             return []
-        users = pl.concat([archive.posts["author"], *archive.interactions.select("source", "target")])
-        users = users.append(archive.follows["target"]).unique()
+        followers = [follows["target"].unique() for follows in archive.frames("follows", "target")]
+        users = pl.concat([archive.users(), *followers]).unique()
         ids = read_users(self._file, known=users.__contains__) if self._file else self._ids
         listed = pl.Series(ids, dtype=pl.String)
         if len(strangers := listed.filter(~listed.is_in(users.implode()))):
@@ -128,51 +124,44 @@ class Exclusions:
 
 
 class _Screening:
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: Detector, scope: Scope) -> None:
         self._detector = Travelling(detector)
+        self._scope = scope
         self.is_light = self._detector.is_built_in
 
     @property
     def identity(self) -> object:
-        return self._detector.identity and ["screen", self._detector.identity]
+        return self._detector.identity and ["screen", self._detector.identity, repr(self._scope)]
 
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
-        return Screen(self._detector.detector, threads)
+        screen = Screen(self._detector.detector, threads)
+        return lambda batch: screen(replace(batch, posts=self._scope.without_outside_text(batch.posts)))
 
 
 def read_screened(
     archives: Location | Iterable[Location],
     detector: Detector | None,
     log: ReadLog,
-    columns: Mapping[str, str] | None,
+    request: Request,
     executor: Executor,
     checkpoints: Checkpoints | None,
-) -> PostBatch:
+) -> Iterator[PostBatch]:
     """Every row, repeats and deletions included. Without a detector, no text is read."""
-    batches = read_batches(
+    return read_batches(
         archives,
         log=log,
-        columns=columns,
+        columns=request.columns,
         text=detector is not None,
-        treatment=None if detector is None else _Screening(detector),
+        treatment=None if detector is None else _Screening(detector, request.scope),
         executor=executor,
         checkpoints=checkpoints,
         keep_post_ids=True,  # they order events of the same second, so pseudonyms in their place would change plans
     )
-    return with_shared_scores(joined(batches))
 
 
-def in_scope(archive: PostBatch, scope: Scope, log: ReadLog) -> PostBatch:
-    return with_stand_in_posts(scope.of(without_false_dates(archive, log), log))
-
-
-def settle(
-    timeline: Timeline, archive: PostBatch, scope: Scope, log: ReadLog, registry: Registry, follow: Any = None
-) -> Settled:
-    """How the archive ends, with a warning if it has nothing to plan on."""
-    settled = Settled(timeline, log, registry, follow)
-    has_edges = (settled.is_known & (registry.log["source"] != registry.log["user"])).any()
-    if not has_edges and not archive.follows.height:
-        cause = why_no_edges(archive, scope)
+def settle(history: History, log: ReadLog, registry: Registry, cause: str, follow: Any = None) -> Settled:
+    """How the archive ends. If it has nothing to plan on, a warning gives the `cause`."""
+    settled = Settled(history, log, registry, follow)
+    if not settled.has_ties and not history.has_follows:
         logging.getLogger(__name__).warning("the graph has no edges, so nobody is shielded: %s", cause)
     return settled

@@ -1,12 +1,11 @@
 """Drives the engine through an archive, on a clock that follows its events."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
 
 import msgspec
 import numpy as np
-import polars as pl
 
 from sparseshield import progress
 from sparseshield.engine.case import Case
@@ -15,13 +14,15 @@ from sparseshield.engine.core import Engine, Planned
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.risk import read_risk
 from sparseshield.engine.setting import Setting
+from sparseshield.growing import Records
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
-from sparseshield.posts.batch import PLACE
+from sparseshield.posts.batch import PostBatch, joined
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
-from sparseshield.posts.events.timeline import Timeline, filled
-from sparseshield.times import DAY, FOREVER, NO_DATE, SECOND, machine_time
+from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.history import History
+from sparseshield.times import FOREVER, NO_DATE, SECOND
 
 _NEVER = 2 * FOREVER
 _CASES_AT_ONCE = 2000
@@ -31,43 +32,34 @@ _FOLLOWS_AT_ONCE = 50_000
 class Replay:
     """The engine sees each event when it arrives, so a decision knows only the past."""
 
-    def __init__(self, timeline: Timeline, policy: Policy, setting: Setting) -> None:
+    def __init__(self, history: History, policy: Policy, setting: Setting) -> None:
         policy = msgspec.structs.replace(policy, holdout=0.0, act_on="flag")  # a history has no shields or moderators
-        self._timeline, self._policy = copy(timeline), policy
-        self._timeline.events = timeline.events.copy()  # the rules write into them
-        self._arrivals = np.ascontiguousarray(timeline.events["arrived"])
-        self.now = int(self._arrivals[0]) if len(self._arrivals) else 0
-        self._follows, self._follow_arrivals = _in_order_of_arrival(timeline)
-        self._follows_taken = 0
+        self._history = history
+        self._policy = policy
         self._method_name = setting.method_name(policy)
+        self.now = history.start
+        self.made_up_time: int | None = None  # at which undated events came after all others, if any did
         self._cases = Cases(scratch_ledger())
         if policy.risk:
             setting = replace(setting, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
-        self.engine = Engine(policy, self._cases, lambda: self.now, Community(policy, quick_keys), setting)
+        community = Community(policy, quick_keys, history.new_pages())
+        self.engine = Engine(policy, self._cases, lambda: self.now, community, setting)
+        self._follows = PostBatch().follows  # those that have been read, and not yet taken
+        self._pause = _NEVER  # until then events can be taken in one go, since nothing falls due
 
     def rounds(self) -> Iterator[Planned]:
         """Take all the events, and yield each attempt as it is made."""
-        arrivals, prompts, taken = self._arrivals, self._prompts(), 0
-        end = int(arrivals.max(initial=self.now)) + max(self._policy.delay, SECOND)  # nothing is known of what follows
-        with progress.task(f"Deciding by {self._method_name}", len(arrivals)) as advance:
-            while True:
-                # Events can be taken in one go until something is due, or one of them may have made it so.
-                due = self._cases.next_due()
-                prompt = int(prompts.searchsorted(taken))
-                prompted = int(arrivals[prompts[prompt]]) + self._policy.delay if prompt < len(prompts) else _NEVER
-                until = min(_NEVER if due is None else due, prompted)
-                stop = int(arrivals.searchsorted(until, "right"))
-                self._take_follows(min(until, end))
-                if stop > taken:
-                    self.now = int(arrivals[stop - 1])
-                    self.engine.take(self._timeline, taken, stop)
-                    advance(stop - taken)
-                    taken = stop
-                if until > end:
-                    return
-                self.now = until
-                while planned := self.engine.plan_next():
-                    yield planned
+        last_arrival = self.now
+        with progress.task(f"Deciding by {self._method_name}", self._history.event_count) as advance:
+            for timeline in self._history:
+                last_arrival = int(timeline.events[-1]["arrived"])
+                self._note_made_up_time(timeline.events)
+                yield from self._rounds_during(timeline, advance)
+        end = last_arrival + max(self._policy.delay, SECOND)  # nothing is known of what follows
+        while self._pause <= end:
+            self._take_follows(self._pause)
+            yield from self._rounds_at_pause()
+        self._take_follows(end)
 
     def post_of(self, case_id: int) -> str:
         return self._cases.existing(case_id).post_id
@@ -79,35 +71,52 @@ class Replay:
             yield from cases
             after = cases[-1].id
 
+    def _rounds_during(self, part: Timeline, advance: Callable[[float], None]) -> Iterator[Planned]:
+        """Those that fall due before its last event."""
+        timeline = copy(part)
+        timeline.events = part.events.copy()  # the rules write into them
+        self._follows = joined([PostBatch(follows=self._follows), PostBatch(follows=part.batch.follows)]).follows
+        arrivals = np.ascontiguousarray(timeline.events["arrived"])
+        prompts = self._prompts(timeline.events)
+        taken = 0
+        while True:
+            prompt = int(prompts.searchsorted(taken))
+            if prompt < len(prompts):
+                self._pause = min(self._pause, int(arrivals[prompts[prompt]]) + self._policy.delay)
+            stop = int(arrivals.searchsorted(self._pause, "right"))
+            self._take_follows(min(self._pause, int(arrivals[-1])))
+            if stop > taken:
+                self.now = int(arrivals[stop - 1])
+                self.engine.take(timeline, taken, stop)
+                advance(stop - taken)
+                taken = stop
+            if taken == len(arrivals):
+                return
+            yield from self._rounds_at_pause()
+
+    def _rounds_at_pause(self) -> Iterator[Planned]:
+        self.now = self._pause
+        while planned := self.engine.plan_next():
+            yield planned
+        due = self._cases.next_due()
+        self._pause = _NEVER if due is None else due
+
     def _take_follows(self, until: int) -> None:
-        stop = int(self._follow_arrivals.searchsorted(until, "right"))
-        for start in range(self._follows_taken, stop, _FOLLOWS_AT_ONCE):
-            follows = self._follows[start : min(start + _FOLLOWS_AT_ONCE, stop)]
+        if not self._follows.height or self._follows["time"][0] > until:
+            return
+        count = self._follows["time"].search_sorted(until, "right")
+        for follows in self._follows.head(count).iter_slices(_FOLLOWS_AT_ONCE):
             self.now = max(self.now, follows["time"][-1])
             self.engine.take_follows(follows)
-        self._follows_taken = stop
+        self._follows = self._follows.slice(count)
 
-    def _prompts(self) -> np.ndarray:
+    def _prompts(self, events: Records) -> np.ndarray:
         """The events that can make a post due: flags, passes of flagged posts, and erasures."""
-        events = self._timeline.events
         is_flag = events["flags"] & record.FLAGGED != 0
-        is_pass = (events["kind"] <= record.REPLY) & np.isin(events["post"], events["id"][is_flag])
+        is_pass = (events["kind"] <= record.REPLY) & self._history.flagged.has(events["post"])
         return np.flatnonzero(is_flag | is_pass | (events["kind"] == record.ERASURE))
 
-
-def _in_order_of_arrival(timeline: Timeline) -> tuple[pl.DataFrame, np.ndarray]:
-    """The follows, all dated. An undated one comes with the line before it, and one from a list before everything."""
-    batch, arrivals = timeline.batch, timeline.events["arrived"]
-    if not (follows := batch.follows).height or not len(arrivals):
-        return follows.clear(), np.zeros(0, np.int64)
-    dates = filled(follows["time"], NO_DATE, np.int64)
-    start = dates[dates != NO_DATE].min(initial=arrivals[0] + 1) - 1
-    stand_ins = np.full(len(dates), start)
-    if PLACE in follows:
-        places = timeline.places()
-        by_place = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
-        lines_before = places[by_place].searchsorted(filled(follows[PLACE], -1, np.int64))
-        stand_ins = np.maximum.accumulate(np.append(start, arrivals[by_place]))[lines_before]
-    dates = np.where((dates == NO_DATE) | (dates > max(machine_time() + DAY, arrivals[-1])), stand_ins, dates)
-    order = np.argsort(dates, kind="stable")
-    return follows[order].with_columns(time=dates[order]), dates[order]
+    def _note_made_up_time(self, events: Records) -> None:
+        undated = events["arrived"][events["time"] == NO_DATE]
+        if len(undated):
+            self.made_up_time = None if undated[-1] in events["time"] else int(undated[-1])

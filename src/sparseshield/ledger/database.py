@@ -13,6 +13,7 @@ from sparseshield.ledger.folder import StateInUseError, holding, keep_private
 from sparseshield.ledger.sql import create_tables
 
 FILE, FORMAT_VERSION = "ledger.sqlite", 2
+_SCRATCH_CACHE_KILOBYTES = 500_000
 _TURN_FILE = "writing.lock"
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
 APPLICATION = int.from_bytes(b"SSLG")
@@ -76,9 +77,10 @@ def _check_sqlite() -> None:
 
 
 def scratch_ledger() -> Connection:
-    """An empty one in memory, for a job on files."""
+    """An empty one for a job on files. What outgrows its cache goes to a file without a name."""
     _check_sqlite()
-    db = sqlite3.connect(":memory:", isolation_level=None)
+    db = sqlite3.connect("", isolation_level=None)
+    db.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA cache_size = -{_SCRATCH_CACHE_KILOBYTES}")
     db.execute("BEGIN")
     create_tables(db)
     return db

@@ -85,6 +85,11 @@ class PostBatch:
     def frames(self) -> dict[str, pl.DataFrame]:
         return {name: getattr(self, name) for name in ("posts", "interactions", "removals", "follows")}
 
+    @property
+    def event_frames(self) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """Those whose rows become events."""
+        return self.posts, self.interactions, self.removals
+
     def compacted(self, names: pl.Categories) -> "PostBatch":
         """The same rows in a fraction of the memory: post ids become 64-bit hashes; users and languages, categories."""
 
@@ -94,8 +99,7 @@ class PostBatch:
                 return hashes.set(column.is_null().rechunk(), None) if column.has_nulls() else hashes
             return (column.cast(pl.Categorical(names)) if column.name in _NAME_COLUMNS else column).rechunk()
 
-        frames = (self.posts, self.interactions, self.removals)
-        posts, interactions, removals = (pl.DataFrame([compact(column) for column in frame]) for frame in frames)
+        posts, interactions, removals = (pl.DataFrame(list(map(compact, frame))) for frame in self.event_frames)
         return PostBatch(posts, interactions, removals)
 
 
@@ -114,6 +118,11 @@ def joined(batches: Iterable[PostBatch]) -> PostBatch:
     interactions = stacked([batch.interactions for batch in every])
     removals = stacked([batch.removals for batch in every])
     return PostBatch(posts, interactions, removals, follows=stacked([batch.follows for batch in every]))
+
+
+def with_fresh_texts(posts: pl.DataFrame) -> pl.DataFrame:
+    """A text that was set to null still lies in its column's buffer, until the column is made anew."""
+    return posts.with_columns(text=pl.Series(posts["text"].to_list(), dtype=pl.String))
 
 
 def placed_after(batch: PostBatch, place: int) -> PostBatch:

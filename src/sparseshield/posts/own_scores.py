@@ -1,13 +1,13 @@
 """Scores and labels that come with the posts, and take the detector's place."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 import polars as pl
 
 from sparseshield.plurals import counted
-from sparseshield.posts.batch import PLACE, SENDERS_HATE, PostBatch
+from sparseshield.posts.archive import Archive
+from sparseshield.posts.batch import PLACE, SENDERS_HATE
 from sparseshield.tables import plain_name, shown
 from sparseshield.tables.cells import MISSING_VALUES
 from sparseshield.tables.labels import NOT_A_SCORE, label_score
@@ -36,27 +36,38 @@ def source_of_scores(own_count: int, other_count: int, detector: str) -> str:
     return f"your own scores for {counted(own_count, 'post')}, and the detector {detector} for {other_count:,}"
 
 
-def has_own_score(posts: pl.DataFrame) -> pl.Expr:
-    return pl.col(SENDERS_HATE).is_not_null() if SENDERS_HATE in posts else pl.repeat(False, pl.len())
-
-
-def with_shared_scores(archive: PostBatch) -> PostBatch:
+def with_shared_scores(archive: Archive) -> Archive:
     """A copy of a post, such as the one inside a retweet, gets the score that came with another copy.
 
     Plain events keep what each brought, as they do in the service.
     """
-    posts = archive.posts
-    if SENDERS_HATE not in posts or not 0 < posts[SENDERS_HATE].count() < posts.height:
+    columns = pl.selectors.by_name(_SCORED_COLUMNS, require_all=False)
+    scored = [
+        posts.drop_nulls(SENDERS_HATE).select(columns, copy=_copy(posts))
+        for posts in archive.frames("posts")
+        if SENDERS_HATE in posts and posts[SENDERS_HATE].count()
+    ]
+    if not scored:
         return archive
-    row = pl.int_range(pl.len())
-    is_scored = pl.col(SENDERS_HATE).is_not_null()
-    rows = posts.with_columns(row=row, donor=pl.when(is_scored).then(row))
-    first_scored = pl.col.donor.min().over("id", "digest" if "digest" in posts else "text")
-    if PLACE in posts:
-        first_scored = pl.when(pl.col(PLACE).is_null()).then(first_scored)
-    donors = rows.select(pl.coalesce("donor", first_scored, "row")).to_series()
-    shared = [posts[name].gather(donors) for name in _SCORED_COLUMNS if name in posts]
-    return replace(archive, posts=posts.with_columns(shared))
+    donors = pl.concat(scored, rechunk=True).unique("copy", keep="first").sort("copy")
+
+    def share(posts: pl.DataFrame) -> pl.DataFrame:
+        if SENDERS_HATE not in posts:
+            posts = posts.with_columns(pl.lit(None, pl.Float64).alias(SENDERS_HATE))
+        copies = posts.select(_copy(posts)).to_series()
+        nearest = donors[donors["copy"].search_sorted(copies).clip(upper_bound=donors.height - 1)]
+        takes_score = pl.col(SENDERS_HATE).is_null() & (nearest["copy"] == copies)
+        if PLACE in posts:
+            takes_score &= pl.col(PLACE).is_null()
+        shared = nearest.drop("copy")
+        return posts.with_columns(pl.when(takes_score).then(column).otherwise(column.name) for column in shared)
+
+    return archive.changed("posts", share)
+
+
+def _copy(posts: pl.DataFrame) -> pl.Expr:
+    """The same for copies of one version of a post."""
+    return pl.struct("id", "digest" if "digest" in posts else "text").hash()
 
 
 def as_score(value: object) -> float | None:

@@ -1,12 +1,13 @@
 """Which part of an archive a job is about."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.archive import Archive, Change
+from sparseshield.posts.events.keys import KeySet, quick_keys
 from sparseshield.posts.log import ReadLog
 from sparseshield.tables import Table, to_times
 from sparseshield.times import to_text
@@ -37,24 +38,40 @@ class Scope:
             parts.append(f"in the language {self.language}")
         return ", ".join(parts)
 
-    def of(self, archive: PostBatch, log: ReadLog) -> PostBatch:
+    def of(self, archive: Archive, log: ReadLog) -> Archive:
         """Posts outside it stay, marked `is_out_of_scope`, since those inside may name them and need their authors."""
         if self == Scope():
             return archive
-        interactions = archive.interactions
-        if self.language is not None:  # a repost or like has the language of its post
-            languages = archive.posts.select(post="id", named="language").drop_nulls().unique("post", keep="last")
-            named = interactions.select("post").join(languages, on="post", how="left", maintain_order="left")["named"]
-            is_wordless = pl.col.kind.is_in(["repost", "like"]) & pl.col.language.is_null()
-            interactions = interactions.with_columns(language=pl.when(is_wordless).then(named).otherwise("language"))
+        if self.language is not None:
+            archive = archive.changed("interactions", self._language_filling(archive))
         # A post is inside if any version is, since an edit or a copy may lack its date or language.
-        inside = self.select(archive.posts)["id"].implode()
-        posts = archive.posts.with_columns(is_out_of_scope=~pl.col.id.is_in(inside))
+        # Its versions that say they are outside do not count.
+        inside = KeySet(quick_keys(self.select(posts)["id"]) for posts in archive.frames("posts"))
+
+        def mark(posts: pl.DataFrame) -> pl.DataFrame:
+            posts = posts.with_columns(is_out_of_scope=~inside.has(quick_keys(posts["id"])))
+            return posts.filter(pl.col.is_out_of_scope | self._may_be_inside())
+
+        keys = (quick_keys(posts["id"]) for posts in archive.frames("posts", "id"))
         log.filter = str(self)
-        log.outside_count = posts.filter("is_out_of_scope")["id"].n_unique()
-        return replace(archive, posts=posts, interactions=self.select(interactions))
+        log.outside_count = pl.concat(pl.Series(own[~inside.has(own)]) for own in keys).n_unique()
+        return archive.changed("posts", mark).changed("interactions", self.select)
 
     def select(self, events: pl.DataFrame) -> pl.DataFrame:
+        tests = self._tests()
+        for column in {name for test in tests for name in test.meta.root_names()}:
+            if column not in events.columns:
+                raise InputError(f"cannot filter by {column}, because the input does not give it")
+        return events.filter(tests) if tests else events
+
+    def without_outside_text(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """A version whose own date or language lies outside need not be scored."""
+        return posts if self == Scope() else posts.with_columns(text=pl.when(self._may_be_inside()).then("text"))
+
+    def _may_be_inside(self) -> pl.Expr:
+        return pl.all_horizontal(test.fill_null(True) for test in self._tests())
+
+    def _tests(self) -> list[pl.Expr]:
         tests = []
         if self.since is not None:
             tests.append(pl.col("time") >= to_microseconds(self.since))
@@ -63,10 +80,21 @@ class Scope:
         if self.language is not None:
             code = pl.col("language").cast(pl.String).str.to_lowercase().str.extract("^([a-z]+)")
             tests.append(code == self.language.lower().split("-")[0])
-        for column in {name for test in tests for name in test.meta.root_names()}:
-            if column not in events.columns:
-                raise InputError(f"cannot filter by {column}, because the input does not give it")
-        return events.filter(tests) if tests else events
+        return tests
+
+    def _language_filling(self, archive: Archive) -> Change:
+        """A repost or like has the language of its post."""
+        of_language = Scope(language=self.language)
+        posts = archive.frames("posts", "id", "language")
+        in_language = KeySet(quick_keys(of_language.select(rows)["id"]) for rows in posts)
+        is_wordless = pl.col.kind.is_in(["repost", "like"]) & pl.col.language.is_null()
+
+        def fill(interactions: pl.DataFrame) -> pl.DataFrame:
+            is_inside = is_wordless & pl.Series(in_language.has(quick_keys(interactions["post"])))
+            language = pl.when(is_inside).then(pl.lit(self.language)).otherwise("language")
+            return interactions.with_columns(language=language)
+
+        return fill
 
 
 def _in_words(moment: Moment) -> str:

@@ -7,8 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.jit import kernel
-from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.archive import Archive
+from sparseshield.posts.batch import PostBatch, joined
 from sparseshield.times import DAY
+
+_NEEDS_POST = pl.col.passes_on & pl.col.post.is_null()
 
 
 def with_stand_in_posts(batch: PostBatch) -> PostBatch:
@@ -19,7 +22,7 @@ def with_stand_in_posts(batch: PostBatch) -> PostBatch:
     interactions = batch.interactions
     if not interactions["post"].has_nulls():
         return batch
-    rows = (interactions["passes_on"] & interactions["post"].is_null()).arg_true()
+    rows = interactions.select(_NEEDS_POST).to_series().arg_true()
     if not len(rows):
         return batch
     names = [name for name in ("source", "topic") if name in interactions]
@@ -36,6 +39,15 @@ def with_stand_in_posts(batch: PostBatch) -> PostBatch:
         .scatter(unnamed["row"], ids if interactions["post"].dtype == pl.String else ids.hash())
     )
     return replace(batch, interactions=interactions.with_columns(posts))
+
+
+def with_stand_ins_throughout(archive: Archive) -> Archive:
+    """The rows that need one are all held in memory."""
+    if not any(rows.select(_NEEDS_POST.any()).item() for rows in archive.frames("interactions", "passes_on", "post")):
+        return archive
+    unnamed = joined(PostBatch(interactions=rows.filter(_NEEDS_POST)) for rows in archive.frames("interactions"))
+    named = archive.changed("interactions", lambda rows: rows.remove(_NEEDS_POST))
+    return named.extended(with_stand_in_posts(unnamed))
 
 
 @kernel

@@ -62,7 +62,7 @@ def read_graph(
 
         from sparseshield.graph.from_posts import graph_from_posts
         from sparseshield.posts import ReadLog, is_archive, read_batches
-        from sparseshield.posts.batch import joined
+        from sparseshield.posts.archive import Archive
         from sparseshield.posts.read.archives import Compacting
         from sparseshield.posts.scope import Scope
 
@@ -72,7 +72,7 @@ def read_graph(
                 from sparseshield.graph.files.timed_edges import read_timed_edges
 
                 timed = read_timed_edges(sources, reverse, log, columns)
-                return _turned(graph_from_posts(timed, log, model, scope), False, undirected)
+                return _turned(graph_from_posts(Archive(timed), log, model, scope), False, undirected)
             roles = {**(columns or {}), "probability": column} if column else columns
             return _read_edge_lists(sources, model, reverse, undirected, scope, roles, log)
         if column:
@@ -81,7 +81,7 @@ def read_graph(
             options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
             batches = read_batches(as_given(paths, sources), text=False, treatment=Compacting(), **options)
             # The archive gets no name here, so that it can be freed early.
-            graph = graph_from_posts(joined(batches), log, model, scope, replies_pass_on=replies_pass_on)
+            graph = graph_from_posts(Archive.of(batches), log, model, scope, replies_pass_on=replies_pass_on)
         return _turned(graph, reverse, undirected)
     except InputError as error:
         if error.file or len(sources) > 1:

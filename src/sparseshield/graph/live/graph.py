@@ -265,20 +265,20 @@ class LiveGraph:
             return
         self._book, self._room = book, min(len(self._registry), 4096)
         count += self._room
+        pages = self._registry.pages
         credits = memory.credits
         shift = int(self._registry.state["base"] - state["base"])
         if shift or len(credits) != len(book.log):
-            credits = np.zeros(len(book.log), updates.CREDIT)
             kept = memory.credits[shift : self._registry.state["next"] - state["base"]]
-            credits[: len(kept)] = kept
+            credits = pages.copy(kept, len(book.log))
             state["base"] += shift
         self._memory = memory._replace(
             users=grown(memory.users, len(book.users)),
             tallies=grown(memory.tallies, len(book.users)),
-            showings=grown(memory.showings, len(book.posts)),
+            showings=grown(memory.showings, len(book.posts), pages),
             credits=credits,
             passes=with_room(memory.passes, int(state["passes"]) + count),
-            endings=grown(memory.endings, int(state["endings"]) + count),
+            endings=grown(memory.endings, int(state["endings"]) + count, pages),
         )
         self._rows = own._replace(
             starts=grown(own.starts, len(book.users)),

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from sparseshield import pseudonyms
 from sparseshield.engine.case import Case, Origin, Status
@@ -17,22 +19,22 @@ from sparseshield.engine.outlook import Saving
 from sparseshield.engine.passes import Passes
 from sparseshield.engine.setting import Setting
 from sparseshield.execution import checkpointing, connect
+from sparseshield.graph.from_posts import why_no_edges
 from sparseshield.graph.network import distinct
 from sparseshield.graph.probability.models import LEARNED
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location
-from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
+from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, read_screened, settle
 from sparseshield.jobs.archive_run.result import Run
 from sparseshield.jobs.replay import Replay
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import ReadLog
-from sparseshield.posts.batch import joined
+from sparseshield.posts.archive import Archive
+from sparseshield.posts.events import record
+from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Registry
-from sparseshield.posts.events.timeline import Timeline
-from sparseshield.posts.merging import Settled
-from sparseshield.posts.own_scores import has_own_score
-from sparseshield.tables import write_table
-from sparseshield.times import NO_DATE
+from sparseshield.posts.history import History, in_scope
+from sparseshield.posts.settled import Settled
 
 DECISIONS_FILE, REPORT_FILE, USERS_FILE = "decisions.jsonl", "report.html", "by-user.csv"
 
@@ -66,36 +68,29 @@ def run(
     check_folder(out)
     with connect(request.scheduler, request.threads) as executor, checkpointing(checkpoint_folder(out, "run")) as kept:
         detector = request.load_detector(policy)
-        follows = request.listed_follows(policy, log)
-        archive = joined([follows, read_screened(archives, detector, log, request.columns, executor, kept)])
+        batches = read_screened(archives, detector, log, request, executor, kept)
+        archive = Archive.of(chain(request.listed_follows(policy, log), batches))
         exempt = [*policy.exempt, *exclusions.among(archive)]
         policy = changed(policy, detector=detector.name, threshold=detector.threshold, exempt=exempt)
-        timeline = Timeline(in_scope(archive, request.scope, log))
-        settled = settle(timeline, archive, request.scope, log, Registry())
-        posts = timeline.batch.posts.select("id", "hate", "flagged", is_own=has_own_score(timeline.batch.posts))
-        posts = posts[timeline.rows[settled.standing_posts]]
-        node_count, edge_count = _graph_size(settled, with_vias=policy.probability == LEARNED)
+        cause = why_no_edges(archive, request.scope)
+        history = History(in_scope(archive, request.scope, log))
+        del archive  # each stage frees the one before
+        settled = settle(history, log, Registry(history.new_pages()), cause)
+        totals = _totals(settled, with_vias=policy.probability == LEARNED)
+        is_flagged = settled.is_standing_post & (settled.post_flags & record.FLAGGED != 0)
+        pictured = _Pictured(set(settled.post_keys[is_flagged].tolist()))
         del settled
 
-        pictured = _Pictured(set(posts.filter("flagged")["id"]))
-        passes = Passes()
-        setting = Setting(
-            executor.threads, own_method=own_method, wants_picture=pictured, most_sources=None, passes=passes
-        )
-        replay = Replay(timeline, policy, setting)
+        setting = Setting(executor.threads, own_method=own_method, wants_picture=pictured, most_sources=None)
+        replay = Replay(history, policy, setting)
         for _ in replay.rounds():
             pass
         cases = [case for case in replay.cases() if case.ending != Status.CLEARED]
         cases.sort(key=lambda case: (case.posted is not None, case.posted, case.post_id))
         top = next((case.plan for case in cases if case.post_id == pictured.post), None)
         result = Run(
-            decisions=_decisions(cases, timeline),
-            post_count=posts.height,
-            unscored_count=posts["hate"].null_count(),
-            own_score_count=int(posts["is_own"].sum()),
+            decisions=_decisions(cases, replay.made_up_time),
             own_flags=frozenset(case.post_id for case in cases if case.origin == Origin.SENDER),
-            node_count=node_count,
-            edge_count=edge_count,
             probability=str(policy.probability),
             detector=detector.name,
             threshold=detector.threshold,
@@ -106,6 +101,7 @@ def run(
             top_cascade=top.picture if top else None,
             own_method=name_of(own_method) if own_method else None,
             seconds=time.perf_counter() - started,
+            **totals,
         )
         result = result.with_posts_renamed(pseudonyms.of_post)
         if out is not None:
@@ -116,40 +112,52 @@ def run(
 class _Pictured:
     """The report pictures the round that saves most, of the posts that are still flagged at the end."""
 
-    def __init__(self, flagged: set[str]) -> None:
+    def __init__(self, flagged: set[int]) -> None:
         self.post: str | None = None
         self._flagged, self._saved = flagged, 0.0
 
     def __call__(self, case: Case, saving: Saving) -> bool:
-        if case.post_id not in self._flagged or saving.gains.sum() <= self._saved:
+        if saving.gains.sum() <= self._saved or quick_keys(pl.Series([case.post_id]))[0] not in self._flagged:
             return False
         self.post, self._saved = case.post_id, float(saving.gains.sum())
         return True
 
 
-def _decisions(cases: list[Case], timeline: Timeline) -> list[Decision]:
+def _decisions(cases: list[Case], made_up_time: int | None) -> list[Decision]:
     """Undated events at the archive's end have a place in the replay, but no time that could be told."""
-    dates = timeline.events["time"]
-    end = timeline.events["arrived"][dates == NO_DATE].max(initial=NO_DATE)
-    is_made_up = end not in dates
     decisions = []
     for case in cases:
         decision = case.decision
-        if is_made_up and case.flagged_at == end:
+        if case.flagged_at == made_up_time:
             rounds = [replace(added, time=None) for added in decision.rounds]
             decision = replace(decision, decided_at=None, rounds=rounds)
         decisions.append(decision)
     return decisions
 
 
-def _graph_size(settled: Settled, *, with_vias: bool) -> tuple[int, int]:
-    """The users and edges of the whole archive, whatever the window."""
-    log = settled.registry.log
-    standing = np.flatnonzero(settled.stands & (log["source"] != log["user"]))
-    relayed = standing[log["via"][standing] > 0] if with_vias else standing[:0]
-    tails = np.concatenate([log["source"][standing], log["user"][relayed - log["via"][relayed]]])
-    heads = np.concatenate([log["user"][standing], log["user"][relayed]])
-    return len(distinct(np.concatenate([tails, heads]))), len(distinct(tails.astype(np.int64) << 32 | heads))
+def _totals(settled: Settled, *, with_vias: bool) -> dict[str, Any]:
+    """Of the whole archive, whatever the window."""
+    registry = settled.registry
+    is_on_edge = np.zeros(len(registry.book.users), np.bool_)
+    edges = [np.zeros(0, np.int64)]  # the first has no repeats, and the others wait to be joined to it
+    for numbers in settled.ties():
+        entries = registry.entries(numbers)
+        is_relayed = (entries["via"] > 0) & with_vias
+        reposters = registry.entries(numbers[is_relayed] - entries["via"][is_relayed])["user"]
+        tails = np.concatenate([entries["source"], reposters])
+        heads = np.concatenate([entries["user"], entries["user"][is_relayed]])
+        is_on_edge[tails] = True
+        is_on_edge[heads] = True
+        edges.append(tails.astype(np.int64) << 32 | heads)
+        if sum(map(len, edges[1:])) > len(edges[0]):
+            edges = [distinct(np.concatenate(edges))]
+    return {
+        "post_count": int(np.count_nonzero(settled.is_standing_post)),
+        "unscored_count": settled.count_standing_posts(record.UNSCORED),
+        "own_score_count": settled.count_standing_posts(record.OWN_SCORE),
+        "node_count": int(np.count_nonzero(is_on_edge)),
+        "edge_count": len(distinct(np.concatenate(edges))),
+    }
 
 
 def write_results(result: Run, folder: str | PathLike[str]) -> None:

@@ -3,9 +3,10 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,14 @@ import polars as pl
 from sparseshield.detect import Detector
 from sparseshield.engine.policy import Policy
 from sparseshield.errors import InputError
-from sparseshield.execution import Checkpoints, Executor, checkpointing, connect, in_order
+from sparseshield.execution import Checkpoints, Executor, Local, checkpointing, connect, in_order
 from sparseshield.graph.files.ssg import is_graph_file
 from sparseshield.graph.files.timed_edges import read_timed_edges
+from sparseshield.graph.from_posts import why_no_edges
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location, as_given, find_inputs
-from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, in_scope, read_screened, settle
+from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, read_screened, settle
 from sparseshield.jobs.backtesting.effects import Effect
 from sparseshield.jobs.backtesting.engagement import Engagement
 from sparseshield.jobs.backtesting.plans import Plans, plans_of
@@ -32,19 +34,18 @@ from sparseshield.jobs.backtesting.scoring import Score, reach_groups, reference
 from sparseshield.jobs.backtesting.simple_rules import simple_picks
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import PostBatch, ReadLog, is_archive
-from sparseshield.posts.batch import SENDERS_HATE, joined
+from sparseshield.posts.archive import Archive
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Registry
-from sparseshield.posts.events.timeline import Timeline
-from sparseshield.posts.merging import Settled
+from sparseshield.posts.history import History, in_scope
 from sparseshield.posts.own_scores import source_of_scores
+from sparseshield.posts.settled import Settled
 from sparseshield.tables import write_table
 
 DEFAULT_METHODS = ("min-spread", "degree", "sparse-shield")
 PAGE_FILE, TABLE_FILE, JSON_FILE = "backtest.html", "backtest.csv", "backtest.json"
 _POSTS_FOR_A_PROCESS = 2000  # some seconds of work
-_EVENTS_IN_ALL_PROCESSES = 20_000_000  # each holds a copy of the history
 
 
 def backtest(
@@ -75,17 +76,19 @@ def backtest(
     folder = checkpoint_folder(out, "backtest")
     with connect(request.scheduler, request.threads) as executor, checkpointing(folder) as checkpoints:
         detector = None if all_posts else request.load_detector(policy)
-        follows = request.listed_follows(policy, log)
-        archive = joined([follows, _read(archives, detector, reverse, log, request.columns, executor, checkpoints)])
+        batches = _read(archives, detector, reverse, log, request, executor, checkpoints)
+        archive = Archive.of(chain(request.listed_follows(policy, log), batches))
         policy = changed(policy, exempt=[*policy.exempt, *exclusions.among(archive)])
-        every = with_every_post(in_scope(archive, request.scope, log))
-        timeline = Timeline(with_flags(every, all_posts=all_posts, share=sample, seed=policy.seed))
-        plans = _plans(timeline, policy, named, executor)
+        cause = why_no_edges(archive, request.scope)
+        archive = with_every_post(in_scope(archive, request.scope, log))
+        history = History(with_flags(archive, all_posts=all_posts, share=sample, seed=policy.seed))
+        del archive  # each stage frees the one before
+        plans = _plans(history, policy, named, executor)
 
-        registry = Registry()
+        registry = Registry(history.new_pages())
         graph = LiveGraph(registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on)
         with graph.loading():
-            settled = settle(timeline, archive, request.scope, log, registry, graph.follow)
+            settled = settle(history, log, registry, cause, graph.follow)
         first = next(iter(plans.values()))
         real = Engagement.of(settled, graph, first.keys, first.decided, policy.replies_pass_on)
         if not real.is_later.any():
@@ -99,8 +102,8 @@ def backtest(
             methods={name: score.summary(policy.budget, equal_feeds) for name, score in scores.items()},
             references=_simple_effects(first, real, registry, policy, equal_feeds) | references(first, real),
             winner=winner({name: score.prevented_by_thread(equal_feeds) for name, score in scores.items()}),
-            post_count=int(np.count_nonzero(timeline.events["flags"][settled.winners] & record.UNSHOWN == 0)),
-            unscored_count=_unscored_count(settled) if detector else 0,
+            post_count=int(np.count_nonzero(settled.post_flags & record.UNSHOWN == 0)),
+            unscored_count=settled.count_standing_posts(record.UNSCORED) if detector else 0,
             flagged_count=len(first.keys),
             engagement_count=int(real.is_later.sum()),
             early_count=int(real.is_early.sum()),
@@ -122,18 +125,12 @@ def backtest(
     return result
 
 
-def _unscored_count(settled: Settled) -> int:
-    """A post that is known only because someone passed it on has no score either."""
-    return settled.timeline.batch.posts["hate"].gather(settled.timeline.rows[settled.standing_posts]).null_count()
-
-
 def _own_flags_from(settled: Settled, detector: Detector | None) -> str | None:
-    every = settled.timeline.batch.posts
-    if not detector or SENDERS_HATE not in every:
+    own_count = settled.count_standing_posts(record.OWN_SCORE)
+    if not detector or not own_count:
         return None
-    posts = every.select("hate", SENDERS_HATE)[settled.timeline.rows[settled.standing_posts]]
-    own_count = posts[SENDERS_HATE].count()
-    return source_of_scores(own_count, posts["hate"].count() - own_count, detector.name)
+    scored_count = int(np.count_nonzero(settled.is_standing_post)) - settled.count_standing_posts(record.UNSCORED)
+    return source_of_scores(own_count, scored_count - own_count, detector.name)
 
 
 def _named(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[str, OwnMethod | None]:
@@ -152,19 +149,20 @@ def _named(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[st
 
 
 def _plans(
-    timeline: Timeline, policy: Policy, methods: dict[str, OwnMethod | None], executor: Executor
+    history: History, policy: Policy, methods: dict[str, OwnMethod | None], executor: Executor
 ) -> dict[str, Plans]:
     """The daily cap ties one method's decisions together, so it is the methods that are shared out.
 
-    A user's function runs in this process, since it may not travel.
+    A user's function runs in this process, since it may not travel. Nor does a history that lies on disk.
     """
     policies = {name: changed(policy, method=name) for name, own in methods.items() if not own}
-    flagged_count = np.count_nonzero(timeline.events["flags"] & record.FLAGGED)
-    copies = _EVENTS_IN_ALL_PROCESSES // max(len(timeline.events), 1)
-    executor = executor.widened(min(int(flagged_count) // _POSTS_FOR_A_PROCESS, copies, len(policies)))
-    with executor.crew(partial(_planner, timeline)) as crew:
+    if history.is_spilled:
+        executor = Local(executor.threads)
+    else:
+        executor = executor.widened(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, len(policies)))
+    with executor.crew(partial(_planner, history)) as crew:
         plans = dict(zip(policies, in_order(crew(list(policies.values()))), strict=True))
-    return {name: plans_of(timeline, 1, policy, own) if own else plans[name] for name, own in methods.items()}
+    return {name: plans_of(history, 1, policy, own) if own else plans[name] for name, own in methods.items()}
 
 
 def _simple_effects(
@@ -179,8 +177,8 @@ def _simple_effects(
     }
 
 
-def _planner(timeline: Timeline, threads: int) -> Callable[[Policy], Plans]:
-    return partial(plans_of, timeline, threads)
+def _planner(history: History, threads: int) -> Callable[[Policy], Plans]:
+    return partial(plans_of, history, threads)
 
 
 def write_results(result: Backtest, folder: str | PathLike[str]) -> None:
@@ -202,19 +200,19 @@ def _read(
     detector: Detector | None,
     reverse: bool,
     log: ReadLog,
-    columns: Mapping[str, str] | None,
+    request: Request,
     executor: Executor,
     checkpoints: Checkpoints | None,
-) -> PostBatch:
+) -> Iterable[PostBatch]:
     sources = find_inputs(archives)
     for source in sources:
         if is_graph_file(source):
             raise InputError("a graph file has no history to replay; name the archive itself", file=source.name)
-    if not sources or is_archive(sources, columns=columns):
+    if not sources or is_archive(sources, columns=request.columns):
         if reverse:
             raise InputError("only an edge list can be reversed; an archive says who passed on whose post")
-        return read_screened(as_given(archives, sources), detector, log, columns, executor, checkpoints)
-    edges = read_timed_edges(sources, reverse, log, columns)
+        return read_screened(as_given(archives, sources), detector, log, request, executor, checkpoints)
+    edges = read_timed_edges(sources, reverse, log, request.columns)
     if detector:
         raise InputError("an edge list has no text to flag; add --all-posts", file=sources[0].name)
-    return edges
+    return [edges]

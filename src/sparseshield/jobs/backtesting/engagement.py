@@ -13,7 +13,7 @@ from sparseshield.jit import kernel
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.keys import Hashes
 from sparseshield.posts.events.record import REPLY, REPOST
-from sparseshield.posts.merging import Settled
+from sparseshield.posts.settled import Settled
 
 Numbers = NDArray[np.int64]
 

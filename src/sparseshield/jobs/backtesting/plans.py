@@ -11,10 +11,10 @@ from sparseshield.graph.network import Floats, distinct
 from sparseshield.immunization.own_methods import OwnMethod
 from sparseshield.jobs.backtesting.engagement import Numbers
 from sparseshield.jobs.replay import Replay
-from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import Hashes, quick_keys
-from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.history import History
 
+_ACT = np.dtype([("post", "u8"), ("user", "u8"), ("arrived", "i8")])
 _PICKS = {
     "case": pl.Int64,
     "user": pl.String,
@@ -37,7 +37,7 @@ class Plans:
     picks: pl.DataFrame  # each holds between `since` and `until`
 
 
-def plans_of(timeline: Timeline, threads: int, policy: Policy, own_method: OwnMethod | None = None) -> Plans:
+def plans_of(history: History, threads: int, policy: Policy, own_method: OwnMethod | None = None) -> Plans:
     setting = Setting(
         threads,
         own_method=own_method,
@@ -46,8 +46,8 @@ def plans_of(timeline: Timeline, threads: int, policy: Policy, own_method: OwnMe
         wants_picture=lambda *_: False,
         most_sources=0,
     )
-    replay = Replay(timeline, policy, setting)
-    later_actors = _LaterActors(timeline)
+    replay = Replay(history, policy, setting)
+    later_actors = _LaterActors(history)
     places: dict[str, int] = {}
     firsts: list[tuple[int, float, int]] = []
     picks: dict[tuple[int, str], list[int | float]] = {}  # the other columns, by case and user
@@ -80,10 +80,13 @@ def plans_of(timeline: Timeline, threads: int, policy: Policy, own_method: OwnMe
 class _LaterActors:
     """The keys of the users who do anything with a post after some time."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        events = timeline.events
-        flagged = events["id"][events["flags"] & record.FLAGGED != 0]
-        acts = events[np.isin(events["post"], flagged) & (events["user"] != events["source"])]
+    def __init__(self, history: History) -> None:
+        parts = [np.zeros(0, _ACT)]
+        for part in history:
+            events = part.events
+            is_act = history.flagged.has(events["post"]) & (events["user"] != events["source"])
+            parts.append(events[["post", "user", "arrived"]][is_act].astype(_ACT))
+        acts = np.concatenate(parts)
         acts = acts[np.argsort(acts["post"], kind="stable")]
         self._posts, self._users, self._times = (acts[field].copy() for field in ("post", "user", "arrived"))
 

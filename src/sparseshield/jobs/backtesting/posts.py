@@ -1,25 +1,36 @@
 """Which posts a backtest decides about."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from sparseshield.posts import PostBatch
+from sparseshield.posts.archive import Archive
 from sparseshield.posts.batch import ALIAS
+from sparseshield.posts.events.keys import KeySet, quick_keys
 
 
-def with_every_post(archive: PostBatch) -> PostBatch:
+def with_every_post(archive: Archive) -> Archive:
     """Add the posts that are known only because someone passed them on, dated by the first to do so."""
-    known = pl.concat(archive.posts[name] for name in ("id", ALIAS) if name in archive.posts)
-    is_unseen = ~pl.col.post.is_in(known.implode())
-    passes = archive.interactions.filter("passes_on", is_unseen, pl.col.source != pl.col.target).drop_nulls("time")
-    firsts = passes.sort("time", "source").unique("post", keep="first", maintain_order=True)
-    unseen = firsts.select(id="post", author="source", time="time")
-    return replace(archive, posts=pl.concat([archive.posts, unseen], how="diagonal"))
+    ids = (posts[name] for posts in archive.frames("posts") for name in ("id", ALIAS) if name in posts)
+    known = KeySet(quick_keys(column.drop_nulls()) for column in ids)
+    firsts = []
+    for rows in archive.frames("interactions", "post", "source", "target", "passes_on", "time"):
+        is_unseen = pl.Series(~known.has(quick_keys(rows["post"])))
+        passes = rows.filter("passes_on", is_unseen, pl.col.source != pl.col.target).drop_nulls("time")
+        firsts.append(_earliest(passes.select(id="post", author="source", time="time")))
+    unseen = pl.concat([PostBatch().posts, _earliest(pl.concat(firsts))], how="diagonal")
+    return archive.extended(PostBatch(unseen.with_columns(hate=pl.lit(None, pl.Float64))))
 
 
-def with_flags(archive: PostBatch, *, all_posts: bool, share: float, seed: int) -> PostBatch:
+def _earliest(posts: pl.DataFrame) -> pl.DataFrame:
+    return posts.sort("time", "author").unique("id", keep="first", maintain_order=True)
+
+
+def with_flags(archive: Archive, *, all_posts: bool, share: float, seed: int) -> Archive:
     """A sample is drawn by a hash of each id, so that no post's lot depends on the others."""
-    is_flagged = pl.lit(True) if all_posts else pl.col.flagged.fill_null(False)
     is_drawn = pl.col.id.hash(seed % 2**64) / 2.0**64 < share if share < 1 else pl.lit(True)
-    return replace(archive, posts=archive.posts.with_columns(flagged=is_flagged & is_drawn))
+
+    def flag(posts: pl.DataFrame) -> pl.DataFrame:
+        is_flagged = pl.col.flagged.fill_null(False) if "flagged" in posts and not all_posts else pl.lit(all_posts)
+        return posts.with_columns(flagged=is_flagged & is_drawn)
+
+    return archive.changed("posts", flag)

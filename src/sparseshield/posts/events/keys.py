@@ -31,6 +31,22 @@ def quick_keys(values: pl.Series, subject: Subject = "post") -> Hashes:
     return np.where(values.is_null().to_numpy(), np.uint64(0), hashes) if values.has_nulls() else hashes
 
 
+class KeySet:
+    """Quick to ask about many keys, however often."""
+
+    def __init__(self, parts: Iterable[Hashes]) -> None:
+        self._keys = np.sort(np.concatenate([np.zeros(0, np.uint64), *parts]))
+
+    def __len__(self) -> int:
+        """With repeats."""
+        return len(self._keys)
+
+    def has(self, keys: Hashes) -> NDArray[np.bool_]:
+        if not len(self._keys):
+            return np.zeros(len(keys), np.bool_)
+        return self._keys[self._keys[:-1].searchsorted(keys)] == keys
+
+
 def signed(key: int) -> int:
     """SQLite has no unsigned numbers."""
     return key - (1 << 64) * (key >> 63)

@@ -22,6 +22,8 @@ SEEN = 256  # `time` is when the network carried it, which no author can backdat
 ARCHIVED = 512  # from an archive, which was collected after all its dates
 KINDLESS = 1024  # a deletion whose scope was worked out
 SUSPECTED = 2048
+UNSCORED = 4096  # a version that was put to a detector, and got no score
+OWN_SCORE = 8192  # a version that brought its score along
 
 EVENT = np.dtype(
     [

@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.growing import MISSING, Records, found_in, grown, moved_to_front, new_table, put_all, with_room
+from sparseshield.growing import MISSING, Records, found_in, grown, new_table, put_all, with_room
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.dates import VOTERS
 from sparseshield.posts.events.keys import Hashes
 from sparseshield.posts.events.record import REPOST
 from sparseshield.posts.events.rules import Book
+from sparseshield.scratch import IN_MEMORY, Pages
 from sparseshield.times import NO_DATE
 
 Numbers = NDArray[np.int64]
 
 _FIRST_SIZE = 64
+_EVENTS_BETWEEN_RELEASES = 1 << 20
 
 
 class Taken(NamedTuple):
@@ -27,13 +29,14 @@ class Taken(NamedTuple):
 class Registry:
     """Takes events in their order of arrival. Each costs the same however many have come."""
 
-    def __init__(self) -> None:
+    def __init__(self, pages: Pages = IN_MEMORY) -> None:
+        self.pages = pages  # of the arrays that grow with the events, here and in a graph that follows them
         self.book = Book(
             state=np.zeros(1, rules.STATE),
             log=np.zeros(_FIRST_SIZE, rules.ENTRY),
             users=np.zeros(0, rules.USER),
             posts=np.zeros(0, rules.POST_STATE),
-            by_id=new_table(),
+            by_tag=new_table(is_narrow=True),
             user_numbers=new_table(),
             post_numbers=new_table(),
             erasures=new_table(),
@@ -45,6 +48,7 @@ class Registry:
         self.state = self.book.state[0]
         self.state["latest_date"] = NO_DATE
         self._room = 0  # for so many more events, whatever they are
+        self._next_release = 0
 
     def __len__(self) -> int:
         return int(self.state["next"] - self.state["first"])
@@ -66,6 +70,9 @@ class Registry:
         self._make_room(len(events))
         results = np.zeros(len(events), rules.RESULT)
         rules.take_events(events, self.book, results)
+        if self.state["next"] >= self._next_release:
+            self._next_release = int(self.state["next"]) + _EVENTS_BETWEEN_RELEASES
+            self.pages.release()
         return Taken(results, self.book.changes[: self.state["changes"]])
 
     def user_numbers(self, keys: Hashes) -> Numbers:
@@ -77,11 +84,11 @@ class Registry:
 
     def is_repost(self, key: int) -> bool:
         """Whether the latest event with this id is one."""
-        number = found_in(self.book.by_id, np.array([key], np.uint64))
-        return bool(number[0] >= self.state["first"] and self.entries(number)["kind"][0] == REPOST)
+        number = self._latest_with_ids(np.array([key], np.uint64))
+        return bool(number[0] != MISSING and self.entries(number)["kind"][0] == REPOST)
 
     def knows_id(self, keys: Hashes) -> NDArray[np.bool_]:
-        return (found_in(self.book.by_id, keys) != MISSING) | (self.post_numbers(keys) != MISSING)
+        return (self._latest_with_ids(keys) != MISSING) | (self.post_numbers(keys) != MISSING)
 
     def erased_until(self, keys: Hashes) -> Numbers:
         """For each account, the latest date that its erasure covers, or MISSING."""
@@ -129,6 +136,11 @@ class Registry:
             self.state[f"spare_{name}"] += len(numbers)
         return users
 
+    def _latest_with_ids(self, keys: Hashes) -> Numbers:
+        numbers = np.empty(len(keys), np.int64)
+        rules.latest_with_ids(self.book, np.array(keys), numbers)
+        return numbers
+
     def _make_room(self, count: int) -> None:
         if count > self._room:
             self._room = count + min(len(self), 4096)
@@ -140,24 +152,26 @@ class Registry:
         book, state = self.book, self.state
         log = book.log
         if state["next"] + count > state["base"] + len(log):
-            start = int(state["first"] - state["base"])
-            log = moved_to_front(log, slice(start, start + len(self)), len(self) + count)
+            log = self.pages.copy(self.log, (len(self) + count) * 3 // 2)
             state["base"] = state["first"]
         users, spare_users = self._with_spares(book.users, book.spare_users, "spare_users", 2 * count)
         posts, spare_posts = self._with_spares(book.posts, book.spare_posts, "spare_posts", 2 * count)
         post_key_count = len(posts) - int(state["spare_posts"]) + int(state["aliases"])
+        changes = book.changes
         most_changes = 2 * len(self) + 4 * count  # since an erasure may undo any event
+        if most_changes > len(changes):
+            changes = self.pages.zeros(most_changes * 3 // 2, rules.CHANGE, is_seldom_filled=True)
         self.book = book._replace(
             log=log,
             users=users,
             posts=posts,
             spare_users=spare_users,
             spare_posts=spare_posts,
-            by_id=with_room(book.by_id, len(self) + count),
+            by_tag=with_room(book.by_tag, len(self) + count),
             user_numbers=with_room(book.user_numbers, len(users) - int(state["spare_users"]) + 2 * count),
             post_numbers=with_room(book.post_numbers, post_key_count + 2 * count),
             erasures=with_room(book.erasures, int(state["erased"]) + count),
-            changes=book.changes if most_changes <= len(book.changes) else np.zeros(2 * most_changes, rules.CHANGE),
+            changes=changes,
         )
 
     def _with_spares(
@@ -167,7 +181,7 @@ class Registry:
         count = int(self.state[counter])
         if count >= wanted:
             return records, spares
-        longer = grown(records, len(records) + wanted - count)
+        longer = grown(records, len(records) + wanted - count, self.pages)
         added = len(longer) - len(records)
         more_spares = np.zeros(len(longer), np.int32)
         more_spares[:added] = np.arange(len(longer) - 1, len(records) - 1, -1)

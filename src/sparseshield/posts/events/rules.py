@@ -7,13 +7,14 @@
 - Posts, reposts and likes may share an id. A deletion that could mean two of them is refused.
 - A repost or like that comes after its undoing is a new one, unless its date shows it to be a copy.
 
-Events are numbered as they are logged. Each points back to the one before with the same id, user and post.
+Events are numbered as they are logged. Each points back to the one before with the same tag, user and post. A tag is
+half of an id's key, which halves the table of ids; the few ids that share one are told apart by the log.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import boolean, int64
+from numba import boolean, int64, uint64
 from numpy.typing import NDArray
 
 from sparseshield.growing import MISSING, Records, Table, find, put, remove
@@ -46,7 +47,7 @@ ENTRY = np.dtype(
         ("post", "i4"),
         # How many events back these lie, or 0 for none:
         ("via", "i4"),
-        ("same_id", "i4"),
+        ("same_tag", "i4"),
         ("same_user", "i4"),
         ("same_post", "i4"),
         ("kind", "u1"),
@@ -97,6 +98,7 @@ _COUNTS = ("base", "first", "next", "row", "changes", "spare_users", "spare_post
 STATE = np.dtype([(name, "i8") for name in (*_COUNTS, "lag", "votes", "latest_date")] + [("last_voter", "u8")])
 
 _LONGEST_SEARCH = 256  # among events with one id
+_LOW_BITS = (1 << 32) - 1
 
 
 class Book(NamedTuple):
@@ -106,7 +108,7 @@ class Book(NamedTuple):
     log: Records
     users: Records
     posts: Records
-    by_id: Table  # the latest event with each id
+    by_tag: Table  # the low bits of the number of the latest event with each tag
     user_numbers: Table
     post_numbers: Table
     erasures: Table  # for each erased account, the latest date that its erasure covers
@@ -194,7 +196,7 @@ def _judge_version(event: Any, post: Any, book: Book) -> int:
     is_withdrawal = event.flags & record.WITHDRAWN and is_in_order | event.flags & record.UNSHOWN
     has_original = False
     is_remembered = False
-    number = find(book.by_id, event.id)
+    number = _latest_with_id(book, event.id)
     for _ in range(_LONGEST_SEARCH):
         if number == MISSING:
             break
@@ -209,7 +211,7 @@ def _judge_version(event: Any, post: Any, book: Book) -> int:
                     return USED
                 if not (is_withdrawal and post.length and _is_edit(book, number)):
                     return DELETED if post.state == GONE else REPEAT
-        number = _before(book, number, earlier.same_id)
+        number = _earlier_with_id(book, number)
 
     is_undated_edit = event.flags & record.UNDATED_EDIT or (is_withdrawal and has_original and event.version == NO_DATE)
     is_same_version = event.version == post.version
@@ -228,9 +230,9 @@ def _judge_version(event: Any, post: Any, book: Book) -> int:
 @helper
 def _is_edit(book: Book, number: int) -> bool:
     """Whether another version came before this one."""
-    number = _before(book, number, _entry(book, number).same_id)
+    number = _earlier_with_id(book, number)
     while number != MISSING and _entry(book, number).kind != POST:
-        number = _before(book, number, _entry(book, number).same_id)
+        number = _earlier_with_id(book, number)
     return number != MISSING
 
 
@@ -287,7 +289,7 @@ def _judge_interaction(event: Any, book: Book, subject: int) -> int:
             return NOT_AUTHOR
 
     latest_copy = NO_DATE
-    number = find(book.by_id, event.id)
+    number = _latest_with_id(book, event.id)
     for _ in range(_LONGEST_SEARCH):
         if number == MISSING:
             break
@@ -306,14 +308,14 @@ def _judge_interaction(event: Any, book: Book, subject: int) -> int:
             is_covered = event.time != NO_DATE and event.time <= earlier.time
             if is_covered and (earlier.scope == event.kind or earlier.scope == ANY_KIND):
                 return DELETED
-        number = _before(book, number, earlier.same_id)
+        number = _earlier_with_id(book, number)
     return USED
 
 
 @helper
 def _find_via(book: Book, via: int, entry: Any, number: int) -> int:
     """A `via` counts only if it names a standing repost of the same post by someone else."""
-    repost = find(book.by_id, via) if via else MISSING
+    repost = _latest_with_id(book, via) if via else MISSING
     if repost in (MISSING, number):
         return 0
     earlier = _entry(book, repost)
@@ -373,7 +375,7 @@ def _take_deletion(event: Any, book: Book, result: Any) -> int:
 
     stands = is_found
     is_copy = False
-    number = find(book.by_id, event.id)
+    number = _latest_with_id(book, event.id)
     while number != MISSING:
         earlier = _entry(book, number)
         if earlier.kind < POST and _family(earlier.kind) == scope:
@@ -383,7 +385,7 @@ def _take_deletion(event: Any, book: Book, result: Any) -> int:
                 latest = max(latest, earlier.time)
         elif earlier.kind == DELETION and earlier.scope == scope:
             is_copy |= earlier.time == event.time != NO_DATE
-        number = _before(book, number, earlier.same_id)
+        number = _earlier_with_id(book, number)
     if scope != POST and is_found and event.time != NO_DATE and event.time < latest:
         return OUTDATED
     if event.version == NO_DATE:  # else it has been taken before, and what it deleted may have been swept since
@@ -424,7 +426,7 @@ def _scope_of(event: Any, book: Book) -> int:
         standing |= (book.posts[known].state == STANDING) << POST
         deleted |= 1 << POST
     taken_before = 0
-    number = find(book.by_id, event.id)
+    number = _latest_with_id(book, event.id)
     while number != MISSING:
         earlier = _entry(book, number)
         if earlier.kind < POST:
@@ -432,7 +434,7 @@ def _scope_of(event: Any, book: Book) -> int:
             deleted |= 1 << _family(earlier.kind)
         elif earlier.marks & KINDLESS and earlier.scope != ANY_KIND:
             taken_before |= 1 << earlier.scope
-        number = _before(book, number, earlier.same_id)
+        number = _earlier_with_id(book, number)
     candidates = standing | taken_before if standing else deleted & -deleted
     for scope in REPOST, LIKE, POST:
         if candidates == 1 << scope:
@@ -448,7 +450,7 @@ def _undo_with_id(book: Book, deletion: int, scope: int) -> None:
         if entry.marks & STANDS and _family(entry.kind) == scope:
             entry.marks &= ~STANDS
             _change(book, UNDONE, number, entry.user, entry.post)
-        number = _before(book, number, entry.same_id)
+        number = _earlier_with_id(book, number)
 
 
 @helper
@@ -506,8 +508,8 @@ def _log(event: Any, book: Book, result: Any) -> Any:
     entry.marks = UNDATED * (event.time == NO_DATE and event.kind < POST)
     entry.user = entry.source = entry.post = MISSING
     if event.id:
-        entry.same_id = _distance(book, result.number, find(book.by_id, event.id))
-        put(book.by_id, event.id, result.number)
+        entry.same_tag = _distance(book, result.number, _latest_with_tag(book, event.id))
+        put(book.by_tag, _tag(event.id), result.number & _LOW_BITS)
     # A post and its mentions are one event, with one vote.
     date = max(event.time, event.version)
     if event.kind <= POST and date != NO_DATE and (event.id != state.last_voter or not event.id):
@@ -614,8 +616,8 @@ def forget(book: Book, first: int, users: NDArray[np.int64], posts: NDArray[np.i
     """Drop the events before `first`, and these users and posts, from the tables."""
     for number in range(book.state[0].first, first):
         key = _entry(book, number).id
-        if key and find(book.by_id, key) == number:
-            remove(book.by_id, key)
+        if key and _latest_with_tag(book, key) == number:
+            remove(book.by_tag, _tag(key))
     book.state[0].first = first
     for user in users:
         if not book.users[user].is_erased:
@@ -637,6 +639,42 @@ def interactions_with(book: Book, post: int, found: NDArray[np.int64]) -> int:
         count += entry.marks & STANDS
         number = _before(book, number, entry.same_post)
     return count
+
+
+@lean_kernel
+def latest_with_ids(book: Book, keys: NDArray[np.uint64], numbers: NDArray[np.int64]) -> None:
+    for row in range(len(keys)):
+        numbers[row] = _latest_with_id(book, keys[row])
+
+
+@helper
+def _latest_with_id(book: Book, key: int) -> int:
+    return _with_id_from(book, _latest_with_tag(book, key), key)
+
+
+@helper
+def _earlier_with_id(book: Book, number: int) -> int:
+    entry = _entry(book, number)
+    return _with_id_from(book, _before(book, number, entry.same_tag), entry.id)
+
+
+@inline
+def _with_id_from(book: Book, number: int, key: int) -> int:
+    while number != MISSING and _entry(book, number).id != key:
+        number = _before(book, number, _entry(book, number).same_tag)
+    return number
+
+
+@inline
+def _latest_with_tag(book: Book, key: int) -> int:
+    low_bits = find(book.by_tag, _tag(key))
+    first = book.state[0].first
+    return MISSING if low_bits == MISSING else first + (low_bits - first & _LOW_BITS)
+
+
+@inline
+def _tag(key: int) -> int:
+    return max(uint64(key) >> uint64(32), uint64(1))
 
 
 @inline

@@ -1,6 +1,7 @@
 """A batch's rows as events, in the order in which they happened."""
 
 import re
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.growing import Records
-from sparseshield.posts.batch import ALIAS, KINDS, PLACE, PRIVATE, PostBatch
+from sparseshield.posts.batch import ALIAS, KINDS, PLACE, PRIVATE, SENDERS_HATE, PostBatch
 from sparseshield.posts.events import record
-from sparseshield.posts.events.dates import arrival_order, without_future_dates
+from sparseshield.posts.events.arrivals import Unordered, arrival_order, arrivals_of
+from sparseshield.posts.events.dates import without_future_dates
 from sparseshield.posts.events.keys import Keys, quick_keys
 from sparseshield.times import NO_DATE
 
@@ -21,6 +23,7 @@ _KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
 _SCOPES = {"post": record.POST, "repost": record.REPOST, "like": record.LIKE}
 _CUT = re.compile(r"… ?https?://[^ ]{1,40}$")  # the link to the rest does not make a copy fuller
 PRIVATE_DIGEST = 2  # those of texts are odd
+ARRIVAL, TURN = "arrival", "turn"  # columns of a part of a history
 
 
 class Timeline:
@@ -31,28 +34,31 @@ class Timeline:
 
     def __init__(self, batch: PostBatch, keys: Keys = quick_keys, arrived: int | None = None) -> None:
         self.batch = batch
-        frames = batch.posts, batch.interactions, batch.removals
-        events = np.zeros(sum(frame.height for frame in frames), record.EVENT)
         self._ends = batch.posts.height, batch.posts.height + batch.interactions.height
-        parts = events[: self._ends[0]], events[self._ends[0] : self._ends[1]], events[self._ends[1] :]
-        places = []
-        for frame, part, fill in zip(frames, parts, (_fill_posts, _fill_interactions, _fill_removals), strict=True):
-            if frame.height:
-                fill(part, frame, keys)
-                places.append(_places(frame))
+        rows = unordered(batch, keys)
+        events = rows.events
         if arrived is not None:
             without_future_dates(events, arrived)
         self.rows = np.arange(len(events))
-        if len(events) and (arrived is None or not _is_one_event(events, places)):
-            self.rows, events["arrived"] = arrival_order(events, np.concatenate(places), self._tie_breakers)
-            for field in record.EVENT.names or ():  # one at a time, so that a long archive is not held twice
-                events[field] = events[field][self.rows]
+        if len(events) and (arrived is None or not _is_one_event(batch, rows)):
+            events["arrived"], turns = _arrivals(batch, rows)
+            self.rows = arrival_order(rows, events["arrived"], turns, self._tie_breakers)
+            events = events.take(self.rows)
         if arrived is None:
             events["flags"] |= record.ARCHIVED
         else:
             events["arrived"] = arrived
         self.events: Records = events
         self._columns: dict[tuple[int, str], pl.Series] = {}
+
+    def part(self, stretch: slice, follows: pl.DataFrame) -> "Timeline":
+        """Some consecutive events, and the follows that go with them."""
+        part = copy(self)
+        vars(part).pop("_replies", None)
+        part.batch = replace(self.batch, follows=follows)
+        part.events = self.events[stretch]
+        part.rows = self.rows[stretch]
+        return part
 
     def post(self, event: int) -> dict[str, Any]:
         """The row of the posts that a version came from."""
@@ -98,15 +104,13 @@ class Timeline:
 
     def places(self) -> NDArray[np.int64]:
         """The same for all events, with -1 for none."""
-        frames = self.batch.posts, self.batch.interactions, self.batch.removals
-        return np.concatenate([_places(frame) for frame in frames])[self.rows]
+        return np.concatenate([_places(frame) for frame in self.batch.event_frames])[self.rows]
 
     def _cell(self, event: int, names: tuple[str, str, str]) -> Any:
         row = int(self.rows[event])
         part = (row >= self._ends[0]) + (row >= self._ends[1])
         if (part, names[part]) not in self._columns:
-            frame = (self.batch.posts, self.batch.interactions, self.batch.removals)[part]
-            self._columns[part, names[part]] = frame[names[part]]
+            self._columns[part, names[part]] = self.batch.event_frames[part][names[part]]
         return self._columns[part, names[part]][row - (0, *self._ends)[part]]
 
     def _tie_breakers(self, rows: NDArray[np.int64]) -> list[pl.Series]:
@@ -126,9 +130,35 @@ def _places(frame: pl.DataFrame) -> NDArray[np.int64]:
     return filled(frame[PLACE], -1, np.int64) if PLACE in frame else np.full(frame.height, -1)
 
 
-def _is_one_event(events: Records, places: list[NDArray[np.int64]]) -> bool:
+def unordered(batch: PostBatch, keys: Keys = quick_keys) -> Unordered:
+    """The posts, then the interactions, then the removals."""
+    events = np.zeros(sum(frame.height for frame in batch.event_frames), record.EVENT)
+    places = np.empty(len(events), np.int64)
+    start = 0
+    for frame, fill in zip(batch.event_frames, (_fill_posts, _fill_interactions, _fill_removals), strict=True):
+        own = slice(start, start + frame.height)
+        if frame.height:
+            fill(events[own], frame, keys)
+            places[own] = _places(frame)
+        start = own.stop
+    return Unordered(events, places)
+
+
+def _arrivals(batch: PostBatch, rows: Unordered) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Their times and turns. A part of a longer history brings them along."""
+    frames = [frame for frame in batch.event_frames if frame.height]
+    if ARRIVAL in frames[0]:
+        given = pl.concat(frame.select(ARRIVAL, TURN) for frame in frames)
+        return given[ARRIVAL].to_numpy(), given[TURN].to_numpy()
+    arrivals = arrivals_of(lambda: [rows])
+    return arrivals.times, arrivals.turns
+
+
+def _is_one_event(batch: PostBatch, rows: Unordered) -> bool:
     """A reply is two rows from one line, and its post comes first."""
-    return len(events) == 1 or (len(events) == len(places) == 2 and places[0][0] == places[1][0] >= 0)
+    if len(rows.events) == 2 and batch.posts.height == 1:
+        return bool(rows.places[0] == rows.places[1] >= 0)
+    return len(rows.events) == 1
 
 
 def with_digests(batch: PostBatch) -> PostBatch:
@@ -181,6 +211,10 @@ def _fill_posts(events: Records, posts: pl.DataFrame, keys: Keys) -> None:
     for column, flag in marks.items():
         if column in posts:
             flags |= _flag(filled(posts[column], False, np.bool_), flag)
+    if "hate" in posts and posts["hate"].has_nulls():
+        flags |= _flag(posts["hate"].is_null().to_numpy(), record.UNSCORED)
+    if SENDERS_HATE in posts:
+        flags |= _flag(posts[SENDERS_HATE].is_not_null().to_numpy(), record.OWN_SCORE)
     events["flags"] = flags | _in_order(posts)
 
 

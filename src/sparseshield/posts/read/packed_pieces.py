@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from sparseshield.execution.relaying import held_warnings, repeat_warnings
-from sparseshield.posts.batch import PostBatch
+from sparseshield.posts.batch import PostBatch, with_fresh_texts
 from sparseshield.posts.details import Details
 from sparseshield.posts.read.piece_reader import Advance, Reading, Tally
 from sparseshield.posts.read.pieces import Piece
@@ -49,9 +49,7 @@ def _notes(tally: Tally, warnings: list[str]) -> bytes:
 
 
 def _frames(batch: PostBatch) -> list[memoryview]:
-    # A text that was set to null still lies in its column's buffer, and would be written with it.
-    posts = batch.posts.with_columns(text=pl.Series(batch.posts["text"].to_list(), dtype=pl.String))
-    frames = [posts, batch.interactions, batch.removals, batch.follows]
+    frames = [with_fresh_texts(batch.posts), batch.interactions, batch.removals, batch.follows]
     if batch.details:
         frames += vars(batch.details).values()
     buffers = [io.BytesIO() for _ in frames]

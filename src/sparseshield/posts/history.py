@@ -1,0 +1,143 @@
+"""An archive's events in their order of arrival, a part at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sparseshield import progress
+from sparseshield.posts.archive import Archive
+from sparseshield.posts.batch import PLACE, PostBatch, joined
+from sparseshield.posts.events.arrivals import Arrivals, Rows, arrivals_of
+from sparseshield.posts.events.dates import Times, without_false_dates
+from sparseshield.posts.events.keys import KeySet, quick_keys
+from sparseshield.posts.events.timeline import ARRIVAL, TURN, Timeline, filled, unordered
+from sparseshield.posts.log import ReadLog
+from sparseshield.posts.own_scores import with_shared_scores
+from sparseshield.posts.scope import Scope
+from sparseshield.posts.spill import Spill, Spilled
+from sparseshield.posts.stand_ins import with_stand_ins_throughout
+from sparseshield.scratch import Pages
+from sparseshield.times import DAY, NO_DATE, machine_time
+
+PART_EVENTS = 500_000
+_PART = "part"  # a column, for a moment
+
+_Part = list[tuple[str, Spilled]]  # its frames, each with its name
+
+
+def in_scope(archive: Archive, scope: Scope, log: ReadLog) -> Archive:
+    """Ready for a history: copies share their scores, dates can be true, and each repost names a post."""
+    archive = without_false_dates(with_shared_scores(archive), log)
+    return with_stand_ins_throughout(scope.of(archive, log))
+
+
+class History:
+    """Each part is a timeline, whose follows are all dated and in order. They lie where the archive does.
+
+    Events that arrive at one time are in one part. Where the parts end depends on those times alone, so the results
+    are the same in memory and on disk, and in any order of the files.
+    """
+
+    def __init__(self, archive: Archive) -> None:
+        self.is_spilled = bool(archive.spilled)
+        self.has_follows = any(follows.height for follows in archive.frames("follows", "time"))
+        flagged = (posts.filter("flagged") for posts in archive.frames("posts") if "flagged" in posts)
+        self.flagged = KeySet(quick_keys(posts["id"]) for posts in flagged)
+        self._held: list[Timeline] = []
+        self._parts: list[_Part] = []
+        if self.is_spilled:
+            self._spill(archive)
+        else:
+            self._hold(archive)
+
+    def __iter__(self) -> Iterator[Timeline]:
+        """The caller leaves their events as they are."""
+        yield from self._held
+        for part in self._parts:
+            frames: list[dict[str, Any]] = [{name: spilled.read()} for name, spilled in part]
+            batch = joined(PostBatch(**frame) for frame in frames)
+            yield Timeline(replace(batch, follows=batch.follows.sort("time", maintain_order=True)))
+
+    def new_pages(self) -> Pages:
+        """For what is remembered of its events."""
+        return Pages(on_disk=self.is_spilled)
+
+    def _hold(self, archive: Archive) -> None:
+        timeline = Timeline(archive.held)
+        self.event_count = len(timeline.events)
+        self.start = int(timeline.events[0]["arrived"]) if self.event_count else 0
+        if not self.event_count:
+            return
+        arrivals = np.ascontiguousarray(timeline.events["arrived"])
+        follows = archive.held.follows
+        if follows.height:
+            places = timeline.places()
+            in_stream = np.flatnonzero(places >= 0)
+            dated = _FollowDating(archive, arrivals, in_stream, places[in_stream])
+            follows = dated(follows).sort("time", maintain_order=True)
+        bounds = _bounds(arrivals)
+        event_cuts = pairwise([0, *arrivals.searchsorted(bounds), None])
+        follow_cuts = pairwise([0, *follows["time"].to_numpy().searchsorted(bounds), None])
+        for own_events, own_follows in zip(event_cuts, follow_cuts, strict=True):
+            self._held.append(timeline.part(slice(*own_events), follows[slice(*own_follows)]))
+
+    def _spill(self, archive: Archive) -> None:
+        with progress.task("Finding the order of events", None):
+            arrivals = arrivals_of(lambda: map(unordered, archive))
+        self.event_count = len(arrivals.times)
+        self.start = int(arrivals.times.min()) if self.event_count else 0
+        if not self.event_count:
+            return
+        dated = _FollowDating(archive, arrivals.times, arrivals.in_stream, arrivals.places)
+        bounds = _bounds(np.sort(arrivals.times))
+        self._parts = [[] for _ in range(len(bounds) + 1)]
+        spill = Spill()
+        for name, frame in _with_arrivals(archive, arrivals, dated):
+            times = frame["time" if name == "follows" else ARRIVAL].to_numpy()
+            numbered = frame.with_columns(pl.Series(_PART, bounds.searchsorted(times, "right")))
+            for (number,), rows in numbered.partition_by(_PART, as_dict=True, include_key=False).items():
+                self._parts[number].append((name, spill.put(rows)))
+
+
+def _bounds(ascending_arrivals: Times) -> Times:
+    """When each part but the first begins."""
+    return np.unique(ascending_arrivals[::PART_EVENTS])[1:]
+
+
+class _FollowDating:
+    """An undated follow comes with the line before it, and one from a list before everything."""
+
+    def __init__(self, archive: Archive, arrivals: Times, in_stream: Rows, places: Rows) -> None:
+        earliest = archive.columns("follows", "time").select(pl.col.time.min()).item()
+        after_first = int(arrivals.min()) + 1
+        start = min(after_first, after_first if earliest is None else earliest) - 1
+        by_place = np.argsort(places, kind="stable")
+        self._places = places[by_place]
+        self._clock = np.maximum.accumulate(np.append(start, arrivals[in_stream[by_place]]))  # before each place
+        self._latest = max(machine_time() + DAY, int(arrivals.max()))
+
+    def __call__(self, follows: pl.DataFrame) -> pl.DataFrame:
+        dates = filled(follows["time"], NO_DATE, np.int64)
+        places = filled(follows[PLACE], -1, np.int64) if PLACE in follows else np.full(len(dates), -1)
+        stand_ins = self._clock[self._places.searchsorted(places)]
+        return follows.with_columns(time=np.where((dates == NO_DATE) | (dates > self._latest), stand_ins, dates))
+
+
+def _with_arrivals(archive: Archive, arrivals: Arrivals, dated: _FollowDating) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each frame that has rows, and its name."""
+    start = 0
+    with progress.task("Putting events in order", len(arrivals.times)) as advance:
+        for batch in archive:
+            for name, frame in batch.frames.items():
+                if name == "follows" and frame.height:
+                    yield name, dated(frame)
+                elif frame.height:
+                    own = slice(start, start + frame.height)
+                    columns = pl.Series(ARRIVAL, arrivals.times[own]), pl.Series(TURN, arrivals.turns[own])
+                    yield name, frame.with_columns(columns)
+                    start = own.stop
+                    advance(frame.height)

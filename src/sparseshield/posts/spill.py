@@ -1,0 +1,40 @@
+"""Frames that wait on disk, as Parquet."""
+
+import io
+import weakref
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from sparseshield.scratch import naming_a_full_disk, scratch_file
+
+
+class Spill:
+    """One scratch file, which lasts for as long as any of its frames. One thread uses it."""
+
+    def __init__(self) -> None:
+        self._file = scratch_file()
+        weakref.finalize(self, self._file.close)
+
+    def put(self, frame: pl.DataFrame) -> "Spilled":
+        content = io.BytesIO()
+        frame.write_parquet(content, compression="lz4", statistics=False)
+        with naming_a_full_disk():
+            start = self._file.seek(0, io.SEEK_END)
+            size = self._file.write(content.getbuffer())
+            self._file.flush()
+        return Spilled(self, start, size)
+
+    def content(self, start: int, size: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(size)
+
+
+class Spilled(NamedTuple):
+    spill: Spill
+    start: int
+    size: int
+
+    def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        return pl.read_parquet(self.spill.content(self.start, self.size), columns=columns and list(columns))

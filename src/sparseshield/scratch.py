@@ -1,0 +1,83 @@
+"""Room on disk for what does not fit in memory.
+
+The files have no name, so only this process can read them, and the system frees them even if it is killed.
+"""
+
+import mmap
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from sparseshield.errors import InputError
+
+LEAST_PAGED_BYTES = 128 << 20
+_BYTES_AT_ONCE = 64 << 20
+_FOLDER_FOR_LARGE_FILES = "/var/tmp"  # on many systems /tmp is itself in memory
+
+
+def scratch_folder() -> str:
+    if "TMPDIR" not in os.environ and os.access(_FOLDER_FOR_LARGE_FILES, os.W_OK):
+        return _FOLDER_FOR_LARGE_FILES
+    return tempfile.gettempdir()
+
+
+def scratch_file() -> IO[bytes]:
+    with naming_a_full_disk():
+        return tempfile.TemporaryFile(dir=scratch_folder())
+
+
+@contextmanager
+def naming_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "set TMPDIR to a folder with more room"
+        raise InputError(f"cannot keep working files in {scratch_folder()}: {error.strerror}; {remedy}") from error
+
+
+class Pages:
+    """Makes arrays. With `on_disk`, a large one is a mapped file, of which the system keeps in memory what it can."""
+
+    def __init__(self, *, on_disk: bool = False) -> None:
+        # Without reserving its room, a write to a mapped file on a full disk would kill the process.
+        self._on_disk = on_disk and hasattr(os, "posix_fallocate")
+        self._mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+
+    def zeros(self, length: int, dtype: DTypeLike, *, is_seldom_filled: bool = False) -> NDArray[Any]:
+        size = length * np.dtype(dtype).itemsize
+        if not self._on_disk or size < LEAST_PAGED_BYTES:
+            return np.zeros(length, dtype)  # its pages are allocated only once they are written
+        with scratch_file() as file, naming_a_full_disk():
+            file.truncate(size)
+            os.posix_fallocate(file.fileno(), 0, min(size, _BYTES_AT_ONCE) if is_seldom_filled else size)
+            mapping = mmap.mmap(file.fileno(), size)
+        self._mappings.add(mapping)
+        return np.ndarray(length, dtype, mapping)
+
+    def copy(self, array: NDArray[Any], length: int) -> NDArray[Any]:
+        """With zeros behind, up to that length."""
+        longer = self.zeros(length, array.dtype)
+        for stretch in self.stretches(array):
+            longer[stretch] = array[stretch]
+        return longer
+
+    def stretches(self, array: NDArray[Any]) -> Iterator[slice]:
+        """For going through an array without holding all of it at once."""
+        step = _BYTES_AT_ONCE // array.itemsize
+        for start in range(0, len(array), step):
+            yield slice(start, min(start + step, len(array)))
+            self.release()
+
+    def release(self) -> None:
+        """Hand the mapped pages back to the system. Their content stays, and is fetched again when it is needed."""
+        for mapping in self._mappings:
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+
+IN_MEMORY = Pages()
