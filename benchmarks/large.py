@@ -10,14 +10,13 @@ from pathlib import Path
 
 import polars as pl
 from graphs import REFEREE, hubs
-from harness import WORK, command_cost, finish, report, run_command
+from harness import WORK, finish, report, run_command
 
 import sparseshield as ss
 from sparseshield.outputs import replacing
-from sparseshield.posts.generate import generate_stream
 
 LIMIT_MB = 10_000
-STEPS = ("graph", "sparse-shield", "min-spread", "simulate", "events")
+STEPS = ("graph", "sparse-shield", "min-spread", "simulate")
 
 
 def generated(folder: Path, times: int) -> Path:
@@ -37,23 +36,6 @@ def measure(name: str, *arguments: object) -> None:
     report(name, f"{megabytes:,.0f} MB, {processor:.1f} CPU seconds, {seconds:.1f} s", met=megabytes < LIMIT_MB)
 
 
-def event_costs(folder: Path, count: int) -> None:
-    """What an event costs `run`, apart from scoring and planning."""
-    for path, events in (
-        (small := folder / "events-1000.jsonl", 1000),
-        (large := folder / f"events-{count}.jsonl", count),
-    ):
-        if not path.exists():
-            generate_stream(path, events=events)
-    program = (
-        "-c",
-        "import sparseshield as ss, sys; ss.run(sys.argv[1], detector=lambda texts: [0] * len(texts), threads=1)",
-    )
-    base, peak = (command_cost(path, program=program) for path in (small, large))
-    size, seconds = (peak.megabytes - base.megabytes) * 1e6 / count, (peak.cpu_seconds - base.cpu_seconds) / count
-    report("an event", f"{size:.0f} bytes and {seconds * 1e6:.1f} µs")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="*", default=STEPS, metavar="STEP", help=", ".join(STEPS))
@@ -62,10 +44,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.steps) - set(STEPS):
         parser.error(f"unknown steps: {', '.join(unknown)}")
-    if "events" in options.steps:
-        event_costs(options.folder, 100_000 * options.times)
-    if set(options.steps) == {"events"}:
-        finish()
     edges = generated(options.folder, options.times)
     graph, plan = edges.with_suffix(".ssg"), edges.with_suffix(".plan.json")
     if "graph" in options.steps:

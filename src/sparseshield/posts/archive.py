@@ -76,7 +76,7 @@ class Archive:
 
     def _read(self, name: str, spilled: Spilled, columns: tuple[str, ...] = ()) -> pl.DataFrame:
         changes = [change for changed_name, change in self.changes if changed_name == name]
-        frame = spilled.read(None if changes else columns or None)
+        frame = spilled.read(() if changes else columns)
         for change in changes:
             frame = change(frame)
         return frame.select(columns) if columns else frame

@@ -36,5 +36,5 @@ class Spilled(NamedTuple):
     start: int
     size: int
 
-    def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        return pl.read_parquet(self.spill.content(self.start, self.size), columns=columns and list(columns))
+    def read(self, columns: Sequence[str] = ()) -> pl.DataFrame:
+        return pl.read_parquet(self.spill.content(self.start, self.size), columns=list(columns) or None)
