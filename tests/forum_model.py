@@ -83,12 +83,17 @@ class Forum:
         self._rescore(name, text, hate, now)
         return False
 
-    def withdraw(self, name, edited, is_private):
+    def needs_a_person(self, name, now):
+        return name in self.raised and self.status(name, now) in ("suspected", "cleared", "open")
+
+    def withdraw(self, name, edited, is_private, now):
         """By a version that is later than any so far."""
         post = self.posts[name]
         post.versions.append((edited, None))
         post.edited, post.text, post.state = edited, None if is_private else "", "standing"
         if (flag := self.flags.get(name)) and flag.text != post.text:
+            if not self.needs_a_person(name, now):
+                self.raised.discard(name)
             self.flags[name] = Flag(None, post.text, flag.expires_at, "cleared")
 
     def act(self, kind, name, user, post):
@@ -127,11 +132,7 @@ class Forum:
             return False
         is_over = flag and flag.ending != "suspected" and flag.expires_at <= now and name not in self.appeals
         self.raised.add(name)
-        if (
-            not flag
-            or flag.ending in ("cleared", "lapsed")
-            or (is_over and (origin == "moderator" or not flag.verdict))
-        ):
+        if not flag or flag.ending in ("cleared", "lapsed") or (origin == "moderator" and is_over):
             ending = "suspected" if origin == "report" else None
             self.flags[name] = Flag(flag and flag.hate, post.text, now + self.hours * HOUR, ending, None, origin)
         if origin == "moderator":
@@ -155,6 +156,9 @@ class Forum:
 
     def judge(self, name, verdict, moderator, now):
         flag = self.flags[name]
+        is_unanswered = name in self.raised and not flag.verdict and name not in self.appeals
+        if verdict == "confirmed" and is_unanswered and self.status(name, now) == "expired":
+            flag.origin, flag.expires_at = "report", now + self.hours * HOUR
         flag.is_denied = verdict == "confirmed" and (flag.is_denied or name in self.appeals) and not flag.ending
         if name in self.appeals:
             self.appeals.remove(name)
@@ -183,14 +187,14 @@ class Forum:
         is_open = flag and self.status(name, now) == "open"
         waits = hate >= self.threshold and self.act_on == "confirmation"
         ending = "suspected" if hate < self.threshold or waits else None
-        is_waiting = flag and flag.ending == "suspected" and name in self.raised
         if hate >= (self.review_threshold or self.threshold):
             if not is_open:
                 self.appeals.discard(name)
             expires_at = flag.expires_at if is_open else now + self.hours * HOUR
             self.flags[name] = Flag(hate, text, expires_at, ending, None, origin, waits)
-        elif is_waiting or (is_open and name in self.raised):
-            origin = flag.origin if flag.is_by_person else "report"
+        elif flag and self.needs_a_person(name, now):
+            origin = flag.origin if flag.is_by_person else "report" if self.reports[name] else "moderator"
             self.flags[name] = Flag(hate, text, flag.expires_at, "suspected", None, origin)
         elif flag:
+            self.raised.discard(name)
             self.flags[name] = Flag(hate, text, flag.expires_at, "cleared", None, origin)

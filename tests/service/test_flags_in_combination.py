@@ -167,14 +167,35 @@ def test_a_report_brings_the_text_of_a_post_whose_events_have_aged_out(forum):
     assert (status(live), text_of(live)) == ("suspected", "sly")
 
 
-def test_confirming_a_report_on_an_expired_flag_demotes_the_post(forum):
+@pytest.mark.parametrize("days_to_report", [1, 3])
+def test_confirming_a_report_on_an_expired_flag_demotes_the_post(forum, days_to_report):
     live = forum()
     live.post("1", "BADWORD")
-    live.now += 3 * DAY
+    live.now += days_to_report * DAY
     live.report("1")
-    assert not live.is_last("1")
+    live.now += 2 * DAY
+    assert (status(live), live.decisions()["1"]["users"], live.is_last("1")) == ("expired", ["bob"], False)
     live.client.post("/v1/decisions/1/confirm")
     assert live.is_last("1")
+
+
+@pytest.mark.parametrize("withdrawal", [{"text": ""}, {"text": "sly", "visibility": "private"}])
+def test_a_moderators_flag_is_not_shed_by_withdrawing_the_text_for_a_while(forum, withdrawal):
+    live = forum()
+    live.post("1", "sly")
+    live.flag("1")
+    edit(live, **withdrawal)
+    assert (status(live), text_of(live)) == ("cleared", None)
+    edit(live, "sly")
+    assert (status(live), is_to_review(live)) == ("suspected", True)
+
+
+def test_a_moderators_flag_on_an_old_text_confirms_nothing(forum):
+    live = forum()
+    live.post("1", "sly")
+    edit(live, "I am sorry")
+    assert live.flag("1", text="sly").status_code == 409
+    assert not live.decisions()
 
 
 def test_an_edit_does_not_hide_a_verdict_from_its_authors_other_cards(forum):

@@ -117,7 +117,7 @@ class Machine(RuleBasedStateMachine):
     def withdraw(self, place, how):
         name, date = self.pick(self.forum.flags, place), self.later_date()
         event = {"id": name, "author": owner("post", name), "text": "BADWORD", "edited_at": date} | how
-        self.send(event, lambda: self.forum.withdraw(name, date, "visibility" in how))
+        self.send(event, lambda: self.forum.withdraw(name, date, "visibility" in how, self.live.now))
         self.sent[-1] = event, lambda: None  # a repeat changes nothing
 
     @precondition(lambda self: self.forum.acts)
@@ -267,9 +267,7 @@ class Machine(RuleBasedStateMachine):
         flags = self.forum.flags
         unjudged = [name for name, flag in flags.items() if not flag.verdict and not flag.ending]
         waiting = [name for name, flag in flags.items() if flag.ending == "suspected"]
-        waiting = [
-            name for name in waiting if flags[name].waits or flags[name].is_by_person or self.forum.reports[name]
-        ]
+        waiting = [name for name in waiting if flags[name].waits or name in self.forum.raised]
         assert {name: int(count) for name, count in re.findall(r'id="list-(\w+)".*?<small>(\d+)', page)} == {
             "review": len({*unjudged, *waiting, *self.forum.appeals}),
             "suspected": sum(flag.ending == "suspected" for flag in flags.values()),

@@ -137,7 +137,7 @@ class Case(Version):
     harm: float = 0.0  # the further reach in spite of the plan, as of the last attempt; before one, its stake
     held_out: bool = False  # it is planned for and left alone, to measure what shields do
     everyone: bool = False  # a confirmation has put it last in every feed, in place of its plan
-    was_raised: bool = False  # a reader has reported some text of it, or a moderator has flagged one
+    was_raised: bool = False  # by a report or a moderator's flag, about this text or an earlier one
     report_count: int = 0
     reason_count: int = 0  # of the reports about its current text, those that are in its history
     plan: Plan | None = None
@@ -192,9 +192,14 @@ class Case(Version):
         return version.digest == self.digest or (is_undigested and version.version == self.version)
 
     def needs_a_person(self, now: int) -> bool:
-        """Whether a person has raised it, and no moderator or expiry has ended that."""
-        is_live = self.ending == Status.SUSPECTED or self.is_open(now)
+        """Whether a person has raised it, and no moderator or expiry has ended that. Blanking the post does not."""
+        is_live = self.ending in (Status.SUSPECTED, Status.CLEARED) or self.is_open(now)
         return is_live and self.was_raised
+
+    def has_unanswered_report(self, now: int) -> bool:
+        """Whether it has expired with a report that no moderator has looked at."""
+        is_unjudged = not self.verdict and self.appeal != Appeal.OPEN
+        return self.was_raised and is_unjudged and self.status(now) == Status.EXPIRED
 
     def flagged(self, now: int, shown: int | None, policy: Policy) -> "Case":
         """Its life begins, or begins again."""

@@ -67,11 +67,16 @@ class Casework:
     def regrade(self, before: Case, after: Case, now: int) -> Case:
         """Store a case whose shields may have come into force, or gone out of it."""
         if after.everyone or after.ending == Status.SUSPECTED:  # it no longer shows what its lot would do
-            self.store.trials.drop(after.id)
+            self.leave_trial(before, now)
         comes_into_force = after.shielded and not before.shielded and after.is_open(now)
         if comes_into_force:
             after = self._with_allowed_shields(after, now)
         return self.store.save(before, after, now)
+
+    def leave_trial(self, case: Case, now: int) -> None:
+        """A trial that has run to its end still counts."""
+        if case.is_in_lot and now < case.expires_at:
+            self.store.trials.drop(case.id)
 
     def renew_for_history(self, authors: list[str], earliest: int, now: int) -> None:
         """History that is told late, from the date `earliest` on, brings these authors' later posts another round."""

@@ -79,7 +79,7 @@ class InteractionChanges:
 
     def _count_for_trial(self, case: Case, passes: Records, sign: int, now: int) -> None:
         """Once a flag has ended, as by a reversal, the post counts no further in either group."""
-        if case.plan and self._policy.holds_out and case.is_open(now):
+        if case.plan and self._policy.holds_out and case.is_in_lot and case.is_open(now):
             first_users = set(case.plan.rounds[0].users if case.plan.rounds else ())
             planned_count = sum(user in first_users for user in self._community.names(passes["user"]))
             self._store.trials.count_passes(case.id, sign * len(passes), sign * planned_count)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sparseshield.engine import reporting
-from sparseshield.engine.case import Answer, Appeal, Case, ConflictError, Status, Suspicion, Verdict
+from sparseshield.engine.case import Answer, Appeal, Case, ConflictError, Origin, Status, Suspicion, Verdict
 from sparseshield.engine.casework import Casework
 from sparseshield.engine.history import REPORTS_KEPT, Action, Entry, Judgement, Report
 from sparseshield.times import Clock
@@ -22,6 +22,9 @@ class Moderation:
         if judgement.seen is not None:
             case.check_unchanged(judgement.seen)
         now = self._clock()
+        if judgement.verdict is Verdict.CONFIRMED and case.has_unanswered_report(now):
+            raised = replace(case, origin=Origin.REPORT.value, held_out=False).flagged(now, case.shown, self._policy)
+            case = self._store.save(case, raised, now)
         return self._casework.regrade(case, self._judged(case, judgement, now), now)
 
     def appeal(self, case: Case, reason: str | None) -> Case:
@@ -38,7 +41,10 @@ class Moderation:
         report = report._replace(author=reporting.author_in(report.post) or report.author)
         number = reporting.reported_post(report, community)
         post = community.registry.book.posts[number]
-        report = report._replace(text=reporting.current_text(report.text, post, community))
+        text = reporting.current_text(report.text, post, community)
+        if report.moderator and report.text and not text:
+            raise ConflictError("the post has changed; read it again, and send its current text or none")
+        report = report._replace(text=text)
         case = self._store.get(int(post["case"])) if post["case"] else None
         if report.moderator and case and case.appeal in (Appeal.OPEN, Appeal.GRANTED):
             raise ConflictError(f"decision {case.id} was appealed; read the appeal, and judge it there")
@@ -54,7 +60,7 @@ class Moderation:
         if report.moderator:
             judgement = Judgement(Verdict.CONFIRMED, report.moderator, report.reason)
             joined = self._judged(replace(joined, held_out=False), judgement, now)
-            self._store.trials.drop(case.id)
+            self._casework.leave_trial(case, now)
         else:
             joined = self._counted(joined, report.reason, now)
         return self._casework.regrade(case, joined, now)

@@ -161,7 +161,8 @@ class PostChanges:
 
 def _without_doubt(case: Case, version: Version, text: str | None, now: int) -> Case:
     """The case after an edit that the detector does not doubt."""
-    if text and case.needs_a_person(now):
+    needs_a_person = case.needs_a_person(now)
+    if text and needs_a_person:
         doubted = replace(reporting.doubted_again(case, version), text=text)
         return case.edited(doubted).ended(Status.SUSPECTED, now)
-    return case.edited(version).ended(Status.CLEARED, now)
+    return replace(case.edited(version), was_raised=needs_a_person).ended(Status.CLEARED, now)

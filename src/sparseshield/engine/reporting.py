@@ -55,8 +55,7 @@ def begins_anew(case: Case, report: Report, now: int) -> bool:
     if case.ending in (Status.CLEARED, Status.LAPSED):
         return True
     is_waiting = case.ending == Status.SUSPECTED or case.appeal == Appeal.OPEN
-    has_expired = not is_waiting and case.expires_at <= now
-    return has_expired and bool(report.moderator or not case.verdict)
+    return bool(report.moderator) and not is_waiting and case.expires_at <= now
 
 
 def raised(earlier: Case | None, report: Report, post: Records, community: Community, policy: Policy, now: int) -> Case:
@@ -86,7 +85,8 @@ def raised(earlier: Case | None, report: Report, post: Records, community: Commu
 
 def doubted_again(case: Case, version: Version) -> Version:
     """The detector missed the old text, so it cannot vouch for the new one."""
-    origin = case.origin if case.is_raised_by_person else Origin.REPORT.value
+    raiser = Origin.REPORT if case.report_count else Origin.MODERATOR
+    origin = case.origin if case.is_raised_by_person else raiser.value
     return replace(version, suspicion=Suspicion.REPORT.value, origin=origin)
 
 
