@@ -35,6 +35,7 @@ from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.history import History, in_scope
 from sparseshield.posts.settled import Settled
+from sparseshield.tables import write_table
 
 DECISIONS_FILE, REPORT_FILE, USERS_FILE = "decisions.jsonl", "report.html", "by-user.csv"
 
@@ -81,7 +82,10 @@ def run(
         pictured = _Pictured(set(settled.post_keys[is_flagged].tolist()))
         del settled
 
-        setting = Setting(executor.threads, own_method=own_method, wants_picture=pictured, most_sources=None)
+        passes = Passes()
+        setting = Setting(
+            executor.threads, own_method=own_method, wants_picture=pictured, most_sources=None, passes=passes
+        )
         replay = Replay(history, policy, setting)
         for _ in replay.rounds():
             pass
