@@ -1,10 +1,7 @@
-"""Every post of an archive with its score. The texts wait in a private temporary folder until a sample is drawn."""
+"""Every post of an archive with its score. The texts wait in a scratch file until a sample is drawn."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -13,10 +10,11 @@ from sparseshield.detect.travelling import Travelling
 from sparseshield.engine.screen import Screen
 from sparseshield.execution import Executor
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
+from sparseshield.posts.batch import SENDERS_HATE
 from sparseshield.posts.extras import THREAD, Extras, with_context
-from sparseshield.posts.own_scores import has_own_score
 from sparseshield.posts.read.archives import Paths
 from sparseshield.posts.scope import Scope
+from sparseshield.posts.spill import Spill, Spilled
 
 
 class _Scoring:
@@ -41,17 +39,16 @@ class _Scoring:
 class _Shelf:
     """Ids and texts on disk, numbered as they come."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self) -> None:
+        self._spill = Spill()
         self._names = pl.Categories.random()
-        self._spans: list[range] = []
+        self._parts: list[tuple[range, Spilled]] = []
 
     def put(self, batch: PostBatch) -> PostBatch:
         """Returns the batch compacted, with a `number` in place of each text."""
-        first = self._spans[-1].stop if self._spans else 0
+        first = self._parts[-1][0].stop if self._parts else 0
         posts = batch.posts.with_columns(number=pl.int_range(first, first + pl.len()))
-        posts.select("number", "id", "text").write_ipc(self._folder / str(len(self._spans)), compression="lz4")
-        self._spans.append(range(first, first + posts.height))
+        self._parts.append((range(first, first + posts.height), self._spill.put(posts.select("number", "id", "text"))))
         has_text = pl.col.text.str.contains(r"\S").fill_null(False)
         posts = posts.with_columns(has_text=has_text, text=pl.lit(None, pl.String))
         return replace(batch, posts=posts).compacted(self._names)
@@ -59,10 +56,9 @@ class _Shelf:
     def fetch(self, numbers: pl.Series) -> pl.DataFrame:
         """The `id` and `text` of each, in their order."""
         found = [pl.DataFrame(schema={"number": pl.Int64, "id": pl.String, "text": pl.String})]
-        for name, span in enumerate(self._spans):
+        for span, spilled in self._parts:
             if numbers.is_between(span.start, span.stop, closed="left").any():
-                rows = pl.read_ipc((self._folder / str(name)).read_bytes())
-                rows = rows.filter(pl.col.number.is_in(numbers.implode()))
+                rows = spilled.read().filter(pl.col.number.is_in(numbers.implode()))
                 found.append(pl.DataFrame(rows.to_dict(as_series=False), rows.schema))  # a copy frees the other texts
         return numbers.to_frame("number").join(pl.concat(found), on="number", maintain_order="left").drop("number")
 
@@ -75,26 +71,23 @@ class Census:
     fetch: Callable[[pl.Series], pl.DataFrame]
 
 
-@contextmanager
-def open_census(
+def take_census(
     archives: Paths,
     detector: Detector,
     scope: Scope,
     columns: Mapping[str, str] | None,
     log: ReadLog,
     executor: Executor,
-) -> Iterator[Census]:
+) -> Census:
     """Each original post counts once, in its last version. So do those of deleted accounts that still have a text."""
-    with TemporaryDirectory(prefix="sparseshield-") as folder:
-        shelf = _Shelf(Path(folder))
-        extras = Extras(context=True, authorless=True)
-        batches = read_batches(
-            archives, log=log, columns=columns, extras=extras, treatment=_Scoring(detector), executor=executor
-        )
-        posts = with_context(scope.select(merge(map(shelf.put, batches), log=log).posts))
-        if posts.height:
-            day = pl.from_epoch("time", "us").dt.date()
-            posts = posts.select(
-                "community", "hate", "flagged", "has_text", "number", day=day, is_own=has_own_score(posts)
-            )
-        yield Census(posts, shelf.fetch)
+    shelf = _Shelf()
+    extras = Extras(context=True, authorless=True)
+    batches = read_batches(
+        archives, log=log, columns=columns, extras=extras, treatment=_Scoring(detector), executor=executor
+    )
+    posts = with_context(scope.select(merge(map(shelf.put, batches), log=log).posts))
+    if posts.height:
+        day = pl.from_epoch("time", "us").dt.date()
+        is_own = pl.col(SENDERS_HATE).is_not_null() if SENDERS_HATE in posts else False
+        posts = posts.select("community", "hate", "flagged", "has_text", "number", day=day, is_own=is_own)
+    return Census(posts, shelf.fetch)

@@ -17,7 +17,7 @@ from sparseshield.errors import InputError
 from sparseshield.execution import Scheduler, connect
 from sparseshield.inputs import Input, Location, as_given, find_inputs
 from sparseshield.jobs.prevalence import strata
-from sparseshield.jobs.prevalence.census import Census, open_census
+from sparseshield.jobs.prevalence.census import Census, take_census
 from sparseshield.jobs.prevalence.groups import check_grouping, chosen_grouping, commonest_spellings, group_of
 from sparseshield.jobs.prevalence.labels import SAMPLE_FORM, SHEET_FILES, LabelSource, blank_sheet, read_labels
 from sparseshield.jobs.prevalence.result import Prevalence
@@ -79,13 +79,11 @@ def prevalence(
         for name in SHEET_FILES if out is not None and size else ():
             SAMPLE_FORM.protect(Path(out or "", name), "give it as --labels, move it, or write elsewhere")
         model = load_detector(detector, threshold=threshold)
-        with (
-            connect(scheduler, threads) as executor,
-            open_census(as_given(archives, files), model, scope, columns, log, executor) as census,
-        ):
-            _check_posts(census.posts, scope)
-            source = _source(census.posts, files, options | {"detector": model.name}, model, log)
-            result = _surveyed(census, source, chosen_grouping(by, census.posts), size, seed)
+        with connect(scheduler, threads) as executor:
+            census = take_census(as_given(archives, files), model, scope, columns, log, executor)
+        _check_posts(census.posts, scope)
+        source = _source(census.posts, files, options | {"detector": model.name}, model, log)
+        result = _surveyed(census, source, chosen_grouping(by, census.posts), size, seed)
     if out is not None:
         _write_results(result, out)
     return result
