@@ -17,6 +17,7 @@ from sparseshield.engine.situation import Situation
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.graph.network import NO_USERS, Floats
 from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.forest import TreeSampler
 from sparseshield.immunization.methods import load_method
 from sparseshield.immunization.pool import Pool
 from sparseshield.immunization.problem import Problem
@@ -70,9 +71,7 @@ class Simulated:
         if self._is_hurried or (choose is None and self.stake < _SMALL_STAKE):
             local_sampler = Sampler(local, Origins(sources), sampler.seed, sampler.threads)
             local_sampler.pilot = sampler.pilot
-            pool = Pool(local_sampler)
-            pool.grow(2 * len(worlds))
-            places, _ = pool.pick(budget, forbidden)
+            places = Pool.sampled(TreeSampler(local_sampler), 2 * len(worlds)).pick(budget, forbidden).users
         else:
             places = choose(problem, region) if choose else load_method("min-spread").choose(problem).users
         return self._in_order(region[places])

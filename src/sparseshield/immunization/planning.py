@@ -53,6 +53,7 @@ class Plan(Result):
     saved: float | None
     interval: tuple[float, float] | None
     reach_without_plan: float | None
+    upper_bound: float | None  # with 95% confidence, no plan within the budget saves more
     timed_out: bool
     seed: int
     seconds: float = field(compare=False)
@@ -163,7 +164,7 @@ def immunize(
     selection = chosen.choose(problem) if problem.budget else Selection()
     if budget > candidate_count:
         _log.warning("the budget of %d is above the %d candidates that there are", budget, candidate_count)
-    estimate = selection.estimate
+    estimate = selection.estimate() if selection.estimate else None
     return Plan(
         users=graph.users.named(selection.users),
         nodes=graph.users.nodes(selection.users),
@@ -176,7 +177,8 @@ def immunize(
         saved=float(estimate.gains.sum()) if estimate else None,
         interval=estimate.interval if estimate else None,
         reach_without_plan=estimate.reach_without_plan if estimate else None,
-        timed_out=selection.timed_out,
+        upper_bound=estimate.upper_bound if estimate else None,
+        timed_out=selection.timed_out or bool(estimate and estimate.timed_out),
         seed=seed,
         graph=graph.describe(),
         seconds=time.perf_counter() - started,

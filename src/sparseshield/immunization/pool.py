@@ -1,16 +1,17 @@
-"""A pool of sampled worlds that is kept from pick to pick, and greedy picks from it."""
+"""A pool of sampled trees, and greedy picks from it."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
-from sparseshield.cascade.sampler import Sampler
-from sparseshield.cascade.walk import Walker
-from sparseshield.graph.network import NO_USERS, Mask, Offsets
+from sparseshield.graph.network import Floats, Mask, Offsets
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.forest import EMPTY_FOREST, PARENT, SIZE, USER, Forest, TreeSpace, grow_forest
+from sparseshield.immunization.forest import PARENT, SIZE, USER, Forest, TreeSampler, TreeSettings
+from sparseshield.immunization.problem import WITH_ROUNDING
 from sparseshield.jit import kernel
+
+_BEYOND_ROUNDING = 1 + 1e-14  # so that a tie goes to the earlier user
 
 
 class Tally(NamedTuple):
@@ -23,71 +24,38 @@ class Tally(NamedTuple):
     owners: Users  # for each row, its user's place in `users`
 
 
-_NO_TALLY = Tally(NO_USERS, np.empty((0, 2), np.int64), NO_USERS, NO_USERS, NO_USERS)
+class Picks(NamedTuple):
+    users: Users
+    gains: Offsets  # what each adds to those before it, in all the worlds together
+    left: Offsets  # what each user of the tally would add to them all
 
 
 class Pool:
-    """The dominator trees of the first `size` worlds of a series, under the shields given so far."""
+    """The trees of some worlds without shields."""
 
-    def __init__(self, sampler: Sampler) -> None:
-        self._sampler = sampler
-        self._spaces: dict[int, TreeSpace] = {}
-        self._places = np.zeros(sampler.network.size, np.int32)
-        self.restart("pool", NO_USERS)
-
-    def restart(self, purpose: str, shielded: Users) -> None:
-        """Drop every world, and turn to another series."""
-        self._key, self.shielded, self.work = self._sampler.key(purpose), shielded, 0
-        self.free()
-
-    def free(self) -> None:
-        """Drop every world. On a large graph they take more memory than anything else."""
-        self._forest, self.tally, self.size = EMPTY_FOREST, _NO_TALLY, 0
-
-    def grow(self, size: int) -> None:
-        parts, work = self._sample(range(self.size, size))
-        self.size, self.work = size, self.work + work
-        parts.insert(0, self._forest)
-        self._keep(parts)
-
-    def shield(self, users: Users) -> int:
-        """Add shields, and sample again the worlds that meet one. Returns the work done."""
-        self.shielded = np.concatenate([self.shielded, users])
-        parts, work = self._sample(range(self.size))
-        self._keep(parts)
-        return work
-
-    def pick(self, count: int, forbidden: Mask) -> tuple[Users, Offsets]:
-        """Greedy picks from the trees as they are, and what each saves in all the worlds together.
-
-        After the first, a gain is a lower bound: a pick can turn others into dominators, which `shield` then finds.
-        """
-        gains = np.where(forbidden[self.tally.users], 0, self.tally.halves[:, 0] + self.tally.halves[:, 1])
-        places, saved = _pick(self._forest.rows, self.tally, gains, count)
-        return self.tally.users[places], saved
-
-    def _sample(self, worlds: range) -> tuple[list[Forest], int]:
-        network, origins, old, self.tally = self._sampler.network, self._sampler.origins, self._forest, _NO_TALLY
-        rows_for_a_world = len(old.rows) / self.size if self.size else self._sampler.pilot.work
-
-        def job(thread: int, walker: Walker, part: range) -> tuple[Users, Offsets, int]:
-            if thread not in self._spaces:
-                self._spaces[thread] = TreeSpace.over(network)
-            capacity = int(1.5 * rows_for_a_world * len(part))
-            return grow_forest(
-                network, origins, self._key, part.start, len(part), old, capacity, walker, self._spaces[thread]
-            )
-
-        parts = self._sampler.map(job, worlds, self.shielded)
-        return [Forest(rows, offsets) for rows, offsets, _ in parts], sum(work for _, _, work in parts)
-
-    def _keep(self, parts: list[Forest]) -> None:
-        self._forest = EMPTY_FOREST  # frees the old rows first
-        self._forest = Forest.joining(parts)
-        parts.clear()
-        earlier_rows, owners = np.empty((2, len(self._forest.rows)), np.int32)
-        users, halves, last_rows = _tally(self._forest, self._places, earlier_rows, owners)
+    def __init__(self, forest: Forest, user_count: int) -> None:
+        self._rows = forest.rows
+        self.size = len(forest.offsets) - 1
+        earlier_rows, owners = np.empty((2, len(forest.rows)), np.int32)
+        users, halves, last_rows = _tally(forest, np.zeros(user_count, np.int32), earlier_rows, owners)
         self.tally = Tally(users, halves, last_rows, earlier_rows, owners)
+
+    @classmethod
+    def sampled(cls, trees: TreeSampler, worlds: int) -> "Pool":
+        """Of dominator trees."""
+        forest = trees.sample(trees.sampler.key("pool"), range(worlds), TreeSettings()).forest
+        return cls(forest, trees.sampler.network.size)
+
+    def pick(self, budget: float, forbidden: Mask, costs: Floats | None = None) -> Picks:
+        """Greedy picks, by the users whom their subtrees add for their cost.
+
+        In dominator trees, a gain after the first is a lower bound: a pick can turn others into dominators.
+        """
+        users = self.tally.users
+        gains = np.where(forbidden[users], 0, self.tally.halves[:, 0] + self.tally.halves[:, 1])
+        prices = np.ones(len(users)) if costs is None else costs[users]
+        places, saved = _pick(self._rows, self.tally, gains, prices, budget * WITH_ROUNDING)
+        return Picks(users[places], saved, np.maximum(gains, 0))
 
 
 @kernel
@@ -107,23 +75,24 @@ def _tally(forest: Forest, places: Users, earlier_rows: Users, owners: Users) ->
             owners[uint64(row)] = place = uint64(places[user] - 1)
             halves[place, world & 1] += forest.rows[uint64(row), SIZE]
             earlier_rows[uint64(row)], last_rows[place] = last_rows[place], row
-    for place in range(count):
-        places[users[place]] = 0
     return users[:count], halves[:count], last_rows[:count]
 
 
 @kernel
-def _pick(rows: Users, tally: Tally, gains: Offsets, count: int) -> tuple[Offsets, Offsets]:
+def _pick(rows: Users, tally: Tally, gains: Offsets, costs: Floats, budget: float) -> tuple[Offsets, Offsets]:
     lost = np.zeros(len(rows), np.int32)  # of each row's subtree, to earlier picks
-    places, saved = np.empty(count, np.int64), np.empty(count, np.int64)
-    for turn in range(count):
-        best = most = 0
+    places, saved = np.empty(len(gains), np.int64), np.empty(len(gains), np.int64)
+    for turn in range(len(gains)):
+        best = -1
+        best_rate = 0.0
         for place in range(len(gains)):
-            if gains[place] > most:
-                best, most = place, gains[place]
-        if not most:
+            if gains[place] > best_rate * costs[place] and costs[place] <= budget:
+                best = place
+                best_rate = gains[place] / costs[place] * _BEYOND_ROUNDING
+        if best < 0:
             return places[:turn], saved[:turn]
-        places[turn], saved[turn] = best, most
+        places[turn], saved[turn] = best, gains[best]
+        budget -= costs[best]
         row = tally.last_rows[best]
         while row >= 0:
             size, above, below = rows[row, SIZE] - lost[row], row, row

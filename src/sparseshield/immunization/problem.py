@@ -1,5 +1,6 @@
 """What a method is asked, and what it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,10 +9,12 @@ import numpy as np
 from sparseshield.graph.network import NO_USERS, Floats, Mask, Network
 from sparseshield.graph.user_ids import Users
 
+WITH_ROUNDING = 1 + 1e-12  # times a budget: thirty costs of 0.1 must fit in 3
+
 
 @dataclass(frozen=True)
 class Problem:
-    """Choose at most `budget` users, none of them forbidden."""
+    """Choose users who cost at most `budget` together, none of them forbidden."""
 
     network: Network
     budget: int
@@ -24,11 +27,24 @@ class Problem:
     source_weights: Floats | None = None  # without sources: how likely each user is to be one
     source_count: int = 1  # without sources: how many a post has
     batch: int | None = None  # picks between eigenvectors in NetShield+
+    costs: Floats | None = None  # for each user, above 0; by default 1
 
     def among(self, users: Users) -> "Problem":
         """The same problem on the part of the network among these users: ascending, with every source."""
         sources = np.searchsorted(users, self.sources).astype(np.int32)
-        return replace(self, network=self.network.among(users), sources=sources, forbidden=self.forbidden[users])
+        network = self.network.among(users)
+        return replace(self, network=network, sources=sources, forbidden=self.forbidden[users], costs=self.costs_of(users))
+
+    def costs_of(self, users: Users) -> Floats | None:
+        return None if self.costs is None else self.costs[users]
+
+    def cost(self, users: Users) -> float:
+        return len(users) if self.costs is None else float(self.costs[users].sum())
+
+    def best(self, users: Users, scores: Floats, budget: float | None = None) -> Users:
+        """Those of the users who score the most together within the budget, best first. None of them is forbidden."""
+        allowed_scores = np.where(self.forbidden[users], -np.inf, scores)
+        return users[best_within(allowed_scores, self.budget if budget is None else budget, self.costs_of(users))]
 
 
 class Estimate(NamedTuple):
@@ -37,12 +53,14 @@ class Estimate(NamedTuple):
     gains: Floats  # what each pick adds to those before it
     interval: tuple[float, float]  # of their sum
     reach_without_plan: float
+    upper_bound: float  # on what any plan within the budget saves
+    timed_out: bool
 
 
 @dataclass(frozen=True)
 class Selection:
     users: Users = field(default_factory=lambda: NO_USERS)  # best first
-    estimate: Estimate | None = None
+    estimate: Callable[[], Estimate] | None = None  # a function, since most callers want only the users
     timed_out: bool = False
 
 
@@ -52,3 +70,29 @@ def highest(scores: Floats, count: int) -> Users:
     if 0 < count < len(places):
         places = places[scores[places] >= np.partition(scores[places], -count)[-count]]
     return places[np.argsort(-scores[places], kind="stable")[:count]].astype(np.int32)
+
+
+def best_within(scores: Floats, budget: float, costs: Floats | None) -> Users:
+    """Like `highest`, for places that have costs and scores that are not negative.
+
+    They are taken by score for their cost. That can crowd out one dear place that is worth more than all the cheap
+    ones, so if taking them by score alone gives more, that is the answer.
+    """
+    if costs is None:
+        return highest(scores, int(budget))
+    by_score = highest(scores, len(scores))
+    by_rate = by_score[highest(scores[by_score] / costs[by_score], len(by_score))]
+    choices = [affordable(order, budget, costs) for order in (by_rate, by_score)]
+    return max(choices, key=lambda places: scores[places].sum())
+
+
+def affordable(order: Users, budget: float, costs: Floats) -> Users:
+    """Go through the order, and take each that what is left of the budget can pay for."""
+    taken = [NO_USERS]
+    left = budget * WITH_ROUNDING
+    while len(order := order[costs[order] <= left]):
+        count = np.searchsorted(np.cumsum(costs[order]), left, side="right")
+        taken.append(order[:count])
+        left -= costs[order[:count]].sum()
+        order = order[count:]
+    return np.concatenate(taken)

@@ -2,64 +2,98 @@
 
 import time
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from sparseshield import progress
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
-from sparseshield.graph.network import NO_USERS, distinct
+from sparseshield.graph.network import NO_USERS, Floats, distinct
 from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.allowance import TREE_PASSES, Allowance
+from sparseshield.immunization.estimate import estimate
+from sparseshield.immunization.exchange import Exchange
+from sparseshield.immunization.forest import TreeSampler
 from sparseshield.immunization.methods import Sources, load_method
-from sparseshield.immunization.problem import Problem, Selection, highest
-from sparseshield.immunization.search import Search
+from sparseshield.immunization.pool import Pool
+from sparseshield.immunization.problem import WITH_ROUNDING, Problem, Selection, highest
+from sparseshield.immunization.race import race
 
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
 _PREVENTIVE_EFFORT = 3  # drawing the sources adds noise, and no post is waiting for the plan
-_JOINT_SHARE, _POLISHES, _WORTHWHILE_LEAD = 0.01, 3, 0.005
+_EXPLORING_SHARE = 0.65  # of the search's allowance of work
+_FEWEST_TO_EXCHANGE = 32  # worlds; where fewer are affordable, greedy picks make better use of them
+
+
+class Survey(NamedTuple):
+    """A first look, without shields."""
+
+    worlds: int
+    region: Users  # everyone whom it reached
+    solo_gains: Floats  # for each of them, what shielding them alone would save
+    reach: float  # without fixed sources
+    greedy_plan: Users
 
 
 def choose(problem: Problem) -> Selection:
     started = time.perf_counter()
-    if not len(problem.sources):
-        problem = replace(problem, effort=_PREVENTIVE_EFFORT * problem.effort)
-    sampler = Sampler(problem.network, _origins(problem), problem.seed, problem.threads)
-    search = Search(problem, sampler, started + _SEARCH_SHARE * (problem.deadline - started))
+    effort = problem.effort if len(problem.sources) else _PREVENTIVE_EFFORT * problem.effort
+    trees = TreeSampler(Sampler(problem.network, _origins(problem), problem.seed, problem.threads))
     with progress.task("Choosing users"):
-        plan = _best_plan(problem, search)
-        timed_out, search.timed_out, search.deadline = search.timed_out, False, problem.deadline
-        estimate = search.estimate(plan)
-    return Selection(plan, estimate, timed_out or search.timed_out)
+        allowance = Allowance(trees.sampler, effort, started + _SEARCH_SHARE * (problem.deadline - started))
+        plan = _best_plan(problem, trees, allowance)
+    rest = Allowance(trees.sampler, effort, problem.deadline)
+    return Selection(plan, partial(estimate, problem, plan, trees, rest), allowance.timed_out)
 
 
-def _best_plan(problem: Problem, search: Search) -> Users:
-    budget = problem.budget
-    search.survey()
-    cut = _cut(problem, largest=3 * budget + 16)
-    if cut is not None and len(cut) <= budget:
-        return search.best_first(cut)
-    plans = [search.add(NO_USERS, budget)]
-    if cut is not None and not search.out_of_time():
-        plans.append(search.peel(cut, budget))
+def _best_plan(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Users:
+    survey = _survey(problem, trees, allowance)
+    cut = _cut(problem)
+    if cut is not None and problem.cost(cut) <= problem.budget * WITH_ROUNDING:
+        return _best_first(cut, survey)
+    plans = []
+    worlds = survey.worlds
+    if allowance.work >= _FEWEST_TO_EXCHANGE * trees.sampler.pilot.work and not allowance.out_of_time():
+        exchange = _search(problem, trees, allowance, survey.reach, cut)
+        plans += [exchange.plan, exchange.cautious_plan()]
+        worlds = max(worlds, exchange.worlds // 2)
     is_uniform = not len(problem.sources) and problem.source_weights is None and problem.source_count == 1
-    if is_uniform and not search.out_of_time():
-        plans += _mirror_plans(problem, search)
-    plans += [search.cautious_plan(), _degree_plan(problem, search.region)]
-    if not search.out_of_time():
-        plans += _heuristic_plans(problem, search.region)
-    best = search.race(plans)
-    # Where shields work together, greedy order misleads: overshoot the budget, and peel back.
-    for _ in range(_POLISHES if search.joint_share > _JOINT_SHARE or cut is not None else 0):
-        if not search.can_refine or search.out_of_time():
-            break
-        polished = search.peel(search.add(best, budget + 1 + budget // 4), budget)
-        if search.timed_out:
-            break
-        best = search.race([best, polished])
-        if search.lead < _WORTHWHILE_LEAD:
-            break
-    return best
+    if is_uniform and not allowance.out_of_time():
+        plans += _mirror_plans(problem, trees.sampler.origins, allowance, survey.reach)
+    plans += [survey.greedy_plan, _degree_plan(problem, survey.region)]
+    if not allowance.out_of_time():
+        plans += _heuristic_plans(problem, survey.region)
+    return plans[race(plans, trees.sampler, allowance, worlds, "final race")]
+
+
+def _survey(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Survey:
+    pool = Pool.sampled(trees, allowance.in_time(allowance.first_worlds(), 2 * TREE_PASSES))
+    solo_gains = pool.tally.halves.sum(axis=1) / pool.size
+    greedy_plan = pool.pick(problem.budget, problem.forbidden, problem.costs).users
+    return Survey(pool.size, pool.tally.users, solo_gains, len(pool.tally.owners) / pool.size, greedy_plan)
+
+
+def _search(problem: Problem, trees: TreeSampler, allowance: Allowance, reach: float, cut: Users | None) -> Exchange:
+    """Explore from no shields and, if there is one, from the cut. Settle the better of the two."""
+    starts = [NO_USERS] if cut is None else [NO_USERS, cut]
+    exchanges = [Exchange(problem, trees, allowance, start) for start in starts]
+    work = _EXPLORING_SHARE * allowance.work / len(starts)
+    for exchange in exchanges:
+        exchange.explore(work)
+    plans = [exchange.plan for exchange in exchanges]
+    winner = exchanges[race(plans, trees.sampler, allowance, exchanges[0].worlds // 2, "race of the starts")]
+    winner.settle(allowance.work - sum(exchange.work for exchange in exchanges), reach)
+    return winner
+
+
+def _best_first(plan: Users, survey: Survey) -> Users:
+    gains = np.zeros(len(plan))
+    _, in_plan, in_region = np.intersect1d(plan, survey.region, assume_unique=True, return_indices=True)
+    gains[in_plan] = survey.solo_gains[in_region]
+    return plan[highest(gains, len(plan))]
 
 
 def _origins(problem: Problem) -> Origins:
@@ -70,12 +104,14 @@ def _origins(problem: Problem) -> Origins:
     return Origins(users, np.cumsum(weights[users]), problem.source_count)
 
 
-def _cut(problem: Problem, largest: int) -> Users | None:
-    """The first user who may be picked on each path from the sources. None without sources, or if too many."""
+def _cut(problem: Problem) -> Users | None:
+    """The first user who may be picked on each path from the sources. None without sources, or if too dear."""
+    cheapest = 1 if problem.costs is None else problem.costs.min()
+    largest = 3 * problem.budget + 16 * cheapest
     cut, passed, frontier, edges = NO_USERS, problem.sources, problem.sources, 0
     for _ in range(64):
         edges += problem.network.out_degrees(frontier).sum()
-        if not len(passed) or len(cut) > largest or edges > 100 * largest + 10_000:
+        if not len(passed) or problem.cost(cut) > largest or edges > 100 * largest / cheapest + 10_000:
             return None
         if not len(frontier):
             return cut
@@ -86,23 +122,23 @@ def _cut(problem: Problem, largest: int) -> Users | None:
     return None
 
 
-def _mirror_plans(problem: Problem, search: Search) -> list[Users]:
+def _mirror_plans(problem: Problem, origins: Origins, allowance: Allowance, reach: float) -> list[Users]:
     """With one uniform source a plan cuts the same pairs of users in the reversed graph.
 
     Sampling there sees a hub's audience in many worlds, rather than in the few that start at the hub.
     """
-    network = problem.network.reversed()
-    sampler = Sampler(network, search.sampler.origins, problem.seed, problem.threads)
-    mirror = Search(replace(problem, network=network), sampler, search.deadline)
-    return [mirror.add(NO_USERS, problem.budget), mirror.cautious_plan()]
+    mirrored = replace(problem, network=problem.network.reversed())
+    trees = TreeSampler(Sampler(mirrored.network, origins, problem.seed, problem.threads))
+    exchange = _search(mirrored, trees, allowance, reach, cut=None)
+    return [exchange.plan, exchange.cautious_plan()]
 
 
 def _degree_plan(problem: Problem, region: Users) -> Users:
     """With sources it sees only the users whom some world reached, so that a small cascade stays cheap."""
     if not len(problem.sources):
         return load_method("degree").choose(problem).users
-    users = np.sort(region[~problem.forbidden[region]])
-    return users[highest(problem.network.out_degrees(users).astype(np.float64), problem.budget)]
+    users = np.sort(region)
+    return problem.best(users, problem.network.out_degrees(users).astype(np.float64))
 
 
 def _heuristic_plans(problem: Problem, region: Users) -> list[Users]:

@@ -1,0 +1,54 @@
+"""How many worlds `min-spread` may sample.
+
+Work is counted in users met plus live edges, never in seconds, so that a seed gives one plan on any machine.
+The problem's `effort` multiplies every amount of work. Only a time limit looks at the clock.
+"""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparseshield.cascade.sampler import Sampler
+
+FEWEST_WORLDS = 16
+MOST_WORLDS = 1 << 18
+TREE_PASSES = 6  # a world's tree takes at most about this many plain cascades
+_LEAST_WORK = 200_000  # with less, a rare large cascade is easily missed
+_USUAL_WORK = 14_000_000
+_LARGE_CASCADE = 8000  # of work for one world; larger ones have more candidates to tell apart, and get more work
+_MOST_WORK = 80_000_000
+
+
+class Allowance:
+    def __init__(self, sampler: Sampler, effort: float, deadline: float) -> None:
+        self._sampler = sampler
+        self.effort = effort
+        self.deadline = deadline
+        self.timed_out = False
+        growth = max(sampler.pilot.work / _LARGE_CASCADE, 1) ** 2
+        self.work = effort * min(_USUAL_WORK * growth, _MOST_WORK)  # for the search; other steps get shares of it
+
+    def first_worlds(self) -> int:
+        """Enough for a first look. The number is even, so that they can be halved."""
+        work = self.effort * _LEAST_WORK
+        fewest = len(self._sampler.affordable(4 * work, FEWEST_WORLDS, 256))
+        return len(self._sampler.affordable(work, fewest, 4096)) // 2 * 2
+
+    def out_of_time(self) -> bool:
+        self.timed_out |= time.perf_counter() > self.deadline
+        return self.timed_out
+
+    def in_time(self, worlds: int, passes: float) -> int:
+        """As many of these worlds as time allows, when each costs so many plain cascades; two at the least."""
+        room = (self.deadline - time.perf_counter()) / (passes * self._sampler.pilot.seconds)
+        self.timed_out |= room < worlds
+        return int(np.clip(room, 2, max(worlds, 2)))
+
+    def batches(self, first: int, most: float, passes: float) -> Iterator[range]:
+        """Ranges of worlds, each adding half to the total, while time allows. There is always a first."""
+        worlds = range(self.in_time(first, passes))
+        yield worlds
+        while (left := int(min(most, MOST_WORLDS)) - worlds.stop) > 1 and not self.out_of_time():
+            worlds = range(worlds.stop, worlds.stop + self.in_time(min(worlds.stop // 2, left), passes))
+            yield worlds

@@ -1,0 +1,37 @@
+"""What a plan saves, and what any plan could, on worlds that had no part in choosing it."""
+
+import math
+
+import numpy as np
+
+from sparseshield.cascade.simulation import mean_interval
+from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.allowance import FEWEST_WORLDS, TREE_PASSES, Allowance
+from sparseshield.immunization.forest import TreeSampler
+from sparseshield.immunization.problem import Estimate, Problem
+from sparseshield.immunization.upper_bound import upper_bound
+
+_INTERVAL_WIDTH = 0.06  # as a share of the saving
+_ESTIMATE_SHARE, _BOUND_SHARE = 0.25, 0.1  # of the search's allowance of work
+
+
+def estimate(problem: Problem, plan: Users, trees: TreeSampler, allowance: Allowance) -> Estimate:
+    sampler = trees.sampler
+    key = sampler.key("estimate")
+    affordable = allowance.work / sampler.pilot.work
+    parts = []
+    for worlds in allowance.batches(allowance.first_worlds(), _ESTIMATE_SHARE * affordable, passes=2):
+        parts.append(sampler.release(key, worlds, plan, in_turn=True))
+        saved = np.concatenate([part.released for part in parts])
+        low, high = mean_interval(saved)
+        if high - low <= _INTERVAL_WIDTH / math.sqrt(allowance.effort) * high:
+            break
+    gains = np.sum([part.costs for part in parts], axis=0) / len(saved)
+    reach = np.concatenate([part.reach for part in parts]) + saved
+
+    # Each of the two bounds holds with 97.5% confidence, so the lower one holds with 95%.
+    bound = mean_interval(reach)[1] - max(len(problem.sources), 1)
+    bound_worlds = min(int(_BOUND_SHARE * affordable), len(saved))
+    if bound > high and bound_worlds >= FEWEST_WORLDS and not allowance.out_of_time():
+        bound = min(bound, upper_bound(problem, trees, allowance.in_time(bound_worlds, TREE_PASSES)))
+    return Estimate(gains, (low, high), float(reach.mean()), max(bound, high), allowance.timed_out)

@@ -1,0 +1,124 @@
+"""The search of `min-spread`: a plan that keeps exchanging its least useful shields for better ones.
+
+Each step samples fresh worlds under the current plan, and measures what every user's shield is worth given the others:
+a subtree for a user without a shield, and the outbreak that it holds back for a user with one. The plan follows the
+running means. So each world counts towards every pick, and no pick is final.
+"""
+
+import math
+
+import numpy as np
+
+from sparseshield.graph.network import NO_USERS, Floats
+from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.allowance import MOST_WORLDS, TREE_PASSES, Allowance
+from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettings
+from sparseshield.immunization.problem import Problem
+from sparseshield.immunization.worth import Worth
+
+_STEPS = 60
+_EXPLORING_WORLDS = 1500
+_GROWN, _REALISTIC, _SHRUNK = 0.2, 0.5, 0.6  # shares of the exploring; see `explore`
+_TURNOVER = 0.1  # the share of the budget that one step may exchange
+_FORGETTING = 3  # a step's weight is this power of how late it is, since earlier ones measured other plans
+_DISAGREEMENT = 0.02  # between the halves, as a share of the saving; the plan loses about a quarter of it
+_LARGEST_STEP = 2_000_000  # of work, which bounds the memory
+_SMALLEST_OUTBREAK = 16.0  # that is always followed to its end
+
+
+class Exchange:
+    def __init__(self, problem: Problem, trees: TreeSampler, allowance: Allowance, start: Users = NO_USERS) -> None:
+        self._problem, self._trees, self._allowance = problem, trees, allowance
+        self.plan = start
+        self.work = 0
+        self._worth = Worth(problem.network.size)
+        self._key = trees.sampler.key(f"exchange from {len(start)}")
+        self._world_work = trees.sampler.pilot.work  # of late
+        self._follow_up_to = _SMALLEST_OUTBREAK if len(start) else float(problem.network.size)
+        self._reach = 0.0  # under the plan, of late
+
+    @property
+    def worlds(self) -> int:
+        return self._worth.worlds
+
+    def explore(self, work: float) -> None:
+        """Bring the plan to the size of the budget, and move it towards a good region.
+
+        A start above the budget shrinks. An empty start grows, at first by route trees, which give way to dominator
+        trees. Where several bridges lead into a community, none of them dominates it, but each carries its share of
+        the routes. Once they are all shielded, each holds back the whole community, and so stays.
+        """
+        allowance, budget = self._allowance, self._problem.budget
+        wanted = max(int(allowance.effort * _EXPLORING_WORLDS), allowance.first_worlds())
+        wanted = allowance.in_time(min(wanted, int(work / self._world_work)), TREE_PASSES)
+        steps = min(math.ceil(_STEPS * math.sqrt(allowance.effort)), wanted)
+        start = self._problem.cost(self.plan)
+        for step in range(1, steps + 1):
+            done = 1.0 if allowance.out_of_time() else step / steps
+            worlds = max(round(min(wanted, work / self._world_work) / steps), 1)
+            route_share = 0.0 if start else max(1 - done / _REALISTIC, 0)
+            self._measure(worlds, done**_FORGETTING, route_share)
+            self._move(math.ceil(np.interp(done, [0, _SHRUNK if start else _GROWN], [start, budget])))
+            if done == 1:
+                break
+
+    def settle(self, work: float, reach_without_plan: float) -> None:
+        """Go on until two halves of the worlds agree on the best users, or the work is spent."""
+        allowance = self._allowance
+        limit = self.work + work
+        while self.worlds < MOST_WORLDS and not allowance.out_of_time():
+            affordable = min((limit - self.work) / 2, _LARGEST_STEP) / self._world_work
+            if affordable < 1 or self._halves_agree(reach_without_plan - self._reach):
+                break
+            worlds = allowance.in_time(min(self.worlds // 16, int(affordable)), 2 * TREE_PASSES)
+            for _ in range(2):
+                self._measure(worlds)
+                self._move(self._problem.budget)
+        self.plan = self.plan[~self._worth.is_outdated()[self._worth.places(self.plan)]]
+
+    def cautious_plan(self) -> Users:
+        """The best users by the worse of their two halves: no single lucky world can promote one."""
+        return self._best(self._worth.halves().min(axis=0))
+
+    def _measure(self, count: int, weight: float = 1.0, route_share: float = 0.0) -> None:
+        worlds = range(self.worlds, self.worlds + count)
+        settings = TreeSettings(self.plan, self._follow_up_to, worlds.start + round(route_share * count))
+        forest, held_back, work = self._trees.sample(self._key, worlds, settings)
+        users = np.concatenate([forest.rows[:, USER], self.plan])
+        self._worth.add(users, np.concatenate([forest.rows[:, SIZE], held_back]), count, weight)
+        self.work += work
+        self._world_work += (work / count - self._world_work) / 2
+        self._reach += (len(forest.rows) / count - self._reach) / 4
+        # Each shield of a cut may hold back the whole graph. Then most outbreaks are best not followed to their end.
+        is_costly = work / count > 2 * self._trees.sampler.pilot.work
+        follow_up_to = self._follow_up_to / 2 if is_costly else self._follow_up_to * 1.5
+        self._follow_up_to = max(min(follow_up_to, float(self._problem.network.size)), _SMALLEST_OUTBREAK)
+
+    def _move(self, budget: float) -> None:
+        """Only a few may join at a time: shields that do the same job all look good until one of them is in place."""
+        problem, worth = self._problem, self._worth
+        means = worth.means()
+        members = worth.places(self.plan)
+        outsiders = np.where(means > 0, means, -np.inf)
+        outsiders[members] = -np.inf
+        room = max(budget - problem.cost(self.plan), 0) + max(_TURNOVER * problem.budget, 1)
+        joining = problem.best(worth.users, outsiders, room)
+        if problem.costs is not None:  # the best may cost more than that room
+            joining = np.union1d(joining, problem.best(worth.users, outsiders)[:1])
+        contenders = np.concatenate([self.plan, joining])
+        self.plan = problem.best(contenders, means[worth.places(contenders)], budget)
+
+    def _halves_agree(self, saving: float) -> bool:
+        """Whether the users who look best in each half are worth about as much in the other."""
+        worth, effort = self._worth, self._allowance.effort
+        if self._problem.cost(worth.users[~self._problem.forbidden[worth.users]]) <= self._problem.budget:
+            return self.worlds >= 4096 * effort  # there is no choice yet, but a rare cascade may bring one
+        even, odd = worth.halves()
+        by_even, by_odd = worth.places(self._best(even)), worth.places(self._best(odd))
+        hoped = (even[by_even].sum() + odd[by_odd].sum()) / 2
+        confirmed = (odd[by_even].sum() + even[by_odd].sum()) / 2
+        return bool(hoped - confirmed <= _DISAGREEMENT / effort * max(saving, min(confirmed, saving + self._reach)))
+
+    def _best(self, scores: Floats) -> Users:
+        is_useful = (scores > 0) & ~self._worth.is_outdated()
+        return self._problem.best(self._worth.users, np.where(is_useful, scores, -np.inf))
