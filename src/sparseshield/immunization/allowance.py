@@ -4,6 +4,7 @@ Work is counted in users met plus live edges, never in seconds, so that a seed g
 The problem's `effort` multiplies every amount of work. Only a time limit looks at the clock.
 """
 
+import math
 import time
 from collections.abc import Iterator
 
@@ -15,9 +16,10 @@ FEWEST_WORLDS = 16
 MOST_WORLDS = 1 << 18
 TREE_PASSES = 6  # a world's tree takes at most about this many plain cascades
 _LEAST_WORK = 200_000  # with less, a rare large cascade is easily missed
-_USUAL_WORK = 14_000_000
-_LARGE_CASCADE = 8000  # of work for one world; larger ones have more candidates to tell apart, and get more work
-_MOST_WORK = 80_000_000
+_USUAL_WORK = 12_000_000
+_WORK_FOR_A_USER = 3000  # whom cascades reach: more candidates take more work to tell apart
+_MOST_WORK = 100_000_000
+_EXPLORING_SHARE = 0.65
 
 
 class Allowance:
@@ -26,14 +28,21 @@ class Allowance:
         self.effort = effort
         self.deadline = deadline
         self.timed_out = False
-        growth = max(sampler.pilot.work / _LARGE_CASCADE, 1) ** 2
-        self.work = effort * min(_USUAL_WORK * growth, _MOST_WORK)  # for the search; other steps get shares of it
+        self.work = effort * _USUAL_WORK  # for the search; other steps get shares of it
+
+    def widen(self, users_reached: int) -> None:
+        self.work = max(self.work, self.effort * min(_WORK_FOR_A_USER * users_reached, _MOST_WORK))
+
+    @property
+    def exploring_work(self) -> float:
+        """It grows more slowly than the whole: the rest is spent only where the plan is still in doubt."""
+        return _EXPLORING_SHARE * math.sqrt(self.effort * _USUAL_WORK * self.work)
 
     def first_worlds(self) -> int:
-        """Enough for a first look. The number is even, so that they can be halved."""
+        """Enough for a first look."""
         work = self.effort * _LEAST_WORK
         fewest = len(self._sampler.affordable(4 * work, FEWEST_WORLDS, 256))
-        return len(self._sampler.affordable(work, fewest, 4096)) // 2 * 2
+        return len(self._sampler.affordable(work, fewest, 4096))
 
     def out_of_time(self) -> bool:
         self.timed_out |= time.perf_counter() > self.deadline

@@ -11,8 +11,8 @@ from sparseshield.immunization.forest import TreeSampler
 from sparseshield.immunization.problem import Estimate, Problem
 from sparseshield.immunization.upper_bound import upper_bound
 
-_INTERVAL_WIDTH = 0.06  # as a share of the saving
-_ESTIMATE_SHARE, _BOUND_SHARE = 0.25, 0.1  # of the search's allowance of work
+_INTERVAL_WIDTH = 0.08  # as a share of the saving
+_ESTIMATE_SHARE, _BOUND_SHARE = 0.2, 0.05  # of the search's allowance of work
 
 
 def estimate(problem: Problem, plan: Users, trees: TreeSampler, allowance: Allowance) -> Estimate:

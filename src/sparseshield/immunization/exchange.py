@@ -16,13 +16,16 @@ from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettin
 from sparseshield.immunization.problem import Problem
 from sparseshield.immunization.worth import Worth
 
-_STEPS = 60
+_FEWEST_STEPS, _MOST_STEPS = 12, 60
 _EXPLORING_WORLDS = 1500
-_GROWN, _REALISTIC, _SHRUNK = 0.2, 0.5, 0.6  # shares of the exploring; see `explore`
-_TURNOVER = 0.1  # the share of the budget that one step may exchange
+_GROWN, _REALISTIC, _SHRUNK = 0.2, 0.6, 0.7  # shares of the exploring; see `explore`
+_OVERSHOOT = 1.3  # times the budget: a group of shields may pay only once it is complete
+_TURNOVER = 0.06  # the share of the budget that one step may exchange
 _FORGETTING = 3  # a step's weight is this power of how late it is, since earlier ones measured other plans
-_DISAGREEMENT = 0.02  # between the halves, as a share of the saving; the plan loses about a quarter of it
-_LARGEST_STEP = 2_000_000  # of work, which bounds the memory
+_REGRET = 0.003  # the share of the saving that may be lost to noise
+_LEAST_WORK = 300_000  # the errors of users who were seldom reached are too small, and more worlds are cheap
+_WORLDS_WITHOUT_CHOICE = 4096  # while all who were reached fit the budget; a rare cascade may yet reach more
+_SMALLEST_STEP, _LARGEST_STEP = 20_000, 5_000_000  # of work: enough to outweigh the bookkeeping, and little memory
 _SMALLEST_OUTBREAK = 16.0  # that is always followed to its end
 
 
@@ -44,41 +47,43 @@ class Exchange:
     def explore(self, work: float) -> None:
         """Bring the plan to the size of the budget, and move it towards a good region.
 
-        A start above the budget shrinks. An empty start grows, at first by route trees, which give way to dominator
+        A start above the budget shrinks. An empty start first outgrows it, by route trees, which give way to dominator
         trees. Where several bridges lead into a community, none of them dominates it, but each carries its share of
         the routes. Once they are all shielded, each holds back the whole community, and so stays.
         """
         allowance, budget = self._allowance, self._problem.budget
         wanted = max(int(allowance.effort * _EXPLORING_WORLDS), allowance.first_worlds())
         wanted = allowance.in_time(min(wanted, int(work / self._world_work)), TREE_PASSES)
-        steps = min(math.ceil(_STEPS * math.sqrt(allowance.effort)), wanted)
+        steps = min(int(np.clip(wanted * self._world_work / _SMALLEST_STEP, _FEWEST_STEPS, _MOST_STEPS)), wanted)
         start = self._problem.cost(self.plan)
+        sizes = ([0, _SHRUNK], [start, budget]) if start else ([0, _GROWN, _SHRUNK], [0, _OVERSHOOT * budget, budget])
         for step in range(1, steps + 1):
             done = 1.0 if allowance.out_of_time() else step / steps
             worlds = max(round(min(wanted, work / self._world_work) / steps), 1)
             route_share = 0.0 if start else max(1 - done / _REALISTIC, 0)
             self._measure(worlds, done**_FORGETTING, route_share)
-            self._move(math.ceil(np.interp(done, [0, _SHRUNK if start else _GROWN], [start, budget])))
+            self._move(math.ceil(np.interp(done, *sizes)))
             if done == 1:
                 break
 
     def settle(self, work: float, reach_without_plan: float) -> None:
-        """Go on until two halves of the worlds agree on the best users, or the work is spent."""
+        """Go on until more worlds cannot pay, or the work is spent."""
         allowance = self._allowance
         limit = self.work + work
         while self.worlds < MOST_WORLDS and not allowance.out_of_time():
-            affordable = min((limit - self.work) / 2, _LARGEST_STEP) / self._world_work
-            if affordable < 1 or self._halves_agree(reach_without_plan - self._reach):
+            affordable = int(min(limit - self.work, _LARGEST_STEP) / self._world_work)
+            if affordable < 2 or self._is_settled(reach_without_plan):
                 break
-            worlds = allowance.in_time(min(self.worlds // 16, int(affordable)), 2 * TREE_PASSES)
-            for _ in range(2):
-                self._measure(worlds)
-                self._move(self._problem.budget)
+            wanted = max(self.worlds // 8, int(allowance.effort * _SMALLEST_STEP / self._world_work))
+            self._measure(allowance.in_time(min(wanted, affordable), TREE_PASSES))
+            self._move(self._problem.budget)
         self.plan = self.plan[~self._worth.is_outdated()[self._worth.places(self.plan)]]
 
     def cautious_plan(self) -> Users:
-        """The best users by the worse of their two halves: no single lucky world can promote one."""
-        return self._best(self._worth.halves().min(axis=0))
+        """The best users by their worth less its standard error: no single lucky world can promote one."""
+        worth = self._worth
+        sure_worth = np.maximum(worth.means - worth.errors(), 0)
+        return self._problem.best(worth.users, np.where(worth.is_outdated(), -np.inf, sure_worth))
 
     def _measure(self, count: int, weight: float = 1.0, route_share: float = 0.0) -> None:
         worlds = range(self.worlds, self.worlds + count)
@@ -97,7 +102,7 @@ class Exchange:
     def _move(self, budget: float) -> None:
         """Only a few may join at a time: shields that do the same job all look good until one of them is in place."""
         problem, worth = self._problem, self._worth
-        means = worth.means()
+        means = worth.means
         members = worth.places(self.plan)
         outsiders = np.where(means > 0, means, -np.inf)
         outsiders[members] = -np.inf
@@ -108,17 +113,28 @@ class Exchange:
         contenders = np.concatenate([self.plan, joining])
         self.plan = problem.best(contenders, means[worth.places(contenders)], budget)
 
-    def _halves_agree(self, saving: float) -> bool:
-        """Whether the users who look best in each half are worth about as much in the other."""
-        worth, effort = self._worth, self._allowance.effort
-        if self._problem.cost(worth.users[~self._problem.forbidden[worth.users]]) <= self._problem.budget:
-            return self.worlds >= 4096 * effort  # there is no choice yet, but a rare cascade may bring one
-        even, odd = worth.halves()
-        by_even, by_odd = worth.places(self._best(even)), worth.places(self._best(odd))
-        hoped = (even[by_even].sum() + odd[by_odd].sum()) / 2
-        confirmed = (odd[by_even].sum() + even[by_odd].sum()) / 2
-        return bool(hoped - confirmed <= _DISAGREEMENT / effort * max(saving, min(confirmed, saving + self._reach)))
+    def _is_settled(self, reach_without_plan: float) -> bool:
+        """Whether knowing every user's true worth would hardly improve the plan."""
+        problem, worth = self._problem, self._worth
+        effort = self._allowance.effort
+        if self.work < effort * _LEAST_WORK:
+            return False
+        is_allowed = ~problem.forbidden[worth.users]
+        if problem.cost(worth.users[is_allowed]) <= problem.budget or not len(self.plan):
+            return self.worlds >= _WORLDS_WITHOUT_CHOICE * effort
+        costs = problem.costs_of(worth.users)
+        members = worth.places(self.plan)
+        rates = np.where(is_allowed, worth.means / costs, 0)
+        worst_member = rates[members].min()
+        rates[members] = 0
+        price = (worst_member + rates.max()) / 2
+        margins = np.abs(worth.means - price * costs)
+        regret = _expected_excess(worth.errors()[is_allowed], margins[is_allowed]).sum()
+        saving = max(reach_without_plan - self._reach, min(worth.means[members].sum(), reach_without_plan))
+        return bool(regret <= _REGRET / math.sqrt(effort) * saving)
 
-    def _best(self, scores: Floats) -> Users:
-        is_useful = (scores > 0) & ~self._worth.is_outdated()
-        return self._problem.best(self._worth.users, np.where(is_useful, scores, -np.inf))
+
+def _expected_excess(errors: Floats, margins: Floats) -> Floats:
+    """By how much an error passes its margin, on average. The logistic distribution stands in for the normal one."""
+    scales = np.maximum(errors, 1e-12) * math.sqrt(3) / math.pi
+    return np.asarray(scales * np.log1p(np.exp(-margins / scales)))

@@ -18,7 +18,7 @@ class Tally(NamedTuple):
     """Every user in a forest, in order of appearance."""
 
     users: Users
-    halves: Offsets  # for each of them, the users that they would save in the even worlds and in the odd ones
+    sizes: Offsets  # of their subtrees, in all the worlds together
     last_rows: Users  # their last row
     earlier_rows: Users  # for each row, the same user's row before it, or -1
     owners: Users  # for each row, its user's place in `users`
@@ -37,8 +37,8 @@ class Pool:
         self._rows = forest.rows
         self.size = len(forest.offsets) - 1
         earlier_rows, owners = np.empty((2, len(forest.rows)), np.int32)
-        users, halves, last_rows = _tally(forest, np.zeros(user_count, np.int32), earlier_rows, owners)
-        self.tally = Tally(users, halves, last_rows, earlier_rows, owners)
+        users, sizes, last_rows = _tally(forest.rows, np.zeros(user_count, np.int32), earlier_rows, owners)
+        self.tally = Tally(users, sizes, last_rows, earlier_rows, owners)
 
     @classmethod
     def sampled(cls, trees: TreeSampler, worlds: int) -> "Pool":
@@ -52,30 +52,28 @@ class Pool:
         In dominator trees, a gain after the first is a lower bound: a pick can turn others into dominators.
         """
         users = self.tally.users
-        gains = np.where(forbidden[users], 0, self.tally.halves[:, 0] + self.tally.halves[:, 1])
+        gains = np.where(forbidden[users], 0, self.tally.sizes)
         prices = np.ones(len(users)) if costs is None else costs[users]
         places, saved = _pick(self._rows, self.tally, gains, prices, budget * WITH_ROUNDING)
         return Picks(users[places], saved, np.maximum(gains, 0))
 
 
 @kernel
-def _tally(forest: Forest, places: Users, earlier_rows: Users, owners: Users) -> tuple[Users, Offsets, Users]:
-    capacity, count = min(len(places), len(owners)), 0
-    users, halves, last_rows = (
-        np.empty(capacity, np.int32),
-        np.empty((capacity, 2), np.int64),
-        np.empty(capacity, np.int32),
-    )
-    for world in range(len(forest.offsets) - 1):
-        for row in range(forest.offsets[world], forest.offsets[world + 1]):
-            user = uint64(forest.rows[uint64(row), USER])
-            if not places[user]:
-                users[count], halves[count, 0], halves[count, 1], last_rows[count] = user, 0, 0, -1
-                places[user] = count = count + 1
-            owners[uint64(row)] = place = uint64(places[user] - 1)
-            halves[place, world & 1] += forest.rows[uint64(row), SIZE]
-            earlier_rows[uint64(row)], last_rows[place] = last_rows[place], row
-    return users[:count], halves[:count], last_rows[:count]
+def _tally(rows: Users, places: Users, earlier_rows: Users, owners: Users) -> tuple[Users, Offsets, Users]:
+    capacity = min(len(places), len(rows))
+    users, last_rows = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
+    sizes = np.empty(capacity, np.int64)
+    count = 0
+    for row in range(len(rows)):
+        user = uint64(rows[row, USER])
+        if not places[user]:
+            users[count], sizes[count], last_rows[count] = user, 0, -1
+            count += 1
+            places[user] = count
+        owners[row] = place = uint64(places[user] - 1)
+        sizes[place] += rows[row, SIZE]
+        earlier_rows[row], last_rows[place] = last_rows[place], row
+    return users[:count], sizes[:count], last_rows[:count]
 
 
 @kernel

@@ -32,11 +32,12 @@ class Problem:
     def among(self, users: Users) -> "Problem":
         """The same problem on the part of the network among these users: ascending, with every source."""
         sources = np.searchsorted(users, self.sources).astype(np.int32)
-        network = self.network.among(users)
-        return replace(self, network=network, sources=sources, forbidden=self.forbidden[users], costs=self.costs_of(users))
+        costs = None if self.costs is None else self.costs[users]
+        part = self.network.among(users)
+        return replace(self, network=part, sources=sources, forbidden=self.forbidden[users], costs=costs)
 
-    def costs_of(self, users: Users) -> Floats | None:
-        return None if self.costs is None else self.costs[users]
+    def costs_of(self, users: Users) -> Floats:
+        return np.ones(len(users)) if self.costs is None else self.costs[users]
 
     def cost(self, users: Users) -> float:
         return len(users) if self.costs is None else float(self.costs[users].sum())
@@ -44,7 +45,10 @@ class Problem:
     def best(self, users: Users, scores: Floats, budget: float | None = None) -> Users:
         """Those of the users who score the most together within the budget, best first. None of them is forbidden."""
         allowed_scores = np.where(self.forbidden[users], -np.inf, scores)
-        return users[best_within(allowed_scores, self.budget if budget is None else budget, self.costs_of(users))]
+        budget = self.budget if budget is None else budget
+        if self.costs is None:
+            return users[highest(allowed_scores, int(budget))]
+        return users[_best_value(allowed_scores, self.costs[users], budget)]
 
 
 class Estimate(NamedTuple):
@@ -72,14 +76,12 @@ def highest(scores: Floats, count: int) -> Users:
     return places[np.argsort(-scores[places], kind="stable")[:count]].astype(np.int32)
 
 
-def best_within(scores: Floats, budget: float, costs: Floats | None) -> Users:
+def _best_value(scores: Floats, costs: Floats, budget: float) -> Users:
     """Like `highest`, for places that have costs and scores that are not negative.
 
     They are taken by score for their cost. That can crowd out one dear place that is worth more than all the cheap
     ones, so if taking them by score alone gives more, that is the answer.
     """
-    if costs is None:
-        return highest(scores, int(budget))
     by_score = highest(scores, len(scores))
     by_rate = by_score[highest(scores[by_score] / costs[by_score], len(by_score))]
     choices = [affordable(order, budget, costs) for order in (by_rate, by_score)]

@@ -9,7 +9,7 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.allowance import FEWEST_WORLDS, Allowance
 
 _CLEARLY_BEHIND = 2.5  # standard errors
-_CLEARLY_AHEAD = 1.0
+_CLEARLY_AHEAD = 1.5
 
 
 def race(plans: list[Users], sampler: Sampler, allowance: Allowance, most_worlds: int, purpose: str) -> int:
@@ -25,6 +25,7 @@ def race(plans: list[Users], sampler: Sampler, allowance: Allowance, most_worlds
         work += len(places) * len(worlds) * sampler.pilot.work
         behind = reach - reach[reach.sum(axis=1).argmin()]
         is_staying = behind.mean(axis=1) <= _CLEARLY_BEHIND * behind.std(axis=1, ddof=1) / math.sqrt(worlds.stop)
+        is_staying[0] = True
         places, reach = places[is_staying], reach[is_staying]
         if len(places) == 1 or work > allowance.work / 8:
             break

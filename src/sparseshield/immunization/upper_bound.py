@@ -25,7 +25,7 @@ def upper_bound(problem: Problem, trees: TreeSampler, worlds: int) -> float:
     """It holds with 97.5% confidence, in the normal approximation."""
     forest = _spread_routes(problem, trees, worlds)
     pool = Pool(forest, problem.network.size)
-    costs = np.ones(len(pool.tally.users)) if problem.costs is None else problem.costs[pool.tally.users]
+    costs = problem.costs_of(pool.tally.users)
     covered = len(forest.rows)
     for share in _GREEDY_SHARES:
         picks = pool.pick(share * problem.budget, problem.forbidden, problem.costs)
@@ -42,9 +42,9 @@ def _spread_routes(problem: Problem, trees: TreeSampler, worlds: int) -> Forest:
     for part in split(range(worlds), _BATCHES):
         forest = trees.sample(key, part, TreeSettings(routes_below=worlds, avoided=avoided)).forest
         forests.append(forest)
-        carried.add(forest.rows[:, USER], forest.rows[:, SIZE], len(part), 1.0)
+        carried.add(forest.rows[:, USER], forest.rows[:, SIZE], len(part))
         avoided[carried.users] = False
-        avoided[problem.best(carried.users, carried.means())] = True
+        avoided[problem.best(carried.users, carried.means)] = True
     return Forest.joining(forests)
 
 

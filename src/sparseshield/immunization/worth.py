@@ -7,37 +7,34 @@ from sparseshield.graph.user_ids import Users
 
 
 class Worth:
-    """Weighted means for the users whom some world has reached. Batches go in turn to one of two halves."""
+    """Weighted means over batches of worlds, for the users whom some world has reached."""
 
     def __init__(self, user_count: int) -> None:
         self.users: Users = NO_USERS
+        self.means: Floats = np.empty(0)
         self.worlds = 0
         self._places = np.zeros(user_count, np.int32)  # in `users`, counted from 1
-        self._sums = np.empty((2, 0))
-        self._weights = np.zeros(2)
+        self._weight = 0.0  # of all the worlds
+        self._squares: Floats = np.empty(0)  # of each batch's weighted distance from the mean, summed
         self._last_useful = np.empty(0, np.int64)  # the count of worlds when a user last saved anyone
-        self._batches = 0
 
-    def add(self, users: Users, saved: Floats, worlds: int, weight: float) -> None:
+    def add(self, users: Users, saved: Floats, worlds: int, weight: float = 1.0) -> None:
         """A batch of worlds, in which these shields saved so many. A user may stand several times."""
         self._admit(distinct(users[self._places[users] == 0]))
         totals = np.bincount(self.places(users), saved, len(self.users))
-        half = self._batches % 2
-        self._sums[half] += weight * totals
-        self._weights[half] += weight * worlds
-        self._batches += 1
+        surprises = weight * (totals - worlds * self.means)
+        self._weight += weight * worlds
+        self.means += surprises / self._weight
+        self._squares += surprises**2 * (1 - weight * worlds / self._weight)
         self.worlds += worlds
         self._last_useful[totals > 0] = self.worlds
 
     def places(self, users: Users) -> Users:
         return self._places[users] - 1
 
-    def means(self) -> Floats:
-        return (self._sums[0] + self._sums[1]) / self._weights.sum()  # type: ignore[no-any-return]
-
-    def halves(self) -> Floats:
-        """Two rows of means, from different worlds."""
-        return self._sums / self._weights[:, None]
+    def errors(self) -> Floats:
+        """The standard errors of the means."""
+        return np.sqrt(self._squares) / self._weight
 
     def is_outdated(self) -> Mask:
         """Who has saved nobody in the later half of the worlds, as when other shields keep the post from them."""
@@ -48,5 +45,7 @@ class Worth:
             return
         self._places[users] = len(self.users) + 1 + np.arange(len(users))
         self.users = np.concatenate([self.users, users])
-        self._sums = np.hstack([self._sums, np.zeros((2, len(users)))])
-        self._last_useful = np.concatenate([self._last_useful, np.zeros(len(users), np.int64)])
+        zeros = np.zeros(len(users), np.int64)
+        self.means = np.concatenate([self.means, zeros])
+        self._squares = np.concatenate([self._squares, zeros])
+        self._last_useful = np.concatenate([self._last_useful, zeros])

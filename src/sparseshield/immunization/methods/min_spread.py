@@ -24,7 +24,6 @@ from sparseshield.immunization.race import race
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
 _PREVENTIVE_EFFORT = 3  # drawing the sources adds noise, and no post is waiting for the plan
-_EXPLORING_SHARE = 0.65  # of the search's allowance of work
 _FEWEST_TO_EXCHANGE = 32  # worlds; where fewer are affordable, greedy picks make better use of them
 
 
@@ -45,12 +44,14 @@ def choose(problem: Problem) -> Selection:
     with progress.task("Choosing users"):
         allowance = Allowance(trees.sampler, effort, started + _SEARCH_SHARE * (problem.deadline - started))
         plan = _best_plan(problem, trees, allowance)
-    rest = Allowance(trees.sampler, effort, problem.deadline)
-    return Selection(plan, partial(estimate, problem, plan, trees, rest), allowance.timed_out)
+    timed_out = allowance.timed_out
+    allowance.deadline, allowance.timed_out = problem.deadline, False
+    return Selection(plan, partial(estimate, problem, plan, trees, allowance), timed_out)
 
 
 def _best_plan(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Users:
     survey = _survey(problem, trees, allowance)
+    allowance.widen(len(survey.region))
     cut = _cut(problem)
     if cut is not None and problem.cost(cut) <= problem.budget * WITH_ROUNDING:
         return _best_first(cut, survey)
@@ -71,7 +72,7 @@ def _best_plan(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Us
 
 def _survey(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Survey:
     pool = Pool.sampled(trees, allowance.in_time(allowance.first_worlds(), 2 * TREE_PASSES))
-    solo_gains = pool.tally.halves.sum(axis=1) / pool.size
+    solo_gains = pool.tally.sizes / pool.size
     greedy_plan = pool.pick(problem.budget, problem.forbidden, problem.costs).users
     return Survey(pool.size, pool.tally.users, solo_gains, len(pool.tally.owners) / pool.size, greedy_plan)
 
@@ -80,7 +81,7 @@ def _search(problem: Problem, trees: TreeSampler, allowance: Allowance, reach: f
     """Explore from no shields and, if there is one, from the cut. Settle the better of the two."""
     starts = [NO_USERS] if cut is None else [NO_USERS, cut]
     exchanges = [Exchange(problem, trees, allowance, start) for start in starts]
-    work = _EXPLORING_SHARE * allowance.work / len(starts)
+    work = max(allowance.exploring_work, _FEWEST_TO_EXCHANGE * trees.sampler.pilot.work) / len(starts)
     for exchange in exchanges:
         exchange.explore(work)
     plans = [exchange.plan for exchange in exchanges]
