@@ -9,7 +9,11 @@ import sparseshield as ss
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
 from sparseshield.graph.network import NO_USERS
+from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettings
 from sparseshield.immunization.pool import Pool
+from sparseshield.immunization.problem import Problem
+from sparseshield.immunization.upper_bound import upper_bound
+from sparseshield.immunization.worth import Worth
 
 
 def fan(hub, size, p=1.0):
@@ -22,36 +26,97 @@ def test_subtrees_are_what_shielding_saves_in_the_same_worlds(seed, drawn):
     graph, everyone = random_graph(seed, 40, 110), np.arange(40, dtype=np.int32)
     origins = Origins(everyone, np.arange(1.0, 41), 2) if drawn else Origins(everyone[:2])
     sampler = Sampler(graph.network, origins, seed, 2)
-    pool, key = Pool(sampler), sampler.key("pool")
-    pool.grow(20)
-    pool.grow(50)
+    key = sampler.key("worlds")
     for shielded in (NO_USERS, everyone[5:8]):
-        pool.shield(shielded)
+        forest, held_back, _ = TreeSampler(sampler).sample(key, range(50), TreeSettings(shielded))
+        gains = np.bincount(forest.rows[:, USER], forest.rows[:, SIZE], 40)
         reach = sampler.reach(key, range(50), shielded).sum()
-        gains = dict(zip(pool.tally.users.tolist(), pool.tally.halves.sum(axis=1).tolist(), strict=True))
         for user in everyone[0 if drawn else 2 :]:
-            assert gains.get(user, 0) == reach - sampler.reach(key, range(50), np.append(shielded, user)).sum()
+            assert gains[user] == reach - sampler.reach(key, range(50), np.append(shielded, user)).sum()
+        for place, users in enumerate(held_back):
+            assert users == sampler.reach(key, range(50), np.delete(shielded, place)).sum() - reach
+
+
+@pytest.mark.parametrize("drawn", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_route_trees_cover_everyone_whom_a_plan_saves(seed, drawn):
+    graph, everyone = random_graph(seed, 40, 110), np.arange(40, dtype=np.int32)
+    sampler = Sampler(graph.network, Origins(everyone, np.arange(1.0, 41), 2) if drawn else Origins(everyone[:2]), 0, 1)
+    key, rng = sampler.key("worlds"), np.random.default_rng(seed)
+    settings = TreeSettings(routes_below=30, avoided=rng.random(40) < 0.3)
+    pool = Pool(TreeSampler(sampler).sample(key, range(30), settings).forest, 40)
+    reach = sampler.reach(key, range(30), NO_USERS).sum()
+    assert len(pool.tally.owners) == reach - (0 if drawn else 2 * 30)
+    for size in range(1, 20):
+        plan = rng.choice(everyone[2:], size, replace=False)
+        covered = pool.pick(size, ~np.isin(everyone, plan)).gains.sum()
+        assert covered >= reach - sampler.reach(key, range(30), plan).sum()
+
+
+def test_worth_is_a_weighted_mean_with_its_standard_error():
+    rng, worth = np.random.default_rng(0), Worth(2000)
+    users = np.arange(2000, dtype=np.int32)
+    totals, weights = rng.poisson(10 * 3.0, (40, 2000)), np.linspace(0.2, 1, 40)
+    for batch, weight in zip(totals, weights, strict=True):
+        worth.add(users, batch.astype(float), 10, weight)
+    assert worth.means == pytest.approx(np.average(totals / 10, axis=0, weights=weights))
+    assert worth.errors().mean() == pytest.approx(worth.means.std(), rel=0.1)
 
 
 def test_picks_from_one_forest_are_exact_where_worlds_are_trees():
     rng = np.random.default_rng(0)
     graph = ss.Graph.from_edges([(rng.integers(user), user, rng.uniform(0.5, 1)) for user in range(1, 80)])
     sampler = Sampler(graph.network, Origins(np.arange(80, dtype=np.int32), np.arange(1.0, 81), 1), 0, 1)
-    pool = Pool(sampler)
-    pool.grow(400)
-    picks, saved = pool.pick(12, np.zeros(80, bool))
+    picks, saved, _ = Pool.sampled(TreeSampler(sampler), 400).pick(12, np.zeros(80, bool))
     reach = [sampler.reach(sampler.key("pool"), range(400), picks[:count]).sum() for count in range(13)]
     assert saved.tolist() == (-np.diff(reach)).tolist()
 
 
-def test_within_one_percent_of_exhaustive_search():
-    ratios = []
+@pytest.mark.parametrize("with_costs", [False, True])
+def test_within_one_percent_of_exhaustive_search_and_below_the_upper_bound(with_costs):
+    ratios, bounds = [], []
     for seed in range(24):
         graph, budget, sources = random_graph(seed, 8, 13, 0.2), 1 + seed % 3, ["0", "7"]
+        prices = np.random.default_rng(seed).choice([0.5, 1, 2], 8) if with_costs else np.ones(8)
+        costs = dict(zip(graph.users, prices, strict=True))
+        plans = (plan for size in range(7) for plan in itertools.combinations(graph.users[1:7], size))
         free = exact_reach(graph, sources)
-        best = min(exact_reach(graph, sources, plan) for plan in itertools.combinations(graph.users[1:7], budget))
-        ratios.append((free - exact_reach(graph, sources, ss.immunize(graph, budget, sources).users)) / (free - best))
+        best = free - min(exact_reach(graph, sources, plan) for plan in plans if sum(map(costs.get, plan)) <= budget)
+        plan = ss.immunize(graph, budget, sources, costs=costs if with_costs else None)
+        ratios.append((free - exact_reach(graph, sources, plan.users)) / best)
+        bounds.append(plan.upper_bound / best)
     assert np.mean(ratios) >= 0.99
+    assert min(bounds) >= 1
+    assert np.mean(bounds) <= 1.15
+
+
+def test_the_upper_bound_allows_for_shields_that_only_work_together():
+    edges = [("s", f"gate {gate}", 0.9) for gate in range(4)] + fan("s", 60)
+    edges += [(f"gate {gate}", "crowd", 1) for gate in range(4)] + fan("crowd", 100)
+    graph = ss.Graph.from_edges(edges)
+    problem = Problem(graph.network, 4, graph.users.numbers(["s"]), np.isin(list(graph.users), ["s", "crowd"]))
+    trees = TreeSampler(Sampler(graph.network, Origins(problem.sources), 0, 1))
+    assert 4 * 0.9 + 101 * (1 - 0.1**4) <= upper_bound(problem, trees, 1000) <= 112
+
+
+def test_finds_bridges_between_communities_that_only_work_together():
+    """Six bridges lie deep in the first community, and the sources' audience is far too large to cut."""
+    rng = np.random.default_rng(0)
+    edges = [(f"{side} {a}", f"{side} {b}", 0.5) for side in "xy" for a, b in rng.integers(200, size=(2400, 2))]
+    edges += [("s", f"x {user}", 0.5) for user in range(60)]
+    edges += [edge for user in range(30) for edge in fan(f"x {user}", 12)]
+    bridges = [f"bridge {place}" for place in range(6)]
+    edges += [(f"x {user}", bridge, 1) for bridge in bridges for user in rng.choice(range(100, 200), 3, False)]
+    edges += [(bridge, f"y {user}", 1) for bridge in bridges for user in rng.choice(200, 3, False)]
+    assert sorted(ss.immunize(ss.Graph.from_edges(edges), 6, ["s"]).users) == bridges
+
+
+def test_a_clique_of_equals_is_given_up_early(monkeypatch):
+    worlds, sample = [], TreeSampler.sample
+    monkeypatch.setattr(TreeSampler, "sample", lambda *call: worlds.append(len(call[2])) or sample(*call))
+    graph = ss.Graph.from_edges([(a, b, 0.02) for a in range(100) for b in range(100)])
+    assert len(ss.immunize(graph, 20, ["0", "1"]).users) == 20
+    assert sum(worlds) < 60_000
 
 
 def test_finds_shields_that_only_work_together():

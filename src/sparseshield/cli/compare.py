@@ -41,6 +41,7 @@ def compare(
     ] = None,
     runs: Annotated[int, typer.Option(help="Cascades for each draw.")] = 1000,
     efficacy: options.Efficacy = 1.0,
+    costs: options.Costs = None,
     exclude: options.ExcludeFile = None,
     memory: Annotated[bool, typer.Option(help="Measure peak memory, in one more selection each.")] = True,
     diffusion: options.Diffusion = "independent-cascade",
@@ -81,6 +82,7 @@ def compare(
             draws=draws,
             runs=runs,
             efficacy=efficacy,
+            costs=options.costs_in(costs, graph),
             exclude=options.users_in(exclude, graph),
             memory=memory,
             out=out,
@@ -92,6 +94,7 @@ def compare(
         f"{options.described(graph, result.diffusion)}\nSources: {result.source_description}.\n"
         f"Users reached without a plan: {number(result.reach_without_plan)} ({counted(runs, 'run')} a draw), "
         f"of whom {number(result.onward_reach_without_plan)} are not sources.",
+        *([result.budget_unit] if result.costs else []),
         *(table.as_text(title, rows) for title, rows in result.by_kind().items()),
         textwrap.fill(table.KEY, 100),
         f"Table: {out / TABLE_FILE}\nPage:  {out / PAGE_FILE}",

@@ -40,6 +40,10 @@ Columns = Annotated[
 SourceFile = Annotated[str | None, typer.Option("--sources", metavar="FILE", help="Who has posted it, one id a line.")]
 SourceIds = Annotated[list[str] | None, typer.Option("--source", metavar="ID", help="A source. Can be repeated.")]
 ExcludeFile = Annotated[str | None, typer.Option("--exclude", metavar="FILE", help="Users who may not be shielded.")]
+Costs = Annotated[
+    str | None,
+    typer.Option(metavar="feeds|audience|FILE", help="What each user takes from the budget.  [default: 1]"),
+]
 Efficacy = Annotated[float, typer.Option(help="The chance that a shield holds: a down-ranked post can still be found.")]
 
 
@@ -67,6 +71,17 @@ def users_in(path: "str | Input | None", graph: "Graph", role: str | None = None
     except InputError as error:
         raise InputError(error.cause, file=str(path)) from None
     return users
+
+
+def costs_in(choice: str | None, graph: "Graph") -> str | dict[str, float] | None:
+    from sparseshield.graph.files.user_lists import read_user_weights
+    from sparseshield.immunization.costs import NAMED_COSTS
+
+    if choice is None or choice in NAMED_COSTS:
+        return choice
+    if not Path(choice).exists() and choice.isalpha():
+        raise InputError(f"unknown costs {choice!r}; choose feeds, audience or a file of users and their costs")
+    return read_user_weights(choice, known=graph.users.__contains__, meaning="cost")
 
 
 def sources_in(path: str | None, ids: list[str] | None, graph: "Graph") -> list[str]:

@@ -10,6 +10,7 @@ from sparseshield.cli import graph_options as options
 from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
 from sparseshield.immunization.methods import METHODS
 from sparseshield.outputs import replacing
+from sparseshield.plurals import counted
 
 if TYPE_CHECKING:
     from sparseshield.immunization.planning import Plan
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 def immunize(
     path: options.GraphPath,
     budget: Annotated[
-        int | None, typer.Option(help="How many users may be shielded.  [default: 50; with --reduction, up to 1000]")
+        int | None,
+        typer.Option(help="How many users, or what they may cost.  [default: 50; with --reduction, up to 1000]"),
     ] = None,
     source_file: options.SourceFile = None,
     source_ids: options.SourceIds = None,
@@ -31,6 +33,7 @@ def immunize(
     reduction: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Find the smallest budget that cuts the reach by this share.")
     ] = None,
+    costs: options.Costs = None,
     exclude: options.ExcludeFile = None,
     candidates: Annotated[str | None, typer.Option(metavar="FILE", help="The only users who may be shielded.")] = None,
     source_weights: Annotated[
@@ -63,7 +66,7 @@ def immunize(
     from sparseshield.immunization import reduction as reducing
 
     planning.check_budget(budget or 0)
-    options.protect_inputs(out, path, source_file, exclude, candidates, source_weights)
+    options.protect_inputs(out, path, source_file, exclude, candidates, source_weights, costs)
     graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
     if normalize:
         graph = graph.normalized()
@@ -73,6 +76,7 @@ def immunize(
         weights = read_user_weights(weights, known=graph.users.__contains__)
     settings: dict[str, Any] = {
         "diffusion": diffusion,
+        "costs": options.costs_in(costs, graph),
         "exclude": options.users_in(exclude, graph),
         "candidates": options.users_in(candidates, graph) if candidates else None,
         "source_weights": weights,
@@ -99,10 +103,13 @@ def immunize(
 
 def _described(plan: "Plan") -> list[str]:
     size = f"{len(plan.users):,} of at most {plan.budget:,} users"
+    if plan.costs:
+        size = f"{counted(len(plan.users), 'user')} at a cost of {plan.cost:,.10g} of at most {plan.budget:,}"
     lines = [f"{plan.method} shields {size}; feeds touched: {plan.feeds_touched:,}."]
     if plan.interval and plan.saved is not None:
         saved = "{:,.2f} (95% interval {:,.2f} to {:,.2f})".format(plan.saved, *plan.interval)
         lines.append(f"Estimated users saved: {saved} of {plan.reach_without_plan:,.2f} reached, counting the sources.")
+        lines.append(f"No plan within this budget saves more than {plan.upper_bound:,.2f} (95% confidence).")
     if plan.timed_out:
         lines.append("The time limit cut in; this is the best plan found by then.")
     users = [printable(user) for user in plan.users]

@@ -8,7 +8,7 @@ from numba import uint64
 from sparseshield.graph.network import Floats, Mask, Network, Offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.dominators import DominatorSpace, find_dominators
-from sparseshield.immunization.problem import Problem, highest
+from sparseshield.immunization.problem import WITH_ROUNDING, Problem, affordable, highest
 from sparseshield.jit import kernel
 
 _SCORE_DECIMALS = 9  # of the logarithm: rounding error must not break a tie
@@ -48,12 +48,16 @@ class Tree(NamedTuple):
     leaders: Users  # -1 where no path leads
     weights: Floats  # of a leader's whole subtree
 
-    def best(self, count: int) -> Users:
-        """The leaders with the highest sum, over their subtree, of the likeliest path's probability."""
+    def best(self, problem: Problem, budget: float, most: int) -> Users:
+        """The leaders with the highest score for their cost, as far as the budget goes.
+
+        A score is the sum, over the subtree, of the likeliest path's probability.
+        """
         leaders = np.flatnonzero(self.graph.allowed & (self.weights > 0)).astype(np.int32)
-        return leaders[
-            highest(np.round(np.log(self.weights[leaders]) - self.distances[leaders], _SCORE_DECIMALS), count)
-        ]
+        costs = problem.costs_of(self.graph.users[leaders])
+        log_rates = np.round(np.log(self.weights[leaders] / costs) - self.distances[leaders], _SCORE_DECIMALS)
+        ranked = highest(np.where(costs <= budget * WITH_ROUNDING, log_rates, -np.inf), most)
+        return leaders[affordable(ranked, budget, costs)]
 
     def pruned(self, without: int) -> RootedGraph:
         """Remove a leader's subtree, and contract each other one into its leader.

@@ -120,7 +120,7 @@ class Exchange:
         if self.work < effort * _LEAST_WORK:
             return False
         is_allowed = ~problem.forbidden[worth.users]
-        if problem.cost(worth.users[is_allowed]) <= problem.budget or not len(self.plan):
+        if problem.can_pay(worth.users[is_allowed]) or not len(self.plan):
             return self.worlds >= _WORLDS_WITHOUT_CHOICE * effort
         costs = problem.costs_of(worth.users)
         members = worth.places(self.plan)

@@ -66,7 +66,9 @@ def choose_on_network(method: OwnMethod, problem: Problem, names: Sequence[str])
 
 
 def allowed_picks(answer: Any, graph: Graph, problem: Problem) -> Users:
-    picks = _numbers_of(answer, graph, problem.budget)
+    picks = _numbers_of(answer, graph, problem.budget if problem.costs is None else graph.node_count)
+    if not problem.can_pay(picks):
+        raise InputError(f"its users cost {problem.cost(picks):,.10g}, which is more than the budget allows")
     for pick in picks[problem.forbidden[picks]][:1]:
         why = "a source; only a preventive method may" if pick in problem.sources else "excluded"
         raise InputError(f"it chose {graph.users[int(pick)]!r}, who is {why}")

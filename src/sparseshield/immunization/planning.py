@@ -15,6 +15,7 @@ from sparseshield.errors import InputError, whole_number
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS, Floats
 from sparseshield.graph.user_ids import Risks
+from sparseshield.immunization.costs import Costs, costs_name, user_costs
 from sparseshield.immunization.methods import Method, Sources, load_method, method_name
 from sparseshield.immunization.own_methods import FunctionMethod, OwnMethod, name_of
 from sparseshield.immunization.problem import Problem, Selection
@@ -47,6 +48,8 @@ class Plan(Result):
     method: str
     diffusion: str
     budget: int
+    costs: str | None  # what the budget counts: feeds, audience or given; or else users
+    cost: float  # of the users, out of the budget
     sources: list[str]
     feeds_touched: int
     gains: list[float] | None = field(repr=False)  # the users that each pick saves, given the picks before it
@@ -74,12 +77,13 @@ class Plan(Result):
 
     def _caption(self) -> str:
         users, feeds = counted(len(self.users), "user"), counted(self.feeds_touched, "feed")
-        saving = (
-            ""
-            if self.saved is None
-            else f", and saves an estimated {self.saved:,.1f} of {self.reach_without_plan:,.1f}"
-        )
-        return f"{self.method} shields {users} in {feeds}{saving}."
+        shields = f"{self.method} shields {users} in {feeds}"
+        if self.costs:
+            shields += f" at a cost of {self.cost:,.10g}"
+        if self.saved is None:
+            return f"{shields}."
+        saving = f"saves an estimated {self.saved:,.1f} of {self.reach_without_plan:,.1f}"
+        return f"{shields}, and {saving}. No plan within the budget saves more than {self.upper_bound:,.1f}."
 
 
 def immunize(
@@ -89,6 +93,7 @@ def immunize(
     method: str | OwnMethod | None = None,
     *,
     diffusion: str = INDEPENDENT_CASCADE,
+    costs: Costs | None = None,
     exclude: Iterable[str] = (),
     candidates: Iterable[str] | None = None,
     source_weights: Mapping[str, float] | HasRisks | str | None = None,
@@ -104,6 +109,8 @@ def immunize(
 
     `method` is a name, or a function of `(graph, budget, sources)` that returns user ids or a plan.
     No pick is in `exclude`, and every pick is in `candidates` if those are given.
+    With `costs`, the budget is what the users may cost together: in `"feeds"` touched, by the size of each one's
+    `"audience"`, or by a dictionary from user to cost.
     `diffusion` is `independent-cascade` or `linear-threshold`; of our methods, only `min-spread` plans by it.
 
     `min-spread` returns its best so far after `time_limit` seconds, and samples more worlds at a higher `effort`.
@@ -150,7 +157,7 @@ def immunize(
     candidate_count = graph.node_count - int(np.count_nonzero(forbidden))
     problem = Problem(
         network_under(graph, diffusion),
-        int(min(budget, candidate_count)),
+        int(budget),
         source_numbers,
         forbidden,
         seed=seed,
@@ -160,9 +167,10 @@ def immunize(
         source_weights=_weights(graph, source_weights),
         source_count=min(source_count, graph.node_count),
         batch=batch,
-    )
+        costs=user_costs(graph, costs, source_numbers, forbidden),
+    ).fitted()
     selection = chosen.choose(problem) if problem.budget else Selection()
-    if budget > candidate_count:
+    if costs is None and budget > candidate_count:
         _log.warning("the budget of %d is above the %d candidates that there are", budget, candidate_count)
     estimate = selection.estimate() if selection.estimate else None
     return Plan(
@@ -171,6 +179,8 @@ def immunize(
         method=name,
         diffusion=diffusion_name(diffusion),
         budget=int(budget),
+        costs=costs_name(costs),
+        cost=problem.cost(selection.users),
         sources=graph.users.named(source_numbers),
         feeds_touched=len(feeds_touched(graph.network, source_numbers, selection.users)),
         gains=estimate.gains.tolist() if estimate else None,

@@ -1,5 +1,6 @@
 """What a method is asked, and what it answers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -35,6 +36,16 @@ class Problem:
         costs = None if self.costs is None else self.costs[users]
         part = self.network.among(users)
         return replace(self, network=part, sources=sources, forbidden=self.forbidden[users], costs=costs)
+
+    def fitted(self) -> "Problem":
+        """As methods take it: nobody allowed costs more than the budget, and it is no more than they all cost."""
+        if self.costs is None:
+            return replace(self, budget=min(self.budget, len(self.forbidden) - int(np.count_nonzero(self.forbidden))))
+        forbidden = self.forbidden | (self.costs > self.budget)
+        return replace(self, budget=min(self.budget, math.ceil(self.costs[~forbidden].sum())), forbidden=forbidden)
+
+    def can_pay(self, users: Users) -> bool:
+        return self.cost(users) <= self.budget * WITH_ROUNDING
 
     def costs_of(self, users: Users) -> Floats:
         return np.ones(len(users)) if self.costs is None else self.costs[users]

@@ -1,5 +1,6 @@
 """The smallest budget that reaches a wanted reduction."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -42,7 +43,9 @@ def smallest_budget(
     if not 0 < reduction < 1:
         raise InputError(f"the reduction is a share of the reach, above 0 and below 1, such as 0.5; not {reduction}")
     sources = graph.users.named(graph.users.numbers(sources, "source"))
-    max_budget = min(max_budget, graph.node_count - len(sources))
+    has_costs = options.get("costs") is not None
+    enough_for_all = math.inf if has_costs else graph.node_count - len(sources)
+    max_budget = int(min(max_budget, enough_for_all))
     for name in ("exclude", "candidates"):
         if isinstance(options.get(name), Iterator):  # every attempt reads them
             options[name] = list(options[name])
@@ -51,21 +54,19 @@ def smallest_budget(
         while enough is None or enough.budget > too_few + 1:
             plan = immunize(graph, budget, sources, method, seed=seed, threads=threads, **options)
             spread = simulate(graph, sources, plan, runs=runs, efficacy=efficacy, seed=seed, threads=threads)
+            is_complete = not has_costs and len(plan.users) < budget  # with costs, the next pick may just be dear
             if spread.reduction >= reduction:
                 enough = replace(
                     plan,
-                    budget=len(plan.users),
+                    budget=min(math.ceil(plan.cost), budget),
                     saved=spread.saved,
                     interval=spread.interval,
                     reach_without_plan=spread.reach_without_plan,
+                    upper_bound=None if plan.upper_bound is None else max(plan.upper_bound, spread.interval[1]),
                 )
-            elif enough is None and (budget == max_budget or len(plan.users) < budget):
+            elif enough is None and (budget == max_budget or is_complete):
                 cause = f"shielding {len(plan.users)} users reduces the reach by {spread.reduction:.1%}"
-                remedy = (
-                    "raise the budget"
-                    if len(plan.users) == budget and budget < graph.node_count - len(sources)
-                    else "no further pick helps"
-                )
+                remedy = "no further pick helps" if is_complete or budget == enough_for_all else "raise the budget"
                 raise InputError(f"a reduction of {reduction:.1%} is out of reach: {cause}; {remedy}")
             else:
                 too_few = budget

@@ -1,6 +1,7 @@
 """Greedy maximisation of the shield value, which NetShield and every Sparse Shield variant share."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +9,16 @@ from sparseshield import progress
 from sparseshield.graph.eigenvector import Links, leading_eigenpair, undirected_links
 from sparseshield.graph.network import NO_USERS, Floats, Mask, group_by_tail
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.problem import Problem, highest
+from sparseshield.immunization.problem import WITH_ROUNDING, Problem, highest
 
 Solver = Callable[[Links], tuple[float, Floats]]
 _NOISE = 1e-5  # of an eigenvector entry, as a share of the largest
 _TIE = 1e-6  # scores this close are equal, and the first id wins
+
+
+class _Purse(NamedTuple):
+    left: float  # of the budget
+    batch: float  # once this much is spent, a new eigenvector is due
 
 
 def shield(
@@ -23,7 +29,7 @@ def shield(
     removed: Users = NO_USERS,
     passed_over: Users = NO_USERS,
 ) -> Users:
-    """Algorithm 1 of the Sparse Shield paper, taking the highest score.
+    """Algorithm 1 of the Sparse Shield paper, taking the highest score for its cost.
 
     The eigenvector is found anew on what remains after `batch` picks, or when no score is clearly positive.
     `removed` users leave the graph first. `passed_over` users compete, but are dropped from the plan when picked.
@@ -31,35 +37,42 @@ def shield(
     links = undirected_links(problem.network)
     gone, free = np.zeros((2, links.size), np.bool_)
     gone[removed], free[passed_over] = True, True
-    picks: list[int] = []
+    picks = NO_USERS
     with progress.task("Choosing users", problem.budget) as advance:
-        while (wanted := problem.budget - len(picks)) > 0:
+        while (left := problem.budget - problem.cost(picks)) > 0:
             links = links.without(gone) if gone.any() else links
             eligible = (~problem.forbidden | free) & ~gone
+            if problem.costs is not None:
+                eligible &= free | (problem.costs <= left * WITH_ROUNDING)
             if not (eligible[links.first].any() or eligible[links.second].any()):
                 break
             value, vector = solver(links)
-            taken = _greedy(links, value, vector, eligible, free, min(wanted, batch or wanted))
+            taken = _greedy(problem, links, value, vector, eligible, free, _Purse(left, batch or left))
             gone[taken if len(taken) else vector > _NOISE * vector.max()] = True  # or a part that nobody may pick from
-            picks += taken[~free[taken]].tolist()
-            advance(int((~free[taken]).sum()))
-    if wanted > 0:  # no link is left to cut, so fill up with those who reach the most others
-        rest = np.where(problem.forbidden, -np.inf, problem.network.out_degrees())
-        rest[picks] = -np.inf
-        picks += highest(rest, wanted).tolist()
-    return np.array(picks, np.int32)
+            picks = np.concatenate([picks, taken[~free[taken]]])
+            advance(problem.cost(taken[~free[taken]]))
+    if left <= 0:
+        return picks
+    # No link is left to cut, so fill up with those who reach the most others.
+    degrees = problem.network.out_degrees().astype(np.float64)
+    degrees[picks] = -np.inf
+    return np.concatenate([picks, problem.best(np.arange(links.size, dtype=np.int32), degrees, left)])
 
 
-def _greedy(links: Links, value: float, vector: Floats, eligible: Mask, free: Mask, wanted: int) -> Users:
+def _greedy(
+    problem: Problem, links: Links, value: float, vector: Floats, eligible: Mask, free: Mask, purse: _Purse
+) -> Users:
     """Scores only fall, so a shortlist of the highest suffices unless the best of it falls below the rest."""
     noise = _NOISE * vector.max()
-    hopeful = np.where(eligible & (vector > noise), vector, -np.inf)
-    size = _shortlist_size(wanted + int(free.sum()))
+    promise = vector if problem.costs is None else vector / np.sqrt(problem.costs)
+    hopeful = np.where(eligible & (vector > noise), promise, -np.inf)
+    size = _shortlist_size(int(min(purse)) + int(free.sum()))
     while True:
         ranked = highest(hopeful, size + 1)
-        best_of_rest = value * vector[ranked[size]] ** 2 if len(ranked) > size else 0.0
+        best_of_rest = value * promise[ranked[size]] ** 2 if len(ranked) > size else 0.0
         shortlist = np.sort(ranked[:size])
-        taken, lowest = _take(links.among(shortlist), value, vector[shortlist], free[shortlist], wanted, noise)
+        costs = problem.costs_of(shortlist)
+        taken, lowest = _take(links.among(shortlist), value, vector[shortlist], costs, free[shortlist], purse, noise)
         if lowest >= best_of_rest * (1 - _TIE):
             return shortlist[taken]
         size *= 16
@@ -69,19 +82,30 @@ def _shortlist_size(wanted: int) -> int:
     return 4 * wanted + 1000
 
 
-def _take(links: Links, value: float, vector: Floats, free: Mask, wanted: int, noise: float) -> tuple[list[int], float]:
-    """The picks and the last one's score, which is 0 if the clearly positive scores ran out.
+def _take(
+    links: Links, value: float, vector: Floats, costs: Floats, free: Mask, purse: _Purse, noise: float
+) -> tuple[list[int], float]:
+    """The picks and the last one's score for its cost, which is 0 if the clearly positive scores ran out.
 
     A user scores λu², less u·w for each picked neighbour w. The paper's alpha multiplies both, and changes nothing.
     """
     offsets, order = group_by_tail(links.size, np.concatenate([links.first, links.second]))
     neighbours = np.concatenate([links.second, links.first])[order]
-    scores, taken, best = value * vector**2, [], 0.0
-    while wanted and (best := scores.max(initial=0.0)) > 0:
-        user = int(np.argmax(scores >= best * (1 - _TIE)))
+    scores = value * vector**2
+    prices = np.where(free, 0, costs)
+    taken: list[int] = []
+    best = spent = 0.0
+    while spent < min(purse):
+        if not scores.any():
+            return taken, 0.0
+        rates = np.where(spent + prices <= purse.left * WITH_ROUNDING, scores / costs, 0)
+        if not rates.any():
+            break
+        best = rates.max()
+        user = int(np.argmax(rates >= best * (1 - _TIE)))
         near = neighbours[offsets[user] : offsets[user + 1]]
         lowered = scores[near] - vector[user] * vector[near]
         scores[near], scores[user] = np.where(lowered > value * noise * vector[near], lowered, 0), 0
         taken.append(user)
-        wanted -= not free[user]
+        spent += prices[user]
     return taken, best

@@ -19,7 +19,10 @@ _USER_NAMES = (
     *("id", "ids", "node", "nodes", "nodeid", "source", "sources", "sourceid", "seed", "seeds", "shielded"),
     *("username", "screenname", "handle", "name"),
 )
-_WEIGHT_NAMES = ("weight", "risk", "score", "probability", "count")
+_COLUMN_NAMES = {
+    "weight": ("weight", "risk", "score", "probability", "count"),
+    "cost": ("cost", "costs", "price", "feeds", "followers"),
+}
 _HEADING = re.compile(r"(?i)[a-z]+[ _](user|account|source|node|id)s?")
 _SEPARATED_ROW = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?+(?![#%])[^\n]*[,;|\t]")
 
@@ -50,24 +53,28 @@ def read_plan_diffusion(source: Input) -> str | None:
     return whole.get("diffusion") if isinstance(whole, dict) else None
 
 
-def read_user_weights(location: Location, *, known: Known | None = None) -> dict[str, float]:
-    """Each user's weight, which is not negative: from a table of users and weights, or a JSON object of them."""
+def read_user_weights(location: Location, *, known: Known | None = None, meaning: str = "weight") -> dict[str, float]:
+    """Each user's weight, which is not negative: from a table of users and weights, or a JSON object of them.
+
+    With the `meaning` of `cost`, the same for costs.
+    """
+    names = _COLUMN_NAMES[meaning]
     source = find_input(location)
     whole = _whole_json(_content(source), source.name)
-    if isinstance(whole, dict) and whole and not any(plain_name(key) in _WEIGHT_NAMES for key in whole):
-        frame = pl.DataFrame({"user": list(whole), "weight": [str(weight) for weight in whole.values()]})
+    if isinstance(whole, dict) and whole and not any(plain_name(key) in names for key in whole):
+        frame = pl.DataFrame({"user": list(whole), meaning: [str(weight) for weight in whole.values()]})
         table = Table(source.name, frame, constant(None, pl.Int64(), frame.height))
     else:
-        table = read_table(source, names=(*_USER_NAMES, *_WEIGHT_NAMES), min_names=2)
+        table = read_table(source, names=(*_USER_NAMES, *names), min_names=2)
     user = table.find(_USER_NAMES) or table.frame.columns[0]
     others = [name for name in table.frame.columns if name != user]
     if not others:
-        raise InputError("each row must hold a user and a weight", file=table.file)
-    weight = others[0] if len(others) == 1 else table.require(_WEIGHT_NAMES, "give the columns user and weight")
+        raise InputError(f"each row must hold a user and a {meaning}", file=table.file)
+    weight = others[0] if len(others) == 1 else table.require(names, f"give the columns user and {meaning}")
     if weight == user:
         table.require(_USER_NAMES)
-    if known and table.has_header and known(user) and not table.find([*_USER_NAMES, *_WEIGHT_NAMES]):
-        raise InputError(f"the weight {shown(weight)} of {shown(user)} is not a number", file=table.file)
+    if known and table.has_header and known(user) and not table.find([*_USER_NAMES, *names]):
+        raise InputError(f"the {meaning} {shown(weight)} of {shown(user)} is not a number", file=table.file)
     users, weights = to_ids(table, user), to_numbers(table, weight, required=True)
     if len(users) and not (known and known(users[-1])):
         is_last = pl.int_range(len(users), eager=True) == len(users) - 1
@@ -75,7 +82,7 @@ def read_user_weights(location: Location, *, known: Known | None = None) -> dict
     table.reject(weights < 0, weight, "is negative")
     users = pseudonyms.of_users(users)
     first_weights = pl.DataFrame([users, weights]).select(pl.last().first().over(pl.first())).to_series()
-    table.reject(weights != first_weights, user, "has another weight further up")
+    table.reject(weights != first_weights, user, f"has another {meaning} further up")
     return (Risks if plain_name(weight) == "risk" else dict)(zip(users, weights, strict=True))
 
 

@@ -12,12 +12,15 @@ SOURCES = Sources.REQUIRED
 
 def choose(problem: Problem) -> Selection:
     graph, picks = RootedGraph.from_problem(problem), []
+    left = float(problem.budget)
     with progress.task("Choosing users", problem.budget) as advance:
-        for _ in range(problem.budget):
+        while left > 0:
             tree = graph.tree()
-            if not len(best := tree.best(1)):
+            if not len(best := tree.best(problem, left, most=1)):
                 break
             picks.append(graph.users[best[0]])
+            cost = problem.cost(graph.users[best])
+            left -= cost
             graph = tree.pruned(without=best[0])
-            advance(1)
+            advance(cost)
     return Selection(np.array(picks, np.int32))

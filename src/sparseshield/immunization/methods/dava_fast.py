@@ -9,4 +9,5 @@ SOURCES = Sources.REQUIRED
 
 def choose(problem: Problem) -> Selection:
     tree = RootedGraph.from_problem(problem).tree()
-    return Selection(tree.graph.users[tree.best(problem.budget)])
+    most = problem.budget if problem.costs is None else problem.network.size
+    return Selection(tree.graph.users[tree.best(problem, problem.budget, most)])

@@ -3,10 +3,11 @@
 import numpy as np
 
 from sparseshield.immunization.methods import Sources
-from sparseshield.immunization.problem import Problem, Selection, highest
+from sparseshield.immunization.problem import Problem, Selection
 
 SOURCES = Sources.OPTIONAL
 
 
 def choose(problem: Problem) -> Selection:
-    return Selection(highest(np.where(problem.forbidden, -np.inf, problem.network.out_degrees()), problem.budget))
+    everyone = np.arange(problem.network.size, dtype=np.int32)
+    return Selection(problem.best(everyone, problem.network.out_degrees().astype(np.float64)))

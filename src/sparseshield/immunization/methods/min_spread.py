@@ -18,7 +18,7 @@ from sparseshield.immunization.exchange import Exchange
 from sparseshield.immunization.forest import TreeSampler
 from sparseshield.immunization.methods import Sources, load_method
 from sparseshield.immunization.pool import Pool
-from sparseshield.immunization.problem import WITH_ROUNDING, Problem, Selection, highest
+from sparseshield.immunization.problem import Problem, Selection, highest
 from sparseshield.immunization.race import race
 
 SOURCES = Sources.OPTIONAL
@@ -53,7 +53,7 @@ def _best_plan(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Us
     survey = _survey(problem, trees, allowance)
     allowance.widen(len(survey.region))
     cut = _cut(problem)
-    if cut is not None and problem.cost(cut) <= problem.budget * WITH_ROUNDING:
+    if cut is not None and problem.can_pay(cut):
         return _best_first(cut, survey)
     plans = []
     worlds = survey.worlds

@@ -17,6 +17,7 @@ from sparseshield.execution import Crew, Local, Scheduler, connect, in_order
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS
 from sparseshield.graph.user_ids import Users
+from sparseshield.immunization.costs import FEEDS, Costs, costs_name, user_costs
 from sparseshield.immunization.planning import check_budget
 from sparseshield.jobs.comparison.contenders import Methods, contenders
 from sparseshield.jobs.comparison.ranking import Entry, ranked_rows
@@ -36,6 +37,7 @@ def compare(
     *,
     preventive: Methods | None = None,
     diffusion: str = INDEPENDENT_CASCADE,
+    costs: Costs | None = None,
     source_count: int | None = None,
     hubs: int | None = None,
     draws: int | None = None,
@@ -55,6 +57,7 @@ def compare(
 
     Without `sources`, there are `draws` sets of `source_count`, from the `hubs` users of highest out-degree or else
     from everyone with an audience. Draw i is planned and simulated with `seed + i`, under the `diffusion`.
+    With `costs`, as in `immunize`, a budget is what a plan's users may cost together.
     Measuring `memory` takes one more selection for each method and budget. `out` is a folder for `Comparison.save`.
     `scheduler`, an address or a client, spreads the selections and simulations over a Dask cluster.
 
@@ -75,10 +78,14 @@ def compare(
     drawn = source_sets(graph, sources, source_count, hubs, draws, seed)
     excluded = np.zeros(graph.node_count, np.bool_)
     excluded[graph.users.known(exclude, "excluded user")] = True
+    # A blind method makes one plan for all draws, so in feeds it pays for a source of any of them as for a source.
+    prices = user_costs(graph, costs, np.concatenate(drawn.sets), excluded)
+    counts_feeds = costs_name(costs) == FEEDS
     with connect(scheduler, threads) as executor:
         is_here = isinstance(executor, Local)
         sent = graph if is_here else replace(graph)  # without what it has cached
-        with executor.crew(partial(Bench, sent, diffusion, entered, drawn, excluded, runs, efficacy, seed)) as crew:
+        bench = partial(Bench, sent, diffusion, entered, drawn, excluded, prices, counts_feeds, runs, efficacy, seed)
+        with executor.crew(bench) as crew:
             _select(crew, entries, len(drawn.sets), memory)
             reaches = _judge(crew, [entry for entry in entries if not entry.refused], graph, drawn)
     result = Comparison(
@@ -89,6 +96,7 @@ def compare(
         reach_without_plan=float(np.mean(reaches)),
         runs=runs,
         diffusion=diffusion,
+        costs=costs_name(costs),
         efficacy=efficacy,
         seed=seed,
         threads=executor.threads if is_here else 1,

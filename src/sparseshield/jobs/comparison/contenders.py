@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
 from sparseshield.graph.network import NO_USERS
@@ -44,8 +42,8 @@ class Contender:
                 return allowed_picks(answer, graph, problem)
             except InputError as error:
                 raise BrokenPlanError(f"method {self.name!r} at budget {problem.budget}: {error}") from None
-        budget = min(problem.budget, graph.node_count - int(np.count_nonzero(problem.forbidden)))
-        return load_method(self.method).choose(replace(problem, budget=budget)).users if budget else NO_USERS
+        problem = problem.fitted()
+        return load_method(self.method).choose(problem).users if problem.budget else NO_USERS
 
 
 def contenders(methods: Methods | None, preventive: Methods | None) -> list[Contender]:

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 TABLE_FILE, PAGE_FILE = "comparison.csv", "comparison.html"
 KINDS = {False: "Told the sources, and never shield one", True: "Blind to the sources, and may shield one"}
+_BUDGET_UNITS = {
+    None: "users",
+    "feeds": "the feeds touched",
+    "audience": "the audiences of the users shielded",
+    "given": "the given costs of the users shielded",
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Comparison(Result):
     reach_without_plan: float
     runs: int
     diffusion: str
+    costs: str | None  # what a budget counts: feeds, audience or given; or else users
     efficacy: float
     seed: int
     threads: int = field(compare=False)
@@ -51,6 +58,11 @@ class Comparison(Result):
     def onward_reach_without_plan(self) -> float:
         """Without the sources, who have the post whatever the plan."""
         return self.reach_without_plan - len(self.sources[0])
+
+    @property
+    def budget_unit(self) -> str:
+        """In a sentence."""
+        return f"A budget counts {_BUDGET_UNITS[self.costs]}."
 
     def row(self, method: str, budget: int) -> Row:
         return {(row.method, row.budget): row for row in self.rows}[method, budget]
@@ -74,7 +86,7 @@ class Comparison(Result):
         settings |= {"draws": len(self.sources), **self.graph, "diffusion": self.diffusion}
         frame = pl.DataFrame([asdict(row) for row in self.rows], schema=types)
         frame = frame.with_columns(pl.lit(value).alias(name) for name, value in settings.items())
-        return frame.select(pl.exclude("onward_reduction"), "onward_reduction")
+        return frame.select(pl.exclude("onward_reduction"), "onward_reduction", costs=pl.lit(self.costs, pl.String))
 
     def _caption(self) -> str:
         reach = f"Without a plan the post reaches {self.reach_without_plan:,.1f} users under {self.diffusion}."

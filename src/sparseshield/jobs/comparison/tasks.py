@@ -1,5 +1,6 @@
 """The tasks of a comparison, as any worker does them."""
 
+from dataclasses import replace
 from functools import partial
 from threading import RLock
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from sparseshield.cascade.simulation import run_cascades
 from sparseshield.cascade.walk import Origins
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
-from sparseshield.graph.network import NO_USERS, Mask, Offsets
+from sparseshield.graph.network import NO_USERS, Floats, Mask, Offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.problem import Problem
 from sparseshield.jobs.comparison.contenders import BrokenPlanError, Contender
@@ -47,18 +48,22 @@ class Bench:
         contenders: list[Contender],
         drawn: SourceSets,
         excluded: Mask,
+        costs: Floats | None,
+        counts_feeds: bool,
         runs: int,
         efficacy: float,
         seed: int,
         threads: int,
     ) -> None:
         self._graph, self._sets, self._runs, self._efficacy, self._seed = graph, drawn.sets, runs, efficacy, seed
+        self._counts_feeds = counts_feeds
         self._contenders = {contender.name: contender for contender in contenders}
         network = network_under(graph, diffusion)
         self._problem = partial(
             Problem,
             network,
             forbidden=excluded,
+            costs=costs,
             threads=threads,
             source_weights=drawn.weights,
             source_count=len(drawn.sets[0]),
@@ -70,7 +75,10 @@ class Bench:
 
     def _select(self, task: Selecting) -> tuple[Choice, float | None] | str:
         problem = self._problem(budget=task.budget, sources=self._sets[task.draw], seed=self._seed + task.draw)
-        choose = partial(self._contenders[task.contender].choose, self._graph, problem)
+        contender = self._contenders[task.contender]
+        if self._counts_feeds and not contender.blind:  # the sources of other draws are ordinary users in this one
+            problem = replace(problem, costs=None)
+        choose = partial(contender.choose, self._graph, problem)
         try:
             with _measuring:
                 return timed(choose, calls=1 if task.draw else 3), peak_megabytes(choose) if task.memory else None
