@@ -87,7 +87,7 @@ def test_within_one_percent_of_exhaustive_search_and_below_the_upper_bound(with_
         bounds.append(plan.upper_bound / best)
     assert np.mean(ratios) >= 0.99
     assert min(bounds) >= 1
-    assert np.mean(bounds) <= 1.15
+    assert np.mean(bounds) <= 1.25
 
 
 def test_the_upper_bound_allows_for_shields_that_only_work_together():

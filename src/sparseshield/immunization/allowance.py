@@ -13,6 +13,7 @@ import numpy as np
 from sparseshield.cascade.sampler import Sampler
 
 FEWEST_WORLDS = 16
+FEWEST_TO_EXPLORE = 32  # where fewer worlds are affordable, greedy picks make better use of them
 MOST_WORLDS = 1 << 18
 TREE_PASSES = 6  # a world's tree takes at most about this many plain cascades
 _LEAST_WORK = 200_000  # with less, a rare large cascade is easily missed
@@ -20,6 +21,7 @@ _USUAL_WORK = 12_000_000
 _WORK_FOR_A_USER = 3000  # whom cascades reach: more candidates take more work to tell apart
 _MOST_WORK = 100_000_000
 _EXPLORING_SHARE = 0.65
+_EXPLORING_WORLDS = 300  # at the least, unless they are very large
 
 
 class Allowance:
@@ -33,10 +35,11 @@ class Allowance:
     def widen(self, users_reached: int) -> None:
         self.work = max(self.work, self.effort * min(_WORK_FOR_A_USER * users_reached, _MOST_WORK))
 
-    @property
-    def exploring_work(self) -> float:
-        """It grows more slowly than the whole: the rest is spent only where the plan is still in doubt."""
-        return _EXPLORING_SHARE * math.sqrt(self.effort * _USUAL_WORK * self.work)
+    def exploring_work(self, starts: int) -> float:
+        """For each start. It grows more slowly than the whole, whose rest is spent only on a plan that is in doubt."""
+        share = _EXPLORING_SHARE * math.sqrt(self.effort * _USUAL_WORK * self.work) / starts
+        worlds = max(self.effort * _EXPLORING_WORLDS, FEWEST_TO_EXPLORE)
+        return max(share, min(worlds * self._sampler.pilot.work, self.effort * _MOST_WORK / 3))
 
     def first_worlds(self) -> int:
         """Enough for a first look."""

@@ -16,8 +16,9 @@ from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettin
 from sparseshield.immunization.problem import Problem
 from sparseshield.immunization.worth import Worth
 
-_FEWEST_STEPS, _MOST_STEPS = 12, 60
+_FEWEST_STEPS, _MOST_STEPS = 6, 60
 _EXPLORING_WORLDS = 1500
+_WORLDS_FOR_A_CUT = 100  # at any effort: a shield that no world has met yet looks useless
 _GROWN, _REALISTIC, _SHRUNK = 0.2, 0.6, 0.7  # shares of the exploring; see `explore`
 _OVERSHOOT = 1.3  # times the budget: a group of shields may pay only once it is complete
 _TURNOVER = 0.06  # the share of the budget that one step may exchange
@@ -47,22 +48,28 @@ class Exchange:
     def explore(self, work: float) -> None:
         """Bring the plan to the size of the budget, and move it towards a good region.
 
-        A start above the budget shrinks. An empty start first outgrows it, by route trees, which give way to dominator
+        A cut is watched for a while, since two leaks at once would hide each other, and then shrinks. An empty start first outgrows it, by route trees, which give way to dominator
         trees. Where several bridges lead into a community, none of them dominates it, but each carries its share of
         the routes. Once they are all shielded, each holds back the whole community, and so stays.
         """
         allowance, budget = self._allowance, self._problem.budget
-        wanted = max(int(allowance.effort * _EXPLORING_WORLDS), allowance.first_worlds())
-        wanted = allowance.in_time(min(wanted, int(work / self._world_work)), TREE_PASSES)
-        steps = min(int(np.clip(wanted * self._world_work / _SMALLEST_STEP, _FEWEST_STEPS, _MOST_STEPS)), wanted)
         start = self._problem.cost(self.plan)
-        sizes = ([0, _SHRUNK], [start, budget]) if start else ([0, _GROWN, _SHRUNK], [0, _OVERSHOOT * budget, budget])
+        sizes = [start, start or _OVERSHOOT * budget, budget]
+        most_worlds = max(int(allowance.effort * _EXPLORING_WORLDS), allowance.first_worlds())
+        fewest_worlds = _WORLDS_FOR_A_CUT if start else _FEWEST_STEPS
+
+        def affordable_worlds() -> int:
+            return max(min(most_worlds, int(work / self._world_work)), fewest_worlds)
+
+        planned = affordable_worlds()
+        steps = min(_FEWEST_STEPS + int(planned * self._world_work / _SMALLEST_STEP), _MOST_STEPS, planned)
+        pace = allowance.in_time(planned, TREE_PASSES) / planned
         for step in range(1, steps + 1):
             done = 1.0 if allowance.out_of_time() else step / steps
-            worlds = max(round(min(wanted, work / self._world_work) / steps), 1)
+            worlds = max(round(pace * affordable_worlds() / steps), 1)
             route_share = 0.0 if start else max(1 - done / _REALISTIC, 0)
-            self._measure(worlds, done**_FORGETTING, route_share)
-            self._move(math.ceil(np.interp(done, *sizes)))
+            self._measure(worlds, max(done, _GROWN) ** _FORGETTING, route_share)
+            self._move(math.ceil(np.interp(done, [0, _GROWN, _SHRUNK], sizes)))
             if done == 1:
                 break
 
@@ -74,7 +81,7 @@ class Exchange:
             affordable = int(min(limit - self.work, _LARGEST_STEP) / self._world_work)
             if affordable < 2 or self._is_settled(reach_without_plan):
                 break
-            wanted = max(self.worlds // 8, int(allowance.effort * _SMALLEST_STEP / self._world_work))
+            wanted = max(self.worlds // 6, int(_SMALLEST_STEP / self._world_work))
             self._measure(allowance.in_time(min(wanted, affordable), TREE_PASSES))
             self._move(self._problem.budget)
         self.plan = self.plan[~self._worth.is_outdated()[self._worth.places(self.plan)]]
@@ -131,7 +138,7 @@ class Exchange:
         margins = np.abs(worth.means - price * costs)
         regret = _expected_excess(worth.errors()[is_allowed], margins[is_allowed]).sum()
         saving = max(reach_without_plan - self._reach, min(worth.means[members].sum(), reach_without_plan))
-        return bool(regret <= _REGRET / math.sqrt(effort) * saving)
+        return bool(regret <= _REGRET / effort ** (2 / 3) * saving)
 
 
 def _expected_excess(errors: Floats, margins: Floats) -> Floats:

@@ -8,6 +8,7 @@ from sparseshield.cascade.sampler import Sampler
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.allowance import FEWEST_WORLDS, Allowance
 
+_OPENING_WORK = 10_000  # for each plan; less would be mostly bookkeeping
 _CLEARLY_BEHIND = 2.5  # standard errors
 _CLEARLY_AHEAD = 1.5
 
@@ -20,7 +21,8 @@ def race(plans: list[Users], sampler: Sampler, allowance: Allowance, most_worlds
     work = 0.0
     if len(places) == 1:
         return 0
-    for worlds in allowance.batches(max(most_worlds // 16, FEWEST_WORLDS), most_worlds, passes=len(places)):
+    opening = sampler.affordable(_OPENING_WORK, max(most_worlds // 16, FEWEST_WORLDS), max(most_worlds, FEWEST_WORLDS))
+    for worlds in allowance.batches(len(opening), most_worlds, passes=len(places)):
         reach = np.hstack([reach, [sampler.reach(key, worlds, plans[place]) for place in places]])
         work += len(places) * len(worlds) * sampler.pilot.work
         behind = reach - reach[reach.sum(axis=1).argmin()]

@@ -12,7 +12,7 @@ from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
 from sparseshield.graph.network import NO_USERS, Floats, distinct
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.allowance import TREE_PASSES, Allowance
+from sparseshield.immunization.allowance import FEWEST_TO_EXPLORE, TREE_PASSES, Allowance
 from sparseshield.immunization.estimate import estimate
 from sparseshield.immunization.exchange import Exchange
 from sparseshield.immunization.forest import TreeSampler
@@ -24,7 +24,6 @@ from sparseshield.immunization.race import race
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
 _PREVENTIVE_EFFORT = 3  # drawing the sources adds noise, and no post is waiting for the plan
-_FEWEST_TO_EXCHANGE = 32  # worlds; where fewer are affordable, greedy picks make better use of them
 
 
 class Survey(NamedTuple):
@@ -55,12 +54,9 @@ def _best_plan(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Us
     cut = _cut(problem)
     if cut is not None and problem.can_pay(cut):
         return _best_first(cut, survey)
-    plans = []
-    worlds = survey.worlds
-    if allowance.work >= _FEWEST_TO_EXCHANGE * trees.sampler.pilot.work and not allowance.out_of_time():
-        exchange = _search(problem, trees, allowance, survey.reach, cut)
-        plans += [exchange.plan, exchange.cautious_plan()]
-        worlds = max(worlds, exchange.worlds // 2)
+    exchange = _search(problem, trees, allowance, survey.reach, cut)
+    plans = _plans_of(exchange)
+    worlds = max(survey.worlds, exchange.worlds // 2 if exchange else 0)
     is_uniform = not len(problem.sources) and problem.source_weights is None and problem.source_count == 1
     if is_uniform and not allowance.out_of_time():
         plans += _mirror_plans(problem, trees.sampler.origins, allowance, survey.reach)
@@ -77,17 +73,27 @@ def _survey(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Surve
     return Survey(pool.size, pool.tally.users, solo_gains, len(pool.tally.owners) / pool.size, greedy_plan)
 
 
-def _search(problem: Problem, trees: TreeSampler, allowance: Allowance, reach: float, cut: Users | None) -> Exchange:
-    """Explore from no shields and, if there is one, from the cut. Settle the better of the two."""
-    starts = [NO_USERS] if cut is None else [NO_USERS, cut]
+def _search(
+    problem: Problem, trees: TreeSampler, allowance: Allowance, reach: float, cut: Users | None
+) -> Exchange | None:
+    """Explore from no shields, if that is affordable, and from the cut, if there is one. Settle the better."""
+    starts = [NO_USERS] if allowance.exploring_work(1) >= FEWEST_TO_EXPLORE * trees.sampler.pilot.work else []
+    if cut is not None:
+        starts.append(cut)
+    if not starts or allowance.out_of_time():
+        return None
     exchanges = [Exchange(problem, trees, allowance, start) for start in starts]
-    work = max(allowance.exploring_work, _FEWEST_TO_EXCHANGE * trees.sampler.pilot.work) / len(starts)
+    work = allowance.exploring_work(len(starts))
     for exchange in exchanges:
         exchange.explore(work)
     plans = [exchange.plan for exchange in exchanges]
     winner = exchanges[race(plans, trees.sampler, allowance, exchanges[0].worlds // 2, "race of the starts")]
     winner.settle(allowance.work - sum(exchange.work for exchange in exchanges), reach)
     return winner
+
+
+def _plans_of(exchange: Exchange | None) -> list[Users]:
+    return [exchange.plan, exchange.cautious_plan()] if exchange else []
 
 
 def _best_first(plan: Users, survey: Survey) -> Users:
@@ -130,8 +136,7 @@ def _mirror_plans(problem: Problem, origins: Origins, allowance: Allowance, reac
     """
     mirrored = replace(problem, network=problem.network.reversed())
     trees = TreeSampler(Sampler(mirrored.network, origins, problem.seed, problem.threads))
-    exchange = _search(mirrored, trees, allowance, reach, cut=None)
-    return [exchange.plan, exchange.cautious_plan()]
+    return _plans_of(_search(mirrored, trees, allowance, reach, cut=None))
 
 
 def _degree_plan(problem: Problem, region: Users) -> Users:
