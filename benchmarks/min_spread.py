@@ -1,30 +1,38 @@
-"""`min-spread` and DAVA against their peers: python benchmarks/min_spread.py [PART...] [--sandimin COMMAND]
+"""`min-spread` and DAVA against their peers: python benchmarks/min_spread.py [PART...]
 
-`COMMAND FOLDER BUDGET` must print the seconds that SandIMIN- takes to select, or inf, for the folder's edges.csv and
-sources.txt. Without it, the times recorded with the reference cases stand in.
+The peers are built elsewhere, and are given a folder with edges.csv and sources.txt.
+
+--sandimin COMMAND   `COMMAND FOLDER BUDGET` prints the seconds that SandIMIN- takes to select, or inf. Without it, the
+                     times recorded with the reference cases stand in.
+--peers COMMAND      `COMMAND FOLDER BUDGET [SECONDS]` prints a JSON object with the `users` and `cpu_seconds` of
+                     SandIMIN-, AdvancedGreedy and GreedyReplace. The last two get as many samples as SECONDS allow, or
+                     else ample time. The part `communities` needs it.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-from functools import partial
+import time
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
+from community_cases import DEVELOPMENT, FRESH, Case, draw_case, referee
 from graphs import REAL, cynetdiff_cascades, hubs, load
 from harness import ROOT, SHARED, WORK, best_seconds, finish, report, run_command
 
 import sparseshield as ss
 
 sys.path.append(str(ROOT / "tests"))
-from twins import load_referee, plain_dava
+from twins import plain_dava
 
 PEER_TIME_OUT = 100
+JUDGING_RUNS = 8000
 
 
 def cases(options: argparse.Namespace) -> None:
-    referee, shares, leads = load_referee(SHARED), [], []
+    shares, leads = [], []
     for title, case in json.loads((SHARED / "data" / "peer-plans.json").read_text()).items():
         if options.only not in title:
             continue
@@ -49,6 +57,56 @@ def cases(options: argparse.Namespace) -> None:
     report("time against SandIMIN-, geometric mean", f"{1 / mean:.1f}x", met=mean <= 0.1)
     if leads and not options.only:
         report("largest lead over peers with 100 samples or more", f"{max(leads) - 1:.1%}", met=max(leads) >= 1.05)
+
+
+def communities(options: argparse.Namespace) -> None:
+    if not options.peers:
+        report("graphs with communities", "not run without --peers")
+        return
+    leads, equal_time_leads, shares = [], [], []
+    for number in DEVELOPMENT if options.development else FRESH:
+        case = draw_case(number)
+        folder = WORK / case.title
+        referee.write_case(case.network, case.sources, folder)
+        choose = partial(ss.immunize, ss.read_graph(folder / "edges.csv"), case.budget, case.sources, threads=1)
+        choose(effort=0.05)  # loads the kernels
+        started = time.process_time()
+        plan = choose()
+        seconds = time.process_time() - started
+        command = [options.peers, folder, str(case.budget)]
+        peers = json.loads(subprocess.check_output(command))
+        hurried_peers = json.loads(subprocess.check_output([*command, str(seconds)]))
+
+        saved_by = cache(partial(_saved_by_run, case, referee.reach(case.network, case.sources, [], JUDGING_RUNS)))
+        ours = saved_by(tuple(plan.users))
+        savings = {name: saved_by(tuple(peer["users"])) for name, peer in peers.items()}
+        best = max(savings, key=lambda name: savings[name].mean())
+        leads.append(ours.mean() / savings[best].mean())
+        equal_time_leads.append(ours.mean() / max(saved_by(tuple(p["users"])).mean() for p in hurried_peers.values()))
+        shares.append(seconds / peers["SandIMIN-"]["cpu_seconds"])
+        error = (ours - savings[best]).std() / np.sqrt(JUDGING_RUNS) / savings[best].mean()
+        figures = (
+            f"{ours.mean():,.1f}: {leads[-1]:.3f} ± {error:.3f} of {best}, {equal_time_leads[-1]:.3f} at equal time"
+        )
+        report(f"{case.title}, saved", figures, met=leads[-1] >= 0.99)
+        report(f"{case.title}, time", f"{seconds:.2f} s, {shares[-1]:.2f} of SandIMIN-'s", met=shares[-1] <= 0.5)
+        gap = plan.upper_bound / ours.mean()
+        report(f"{case.title}, upper bound", f"{gap:.2f} times the saving", met=gap >= max(1, 1 / leads[-1]))
+    report("mean lead over peers with ample time", f"{np.mean(leads) - 1:.1%}")
+    report("mean lead at equal time", f"{np.mean(equal_time_leads) - 1:.1%}", met=np.mean(equal_time_leads) >= 1.05)
+    report("time against SandIMIN-, geometric mean", f"{np.exp(-np.log(shares).mean()):.1f}x")
+
+
+def _saved_by_run(case: Case, reach_without_plan: np.ndarray, users: tuple[str, ...]) -> np.ndarray:
+    return reach_without_plan - referee.reach(case.network, case.sources, list(users), JUDGING_RUNS)
+
+
+def clique(options: argparse.Namespace) -> None:
+    """A hundred users who are all alike, so that no search can pay."""
+    graph = ss.Graph.from_edges([(tail, head, 0.02) for tail in range(100) for head in range(100)])
+    choose = partial(ss.immunize, graph, sources=[str(user) for user in range(10)], threads=1)
+    seconds = max(best_seconds(partial(choose, budget), 2) for budget in (5, 20, 50))
+    report("a clique, the slowest of three budgets", f"{seconds:.2f} s", met=seconds <= 1)
 
 
 def large(options: argparse.Namespace) -> None:
@@ -113,10 +171,12 @@ def preventive(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cases, large, small_cascade, dava, preventive)}
+    parts = {part.__name__: part for part in (cases, communities, clique, large, small_cascade, dava, preventive)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--sandimin", metavar="COMMAND")
+    parser.add_argument("--peers", metavar="COMMAND")
+    parser.add_argument("--development", action="store_true", help="the cases that the search was developed on")
     parser.add_argument("--only", default="", help="a part of the names of the cases to run")
     parser.add_argument("--time-only", action="store_true", help="do not judge the plans")
     options = parser.parse_args()

@@ -21,6 +21,13 @@ def result(finished):
     return json.loads(finished.stdout)
 
 
+def test_a_budget_in_costs_from_a_file(cli, tmp_path):
+    (tmp_path / "costs.csv").write_text("user,weight,Cost\nbob,9,0.5\ncy,1,3\ndee,9,0.5\neve,9,1.5\n")
+    shown = cli("immunize", "edges.csv", "--source", "ann", "--budget", 2, "--costs", "costs.csv").stdout
+    assert "shields 2 users at a cost of 1 of at most 2;" in shown
+    assert "No plan within this budget saves more than 2." in shown
+
+
 def test_from_an_edge_list_to_a_judged_plan(cli, tmp_path):
     graph = result(cli("graph", "edges.csv", "--out", "graph.ssg", "--json"))
     assert [graph[key] for key in ("node_count", "edge_count", "probability", "skipped_count")] == [5, 4, "given", 0]
