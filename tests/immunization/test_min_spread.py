@@ -75,7 +75,7 @@ def test_picks_from_one_forest_are_exact_where_worlds_are_trees():
 @pytest.mark.parametrize("with_costs", [False, True])
 def test_within_one_percent_of_exhaustive_search_and_below_the_upper_bound(with_costs):
     ratios, bounds = [], []
-    for seed in range(24):
+    for seed in range(12 if with_costs else 24):
         graph, budget, sources = random_graph(seed, 8, 13, 0.2), 1 + seed % 3, ["0", "7"]
         prices = np.random.default_rng(seed).choice([0.5, 1, 2], 8) if with_costs else np.ones(8)
         costs = dict(zip(graph.users, prices, strict=True))

@@ -19,7 +19,9 @@ from sparseshield.immunization.worth import Worth
 _FEWEST_STEPS, _MOST_STEPS = 6, 60
 _EXPLORING_WORLDS = 1500
 _WORLDS_FOR_A_CUT = 100  # at any effort: a shield that no world has met yet looks useless
-_GROWN, _REALISTIC, _SHRUNK = 0.2, 0.6, 0.7  # shares of the exploring; see `explore`
+_GROWN = 0.2  # at this share of the exploring, the plan is at its largest
+_REALISTIC = 0.6  # from here on there are no route trees
+_SHRUNK = 0.7  # from here on the plan fits the budget
 _OVERSHOOT = 1.3  # times the budget: a group of shields may pay only once it is complete
 _TURNOVER = 0.06  # the share of the budget that one step may exchange
 _FORGETTING = 3  # a step's weight is this power of how late it is, since earlier ones measured other plans
@@ -48,9 +50,11 @@ class Exchange:
     def explore(self, work: float) -> None:
         """Bring the plan to the size of the budget, and move it towards a good region.
 
-        A cut is watched for a while, since two leaks at once would hide each other, and then shrinks. An empty start first outgrows it, by route trees, which give way to dominator
-        trees. Where several bridges lead into a community, none of them dominates it, but each carries its share of
-        the routes. Once they are all shielded, each holds back the whole community, and so stays.
+        An empty start first outgrows the budget, by route trees, which give way to dominator trees. Where several
+        bridges lead into a community, none of them dominates it, but each carries its share of the routes. Once they
+        are all shielded, each holds back the whole community, and so stays.
+
+        A cut is watched for a while before it shrinks, since two leaks at once would hide each other.
         """
         allowance, budget = self._allowance, self._problem.budget
         start = self._problem.cost(self.plan)

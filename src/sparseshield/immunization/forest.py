@@ -5,7 +5,7 @@ user hangs from one who passed the post to them. A plan saves a user only if it 
 plan's users hold everyone whom it saves, and usually more.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numba import uint64
@@ -22,7 +22,7 @@ from sparseshield.jit import kernel, lean_kernel
 USER, SIZE, PARENT = 0, 1, 2
 NOBODY: Mask = np.empty(0, np.bool_)
 _UNREACHED = -2
-_ALONE = np.False_  # a plain False would compile `lift_shields` a second time
+_ALONE = cast(bool, np.False_)  # a literal False would compile `lift_shields` a second time
 
 
 class Forest(NamedTuple):

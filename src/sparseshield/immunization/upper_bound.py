@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from sparseshield.graph.network import Floats
+from sparseshield.graph.network import Floats, Offsets
 from sparseshield.immunization.forest import SIZE, USER, Forest, TreeSampler, TreeSettings
 from sparseshield.immunization.pool import Pool
 from sparseshield.immunization.problem import Problem, highest
@@ -48,7 +48,7 @@ def _spread_routes(problem: Problem, trees: TreeSampler, worlds: int) -> Forest:
     return Forest.joining(forests)
 
 
-def _most_within(gains: Floats, costs: Floats, budget: float) -> float:
+def _most_within(gains: Offsets, costs: Floats, budget: float) -> float:
     """The most that the budget can buy, if a part of a user may be bought too."""
     order = highest(np.where(costs <= budget, gains / costs, -np.inf), len(gains))
     spent = np.concatenate([[0], np.cumsum(costs[order])])

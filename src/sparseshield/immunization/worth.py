@@ -18,7 +18,7 @@ class Worth:
         self._squares: Floats = np.empty(0)  # of each batch's weighted distance from the mean, summed
         self._last_useful = np.empty(0, np.int64)  # the count of worlds when a user last saved anyone
 
-    def add(self, users: Users, saved: Floats, worlds: int, weight: float = 1.0) -> None:
+    def add(self, users: Users, saved: Floats | Users, worlds: int, weight: float = 1.0) -> None:
         """A batch of worlds, in which these shields saved so many. A user may stand several times."""
         self._admit(distinct(users[self._places[users] == 0]))
         totals = np.bincount(self.places(users), saved, len(self.users))
