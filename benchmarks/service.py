@@ -1,4 +1,4 @@
-"""The live service, on Linux: `python benchmarks/service.py [ingest] [single] [plans] [flood] [rerank] [caps]`."""
+"""The live service, on Linux: `python benchmarks/service.py [PART ...]`, with the parts that its last lines name."""
 
 import itertools
 import json
@@ -16,6 +16,7 @@ import polars as pl
 from graphs import shaped_csv
 from harness import WORK, finish, report
 from live import Caller, Served, bluesky_mix, jetstream, served
+from stored_events import fill_events, user_name
 
 import sparseshield as ss
 from sparseshield.engine.plan import Plan
@@ -254,6 +255,34 @@ def caps(count: int = 14_000_000, batch: int = 20_000) -> None:
         )
 
 
+def erasure(count: int = 10_000_000) -> None:
+    """The longest wait of an event, among 50 a second, while `ledger erase` runs on a large ledger."""
+    with TemporaryDirectory(dir=WORK) as folder:
+        fill_events(state := Path(folder), count)
+        fill_ledger(state, 100_000)
+        with served(f"[limits]\nevents = {2 * count}", state) as service:
+            caller, numbers = Caller(service.port), itertools.count()
+
+            def wait() -> float:
+                time.sleep(0.02)
+                like = {"id": f"like {next(numbers)}", "user": user_name(1), "kind": "like", "source": user_name(2)}
+                return caller.milliseconds("/v1/events", msgspec.json.encode(like))
+
+            before, meanwhile = [wait() for _ in range(300)], []
+            command = [sys.executable, "-m", "sparseshield", "ledger", "erase", user_name(0), "--state", state]
+            started = time.perf_counter()
+            with subprocess.Popen(command) as erasing:
+                while erasing.poll() is None:
+                    meanwhile.append(wait())
+            assert not erasing.returncode
+            size = (state / "ledger.sqlite").stat().st_size / 1e6
+            figures = (
+                f"{time.perf_counter() - started:.0f} s; an event waited {max(meanwhile):,.0f} ms at most, "
+                f"p99 {np.quantile(meanwhile, 0.99):,.0f} ms; before it, {max(before):,.0f} ms at most"
+            )
+            report(f"erasing a user from {count:,} events and {size:,.0f} MB", figures, met=max(meanwhile) < 1000)
+
+
 def _usage(service: Served) -> str:
     seen = service.metrics()
     sizes = f"peak {service.peak_megabytes():,.0f} MB, disk {service.disk_megabytes():,.0f} MB"
@@ -266,6 +295,6 @@ def _fell_back(metrics: dict[str, float]) -> float:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("ingest", "single", "plans", "flood", "rerank", "caps"):
+    for name in sys.argv[1:] or ("ingest", "single", "plans", "flood", "rerank", "caps", "erasure"):
         globals()[name]()
     finish()

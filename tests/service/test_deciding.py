@@ -3,7 +3,7 @@ from live import eventually, running
 from stories import DAY, HOUR, START, bad_word, did, names
 
 import sparseshield as ss
-from sparseshield.ledger import demotions
+from sparseshield.ledger import demotions, erasure
 
 NOW = 5 * HOUR
 
@@ -202,9 +202,11 @@ def test_a_viewer_with_very_many_shields_gets_the_same_answer(live, story, monke
     assert live.service.demoted(did("zed"), posts) == set()
 
 
-def test_posts_flagged_after_the_file_was_written_anew_are_demoted(live, story):
+def test_posts_flagged_after_the_slack_was_cleared_are_demoted(live, story):
     live.tell(story)
-    live.service.database.rewrite()
+    with live.service.database.writing() as db:
+        erasure.hurry_slack(db)
+    eventually(lambda: not erasure.is_slack_hurried(live.service.database.reader))
     post = story.post("ann", NOW, "BADWORD")
     live.tell(story)
     assert live.rerank(did("bob"), [post, "a"]) == ["a", post]

@@ -187,7 +187,7 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def do_chores(self):
         self.live.now += 61 * SECOND
-        for _ in range(2):  # the second time, the file is written anew
+        for _ in range(2):  # the second time, the slack is cleared
             self.live.service.chores.tidy()
             self.live.service.chores.keep_disk()
             self.live.now += SECOND

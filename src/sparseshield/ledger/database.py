@@ -3,13 +3,16 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from sparseshield.errors import InputError
 from sparseshield.ledger.folder import StateInUseError, holding, keep_private
+from sparseshield.ledger.slack import MOST_PAGES, Slack
 from sparseshield.ledger.sql import create_tables
 
 FILE, FORMAT_VERSION = "ledger.sqlite", 2
@@ -17,7 +20,15 @@ _SCRATCH_CACHE_KILOBYTES = 500_000
 _TURN_FILE = "writing.lock"
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
 APPLICATION = int.from_bytes(b"SSLG")
-_PATIENCE_SECONDS, _CHECKPOINT_PATIENCE_SECONDS = 60, 0.25
+_PATIENCE_SECONDS, _CHECKPOINT_PATIENCE_SECONDS = 60, 0.05
+_CHECKPOINT_TRIES, _CHECKPOINT_PAUSE_SECONDS = 20, 0.1
+_CHECKPOINT_PAGES = 1000  # SQLite's default
+_PAGES_READ_AT_ONCE, _PAGES_A_TURN = 2048, 128
+
+
+class _Checkpoint(NamedTuple):
+    is_copied: bool  # all of the log is in the file
+    is_emptied: bool
 
 
 class NoLedgerError(InputError):
@@ -103,6 +114,8 @@ class Database:
             keep_private(self.path.with_name(FILE + suffix))
         self._turns = _Turns(self.path.with_name(_TURN_FILE))
         self._local = threading.local()
+        self._slack: Slack | None = None  # while it is being cleared
+        self._written: set[int] = set()  # the pages with slack that have come through the log meanwhile
         try:
             self.writer = self.connect()
             self._prepare(is_held=create)
@@ -141,16 +154,73 @@ class Database:
     def empty_log(self) -> bool:
         """Cut the write-ahead log to nothing, with the old pages in it. False if a reader stood in the way."""
         with self._turns.taken():
-            self.writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_SECONDS * 1000:.0f}")
-            try:
-                return not self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            finally:
-                self.writer.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
+            return self._checkpoint().is_emptied
 
-    def rewrite(self) -> None:
-        """Write the file anew, without the slack in its pages, where a moved row may have left a copy."""
-        with self._turns.taken(), closing(self.connect()) as connection:
-            connection.executescript("PRAGMA temp_store = FILE; VACUUM")
+    def clear_slack(self) -> bool:
+        """Zero the slack of every page, in short turns between the writes, and empty the log.
+
+        Only for one thread of the process that holds the folder. False if it has to be tried again, because a reader
+        stood in the way or another process wrote.
+        """
+        if not self.empty_log():
+            return False
+        with self._turns.taken():
+            if self._setting("page_count") >= MOST_PAGES * 0.75 or self._setting("auto_vacuum"):
+                with closing(self.connect()) as connection:  # its pages cannot be told apart, so it is written anew
+                    connection.executescript("PRAGMA temp_store = FILE; VACUUM")
+                return self._checkpoint().is_emptied
+            version = self._setting("data_version")
+            page_count = self._setting("page_count")
+            self._slack = slack = Slack(self.path, self._setting("page_size"))
+            self.writer.execute("PRAGMA wal_autocheckpoint = 0")
+        try:
+            for first in range(1, page_count + 1, _PAGES_READ_AT_ONCE):
+                filled = slack.filled_among(first, _PAGES_READ_AT_ONCE)
+                for start in range(0, len(filled), _PAGES_A_TURN):
+                    with self._turns.taken():
+                        slack.clear(filled[start : start + _PAGES_A_TURN])
+                slack.sync()  # or else the next checkpoint would, in its turn
+                if not self._clear_written(slack, version):
+                    return False
+            slack.sync()
+            return any(self.empty_log() for _ in range(_CHECKPOINT_TRIES))
+        finally:
+            with self._turns.among_threads:
+                self._slack = None
+                self._written.clear()
+                slack.close()
+                self.writer.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
+
+    def _clear_written(self, slack: Slack, version: int) -> bool:
+        """SQLite may give a page another number, so slack that was still to be cleared can turn up in any it wrote."""
+        for _ in range(_CHECKPOINT_TRIES):
+            with self._turns.taken():
+                if self._setting("data_version") != version:
+                    return False
+                if self._checkpoint().is_copied:
+                    slack.clear(self._written)
+                    self._written.clear()
+                    self.writer.execute("PRAGMA shrink_memory")  # its cache would write the old slack back
+                    return True
+            time.sleep(_CHECKPOINT_PAUSE_SECONDS)
+        return False
+
+    def _checkpoint(self) -> _Checkpoint:
+        """Within a turn. Writes wait meanwhile, so it has little patience with readers."""
+        self.writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_SECONDS * 1000:.0f}")
+        try:
+            _, frame_count, copied_count = self.writer.execute("PRAGMA wal_checkpoint(FULL)").fetchone()
+            if not 0 <= frame_count == copied_count:
+                return _Checkpoint(is_copied=False, is_emptied=False)
+            if self._slack:
+                self._written |= self._slack.filled_in_log(frame_count)
+            is_busy = self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            return _Checkpoint(is_copied=True, is_emptied=not is_busy)
+        finally:
+            self.writer.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
+
+    def _setting(self, name: str) -> int:
+        return self.writer.execute(f"PRAGMA {name}").fetchone()[0]
 
     @property
     def used_bytes(self) -> int:

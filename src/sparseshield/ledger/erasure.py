@@ -16,6 +16,7 @@ from sparseshield.posts.events.record import POST
 from sparseshield.times import DAY, FOREVER, SECOND
 
 _SLACK_HOLDS_ERASED = "slack holds erased data"  # a fact: since when
+_LONG_AGO = 1
 _PLANS_AT_ONCE = 10_000
 _NAMED = (
     "decisions WHERE author",
@@ -94,17 +95,25 @@ def finish(database: Database, swept_until: int, now: int) -> None:
         set_fact(db, _SLACK_HOLDS_ERASED, fact(db, _SLACK_HOLDS_ERASED) or now)
 
 
-def clear_slack(database: Database, now: int) -> None:
-    """When SQLite moves a row it may leave a copy of an id behind, which only writing the whole file anew removes.
+def hurry_slack(db: Connection) -> None:
+    """Ask whoever holds the state folder to clear the slack now."""
+    set_fact(db, _SLACK_HOLDS_ERASED, _LONG_AGO)
 
-    That stops the intake meanwhile, so it waits the square of the file's megabytes in seconds, and a day at most.
+
+def is_slack_hurried(db: Connection) -> bool:
+    return bool(fact(db, _SLACK_HOLDS_ERASED) == _LONG_AGO)
+
+
+def clear_slack(database: Database, now: int) -> None:
+    """When SQLite moves a row it may leave a copy of an id behind. Only the thread that calls `finish` may call this.
+
+    It reads the whole file, so it waits a second for each megabyte, and a day at most.
     """
     since = fact(database.reader, _SLACK_HOLDS_ERASED)
-    if since and now - since >= min((database.used_bytes / 1e6) ** 2 * SECOND, DAY):
-        database.rewrite()
+    is_due = since and now - since >= min(database.used_bytes / 1e6 * SECOND, DAY)
+    if is_due and database.clear_slack():
         with database.writing() as db:
             set_fact(db, _SLACK_HOLDS_ERASED, None)
-            set_fact(db, LOG_HOLDS_ERASED, True)
 
 
 def empty_log(database: Database) -> bool:

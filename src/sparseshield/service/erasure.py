@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.1
 
 
 def erase(database: Database, user: str, patience: float) -> Erasure:
-    """Returns only once the events are swept and checked, the file is written anew and its log is empty."""
+    """Returns only once the events are swept and checked, old copies in the file are zeroed and its log is empty."""
     if not user.strip():
         raise InputError("name the user to erase, by the id that events give them")
     try:
@@ -31,9 +31,11 @@ def erase(database: Database, user: str, patience: float) -> Erasure:
         _insist(lambda: _is_done(database, user), patience, "the running service has not swept its events")
         if left := erasure.event_count(database.reader, user, asked_at):
             raise _unfinished(f"{left} stored events still name the user")
-        database.rewrite()
-        _insist(database.empty_log, patience, "another program is reading the ledger, so its log cannot be emptied")
-    except sqlite3.OperationalError as error:
+        with database.writing() as db:
+            erasure.hurry_slack(db)
+        obstacle = "old copies are still in the file, as when another program is reading the ledger"
+        _insist(lambda: _is_cleared(database), patience, obstacle)
+    except (sqlite3.OperationalError, OSError) as error:
         raise _unfinished(f"cannot write the ledger: {error}") from error
     return held
 
@@ -45,6 +47,12 @@ def _is_done(database: Database, user: str) -> bool:
             policy = Policy(probability=0, window_days=math.inf)
             erase_offline(database, Driver(database, policy, machine_time, Setting()), machine_time())
     return not erasure.is_under_way(database.reader, user)
+
+
+def _is_cleared(database: Database) -> bool:
+    with suppress(StateInUseError), holding(database.path.parent):
+        erasure.clear_slack(database, machine_time())
+    return not erasure.is_slack_hurried(database.reader)
 
 
 def _insist(step: Callable[[], bool], patience: float, obstacle: str) -> None:
