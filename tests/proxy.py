@@ -17,8 +17,7 @@ def _is_listening(port):
 
 
 @contextmanager
-def behind_tls(address, folder):
-    nginx = program("nginx")
+def behind_tls(nginx, address, folder):
     key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out certificate.pem"
     command = [program("openssl"), "req", "-x509", "-subj", "/CN=127.0.0.1", *key.split()]
     subprocess.run(command, cwd=folder, capture_output=True, check=True)

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from browsing import PHONE, chromium, drawn_images, fits_its_window
+from conftest import program
 from playwright.sync_api import expect
 from proxy import behind_tls
 from stories import DAY, HOUR, did
@@ -233,8 +234,14 @@ def test_an_open_page_follows_new_flags_on_a_dark_phone(page, live, story):
     assert min(heights) >= 44
 
 
-def test_it_works_behind_a_tls_proxy(page, live, post, tmp_path):
-    with behind_tls(live.address, tmp_path) as live.address:
+@pytest.fixture(scope="module")
+def nginx():
+    """Without it the test is skipped before it has a page, which must be used."""
+    return program("nginx")
+
+
+def test_it_works_behind_a_tls_proxy(nginx, page, live, post, tmp_path):
+    with behind_tls(nginx, live.address, tmp_path) as live.address:
         sign_in(page, live)
         assert page.evaluate("() => location.protocol") == "https:"
         page.keyboard.type("jt")
