@@ -127,6 +127,14 @@ def test_reasons_are_in_words_and_not_in_column_names(world):
     assert not reasons.str.contains("_").any()
 
 
+def test_a_mix_of_many_features_is_one_reason_however_it_is_summed_up():
+    edges, features, labels = generated(width=80, signal=0.3)
+    features = features.rename(lambda name: name.replace("glove", "own"))
+    reasons = ss.users.rank(edges, features, labels).to_polars()["reasons"]
+    assert reasons.str.contains("mix of features among users nearby").any()
+    assert not reasons.str.contains("(minimum|maximum|spread) of mix").any()
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_a_saved_model_repeats_itself_and_serves_a_new_graph(world, model, tmp_path, monkeypatch):
     graph, features, _ = world

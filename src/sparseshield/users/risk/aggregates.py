@@ -10,6 +10,8 @@ from sparseshield.users.risk.reasons import Topic
 
 SIDES = {"both": "neighbours", "influencers": "influencers", "audience": "audience members"}
 Block = tuple[list[Topic], Matrix]
+_MIX = Topic("mix of features", False)
+_MIX_NEARBY = Topic("mix of features among users nearby", False)  # one reason, since its minimum would tell no more
 
 
 def side_names(*, directed: bool) -> list[str]:
@@ -30,14 +32,15 @@ def neighbourhood_columns(data: Dataset, own: Block, axes: Matrix, *, directed: 
     if axes.shape[1]:
         yield [topic.within("{} among neighbours") for topic in topics], both.mean(values)
         is_words = 2 * topics.count(words := Topic("word use", False)) > len(topics)
-        topics, values = [words if is_words else Topic("mix of features", False)] * axes.shape[1], values @ axes
+        topics = [words if is_words else _MIX] * axes.shape[1]
+        values = values @ axes
         yield topics, values
     degree_topics, degrees = degree_columns(data, directed=directed)
     yield degree_topics, degrees
     topics, values = topics + degree_topics, np.hstack([values, degrees])
 
     def about(pattern: str) -> list[Topic]:
-        return [topic.within(pattern) for topic in topics]
+        return [_MIX_NEARBY if topic == _MIX else topic.within(pattern) for topic in topics]
 
     means, squares = np.hsplit(both.mean(np.hstack([values, values**2])), 2)
     yield about("{} among neighbours"), means
