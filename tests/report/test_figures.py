@@ -1,11 +1,14 @@
+import json
 import stat
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
 from stories import HOUR, Story, bad_word
+from typer.testing import CliRunner
 
 import sparseshield as ss
+from sparseshield.cli import app
 from sparseshield.report import chart
 
 GRAPH = ss.Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0), ("c", "e", 1.0)])
@@ -40,6 +43,19 @@ def test_a_run_and_a_backtest_write_their_figures_beside_the_numbers(tmp_path):
     assert tables["backtest-effect"].filter(method="min-spread")["prevented_share"].to_list() == [0, 1]
     assert tables["backtest-load"].rows() == [("min-spread", 1, 1, True)]
     assert all("Generated data" in path.read_text() for path in tmp_path.glob("backtest/*.svg"))
+
+
+def test_a_simulation_draws_shields_only_if_it_has_a_plan(tmp_path):
+    ss.simulate(GRAPH, ["a"], runs=2).save_figures(tmp_path)
+    assert "With shields" not in (tmp_path / "simulation-reach.svg").read_text()
+    GRAPH.save(tmp_path / "graph.ssg")
+    (tmp_path / "plan.txt").write_text("c\n")
+    options = ["--source", "a", "--plan", f"{tmp_path}/plan.txt", "--save-figures", str(tmp_path), "--json"]
+    done = CliRunner().invoke(app, ["simulate", f"{tmp_path}/graph.ssg", *options], catch_exceptions=False)
+    assert "With shields" in (tmp_path / "simulation-reach.svg").read_text()
+    assert pl.read_csv(tmp_path / "simulation-reach.csv")["reach"].to_list() == [1, 2, 2]
+    summary = json.loads(done.stdout)
+    assert (summary["reduction"], summary["onward_reach_without_plan"], summary["onward_reduction"]) == (0.6, 4, 0.75)
 
 
 def test_a_comparison_writes_its_figures(tmp_path):

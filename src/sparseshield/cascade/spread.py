@@ -58,6 +58,16 @@ class Spread(Result):
         """Users saved, as a share of the reach without the plan."""
         return self.saved / self.reach_without_plan
 
+    @property
+    def onward_reach_without_plan(self) -> float:
+        """Without the sources: all that a plan could prevent."""
+        return self.reach_without_plan - len(self._reached.sources)
+
+    @property
+    def onward_reduction(self) -> float:
+        """Users saved, as a share of that."""
+        return self.saved / self.onward_reach_without_plan if self.saved else 0.0
+
     def by_run(self) -> "pl.DataFrame":
         """For each `run`, its cascade's `size` and `size_without_plan`, and the users `saved`."""
         import polars as pl
@@ -93,7 +103,8 @@ class Spread(Result):
         """Without the figures for each run and each user."""
         names = [entry.name for entry in fields(self) if entry.name not in _BULKY_FIELDS]
         summary = {name: deepcopy(getattr(self, name)) for name in names}
-        return summary | {"reduction": self.reduction, "probability": self.graph["probability"]}
+        derived = {name: getattr(self, name) for name in ("reduction", "onward_reach_without_plan", "onward_reduction")}
+        return summary | derived | {"probability": self.graph["probability"]}
 
     def to_polars(self) -> "pl.DataFrame":
         """The mean users reached by the end of each `step`."""
@@ -113,9 +124,13 @@ class Spread(Result):
         return f"In the mean of {runs} the post reaches {self.reach:,.1f} users{saving}."
 
     def _figures(self) -> dict[str, str]:
-        return {title: drawn.image for title, drawn in self.charts()} if self.feeds_touched else {}
+        return {"Users reached": self._curves().image} if self.feeds_touched else {}
 
     def charts(self) -> "list[tuple[str, Chart]]":
+        return [("simulation reach", self._curves())]
+
+    def _curves(self) -> "Chart":
         from sparseshield.report.cascades import spread_curves
 
-        return [("Users reached", spread_curves(self.reach_by_step_without_plan, self.reach_by_step))]
+        with_plan = self.reach_by_step if len(self._reached.shielded) else None
+        return spread_curves(self.reach_by_step_without_plan, with_plan)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, SchedulerAddress, Seed, Threads, show
+from sparseshield.cli.common import AsJson, FigureFolder, SchedulerAddress, Seed, Threads, show, write_figures
 from sparseshield.errors import InputError
 
 
@@ -31,6 +31,7 @@ def simulate(
     by_user: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a table of each user's chance of being reached.")
     ] = None,
+    save_figures: FigureFolder = None,
     seed: Seed = 0,
     threads: Threads = None,
     scheduler: SchedulerAddress = None,
@@ -61,18 +62,17 @@ def simulate(
             graph, sources, shielded, diffusion=diffusion, runs=runs, efficacy=efficacy, seed=seed, scheduler=executor
         )
     interval = "(95% interval {:,.2f} to {:,.2f}, {:,} runs)".format(*spread.interval, runs)
-    onward_reach = spread.reach_without_plan - spread.reach_by_step_without_plan[0]
-    onward = f"Onward reach without a plan, which leaves out the sources: {onward_reach:,.2f}."
+    onward = f"Onward reach without a plan, which leaves out the sources: {spread.onward_reach_without_plan:,.2f}."
     if plan is None:
         lines = [f"Users reached: {spread.reach:,.2f} {interval}.", onward]
     else:
-        share = spread.saved / onward_reach if spread.saved else 0.0
         lines = [
             f"Users reached: {spread.reach_without_plan:,.2f} without the plan, {spread.reach:,.2f} with it.",
             onward,
-            f"Users saved: {spread.saved:,.2f} {interval}, or {share:.1%} of the onward reach.",
+            f"Users saved: {spread.saved:,.2f} {interval}, or {spread.onward_reduction:.1%} of the onward reach.",
             f"Feeds touched: {spread.feeds_touched:,}.",
         ]
+    write_figures(spread, save_figures)
     for table, frame in (by_run, spread.by_run), (by_user, spread.by_user):
         if table:
             write_table(frame(), table)

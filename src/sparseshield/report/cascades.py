@@ -17,19 +17,21 @@ _SAVED, _REACHED = ("Saved by shields", _PALE_GREEN, "o"), ("Still reached", ORA
 _GOLDEN = 0.6180339887  # its multiples scatter evenly
 
 
-def spread_curves(without_plan: Sequence[float], with_plan: Sequence[float]) -> Chart:
+def spread_curves(without_plan: Sequence[float], with_plan: Sequence[float] | None) -> Chart:
     """Mean users reached by the end of each step, up to where nearly all are."""
-    free, planned = np.array(without_plan), np.array(with_plan)
+    free = np.array(without_plan)
+    planned = free if with_plan is None else np.array(with_plan)
     last = max(int(np.searchsorted(curve, 0.995 * curve[-1])) for curve in (free, planned)) + 1
     steps = np.unique(np.linspace(0, min(last, len(free) - 1), 200).round().astype(int))
     data = {"step": np.arange(len(free)), "reach_without_plan": free, "reach": planned}
     with chart(data, height=_HEIGHT, xlabel="Times passed on", ylabel="Users reached, with the sources") as drawn:
         marker = "o" if len(steps) <= 25 else ""
         drawn.axes.plot(steps, free[steps], color=ORANGE, marker=marker, label="Left alone")
-        drawn.axes.plot(steps, planned[steps], color=BLUE, marker=marker, label="With shields")
-        drawn.axes.fill_between(
-            steps, planned[steps], free[steps], color=GREEN, alpha=0.16, linewidth=0, label="Estimated saving"
-        )
+        if with_plan is not None:
+            drawn.axes.plot(steps, planned[steps], color=BLUE, marker=marker, label="With shields")
+            drawn.axes.fill_between(
+                steps, planned[steps], free[steps], color=GREEN, alpha=0.16, linewidth=0, label="Estimated saving"
+            )
         drawn.axes.set_ylim(bottom=0)
         drawn.scale("x", whole=True)
         drawn.scale("y")
