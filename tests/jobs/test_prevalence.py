@@ -125,6 +125,13 @@ def test_a_sheet_comes_back_as_people_save_it(archive, drawn, tmp_path, name, sa
     assert found.to_dict() == drawn.with_labels(begun).to_dict()
 
 
+def test_the_remedy_for_strata_without_labels_fits_their_cause(archive, drawn):
+    assert "Label the first" in drawn.with_labels(filled(drawn.sheet).head(3)).remedy_for_borrowing
+    regrouped = ss.prevalence(labels=filled(drawn.sheet), by="day", out=archive.parent / "study")
+    assert regrouped.groups["borrowed_share"].max() > 0
+    assert regrouped.remedy_for_borrowing.endswith("draw one --by day.")
+
+
 def test_several_labellers_decide_by_majority(drawn):
     right = filled(drawn.sheet)
     lenient = right.with_columns(label=pl.lit("no"))

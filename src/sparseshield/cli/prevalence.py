@@ -104,7 +104,8 @@ def _table(result: "Prevalence") -> list[str]:
         lines.append(f"and {more:,} smaller")
     lines.append(line("all posts", result.overall))
     if any(map(_is_borrowed, [*rows, result.overall])):
-        lines.append("* Some strata have no label and borrow a share, so this may be biased. Label more rows.")
+        lines.append("* Some strata have no label and borrow a share, so this may be biased.")
+        lines.append(f"  {result.remedy_for_borrowing}")
     return lines
 
 

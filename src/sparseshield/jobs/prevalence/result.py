@@ -54,6 +54,16 @@ class Prevalence(Result):
         """So many of the sheet's first rows hold a post from every stratum."""
         return len(set(self.survey.cells.stratum) - {None})
 
+    @property
+    def remedy_for_borrowing(self) -> str:
+        """What would give every group's strata a label."""
+        first_rows = self._verdicts.filter(pl.col.row < self.fewest_labels)
+        if first_rows["is_harmful"].count() < self.fewest_labels:
+            return f"Label the first {self.fewest_labels:,} rows yes or no."
+        if self.by != self.survey.by:
+            return f"This sample was drawn --by {self.survey.by}; draw one --by {self.by}."
+        return "Draw a larger sample."
+
     @cached_property
     def overall(self) -> dict[str, Any]:
         return shares_by(ALL, self._cells).drop("group").row(0, named=True)
