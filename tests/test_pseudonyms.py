@@ -10,7 +10,7 @@ import zipfile
 import polars as pl
 import pytest
 from live import running
-from post_events import SAMPLES, comment, saved, status
+from post_events import SAMPLES, comment, saved, status, tweet
 from stories import HOUR, Story, bad_word, did
 from typer.main import get_command
 from typer.testing import CliRunner
@@ -19,6 +19,8 @@ import sparseshield as ss
 from sparseshield.cli import app
 from sparseshield.execution import Checkpoints
 from sparseshield.posts import read_batches
+from sparseshield.posts.batch import joined
+from sparseshield.posts.events.timeline import Timeline
 from sparseshield.pseudonyms import Pseudonyms
 
 KEY = "an example of a key, long enough to serve"
@@ -206,6 +208,46 @@ def test_a_bare_name_goes_unless_it_is_a_common_word(key, tmp_path):
         assert set(ss.prevalence(archive, detector=bad_word).sheet["text"]) == {run.decisions[0].text}
     assert run.decisions[0].text == "BADWORD, [name] and anti-[name], look at [name] in 2020"
     assert not leaks(tmp_path / "out")
+
+
+def test_the_bare_name_of_someone_who_only_reposts_goes_from_the_sample(key, tmp_path):
+    events = [
+        {"id": "1", "author": "ann", "text": "thanks, secret_fan"},
+        {"id": "2", "user": "secret_fan", "kind": "repost", "post": "1"},
+    ]
+    with ss.pseudonymised(key):
+        sheet = ss.prevalence(saved(events, tmp_path / "events.jsonl"), detector=bad_word).sheet
+    assert sheet["text"].to_list() == ["thanks, [name]"]
+
+
+def test_the_users_whom_one_post_names_come_in_the_same_order_under_any_key(key, tmp_path):
+    mentions = [{"id_str": str(user)} for user in (7, 3, 9, 1, 5, 8)]
+    post = tweet(1, 2, entities={"user_mentions": mentions}, in_reply_to_user_id_str="6", in_reply_to_status_id_str="4")
+    rows = [f"bob,user{user},,Mentions,hello,'2," for user in (7, 3, 9, 1, 5, 8)]
+    header = "Vertex 1,Vertex 2,Visibility,Relationship,Tweet,Imported ID,In-Reply-To Tweet ID"
+    for name, ordered in ("rows.csv", rows), ("reversed.csv", rows[::-1]):
+        (tmp_path / name).write_text("\n".join([header, *ordered]))
+
+    def named(archive):
+        batch = joined(read_batches(archive))
+        rows = Timeline(batch).rows - batch.posts.height
+        return batch.interactions["source"].gather(rows[rows >= 0]).to_list()
+
+    for archive in saved([post], tmp_path / "tweets.jsonl"), tmp_path / "rows.csv":
+        plain = named(archive)
+        assert len(plain) >= 6
+        with ss.pseudonymised(key):
+            assert named(archive) == list(map(NAMES.user, plain))
+    assert named(tmp_path / "reversed.csv") == named(tmp_path / "rows.csv")
+
+
+def test_a_plan_that_comes_back_without_its_key_names_the_cause(key, tmp_path, caplog):
+    plan = [NAMES.user(1), NAMES.user(2)]
+    with pytest.raises(ss.InputError, match="give its key with --pseudonyms"):
+        ss.simulate(ss.Graph.from_edges([(0, 1), (1, 2)]), [0], plan)
+    with ss.pseudonymised(tmp_path / "other.key"), pytest.raises(ss.InputError, match=r"nor are 1 more$"):
+        ss.simulate(ss.Graph.from_edges([(0, 1), (1, 2)]), [0], plan)
+    assert caplog.text.count(f"u{NAMES.tag}_ are pseudonyms of another key") == 1
 
 
 def test_other_text_stays():

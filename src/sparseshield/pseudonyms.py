@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _SHORTEST_KEY, _LARGEST_KEY_FILE = 32, 4096
 _DIGEST_BYTES = 10  # among a billion ids, two share a pseudonym once in two million keys
+_DIGEST = f"[0-9a-f]{{{2 * _DIGEST_BYTES}}}"
+_TAG_DIGITS = 4
 _NONCE_BYTES = 12
 _REDDIT_KINDS = ("t1_", "t3_")  # they stay, since they show the platform and name nobody
 _NOBODY = "[deleted]"  # it stands for many authors
@@ -39,6 +41,7 @@ _IDENTIFYING = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _MAY_IDENTIFY = r"(?i)[/@\x{ff20}]|www\.|did:"
+_ANY_KEYS_USER = re.compile(f"u(?P<tag>[0-9a-f]{{{_TAG_DIGITS}}})_{_DIGEST}")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
@@ -56,14 +59,18 @@ class Pseudonyms:
         self._key = blake2b(key.encode()).digest()
         self.fingerprint = self._digest("", b"key")
         self._met: list[pl.Series] = []  # hashes of pseudonyms; the first part has no repeats
-        self.tag = self.fingerprint[:4]
-        ending = f"{self.tag}_[0-9a-f]{{{2 * _DIGEST_BYTES}}}"
-        self._user_pattern = re.compile(f"u{ending}")
-        self._post_pattern = re.compile(f"(?:{'|'.join(_REDDIT_KINDS)})?p{ending}")
+        self.tag = self.fingerprint[:_TAG_DIGITS]
+        self._other_tags: set[str] = set()
+        self._post_pattern = re.compile(f"(?:{'|'.join(_REDDIT_KINDS)})?p{self.tag}_{_DIGEST}")
 
-    def user(self, user: str) -> str:
-        if user == _NOBODY or self._user_pattern.fullmatch(user):
+    def user(self, user: str | int) -> str:
+        user = str(user)
+        if user == _NOBODY:
             return user
+        if pseudonym := _ANY_KEYS_USER.fullmatch(user):
+            if pseudonym["tag"] == self.tag:
+                return user
+            self._warn_of_other_key(pseudonym["tag"])
         return f"u{self.tag}_{self._digest(user, b'user')}"
 
     def post(self, post: str) -> str:
@@ -113,6 +120,13 @@ class Pseudonyms:
 
         return AESGCM(blake2b(digest_size=32, key=self._key, person=b"seal").digest())
 
+    def _warn_of_other_key(self, tag: str) -> None:
+        if tag not in self._other_tags:
+            self._other_tags.add(tag)
+            logging.getLogger(__name__).warning(
+                "ids that start with u%s_ are pseudonyms of another key; they get new ones, which match no real id", tag
+            )
+
     def _in_place_of(self, found: re.Match[str]) -> str:
         if found["handle"]:
             return found["mark"] + self.user(found["handle"])
@@ -147,6 +161,11 @@ def pseudonymised(key_file: str | os.PathLike[str]) -> Iterator[Pseudonyms]:
 
 def in_use() -> Pseudonyms | None:
     return _in_use.get()
+
+
+def is_pseudonym(user: str) -> bool:
+    """Under any key."""
+    return _ANY_KEYS_USER.fullmatch(user) is not None
 
 
 def of_user(user: str) -> str:

@@ -211,6 +211,8 @@ def test_a_plans_nodes_mean_the_same_vertices_to_igraph_and_to_us(names):
     plan = pickle.loads(pickle.dumps(ss.immunize(graph, 1, [source], "degree")))
     assert ss.simulate(graph, [source], plan.nodes, runs=2).reach == 1
     assert ss.immunize(graph, 0, plan.nodes).sources == plan.users
+    assert ss.immunize(graph, 0, network.vs[1]).sources == plan.users
+    assert ss.simulate(graph, network.vs[:2], runs=2).reach == 3
     network.delete_vertices(plan.nodes)
     assert network.ecount() == 0
 

@@ -75,9 +75,8 @@ class PythonEdges:
     def _warn_of_passed_over(self) -> None:
         for name, values in self.attributes.items():
             sample = [value for value in islice(values, _SAMPLE) if value is not None]
-            if all(isinstance(value, Real) for value in sample) and attributes.looks_like_probabilities(
-                np.array(sample)
-            ):
+            are_numbers = all(isinstance(value, Real) for value in sample)
+            if are_numbers and attributes.looks_like_probabilities(np.array(sample)):
                 _log.warning("%s", attributes.passed_over(name))
 
 

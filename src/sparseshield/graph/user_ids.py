@@ -119,12 +119,16 @@ class UserIds(Sequence[str]):
         else:
             found = list(map(self.find, wanted))
         numbers = np.array([number for number in found if number is not None], np.int32)
-        if len(numbers) == len(wanted):
-            return numbers, None
-        others = len(wanted) - len(numbers) - 1
-        return numbers, f"{role} {wanted[found.index(None)]!r} is not in the graph" + f", nor are {others} more" * bool(
-            others
-        )
+        strangers = [user for user, number in zip(wanted, found, strict=True) if number is None]
+        return numbers, self._complaint(strangers, role) if strangers else None
+
+    def _complaint(self, strangers: list[str], role: str) -> str:
+        complaint = f"{role} {strangers[0]!r} is not in the graph"
+        if len(strangers) > 1:
+            complaint += f", nor are {len(strangers) - 1} more"
+        if pseudonyms.is_pseudonym(strangers[0]) and not any(map(pseudonyms.is_pseudonym, self[-1:])):
+            complaint += "; that is a pseudonym, so give its key with --pseudonyms, or in Python with pseudonymised"
+        return complaint
 
     def _encoded(self, number: int) -> bytes:
         return self.text[self.offsets[number] : self.offsets[number + 1] - 1].tobytes()
@@ -139,6 +143,8 @@ def as_id(value: Any) -> str:
     >>> as_id(7.0)  # as pandas leaves a column of whole numbers
     '7'
     """
+    if _is_igraphs(value, "Vertex"):
+        value = value.attributes().get("name", value.index)
     is_float = isinstance(value, float | np.floating)
     if value is None or isinstance(value, bytes) or (is_float and not (abs(value) < 2**53 and value % 1 == 0)):
         raise InputError(f"{value!s} cannot be a user id: give ids as text or as whole numbers")
@@ -154,6 +160,8 @@ def several_users(users: Any) -> Collection[Any]:
     """From one user, several, or a data frame or matrix with one column of them."""
     if isinstance(users, PathLike):
         raise InputError("give the ids themselves; sparseshield.read_users reads them from a file", file=users)
+    if _is_igraphs(users, "VertexSeq"):
+        return list(users)
     if (shape := getattr(users, "shape", None)) is not None and len(shape) != 1:
         if len(shape) > 1 and max(shape[1:]) > 1:
             raise InputError(f"give one column of user ids, not a table of {shape[1]} columns")
@@ -161,6 +169,11 @@ def several_users(users: Any) -> Collection[Any]:
     if isinstance(users, str | bytes) or not isinstance(users, Iterable):
         return [users]
     return users if isinstance(users, Collection) else list(users)
+
+
+def _is_igraphs(value: object, kind: str) -> bool:
+    """Without importing igraph, which is optional."""
+    return type(value).__name__ == kind and type(value).__module__.startswith("igraph")
 
 
 def number_ids(ids: "pl.Series") -> tuple["pl.Series", Users]:

@@ -1,10 +1,11 @@
 """Every post of an archive with its score. The texts wait in a scratch file until a sample is drawn."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
+from sparseshield import pseudonyms
 from sparseshield.detect import Detector
 from sparseshield.detect.travelling import Travelling
 from sparseshield.engine.screen import Screen
@@ -18,20 +19,24 @@ from sparseshield.posts.spill import Spill, Spilled
 
 
 class _Scoring:
-    """A treatment that scores as `run` does, but keeps every text and no interaction."""
+    """A treatment that scores as `run` does, but keeps every text."""
 
     identity = None  # a checkpoint would put all the texts among the results
 
     def __init__(self, detector: Detector) -> None:
         self._detector = Travelling(detector)
         self.is_light = self._detector.is_built_in
+        self._keeps_interactions = pseudonyms.in_use() is not None  # they show whose names to hide in the texts
 
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
         screen = Screen(self._detector.detector, threads)
 
         def scored(batch: PostBatch) -> PostBatch:
             posts = screen(batch).posts.with_columns(batch.posts["text"])
-            return PostBatch(posts.drop("offensive", THREAD, strict=False), removals=batch.removals)
+            posts = posts.drop("offensive", THREAD, strict=False)
+            if self._keeps_interactions:
+                return PostBatch(posts, batch.interactions, batch.removals)
+            return PostBatch(posts, removals=batch.removals)
 
         return scored
 
@@ -45,13 +50,13 @@ class _Shelf:
         self._parts: list[tuple[range, Spilled]] = []
 
     def put(self, batch: PostBatch) -> PostBatch:
-        """Returns the batch compacted, with a `number` in place of each text."""
+        """Returns the batch compacted, without interactions, and with a `number` in place of each text."""
         first = self._parts[-1][0].stop if self._parts else 0
         posts = batch.posts.with_columns(number=pl.int_range(first, first + pl.len()))
         self._parts.append((range(first, first + posts.height), self._spill.put(posts.select("number", "id", "text"))))
         has_text = pl.col.text.str.contains(r"\S").fill_null(False)
         posts = posts.with_columns(has_text=has_text, text=pl.lit(None, pl.String))
-        return replace(batch, posts=posts).compacted(self._names)
+        return PostBatch(posts, removals=batch.removals).compacted(self._names)
 
     def fetch(self, numbers: pl.Series) -> pl.DataFrame:
         """The `id` and `text` of each, in their order."""

@@ -121,9 +121,17 @@ class Timeline:
         acts_rows = rows - posts.height
         is_act = (acts_rows >= 0) & (acts_rows < acts.height)
         if is_act.any():
-            whom = acts.select(pl.col("source", "target").gather(np.where(is_act, acts_rows, 0)).cast(pl.String))
-            order += whom.get_columns()
+            order += _act_order(acts, np.where(is_act, acts_rows, 0))
         return order
+
+
+def _act_order(acts: pl.DataFrame, rows: NDArray[np.int64]) -> list[pl.Series]:
+    """A post's reply, quote and mentions go by kind, then as written. By name, they would change with pseudonyms."""
+    acts = acts.select(pl.col("id", "kind", "source", "target").gather(rows))
+    has_id = pl.col.id.is_not_null()
+    kind = pl.when(has_id).then(pl.col.kind.to_physical())
+    source = pl.when(~has_id | (pl.col.kind != "mention")).then(pl.col.source.cast(pl.String))
+    return acts.select(kind, source, pl.col.target.cast(pl.String)).get_columns()
 
 
 def _places(frame: pl.DataFrame) -> NDArray[np.int64]:

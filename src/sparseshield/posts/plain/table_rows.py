@@ -155,6 +155,7 @@ class PostRows:
             users = pl.col.mentions.str.extract_all(r"[\w.:-]+").list.unique(maintain_order=True)
             mentions = posts.with_columns(source=users).explode("source", empty_as_null=False).drop_nulls("source")
             mentions = mentions.filter(pl.col.source.ne_missing(pl.col(f"{role}_user")) for role in REFERENCES.values())
+            mentions = mentions.sort("source", maintain_order=True)  # a post's may stand in several rows, in any order
             links.append(_as_interactions(mentions.with_columns(kind=pl.lit("mention"), post=_NO_ID), False))
         if posts["reposted_by"].count():
             reposts = posts.drop_nulls("reposted_by").with_columns(
