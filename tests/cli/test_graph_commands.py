@@ -69,6 +69,12 @@ def test_reduction_and_exclusion(cli, tmp_path):
     assert "cy" not in plan["users"]
 
 
+def test_a_reduction_by_a_method_that_gives_no_upper_bound(cli):
+    finished = cli("immunize", "edges.csv", "--source", "ann", "--reduction", 0.4, "--method", "degree")
+    assert "Estimated users saved" in finished.stdout, finished.stderr
+    assert "No plan" not in finished.stdout
+
+
 @pytest.mark.parametrize(
     ("content", "arguments", "message"),
     [

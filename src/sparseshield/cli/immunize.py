@@ -109,6 +109,7 @@ def _described(plan: "Plan") -> list[str]:
     if plan.interval and plan.saved is not None:
         saved = "{:,.2f} (95% interval {:,.2f} to {:,.2f})".format(plan.saved, *plan.interval)
         lines.append(f"Estimated users saved: {saved} of {plan.reach_without_plan:,.2f} reached, counting the sources.")
+    if plan.upper_bound is not None:
         lines.append(f"No plan within this budget saves more than {plan.upper_bound:,.2f} (95% confidence).")
     if plan.timed_out:
         lines.append("The time limit cut in; this is the best plan found by then.")
