@@ -6,7 +6,7 @@ from cynetdiff.utils import networkx_to_ic_model
 from twins import cynetdiff_sizes, exact_chances, exact_reach, load_referee, random_graph
 
 import sparseshield as ss
-from sparseshield.cascade import simulation
+from sparseshield.cascade import runner
 from sparseshield.cascade.example import example_cascade
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
@@ -15,7 +15,7 @@ from sparseshield.graph.network import NO_USERS
 
 @pytest.fixture(params=["lanes", "walk"])
 def engine(request, monkeypatch):
-    monkeypatch.setattr(simulation, "_lanes_pay", lambda sampler: request.param == "lanes")
+    monkeypatch.setattr(runner, "_lanes_pay", lambda sampler: request.param == "lanes")
 
 
 def within_error(expected, mean, interval):
@@ -49,7 +49,7 @@ def test_each_users_chance_agrees_with_every_world_enumerated(engine, seed):
 def test_runs_and_users_add_up_to_the_means_on_any_threads(engine, monkeypatch):
     graph = random_graph(0, 500, 3000, high=0.4)
     whole = ss.simulate(graph, [0, 1], [1, 2, 3], runs=777, efficacy=0.5, threads=1)
-    monkeypatch.setattr(simulation, "_WORK_BETWEEN_REPORTS", 1)
+    monkeypatch.setattr(runner, "_WORK_BETWEEN_REPORTS", 1)
     in_stretches = ss.simulate(graph, [0, 1], [1, 2, 3], runs=777, efficacy=0.5, threads=3)
     runs, users = whole.by_run(), whole.by_user()
     assert runs.equals(in_stretches.by_run())
@@ -92,8 +92,8 @@ def test_feeds_touched_counts_a_sources_whole_audience():
 def test_plans_are_judged_on_the_same_cascades(engine):
     graph = random_graph(0, 200, 900, high=0.5)
     sampler = Sampler(graph.network, Origins(np.arange(3, dtype=np.int32)), 0, 1)
-    free = simulation.run_cascades(sampler, NO_USERS, 500).reach
-    planned = simulation.run_cascades(sampler, np.arange(3, 9, dtype=np.int32), 500).reach
+    free = runner.run_cascades(sampler, NO_USERS, 500).reach
+    planned = runner.run_cascades(sampler, np.arange(3, 9, dtype=np.int32), 500).reach
     assert (planned <= free).all()
     assert (planned < free).any()
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from sparseshield.cascade.coins import stream_key
 from sparseshield.cascade.example import ExampleCascade, example_cascade
+from sparseshield.cascade.runner import Cascades
 from sparseshield.cascade.sampler import Pilot, Sampler
-from sparseshield.cascade.simulation import Cascades
 from sparseshield.cascade.walk import Origins
 from sparseshield.engine.outlook import Barred, Choose, Ranking, Saving, among
 from sparseshield.engine.policy import Policy

@@ -6,8 +6,8 @@ from threading import RLock
 from typing import NamedTuple
 
 from sparseshield.cascade.diffusions import network_under
+from sparseshield.cascade.runner import run_cascades
 from sparseshield.cascade.sampler import Sampler
-from sparseshield.cascade.simulation import run_cascades
 from sparseshield.cascade.walk import Origins
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
