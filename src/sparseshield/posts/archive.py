@@ -11,7 +11,7 @@ from sparseshield.posts.spill import Spill, Spilled
 
 Change = Callable[[pl.DataFrame], pl.DataFrame]
 
-MOST_HELD_BYTES = 512 << 20
+MOST_HELD_BYTES = 1 << 30
 SPILLED_ROWS = 500_000  # in a batch on disk
 
 

@@ -13,7 +13,7 @@ from sparseshield.posts.archive import Archive
 from sparseshield.posts.batch import PLACE, PostBatch, joined
 from sparseshield.posts.events.arrivals import Arrivals, Rows, arrivals_of
 from sparseshield.posts.events.dates import Times, without_false_dates
-from sparseshield.posts.events.keys import KeySet, quick_keys
+from sparseshield.posts.events.keys import Hashes, KeySet, Subject, quick_keys
 from sparseshield.posts.events.timeline import ARRIVAL, TURN, Timeline, filled, unordered
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.own_scores import with_shared_scores
@@ -87,7 +87,7 @@ class History:
 
     def _spill(self, archive: Archive) -> None:
         with progress.task("Finding the order of events", None):
-            arrivals = arrivals_of(lambda: map(unordered, archive))
+            arrivals = arrivals_of(lambda: (unordered(batch, _keys_of_posts) for batch in archive))
         self.event_count = len(arrivals.times)
         self.start = int(arrivals.times.min()) if self.event_count else 0
         if not self.event_count:
@@ -101,6 +101,11 @@ class History:
             numbered = frame.with_columns(pl.Series(_PART, bounds.searchsorted(times, "right")))
             for (number,), rows in numbered.partition_by(_PART, as_dict=True, include_key=False).items():
                 self._parts[number].append((name, spill.put(rows)))
+
+
+def _keys_of_posts(values: pl.Series, subject: Subject) -> Hashes:
+    """Who acted has no bearing on when an event arrives."""
+    return quick_keys(values) if subject == "post" else np.zeros(len(values), np.uint64)
 
 
 def _bounds(ascending_arrivals: Times) -> Times:

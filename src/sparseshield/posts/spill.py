@@ -19,12 +19,13 @@ class Spill:
 
     def put(self, frame: pl.DataFrame) -> "Spilled":
         content = io.BytesIO()
-        frame.write_parquet(content, compression="lz4", statistics=False)
+        codes = frame.with_columns(pl.col(pl.Categorical).cat.physical())  # their names stay in memory
+        codes.write_parquet(content, compression="lz4", statistics=False)
         with naming_a_full_disk():
             start = self._file.seek(0, io.SEEK_END)
             size = self._file.write(content.getbuffer())
             self._file.flush()
-        return Spilled(self, start, size)
+        return Spilled(self, start, size, frame.select(pl.col(pl.Categorical)).clear())
 
     def content(self, start: int, size: int) -> bytes:
         self._file.seek(start)
@@ -35,6 +36,9 @@ class Spilled(NamedTuple):
     spill: Spill
     start: int
     size: int
+    categorical: pl.DataFrame  # those columns without rows, which keeps their names from being freed
 
     def read(self, columns: Sequence[str] = ()) -> pl.DataFrame:
-        return pl.read_parquet(self.spill.content(self.start, self.size), columns=list(columns) or None)
+        frame = pl.read_parquet(self.spill.content(self.start, self.size), columns=list(columns) or None)
+        types = self.categorical.schema
+        return frame.with_columns(pl.col(name).cat.to(types[name]) for name in frame.columns if name in types)
