@@ -220,6 +220,14 @@ def test_the_bare_name_of_someone_who_only_reposts_goes_from_the_sample(key, tmp
     assert sheet["text"].to_list() == ["thanks, [name]"]
 
 
+def test_the_bare_id_of_someone_who_only_retweets_goes_from_scored_texts(key, tmp_path):
+    retweet = tweet(2, 123456789, retweeted_status=tweet(1, 2, "thanks, 123456789"))
+    with ss.pseudonymised(key):
+        archive = saved([retweet], tmp_path / "tweets.jsonl")
+        ss.score_file(archive, tmp_path / "scored.csv", detector=lambda texts: [1.0] * len(texts))
+    assert pl.read_csv(tmp_path / "scored.csv")["text"].to_list() == ["thanks, [name]"]
+
+
 def test_the_users_whom_one_post_names_come_in_the_same_order_under_any_key(key, tmp_path):
     mentions = [{"id_str": str(user)} for user in (7, 3, 9, 1, 5, 8)]
     post = tweet(1, 2, entities={"user_mentions": mentions}, in_reply_to_user_id_str="6", in_reply_to_status_id_str="4")

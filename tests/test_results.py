@@ -39,3 +39,8 @@ def test_results_convert_to_data_frames(results):
         assert (list(frame.columns), len(frame)) == (table.columns, table.height), name
     assert results["plan"].to_pandas()["user"].tolist() == [MARKUP]
     assert results["run"].to_pandas()["estimate"][0]["saved"] == results["run"].saved
+
+
+def test_a_plan_without_an_upper_bound_shows_itself():
+    graph = ss.Graph.from_edges([("ann", "bob", 0.9), ("bob", "cy", 0.9)])
+    assert "saves an estimated" in ss.smallest_budget(graph, 0.5, ["ann"], "degree")._repr_html_()

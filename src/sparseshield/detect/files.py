@@ -64,7 +64,7 @@ def score_file(
     sources, log, counts = find_inputs(location), ReadLog(), ScoreCounts()
     if Path(out).is_file() and any(source.path and source.path.samefile(out) for source in sources):
         raise InputError("this is also the input; name another file to write", file=out)
-    scorer = _Scorer(Travelling(load_detector(detector)), explain)
+    scorer = _Scorer(Travelling(load_detector(detector)), explain, pseudonyms.in_use() is not None)
     if len(sources) > 1 and text_column is not None:
         raise InputError(f"holds {len(sources)} files; score tables one at a time", file=str(location))
 
@@ -103,10 +103,11 @@ class _Scorer:
 
     model: Travelling
     explain: bool
+    keeps_interactions: bool  # under pseudonyms, they show whose names to hide in the texts
 
     @property
     def identity(self) -> object:
-        return self.model.identity and ["score", self.explain, self.model.identity]
+        return self.model.identity and ["score", self.explain, self.keeps_interactions, self.model.identity]
 
     @property
     def is_light(self) -> bool:
@@ -121,7 +122,8 @@ class _Scorer:
         def scored(batch: PostBatch) -> PostBatch:
             posts = batch.posts.hstack(self._scores(threads, batch.posts.select("text", "language")))
             posts = posts.with_columns(text=pl.when("flagged").then("text"))
-            return replace(batch, posts=posts, interactions=batch.interactions.clear())
+            batch = replace(batch, posts=posts)
+            return batch if self.keeps_interactions else _without_interactions(batch)
 
         return scored
 
@@ -157,7 +159,7 @@ class _Scorer:
         batches = read_batches(
             sources, log=log, extras=Extras(context=True), treatment=self, executor=executor, checkpoints=checkpoints
         )
-        posts = with_context(merge(batches, log=log).posts)
+        posts = with_context(merge(map(_without_interactions, batches), log=log).posts)
         if pseudonyms.in_use():
             posts = with_words_of(posts.with_columns(without_bare_names(posts["text"])), "text")
         time = pl.from_epoch("time", "us").dt.to_string("%FT%TZ")
@@ -176,6 +178,10 @@ class _Scorer:
         words = [" ".join(self.model.detector.explain(text, threads=threads)) for text in texts.gather(rows)]
         blank = pl.Series("words", dtype=pl.String).extend_constant(None, len(texts))
         return scores.with_columns(blank.scatter(rows, words) if words else blank)
+
+
+def _without_interactions(batch: PostBatch) -> PostBatch:
+    return replace(batch, interactions=batch.interactions.clear())
 
 
 class _PseudonymousTable:

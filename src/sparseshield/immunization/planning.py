@@ -83,6 +83,8 @@ class Plan(Result):
         if self.saved is None:
             return f"{shields}."
         saving = f"saves an estimated {self.saved:,.1f} of {self.reach_without_plan:,.1f}"
+        if self.upper_bound is None:
+            return f"{shields}, and {saving}."
         return f"{shields}, and {saving}. No plan within the budget saves more than {self.upper_bound:,.1f}."
 
 
