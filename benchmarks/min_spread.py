@@ -14,6 +14,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -39,8 +40,9 @@ def cases(options: argparse.Namespace) -> None:
         network = referee.read_network(SHARED / "data" / "graphs" / case["file"], case["direction"], case["model"])
         referee.write_case(network, case["sources"], WORK / title)
         choose = partial(ss.immunize, ss.read_graph(WORK / title / "edges.csv"), case["budget"], case["sources"])
-        plan = choose()
-        one, two = (choose(threads=threads).seconds for threads in (1, 2))
+        choose(effort=0.05)  # loads the kernels
+        two = choose(threads=2).seconds
+        plan, one = _with_cpu_seconds(partial(choose, threads=1))
         theirs = case["peers"].get("SandIMIN-", {}).get("cpu_seconds", PEER_TIME_OUT)
         if options.sandimin and "SandIMIN-" in case["peers"]:  # on the others it is known to time out
             command = [options.sandimin, WORK / title, str(case["budget"])]
@@ -51,6 +53,7 @@ def cases(options: argparse.Namespace) -> None:
         if not options.time_only:
             verdict = referee.judge(network, case, plan.users)
             figures = "{saved:,.2f}: {ratio:.3f} ± {ratio_error:.3f} of {best_peer}".format(**verdict)
+            figures += f"; upper bound {plan.upper_bound:,.2f}"
             report(f"{title}, saved", figures, met=verdict["ratio"] >= 1 - max(0.01, 2 * verdict["ratio_error"]))
             leads += [verdict["ratio"]] * (case["peers"]["AdvancedGreedy"]["samples"] >= 100)
     mean = np.exp(np.log(shares).mean())
@@ -70,9 +73,7 @@ def communities(options: argparse.Namespace) -> None:
         referee.write_case(case.network, case.sources, folder)
         choose = partial(ss.immunize, ss.read_graph(folder / "edges.csv"), case.budget, case.sources, threads=1)
         choose(effort=0.05)  # loads the kernels
-        started = time.process_time()
-        plan = choose()
-        seconds = time.process_time() - started
+        plan, seconds = _with_cpu_seconds(choose)
         command = [options.peers, folder, str(case.budget)]
         peers = json.loads(subprocess.check_output(command))
         hurried_peers = json.loads(subprocess.check_output([*command, str(seconds)]))
@@ -97,6 +98,12 @@ def communities(options: argparse.Namespace) -> None:
     report("time against SandIMIN-, geometric mean", f"{np.exp(-np.log(shares).mean()):.1f}x")
 
 
+def _with_cpu_seconds(choose: Callable[[], ss.Plan]) -> tuple[ss.Plan, float]:
+    started = time.process_time()
+    plan = choose()
+    return plan, time.process_time() - started
+
+
 def _saved_by_run(case: Case, reach_without_plan: np.ndarray, users: tuple[str, ...]) -> np.ndarray:
     return reach_without_plan - referee.reach(case.network, case.sources, list(users), JUDGING_RUNS)
 
@@ -105,8 +112,9 @@ def clique(options: argparse.Namespace) -> None:
     """A hundred users who are all alike, so that no search can pay."""
     graph = ss.Graph.from_edges([(tail, head, 0.02) for tail in range(100) for head in range(100)])
     choose = partial(ss.immunize, graph, sources=[str(user) for user in range(10)], threads=1)
-    seconds = max(best_seconds(partial(choose, budget), 2) for budget in (5, 20, 50))
-    report("a clique, the slowest of three budgets", f"{seconds:.2f} s", met=seconds <= 1)
+    choose(5)
+    seconds = max(_with_cpu_seconds(partial(choose, budget))[1] for budget in (5, 20, 50))
+    report("a clique, the slowest of three budgets", f"{seconds:.2f} s", met=seconds <= 0.5)
 
 
 def large(options: argparse.Namespace) -> None:

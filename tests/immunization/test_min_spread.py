@@ -116,7 +116,7 @@ def test_a_clique_of_equals_is_given_up_early(monkeypatch):
     monkeypatch.setattr(TreeSampler, "sample", lambda *call: worlds.append(len(call[2])) or sample(*call))
     graph = ss.Graph.from_edges([(a, b, 0.02) for a in range(100) for b in range(100)])
     assert len(ss.immunize(graph, 20, ["0", "1"]).users) == 20
-    assert sum(worlds) < 60_000
+    assert sum(worlds) < 20_000
 
 
 def test_finds_shields_that_only_work_together():

@@ -4,7 +4,6 @@ Work is counted in users met plus live edges, never in seconds, so that a seed g
 The problem's `effort` multiplies every amount of work. Only a time limit looks at the clock.
 """
 
-import math
 import time
 from collections.abc import Iterator
 
@@ -17,10 +16,11 @@ FEWEST_TO_EXPLORE = 32  # where fewer worlds are affordable, greedy picks make b
 MOST_WORLDS = 1 << 18
 TREE_PASSES = 6  # a world's tree takes at most about this many plain cascades
 _LEAST_WORK = 200_000  # with less, a rare large cascade is easily missed
-_USUAL_WORK = 12_000_000
-_WORK_FOR_A_USER = 3000  # whom cascades reach: more candidates take more work to tell apart
 _MOST_WORK = 100_000_000
-_EXPLORING_SHARE = 0.65
+# More candidates take more work to tell apart. Between these numbers of users reached, the work is interpolated.
+_USERS_REACHED = (100, 600, 4000, 33_000)
+_WORK = (2_000_000, 12_000_000, 12_000_000, _MOST_WORK)
+_EXPLORING_WORK = (250_000, 1_500_000, 9_000_000, 22_000_000)  # the rest is spent only on a plan that is in doubt
 _EXPLORING_WORLDS = 300  # at the least, unless they are very large
 
 
@@ -30,16 +30,17 @@ class Allowance:
         self.effort = effort
         self.deadline = deadline
         self.timed_out = False
-        self.work = effort * _USUAL_WORK  # for the search; other steps get shares of it
+        self.fit(users_reached=0)
 
-    def widen(self, users_reached: int) -> None:
-        self.work = max(self.work, self.effort * min(_WORK_FOR_A_USER * users_reached, _MOST_WORK))
+    def fit(self, users_reached: int) -> None:
+        """Set the `work` for the search, of which other steps get shares."""
+        self.work = self.effort * float(np.interp(users_reached, _USERS_REACHED, _WORK))
+        self._exploring = self.effort * float(np.interp(users_reached, _USERS_REACHED, _EXPLORING_WORK))
 
-    def exploring_work(self, starts: int) -> float:
-        """For each start. It grows more slowly than the whole, whose rest is spent only on a plan that is in doubt."""
-        share = _EXPLORING_SHARE * math.sqrt(self.effort * _USUAL_WORK * self.work) / starts
+    def exploring_work(self, starts: int = 1) -> float:
+        """For each start."""
         worlds = max(self.effort * _EXPLORING_WORLDS, FEWEST_TO_EXPLORE)
-        return max(share, min(worlds * self._sampler.pilot.work, self.effort * _MOST_WORK / 3))
+        return max(self._exploring / starts, min(worlds * self._sampler.pilot.work, self.effort * _MOST_WORK / 3))
 
     def first_worlds(self) -> int:
         """Enough for a first look."""

@@ -11,7 +11,7 @@ from sparseshield.immunization.forest import TreeSampler
 from sparseshield.immunization.problem import Estimate, Problem
 from sparseshield.immunization.upper_bound import upper_bound
 
-_INTERVAL_WIDTH = 0.08  # as a share of the saving
+_INTERVAL_WIDTH = 0.09  # as a share of the saving
 _ESTIMATE_SHARE, _BOUND_SHARE = 0.2, 0.05  # of the search's allowance of work
 
 
@@ -31,7 +31,7 @@ def estimate(problem: Problem, plan: Users, trees: TreeSampler, allowance: Allow
 
     # Each of the two bounds holds with 97.5% confidence, so the lower one holds with 95%.
     bound = mean_interval(reach)[1] - max(len(problem.sources), 1)
-    bound_worlds = min(int(_BOUND_SHARE * affordable), len(saved))
+    bound_worlds = min(int(_BOUND_SHARE * affordable), len(saved) // 2)
     if bound > high and bound_worlds >= FEWEST_WORLDS and not allowance.out_of_time():
         bound = min(bound, upper_bound(problem, trees, allowance.in_time(bound_worlds, TREE_PASSES)))
     return Estimate(gains, (low, high), float(reach.mean()), max(bound, high), allowance.timed_out)

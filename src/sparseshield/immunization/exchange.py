@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from sparseshield.graph.network import NO_USERS, Floats
+from sparseshield.graph.network import Floats
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.allowance import MOST_WORLDS, TREE_PASSES, Allowance
 from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettings
@@ -33,7 +33,7 @@ _SMALLEST_OUTBREAK = 16.0  # that is always followed to its end
 
 
 class Exchange:
-    def __init__(self, problem: Problem, trees: TreeSampler, allowance: Allowance, start: Users = NO_USERS) -> None:
+    def __init__(self, problem: Problem, trees: TreeSampler, allowance: Allowance, start: Users) -> None:
         self._problem, self._trees, self._allowance = problem, trees, allowance
         self.plan = start
         self.work = 0
@@ -47,10 +47,10 @@ class Exchange:
     def worlds(self) -> int:
         return self._worth.worlds
 
-    def explore(self, work: float) -> None:
+    def explore(self, work: float, *, by_routes: bool) -> None:
         """Bring the plan to the size of the budget, and move it towards a good region.
 
-        An empty start first outgrows the budget, by route trees, which give way to dominator trees. Where several
+        An empty start first outgrows the budget. `by_routes`, route trees give way to dominator trees: where several
         bridges lead into a community, none of them dominates it, but each carries its share of the routes. Once they
         are all shielded, each holds back the whole community, and so stays.
 
@@ -71,7 +71,7 @@ class Exchange:
         for step in range(1, steps + 1):
             done = 1.0 if allowance.out_of_time() else step / steps
             worlds = max(round(pace * affordable_worlds() / steps), 1)
-            route_share = 0.0 if start else max(1 - done / _REALISTIC, 0)
+            route_share = max(1 - done / _REALISTIC, 0) if by_routes else 0.0
             self._measure(worlds, max(done, _GROWN) ** _FORGETTING, route_share)
             self._move(math.ceil(np.interp(done, [0, _GROWN, _SHRUNK], sizes)))
             if done == 1:
@@ -89,6 +89,10 @@ class Exchange:
             self._measure(allowance.in_time(min(wanted, affordable), TREE_PASSES))
             self._move(self._problem.budget)
         self.plan = self.plan[~self._worth.is_outdated()[self._worth.places(self.plan)]]
+
+    def held_back(self) -> float:
+        """By the plan's shields, each given the others."""
+        return float(self._worth.means[self._worth.places(self.plan)].sum())
 
     def cautious_plan(self) -> Users:
         """The best users by their worth less its standard error: no single lucky world can promote one."""

@@ -24,6 +24,7 @@ from sparseshield.immunization.race import race
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
 _PREVENTIVE_EFFORT = 3  # drawing the sources adds noise, and no post is waiting for the plan
+_JOINT_WORTH = 2  # shields work together if they are worth this many times more together than alone
 
 
 class Survey(NamedTuple):
@@ -34,6 +35,12 @@ class Survey(NamedTuple):
     solo_gains: Floats  # for each of them, what shielding them alone would save
     reach: float  # without fixed sources
     greedy_plan: Users
+
+    def gains_of(self, users: Users) -> Floats:
+        gains = np.zeros(len(users))
+        _, in_users, in_region = np.intersect1d(users, self.region, assume_unique=True, return_indices=True)
+        gains[in_users] = self.solo_gains[in_region]
+        return gains
 
 
 def choose(problem: Problem) -> Selection:
@@ -50,16 +57,16 @@ def choose(problem: Problem) -> Selection:
 
 def _best_plan(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Users:
     survey = _survey(problem, trees, allowance)
-    allowance.widen(len(survey.region))
+    allowance.fit(len(survey.region))
     cut = _cut(problem)
     if cut is not None and problem.can_pay(cut):
-        return _best_first(cut, survey)
-    exchange = _search(problem, trees, allowance, survey.reach, cut)
+        return cut[highest(survey.gains_of(cut), len(cut))]
+    exchange = _search(problem, trees, allowance, survey, cut)
     plans = _plans_of(exchange)
-    worlds = max(survey.worlds, exchange.worlds // 2 if exchange else 0)
+    worlds = max(survey.worlds, exchange.worlds // 3 if exchange else 0)
     is_uniform = not len(problem.sources) and problem.source_weights is None and problem.source_count == 1
     if is_uniform and not allowance.out_of_time():
-        plans += _mirror_plans(problem, trees.sampler.origins, allowance, survey.reach)
+        plans += _mirror_plans(problem, trees.sampler.origins, allowance, survey)
     plans += [survey.greedy_plan, _degree_plan(problem, survey.region)]
     if not allowance.out_of_time():
         plans += _heuristic_plans(problem, survey.region)
@@ -74,33 +81,34 @@ def _survey(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Surve
 
 
 def _search(
-    problem: Problem, trees: TreeSampler, allowance: Allowance, reach: float, cut: Users | None
+    problem: Problem, trees: TreeSampler, allowance: Allowance, survey: Survey, cut: Users | None
 ) -> Exchange | None:
     """Explore from no shields, if that is affordable, and from the cut, if there is one. Settle the better."""
-    starts = [NO_USERS] if allowance.exploring_work(1) >= FEWEST_TO_EXPLORE * trees.sampler.pilot.work else []
+    starts = [NO_USERS] if allowance.exploring_work() >= FEWEST_TO_EXPLORE * trees.sampler.pilot.work else []
     if cut is not None:
         starts.append(cut)
     if not starts or allowance.out_of_time():
         return None
-    exchanges = [Exchange(problem, trees, allowance, start) for start in starts]
     work = allowance.exploring_work(len(starts))
+    exchanges = [Exchange(problem, trees, allowance, start) for start in starts]
     for exchange in exchanges:
-        exchange.explore(work)
+        exchange.explore(work, by_routes=not len(exchange.plan))
+
+    # Routes lead to shields that work together, and those are never given up one at a time. They may not be the best.
+    first = exchanges[0]
+    works_together = first.held_back() > _JOINT_WORTH * survey.gains_of(first.plan).sum()
+    if cut is None and works_together and 2 * first.work <= allowance.work and not allowance.out_of_time():
+        exchanges.append(Exchange(problem, trees, allowance, NO_USERS))
+        exchanges[-1].explore(work, by_routes=False)
+
     plans = [exchange.plan for exchange in exchanges]
-    winner = exchanges[race(plans, trees.sampler, allowance, exchanges[0].worlds // 2, "race of the starts")]
-    winner.settle(allowance.work - sum(exchange.work for exchange in exchanges), reach)
+    winner = exchanges[race(plans, trees.sampler, allowance, first.worlds, "race of the starts")]
+    winner.settle(allowance.work - sum(exchange.work for exchange in exchanges), survey.reach)
     return winner
 
 
 def _plans_of(exchange: Exchange | None) -> list[Users]:
     return [exchange.plan, exchange.cautious_plan()] if exchange else []
-
-
-def _best_first(plan: Users, survey: Survey) -> Users:
-    gains = np.zeros(len(plan))
-    _, in_plan, in_region = np.intersect1d(plan, survey.region, assume_unique=True, return_indices=True)
-    gains[in_plan] = survey.solo_gains[in_region]
-    return plan[highest(gains, len(plan))]
 
 
 def _origins(problem: Problem) -> Origins:
@@ -129,14 +137,14 @@ def _cut(problem: Problem) -> Users | None:
     return None
 
 
-def _mirror_plans(problem: Problem, origins: Origins, allowance: Allowance, reach: float) -> list[Users]:
+def _mirror_plans(problem: Problem, origins: Origins, allowance: Allowance, survey: Survey) -> list[Users]:
     """With one uniform source a plan cuts the same pairs of users in the reversed graph.
 
     Sampling there sees a hub's audience in many worlds, rather than in the few that start at the hub.
     """
     mirrored = replace(problem, network=problem.network.reversed())
     trees = TreeSampler(Sampler(mirrored.network, origins, problem.seed, problem.threads))
-    return _plans_of(_search(mirrored, trees, allowance, reach, cut=None))
+    return _plans_of(_search(mirrored, trees, allowance, survey, cut=None))
 
 
 def _degree_plan(problem: Problem, region: Users) -> Users:
