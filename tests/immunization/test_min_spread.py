@@ -159,6 +159,7 @@ def test_a_time_limit_returns_the_best_so_far():
     graph, sources = random_graph(0, 3000, 20_000), ["0", "1", "2", "3"]
     plan = ss.immunize(graph, 5, sources, time_limit=1e-9)
     assert plan.timed_out
+    assert plan.upper_bound == graph.node_count - len(sources)
     assert len(plan.users) == 5
     assert ss.immunize(graph, 5, sources, time_limit=1e4) == ss.immunize(graph, 5, sources)
 

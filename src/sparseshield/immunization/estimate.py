@@ -12,6 +12,7 @@ from sparseshield.immunization.problem import Estimate, Problem
 from sparseshield.immunization.upper_bound import upper_bound
 
 _INTERVAL_WIDTH = 0.09  # as a share of the saving
+_WORLDS_FOR_A_BOUND = 128  # if affordable, even where the estimate needs few: the bound's margin is wider
 _ESTIMATE_SHARE, _BOUND_SHARE = 0.2, 0.05  # of the search's allowance of work
 
 
@@ -30,8 +31,10 @@ def estimate(problem: Problem, plan: Users, trees: TreeSampler, allowance: Allow
     reach = np.concatenate([part.reach for part in parts]) + saved
 
     # Each of the two bounds holds with 97.5% confidence, so the lower one holds with 95%.
-    bound = mean_interval(reach)[1] - max(len(problem.sources), 1)
-    bound_worlds = min(int(_BOUND_SHARE * affordable), len(saved) // 2)
+    is_sample_enough = len(reach) >= FEWEST_WORLDS  # a time limit may leave too few to be confident
+    most_reached = mean_interval(reach)[1] if is_sample_enough else problem.network.size
+    bound = most_reached - max(len(problem.sources), 1)
+    bound_worlds = min(int(_BOUND_SHARE * affordable), max(len(saved) // 2, _WORLDS_FOR_A_BOUND))
     if bound > high and bound_worlds >= FEWEST_WORLDS and not allowance.out_of_time():
         bound = min(bound, upper_bound(problem, trees, allowance.in_time(bound_worlds, TREE_PASSES)))
-    return Estimate(gains, (low, high), float(reach.mean()), max(bound, high), allowance.timed_out)
+    return Estimate(gains, (low, high), float(reach.mean()), float(max(bound, high)), allowance.timed_out)

@@ -51,7 +51,7 @@ class Problem:
         return np.ones(len(users)) if self.costs is None else self.costs[users]
 
     def cost(self, users: Users) -> float:
-        return len(users) if self.costs is None else float(self.costs[users].sum())
+        return float(len(users) if self.costs is None else self.costs[users].sum())
 
     def best(self, users: Users, scores: Floats, budget: float | None = None) -> Users:
         """Those of the users who score the most together within the budget, best first. None of them is forbidden."""
