@@ -11,7 +11,7 @@ sys.path.append(str(ROOT / "tests"))
 from twins import load_referee
 
 DEVELOPMENT = range(16)  # the search was developed on these
-FRESH = range(100, 132)  # and judged on these
+FRESH = range(100, 132)  # and judged on these; see docs/speed.md
 _GRAPHS = ("facebook", "blocks", "email", "gateways", "facebook", "uneven", "congress", "ring")
 _REAL = {
     "facebook": ("facebook_combined.txt.gz", "both"),
