@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +21,7 @@ from stored_events import fill_events, user_name
 
 import sparseshield as ss
 from sparseshield.engine.plan import Plan
+from sparseshield.ledger import snapshot
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.sql import fact, insert_rows, set_fact
 from sparseshield.posts import read_archive
@@ -283,6 +285,27 @@ def erasure(count: int = 10_000_000) -> None:
             report(f"erasing a user from {count:,} events and {size:,.0f} MB", figures, met=max(meanwhile) < 1000)
 
 
+def restart(count: int = 10_000_000) -> None:
+    """The target is for 100 million events. Each start is timed from the command to `/health`."""
+    with TemporaryDirectory(dir=WORK) as folder:
+        fill_events(state := Path(folder), count)
+        for name in "by a replay", "from the snapshot":
+            started = time.perf_counter()
+            with served(f"[limits]\nevents = {2 * count}\ndisk_mb = 100_000", state) as service:
+                seconds, seen = time.perf_counter() - started, service.metrics()
+                figures = (
+                    f"ready after {seconds:.1f} s, with {seen['process_cpu_seconds']:.1f} s of processor time; "
+                    f"{seen['rebuild_seconds']:.1f} s for the community; {_usage(service)}"
+                )
+                report(f"a start {name}", figures, met=None if "replay" in name else seconds < 30)
+                with closing(Database(state)) as database:
+                    while not snapshot.scope_of(database.reader):
+                        time.sleep(0.5)
+                spent = service.metrics()["process_cpu_seconds"] - seen["process_cpu_seconds"]
+                figures = f"{spent:.1f} s more of processor time; {_usage(service)}"
+                report("once it has a snapshot", figures, met=service.peak_megabytes() < 12_000)
+
+
 def _usage(service: Served) -> str:
     seen = service.metrics()
     sizes = f"peak {service.peak_megabytes():,.0f} MB, disk {service.disk_megabytes():,.0f} MB"
@@ -295,6 +318,6 @@ def _fell_back(metrics: dict[str, float]) -> float:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("ingest", "single", "plans", "flood", "rerank", "caps", "erasure"):
+    for name in sys.argv[1:] or ("ingest", "single", "plans", "flood", "rerank", "caps", "erasure", "restart"):
         globals()[name]()
     finish()

@@ -2,11 +2,14 @@
 
 from contextlib import ExitStack
 
+import numpy as np
 from live import as_lines, edges_of
 from starlette.testclient import TestClient
 from stories import START
 
+from sparseshield.engine.community import Community
 from sparseshield.engine.policy_file import read_policy
+from sparseshield.ledger import chunks
 from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
 from sparseshield.service.moderators import Moderators
@@ -81,3 +84,26 @@ class Stepped:
         with self.service.driver.remembering() as community:
             community.graph.slide(community.registry.now(self.now))
             return edges_of(community)
+
+    def check_restart_equals_replay(self):
+        """What a start would make, with any snapshot, against a plain replay of the stored events."""
+        driver, db = self.service.driver, self.service.database.reader
+        replayed = Community(self.service.settings, driver.keys)
+        with replayed.graph.loading():
+            if listing := chunks.listing(db):
+                content = chunks.read(db, listing)
+                list(replayed.take(content.events, content.name_of))
+        assert knowledge_of(driver.snapshots.community()) == knowledge_of(replayed)
+
+
+def knowledge_of(community):
+    """Without what depends on the room that its arrays have."""
+    registry, graph = community.registry, community.graph
+    users, posts = (np.flatnonzero(records["key"]) for records in (registry.book.users, registry.book.posts))
+    events = np.arange(registry.state["first"], registry.state["next"])
+    memory = graph.memory
+    records = [registry.log, registry.book.users[users], registry.book.posts[posts], graph.credits(events)]
+    records += [memory.users[users], memory.tallies[users], memory.showings[posts], memory.lag_counts]
+    lookups = [registry.user_numbers(registry.book.users["key"][users]), registry.knows_id(registry.log["id"])]
+    arrays = [*records, *lookups, registry.state["lag"], *map(np.asarray, graph.prior)]
+    return [array.tolist() for array in arrays], community.names(users), edges_of(community)

@@ -1,4 +1,4 @@
-"""The service against a small model, through any order of events, verdicts, restarts and chores.
+"""The service against a small model, through any order of events, verdicts, restarts, snapshots and chores.
 
 For a long run: `SPARSESHIELD_EXAMPLES=2000 pytest tests/service/test_state_machine.py`.
 """
@@ -82,6 +82,7 @@ class Machine(RuleBasedStateMachine):
             self.post(f"by {author}", author, "fine")
             for user in USERS:
                 self.act("like", f"{user} likes {author}", f"by {author}", user)
+        self.live.service.driver.snapshots.make()
 
     def post(self, name, author, text, edited="", hate=None):
         event = {"id": name, "author": author, "text": text, "edited_at": edited or None, "hate": hate}
@@ -191,11 +192,19 @@ class Machine(RuleBasedStateMachine):
             self.live.service.chores.tidy()
             self.live.service.chores.keep_disk()
             self.live.now += SECOND
+        self.live.check_restart_equals_replay()
+
+    @rule(is_damaged=st.sampled_from([False, False, False, True]))
+    def make_a_snapshot(self, is_damaged):
+        self.live.service.driver.snapshots.make()
+        if is_damaged:
+            os.truncate(self.folder / "snapshot", 1000)
 
     @rule(changes=st.just({}) | policies)
     def restart(self, changes):
         self.policy |= changes
         self.live.restart(**self.policy)
+        self.live.check_restart_equals_replay()
         terms = {"threshold": 0.5, "expiry_hours": 48, "act_on": "flag"}
         self.forum.adopt(*(self.policy.get(name, default) for name, default in terms.items()), self.live.now)
 

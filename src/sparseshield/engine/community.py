@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -13,6 +14,7 @@ from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.graph.network import NO_USERS, Mask
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING, Records
+from sparseshield.named_arrays import Arrays, under, within
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.keys import Hashes, Keys, Subject
 from sparseshield.posts.events.registry import Registry
@@ -64,6 +66,21 @@ class Community:
                 self._unname(changes["user"][changes["what"] == rules.USER_ERASED])
             yield Step(start, results, changes)
             start = stop
+
+    def arrays(self) -> Arrays:
+        """All that it knows. They hold until its next change."""
+        own = {
+            "names": np.frombuffer(msgspec.msgpack.encode(self._names), np.uint8),
+            "day_end": np.array(self._day_end),
+        }
+        return own | under("registry", self.registry.arrays()) | under("graph", self.graph.arrays())
+
+    def adopt(self, arrays: Arrays) -> None:
+        """Go on from the `arrays` of another with the same window, probability and rule for replies."""
+        self.registry.adopt(within("registry", arrays))
+        self.graph.adopt(within("graph", arrays))
+        self._names = msgspec.msgpack.decode(arrays["names"].data)
+        self._day_end = int(arrays["day_end"])
 
     @property
     def past(self) -> Past:

@@ -6,14 +6,13 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from sparseshield import pseudonyms
 from sparseshield.errors import InputError
-from sparseshield.execution.versions import versions
+from sparseshield.execution.versions import code_checksum, versions
 from sparseshield.outputs import replacing
 
 FORMAT_VERSION = 1
@@ -62,7 +61,7 @@ class Checkpoints:
 
     def _path(self, key: object) -> Path:
         secret = self._pseudonyms and self._pseudonyms.fingerprint
-        described = msgspec.json.encode([FORMAT_VERSION, versions(), _code_checksum(), secret, key], enc_hook=repr)
+        described = msgspec.json.encode([FORMAT_VERSION, versions(), code_checksum(), secret, key], enc_hook=repr)
         return self.folder / f"{hashlib.sha256(described).hexdigest()[:32]}{_SUFFIX}"
 
 
@@ -91,9 +90,3 @@ def checkpointing(folder: str | os.PathLike[str] | Checkpoints | None) -> Iterat
 
 def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4)
-
-
-@cache
-def _code_checksum() -> int:
-    """A checkout changes while its version stays."""
-    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))

@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from sparseshield.engine.policy import Positive, Section
-from sparseshield.ledger import chunks
+from sparseshield.ledger import chunks, sweep
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.follows import Follows
@@ -95,7 +95,7 @@ class Pruner:
                 oldest = next(chunks.groups(listing, min(limits.events / 100, chunks.FULL_ROWS)))
                 del listing[: len(oldest)]
                 with database.writing() as db:
-                    chunks.replace(db, [chunk.number for chunk in oldest], None)
+                    sweep.evict(db, oldest)
                     self._on_events(oldest[-1].last_arrived + 1)
                 dropped = sum(chunk.row_count for chunk in oldest)
                 rows -= dropped

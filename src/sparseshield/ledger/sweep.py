@@ -6,7 +6,7 @@ from sqlite3 import Connection
 import numpy as np
 
 from sparseshield.growing import Records
-from sparseshield.ledger import chunks
+from sparseshield.ledger import chunks, snapshot
 from sparseshield.ledger.chunks import Chunk, Content
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.sql import fact, set_fact
@@ -14,20 +14,33 @@ from sparseshield.posts.events import record
 from sparseshield.times import NO_DATE
 
 _SWEPT_UNTIL = "swept until"  # a fact: the deletions that arrived by then have been swept
+_EVICTED_UNSWEPT = "evicted before its sweep"  # a fact: a deletion was, and the snapshot may hold what it deleted
 _REMOVAL = np.dtype([("key", "u8"), ("scope", "u1"), ("place", "i8")])
 _PLACES_A_GROUP = 1 << 32
 
 
 def has_unswept(db: Connection) -> bool:
     query = "SELECT 1 FROM chunks WHERE last_removal IS NOT NULL AND last_removal > ? LIMIT 1"
-    return bool(db.execute(query, (fact(db, _SWEPT_UNTIL, NO_DATE),)).fetchall())
+    return bool(fact(db, _EVICTED_UNSWEPT) or db.execute(query, (fact(db, _SWEPT_UNTIL, NO_DATE),)).fetchall())
+
+
+def evict(db: Connection, oldest: list[Chunk]) -> None:
+    swept_until = fact(db, _SWEPT_UNTIL, NO_DATE)
+    if any(chunk.last_removal is not None and chunk.last_removal > swept_until for chunk in oldest):
+        set_fact(db, _EVICTED_UNSWEPT, True)
+    chunks.replace(db, [chunk.number for chunk in oldest], None)
 
 
 def sweep(database: Database, kept_from: int, full_rows: float, *, erases: bool) -> int | None:
     """One thread at a time. Only if it `erases` does it read every chunk, and return until when it has swept."""
     db = database.reader
     swept_until = fact(db, _SWEPT_UNTIL, NO_DATE)
-    groups = list(chunks.groups(chunks.listing(db), full_rows))
+    listing = chunks.listing(db)
+    beginnings = [part.first_arrived for part in (*listing[:1], snapshot.scope_of(db)) if part]
+    if erases or min(beginnings, default=kept_from) < kept_from:
+        snapshot.drop(database)
+    last_held = snapshot.last_held(db)
+    groups = list(chunks.groups([chunk for chunk in listing if chunk.number > last_held], full_rows))
     removals = np.concatenate([np.zeros(0, _REMOVAL), *(_removals(db, groups, swept_until) if erases else ())])
     removals = removals[np.argsort(removals["key"], kind="stable")]
     for number, group in enumerate(groups):
@@ -42,11 +55,13 @@ def sweep(database: Database, kept_from: int, full_rows: float, *, erases: bool)
             cells = chunks.packed(Content(events, names)) if len(events) else None
             with database.writing() as writer:
                 chunks.replace(writer, [chunk.number for chunk in group], cells)
-    if not erases or not groups:
+    if not erases:
         return None
+    swept_until = listing[-1].last_arrived if listing else swept_until
     with database.writing() as writer:
-        set_fact(writer, _SWEPT_UNTIL, groups[-1][-1].last_arrived)
-    return groups[-1][-1].last_arrived
+        set_fact(writer, _SWEPT_UNTIL, swept_until)
+        set_fact(writer, _EVICTED_UNSWEPT, False)
+    return swept_until if listing else None
 
 
 def _removals(db: Connection, groups: list[list[Chunk]], after: int) -> Iterator[Records]:

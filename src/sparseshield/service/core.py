@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import compress
 from operator import not_
 from pathlib import Path
@@ -45,6 +46,7 @@ from sparseshield.times import SECOND, Clock, machine_time
 
 _Id = TypeVar("_Id", bound=str | int)
 _IDLE_SECONDS, _CHORE_SECONDS, _CHECK_SECONDS = 0.25, 0.25, 1
+_SNAPSHOT_SECONDS, _SNAPSHOT_RETRY_SECONDS = 5, 600
 _CASES_CHECKED = 3  # of the newest, and as many from some earlier time
 _LEARNERS_REST = 30  # after a fit, in multiples of its time, so that a fast stream is not slowed by learning
 _LEAST_BACKLOG_SECONDS = 5
@@ -244,6 +246,7 @@ class Service:
         loops.repeat("planning", self._plan_or_wait)
         loops.repeat("rereading", self._reread_or_wait)
         loops.repeat("tidying", self.chores.tidy, _CHORE_SECONDS)
+        loops.repeat("snapshot", self._keep_snapshot, _SNAPSHOT_SECONDS)
         loops.repeat("checking", self.check_itself, _CHECK_SECONDS)
         self._sources.start(self._follower, loops)
         if self.notifier:
@@ -274,6 +277,13 @@ class Service:
             self.loops.start("learning", learn_and_rest)
         else:
             learn()
+
+    def _keep_snapshot(self) -> None:
+        """Each try may cost a whole replay, so one that fails is not repeated soon."""
+        stopping = self.loops.stopping
+        keep = partial(self.driver.snapshots.keep, self.settings.limits.disk_mb * 1e6, stopping.is_set)
+        if not self.loops.attempt("snapshot", keep):
+            stopping.wait(_SNAPSHOT_RETRY_SECONDS)
 
     def _plan_or_wait(self) -> None:
         self.intake.news.clear()

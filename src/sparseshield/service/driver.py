@@ -27,6 +27,7 @@ from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import LastingKeys
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.stand_ins import with_stand_in_posts
+from sparseshield.service.snapshots import Snapshots
 from sparseshield.times import MINUTE, NO_DATE, Clock
 
 _ADOPTED = "adopted policy"  # a fact: what the open cases were last checked against
@@ -43,6 +44,7 @@ class Driver:
         self.keys = LastingKeys(fact(database.reader, "salt"))
         self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
         self._database, self._policy, self._clock, self._setting = database, policy, clock, setting
+        self.snapshots = Snapshots(database, policy, self.keys, self.chunk_lock)
         self.sieve = Sieve()
         self.sieve.load(database.reader, clock())
         self._cases = Cases(database.writer, self.sieve)
@@ -56,7 +58,7 @@ class Driver:
         return self._engine.community
 
     def load(self) -> None:
-        """Replay the stored events, unless that has been done. Verdicts and re-ranking go on meanwhile."""
+        """Make the community, unless that has been done. Verdicts and re-ranking go on meanwhile."""
         if self._is_loaded:
             return
         with self.chunk_lock:
@@ -65,13 +67,9 @@ class Driver:
             db = self._database.reader
             with self._database.writing() as writer:  # on a full disk this fails before the long part
                 set_fact(writer, "loaded at", self._clock())
-            self._engine = self._engine_on(community := Community(self._policy, self.keys))
-            with community.graph.loading():
-                for group in chunks.groups(chunks.listing(db)):
-                    content = chunks.read(db, group)
-                    self._last_arrival = max(self._last_arrival, group[-1].last_arrived)
-                    for _ in community.take(content.events, content.name_of):
-                        pass
+            self._engine = self._engine_on(Community(self._policy, self.keys))  # which frees the last one's memory
+            community = self.snapshots.community()
+            self._last_arrival = max([self._last_arrival, *(chunk.last_arrived for chunk in chunks.listing(db))])
             community.recall(Cases(db).marks(), Cases(db).tombstones())
             self._engine = self._engine_on(community)
             self._is_loaded = True

@@ -16,6 +16,7 @@ from sparseshield.graph.probability.lags import BUCKETS, still_to_come
 from sparseshield.graph.probability.prior_fit import Trial, fit_prior, unseen_factor
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING, Records, grown, new_table, with_room
+from sparseshield.named_arrays import Arrays, under, within
 from sparseshield.posts.events.registry import Registry
 from sparseshield.times import FOREVER, NO_DATE
 
@@ -37,7 +38,9 @@ class _Watched(NamedTuple):
     tails: Users
     heads: Users
     born: Offsets
-    described: tuple[Floats, ...]
+    features: Floats
+    passes: Floats
+    chances: Floats
     counts: Floats  # the tails' posts and reposts so far, and the edges' passes of each
 
 
@@ -123,6 +126,29 @@ class LiveGraph:
     def last_time(self) -> int:
         """The latest date of an interaction that it has had."""
         return int(self._state["last_time"])
+
+    def arrays(self) -> Arrays:
+        """All that it knows, beside its registry."""
+        arrays = under("rows", self._rows._asdict()) | under("memory", self._memory._asdict())
+        arrays |= under("prior", self.prior._asdict())
+        if self._watched:
+            arrays |= under("watched", self._watched._asdict())
+        for number, trial in enumerate(self._trials):
+            arrays |= under(f"trial {number}", trial._asdict())
+        return arrays
+
+    def adopt(self, arrays: Arrays) -> None:
+        """Go on from the `arrays` of another with the same settings."""
+        self._rows = Rows(**within("rows", arrays))
+        self._memory = Memory(**within("memory", arrays))
+        self._state = self._memory.state[0]
+        weights, *numbers = within("prior", arrays).values()
+        self.prior = learned.Prior(weights, *map(float, numbers))
+        watched = within("watched", arrays)
+        self._watched = _Watched(**watched) if watched else None
+        trials = [within(f"trial {number}", arrays) for number in range(_TRIALS)]
+        self._trials = deque((Trial(**trial) for trial in trials if trial), _TRIALS)
+        self._network = self._book = None
 
     def users(self) -> Users:
         """Those who are on an edge."""
@@ -311,14 +337,14 @@ class LiveGraph:
         described = np.empty((len(edges), learned.FEATURE_COUNT)), np.empty(len(edges)), np.empty(len(edges))
         updates.describe_edges(self._rows, self._memory, self.prior.relay, tails, edges, *described)
         born = self._rows.edges["born"][edges]
-        return _Watched(tails, self._rows.heads[edges], born, described, self._counts(tails, edges))
+        return _Watched(tails, self._rows.heads[edges], born, *described, self._counts(tails, edges))
 
     def _trial(self, watched: _Watched) -> Trial:
         """An edge that has gone since had no passes, or it would still stand."""
         edges = self.find(watched.tails, watched.heads)
         later = np.maximum(self._counts(watched.tails, edges) - watched.counts, 0)
         later[2:, (edges == MISSING) | (self._rows.edges["born"][edges] != watched.born)] = 0
-        return Trial(*watched.described, *later)
+        return Trial(watched.features, watched.passes, watched.chances, *later)
 
     def _counts(self, tails: Users, edges: Offsets) -> Floats:
         tallies, records = self._memory.tallies[tails], self._rows.edges[edges]

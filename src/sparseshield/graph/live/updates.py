@@ -42,7 +42,8 @@ _COUNTS = (
 _RELAYED = ("relayed_on_known_edges", "relayed_on_new_edges")
 STATE = np.dtype([(name, "i8") for name in (*_SETTINGS, *_COUNTS, *_RELAYED)] + [("day", "f8"), ("constant", "f8")])
 TALLY = np.dtype(
-    [(name, "i4") for name in ("posts", "reposts", "offspring", "audience", "followed", "changes")]
+    [(name, "i8") for name in ("posts", "reposts", "offspring")]  # these never fade
+    + [(name, "i4") for name in ("audience", "followed", "changes")]
     + [("last_post", "i4"), ("tail_bits", "u8")],  # the user's latest post, plus one
     align=True,
 )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseshield.growing import MISSING, Records, found_in, grown, new_table, put_all, with_room
+from sparseshield.named_arrays import Arrays
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.dates import VOTERS
 from sparseshield.posts.events.keys import Hashes
@@ -58,6 +59,16 @@ class Registry:
         """The events that are kept, from number `state["first"]` on."""
         start = self.state["first"] - self.state["base"]
         return self.book.log[start : start + len(self)]
+
+    def arrays(self) -> Arrays:
+        """All that it knows."""
+        return self.book._replace(changes=self.book.changes[:0])._asdict()
+
+    def adopt(self, arrays: Arrays) -> None:
+        """Go on from another's `arrays`."""
+        self.book = Book(**arrays)
+        self.state = self.book.state[0]
+        self._room = 0
 
     def entries(self, numbers: Numbers) -> Records:
         return self.book.log[numbers - self.state["base"]]

@@ -1,0 +1,119 @@
+"""A cache beside the ledger: the arrays that a replay of its first chunks gives.
+
+The file holds only their bytes. The ledger says what they are, with checksums, so no other file passes for it.
+Callers hold the driver's `chunk_lock`.
+"""
+
+import zlib
+from io import BufferedReader
+from pathlib import Path
+from sqlite3 import Connection
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseshield.growing import Records
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.folder import keep_private
+from sparseshield.ledger.sql import fact, set_fact
+from sparseshield.named_arrays import Arrays
+from sparseshield.outputs import replacing
+
+FILE = "snapshot"
+_SCOPE, _PARTS = "snapshot", "snapshot's parts"  # facts
+_HELD = "chunks held for the snapshot"  # a fact: the number of the last
+_BYTES_AT_ONCE = 4 << 20
+
+
+class Scope(msgspec.Struct, frozen=True):
+    terms: str  # all but the events that the arrays depend on
+    first_arrived: int  # of any event that has gone into it
+    last_chunk: int
+
+
+class _Part(msgspec.Struct, frozen=True):
+    dtype: str
+    shape: list[int]
+    size: int  # in bytes, without the zeros at its end
+    checksum: int
+
+
+def scope_of(db: Connection) -> Scope | None:
+    try:
+        return msgspec.json.decode(fact(db, _SCOPE, ""), type=Scope)
+    except msgspec.DecodeError:  # there is none, or another version wrote it
+        return None
+
+
+def last_held(db: Connection) -> int:
+    """The chunks up to this one are in a snapshot, or going into one. Whoever changes them must first `drop` it."""
+    return fact(db, _HELD, 0)
+
+
+def hold(db: Connection, last_chunk: int) -> None:
+    set_fact(db, _HELD, last_chunk)
+
+
+def drop(database: Database) -> None:
+    """Also a draft that a crash has left, and the hold of one that is being made."""
+    folder = database.path.parent
+    for file in folder / FILE, *folder.glob(f".{FILE}.*"):
+        file.unlink(missing_ok=True)
+    if last_held(database.reader):
+        with database.writing() as db:
+            db.execute("DELETE FROM facts WHERE name IN (?, ?, ?)", (_SCOPE, _PARTS, _HELD))
+
+
+def write(database: Database, scope: Scope, arrays: Arrays) -> None:
+    parts = {}
+    with replacing(_path(database), private=True) as file:
+        for name, array in arrays.items():
+            content = _without_last_zeros(_bytes_of(np.ascontiguousarray(array)))
+            file.write(content.data)
+            parts[name] = _Part(array.dtype.str, list(array.shape), len(content), zlib.crc32(content.data))
+    with database.writing() as db:
+        set_fact(db, _SCOPE, msgspec.json.encode(scope))
+        set_fact(db, _PARTS, msgspec.json.encode(parts))
+
+
+def read(database: Database, examples: Arrays) -> Arrays | None:
+    """None if it is lost or damaged. An array of records gets the type of the example with its name."""
+    parts = msgspec.json.decode(fact(database.reader, _PARTS), type=dict[str, _Part])
+    arrays = {}
+    try:
+        keep_private(_path(database))
+        with _path(database).open("rb") as file:
+            for name, part in parts.items():
+                arrays[name] = np.zeros(part.shape, examples[name].dtype if name in examples else part.dtype)
+                if _fill(_bytes_of(arrays[name])[: part.size], file) != part.checksum:
+                    return None
+    except OSError:
+        return None
+    return arrays
+
+
+def _path(database: Database) -> Path:
+    return database.path.with_name(FILE)
+
+
+def _bytes_of(array: Records) -> NDArray[np.uint8]:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _without_last_zeros(content: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Arrays have room to grow, which takes neither disk nor memory."""
+    end = len(content)
+    while end and not content[max(end - _BYTES_AT_ONCE, 0) : end].any():
+        end = max(end - _BYTES_AT_ONCE, 0)
+    return content[:end]
+
+
+def _fill(content: NDArray[np.uint8], file: BufferedReader) -> int:
+    """Returns the checksum."""
+    checksum = 0
+    for start in range(0, len(content), _BYTES_AT_ONCE):
+        stretch = content[start : start + _BYTES_AT_ONCE].data
+        file.readinto(stretch)
+        checksum = zlib.crc32(stretch, checksum)
+    return checksum

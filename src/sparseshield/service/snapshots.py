@@ -1,0 +1,107 @@
+"""Making the community from the stored events, and keeping a snapshot so that most of them need no replay.
+
+A snapshot is made by a replay of its own, and never from the community in use. So events do not wait for it, and it
+knows nothing that a sweep has taken out of the ledger.
+"""
+
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from sparseshield.engine.community import Community
+from sparseshield.engine.policy import Policy
+from sparseshield.execution.versions import code_checksum, versions
+from sparseshield.ledger import chunks, snapshot
+from sparseshield.ledger.chunks import Chunk
+from sparseshield.ledger.database import Database
+from sparseshield.ledger.snapshot import Scope
+from sparseshield.posts.events.keys import Keys
+
+_FEWEST_NEW_EVENTS = 1_000_000  # fewer are replayed in seconds
+_NEW_SHARE = 0.05
+_BYTES_AN_EVENT = 250  # of a snapshot, with some to spare
+_LEAST_FREE_BYTES = 1e9  # that it leaves to the ledger
+
+
+class Snapshots:
+    def __init__(
+        self, database: Database, policy: Policy, keys: Keys, chunk_lock: AbstractContextManager[object]
+    ) -> None:
+        self._database = database
+        self._policy = policy
+        self._keys = keys
+        self._chunk_lock = chunk_lock
+        software = code_checksum(), versions()  # read now, since an upgrade may be installed while the service runs
+        self._terms = repr([software, str(policy.probability), policy.window, policy.replies_pass_on])
+
+    def community(self) -> Community:
+        """After all the stored events. The caller holds the `chunk_lock`."""
+        db = self._database.reader
+        listing = chunks.listing(db)
+        community, scope = self._restored(listing)
+        with community.graph.loading():
+            for group in chunks.groups(_after(scope, listing)):
+                _take(community, chunks.read(db, group))
+        return community
+
+    def keep(self, most_bytes: float, is_stopping: Callable[[], bool]) -> None:
+        """Make one if it is due. It gives way where it and the ledger would take more than so much disk."""
+        database = self._database
+        with self._chunk_lock:
+            listing = chunks.listing(database.reader)
+            event_count = sum(chunk.row_count for chunk in listing)
+            new_count = sum(chunk.row_count for chunk in _after(snapshot.scope_of(database.reader), listing))
+            is_due = new_count >= max(_FEWEST_NEW_EVENTS, _NEW_SHARE * event_count)
+            size = _BYTES_AN_EVENT * event_count
+            free_bytes = shutil.disk_usage(database.path.parent).free - (size if is_due else 0)
+            if free_bytes < _LEAST_FREE_BYTES or database.used_bytes + size > most_bytes:
+                snapshot.drop(database)
+                return
+        if is_due:
+            self.make(is_stopping)
+
+    def make(self, is_stopping: Callable[[], bool] = lambda: False) -> None:
+        """One thread at a time. It gives up if a sweep drops the snapshot meanwhile."""
+        database, db = self._database, self._database.reader
+        with self._chunk_lock:
+            if not (listing := chunks.listing(db)):
+                return
+            community, earlier = self._restored(listing)
+            scope = Scope(self._terms, (earlier or listing[0]).first_arrived, listing[-1].number)
+            with database.writing() as writer:
+                snapshot.hold(writer, scope.last_chunk)
+
+        def is_wanted() -> bool:
+            return not is_stopping() and snapshot.last_held(db) == scope.last_chunk
+
+        with community.graph.loading():
+            for group in chunks.groups(_after(earlier, listing)):
+                with self._chunk_lock:
+                    if not is_wanted():
+                        return
+                    content = chunks.read(db, group)
+                _take(community, content)
+        with self._chunk_lock:
+            if is_wanted():
+                snapshot.write(database, scope, community.arrays())
+
+    def _restored(self, listing: list[Chunk]) -> tuple[Community, Scope | None]:
+        """An empty community, where there is no snapshot that fits."""
+        community = Community(self._policy, self._keys)
+        scope = snapshot.scope_of(self._database.reader)
+        fits = scope and listing and listing[0].number <= scope.last_chunk and scope.terms == self._terms
+        if not (fits and (arrays := snapshot.read(self._database, community.arrays()))):
+            snapshot.drop(self._database)
+            return community, None
+        community.adopt(arrays)
+        community.forget(listing[0].first_arrived)  # what has been evicted since
+        return community, scope
+
+
+def _after(scope: Scope | None, listing: list[Chunk]) -> list[Chunk]:
+    return [chunk for chunk in listing if not scope or chunk.number > scope.last_chunk]
+
+
+def _take(community: Community, content: chunks.Content) -> None:
+    for _ in community.take(content.events, content.name_of):
+        pass

@@ -1,0 +1,162 @@
+import json
+import os
+import stat
+
+import pytest
+from live import eventually, running
+from stepped import Stepped
+
+import sparseshield as ss
+from sparseshield.ledger import chunks
+from sparseshield.ledger.backup import back_up, restore
+from sparseshield.posts.generate import generate_stream
+from sparseshield.service import snapshots
+from sparseshield.times import DAY, MINUTE, SECOND
+
+
+def likes(first, count):
+    return [{"id": n, "user": f"fan {n % 50}", "kind": "like", "source": "ann"} for n in range(first, first + count)]
+
+
+def replayed_count(live, monkeypatch, **policy):
+    """How many events a restart reads."""
+    counts, take = [], snapshots._take
+    live.restart(**{"probability": 0.9} | policy)
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshots, "_take", lambda own, read: (counts.append(len(read.events)), take(own, read)))
+        live.service.driver.load()
+    return sum(counts)
+
+
+def tidy(live, pause=2 * MINUTE):
+    live.now += pause
+    live.service.chores.tidy()
+
+
+@pytest.fixture
+def saved(forum):
+    """With a snapshot of two events, and a third behind it."""
+    live = forum()
+    live.service.driver.snapshots.make()
+    live.send({"id": "1", "user": "cy", "kind": "like", "post": "0"})
+    return live
+
+
+def test_a_restart_replays_only_what_came_since(saved, monkeypatch):
+    tidy(saved)  # which packs small chunks
+    assert replayed_count(saved, monkeypatch) == 1
+    assert stat.S_IMODE((saved.folder / "snapshot").stat().st_mode) == 0o600
+    saved.post("2", "BADWORD")
+    assert saved.is_last("2", "bob")
+    assert saved.is_last("2", "cy")
+
+
+def test_snapshots_that_build_on_each_other_equal_a_replay(tmp_path):
+    generate_stream(path := tmp_path / "stream.jsonl", events=4000, users=80)
+    events = list(map(json.loads, path.read_text().splitlines()[1:]))
+    live = Stepped(tmp_path / "state", lambda texts: [0.0] * len(texts), events[-1]["time_us"], window_days=0.5)
+    for first in range(0, len(events), 1000):
+        live.service.driver.snapshots.make()
+        live.send(*events[first : first + 1000]).raise_for_status()
+    live.check_restart_equals_replay()
+    assert (live.folder / "snapshot").exists()
+    assert live.service.driver.community.graph.prior.strength != 0.7  # it has been fitted
+    live.close()
+
+
+@pytest.mark.parametrize("harm", ["lost", "cut", "changed", "older"])
+def test_a_file_that_is_not_the_snapshot_is_passed_over(saved, monkeypatch, harm):
+    path = saved.folder / "snapshot"
+    content = path.read_bytes()
+    saved.service.driver.snapshots.make()
+    if harm == "lost":
+        path.unlink()
+    elif harm == "cut":
+        os.truncate(path, 100)
+    else:
+        path.write_bytes(content if harm == "older" else path.read_bytes().replace(b"bob", b"rob"))
+    assert replayed_count(saved, monkeypatch) == 3
+    assert not path.exists()
+    assert set(saved.edges()) == {("ann", "bob"), ("ann", "cy")}
+
+
+@pytest.mark.parametrize("policy", [{"probability": 0.5}, {"window_days": 3}, {"replies_pass_on": True}, {}])
+def test_so_is_that_of_another_policy_or_version(saved, monkeypatch, policy):
+    if not policy:
+        monkeypatch.setattr(snapshots, "code_checksum", lambda: 0)
+    assert replayed_count(saved, monkeypatch, **policy) == 3
+
+
+def test_a_restored_backup_does_not_take_a_later_snapshot(saved, monkeypatch, tmp_path):
+    back_up(saved.folder, tmp_path / "backup")
+    saved.send(*likes(10, 5))
+    saved.service.driver.snapshots.make()
+    saved.close()
+    for path in saved.folder.glob("ledger.sqlite*"):
+        path.unlink()
+    restore(tmp_path / "backup", saved.folder)
+    assert replayed_count(saved, monkeypatch) == 3
+
+
+@pytest.mark.parametrize("removal", [{"account": "bob"}, {"id": "0", "kind": "like"}])
+def test_it_goes_with_the_sweep(saved, removal):
+    (draft := saved.folder / ".snapshot.left by a crash").touch()
+    saved.send(removal | {"deleted": True})
+    tidy(saved)
+    assert not draft.exists()
+    assert not (saved.folder / "snapshot").exists()
+    saved.service.driver.snapshots.make()
+    content = (saved.folder / "snapshot").read_bytes()
+    assert b"ann" in content
+    assert b"bob" not in content
+
+
+def test_one_that_a_sweep_overtakes_is_never_written(saved, monkeypatch):
+    def erase_meanwhile(*_):
+        saved.send({"account": "bob", "deleted": True})
+        tidy(saved)
+
+    monkeypatch.setattr(snapshots, "_take", erase_meanwhile)
+    saved.service.driver.snapshots.make()
+    assert not (saved.folder / "snapshot").exists()
+
+
+def test_it_goes_with_an_erasure_while_the_service_is_stopped(saved):
+    saved.close()
+    with ss.open_ledger(saved.folder) as ledger:
+        ledger.erase("bob")
+    assert not (saved.folder / "snapshot").exists()
+
+
+def test_it_goes_when_its_oldest_events_do(saved):
+    tidy(saved, 13 * DAY)
+    assert (saved.folder / "snapshot").exists()
+    tidy(saved, 2 * DAY + SECOND)
+    assert not (saved.folder / "snapshot").exists()
+
+
+@pytest.mark.parametrize("erases", [False, True])
+def test_evicted_events_do_not_come_back(forum, monkeypatch, erases):
+    live = forum(limits={"events": 1000})
+    if erases:
+        live.send({"account": "bob", "deleted": True})
+    live.send(*likes(10, 900))
+    live.service.driver.snapshots.make()
+    live.send(*likes(1000, 100))
+    tidy(live)
+    assert chunks.event_count(live.service.database.reader) == 1000
+    assert replayed_count(live, monkeypatch) == (1000 if erases else 100)
+    assert len(live.service.driver.community.registry) == 1000
+    assert {head for _, head in live.edges()} == {f"fan {n}" for n in range(50)}
+
+
+def test_the_service_keeps_one_where_there_is_room(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "_FEWEST_NEW_EVENTS", 10)
+    monkeypatch.setattr(snapshots, "_LEAST_FREE_BYTES", 0)
+    monkeypatch.setattr("sparseshield.service.core._SNAPSHOT_SECONDS", 0.02)
+    with running(tmp_path) as live:
+        live.send(*likes(0, 10))
+        eventually((tmp_path / "snapshot").exists)
+        monkeypatch.setattr(snapshots, "_BYTES_AN_EVENT", 1e9)
+        eventually(lambda: not (tmp_path / "snapshot").exists())
+        assert not live.problems()
