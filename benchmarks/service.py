@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -263,13 +264,7 @@ def erasure(count: int = 10_000_000) -> None:
         fill_events(state := Path(folder), count)
         fill_ledger(state, 100_000)
         with served(f"[limits]\nevents = {2 * count}", state) as service:
-            caller, numbers = Caller(service.port), itertools.count()
-
-            def wait() -> float:
-                time.sleep(0.02)
-                like = {"id": f"like {next(numbers)}", "user": user_name(1), "kind": "like", "source": user_name(2)}
-                return caller.milliseconds("/v1/events", msgspec.json.encode(like))
-
+            wait = _timed_likes(service)
             before, meanwhile = [wait() for _ in range(300)], []
             command = [sys.executable, "-m", "sparseshield", "ledger", "erase", user_name(0), "--state", state]
             started = time.perf_counter()
@@ -298,12 +293,25 @@ def restart(count: int = 10_000_000) -> None:
                     f"{seen['rebuild_seconds']:.1f} s for the community; {_usage(service)}"
                 )
                 report(f"a start {name}", figures, met=None if "replay" in name else seconds < 30)
+                wait = _timed_likes(service)
+                waits = [wait()]
                 with closing(Database(state)) as database:
                     while not snapshot.scope_of(database.reader):
-                        time.sleep(0.5)
-                spent = service.metrics()["process_cpu_seconds"] - seen["process_cpu_seconds"]
-                figures = f"{spent:.1f} s more of processor time; {_usage(service)}"
+                        waits.append(wait())
+                figures = f"an event waited {max(waits):,.0f} ms at most; {_usage(service)}"
                 report("once it has a snapshot", figures, met=service.peak_megabytes() < 12_000)
+
+
+def _timed_likes(service: Served) -> Callable[[], float]:
+    """Each call sends one after a short pause, and returns how many milliseconds it waited."""
+    caller, numbers = Caller(service.port), itertools.count()
+
+    def wait() -> float:
+        time.sleep(0.02)
+        like = {"id": f"like {next(numbers)}", "user": user_name(1), "kind": "like", "source": user_name(2)}
+        return caller.milliseconds("/v1/events", msgspec.json.encode(like))
+
+    return wait
 
 
 def _usage(service: Served) -> str:

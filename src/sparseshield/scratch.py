@@ -8,7 +8,8 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -44,7 +45,8 @@ def naming_a_full_disk() -> Iterator[None]:
 class Pages:
     """Makes arrays. With `on_disk`, a large one is a mapped file, of which the system keeps in memory what it can."""
 
-    def __init__(self, *, on_disk: bool = False) -> None:
+    def __init__(self, *, on_disk: bool = False, folder: Path | None = None) -> None:
+        self._folder = folder  # in place of the scratch folder
         # Without reserving its room, a write to a mapped file on a full disk would kill the process.
         self._on_disk = on_disk and hasattr(os, "posix_fallocate")
         self._mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -53,7 +55,10 @@ class Pages:
         size = length * np.dtype(dtype).itemsize
         if not self._on_disk or size < LEAST_PAGED_BYTES:
             return np.zeros(length, dtype)  # its pages are allocated only once they are written
-        with scratch_file() as file, naming_a_full_disk():
+        with (
+            nullcontext() if self._folder else naming_a_full_disk(),
+            tempfile.TemporaryFile(dir=self._folder or scratch_folder()) as file,
+        ):
             file.truncate(size)
             os.posix_fallocate(file.fileno(), 0, min(size, _BYTES_AT_ONCE) if is_seldom_filled else size)
             mapping = mmap.mmap(file.fileno(), size)

@@ -4,21 +4,26 @@ The file holds only their bytes. The ledger says what they are, with checksums, 
 Callers hold the driver's `chunk_lock`.
 """
 
+import math
+import os
 import zlib
 from io import BufferedReader
 from pathlib import Path
 from sqlite3 import Connection
+from typing import BinaryIO
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from sparseshield.errors import InputError
 from sparseshield.growing import Records
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.folder import keep_private
 from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.named_arrays import Arrays
 from sparseshield.outputs import replacing
+from sparseshield.scratch import Pages
 
 FILE = "snapshot"
 _SCOPE, _PARTS = "snapshot", "snapshot's parts"  # facts
@@ -65,19 +70,18 @@ def drop(database: Database) -> None:
             db.execute("DELETE FROM facts WHERE name IN (?, ?, ?)", (_SCOPE, _PARTS, _HELD))
 
 
-def write(database: Database, scope: Scope, arrays: Arrays) -> None:
+def write(database: Database, scope: Scope, arrays: Arrays, pages: Pages) -> None:
     parts = {}
     with replacing(_path(database), private=True) as file:
         for name, array in arrays.items():
-            content = _without_last_zeros(_bytes_of(np.ascontiguousarray(array)))
-            file.write(content.data)
-            parts[name] = _Part(array.dtype.str, list(array.shape), len(content), zlib.crc32(content.data))
+            content = _without_last_zeros(_bytes_of(np.ascontiguousarray(array)), pages)
+            parts[name] = _Part(array.dtype.str, list(array.shape), len(content), _store(content, file, pages))
     with database.writing() as db:
         set_fact(db, _SCOPE, msgspec.json.encode(scope))
         set_fact(db, _PARTS, msgspec.json.encode(parts))
 
 
-def read(database: Database, examples: Arrays) -> Arrays | None:
+def read(database: Database, examples: Arrays, pages: Pages) -> Arrays | None:
     """None if it is lost or damaged. An array of records gets the type of the example with its name."""
     parts = msgspec.json.decode(fact(database.reader, _PARTS), type=dict[str, _Part])
     arrays = {}
@@ -85,10 +89,11 @@ def read(database: Database, examples: Arrays) -> Arrays | None:
         keep_private(_path(database))
         with _path(database).open("rb") as file:
             for name, part in parts.items():
-                arrays[name] = np.zeros(part.shape, examples[name].dtype if name in examples else part.dtype)
-                if _fill(_bytes_of(arrays[name])[: part.size], file) != part.checksum:
+                dtype = examples[name].dtype if name in examples else part.dtype
+                arrays[name] = pages.zeros(math.prod(part.shape), dtype).reshape(part.shape)
+                if _fill(_bytes_of(arrays[name])[: part.size], file, pages) != part.checksum:
                     return None
-    except OSError:
+    except (OSError, InputError):
         return None
     return arrays
 
@@ -101,19 +106,30 @@ def _bytes_of(array: Records) -> NDArray[np.uint8]:
     return array.reshape(-1).view(np.uint8)
 
 
-def _without_last_zeros(content: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _without_last_zeros(content: NDArray[np.uint8], pages: Pages) -> NDArray[np.uint8]:
     """Arrays have room to grow, which takes neither disk nor memory."""
     end = len(content)
     while end and not content[max(end - _BYTES_AT_ONCE, 0) : end].any():
         end = max(end - _BYTES_AT_ONCE, 0)
+        pages.release()
     return content[:end]
 
 
-def _fill(content: NDArray[np.uint8], file: BufferedReader) -> int:
+def _store(content: NDArray[np.uint8], file: BinaryIO, pages: Pages) -> int:
     """Returns the checksum."""
     checksum = 0
-    for start in range(0, len(content), _BYTES_AT_ONCE):
-        stretch = content[start : start + _BYTES_AT_ONCE].data
-        file.readinto(stretch)
-        checksum = zlib.crc32(stretch, checksum)
+    for stretch in pages.stretches(content):
+        if stretch.start:  # or else a commit of the ledger might wait for gigabytes to reach the disk
+            os.fsync(file.fileno())
+        file.write(content[stretch].data)
+        checksum = zlib.crc32(content[stretch].data, checksum)
+    return checksum
+
+
+def _fill(content: NDArray[np.uint8], file: BufferedReader, pages: Pages) -> int:
+    """Returns the checksum."""
+    checksum = 0
+    for stretch in pages.stretches(content):
+        file.readinto(content[stretch].data)
+        checksum = zlib.crc32(content[stretch].data, checksum)
     return checksum

@@ -16,10 +16,12 @@ from sparseshield.ledger.chunks import Chunk
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.snapshot import Scope
 from sparseshield.posts.events.keys import Keys
+from sparseshield.scratch import IN_MEMORY, Pages
 
 _FEWEST_NEW_EVENTS = 1_000_000  # fewer are replayed in seconds
 _NEW_SHARE = 0.05
 _BYTES_AN_EVENT = 250  # of a snapshot, with some to spare
+_ROOM_TO_MAKE = 3  # times its size, with the working files
 _LEAST_FREE_BYTES = 1e9  # that it leaves to the ledger
 
 
@@ -38,7 +40,7 @@ class Snapshots:
         """After all the stored events. The caller holds the `chunk_lock`."""
         db = self._database.reader
         listing = chunks.listing(db)
-        community, scope = self._restored(listing)
+        community, scope = self._restored(listing, IN_MEMORY)
         with community.graph.loading():
             for group in chunks.groups(_after(scope, listing)):
                 _take(community, chunks.read(db, group))
@@ -53,7 +55,7 @@ class Snapshots:
             new_count = sum(chunk.row_count for chunk in _after(snapshot.scope_of(database.reader), listing))
             is_due = new_count >= max(_FEWEST_NEW_EVENTS, _NEW_SHARE * event_count)
             size = _BYTES_AN_EVENT * event_count
-            free_bytes = shutil.disk_usage(database.path.parent).free - (size if is_due else 0)
+            free_bytes = shutil.disk_usage(database.path.parent).free - (_ROOM_TO_MAKE * size if is_due else 0)
             if free_bytes < _LEAST_FREE_BYTES or database.used_bytes + size > most_bytes:
                 snapshot.drop(database)
                 return
@@ -63,10 +65,11 @@ class Snapshots:
     def make(self, is_stopping: Callable[[], bool] = lambda: False) -> None:
         """One thread at a time. It gives up if a sweep drops the snapshot meanwhile."""
         database, db = self._database, self._database.reader
+        pages = Pages(on_disk=True, folder=database.path.parent)  # since the community in use needs the memory
         with self._chunk_lock:
             if not (listing := chunks.listing(db)):
                 return
-            community, earlier = self._restored(listing)
+            community, earlier = self._restored(listing, pages)
             scope = Scope(self._terms, (earlier or listing[0]).first_arrived, listing[-1].number)
             with database.writing() as writer:
                 snapshot.hold(writer, scope.last_chunk)
@@ -83,14 +86,14 @@ class Snapshots:
                 _take(community, content)
         with self._chunk_lock:
             if is_wanted():
-                snapshot.write(database, scope, community.arrays())
+                snapshot.write(database, scope, community.arrays(), pages)
 
-    def _restored(self, listing: list[Chunk]) -> tuple[Community, Scope | None]:
+    def _restored(self, listing: list[Chunk], pages: Pages) -> tuple[Community, Scope | None]:
         """An empty community, where there is no snapshot that fits."""
-        community = Community(self._policy, self._keys)
+        community = Community(self._policy, self._keys, pages)
         scope = snapshot.scope_of(self._database.reader)
         fits = scope and listing and listing[0].number <= scope.last_chunk and scope.terms == self._terms
-        if not (fits and (arrays := snapshot.read(self._database, community.arrays()))):
+        if not (fits and (arrays := snapshot.read(self._database, community.arrays(), pages))):
             snapshot.drop(self._database)
             return community, None
         community.adopt(arrays)
