@@ -37,6 +37,7 @@ from sparseshield.service.intake import Intake, cursor_fact
 from sparseshield.service.metrics import Metrics
 from sparseshield.service.notifier import Notifier
 from sparseshield.service.rereader import Rereader
+from sparseshield.service.scoring_processes import ScoringProcesses
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
 from sparseshield.service.sources.registry import Sources
@@ -103,7 +104,11 @@ class Service:
             )
             self.driver = Driver(database, settings, clock, setting)
             self.driver.adopt_policy(self._are_flagged)  # before any feed is ranked by them
-            self.intake = Intake(self.driver, self.detector, self.health, self.metrics, self.threads)
+            scoring = self.detector
+            if settings.scorers:
+                scoring = ScoringProcesses(self.detector, settings.scorers, self.threads, self.health)
+                stack.callback(scoring.close)
+            self.intake = Intake(self.driver, scoring, self.health, self.metrics, self.threads)
             self.rereader = Rereader(database, self.driver, self.detector, clock, self.health, self.metrics)
             self.chores = Chores(database, self.driver, settings, clock, self.health, self.metrics)
             self.feed = None

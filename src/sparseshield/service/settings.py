@@ -1,8 +1,9 @@
 """The service's policy file: the engine's `Policy`, and what only a service has."""
 
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import field
+from msgspec import Meta, field
 
 from sparseshield.engine.policy import Policy, Positive
 from sparseshield.errors import InputError
@@ -17,6 +18,7 @@ _LONGEST = 1e7  # days or hours
 
 class Settings(Policy, frozen=True):
     rebuild_seconds: Positive = 60  # between the passes that pack the stored events
+    scorers: Annotated[int, Meta(ge=0, le=256)] = 0  # processes that score posts, beside the service's own
     history: list[Path] = field(default_factory=list)  # archives that the graph starts from
     post_url: str | None = None  # where a post stands on the platform
     sources: list[AnySource] = field(default_factory=list)
