@@ -83,3 +83,25 @@ def test_a_function_is_held_to_the_costs():
 def test_bad_costs(costs, cause):
     with pytest.raises(ss.InputError, match=cause):
         ss.immunize(GRAPH, 2, ["s"], costs=costs)
+
+
+FORK = [(1, 2, 1.0), (1, 3, 1.0), (3, 4, 1.0)]
+
+
+@pytest.mark.parametrize("more", [{}, {1: 0}, {99: 0}])
+def test_only_those_who_may_be_picked_need_a_cost(more):
+    graph, costs = ss.Graph.from_edges(FORK), {2.0: 1, 3.0: 1, 4.0: 1} | more
+    assert ss.immunize(graph, 1, [1], costs=costs).users == ["3"]
+    assert ss.compare(graph, ["degree"], 1, [1], costs=costs, runs=10).rows[0].saved == 2
+
+
+def test_costs_may_go_by_real_ids_under_pseudonyms(tmp_path):
+    with ss.pseudonymised(tmp_path / "key"):
+        graph = ss.Graph.from_edges(FORK)
+        plan = ss.immunize(graph, 1, [1], costs={2: 1, 3: 5, 4: 5})
+        assert plan.users == graph.users.ids_of([2])
+
+
+def test_a_reduction_that_no_budget_reaches_is_named_as_such():
+    with pytest.raises(ss.InputError, match="no further pick helps"):
+        ss.smallest_budget(ss.Graph.from_edges(FORK), 0.9, [1], costs={2: 1, 3: 1, 4: 1})

@@ -45,10 +45,15 @@ def _audience_sizes(network: Network, users: Users | slice = slice(None)) -> Flo
 def _given_costs(graph: Graph, given: Mapping[Any, float], forbidden: Mask) -> Floats:
     if not hasattr(given, "items"):
         raise InputError(f"costs must be feeds, audience or a dictionary from user to cost, not {type(given).__name__}")
-    by_id = {str(user): _checked_cost(user, cost) for user, cost in given.items()}
+    by_id = dict(zip(graph.users.ids_of(list(given.keys())), (cost for _, cost in given.items()), strict=True))
     numbers = graph.users.known(by_id, "user with a cost")
     costs = np.where(forbidden, 1.0, np.nan)
-    costs[numbers] = [by_id[user] for user in graph.users.named(numbers)]
+    for number, user in zip(numbers.tolist(), graph.users.named(numbers), strict=True):
+        cost = _as_number(by_id[user])
+        if 0 < cost < np.inf:
+            costs[number] = cost
+        elif not forbidden[number]:
+            raise InputError(f"the cost of user {user!r} must be a finite number above 0, not {by_id[user]!r}")
     if len(missing := np.flatnonzero(np.isnan(costs))):
         others = f", nor have {len(missing) - 1:,} more" if len(missing) > 1 else ""
         remedy = "give one for everyone who may be picked, or exclude the others"
@@ -56,11 +61,8 @@ def _given_costs(graph: Graph, given: Mapping[Any, float], forbidden: Mask) -> F
     return costs
 
 
-def _checked_cost(user: Any, cost: Any) -> float:
+def _as_number(cost: Any) -> float:
     try:
-        number = float(cost)
+        return float(cost)
     except (TypeError, ValueError):
-        number = np.nan
-    if not 0 < number < np.inf:
-        raise InputError(f"the cost of user {str(user)!r} must be a finite number above 0, not {cost!r}")
-    return number
+        return np.nan

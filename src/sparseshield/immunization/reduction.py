@@ -54,7 +54,8 @@ def smallest_budget(
         while enough is None or enough.budget > too_few + 1:
             plan = immunize(graph, budget, sources, method, seed=seed, threads=threads, **options)
             spread = simulate(graph, sources, plan, runs=runs, efficacy=efficacy, seed=seed, threads=threads)
-            is_complete = not has_costs and len(plan.users) < budget  # with costs, the next pick may just be dear
+            # With costs, a plan that stops short may just find the next pick too dear.
+            is_complete = spread.reach <= len(sources) if has_costs else len(plan.users) < budget
             if spread.reduction >= reduction:
                 enough = replace(
                     plan,
