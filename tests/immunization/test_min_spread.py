@@ -9,6 +9,7 @@ import sparseshield as ss
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
 from sparseshield.graph.network import NO_USERS
+from sparseshield.immunization import estimate
 from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettings
 from sparseshield.immunization.pool import Pool
 from sparseshield.immunization.problem import Problem
@@ -212,3 +213,14 @@ def test_saves_as_many_as_the_best_published_method(shared, tmp_path, title):
 def test_bad_requests(options, cause):
     with pytest.raises(ss.InputError, match=cause):
         ss.immunize(random_graph(0), **{"budget": 2} | options)
+
+
+def test_an_outbreak_that_the_pilot_misses_does_not_swell_the_bound(monkeypatch):
+    """The bound holds all of its worlds in memory."""
+    counts, bound = [], estimate.upper_bound
+    monkeypatch.setattr(estimate, "upper_bound", lambda *given: counts.append(given[-1]) or bound(*given))
+    outbreak = [(f"hub {hub}", f"fan {fan}", 1.0) for hub in range(2) for fan in range(2000)]
+    graph = ss.Graph.from_edges([("s", "hub 0", 0.003), ("s", "hub 1", 0.003), *outbreak])
+    plan = ss.immunize(graph, 1, ["s"], effort=0.2)
+    assert plan.upper_bound > plan.saved > 0
+    assert 0 < counts[0] < 12_000

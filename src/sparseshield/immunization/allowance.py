@@ -21,6 +21,7 @@ _MOST_WORK = 100_000_000
 _USERS_REACHED = (100, 600, 4000, 33_000)
 _WORK = (2_000_000, 12_000_000, 12_000_000, _MOST_WORK)
 _EXPLORING_WORK = (250_000, 1_500_000, 9_000_000, 22_000_000)  # the rest is spent only on a plan that is in doubt
+_RESERVE = 7  # times the work
 _EXPLORING_WORLDS = 300  # at the least, unless they are very large
 
 
@@ -35,6 +36,7 @@ class Allowance:
     def fit(self, users_reached: int) -> None:
         """Set the `work` for the search, of which other steps get shares."""
         self.work = self.effort * float(np.interp(users_reached, _USERS_REACHED, _WORK))
+        self.reserve = min(_RESERVE * self.work, self.effort * _MOST_WORK - self.work)  # for a plan in great doubt
         self._exploring = self.effort * float(np.interp(users_reached, _USERS_REACHED, _EXPLORING_WORK))
 
     def exploring_work(self, starts: int = 1) -> float:

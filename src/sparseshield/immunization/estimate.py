@@ -25,7 +25,11 @@ def estimate(problem: Problem, plan: Users, trees: TreeSampler, allowance: Allow
         parts.append(sampler.release(key, worlds, plan, in_turn=True))
         saved = np.concatenate([part.released for part in parts])
         low, high = mean_interval(saved)
-        if high - low <= _INTERVAL_WIDTH / math.sqrt(allowance.effort) * high:
+        # The pilot may have missed a rare outbreak. Releasing the shields takes a second pass at most.
+        world_work = max(sampler.pilot.work, sum(part.work for part in parts) / len(saved) / 2)
+        affordable = allowance.work / world_work
+        is_narrow = high - low <= _INTERVAL_WIDTH / math.sqrt(allowance.effort) * high
+        if is_narrow or len(saved) >= _ESTIMATE_SHARE * affordable:
             break
     gains = np.sum([part.costs for part in parts], axis=0) / len(saved)
     reach = np.concatenate([part.reach for part in parts]) + saved

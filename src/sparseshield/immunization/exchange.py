@@ -26,6 +26,7 @@ _OVERSHOOT = 1.3  # times the budget: a group of shields may pay only once it is
 _TURNOVER = 0.06  # the share of the budget that one step may exchange
 _FORGETTING = 3  # a step's weight is this power of how late it is, since earlier ones measured other plans
 _REGRET = 0.003  # the share of the saving that may be lost to noise
+_GREAT_DOUBT = 20  # times that share
 _LEAST_WORK = 300_000  # the errors of users who were seldom reached are too small, and more worlds are cheap
 _WORLDS_WITHOUT_CHOICE = 4096  # while all who were reached fit the budget; a rare cascade may yet reach more
 _SMALLEST_STEP, _LARGEST_STEP = 20_000, 5_000_000  # of work: enough to outweigh the bookkeeping, and little memory
@@ -78,12 +79,19 @@ class Exchange:
                 break
 
     def settle(self, work: float, reach_without_plan: float) -> None:
-        """Go on until more worlds cannot pay, or the work is spent."""
+        """Go on until more worlds cannot pay, or the work is spent. Great doubt gets the allowance's reserve too."""
         allowance = self._allowance
         limit = self.work + work
+        reserve = allowance.reserve
+        tolerance = _REGRET / allowance.effort ** (2 / 3)
         while self.worlds < MOST_WORLDS and not allowance.out_of_time():
+            regret = self._regret(reach_without_plan)
+            is_spent = limit - self.work < 2 * self._world_work
+            if is_spent and _GREAT_DOUBT * tolerance < regret < math.inf:
+                limit += reserve
+                reserve = 0
             affordable = int(min(limit - self.work, _LARGEST_STEP) / self._world_work)
-            if affordable < 2 or self._is_settled(reach_without_plan):
+            if affordable < 2 or regret <= tolerance:
                 break
             wanted = max(self.worlds // 6, int(_SMALLEST_STEP / self._world_work))
             self._measure(allowance.in_time(min(wanted, affordable), TREE_PASSES))
@@ -128,15 +136,15 @@ class Exchange:
         contenders = np.concatenate([self.plan, joining])
         self.plan = problem.best(contenders, means[worth.places(contenders)], budget)
 
-    def _is_settled(self, reach_without_plan: float) -> bool:
-        """Whether knowing every user's true worth would hardly improve the plan."""
+    def _regret(self, reach_without_plan: float) -> float:
+        """By what share knowing every user's true worth would raise the saving. Infinite if it is too soon to tell."""
         problem, worth = self._problem, self._worth
         effort = self._allowance.effort
         if self.work < effort * _LEAST_WORK:
-            return False
+            return math.inf
         is_allowed = ~problem.forbidden[worth.users]
         if problem.can_pay(worth.users[is_allowed]) or not len(self.plan):
-            return self.worlds >= _WORLDS_WITHOUT_CHOICE * effort
+            return 0.0 if self.worlds >= _WORLDS_WITHOUT_CHOICE * effort else math.inf
         costs = problem.costs_of(worth.users)
         members = worth.places(self.plan)
         rates = np.where(is_allowed, worth.means / costs, 0)
@@ -146,7 +154,7 @@ class Exchange:
         margins = np.abs(worth.means - price * costs)
         regret = _expected_excess(worth.errors()[is_allowed], margins[is_allowed]).sum()
         saving = max(reach_without_plan - self._reach, min(worth.means[members].sum(), reach_without_plan))
-        return bool(regret <= _REGRET / effort ** (2 / 3) * saving)
+        return float(regret / saving) if saving > 0 else 0.0
 
 
 def _expected_excess(errors: Floats, margins: Floats) -> Floats:
