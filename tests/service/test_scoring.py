@@ -56,14 +56,15 @@ def summaries(answer):
 
 
 def test_scores_come_in_order_and_unscored_is_null(live):
-    unscored = {"hate": None, "offensive": None, "flagged": None}
+    unscored = {"hate": None, "offensive": None, "flagged": None, "suspected": None}
     assert score(live, "BADWORD", "RUDE", "bonjour", "", None, "poison").json() == {
         "scores": [
-            {"hate": 0.9, "offensive": 0.05, "flagged": True},
-            {"hate": 0.1, "offensive": 0.7, "flagged": False},
+            {"hate": 0.9, "offensive": 0.05, "flagged": True, "suspected": False},
+            {"hate": 0.1, "offensive": 0.7, "flagged": False, "suspected": False},
             *[unscored] * 4,
         ],
         "threshold": 0.5,
+        "review_threshold": None,
     }
     assert score(live, "poison").json()["scores"] == [unscored]
     assert score(live).json()["scores"] == []
@@ -72,6 +73,15 @@ def test_scores_come_in_order_and_unscored_is_null(live):
     scores = score(live, *texts).json()["scores"]
     assert (len(scores), [place for place, own in enumerate(scores) if own["flagged"]]) == (8001, [4000])
     assert not live.problems()
+
+
+def test_a_score_between_the_thresholds_is_suspected(tmp_path):
+    detector = load_detector(Fake()).with_thresholds(0.5, 0.1)
+    with running(tmp_path, detector) as live:
+        answer = score(live, "BADWORD", "fine", "bonjour").json()
+    assert answer["review_threshold"] == 0.1
+    marks = [(own["flagged"], own["suspected"]) for own in answer["scores"]]
+    assert marks == [(True, False), (False, True), (None, None)]
 
 
 def test_limits_and_tokens(live):

@@ -26,11 +26,12 @@ def has_words(text: str) -> bool:
 
 
 class Score(NamedTuple):
-    """None throughout for an unscored text."""
+    """None throughout for an unscored text, but that one which an endpoint left unanswered is suspected."""
 
     hate: float | None
     offensive: float | None
     flagged: bool | None
+    suspected: bool | None
 
 
 Scoring = Callable[[Sequence[str | None]], Awaitable[list[Score]]]
@@ -73,11 +74,18 @@ class Scorer:
         if scores.unscored.all():
             self._check(None)
         self._health.resolve(DETECTOR)
-        return [Score(*row) if row[0] is not None else Score(None, None, None) for row in scores.to_polars().rows()]
+        rows = scores.to_polars().with_columns(suspected=scores.suspected).rows()
+        return [_unless_unscored(Score(*row)) for row in rows]
 
     def _check(self, error: Exception | None) -> None:
         if not is_working(self._detector, self._health, error):
             raise BrokenDetectorError("the detector is failing; see /health")
+
+
+def _unless_unscored(score: Score) -> Score:
+    if score.hate is not None:
+        return score
+    return Score(None, None, None, score.suspected or None)
 
 
 def _turns(texts: Sequence[str | None]) -> Iterator[Sequence[str | None]]:

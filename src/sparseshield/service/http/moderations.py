@@ -46,7 +46,8 @@ def add_routes(app: FastAPI, score: Scoring) -> None:
 
 def _result(score: Score, texts: list[str]) -> dict[str, Any]:
     """Words that could not be scored give null, so that a strict client fails rather than takes them for harmless."""
-    hate, _, flagged = score
+    hate = score.hate
+    flagged = score.flagged
     applied = [] if hate is None else ["text"]
     if hate is None and not any(map(has_words, texts)):
         hate, flagged = 0.0, False

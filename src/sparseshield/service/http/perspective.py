@@ -81,7 +81,7 @@ async def _analyzed(analysis: Analysis, is_english_only: bool, score: Scoring) -
     foreign = [code for code in languages if code.lower().replace("_", "-").partition("-")[0] != "en"]
     if is_english_only and foreign and foreign == languages:
         raise _unsupported(next(iter(attributes)), "requestedLanguages", foreign)
-    ((hate, offensive, _),) = await score([text])
+    ((hate, offensive, *_),) = await score([text])
     if hate is None and has_words(text):
         raise _unsupported(next(iter(attributes)), "detectedLanguages", ["und"])
 

@@ -22,11 +22,13 @@ class TextScore(Struct):
     hate: float | None
     offensive: float | None
     flagged: bool | None
+    suspected: bool | None
 
 
 class Scored(Struct):
     scores: list[TextScore]
     threshold: float
+    review_threshold: float | None
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -36,9 +38,10 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @app.post("/v1/score", tags=["Scoring"], openapi_extra=documented(Texts, Scored))
     async def score_texts(request: Request) -> Response:
-        """One entry for each text, in order. An unscored text has null throughout. Nothing is stored."""
+        """One entry for each text, in order. An unscored text has null scores. Nothing is stored."""
         scores = await score(read_body(request, Texts).texts)
-        return json_response(Scored([TextScore(*own) for own in scores], service.detector.threshold))
+        detector = service.detector
+        return json_response(Scored([TextScore(*own) for own in scores], detector.threshold, detector.review_threshold))
 
 
 async def _score(scorer: Scorer, texts: Sequence[str | None]) -> list[Score]:
