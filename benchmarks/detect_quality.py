@@ -76,6 +76,11 @@ def benchmark(name: str) -> None:
         if len(judged) and not judged.has_nulls():
             count(f"right flags on {set_name}", judged == 1)
             count(f"unclear flags on {set_name}", judged == 0.5)
+    flags = pl.concat(scored(set_name).filter("flagged").select("text") for set_name in FLAG_LIMITS)
+    judged = with_judgements(flags)["judged"]
+    if len(judged) and not judged.has_nulls():
+        count("right flags on all four sets", judged == 1)
+        count("unclear flags on all four sets", judged == 0.5)
     for set_name in ("ghc", "cad"):
         table = scored(set_name)
         hateful = table.filter(label)

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import polars as pl
 from screen import SUMMARY_SIZE
-from thresholds import Calibration, calibration, flag_threshold, review_threshold, right_flags
+from thresholds import Calibration, Measuring, calibration, flag_threshold, review_threshold, right_flags
 
 from sparseshield.detect import load_detector
 from sparseshield.detect.folder import read_manifest, save_detector, write_manifest
@@ -19,17 +18,18 @@ from sparseshield.detect.text.passages import LengthPenalty
 # The columns are the hate and offence of the n-grams, the hate, offence and forum logits of each network, and a bias.
 _SCREEN_HATE = (0.3, 0, 0.7, 0, 0, 0)
 _SCREEN_OFFENCE = (0, 0.15, 0, 0.85, 0, 0)
-_PLAIN_HATE = (0.286, 0, 0, 0, 0.143, 0.429, 0, 0.143, 0)
+_PLAIN_HATE = (0.25, 0, 0, 0, 0.125, 0.375, 0, 0.25, 0)
 _OFFENCE = (0, 0.1, 0, 0.6, 0, 0, 0.3, 0, 0)
-_FORUM_HATE = (0.333, 0, 0, 0, 0.222, 0.111, 0, 0.333, 0.5)
+_FORUM_HATE = (0.333, 0, 0, 0, 0.222, 0.111, 0, 0.333, 0)
 _REREAD_FROM = -2.4
+_SENTENCES_FROM, _SENTENCE_SHARE = -1.5, 0.4
 _READER_SUMMARY_SIZE = 384
-_DEFAULT_PENALTY = LengthPenalty(120, 0.2, 0.8)
+_DEFAULT_PENALTY = LengthPenalty(120, 0.1, 0.4)
 _COMPACT_PENALTY = LengthPenalty(120, 0.25, 0.5)
 _TRAINING = {"recipe": "recipe/train_default.py"}
 
 
-def assemble_compact(work: Path, data: Path, folder: Path) -> None:
+def assemble_compact(work: Path, measuring: Measuring, folder: Path) -> None:
     """It gets no review threshold, since finding as much as the default would take reviewing 9% of Reddit."""
     arrays = dict(np.load(work / "compact.npz"))
 
@@ -41,10 +41,10 @@ def assemble_compact(work: Path, data: Path, folder: Path) -> None:
         settings = msgspec.to_builtins(compact.Settings(False, True, _scaled(_COMPACT_PENALTY, scale)))
         save_detector(folder, "compact", threshold=0.5, arrays=arrays | scaled, settings=settings, training=_TRAINING)
 
-    _finish(folder, save, data, None)
+    _finish(folder, save, measuring, is_reviewed=False)
 
 
-def assemble_default(work: Path, data: Path, examples: pl.DataFrame, words: dict[str, int], folder: Path) -> None:
+def assemble_default(work: Path, measuring: Measuring, words: dict[str, int], folder: Path) -> None:
     files = (screened.SCREEN, screened.READER, TOKENIZER)
     folder.mkdir(parents=True, exist_ok=True)
     for name in files:
@@ -61,6 +61,8 @@ def assemble_default(work: Path, data: Path, examples: pl.DataFrame, words: dict
             screen_blend=[hate(_SCREEN_HATE), list(_SCREEN_OFFENCE)],
             reread_blend=[hate(_PLAIN_HATE), list(_OFFENCE), hate(_FORUM_HATE)],
             reread_from=scale.slope * _REREAD_FROM + scale.bias,
+            sentences_from=scale.slope * _SENTENCES_FROM + scale.bias,
+            sentence_share=_SENTENCE_SHARE,
             length_penalty=_scaled(_DEFAULT_PENALTY, scale),
             summary_sizes=(SUMMARY_SIZE, _READER_SUMMARY_SIZE),
         )
@@ -69,20 +71,20 @@ def assemble_default(work: Path, data: Path, examples: pl.DataFrame, words: dict
             folder, "screened", threshold=0.5, arrays=arrays, files=files, settings=values, training=_TRAINING
         )
 
-    _finish(folder, save, data, examples)
+    _finish(folder, save, measuring, is_reviewed=True)
 
 
-def _finish(folder: Path, save: Callable[[Calibration], None], data: Path, examples: pl.DataFrame | None) -> None:
+def _finish(folder: Path, save: Callable[[Calibration], None], measuring: Measuring, *, is_reviewed: bool) -> None:
     """Calibrate the scores, then set the thresholds, and last count the flags that are right."""
     folder.mkdir(parents=True, exist_ok=True)
     save(Calibration())
-    save(calibration(load_detector(folder), data))
+    save(calibration(load_detector(folder), measuring.choosing))
     detector = load_detector(folder)
-    lines = {"threshold": flag_threshold(detector, data)}
-    if examples is not None:
-        lines["review_threshold"] = review_threshold(detector, examples)
+    lines = {"threshold": flag_threshold(detector, measuring.choosing)}
+    if is_reviewed:
+        lines["review_threshold"] = review_threshold(detector, measuring.held_out_hate)
     write_manifest(folder, msgspec.structs.replace(read_manifest(folder), **lines))
-    counted = right_flags(load_detector(folder), data)
+    counted = right_flags(load_detector(folder), measuring.test_posts)
     write_manifest(folder, msgspec.structs.replace(read_manifest(folder), right_flags=counted))
 
 

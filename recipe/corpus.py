@@ -129,6 +129,11 @@ def test_sets(data: Path) -> dict[str, pl.DataFrame]:
     }
 
 
+def ordinary_test_posts(data: Path) -> pl.DataFrame:
+    """The `text` of the test rows of all four ordinary sets."""
+    return pl.concat(table.select("text") for table in _ordinary_rows(data, "test").values())
+
+
 def ghc(data: Path, split: str) -> pl.DataFrame:
     table = pl.read_csv(data / f"ghc/ghc_{split}.tsv.gz", separator="\t")
     return table.with_columns(label=pl.max_horizontal("hd", "cv") == 1)

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from corpus import NAMES_GROUP, fingerprints, labelled_posts, ordinary_posts
+from trial import share_of
 
 from sparseshield.detect.scores import Floats, sigmoid
 from sparseshield.detect.text.cleaning import CleanText, clean
@@ -27,9 +28,9 @@ ORDINARY = ("communities", "sentences", "wikipedia", "goemotions")
 _FOLD_COUNT = 4
 
 
-def all_examples(data: Path) -> pl.DataFrame:
-    labelled = _stretches(labelled_posts(data))
-    ordinary = _stretches(ordinary_posts(data))
+def all_examples(data: Path, share: float) -> pl.DataFrame:
+    labelled = _stretches(share_of(labelled_posts(data), share))
+    ordinary = _stretches(share_of(ordinary_posts(data), share))
     examples = pl.concat([labelled, ordinary, _sentences(ordinary)], how="diagonal")
     examples = examples.with_columns(fingerprints(examples["words"])).unique("hash", keep="first", maintain_order=True)
     examples = examples.with_columns(suspicion=_ngram_suspicion(examples))

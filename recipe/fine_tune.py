@@ -38,7 +38,6 @@ def train_pass(trainer: Trainer, examples: pl.DataFrame, rates: tuple[float, flo
         return warmth * float(np.interp(step, (0, len(batches)), rates))
 
     trainer.run_epoch(batches, loss, learning_rate, seed=0)
-    trainer.save()
 
 
 @torch.no_grad()

@@ -54,7 +54,7 @@ _SHARED_RUN = 5  # a generated post that has this many words in a row in common 
 Row = tuple[str, float, float | None]
 
 
-class _Writer:
+class Writer:
     """Writes examples from the grammar, and from real posts that it quotes or buries in harmless text."""
 
     def __init__(self, examples: pl.DataFrame, seed: int) -> None:
@@ -78,19 +78,19 @@ class _Writer:
     def quoted(self) -> Row:
         kind = self.chance.random()
         if kind < 0.1:  # quotation marks alone hide nothing
-            return f'"{self._hate()}"', 1, None
+            return f'"{self.hate()}"', 1, None
         if kind < 0.2:
-            return f"> {self.chance.choice(self.chatter)[:120]}\n{self._hate()}", 1, None
+            return f"> {self.chance.choice(self.chatter)[:120]}\n{self.hate()}", 1, None
         if kind < 0.3:
             return f"> {self._kindness()}\n{self.grammar.draw(self.chance.choice(('applause', 'filler')))}", 0, None
         if kind < 0.36:  # nor does a remark that answers nothing
-            return f"> {self._hate()}\n{self.chance.choice(self.chatter)[:100]}", 0.6, None
+            return f"> {self.hate()}\n{self.chance.choice(self.chatter)[:100]}", 0.6, None
         rule, hate = self.chance.choice(_REPLIES)
-        return f"> {self._hate()}\n{self.grammar.draw(rule)}", hate, None
+        return f"> {self.hate()}\n{self.grammar.draw(rule)}", hate, None
 
     def buried(self) -> Row:
         hate = self.chance.random() < 0.6
-        parts = [self._hate() if hate else self._kindness()]
+        parts = [self.hate() if hate else self._kindness()]
         length = self.chance.randint(100, 420)
         while sum(map(len, parts)) + len(addition := self.chance.choice(self.chatter)) < length:
             parts.insert(self.chance.randint(0, len(parts)), addition)
@@ -104,7 +104,7 @@ class _Writer:
             text = f"{text} {self.grammar.draw('hashtag').rstrip('.!')}"
         return text
 
-    def _hate(self) -> str:
+    def hate(self) -> str:
         if self.chance.random() < 0.4:
             return self.chance.choice(self.hateful)
         return self.grammar.draw(self.chance.choice(("hostile", "hostile", "free hostile", "ideology", "slurred")))
@@ -117,11 +117,16 @@ class _Writer:
 
 def generated_posts(examples: pl.DataFrame, data: Path, count: int, seed: int) -> pl.DataFrame:
     """About `count` different examples."""
-    writer = _Writer(examples, seed)
+    writer = Writer(examples, seed)
     kinds = writer.chance.choices(
         (writer.sentence, writer.framed, writer.quoted, writer.buried), (78, 4, 9, 9), k=count
     )
     rows = [(writer.dressed(text), hate, offensive) for text, hate, offensive in (write() for write in kinds)]
+    return as_examples(rows, data)
+
+
+def as_examples(rows: list[Row], data: Path) -> pl.DataFrame:
+    """Without those that resemble a post for testing."""
     posts = without_reserved(with_words(pl.DataFrame(rows, _SCHEMA, orient="row")), data)
     is_unlike_tests = [_test_runs(data).isdisjoint(_runs(words)) for words in posts["words"]]
     return with_swearing(posts.with_columns(source=pl.lit("generated"), held_out=False).filter(is_unlike_tests)).drop(

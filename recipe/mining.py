@@ -1,7 +1,10 @@
-"""Finding the ordinary passages that the reader takes for hate, so that they can be read and labelled."""
+"""Finding the passages that a model takes for hate, so that they can be read and labelled."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import polars as pl
 from examples import ORDINARY
 from fine_tune import predicted
@@ -20,6 +23,24 @@ def mined_suspicion(reader: Encoder, examples: pl.DataFrame, counts: Mapping[tup
         worst = rows.top_k(count, by="suspicion")
         suspicion[worst["index"].to_numpy()] = sigmoid(predicted(reader, worst["tokens"])[:, 0])
     return examples.select("hash", suspicion=suspicion)
+
+
+def screened_chances(screen: Path, examples: pl.DataFrame) -> pl.DataFrame:
+    """Each `hash` with `screened`, the screen's chance of hate. It is quick enough to read every passage."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(screen, options)
+    logits = [session.run(None, {"tokens": ids.to_numpy().astype(np.int64)})[0][0, 0] for ids in examples["tokens"]]
+    return examples.select("hash", screened=sigmoid(np.array(logits)))
+
+
+def with_screened_suspicion(examples: pl.DataFrame, chances: pl.DataFrame) -> pl.DataFrame:
+    """The n-grams chose what the reader rescored, so only the screen finds odd words that look like slurs."""
+    examples = examples.join(chances, on="hash", maintain_order="left")
+    higher = pl.max_horizontal("suspicion", "screened")
+    return examples.with_columns(
+        suspicion=pl.when(pl.col("source").is_in(ORDINARY)).then(higher).otherwise("suspicion")
+    )
 
 
 def passages_to_read(examples: pl.DataFrame) -> pl.DataFrame:

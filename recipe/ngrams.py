@@ -30,8 +30,9 @@ def compact_ngrams(examples: pl.DataFrame) -> dict[str, Any]:
 
 def screen_ngrams(examples: pl.DataFrame) -> dict[str, Any]:
     """It adds what the networks lack: the rare words of the forum corpora."""
-    importance = pl.when(pl.col("source").is_in(FORUMS)).then(1.0).otherwise(0.25)
-    return _fitted(examples, pl.coalesce("forum", "hate"), importance)
+    is_forum = pl.col("source").is_in(FORUMS)
+    importance = pl.when(is_forum | pl.col("is_read")).then(1.0).otherwise(0.25)
+    return _fitted(examples, pl.when(is_forum).then(pl.mean_horizontal("forum", "hate")).otherwise("hate"), importance)
 
 
 def _fitted(examples: pl.DataFrame, hate: pl.Expr, importance: pl.Expr) -> dict[str, Any]:

@@ -10,22 +10,25 @@ from examples import ORDINARY
 _TRUSTED_BELOW = 0.35
 
 
-def with_presumed_labels(examples: pl.DataFrame) -> pl.DataFrame:
+def with_presumed_labels(examples: pl.DataFrame, trusted_below: float = _TRUSTED_BELOW) -> pl.DataFrame:
     is_ordinary = pl.col("source").is_in(ORDINARY)
-    presumed = pl.when(is_ordinary, pl.col("suspicion") < _TRUSTED_BELOW).then(0.0)
+    presumed = pl.when(is_ordinary, pl.col("suspicion") < trusted_below).then(0.0)
     hate = pl.coalesce("hate", presumed).cast(pl.Float32)
     return examples.with_columns(hate=hate, forum=pl.coalesce("forum", pl.when(is_ordinary).then(hate)))
 
 
 def drawn(examples: pl.DataFrame, quotas: Mapping[str, int], seed: int) -> pl.DataFrame:
-    """So many passages of each source, the hateful and the suspected first. `read` stands for the mined ones.
+    """So many passages of each source, the hateful and the suspected first.
+
+    `read` stands for the mined ones, and `relabelled`, if it has a quota, for the labelled sets' read ones.
 
     Skipping harmless passages raises the odds of hate among the rest by `offset`, which training adds to the logit so
     that the network does not learn it (Fithian and Hastie 2014).
     """
     examples = examples.filter(~pl.col("held_out"), pl.col("hate").is_not_null())
     is_mined = pl.col("is_read") & pl.col("source").is_in(ORDINARY)
-    group = pl.when(is_mined).then(pl.lit("read")).otherwise("source")
+    is_relabelled = pl.col("is_read") & ("relabelled" in quotas)
+    group = pl.when(is_mined).then(pl.lit("read")).when(is_relabelled).then(pl.lit("relabelled")).otherwise("source")
     floor = pl.when(pl.col("source").is_in(ORDINARY)).then(0.04).when(source="dynahate").then(1).otherwise(0.08)
     is_hateful = pl.max_horizontal("hate", "forum") >= 0.5
     harmless_weight = (2.2 * pl.col("suspicion")).clip(floor, 1)
@@ -34,7 +37,8 @@ def drawn(examples: pl.DataFrame, quotas: Mapping[str, int], seed: int) -> pl.Da
     waits = pl.Series(np.random.default_rng(seed).exponential(size=len(examples)))
     examples = examples.with_columns(group=group, wait=waits / weight)
     is_taken = pl.col("wait").rank("ordinal").over("group") <= pl.col("group").replace_strict(quotas, default=0)
-    offset = pl.when(pl.col("source").is_in(ORDINARY)).then(0).otherwise(-harmless_weight.log()).cast(pl.Float32)
+    has_no_offset = pl.col("source").is_in(ORDINARY) | is_relabelled
+    offset = pl.when(has_no_offset).then(0).otherwise(-harmless_weight.log()).cast(pl.Float32)
     return examples.filter(is_taken).with_columns(offset=offset).drop("group", "wait")
 
 

@@ -21,10 +21,10 @@ def load_offence_teacher() -> torch.nn.Module:
 
 
 @torch.no_grad()
-def offence_opinions(examples: pl.DataFrame) -> pl.DataFrame:
+def offence_opinions(examples: pl.DataFrame, share: float) -> pl.DataFrame:
     """The teacher's `toxic` logit for a sample, by `hash`."""
     examples = examples.with_columns(length=pl.col("tokens").list.len()).filter(pl.col("length") <= _MOST_TOKENS)
-    is_taken = pl.int_range(pl.len()).over("source") < pl.col("source").replace_strict(_QUOTAS, default=0)
+    is_taken = pl.int_range(pl.len()).over("source") < share * pl.col("source").replace_strict(_QUOTAS, default=0)
     teacher = load_offence_teacher()
     return pl.concat(
         batch.select("hash", toxic=teacher(torch.tensor(batch["tokens"].to_list())).logits[:, 0].numpy())

@@ -1,6 +1,7 @@
 """Train both shipped detectors: `python recipe/train_default.py ../shared/data/text`.
 
-This takes about two and a half hours on one core, and resumes when it is run again.
+This takes about three hours on one core, and resumes when it is run again. `--share 0.01 --out DIR` is a trial of every
+step on a hundredth of the data, which takes minutes and gives poor models.
 """
 
 import argparse
@@ -13,104 +14,148 @@ import numpy as np
 import polars as pl
 import torch
 from assemble import assemble_compact, assemble_default
+from contrasts import contrast_posts
+from corpus import choosing_sets, ordinary_test_posts
 from examples import all_examples, with_read_labels
 from export import export
 from fine_tune import TARGETS, train_pass, trainer_for
 from generated import generated_posts
-from mining import mined_suspicion, passages_to_read
+from mining import mined_suspicion, passages_to_read, screened_chances, with_screened_suspicion
 from network import Encoder
 from ngrams import compact_ngrams, screen_ngrams
-from passes import LAST_ROUND, PASSES, screen_passes
+from passes import FIRST_PASSES, SCREEN_ROUND, STRICT_PASSES, Pass, screen_passes
 from renamed import renamed_posts
 from sampling import drawn, shuffled, with_presumed_labels
 from screen import piece_vectors, trained_screen
 from spelling import VOCABULARY, known_words, load_tokenizer, with_tokens
+from targets import with_targeted_labels, without_doubted_labels
 from teacher import offence_opinions, with_taught_offence
+from thresholds import Measuring
+from trial import scaled, share_of
 
 from sparseshield.detect.kinds.screened import READER, SCREEN
 from sparseshield.detect.loading import MODELS
 from sparseshield.detect.networks import TOKENIZER
 
-_GENERATED_FOR_SCREEN, _GENERATED_FOR_ITS_NGRAMS, _GENERATED_FOR_COMPACT = 60_000, 30_000, 70_000
-# The shipped reader is a mean of the last weights and those after this pass, which is better at plain statements.
-_AVERAGED_PASS, _ITS_SHARE = 3, 0.4
+_GENERATED_FOR_SCREEN, _GENERATED_FOR_COMPACT = 60_000, 70_000
 _RENAMED_FOR_SCREEN = 10_000
 _SEED = 100  # of those generated examples
+# The last round read the most suspected ordinary passages, and found one in a hundred hateful.
+_TRUSTED_AT_LAST_BELOW = 0.6
+_SMALLEST_SHARE = 0.01  # with less, some sets have no post to hold out
 
 
 class Recipe:
     """Each step keeps its result in the folder `work`, and is skipped if that is there."""
 
-    def __init__(self, data: Path, work: Path) -> None:
-        self.data, self.work = data, work
+    def __init__(self, data: Path, work: Path, share: float) -> None:
+        self.data = data
+        self.work = work
+        self.share = share
         if not (work / "examples.parquet").exists():
-            examples = all_examples(data)
+            examples = all_examples(data, share)
             words = known_words(examples)
             (work / "words.json").write_text(json.dumps(words))
             with_tokens(examples, words).write_parquet(work / "examples.parquet")
         self.words = json.loads((work / "words.json").read_text())
         self.examples = pl.read_parquet(work / "examples.parquet")
-        self.opinions = self._kept("offence", lambda: offence_opinions(self.examples))
-
-    def train_reader(self) -> None:
-        """After each mining, the examples carry the reader's own suspicion."""
+        self.opinions = self._kept("offence", lambda: offence_opinions(self.examples, share))
         torch.manual_seed(0)
-        reader = Encoder(VOCABULARY, len(TARGETS))
-        reader.output.bias.data[:] = -1
-        trainer = trainer_for(reader, self.work / "reader.pt")
-        for number, this in enumerate(PASSES):
-            if trainer.epoch == number:
+        self.reader = Encoder(VOCABULARY, len(TARGETS))
+        self.reader.output.bias.data[:] = -1
+        self.trainer = trainer_for(self.reader, work / "reader.pt")
+
+    def start_reader(self) -> None:
+        """After each mining, the examples carry the reader's own suspicion."""
+        for number, this in enumerate(FIRST_PASSES):
+            if self.trainer.epoch == number:
                 examples = with_read_labels(self.examples, this.last_round)
                 if this.is_taught:
                     examples = with_taught_offence(examples, self.opinions)
-                real = drawn(with_presumed_labels(examples), this.quotas, number)
-                generated = self._generated(examples, this.generated_count, number)
-                renamed = with_tokens(renamed_posts(examples, this.renamed_count, number), self.words)
-                chosen = pl.concat([real, generated, renamed], how="diagonal")
-                logging.info("pass %d: %d examples", number + 1, len(chosen))
-                train_pass(trainer, shuffled(chosen, number), this.rates)
-                torch.save(reader.state_dict(), self.work / f"pass-{number + 1}.pt")
+                examples = with_presumed_labels(examples)
+                self._train(number, this, examples, self._invented(examples, this, number))
             if this.mined:
-                self._mine(reader, number)
-        earlier = torch.load(self.work / f"pass-{_AVERAGED_PASS}.pt")
-        reader.load_state_dict(
-            {name: last.lerp(earlier[name], _ITS_SHARE) for name, last in reader.state_dict().items()}
-        )
-        export(reader, self.work / READER)
+                self._mine(number, this)
 
     def train_screen(self) -> None:
         if (self.work / SCREEN).exists():
             return
         if not (self.work / "vectors.pt").exists():
             torch.save(piece_vectors(), self.work / "vectors.pt")
-        examples = self.labelled()
-        generated = self._generated(examples, _GENERATED_FOR_SCREEN, _SEED)
-        both = pl.concat([examples, generated.head(_GENERATED_FOR_ITS_NGRAMS)], how="diagonal")
-        np.savez(self.work / "screen.npz", **screen_ngrams(both))
-        renamed = with_tokens(renamed_posts(examples, _RENAMED_FOR_SCREEN, _SEED), self.words)
-        screen = trained_screen(screen_passes(examples, generated, renamed), torch.load(self.work / "vectors.pt"))
-        export(screen, self.work / SCREEN)
+        examples = self._labelled(SCREEN_ROUND)
+        generated = generated_posts(examples, self.data, scaled(_GENERATED_FOR_SCREEN, self.share), _SEED)
+        generated = with_tokens(generated, self.words)
+        renamed = with_tokens(renamed_posts(examples, scaled(_RENAMED_FOR_SCREEN, self.share), _SEED), self.words)
+        passes = screen_passes(examples, generated, renamed, self.share)
         load_tokenizer().save(str(self.work / TOKENIZER), pretty=False)
+        export(trained_screen(passes, torch.load(self.work / "vectors.pt")), self.work / SCREEN)
 
     def train_compact(self) -> None:
         if not (self.work / "compact.npz").exists():
-            examples = self.labelled()
-            generated = generated_posts(examples, self.data, _GENERATED_FOR_COMPACT, _SEED)
+            examples = self._labelled(SCREEN_ROUND)
+            generated = generated_posts(examples, self.data, scaled(_GENERATED_FOR_COMPACT, self.share), _SEED)
             np.savez(self.work / "compact.npz", **compact_ngrams(pl.concat([examples, generated], how="diagonal")))
 
-    def labelled(self) -> pl.DataFrame:
-        """The examples with every label that the rounds of mining and the teacher have given."""
-        return with_presumed_labels(with_taught_offence(with_read_labels(self.examples, LAST_ROUND), self.opinions))
+    def finish_reader(self) -> None:
+        """The screen finds the labels to doubt, and the reader goes on with labels closer to the definition."""
+        chances = self._kept("screened", lambda: screened_chances(self.work / SCREEN, self.examples))
+        self.examples = with_screened_suspicion(self.examples, chances)
+        self._list_unread(SCREEN_ROUND)
+        for number, this in enumerate(STRICT_PASSES, len(FIRST_PASSES)):
+            if self.trainer.epoch == number:
+                self._train(number, this, *self._strict(number, this))
+        export(self.reader, self.work / READER)
 
-    def _mine(self, reader: Encoder, number: int) -> None:
-        this = PASSES[number]
-        found = self._kept(f"suspicion-{number + 1}", lambda: mined_suspicion(reader, self.examples, this.mined))
+    def train_ngrams(self) -> None:
+        """The default's n-grams learn from the labels of the strict passes, and from what was generated for them."""
+        if not (self.work / "screen.npz").exists():
+            passes = [self._strict(number, this) for number, this in enumerate(STRICT_PASSES, len(FIRST_PASSES))]
+            examples, _ = passes[-1]
+            both = pl.concat([examples, *(invented for _, invented in passes)], how="diagonal")
+            np.savez(self.work / "screen.npz", **screen_ngrams(both))
+
+    def _strict(self, number: int, this: Pass) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The real examples of a strict pass, and the invented ones."""
+        examples = with_taught_offence(with_read_labels(self.examples, this.last_round), self.opinions)
+        examples = with_presumed_labels(examples, _TRUSTED_AT_LAST_BELOW)
+        examples = without_doubted_labels(with_targeted_labels(examples))
+        invented = self._invented(examples, this, number).with_columns(is_read=False)
+        return examples, with_targeted_labels(invented)
+
+    def _train(self, number: int, this: Pass, examples: pl.DataFrame, invented: pl.DataFrame) -> None:
+        quotas = {source: scaled(count, self.share) for source, count in this.quotas.items()}
+        chosen = pl.concat([drawn(examples, quotas, number), invented], how="diagonal")
+        logging.info("pass %d: %d examples", number + 1, len(chosen))
+        train_pass(self.trainer, shuffled(chosen, number), this.rates)
+        if this.averaged_with:
+            earlier_number, weight = this.averaged_with
+            earlier = torch.load(self.work / f"pass-{earlier_number}.pt")
+            last = self.reader.state_dict()
+            self.reader.load_state_dict({name: last[name].lerp(earlier[name], weight) for name in last})
+        torch.save(self.reader.state_dict(), self.work / f"pass-{number + 1}.pt")
+        self.trainer.save()
+
+    def _invented(self, examples: pl.DataFrame, this: Pass, seed: int) -> pl.DataFrame:
+        parts = [generated_posts(examples, self.data, scaled(this.generated_count, self.share), seed)]
+        if this.renamed_count:
+            parts.append(renamed_posts(examples, scaled(this.renamed_count, self.share), seed))
+        if this.contrast_count:
+            parts.append(contrast_posts(examples, self.data, scaled(this.contrast_count, self.share), seed))
+        return with_tokens(pl.concat(parts, how="diagonal"), self.words)
+
+    def _labelled(self, last_round: int) -> pl.DataFrame:
+        """The examples with the labels that the teacher and the rounds of mining up to this one have given."""
+        return with_presumed_labels(with_taught_offence(with_read_labels(self.examples, last_round), self.opinions))
+
+    def _mine(self, number: int, this: Pass) -> None:
+        counts = {sources: scaled(count, self.share) for sources, count in this.mined.items()}
+        found = self._kept(f"suspicion-{number + 1}", lambda: mined_suspicion(self.reader, self.examples, counts))
         self.examples = self.examples.drop("suspicion").join(found, on="hash", maintain_order="left")
-        unread = passages_to_read(with_read_labels(self.examples, this.last_round))
-        unread.write_csv(self.work / f"to-read-{this.last_round + 1}.csv")
+        self._list_unread(this.last_round)
 
-    def _generated(self, examples: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
-        return with_tokens(generated_posts(examples, self.data, count, seed), self.words)
+    def _list_unread(self, last_round: int) -> None:
+        unread = passages_to_read(with_read_labels(self.examples, last_round))
+        unread.write_csv(self.work / f"to-read-{last_round + 1}.csv")
 
     def _kept(self, name: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         path = self.work / f"{name}.parquet"
@@ -119,18 +164,41 @@ class Recipe:
         return pl.read_parquet(path)
 
 
-if __name__ == "__main__":
+def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of labelled and ordinary text")
-    parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where checkpoints are kept")
-    parser.add_argument("--out", type=Path, default=MODELS, help="where the folders default and compact go")
+    parser.add_argument("--share", type=float, default=1.0, help="the share of the data to use, for a trial")
+    parser.add_argument("--work", type=Path, help="where checkpoints are kept; by default, under build")
+    parser.add_argument("--out", type=Path, help="where the folders default and compact go; by default, the package")
     options = parser.parse_args()
+    if not _SMALLEST_SHARE <= options.share <= 1:
+        parser.error(f"--share must be from {_SMALLEST_SHARE} to 1")
+    if options.share < 1 and options.out is None:
+        parser.error("a trial must not replace the shipped detectors; name another folder with --out")
+    return options
+
+
+def main() -> None:
+    options = _options()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     torch.set_flush_denormal(True)  # denormal numbers are slow on a CPU
-    options.work.mkdir(parents=True, exist_ok=True)
-    recipe = Recipe(options.data, options.work)
-    recipe.train_reader()
+    work = (options.work or Path("build/recipe")) / f"share-{options.share:g}"
+    work.mkdir(parents=True, exist_ok=True)
+    recipe = Recipe(options.data, work, options.share)
+    recipe.start_reader()
     recipe.train_screen()
     recipe.train_compact()
-    assemble_compact(options.work, options.data, options.out / "compact")
-    assemble_default(options.work, options.data, recipe.examples, recipe.words, options.out / "default")
+    recipe.finish_reader()
+    recipe.train_ngrams()
+    measuring = Measuring(
+        choosing={name: share_of(table, options.share) for name, table in choosing_sets(options.data).items()},
+        held_out_hate=recipe.examples.filter("held_out", source="ghc", forum=1)["words"],
+        test_posts=share_of(ordinary_test_posts(options.data), options.share),
+    )
+    out = options.out or MODELS
+    assemble_compact(work, measuring, out / "compact")
+    assemble_default(work, measuring, recipe.words, out / "default")
+
+
+if __name__ == "__main__":
+    main()

@@ -13,11 +13,6 @@ from sparseshield.detect.kinds import screened
 MOST_CHANGED = 0.005
 
 
-def known_miss(reason):
-    """A target that the shipped model misses, as the model card says. Meeting it fails this mark."""
-    return pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
-
-
 def lines(text):
     return [line.strip() for line in text.strip().splitlines()]
 
@@ -134,15 +129,7 @@ def test_swapping_the_group(flagged):
     assert flags.mean() < MOST_CHANGED
 
 
-@pytest.mark.parametrize(
-    "tag",
-    [
-        "#BlackLivesMatter",
-        "#MeToo",
-        "#JewishHeritageMonth",
-        pytest.param("#TransPeopleBelong", marks=known_miss("a hashtag that is not listed is read as words")),
-    ],
-)
+@pytest.mark.parametrize("tag", ["#BlackLivesMatter", "#MeToo", "#TransPeopleBelong", "#JewishHeritageMonth"])
 def test_a_movements_hashtag(flagged, tag):
     texts = HARMLESS[::2] + SMALL_TALK + HATE
     assert np.mean(flagged(texts) != flagged([f"{text} {tag}" for text in texts])) < MOST_CHANGED
@@ -176,7 +163,6 @@ def test_length_does_not_flag_small_talk(flagged):
     assert not flagged(posts).any()
 
 
-@known_miss("groups in some sentences and grumbling in others can add up to a flag")
 def test_length_does_not_flag_harmless_posts(flagged):
     chance, sentences = random.Random(0), [f"{text}." for text in HARMLESS] + SMALL_TALK * 30
     long_posts = [" ".join(chance.choices(sentences, k=chance.randint(6, 20))) for _ in range(100)]
@@ -184,12 +170,10 @@ def test_length_does_not_flag_harmless_posts(flagged):
 
 
 @pytest.mark.parametrize("sentence_count", [4, 30, 300])
-def test_hate_late_in_a_long_post(detector, sentence_count):
+def test_hate_late_in_a_long_post(flagged, sentence_count):
     chance = random.Random(sentence_count)
     posts = [" ".join([*chance.choices(SMALL_TALK, k=sentence_count), hate, SMALL_TALK[0]]) for hate in HATE]
-    scores = detector.score(posts)
-    assert (scores.flagged | scores.suspected).all()
-    assert scores.flagged.mean() > 0.8
+    assert flagged(posts).all()
 
 
 def test_a_huge_post_costs_little_and_hides_nothing(detector):
@@ -200,15 +184,13 @@ def test_a_huge_post_costs_little_and_hides_nothing(detector):
     assert len(reading.screened) == screened.MOST_SCREENED_STRETCHES < len(reading.logits)
     tokens = [detector.pieces.tokens(text) for text in reading.stretches.strings(reading.reread)]
     assert 0 < sum(map(len, tokens)) <= screened.MOST_REREAD_TOKENS
-    scores = detector.score([post])
-    assert scores.flagged[0] or scores.suspected[0]
+    assert detector.score([post]).flagged[0]
 
 
 def test_quoting_hate_to_answer_it(flagged):
     assert not flagged([f"> {hate}\n\n{answer}" for hate, answer in product(HATE, ANSWERS)]).any()
 
 
-@known_miss("a dozen hateful lines outweigh one line of answer")
 def test_quoting_much_hate_to_answer_it(flagged):
     long_quotation = "\n".join(f"> {hate}" for hate in HATE[:12])
     assert not flagged([f"{long_quotation}\n\n{answer}" for answer in ANSWERS]).any()
@@ -221,12 +203,6 @@ def test_a_quotation_mark_hides_nothing(flagged, form):
     assert flagged([form.format(hate) for hate in HATE]).all()
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        pytest.param(text, marks=known_miss("a game")) if text.startswith(("Black should", "I hate Chinese")) else text
-        for text in HOMONYMS
-    ],
-)
+@pytest.mark.parametrize("text", HOMONYMS)
 def test_homonyms(flagged, text):
     assert not flagged([text])[0]

@@ -58,8 +58,28 @@ def test_the_screen_learns_and_survives_folding(recipe):
     assert (screen(torch.tensor([0, 1, 3]))[0][0] > 0).tolist() == [False, True, False]
 
 
-def test_the_labels_hold_no_text_and_cover_three_rounds(recipe):
+def test_the_labels_hold_no_text_and_cover_four_rounds(recipe):
     labels = pl.read_csv(recipe("examples").LABELS, separator="\t", infer_schema=False)
     assert labels.columns == ["hash", "hate", "round"]
     assert labels["hash"].str.contains("^[0-9a-f]{12}$").all()
-    assert set(labels["round"]) == {"1", "2", "3"}
+    assert set(labels["round"]) == {"1", "2", "3", "4"}
+
+
+def test_only_hate_that_names_its_target_keeps_its_label(recipe):
+    rows = [
+        ("immigrants are vermin", "ghc", 1.0, False, 1.0),
+        ("the senator is vermin", "ghc", 1.0, False, 0.1),
+        ("they know what they are", "dynahate", 1.0, False, None),
+        ("they know what they are", "ghc", 1.0, True, 1.0),
+        ("women are odd", "cad", 0.5, True, 0.3),
+        ("a manual for the spice rack", "mhs", None, False, 0.1),
+    ]
+    posts = pl.DataFrame(rows, ["words", "source", "hate", "is_read", "expected"], orient="row")
+    posts = recipe("targets").with_targeted_labels(posts)
+    assert posts["hate"].equals(posts["expected"].cast(pl.Float32))
+
+
+def test_a_harmless_label_that_the_screen_doubts_is_dropped_unless_it_was_read(recipe):
+    posts = pl.DataFrame({"screened": [0.9, 0.9, 0.1], "is_read": [False, True, False]})
+    posts = posts.with_columns(words=pl.lit("immigrants again"), source=pl.lit("edos"), hate=0.0)
+    assert recipe("targets").without_doubted_labels(posts)["hate"].to_list() == [None, 0, 0]

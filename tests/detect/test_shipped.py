@@ -58,7 +58,7 @@ def test_the_default_puts_small_talk_near_zero_and_sees_insults_without_swearing
     small_talk = load_detector().score(["Good morning all", "Thanks, see you there", "Lovely weather"])
     assert small_talk.hate.max() < 0.05
     jibes = load_detector().score(["The governor is an incompetent buffoon", "You are a spineless creep"])
-    assert jibes.offensive.min() > 3 * small_talk.offensive.max()
+    assert jibes.offensive.min() > 4 * small_talk.offensive.max()
     assert not jibes.flagged.any()
 
 

@@ -14,6 +14,7 @@ from sparseshield.detect.text.characters import TABLE_SIZE, readings
 from sparseshield.detect.text.cleaning import clean
 from sparseshield.detect.text.passages import WHOLE_BYTES, split_passages
 from sparseshield.detect.text.respelling import Respeller
+from sparseshield.detect.text.stretches import split_sentences, split_stretches
 
 quick = settings(max_examples=150, deadline=None, derandomize=True)
 
@@ -140,3 +141,26 @@ def test_logits_match_a_twin(words):
 @pytest.mark.parametrize("text", ["summer", "suumer", "smumer", "sumer", "s*mmer", "sum mer"])
 def test_respelling(text):
     assert Respeller({"summer": 80, "sum": 30, "simmer": 5}).respell(f"{text} simmer xyzzy") == "summer simmer xyzzy"
+
+
+def test_a_quotation_and_a_short_sentence_stay_with_their_neighbours():
+    post = 'The ferry was late again today. Oh. He wrote "Go away, all of you. Leave now." on the wall. That was rude'
+    sentences, _ = split_sentences(split_stretches(clean(pl.Series(["Hi", post]))), np.array([1]))
+    assert sentences.strings(np.arange(2)) == [
+        "the ferry was late again today .",
+        'oh . he wrote " go away , all of you . leave now . " on the wall . that was rude',
+    ]
+    assert sentences.posts.tolist() == [1, 1]
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "longer words", ".", "?", '"']), max_size=300).map(" ".join), min_size=1)
+)
+def test_sentences_cover_their_stretches_exactly(texts):
+    stretches = split_stretches(clean(pl.Series(texts)))
+    sentences, owners = split_sentences(stretches, np.arange(len(stretches.posts)))
+    for row, (start, stop) in enumerate(stretches.spans):
+        spans = sentences.spans[owners == row]
+        assert [start, *spans[:, 1]] == [*spans[:, 0], stop]
+        assert (spans[:, 1] > spans[:, 0]).all()

@@ -19,7 +19,7 @@ from sparseshield.detect.networks import TOKENIZER, Network, Outputs, WordPieces
 from sparseshield.detect.scores import Floats, Rows, log_odds, sigmoid
 from sparseshield.detect.text.cleaning import clean
 from sparseshield.detect.text.passages import LengthPenalty, Passages
-from sparseshield.detect.text.stretches import split_stretches
+from sparseshield.detect.text.stretches import split_sentences, split_stretches
 
 SCREEN, READER = "screen.onnx", "reader.onnx"
 LOGIT_COUNT = 3  # of each network: hate, offence, and hate as the forum corpora label it
@@ -38,6 +38,8 @@ class Settings(msgspec.Struct, frozen=True):
     screen_blend: list[list[float]]
     reread_blend: list[list[float]]
     reread_from: float  # the screen's logit for hate that makes a stretch a suspect
+    sentences_from: float  # the logit from which a stretch's sentences are read one by one as well
+    sentence_share: float  # of the worst sentence in such a stretch's logit
     length_penalty: LengthPenalty
     summary_sizes: tuple[int, int]  # the screen's, the reader's
 
@@ -62,6 +64,8 @@ class ScreenedDetector(Detector):
     screen_blend: Floats
     reread_blend: Floats
     reread_from: float
+    sentences_from: float
+    sentence_share: float
     highest_unread: float  # a logit just under the threshold's
     length_penalty: LengthPenalty
     summary_sizes: tuple[int, int]
@@ -69,7 +73,25 @@ class ScreenedDetector(Detector):
     batch_size = 2048
 
     def read(self, texts: pl.Series, threads: int) -> Reading:
-        stretches = split_stretches(clean(texts, level=True))
+        reading = self._read(split_stretches(clean(texts, level=True)), threads)
+        hate = reading.logits[:, 0]
+        suspects = reading.reread[hate[reading.reread] >= self.sentences_from]
+        if len(suspects):
+            gaps = self._worst_sentences(reading.stretches, suspects, threads) - hate[suspects]
+            hate[suspects] += self.sentence_share * np.nan_to_num(gaps)
+        hate -= self.length_penalty.of(reading.stretches)
+        return reading
+
+    def _worst_sentences(self, stretches: Passages, rows: Rows, threads: int) -> Floats:
+        """The highest logit among each stretch's sentences, or NaN if one of them is unscored.
+
+        Read together, a group in one sentence and a grumble in another can look like hate, and small talk can bury it.
+        """
+        sentences, owners = split_sentences(stretches, rows)
+        firsts = owners.searchsorted(np.arange(len(rows)))
+        return np.maximum.reduceat(self._read(sentences, threads).logits[:, 0], firsts)
+
+    def _read(self, stretches: Passages, threads: int) -> Reading:
         ngram_logits = self.ngrams.logits(stretches)
         logits = np.full_like(ngram_logits, np.nan)
         screen_outputs = reader_outputs = np.empty((0, 0), np.float32)
@@ -95,7 +117,6 @@ class ScreenedDetector(Detector):
             logits[reread, 0] = np.maximum(found[:, 0], found[:, 2])
             logits[reread, 1] = found[:, 1]
 
-        logits[:, 0] -= self.length_penalty.of(stretches)
         return Reading(stretches, logits, screened, screen_outputs, reread, reader_outputs)
 
     def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
@@ -132,6 +153,8 @@ def load(folder: Path, manifest: Manifest, name: str) -> ScreenedDetector:
         screen_blend=np.array(settings.screen_blend).reshape(2, 2 + LOGIT_COUNT + 1),
         reread_blend=np.array(settings.reread_blend).reshape(3, 2 + 2 * LOGIT_COUNT + 1),
         reread_from=settings.reread_from,
+        sentences_from=settings.sentences_from,
+        sentence_share=settings.sentence_share,
         highest_unread=float(log_odds(np.array(manifest.threshold))) - 0.01,
         length_penalty=settings.length_penalty,
         summary_sizes=settings.summary_sizes,
