@@ -13,7 +13,7 @@ if "memory" not in sys.argv:
     os.environ["POLARS_MAX_THREADS"] = "1"  # so that one thread means one
 
 import polars as pl
-from harness import ROOT, SHARED, WORK, best_seconds, finish, report, run_command
+from harness import ROOT, SHARED, WORK, finish, report, run_command
 
 from sparseshield import load_detector
 from sparseshield.detect import Detector
@@ -32,9 +32,9 @@ def compact() -> None:
     detector = load_detector("compact")
     for texts in (TWEETS[:1], TWEETS[:100], TWEETS * 25):
         repeats = 3 if len(texts) > 100 else 50
-        ours = len(texts) / best_seconds(lambda texts=texts: detector.score(texts, threads=1), repeats)
-        peer = len(texts) / best_seconds(lambda texts=texts: predict_prob(texts), repeats)
-        figures = f"{ours:,.0f} a second; alt-profanity-check {peer:,.0f}; {ours / peer:.1f}x"
+        ours = len(texts) / min(cpu_seconds(partial(detector.score, texts, threads=1)) for _ in range(repeats))
+        peer = len(texts) / min(cpu_seconds(partial(predict_prob, texts)) for _ in range(repeats))
+        figures = f"{ours:,.0f} a CPU-second; alt-profanity-check {peer:,.0f}; {ours / peer:.1f}x"
         report(f"compact, {len(texts):,} tweets a call", figures, met=ours >= 2 * peer if len(texts) > 100 else None)
 
 

@@ -64,7 +64,8 @@ def with_words(posts: pl.DataFrame) -> pl.DataFrame:
 
 def fingerprints(words: pl.Series) -> pl.Series:
     """What names a passage in the file of labels, which holds no text."""
-    return pl.Series("hash", [hashlib.sha256(letters.encode()).hexdigest()[:12] for letters in _letters(words)])
+    hashes = [hashlib.sha256(letters.encode()).hexdigest()[:12] for letters in _letters(words)]
+    return pl.Series("hash", hashes, pl.String)
 
 
 def with_swearing(posts: pl.DataFrame) -> pl.DataFrame:

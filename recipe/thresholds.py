@@ -86,7 +86,9 @@ def review_threshold(detector: Detector, hateful: pl.Series) -> float:
 def right_flags(detector: Detector, posts: pl.DataFrame) -> RightFlags | None:
     """The four ordinary sets are pooled, since each has too few flags. None until every flag has been judged."""
     judged = with_judgements(posts.filter(detector.score(posts["text"], threads=1).flagged))["judged"]
-    if judged.is_empty() or judged.has_nulls():
+    if judged.is_empty():
+        return None
+    if judged.has_nulls():
         logging.warning("%d of %d flags on the test rows are not in judged.tsv", judged.null_count(), len(judged))
         return None
     return RightFlags(int((judged == 1).sum()), len(judged), _SOURCE)

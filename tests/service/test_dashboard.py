@@ -208,7 +208,7 @@ def test_wrong_flags_are_stated_only_for_the_detector_and_threshold_in_use(ledge
 def test_the_measured_flags_are_those_of_the_model_card(name):
     card = (Path(__file__).parents[2] / "docs/model-card.md").read_text(encoding="utf-8")
     flags = load_detector(name).right_flags
-    assert f"| {flags.right_count} of {flags.flag_count} " in re.search(r"\| Flags on the four ordinary sets.*", card)[0]
+    assert f"| {flags.right_count} of {flags.flag_count} " in re.search(r"\| Flags on the four ordinary.*", card)[0]
 
 
 def test_rates_and_silence_come_from_the_history(monkeypatch):
