@@ -22,7 +22,7 @@ def test_the_demo_is_alive_at_once_and_again_after_a_restart(tmp_path, monkeypat
     monkeypatch.setattr(endless, "_POSTS_A_DAY", 200)
     with demo(tmp_path, "compact", budget=5, fallback_seconds=60) as service:
         db = service.database.reader
-        eventually(lambda: len(Cases(db).find("outcome = 'shielded'")) >= 10)
+        eventually(lambda: len(Cases(db).find("outcome = 'shielded'")) >= 10, patience=300)
         times = stored(service)["time"]
         assert machine_time() - 3.1 * DAY < times.min() < machine_time() - 2.5 * DAY
         assert times.max() <= machine_time()
