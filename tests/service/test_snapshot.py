@@ -161,3 +161,22 @@ def test_the_service_keeps_one_where_there_is_room(tmp_path, monkeypatch):
         monkeypatch.setattr(snapshots, "_BYTES_AN_EVENT", 1e9)
         eventually(lambda: not (tmp_path / "snapshot").exists())
         assert not live.problems()
+
+
+def test_a_service_that_stops_while_it_writes_leaves_none(forum, monkeypatch):
+    live, stored = forum(), []
+    monkeypatch.setattr("sparseshield.ledger.snapshot._store", lambda *_: stored.append(True) or 0)
+    live.service.driver.snapshots.make(lambda: bool(stored))
+    assert stored
+    assert not list(live.folder.glob("*snapshot*"))
+
+
+def test_one_that_proves_too_large_gives_way_and_is_not_made_again(forum, monkeypatch):
+    monkeypatch.setattr(snapshots, "_FEWEST_NEW_EVENTS", 1)
+    live = forum()
+    keeper, most_bytes = live.service.driver.snapshots, live.service.database.used_bytes + 1000
+    is_there = []
+    for _ in range(3):
+        keeper.keep(most_bytes, lambda: False)
+        is_there.append((live.folder / "snapshot").exists())
+    assert is_there == [True, False, False]

@@ -1,7 +1,11 @@
 """Executors on this machine."""
 
 import multiprocessing
+import os
 import pickle
+import signal
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,7 +15,7 @@ from sparseshield.execution.executor import Crew, Executor, Item, Result, Setup
 from sparseshield.execution.tasks import Station, dispatch, packed
 from sparseshield.parallel import thread_count
 
-_IDLE_SECONDS = 60  # after which a process ends by itself, should its parent have been killed
+_IDLE_SECONDS = 60  # after which a process ends by itself
 _station: Station  # of a pool's process
 
 
@@ -47,7 +51,7 @@ class Processes(Executor):
             self.slots,
             timeout=_IDLE_SECONDS,
             initializer=_begin,
-            initargs=(packed(setup), threads),
+            initargs=(packed(setup), threads, os.getpid()),
             env=dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)),
         )
         try:
@@ -58,9 +62,18 @@ class Processes(Executor):
             pool.shutdown(kill_workers=True)
 
 
-def _begin(setup: bytes, threads: int) -> None:
+def _begin(setup: bytes, threads: int, parent: int) -> None:
     global _station
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group, and is the parent's to handle
+    threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
     _station = Station(partial(pickle.loads, setup), threads)
+
+
+def _end_with_parent(parent: int) -> None:
+    """On Windows a process keeps its parent's number, and ends only when it has been idle."""
+    while os.name == "nt" or os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _serve(item: bytes) -> bytes:

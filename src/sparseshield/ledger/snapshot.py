@@ -7,6 +7,7 @@ Callers hold the driver's `chunk_lock`.
 import math
 import os
 import zlib
+from collections.abc import Callable
 from io import BufferedReader
 from pathlib import Path
 from sqlite3 import Connection
@@ -44,6 +45,10 @@ class _Part(msgspec.Struct, frozen=True):
     checksum: int
 
 
+class _StoppedError(Exception):
+    pass
+
+
 def scope_of(db: Connection) -> Scope | None:
     try:
         return msgspec.json.decode(fact(db, _SCOPE, ""), type=Scope)
@@ -70,12 +75,26 @@ def drop(database: Database) -> None:
             db.execute("DELETE FROM facts WHERE name IN (?, ?, ?)", (_SCOPE, _PARTS, _HELD))
 
 
-def write(database: Database, scope: Scope, arrays: Arrays, pages: Pages) -> None:
+def size(database: Database) -> int:
+    """In bytes, and 0 if there is none."""
+    try:
+        return _path(database).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def write(database: Database, scope: Scope, arrays: Arrays, pages: Pages, is_stopping: Callable[[], bool]) -> None:
+    """A service that is stopping lets go of its folder, where someone may then erase a user. So it writes none."""
     parts = {}
-    with replacing(_path(database), private=True) as file:
-        for name, array in arrays.items():
-            content = _without_last_zeros(_bytes_of(np.ascontiguousarray(array)), pages)
-            parts[name] = _Part(array.dtype.str, list(array.shape), len(content), _store(content, file, pages))
+    try:
+        with replacing(_path(database), private=True) as file:
+            for name, array in arrays.items():
+                content = _without_last_zeros(_bytes_of(np.ascontiguousarray(array)), pages)
+                parts[name] = _Part(array.dtype.str, list(array.shape), len(content), _store(content, file, pages))
+                if is_stopping():
+                    raise _StoppedError
+    except _StoppedError:
+        return
     with database.writing() as db:
         set_fact(db, _SCOPE, msgspec.json.encode(scope))
         set_fact(db, _PARTS, msgspec.json.encode(parts))

@@ -104,11 +104,11 @@ class Service:
             )
             self.driver = Driver(database, settings, clock, setting)
             self.driver.adopt_policy(self._are_flagged)  # before any feed is ranked by them
-            scoring = self.detector
+            self._scorers = None
             if settings.scorers:
-                scoring = ScoringProcesses(self.detector, settings.scorers, self.threads, self.health)
-                stack.callback(scoring.close)
-            self.intake = Intake(self.driver, scoring, self.health, self.metrics, self.threads)
+                self._scorers = ScoringProcesses(self.detector, settings.scorers, self.threads, self.health)
+                stack.callback(self._scorers.close)
+            self.intake = Intake(self.driver, self._scorers or self.detector, self.health, self.metrics, self.threads)
             self.rereader = Rereader(database, self.driver, self.detector, clock, self.health, self.metrics)
             self.chores = Chores(database, self.driver, settings, clock, self.health, self.metrics)
             self.feed = None
@@ -134,6 +134,8 @@ class Service:
 
     def close(self) -> None:
         self.loops.stop()
+        if self._scorers:  # first, since intake would wait for one that is stuck
+            self._scorers.close()
         self.intake.close()
         self._resources.close()
 

@@ -1,5 +1,6 @@
 """Scoring events' posts in other processes, which may die at any time."""
 
+import math
 import threading
 import time
 from concurrent.futures import BrokenExecutor
@@ -43,7 +44,11 @@ class ScoringProcesses(Detector):
         return self._detector.reads_languages
 
     def close(self) -> None:
-        self._stack.close()
+        """What is still to be scored is scored in this process."""
+        with self._lock:
+            self._crew = None
+            self._rested_at = math.inf
+            self._stack.close()
 
     def _opinion(self, texts: pl.Series, languages: pl.Series | None, threads: int, *, wait: bool) -> Scores:
         task_count = min(len(texts) // _FEWEST_TEXTS, self._executor.slots)

@@ -5,6 +5,7 @@ knows nothing that a sweep has taken out of the ledger.
 """
 
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
@@ -20,7 +21,8 @@ from sparseshield.scratch import IN_MEMORY, Pages
 
 _FEWEST_NEW_EVENTS = 1_000_000  # fewer are replayed in seconds
 _NEW_SHARE = 0.05
-_BYTES_AN_EVENT = 250  # of a snapshot, with some to spare
+_BYTES_AN_EVENT = 250  # of a snapshot, unless one has proved larger
+_BYTES_A_SECOND = 500_000  # paces the writing, which would otherwise wear out a disk
 _ROOM_TO_MAKE = 3  # times its size, with the working files
 _LEAST_FREE_BYTES = 1e9  # that it leaves to the ledger
 
@@ -35,6 +37,8 @@ class Snapshots:
         self._chunk_lock = chunk_lock
         software = code_checksum(), versions()  # read now, since an upgrade may be installed while the service runs
         self._terms = repr([software, str(policy.probability), policy.window, policy.replies_pass_on])
+        self._measured_bytes_an_event = 0.0
+        self._rested_at = 0.0
 
     def community(self) -> Community:
         """After all the stored events. The caller holds the `chunk_lock`."""
@@ -54,13 +58,18 @@ class Snapshots:
             event_count = sum(chunk.row_count for chunk in listing)
             new_count = sum(chunk.row_count for chunk in _after(snapshot.scope_of(database.reader), listing))
             is_due = new_count >= max(_FEWEST_NEW_EVENTS, _NEW_SHARE * event_count)
-            size = _BYTES_AN_EVENT * event_count
+            is_due &= time.monotonic() >= self._rested_at
+            size = max(_BYTES_AN_EVENT, self._measured_bytes_an_event) * event_count
+            size = max(size, snapshot.size(database))
             free_bytes = shutil.disk_usage(database.path.parent).free - (_ROOM_TO_MAKE * size if is_due else 0)
             if free_bytes < _LEAST_FREE_BYTES or database.used_bytes + size > most_bytes:
                 snapshot.drop(database)
                 return
         if is_due:
             self.make(is_stopping)
+            if written := snapshot.size(database):
+                self._measured_bytes_an_event = written / event_count
+                self._rested_at = time.monotonic() + written / _BYTES_A_SECOND
 
     def make(self, is_stopping: Callable[[], bool] = lambda: False) -> None:
         """One thread at a time. It gives up if a sweep drops the snapshot meanwhile."""
@@ -86,7 +95,7 @@ class Snapshots:
                 _take(community, content)
         with self._chunk_lock:
             if is_wanted():
-                snapshot.write(database, scope, community.arrays(), pages)
+                snapshot.write(database, scope, community.arrays(), pages, is_stopping)
 
     def _restored(self, listing: list[Chunk], pages: Pages) -> tuple[Community, Scope | None]:
         """An empty community, where there is no snapshot that fits."""
