@@ -71,6 +71,7 @@ def test_the_counts_that_never_fade_pass_32_bits(forum):
     counts = ["posts", "reposts", "offspring"]
     community.graph.memory.tallies[counts][ann] = start, start, start
     community.graph.memory.state["events"] = community.graph.memory.state["passes_ever"] = start
+    community.graph.memory.state["epoch_end"] += start
     live.post("1", "fine")
     live.send({"id": "2", "author": "bob", "repost_of": "1"}, {"id": "3", "author": "bob", "text": "fine"})
     live.send({"id": "4", "author": "ann", "repost_of": "3"})
