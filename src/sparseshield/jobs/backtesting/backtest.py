@@ -46,6 +46,7 @@ from sparseshield.tables import write_table
 DEFAULT_METHODS = ("min-spread", "degree", "sparse-shield")
 PAGE_FILE, TABLE_FILE, JSON_FILE = "backtest.html", "backtest.csv", "backtest.json"
 _POSTS_FOR_A_PROCESS = 2000  # some seconds of work
+_EVENTS_IN_ALL_PROCESSES = 20_000_000  # each holds a copy of the history
 
 
 def backtest(
@@ -159,7 +160,8 @@ def _plans(
     if history.is_spilled:
         executor = Local(executor.threads)
     else:
-        executor = executor.widened(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, len(policies)))
+        copies = _EVENTS_IN_ALL_PROCESSES // max(history.event_count, 1)
+        executor = executor.widened(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, copies, len(policies)))
     with executor.crew(partial(_planner, history)) as crew:
         plans = dict(zip(policies, in_order(crew(list(policies.values()))), strict=True))
     return {name: plans_of(history, 1, policy, own) if own else plans[name] for name, own in methods.items()}
