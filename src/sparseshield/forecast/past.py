@@ -65,15 +65,9 @@ def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Pa
         credits=pages.copy(past.credits[: past.end - past.base], past.end - past.base),
         posts=pages.copy(past.posts, len(past.posts)),
         showings=pages.copy(past.showings, len(past.showings)),
-        tallies=_padded(past.tallies, len(past.users), spare_user_count),
+        tallies=IN_MEMORY.copy(past.tallies[: len(past.users)], len(past.users) + spare_user_count),
         post_numbers=past.post_numbers.copy(),
     )
-
-
-def _padded(records: Records, count: int, spare_count: int) -> Records:
-    padded = np.zeros(count + spare_count, records.dtype)
-    padded[: min(count, len(records))] = records[:count]
-    return padded
 
 
 def rewound(past: Past, end: int) -> Past:

@@ -118,8 +118,9 @@ class _FollowDating:
 
     def __init__(self, archive: Archive, arrivals: Times, in_stream: Rows, places: Rows) -> None:
         earliest = archive.columns("follows", "time").select(pl.col.time.min()).item()
-        after_first = int(arrivals.min()) + 1
-        start = min(after_first, after_first if earliest is None else earliest) - 1
+        start = int(arrivals.min())
+        if earliest is not None:
+            start = min(start, earliest - 1)
         by_place = np.argsort(places, kind="stable")
         self._places = places[by_place]
         self._clock = np.maximum.accumulate(np.append(start, arrivals[in_stream[by_place]]))  # before each place

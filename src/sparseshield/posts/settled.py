@@ -1,6 +1,7 @@
 """How a whole archive ends: which posts and interactions stand, and a tally of the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.keys import KeySet
 from sparseshield.posts.events.registry import Numbers, Registry, Taken
 from sparseshield.posts.events.timeline import Timeline
-from sparseshield.posts.log import PLAIN_EVENTS, TABLE_OF_POSTS, ReadLog
+from sparseshield.posts.log import PLAIN_EVENTS, SHARED_IDS, TABLE_OF_POSTS, ReadLog
 from sparseshield.tables import shown
 
 _EVENTS_AT_ONCE = 1 << 16
@@ -59,7 +60,7 @@ class Settled:
         refused = unused[(unused["outcome"] == rules.NOT_AUTHOR) & (unused["kind"] >= record.POST)]
         _note_shared_ids(refused, history, log)
 
-    @property
+    @cached_property
     def is_standing_post(self) -> NDArray[np.bool_]:
         """Public and not deleted."""
         return (self.post_flags & record.UNSHOWN == 0) & (self.deleted_by == MISSING)
@@ -168,7 +169,7 @@ def _note_shared_ids(refused: Records, history: Iterable[Timeline], log: ReadLog
             "or name the right column with --column id=NAME",
             file=log.files[0].name if len(log.files) == 1 else None,
         )
-    log.refuse("ids that posts by several authors share", len(np.unique(refused["id"])))
+    log.refuse(SHARED_IDS, len(np.unique(refused["id"])))
 
 
 def _clash(refused: Records, history: Iterable[Timeline]) -> str | None:

@@ -78,10 +78,10 @@ def compare(
     drawn = source_sets(graph, sources, source_count, hubs, draws, seed)
     excluded = np.zeros(graph.node_count, np.bool_)
     excluded[graph.users.known(exclude, "excluded user")] = True
-    # A blind method makes one plan for all draws, so in feeds it pays for a source of any of them as for a source.
     never_picked = excluded.copy()
     if len(drawn.sets) == 1 and not any(contender.blind for contender in entered):
         never_picked[drawn.sets[0]] = True
+    # A blind method makes one plan for all draws, so in feeds it pays for a source of any of them as for a source.
     prices = user_costs(graph, costs, np.concatenate(drawn.sets), never_picked)
     counts_feeds = costs_name(costs) == FEEDS
     with connect(scheduler, threads) as executor:
