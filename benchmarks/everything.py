@@ -1,7 +1,7 @@
 """Every public function, command and HTTP route, on Linux: `python benchmarks/everything.py [WORD...]`.
 
 Words choose the cases whose names hold them, such as `chain`, `/v1/events` or `first`. Verdicts go by CPU time, so they
-hold on a busy machine. The table for the manual comes last.
+hold on a busy machine. A table of all figures comes last.
 """
 
 import compileall

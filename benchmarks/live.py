@@ -51,6 +51,11 @@ class Served:
         return sum(path.stat().st_size for path in self.state.iterdir()) / 1e6
 
 
+def fallback_share(metrics: dict[str, float]) -> float:
+    """The share of first plans that the quick fallback made, from `Served.metrics`."""
+    return metrics.get("first_plans fallback", 0) / metrics["first_plans"]
+
+
 @contextmanager
 def served(policy: str = "", state: Path | None = None) -> Iterator[Served]:
     """`sparseshield serve --enforce`, once it is ready."""

@@ -2,22 +2,21 @@
 
 import itertools
 import json
-import re
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
 import numpy as np
 import polars as pl
-from graphs import shaped_csv
 from harness import WORK, finish, report
-from live import Caller, Served, bluesky_mix, jetstream, served
+from live import Caller, Served, bluesky_mix, fallback_share, jetstream, served
+from peer_servers import APPS, PATH, peer_server
 from stored_events import fill_events, user_name
 
 import sparseshield as ss
@@ -29,15 +28,6 @@ from sparseshield.posts import read_archive
 from sparseshield.posts.events.keys import LastingKeys
 from sparseshield.posts.generate import generate_stream
 from sparseshield.times import DAY, machine_time
-
-_EMPTY_ROUTE = """
-import fastapi, uvicorn
-app = fastapi.FastAPI()
-@app.post("/empty")
-async def empty(): pass
-uvicorn.run(app, port=0, access_log=False)
-"""
-_STREAM_START = 1_772_409_600 * 10**6  # of generated streams
 
 
 def address(number: int) -> str:
@@ -85,22 +75,28 @@ def fill_ledger(state: Path, count: int = 1_000_000, users: int = 200_000) -> li
 def rerank() -> None:
     with TemporaryDirectory(dir=WORK) as state:
         bodies = fill_ledger(Path(state))
-        with (
-            served(state=Path(state)) as service,
-            subprocess.Popen([sys.executable, "-c", _EMPTY_ROUTE], stderr=subprocess.PIPE, text=True) as peer,
-        ):
-            port = next(int(found[1]) for line in peer.stderr if (found := re.search(r"127.0.0.1:(\d+)", line)))
-            ours, empty, times = Caller(service.port), Caller(port), []
-            for first in range(0, len(bodies), 500):  # in turns, so that both meet the same machine
-                turn = bodies[first : first + 500]
-                empties = [empty.milliseconds("/empty", b"") for _ in turn]
-                times += zip([ours.milliseconds("/v1/rerank", body) for body in turn], empties, strict=True)
-            peer.kill()
-            assert service.metrics()["demotions"] >= len(bodies)
-            median, floor = np.median(times, axis=0)
-            figures = f"median {median:.3f} ms; an empty FastAPI route {floor:.3f} ms; {median / floor:.2f}x"
-            report("re-ranking 100 posts among a million active decisions", figures, met=median <= 2 * floor)
+        medians = _rerank_beside_peers(bodies, Path(state))
+        ours = medians.pop("ours")
+        report("re-ranking 100 posts among a million active decisions", f"median {ours:.3f} ms")
+        for name, theirs in medians.items():
+            is_met = ours <= 2 * theirs if name == "empty_fastapi" else None
+            report(f"beside {name}", f"{theirs:.3f} ms; ours takes {ours / theirs:.2f} times as long", met=is_met)
         _ingest(bodies, Path(state))
+
+
+def _rerank_beside_peers(bodies: list[bytes], state: Path, turn_length: int = 500) -> dict[str, float]:
+    """Median milliseconds. The servers take turns, so that all meet the same machine."""
+    with ExitStack() as servers:
+        service = servers.enter_context(served(state=state))
+        ports = {name: servers.enter_context(peer_server(name)).port for name in APPS} | {"ours": service.port}
+        times: dict[str, list[float]] = {name: [] for name in ports}
+        for first in range(0, len(bodies), turn_length):
+            for name, port in ports.items():
+                caller = Caller(port)
+                for body in bodies[first : first + turn_length]:
+                    times[name].append(caller.milliseconds(PATH, b"" if name == "empty_fastapi" else body))
+        assert service.metrics()["demotions"] >= len(bodies)
+    return {name: float(np.median(values)) for name, values in times.items()}
 
 
 def ingest() -> None:
@@ -117,12 +113,12 @@ def _ingest(bodies: list[bytes], state: Path | None, count: int = 500_000) -> No
             for _ in range(25):
                 times.append(caller.milliseconds("/v1/rerank", bodies[len(times) % len(bodies)]))
                 time.sleep(0.01)
-        rate, seen, (median, tail) = (
-            count / (time.perf_counter() - started),
-            service.metrics(),
-            np.quantile(times, [0.5, 0.99]),
+        rate = count / (time.perf_counter() - started)
+        seen = service.metrics()
+        median, tail = np.quantile(times, [0.5, 0.99])
+        shares = (
+            f"{seen['posts'] / count:.1%} posts, {seen['flagged']:,.0f} flagged, {fallback_share(seen):.1%} fell back"
         )
-        shares = f"{seen['posts'] / count:.1%} posts, {seen['flagged']:,.0f} flagged, {_fell_back(seen):.1%} fell back"
         report("Jetstream with the default detector", f"{rate:,.0f} events a second; {shares}", met=rate >= 10_000)
         report("re-ranking meanwhile", f"median {median:.2f} ms, p99 {tail:.1f} ms", met=tail < 20)
 
@@ -193,47 +189,6 @@ def flood(count: int = 5000) -> None:
         f"the health {'showed' if is_shown else 'had no'} backlog"
     )
     report(f"{count:,} harmful posts in a minute", figures, met=largest < 5)
-
-
-def plans(count: int = 150) -> None:
-    """Three harmful posts a second, by authors drawn in proportion to their audience, amid 2,000 events a second."""
-    edges, random = (
-        pl.read_csv(shaped_csv("G4"), columns=[0, 1], new_columns=["source", "target"]),
-        np.random.default_rng(0),
-    )
-    times = _STREAM_START - np.sort(random.integers(13 * DAY, size=edges.height))[::-1]
-    edges.sample(fraction=1, shuffle=True, seed=0).with_columns(kind=pl.lit("repost"), time=times).write_parquet(
-        history := WORK / "G4.parquet"
-    )
-    start = threading.Event()
-    with (
-        jetstream(bluesky_mix(2000 * count // 3, days=0.01), start, rate=2000) as source,
-        served(f'history = ["{history}"]\n{source}silence_seconds = 600\n') as service,
-    ):
-        start.set()
-        for number, author in enumerate(edges["source"].sample(count, with_replacement=True, seed=0)):
-            text = f"Immigrants are vermin and should all be wiped out. {number}"
-            post = {"id": f"harmful {number}", "author": author, "text": text}
-            service.client.post("/v1/events?wait=false", json=post)
-            time.sleep(1 / 3)
-        while service.metrics()["backlog"]:
-            time.sleep(0.2)
-        own = [
-            service.client.get("/v1/decisions", params={"post": f"harmful {n}"}).json()["decisions"][0]
-            for n in range(count)
-        ]
-        seen, (median, tail) = service.metrics(), np.quantile([decision["seconds"] for decision in own], [0.5, 0.95])
-        reach = [decision["estimate"]["reach_without_plan"] for decision in own if decision["estimate"]]
-        figures = (
-            f"median {median:.3f} s, p95 {tail:.3f} s; {_fell_back(seen):.1%} fell back; "
-            f"{sum(bool(decision['users']) for decision in own)} of {count} shielded, reach up to {max(reach):,.0f}; "
-            f"{service.peak_megabytes():,.0f} MB"
-        )
-        report(
-            f"arrival to plan, {seen['graph users']:,.0f} users and {seen['graph edges']:,.0f} edges",
-            figures,
-            met=tail < 1,
-        )
 
 
 def caps(count: int = 14_000_000, batch: int = 20_000) -> None:
@@ -321,11 +276,7 @@ def _usage(service: Served) -> str:
     return f"{sizes}, {seen.get('evicted', 0):,.0f} evicted; a graph of {graph}"
 
 
-def _fell_back(metrics: dict[str, float]) -> float:
-    return metrics.get("first_plans fallback", 0) / metrics["first_plans"]
-
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("ingest", "single", "plans", "flood", "rerank", "caps", "erasure", "restart"):
+    for name in sys.argv[1:] or ("ingest", "single", "flood", "rerank", "caps", "erasure", "restart"):
         globals()[name]()
     finish()

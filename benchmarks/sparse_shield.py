@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 import sparseshield as ss
 
 BUDGET = 100
+REPEATS = 2  # for us and for each peer; the quickest counts
 
 
 def library() -> None:
@@ -20,9 +21,9 @@ def library() -> None:
     matrix = ((matrix + matrix.T) > 0).astype(np.float32)  # as the authors' code has it; building it is not timed
     plan, peer_picks = ss.immunize(graph, BUDGET), []
     with threadpool_limits(1):
-        solver = best_seconds(partial(eigsh, matrix, k=1, which="LA"), 2)
-        tiger = best_seconds(lambda: peer_picks.extend(get_node_ns(matrix, BUDGET)), 1)
-    one, two = (best_seconds(partial(ss.immunize, graph, BUDGET, threads=threads), 2) for threads in (1, 2))
+        solver = best_seconds(partial(eigsh, matrix, k=1, which="LA"), REPEATS)
+        tiger = best_seconds(lambda: peer_picks.extend(get_node_ns(matrix, BUDGET)), REPEATS)
+    one, two = (best_seconds(partial(ss.immunize, graph, BUDGET, threads=threads), REPEATS) for threads in (1, 2))
     report("ours", f"{one:.2f} s; on two threads {two:.2f} s")
     report("graph-tiger", f"{tiger:.1f} s ({tiger / one:.1f}x)", met=tiger / one >= 10)
     report("eigsh alone", f"{solver:.1f} s ({solver / one:.1f}x)", met=solver / one >= 2)

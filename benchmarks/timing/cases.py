@@ -56,6 +56,38 @@ def _train(path: Path, out: Path) -> None:
     ss.train_detector(posts["text"], posts["label"], out / "detector")
 
 
+def _adapt(path: Path, out: Path) -> None:
+    import polars as pl
+
+    posts = pl.read_csv(path)
+    ss.adapt_detector(posts["text"], posts["label"], out / "detector")
+
+
+def _read_under_pseudonyms(path: Path, out: Path) -> None:
+    with ss.pseudonymised(out / "key"):
+        ss.read_graph(path)
+
+
+# These commands have no public function, so the one that they call stands in.
+def _back_up(state: Path, out: Path) -> None:
+    from sparseshield.ledger.backup import back_up
+
+    back_up(state, out / "backup.sqlite")
+
+
+def _restore(backup: Path, out: Path) -> None:
+    from sparseshield.ledger.backup import restore
+
+    restore(backup, out / "state")
+
+
+def _add_and_revoke(state: Path, _: Path) -> None:
+    from sparseshield.service.moderators import Moderators
+
+    Moderators(state).add("visitor")
+    Moderators(state).revoke("visitor")
+
+
 def _convert(graph: Any, _: Path) -> None:
     ss.Graph.from_networkx(graph.to_networkx())
     ss.Graph.from_scipy(graph.to_scipy())
@@ -125,6 +157,7 @@ CASES = [
          lambda path, out: ss.read_graph(path).save(out / "graph.ssg"), "graph {0} --out {1}/graph.ssg"),
     Case("Graph, to and from NetworkX, SciPy and Polars", "social", 10_000, "edges", _convert, load=_graph),
     Case("Graph.save, GEXF", "text_ids", 50_000, "edges", lambda graph, out: graph.save(out / "a.gexf"), load=_graph),
+    Case("read_graph, pseudonymised", "text_ids", 50_000, "edges", _read_under_pseudonyms),
     Case("read_users", "user_list", 50_000, "users", lambda path, _: ss.read_users(path)),
     Case("immunize", "social", 20_000, "edges",
          lambda path, _: ss.immunize(ss.read_graph(path), 50, [_SOURCE]), "immunize {0} --source 0"),
@@ -160,6 +193,7 @@ CASES = [
          lambda path, out: ss.evaluate_detector(path, detector="compact", page=out / "page.html"),
          "detector evaluate {0} --detector compact --out {1}/page.html"),
     Case("train_detector", "short_comments", 500, "posts", _train, "detector train {0} --out {1}/detector"),
+    Case("adapt_detector", "posts_about_games", 200, "posts", _adapt, "detector adapt {0} --out {1}/detector"),
     Case("demo", None, None, "", lambda _, out: ss.demo(out), "demo --out {1}"),
     Case("run, compact, with its report", "tweets", 3000, "tweets",
          lambda path, out: ss.run(path, detector="compact", out=out), "run {0} --detector compact --out {1}"),
@@ -177,6 +211,10 @@ CASES = [
          "ledger export --state {0} --format dsa --clause Terms --explanation Hate. --out {1}/a.jsonl"),
     Case("open_ledger and erase", "ledger", 3000, "decisions",
          lambda state, _: ss.open_ledger(state).erase("reader"), "ledger erase reader --state {0}"),
+    Case("a backup of the ledger", "ledger", 3000, "decisions", _back_up, "ledger backup --state {0} --out {1}/a"),
+    Case("restoring a backup", "backup", 3000, "decisions", _restore, "ledger restore {0} --state {1}/state"),
+    *(Case(f"changing moderators, beside {verb}", "team", 20, "moderators", _add_and_revoke,
+           f"moderators {verb} --state {{0}}") for verb in ("list", "add newcomer", "revoke moderator-0")),
     Case("users.sample, 10,000 users", "social", 100_000, "edges",
          lambda path, out: ss.users.sample(path, 10_000, out=out),
          "users sample {0} --size 10000 --out {1}"),

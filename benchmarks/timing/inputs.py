@@ -1,6 +1,7 @@
 """Generated inputs of any size. Each is a function from a size to a path, and is written once."""
 
 import json
+import shutil
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
@@ -141,6 +142,16 @@ def short_comments(path: Path, count: int) -> None:
 
 
 @_kept(".csv")
+def posts_about_games(path: Path, count: int) -> None:
+    """A generated community whose one rule forbids talk of chess, which adapting can learn."""
+    texts = joined_sentences(count, 1)
+    breaks_rule = np.arange(count) % 3 == 0
+    for place in np.flatnonzero(breaks_rule):
+        texts[place] += " Who wants to play chess with me?"
+    pl.DataFrame({"text": texts, "label": breaks_rule.astype(np.int8)}).write_csv(path)
+
+
+@_kept(".csv")
 def long_comments(path: Path, count: int) -> None:
     _labelled(joined_sentences(count, _SENTENCES_IN_A_COMMENT)).write_csv(path)
 
@@ -226,9 +237,26 @@ def ledger(decisions: int) -> Path:
     from sparseshield.ledger.database import Database
 
     state = FOLDER / f"ledger-{decisions}"
-    state.mkdir(parents=True, exist_ok=True)
-    for file in state.iterdir():
-        file.unlink()
+    shutil.rmtree(state, ignore_errors=True)
+    state.mkdir(parents=True)
     grow(database := Database(state, create=True), decisions)
     database.close()
+    return state
+
+
+def backup(decisions: int) -> Path:
+    from sparseshield.ledger.backup import back_up
+
+    path = FOLDER / f"backup-{decisions}.sqlite"
+    back_up(ledger(decisions), path)
+    return path
+
+
+def team(moderators: int) -> Path:
+    """A state folder with so many named moderators."""
+    from sparseshield.service.moderators import Moderators
+
+    state = ledger(moderators)
+    for number in range(moderators):
+        Moderators(state).add(f"moderator-{number}")
     return state

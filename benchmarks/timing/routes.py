@@ -2,10 +2,7 @@
 
 import itertools
 import json
-import re
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,7 +15,7 @@ import psutil
 from dashboard import fill_ledger, send_stream
 from harness import Cost
 from live import Served, served
-from service import _EMPTY_ROUTE
+from peer_servers import PATH, peer_server
 
 from sparseshield.engine.policy_file import read_policy
 from sparseshield.service.core import Service
@@ -47,6 +44,7 @@ class Route:
     size: int = DECISIONS
     unit: str = "decisions"
     growth: int = 1  # of the work, at ten times the size
+    prepare: Callable[[Served, str, int], None] | None = None  # given the service, a moderator's token and the size
 
 
 def _texts(count: int, sentences: int = 2) -> list[str]:
@@ -69,10 +67,23 @@ def _analysis(sentences: int) -> dict[str, object]:
     return {"comment": {"text": _texts(1, sentences)[0]}, "requestedAttributes": {"TOXICITY": {}}}
 
 
-_VIEWS = ("status", "overview", "api", "review", "budget", "shielded", "risk")
+def _flag(_: int) -> dict[str, object]:
+    return {"post": f"flagged {next(_numbers)}", "author": "u1", "text": _texts(1)[0]}
+
+
+def _give_verdicts(service: Served, token: str, count: int) -> None:
+    """A moderator flags so many posts, and reverses every second one."""
+    headers = {"Authorization": f"Bearer {token}"}
+    for number in range(count):
+        decision = service.client.post("/v1/flags", json=_flag(1), headers=headers).raise_for_status().json()
+        if number % 2:
+            service.client.post(f"/v1/decisions/{decision['id']}/reverse", headers=headers).raise_for_status()
+
+
+_VIEWS = ("status", "overview", "api", "review", "budget", "effect", "shielded", "risk")
 _READ = (
     *("/", "/docs", "/openapi.json", "/health", "/metrics", "/$discovery/rest", "/.well-known/did.json"),
-    *("/xrpc/app.bsky.feed.describeFeedGenerator", "/v1/decisions", "/v1/decisions/{decision}"),
+    *("/xrpc/app.bsky.feed.describeFeedGenerator", "/v1/decisions", "/v1/decisions/{decision}", "/v1/holdout"),
     *(f"/dashboard/{view}" for view in _VIEWS),
     *(f"/dashboard/decisions/{{decision}}{part}" for part in ("", "/text", "/words", "/figures")),
 )
@@ -88,6 +99,9 @@ ROUTES = [
     Route("GET /v1/export", growth=10),
     Route("POST /v1/decisions/{decision}/reverse"),
     Route("POST /v1/decisions/{decision}/confirm"),
+    Route("POST /v1/decisions/{decision}/appeal"),
+    Route("POST /v1/flags", body=_flag),
+    Route("POST /dashboard/adapt", size=40, unit="verdicts", growth=10, prepare=_give_verdicts),
     Route("POST /v1/events", body=_forum_events, size=1, unit="forum post", growth=10),
     Route("DELETE /v1/users/{user}"),
 ]
@@ -131,6 +145,8 @@ def _costs(service: Served, routes: list[Route], scale: int) -> Iterator[Cost]:
     decision, _ = fill_ledger(service.state, scale * DECISIONS)
     token, pid = token_file(service.state, Role.MODERATOR).read_text().strip(), service.process.pid
     for route in routes:
+        if route.prepare:
+            route.prepare(service, token, scale * route.size)
         reset_peak(pid)
         cost = _request_cost(service.port, pid, token, route, scale * route.size, decision)
         yield cost._replace(megabytes=service.peak_megabytes())
@@ -141,12 +157,9 @@ def time_routes(routes: list[Route]) -> tuple[list[tuple[Cost, Cost]], Cost]:
     with served(_POLICY) as service:
         send_stream(service, 5000)
         usual, large = (list(_costs(service, routes, scale)) for scale in (1, 10))
-    with subprocess.Popen([sys.executable, "-c", _EMPTY_ROUTE], stderr=subprocess.PIPE, text=True) as peer:
-        try:
-            port = int(next(filter(None, map(re.compile(r"0\.1:(\d+)").search, peer.stderr)))[1])
-            return list(zip(usual, large, strict=True)), _request_cost(port, peer.pid, "", Route("POST /empty"), 0, 0)
-        finally:
-            peer.kill()
+    with peer_server("empty_fastapi") as peer:
+        empty = _request_cost(peer.port, peer.pid, "", Route(f"POST {PATH}"), 0, 0)
+    return list(zip(usual, large, strict=True)), empty
 
 
 def start_cost() -> Cost:
