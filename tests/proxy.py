@@ -35,4 +35,4 @@ def behind_tls(nginx, address, folder):
             assert process.poll() is None
             yield f"https://127.0.0.1:{port}"
         finally:
-            process.terminate()
+            process.kill()

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -222,6 +223,15 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
         for wrong in address, "pigeon://127.0.0.1:1", "tcp://127.0.0.1:port", "", 8786:
             with pytest.raises(ss.InputError, match="HOST:8786"), connect(wrong):
                 pass
+
+
+@pytest.mark.parametrize("wrong", ["pigeon://127.0.0.1:1", "tcp://127.0.0.1:port", "tls://127.0.0.1:1"])
+def test_a_refused_address_leaves_no_client_for_the_garbage_collector_to_close(wrong):
+    """Such a client shows by its running loop."""
+    before = set(threading.enumerate())
+    with pytest.raises(ss.InputError, match="HOST:8786"), connect(wrong):
+        pass
+    assert "IO loop" not in {thread.name for thread in set(threading.enumerate()) - before}
 
 
 def test_a_scheduler_without_workers_is_named(bare_scheduler, monkeypatch):

@@ -22,6 +22,20 @@ FIRST_WORKER_SECONDS, NEXT_WORKER_SECONDS = 10, 120  # at the start, and once ev
 _PARCEL_BYTES = 1 << 28  # Dask's messages hold no string of 2 GB
 
 
+class _Client(Client):  # type: ignore[misc]
+    """A client that closes at once if it cannot start.
+
+    Dask leaves that to the garbage collector, which deadlocks if it happens to run while another client starts.
+    """
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()
+            raise
+
+
 @contextmanager
 def client_of(scheduler: object) -> Iterator[Client]:
     if isinstance(scheduler, Client):
@@ -32,7 +46,7 @@ def client_of(scheduler: object) -> Iterator[Client]:
     if not isinstance(scheduler, str) or not scheduler.strip():  # given nothing, Dask would start a cluster
         raise InputError(f"the scheduler is an address such as tcp://HOST:8786, or a Dask client, not {scheduler!r}")
     try:
-        client = Client(scheduler.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
+        client = _Client(scheduler.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
         remedy = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
         raise InputError(f"no Dask scheduler answers at {scheduler!r} ({error}); {remedy}") from error
