@@ -137,12 +137,15 @@ class Caller:
 
     def milliseconds(self, path: str, body: bytes) -> float:
         head = (
-            f"POST {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {len(body)}\r\n\r\n"
+            f"POST {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        request, answer, started = head.encode() + body, b"", time.perf_counter()
+        request = head.encode() + body
+        answer = b""
+        started = time.perf_counter()
         self._socket.sendall(request)
         while not answer.endswith((b"}", b"null")):
             answer += self._socket.recv(1 << 16)
         elapsed = time.perf_counter() - started
-        assert answer.startswith(b"HTTP/1.1 200"), answer
+        assert answer.startswith(b"HTTP/1.1 200"), answer[:300]
         return 1000 * elapsed
