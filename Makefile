@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint site
 
 demo: .venv/installed
 	$(BIN)/sparseshield demo
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+site: .venv/installed-dev
+	$(BIN)/python docs/build_site.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
-"""The manual names all that is public, and its links lead somewhere."""
+"""The manual names all that is public. `make site` checks its links."""
 
+import inspect
 import re
 from pathlib import Path
 
@@ -20,13 +21,6 @@ def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
 
 
-def anchors(page):
-    """As GitHub makes them from headings."""
-    return {
-        re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall("(?m)^#+ (.*)", prose(page))
-    }
-
-
 def test_the_reference_has_every_command_and_python_name():
     reference = prose(ROOT / "docs/reference.md")
     names = {f"ss.{name}" for name in ss.__all__} | {f"ss.users.{name}" for name in ss.users.__all__}
@@ -35,12 +29,15 @@ def test_the_reference_has_every_command_and_python_name():
     assert set(re.findall(r"(?m)^\| `(.*?)` \|", table)) == set(commands(get_command(app)))
 
 
-def test_every_link_within_the_manual_resolves():
-    broken = []
-    for page in ROOT / "README.md", *(ROOT / "docs").rglob("*.md"):
-        for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page)):
-            file, _, anchor = link.partition("#")
-            target = page.parent / file if file else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.relative_to(ROOT)}: {link}")
-    assert not broken, "\n".join(broken)
+def test_the_sites_menu_and_the_readme_name_every_page():
+    pages = {page.relative_to(ROOT / "docs").as_posix() for page in (ROOT / "docs").rglob("*.md")}
+    assert pages <= set(re.findall(r"(?m)- (\S+\.md)$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8")))
+    assert pages <= set(re.findall(r"\(docs/([^)#]+)", prose(ROOT / "README.md")))
+
+
+def test_every_public_function_gives_its_arguments_and_an_example():
+    public = {name: getattr(home, name) for home in (ss, ss.users) for name in home.__all__}
+    for name, function in public.items():
+        if inspect.isfunction(function):
+            assert "Args:" in function.__doc__, name
+            assert ">>>" in function.__doc__, name
