@@ -14,18 +14,33 @@ from typing import Any, Self, TypeVar
 import httpx
 
 _Id = TypeVar("_Id", bound=str | int)
-_BATCH_EVENTS, _BATCH_SECONDS = 500, 0.05
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
+_BATCH_EVENTS = 500
+_BATCH_SECONDS = 0.05
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 30.0
+_MIN_JITTER = 0.75  # of a pause, so that clients which failed together do not retry together
 _SENDING_SECONDS = 60
 _RERANKS_AT_ONCE = 16
 _log = logging.getLogger(__name__)
 
 
 class Client:
-    """Threads may share it. Make it after any fork, and close it, since waiting events are held in memory.
+    """A client that sends events to a running service, and has it re-rank feeds.
 
-    `token` is the platform's. `timeout` is the most seconds that re-ranking takes, and `most_waiting` the most events
-    that are held while the service is away.
+    Sending returns at once, and re-ranking within `timeout`, whatever the service does. Threads may share a client.
+    Make it after any fork, and close it, since the events that wait are held in memory.
+
+    Args:
+        url: The service's address.
+        token: The platform's token.
+        timeout: The most seconds that re-ranking may take.
+        most_waiting: The most events to hold while the service is away.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> with ss.Client("http://127.0.0.1:8000", token) as client:  # doctest: +SKIP
+        ...     client.send({"id": "41", "author": "ann", "text": "Hello"})
+        ...     feed = client.rerank("bob", ["41", "40", "39"])
     """
 
     def __init__(self, url: str, token: str, *, timeout: float = 0.05, most_waiting: int = 100_000) -> None:
@@ -50,7 +65,14 @@ class Client:
         self.close()
 
     def send(self, event: Mapping[str, Any]) -> bool:
-        """Queue an event, and return at once. False, with a warning, if the queue is full or the client is closed."""
+        """Queue an event, and return at once. A thread sends the queue in order, and retries until it is taken.
+
+        Args:
+            event: A plain event, or one in a platform's own format.
+
+        Returns:
+            Whether it was queued. If the queue is full or the client is closed, a warning is logged too.
+        """
         line = json.dumps(dict(event), default=_as_text).encode()
         with self._changed:
             if len(self._waiting) >= self._most_waiting or self._closing.is_set():
@@ -61,8 +83,17 @@ class Client:
         return True
 
     def rerank(self, viewer: str | int, posts: Sequence[_Id]) -> list[_Id]:
-        """The feed in the service's order, or on any failure as it was given."""
-        feed, asked = list(posts), None
+        """Have the service re-rank a feed, in one request.
+
+        Args:
+            viewer: The id of the user whose feed it is.
+            posts: The ids of the feed's posts, in your own order.
+
+        Returns:
+            The same ids with the viewer's demoted posts last or, on any failure, in the order given.
+        """
+        feed = list(posts)
+        asked = None
         try:
             asked = self._rerankers.submit(self._ranked, viewer, feed)
             ranked = asked.result(self._timeout)  # a socket's own timeouts start again with each byte
@@ -77,11 +108,23 @@ class Client:
         return ranked
 
     def flush(self, patience: float = 30) -> bool:
-        """Wait until no event is left to send. False if that takes more than so many seconds."""
+        """Wait until no event is left to send.
+
+        Args:
+            patience: The most seconds to wait.
+
+        Returns:
+            Whether the queue emptied in time.
+        """
         with self._changed:
             return self._changed.wait_for(lambda: not self._waiting, patience)
 
     def close(self, patience: float = 30) -> None:
+        """Send the events that wait, and stop the client's threads.
+
+        Args:
+            patience: The most seconds to wait. Events that are still unsent then are lost, with a warning.
+        """
         if not self.flush(patience):
             _log.warning("%d events were not sent", len(self._waiting))
         with self._changed:
@@ -98,17 +141,18 @@ class Client:
         return ranked
 
     def _keep_sending(self) -> None:
-        """In order. A batch that is refused as a whole is halved, until the event that is at fault is found."""
-        size, pause = _BATCH_EVENTS, _FIRST_PAUSE
+        """Send the queue in order. A batch that is refused as a whole is halved, until the faulty event is found."""
+        size = _BATCH_EVENTS
+        pause = _FIRST_PAUSE_SECONDS
         while batch := self._next_batch(size):
             try:
                 is_taken = self._post(batch)
             except Exception as error:
                 _log.warning("events will be sent again: %r", error)
-                self._closing.wait(pause * random.uniform(0.75, 1))
-                pause = min(2 * pause, _LONGEST_PAUSE)
+                self._closing.wait(pause * random.uniform(_MIN_JITTER, 1))
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
                 continue
-            pause = _FIRST_PAUSE
+            pause = _FIRST_PAUSE_SECONDS
             if not is_taken and len(batch) > 1:
                 size = len(batch) // 2
                 continue
@@ -119,16 +163,16 @@ class Client:
                 self._changed.notify_all()
 
     def _next_batch(self, size: int) -> list[bytes]:
-        """Empty once the client is closed."""
+        """Wait for events, and return the oldest without removing them. Return none once the client is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closing.is_set())
             self._changed.wait_for(lambda: len(self._waiting) >= size, _BATCH_SECONDS)
             return [] if self._closing.is_set() else list(islice(self._waiting, size))
 
     def _post(self, batch: list[bytes]) -> bool:
-        """False if sending the same again would not help."""
+        """Send a batch, and return whether it was taken. Raise if sending it again might help."""
         answer = self._http.post("/v1/events?wait=false", content=b"\n".join(batch), timeout=_SENDING_SECONDS)
-        if answer.status_code in (400, 413):
+        if answer.status_code in (httpx.codes.BAD_REQUEST, httpx.codes.REQUEST_ENTITY_TOO_LARGE):
             if len(batch) == 1:
                 _log.warning("the service refused an event: %s", answer.text)
             return False

@@ -36,7 +36,7 @@ def test_real_answers_have_the_described_shapes(forum):
         (answers.DETAILED_DECISION, get("/v1/decisions/1")),
         (answers.WHAT_IF, get("/v1/decisions/1/what-if?budget=1")),
         (answers.HOLDOUT, get("/v1/holdout")),
-        (answers.Health, get("/health")),
+        (answers.HealthReport, get("/health")),
         (answers.Moderations, post("/v1/moderations", json={"input": "hi"})),
         (
             answers.Analysed,

@@ -15,9 +15,9 @@ from sparseshield.detect import load_detector
 from sparseshield.ledger import views
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.sql import set_fact
-from sparseshield.service.dashboard import budgets, pulse
-from sparseshield.service.dashboard.cache import Kept
-from sparseshield.service.dashboard.drawing import NotDrawnError, drawn_apart
+from sparseshield.service.dashboard import budgets, traffic
+from sparseshield.service.dashboard.cache import CachedValue
+from sparseshield.service.dashboard.drawing import NotDrawnError, draw_in_subprocess
 from sparseshield.service.dashboard.wrong_flags import wrong_flags
 from sparseshield.service.metrics import Metrics
 from sparseshield.times import SECOND
@@ -213,29 +213,29 @@ def test_the_measured_flags_are_those_of_the_model_card(name):
 
 def test_rates_and_silence_come_from_the_history(monkeypatch):
     clock, metrics = [0], Metrics()
-    monkeypatch.setattr(pulse, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
-    history = pulse.Pulse(metrics)
+    monkeypatch.setattr(traffic, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    history = traffic.Traffic(metrics)
     for added in 50, 100, 0:
         clock[0] += 5
         metrics.events.labels("kafka").inc(added)
         history.sample()
-    (flow,) = history.flows()
-    assert (flow.rates, flow.rate, flow.quiet_seconds, flow.lag) == ([10, 20, 0], 10, 5, None)
+    (source,) = history.by_source()
+    assert (source.rates, source.rate, source.quiet_seconds, source.lag) == ([10, 20, 0], 10, 5, None)
 
 
 def test_drawing_happens_elsewhere_and_outlives_its_failures():
-    first = drawn_apart(os.getpid)
+    first = draw_in_subprocess(os.getpid)
     assert first != os.getpid()
     with pytest.raises(NotDrawnError):
-        drawn_apart(int, "no number")
-    assert drawn_apart(os.getpid) == first
+        draw_in_subprocess(int, "no number")
+    assert draw_in_subprocess(os.getpid) == first
     with pytest.raises(NotDrawnError):
-        drawn_apart(os._exit, 1)
-    assert drawn_apart(os.getpid) != first
+        draw_in_subprocess(os._exit, 1)
+    assert draw_in_subprocess(os.getpid) != first
 
 
 def test_the_drawing_process_ends_with_a_service_that_is_killed():
-    script = f"import os; from {drawn_apart.__module__} import drawn_apart; drawn_apart(os.getpid); os._exit(9)"
+    script = f"import os, {draw_in_subprocess.__module__} as own; own.draw_in_subprocess(os.getpid); os._exit(9)"
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120, check=False)
     assert (ended.returncode, ended.stderr) == (9, b"")  # the pipe closes only once both have gone
 
@@ -250,8 +250,8 @@ def test_a_slow_count_holds_up_no_page_and_is_not_repeated_at_once():
             pass
         return 7
 
-    kept = Kept(count)
-    assert kept.get() is None
+    cached = CachedValue(count)
+    assert cached.get() is None
     may_finish.set()
-    assert eventually(kept.get) == kept.get() == 7
+    assert eventually(cached.get) == cached.get() == 7
     assert len(passes) == 1

@@ -23,9 +23,9 @@ def add(db, times):
     insert_rows(db, "feed_posts (post_id, author, time)", [(post, "ann", time) for post, time in times.items()])
 
 
-@pytest.mark.parametrize("most_held", [2, paging.MOST_HELD])
+@pytest.mark.parametrize("most_held", [2, paging.MAX_HELD])
 def test_each_post_comes_once_whatever_changes_between_pages(db, monkeypatch, most_held):
-    monkeypatch.setattr(paging, "MOST_HELD", most_held)
+    monkeypatch.setattr(paging, "MAX_HELD", most_held)
     for seed in range(150):
         draw = random.Random(seed)
         db.execute("DELETE FROM feed_posts")

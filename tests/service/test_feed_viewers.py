@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import ssl
 import threading
 import time
@@ -80,6 +81,16 @@ def test_tokens_that_atproto_accepts_are_verified_with_one_look_up(checker, dire
     assert accepted
 
 
+@pytest.mark.parametrize("algorithm", ["ES256K", "ES256"])
+def test_either_form_of_a_signature_passes_as_does_a_clock_that_is_ahead(checker, directory, algorithm):
+    ann = directory.register("ann", algorithm)
+    message, _, signature = ann.authorization(iat=int(time.time()) + 60).rpartition(".")
+    signature = base64.urlsafe_b64decode(signature + "==")
+    other_s = ann.key.curve.group_order - int.from_bytes(signature[32:])
+    for form in signature, signature[:32] + other_s.to_bytes(32):
+        assert checker(f"{message}.{encoded(form)}") == VERIFIED
+
+
 def test_tokens_that_are_not_for_us_cost_no_look_up(checker, directory):
     ann = directory.register("ann")
     assert checker(ann.authorization(aud="did:web:other.example.org")) == "wrong_audience"
@@ -90,7 +101,9 @@ def test_tokens_that_are_not_for_us_cost_no_look_up(checker, directory):
     malformed = [
         *(ann.authorization(header) for header in headers),
         *(ann.authorization(iss=issuer) for issuer in (*issuers, f"did:web:{WEB_HOST}%3A1", f"did:web:{WEB_HOST}:a")),
-        ann.authorization(exp=None),
+        *(ann.authorization(exp=expiry) for expiry in (None, [], float("inf"), "9999999999")),
+        ann.authorization(aud=[f"did:web:{HOST}"]),
+        ann.authorization()[:-2],
         ann.authorization(padding="x" * 5000),
         f"Bearer {encoded(b'[' * 700)}.{encoded(bytes([255]))}.{'a' * 86}",
         "Bearer a.b.c",
@@ -117,7 +130,7 @@ def test_failures_are_remembered_for_a_while_and_the_cache_is_bounded(checker, d
     assert [checker(token), checker(token), len(directory.asked)] == ["no_key", "no_key", 1]
     clock.ahead, token = keys.RETRY_SECONDS, directory.register("ann").authorization()
     assert checker(token) == VERIFIED
-    monkeypatch.setattr(keys, "MOST_KEYS", 1)
+    monkeypatch.setattr(keys, "MAX_KEYS", 1)
     assert [checker(directory.register("bob").authorization()), checker(token)] == [VERIFIED] * 2
     assert len(directory.asked) == 4
 
@@ -137,7 +150,7 @@ def test_a_dead_directory_shows_in_the_health_while_known_viewers_still_pass(che
 def test_look_ups_are_bounded_in_number_time_and_size(checker, directory, monkeypatch):
     other = directory.register("other")
     for name, answer, outcome in (
-        ("large", Account(plc("large")).document | {"padding": "x" * documents.MOST_BYTES}, "no_key"),
+        ("large", Account(plc("large")).document | {"padding": "x" * documents.MAX_BYTES}, "no_key"),
         ("another", other.document, "no_key"),
         ("odd", ["not", "a", "document"], "no_key"),
         ("moved", lambda handler: handler.reply(302, Location=f"{directory.address}/{other.did}"), "unreachable"),
@@ -147,7 +160,7 @@ def test_look_ups_are_bounded_in_number_time_and_size(checker, directory, monkey
     assert f"/{other.did}" not in directory.asked
 
     monkeypatch.setattr(documents, "LOOKUP_SECONDS", 0.2)
-    monkeypatch.setattr(keys, "MOST_LOOKUPS", 2)
+    monkeypatch.setattr(keys, "MAX_LOOKUPS", 2)
     slow, done = [Account(plc(name)) for name in "abc"], threading.Event()
     directory.answers = {f"/{account.did}": lambda _: done.wait() for account in slow}
     try:

@@ -193,7 +193,7 @@ def test_a_failing_detector_gives_503_and_the_key_never_reaches_the_log(live, fa
 
 
 def test_waiting_texts_hold_up_no_other_route_and_are_bounded(live, fake, monkeypatch):
-    monkeypatch.setattr(scorer, "MOST_REQUESTS", 45)  # more than the server has threads
+    monkeypatch.setattr(scorer, "MAX_REQUESTS", 45)  # more than the server has threads
     with ThreadPoolExecutor(46) as pool:
         try:
             answers = [pool.submit(score, live, "slow") for _ in range(46)]

@@ -22,7 +22,7 @@ def test_other_processes_score_and_one_that_dies_loses_no_event(forum, monkeypat
         ThreadPoolExecutor(1).submit(live.send, *posts).result(timeout=120).raise_for_status()
         return {post: round(own["hate"], 1) for post, own in live.decisions().items() if post.startswith(word)}
 
-    monkeypatch.setattr(scoring_processes, "_REST_SECONDS", 0)
+    monkeypatch.setattr(scoring_processes, "_RESTART_SECONDS", 0)
     live = forum(detector, scorers=2)
     assert scores_of("deadly") == {f"deadly {n}": 0.8 for n in range(7, 70, 10)}
     assert scores_of("later") == {f"later {n}": 0.9 for n in range(7, 70, 10)}

@@ -152,8 +152,8 @@ def test_evicted_events_do_not_come_back(forum, monkeypatch, erases):
 
 
 def test_the_service_keeps_one_where_there_is_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "_FEWEST_NEW_EVENTS", 10)
-    monkeypatch.setattr(snapshots, "_LEAST_FREE_BYTES", 0)
+    monkeypatch.setattr(snapshots, "_MIN_NEW_EVENTS", 10)
+    monkeypatch.setattr(snapshots, "_MIN_FREE_BYTES", 0)
     monkeypatch.setattr("sparseshield.service.core._SNAPSHOT_SECONDS", 0.02)
     with running(tmp_path) as live:
         live.send(*likes(0, 10))
@@ -172,7 +172,7 @@ def test_a_service_that_stops_while_it_writes_leaves_none(forum, monkeypatch):
 
 
 def test_one_that_proves_too_large_gives_way_and_is_not_made_again(forum, monkeypatch):
-    monkeypatch.setattr(snapshots, "_FEWEST_NEW_EVENTS", 1)
+    monkeypatch.setattr(snapshots, "_MIN_NEW_EVENTS", 1)
     live = forum()
     keeper, most_bytes = live.service.driver.snapshots, live.service.database.used_bytes + 1000
     is_there = []

@@ -7,7 +7,7 @@ _CANARY = "Thank you all for a lovely day in the garden."
 
 
 def is_working(detector: Detector, health: Health, error: Exception | None) -> bool:
-    """Whether it scores a plain sentence. If not, the health says so, with the `error` that raised the doubt."""
+    """Tell whether the detector scores a plain sentence. If not, report that, with the `error` that led here."""
     try:
         scores = detector.first_opinion([_CANARY], threads=1)
         if scores.pending[0] or not scores.unscored[0]:

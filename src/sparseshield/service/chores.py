@@ -17,24 +17,32 @@ from sparseshield.service.metrics import Metrics
 from sparseshield.service.settings import Settings
 from sparseshield.times import FOREVER, MINUTE, NO_DATE, SECOND, Clock, duration
 
-_LEAST_FREE_BYTES = 100e6
+_MIN_FREE_BYTES = 100e6
+_DISK_PROBLEM_SECONDS = 5
+_MIN_CHUNKS = 10  # at the limit on events, since eviction takes a whole chunk
 _EVICTION_PAUSE = 2 * SECOND
 _ROWS_SWEPT_A_SECOND = 10_000  # paces the rewriting of chunks, which would otherwise wear out a disk
 
 
 class Chores:
-    """Each step does what is due by the clock."""
+    """The upkeep of the ledger. Its methods are called often, and each does only what is due by the clock."""
 
     def __init__(
         self, database: Database, driver: Driver, settings: Settings, clock: Clock, health: Health, metrics: Metrics
     ) -> None:
-        self._database, self._driver, self._settings, self._clock = database, driver, settings, clock
-        self._health, self._metrics = health, metrics
+        self._database = database
+        self._driver = driver
+        self._settings = settings
+        self._clock = clock
+        self._health = health
+        self._metrics = metrics
         self._pruner = Pruner(database, settings.limits, self._release_cases, self._release_tombstones, self._forget)
         self._next_eviction = self._next_pruning = self._next_packing = self._next_sweep = NO_DATE
 
     def tidy(self) -> None:
-        driver, now = self._driver, self._clock()
+        """Announce expiries, keep to the limits, carry out erasures and pack the stored events."""
+        driver = self._driver
+        now = self._clock()
         tell_of_expired(self._database, now)
         with driver.chunk_lock:
             driver.load()
@@ -42,7 +50,7 @@ class Chores:
             if now >= self._next_pruning:
                 self._pruner.prune_by_age(now)
                 with self._database.writing() as db:
-                    driver.sieve.load(db, now)
+                    driver.everywhere.load(db, now)
                 self._next_pruning = now + MINUTE
             is_asked = erase_requested(self._database, driver)
             erases = (is_asked or now >= self._next_sweep) and has_unswept(self._database.reader)
@@ -51,23 +59,28 @@ class Chores:
         erasure.clear_slack(self._database, now)
 
     def make_room(self) -> None:
-        if (now := self._clock()) >= self._next_eviction:
+        """Evict whatever is over the limits."""
+        now = self._clock()
+        if now >= self._next_eviction:
             with self._driver.chunk_lock:
                 for what, count in self._pruner.evict(now).items():
                     self._metrics.evicted.labels(what).inc(count)
             self._next_eviction = now + _EVICTION_PAUSE
 
     def keep_disk(self) -> None:
-        if shutil.disk_usage(self._database.path.parent).free < _LEAST_FREE_BYTES:
-            self._health.report("disk", f"less than {_LEAST_FREE_BYTES / 1e6:.0f} MB is free", seconds=5)
+        """Warn of a disk that is nearly full, and clear erased data out of SQLite's log."""
+        if shutil.disk_usage(self._database.path.parent).free < _MIN_FREE_BYTES:
+            self._health.report("disk", f"less than {_MIN_FREE_BYTES / 1e6:.0f} MB is free", _DISK_PROBLEM_SECONDS)
         erasure.empty_log(self._database)
 
     def _sweep(self, now: int, *, erases: bool) -> None:
-        settings, database = self._settings, self._database
+        """Rewrite the stored events: pack small chunks, drop what is too old and, with `erases`, what was erased."""
+        settings = self._settings
+        database = self._database
         with self._driver.remembering() as community:
             community.age(now)
             community.graph.slide(community.registry.now(now))
-        full_rows = min(chunks.FULL_ROWS, settings.limits.events / 10)  # eviction takes a whole chunk
+        full_rows = min(chunks.FULL_ROWS, settings.limits.events / _MIN_CHUNKS)
         swept_until = sweep(database, kept_from(now, settings.window), full_rows, erases=erases)
         self._next_packing = now + duration(settings.rebuild_seconds, SECOND)
         if swept_until is not None:
@@ -86,7 +99,7 @@ class Chores:
 
 
 def erase_requested(database: Database, driver: Driver) -> bool:
-    """Take in the erasures that `ledger erase` has asked for. Returns whether there were any."""
+    """Take in the erasures that `ledger erase` has asked for, and return whether there were any."""
     users = erasure.requested(database.reader)
     for user in users:
         driver.store(erasure_of(user))
@@ -94,6 +107,7 @@ def erase_requested(database: Database, driver: Driver) -> bool:
 
 
 def erase_offline(database: Database, driver: Driver, now: int) -> None:
-    """The same without a service, whose policy is unknown, so nothing ages out."""
+    """Carry out the requested erasures without a service. Its policy is unknown, so no event is dropped for its age."""
     erase_requested(database, driver)
-    erasure.finish(database, sweep(database, -FOREVER, chunks.FULL_ROWS, erases=True) or now, now)
+    swept_until = sweep(database, -FOREVER, chunks.FULL_ROWS, erases=True)
+    erasure.finish(database, swept_until or now, now)

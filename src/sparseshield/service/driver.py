@@ -38,23 +38,30 @@ Hook = Callable[[Connection, Timeline, Intake], None]
 
 
 class Driver:
-    """The engine's community is made from the stored events, and again if a turn that changed it is rolled back."""
+    """Runs the engine for all of the service's threads, one turn at a time.
+
+    The engine's community lives in memory. It is made from the stored events at the start, and again if a turn that
+    changed it is rolled back.
+    """
 
     def __init__(self, database: Database, policy: Policy, clock: Clock, setting: Setting) -> None:
         self.keys = LastingKeys(fact(database.reader, "salt"))
         self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
-        self._database, self._policy, self._clock, self._setting = database, policy, clock, setting
+        self._database = database
+        self._policy = policy
+        self._clock = clock
+        self._setting = setting
         self.snapshots = Snapshots(database, policy, self.keys, self.chunk_lock)
-        self.sieve = Sieve()
-        self.sieve.load(database.reader, clock())
-        self._cases = Cases(database.writer, self.sieve)
+        self.everywhere = Sieve()  # finds the posts that rank last in every feed
+        self.everywhere.load(database.reader, clock())
+        self._cases = Cases(database.writer, self.everywhere)
         self._engine = self._engine_on(Community(policy, self.keys))
         self._is_loaded = False
         self._last_arrival = NO_DATE
 
     @property
     def community(self) -> Community:
-        """Only for counts, outside a transaction."""
+        """The community, of which only counts may be read here. For all else use `remembering`."""
         return self._engine.community
 
     def load(self) -> None:
@@ -97,10 +104,11 @@ class Driver:
             self._engine.learn()
 
     def start_planning(self) -> None:
-        """Posts count as waiting from now on."""
+        """Count posts as waiting for their plans from now on, and not through the start."""
         self._engine.waiting_since = self._clock()
 
     def plan_next(self) -> Planned | None:
+        """Plan for the most urgent post that is due. If that fails, the post is put off so that others go first."""
         now = self._clock()
         due = Cases(self._database.reader).next_due()
         if due is None or due > now:
@@ -109,7 +117,7 @@ class Driver:
             with self._turn():
                 return self._engine.plan_next()
         except BaseException:
-            with self._database.writing():  # the posts behind it go first
+            with self._database.writing():
                 if case := self._cases.most_urgent(now):
                     self._cases.save(case, replace(case, due=now + MINUTE), now)
             raise
@@ -135,14 +143,15 @@ class Driver:
         raise refusal
 
     def answer(self, answers: list[tuple[Case, Answer]]) -> int:
-        """Returns how many of the posts are now flagged."""
+        """Apply a slow detector's answers, and return how many of the posts are now flagged."""
         with self._turn(changes_community=True):
             cases = [self._engine.moderation.answer(case, answer) for case, answer in answers]
         return sum(case is not None and case.is_flagged and case.ending in (None, Status.SUSPECTED) for case in cases)
 
     def adopt_policy(self, are_flagged: Callable[[list[Case]], list[bool]]) -> None:
         """Bring the open cases under this policy, if it differs from the last in anything that bears on them."""
-        policy, db = self._policy, self._database.reader
+        policy = self._policy
+        db = self._database.reader
         actions = [policy.holds_out, policy.act_on, policy.confirmed]
         terms = repr([policy.detector, policy.threshold, policy.mode, policy.exempt, *actions])
         if fact(db, _ADOPTED) == terms:
@@ -150,21 +159,22 @@ class Driver:
         after = 0
         while cases := Cases(db).following(after, _CASES_AT_ONCE, open_at=self._clock()):
             after = cases[-1].id
-            marks = are_flagged(cases)
+            flags = are_flagged(cases)
             with self._database.writing():
-                for case, is_flagged in zip(cases, marks, strict=True):
+                for case, is_flagged in zip(cases, flags, strict=True):
                     self._engine.moderation.adopt(case, is_flagged=is_flagged)
         with self._database.writing() as writer:
             set_fact(writer, _ADOPTED, terms)
 
     @contextmanager
     def remembering(self) -> Iterator[Community]:
-        """A transaction in which the community may be read, and made to forget."""
+        """Open a transaction in which the community may be read, and made to forget."""
         with self._turn():
             yield self._engine.community
 
     @contextmanager
     def _turn(self, *, changes_community: bool = False) -> Iterator[Connection]:
+        """Open a transaction with the community loaded. If one that changes it fails, it is loaded afresh."""
         while True:
             self.load()
             with self._database.writing() as db:

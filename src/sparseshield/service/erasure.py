@@ -21,27 +21,31 @@ _POLL_SECONDS = 0.1
 
 
 def erase(database: Database, user: str, patience: float) -> Erasure:
-    """Returns only once the events are swept and checked, old copies in the file are zeroed and its log is empty."""
+    """Erase a user, and return what was held of them.
+
+    It returns only once the events are swept and checked, old copies in the file are zeroed and its log is empty.
+    """
     if not user.strip():
         raise InputError("name the user to erase, by the id that events give them")
     try:
-        held, asked_at = erasure.held_of(database.reader, user), machine_time()
+        held = erasure.held_of(database.reader, user)
+        asked_at = machine_time()
         with database.writing() as db:
             erasure.request(db, user)
-        _insist(lambda: _is_done(database, user), patience, "the running service has not swept its events")
+        _wait_until(lambda: _try_sweeping(database, user), patience, "the running service has not swept its events")
         if left := erasure.event_count(database.reader, user, asked_at):
             raise _unfinished(f"{left} stored events still name the user")
         with database.writing() as db:
             erasure.hurry_slack(db)
         obstacle = "old copies are still in the file, as when another program is reading the ledger"
-        _insist(lambda: _is_cleared(database), patience, obstacle)
+        _wait_until(lambda: _try_clearing(database), patience, obstacle)
     except (sqlite3.OperationalError, OSError) as error:
         raise _unfinished(f"cannot write the ledger: {error}") from error
     return held
 
 
-def _is_done(database: Database, user: str) -> bool:
-    """Does it here if no service holds the folder, which also covers one that stops while it is waited for."""
+def _try_sweeping(database: Database, user: str) -> bool:
+    """Return whether the user's events are swept. If no service holds the folder just now, sweep them here."""
     if erasure.is_under_way(database.reader, user):
         with suppress(StateInUseError), holding(database.path.parent):
             policy = Policy(probability=0, window_days=math.inf)
@@ -49,13 +53,14 @@ def _is_done(database: Database, user: str) -> bool:
     return not erasure.is_under_way(database.reader, user)
 
 
-def _is_cleared(database: Database) -> bool:
+def _try_clearing(database: Database) -> bool:
+    """Return whether old copies in the file are zeroed. If no service holds the folder just now, zero them here."""
     with suppress(StateInUseError), holding(database.path.parent):
         erasure.clear_slack(database, machine_time())
     return not erasure.is_slack_hurried(database.reader)
 
 
-def _insist(step: Callable[[], bool], patience: float, obstacle: str) -> None:
+def _wait_until(step: Callable[[], bool], patience: float, obstacle: str) -> None:
     deadline = time.monotonic() + patience
     while not step():
         if time.monotonic() > deadline:

@@ -5,9 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from sqlite3 import Connection
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparseshield.detect import Detector
 from sparseshield.detect.forgiving import Forgiving
@@ -25,6 +26,7 @@ from sparseshield.times import NO_DATE, SECOND
 
 GENERATED = "generated"  # a fact: the ledger holds invented events
 _DELIVERIES_AT_ONCE = 8  # so that one long post holds up nobody else's events
+_PROBLEM_SECONDS = 60
 UNUSED = {
     rules.REPEAT: "repeats",
     rules.OUTDATED: "older than the version that stands",
@@ -42,6 +44,8 @@ _REFUSALS = {
 
 @dataclass(frozen=True)
 class Delivery:
+    """Events from one source, which are stored together or not at all."""
+
     source: str
     events: PostBatch
     event_count: int
@@ -50,6 +54,8 @@ class Delivery:
 
 
 class Stored(NamedTuple):
+    """What became of a delivery's events."""
+
     unused: dict[str, int]  # events that changed nothing, by why
     refused: dict[int, str]  # the lines of those plain events that the sender has to mend, and why
     too_old_count: int  # interactions from before the window
@@ -61,16 +67,20 @@ class NotStoredError(Exception):
 
 
 def cursor_fact(source: str) -> str:
+    """Name the fact in the ledger that holds a source's cursor."""
     return f"cursor of {source}"
 
 
 class Intake:
-    """Deliveries are scored side by side, and committed one at a time. A source is slowed by waiting for its own."""
+    """Scores deliveries side by side, and commits them one at a time. A source is slowed by waiting for its own."""
 
     def __init__(self, driver: Driver, detector: Detector, health: Health, metrics: Metrics, threads: int) -> None:
         self.hooks: list[Hook] = []
-        self.news = Event()  # set when a post may have fallen due
-        self._driver, self._detector, self._health, self._metrics = driver, detector, health, metrics
+        self.wake_planner = Event()  # set when a post may have fallen due
+        self._driver = driver
+        self._detector = detector
+        self._health = health
+        self._metrics = metrics
         self._threads = threads
         self._screen = Screen(detector, threads)
         self._pool = ThreadPoolExecutor(_DELIVERIES_AT_ONCE, "intake")
@@ -82,7 +92,7 @@ class Intake:
             raise NotStoredError("the service is stopping") from None
 
     def store(self, delivery: Delivery) -> Stored:
-        """Returns once the events are on disk, or raises `NotStoredError`."""
+        """Score and commit the events. It returns once they are on disk, or raises `NotStoredError`."""
 
         def note_source(db: Connection, *_: object) -> None:
             if delivery.generated:
@@ -94,20 +104,20 @@ class Intake:
             timeline, taken = self._driver.store(self._scored(delivery.events), *self.hooks, note_source)
         except FAILURES as error:
             if not isinstance(error, NotStoredError):
-                self._health.report_error("intake", error, seconds=60)
+                self._health.report_error("intake", error, _PROBLEM_SECONDS)
             problems = self._health.problems
             causes = [f"{part}: {problems[part]}" for part in (STORAGE, DETECTOR, "intake") if part in problems]
             raise NotStoredError("; ".join(causes)) from error
         self._health.resolve(STORAGE)
         if taken.flagged_count:  # a further round is a second away at least, and the planner looks often enough
-            self.news.set()
+            self.wake_planner.set()
         return self._count(delivery, timeline, taken)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
     def _scored(self, events: PostBatch) -> PostBatch:
-        """A post that breaks the detector is unscored. If the detector itself is broken, the events have to wait."""
+        """Score the posts. One that breaks the detector is left unscored, but a broken detector refuses them all."""
         if not events.posts["text"].count():
             return events
         try:
@@ -126,41 +136,63 @@ class Intake:
             raise NotStoredError
 
     def _count(self, delivery: Delivery, timeline: Timeline, taken: Taken) -> Stored:
-        metrics, events, outcomes = self._metrics, timeline.events, taken.results["outcome"]
+        """Add a stored delivery to the metrics, and sum it up for its sender."""
+        metrics = self._metrics
+        events = timeline.events
+        outcomes = taken.results["outcome"]
         metrics.events.labels(delivery.source).inc(delivery.event_count)
         unused = Counter({UNUSED[rules.REPEAT]: taken.idle_follow_count})
         if not len(events):
-            return Stored(dict(+unused), {}, 0, 0)
-        arrived, latest = int(events["arrived"][0]), int(events["time"].max())
+            return Stored(dict(+unused), refused={}, too_old_count=0, flagged_count=0)
+
+        arrived = int(events["arrived"][0])
+        latest = int(events["time"].max())
         if latest != NO_DATE:
             metrics.lag.labels(delivery.source).set(max(arrived - latest, 0) / SECOND)
-        used = events[outcomes == rules.USED]
-        for kind, count in enumerate(np.bincount(used["kind"])[: len(KINDS)].tolist()):
-            if count:
-                metrics.interactions.labels(KINDS[kind]).inc(count)
-        posts = timeline.batch.posts
-        if len(rows := timeline.rows[(outcomes == rules.USED) & (timeline.rows < posts.height)]):
-            metrics.posts.inc(len(rows))
-            if "hate" in posts:
-                is_scored = filled(posts["hate"], -1.0, np.float64)[rows] >= 0
-                is_scored |= filled(posts["pending"], False, np.bool_)[rows]
-                metrics.scored.inc(int(is_scored.sum()))
-                metrics.unscored.inc(
-                    int(np.count_nonzero(used["digest"][used["kind"] == record.POST]) - is_scored.sum())
-                )
+        is_used = outcomes == rules.USED
+        used = events[is_used]
+        _count_used(metrics, timeline, used, timeline.rows[is_used])
         metrics.flagged.inc(taken.flagged_count)
 
-        # A reply that goes unused with its post is one event, not two.
-        left = np.flatnonzero(outcomes != rules.USED)
-        if len(left):
-            is_link = np.isin(events["kind"][left], (record.QUOTE, record.REPLY, record.MENTION))
-            left = left[~(is_link & np.isin(events["id"][left], events["id"][events["kind"] == record.POST]))]
-        unused.update(UNUSED[outcome] for outcome in outcomes[left].tolist())
+        refused = {}
+        for event in _unused_events(events, is_used):
+            outcome = int(outcomes[event])
+            unused[UNUSED[outcome]] += 1
+            if outcome in _REFUSALS and (line := timeline.place(event)) is not None:
+                refused[line] = _REFUSALS[outcome]
         for why, count in (+unused).items():
             metrics.unused.labels(why).inc(count)
         metrics.repeats.inc(unused[UNUSED[rules.REPEAT]])
-        lines = {timeline.place(event): int(outcomes[event]) for event in left.tolist() if outcomes[event] in _REFUSALS}
-        refused = {line: _REFUSALS[outcome] for line, outcome in lines.items() if line is not None}
-        dates = used["time"][(used["kind"] < record.POST) & (used["time"] != NO_DATE)]
-        too_old_count = int(np.count_nonzero(dates <= self._driver.community.window_start(arrived)))
-        return Stored(dict(+unused), refused, too_old_count, taken.flagged_count)
+
+        is_dated_interaction = (used["kind"] < record.POST) & (used["time"] != NO_DATE)
+        is_too_old = used["time"][is_dated_interaction] <= self._driver.community.window_start(arrived)
+        return Stored(dict(+unused), refused, int(np.count_nonzero(is_too_old)), taken.flagged_count)
+
+
+def _count_used(metrics: Metrics, timeline: Timeline, used: NDArray[Any], rows: NDArray[Any]) -> None:
+    """Count the new interactions and posts. `rows` has each used event's row in the batch, where posts come first."""
+    for kind, count in zip(KINDS, np.bincount(used["kind"]).tolist(), strict=False):
+        if count:
+            metrics.interactions.labels(kind).inc(count)
+    posts = timeline.batch.posts
+    post_rows = rows[rows < posts.height]
+    if not len(post_rows):
+        return
+    metrics.posts.inc(len(post_rows))
+    if "hate" in posts:
+        is_scored = filled(posts["hate"], -1.0, np.float64)[post_rows] >= 0
+        is_scored |= filled(posts["pending"], False, np.bool_)[post_rows]
+        scored_count = int(is_scored.sum())
+        text_count = int(np.count_nonzero(used["digest"][used["kind"] == record.POST]))
+        metrics.scored.inc(scored_count)
+        metrics.unscored.inc(text_count - scored_count)
+
+
+def _unused_events(events: NDArray[Any], is_used: NDArray[np.bool_]) -> list[int]:
+    """List the events that changed nothing. A reply, quote or mention that came with its post is no further event."""
+    unused = np.flatnonzero(~is_used)
+    if not len(unused):
+        return []
+    is_link = np.isin(events["kind"][unused], (record.QUOTE, record.REPLY, record.MENTION))
+    has_its_post = np.isin(events["id"][unused], events["id"][events["kind"] == record.POST])
+    return unused[~(is_link & has_its_post)].tolist()

@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
+_PLAN_BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
 
 
 class Metrics:
@@ -25,14 +25,12 @@ class Metrics:
             "sparseshield_plan_seconds",
             "From a post's arrival to its first attempt.",
             registry=self.registry,
-            buckets=_SECONDS,
+            buckets=_PLAN_BUCKETS,
         )
         self.backlog = self.gauge("backlog", "Flagged posts that are due to be planned.")
         self.notices = self.gauge("notices_waiting", "Notices that the platform has not yet taken.")
         self.graph = self.gauge("graph", "The users, edges and events of the graph in use.", "of")
-        self.rebuild_seconds = self.gauge(
-            "rebuild_seconds", "How long it took to make from the stored events, at start."
-        )
+        self.rebuild_seconds = self.gauge("rebuild_seconds", "How long the graph took to build, at start.")
         self.reranks = self.counter("reranks", "Lists of posts re-ranked.")
         self.demotions = self.counter("demotions", "Posts ranked last, or that would have been in shadow mode.")
         self.ledger_bytes = self.gauge("ledger_bytes", "The part of the ledger's file that is in use.")
@@ -47,6 +45,6 @@ class Metrics:
 
 
 def readings(metric: Counter | Gauge) -> dict[str, float]:
-    """By the value of the metric's label; under "" if it has none."""
+    """Return a metric's current values by its label. One without a label has its value under the empty string."""
     samples = (sample for family in metric.collect() for sample in family.samples)
     return {"".join(sample.labels.values()): sample.value for sample in samples if not sample.name.endswith("_created")}

@@ -15,11 +15,14 @@ _NAME = re.compile(r"\w[\w.@ -]{0,63}")
 
 
 class Moderators:
+    """The named moderators of one state folder."""
+
     def __init__(self, state: str | os.PathLike[str]) -> None:
         self._state = Path(state)
         self._folder = self._state / "moderators"
 
     def holder(self, token: bytes) -> str | None:
+        """Return the name of the moderator whose token this is."""
         try:
             return self._file(token).read_text("utf-8")
         except FileNotFoundError:
@@ -29,7 +32,7 @@ class Moderators:
         return sorted(self._files().values(), key=str.casefold)
 
     def add(self, name: str) -> str:
-        """Returns their token, which is not kept."""
+        """Add a moderator and return their token, of which only a hash is kept."""
         if not _NAME.fullmatch(name) or name != name.strip():
             raise InputError("a name has up to 64 letters, digits, inner spaces and the signs . @ _ -")
         if name.casefold() in map(str.casefold, [SHARED, *self.names()]):

@@ -19,20 +19,23 @@ from sparseshield.times import HOUR, SECOND, Clock, to_text
 
 SIGNATURE = "X-Sparseshield-Signature"
 _PART = "notices"  # in the health
-_PATIENCE_SECONDS = 10
-_FIRST_PAUSE, _LONGEST_PAUSE = 2 * SECOND, HOUR
+_TIMEOUT_SECONDS = 10
+_FIRST_PAUSE = 2 * SECOND
+_LONGEST_PAUSE = HOUR
 
 
 class Notifier:
-    """The ledger is its queue. Raises `InputError` at once if the secret cannot be read."""
+    """Sends the notices that wait in the ledger. Raises `InputError` at once if the secret cannot be read."""
 
     def __init__(self, settings: NoticeSettings, clock: Clock, health: Health) -> None:
-        self._settings, self._clock, self._health = settings, clock, health
+        self._settings = settings
+        self._clock = clock
+        self._health = health
         self._secret()
-        self._client = httpx.Client(timeout=_PATIENCE_SECONDS, transport=httpx.HTTPTransport())  # which asks no proxy
+        self._client = httpx.Client(timeout=_TIMEOUT_SECONDS, transport=httpx.HTTPTransport())  # which asks no proxy
 
     def step(self, database: Database) -> bool:
-        """Returns whether it has delivered a notice. One that fails holds up only the later ones about its post."""
+        """Send the next notice, and return whether one was delivered. A failure holds up only its own post's."""
         db = database.reader
         notice = Notices(db).next_due(self._clock())
         if not notice:
@@ -58,7 +61,7 @@ class Notifier:
         self._client.close()
 
     def _send(self, content: dict[str, Any]) -> str | None:
-        """Returns why it failed."""
+        """Post a signed notice. Return why that failed, or None if the platform took it."""
         body = msgspec.json.encode(content)
         signature = hmac.digest(self._secret(), body, "sha256").hex()
         headers = {"Content-Type": "application/json", "User-Agent": "sparseshield", SIGNATURE: f"sha256={signature}"}

@@ -11,14 +11,20 @@ from sparseshield.detect.forgiving import Forgiving
 from sparseshield.service.canary import is_working
 from sparseshield.service.health import DETECTOR, Health
 
-MAX_TEXTS, MAX_TEXT_BYTES = 10_000, 200_000  # in one request
-MOST_REQUESTS, MOST_CHARACTERS = 256, 16_000_000  # waiting at once
-_TEXTS_A_TURN, _CHARACTERS_A_TURN = 64, 20_000
+MAX_TEXTS = 10_000  # in one request
+MAX_TEXT_BYTES = 200_000
+# What may be waiting at once.
+MAX_REQUESTS = 256
+MAX_CHARACTERS = 16_000_000
+# What one request gets scored before the next has its turn.
+_TEXTS_A_TURN = 64
+_CHARACTERS_A_TURN = 20_000
 _LINK_OR_HANDLE = re.compile(r"https?://\S+|www\.\S+|@[\w.@-]+")
 
 
 def has_words(text: str) -> bool:
-    """
+    """Tell whether a text has any letter outside its links and handles.
+
     >>> has_words("+1"), has_words("@ann https://example.org/a"), has_words("はい")
     (False, False, True)
     """
@@ -26,7 +32,7 @@ def has_words(text: str) -> bool:
 
 
 class Score(NamedTuple):
-    """None throughout for an unscored text, but that one which an endpoint left unanswered is suspected."""
+    """One text's scores. All are None if it is unscored, except `suspected` if an endpoint left it unanswered."""
 
     hate: float | None
     offensive: float | None
@@ -38,32 +44,37 @@ Scoring = Callable[[Sequence[str | None]], Awaitable[list[Score]]]
 
 
 class BusyError(Exception):
-    pass
+    """Too many texts are waiting."""
 
 
 class BrokenDetectorError(Exception):
-    pass
+    """The detector cannot score even a plain sentence."""
 
 
 class Scorer:
-    """Requests take turns, so a long list does not hold up a single text. Only the event loop's thread calls it."""
+    """Scores requests in turns, so a long list does not hold up a single text. Only the event loop calls it."""
 
     def __init__(self, detector: Detector, health: Health) -> None:
-        self._detector, self._health, self._thread = detector, health, ThreadPoolExecutor(1, "scoring")
-        self._request_count = self._character_count = 0
+        self._detector = detector
+        self._health = health
+        self._thread = ThreadPoolExecutor(1, "scoring")
+        self._request_count = 0
+        self._character_count = 0
 
     async def score(self, texts: Sequence[str | None]) -> list[Score]:
         size = sum(map(len, filter(None, texts)))
-        if self._request_count >= MOST_REQUESTS or self._character_count + size > MOST_CHARACTERS:
+        if self._request_count >= MAX_REQUESTS or self._character_count + size > MAX_CHARACTERS:
             raise BusyError("too many texts are waiting to be scored; send fewer requests at once")
-        self._request_count, self._character_count = self._request_count + 1, self._character_count + size
+        self._request_count += 1
+        self._character_count += size
         try:
             scores: list[Score] = []
             for turn in _turns(texts):
                 scores += await asyncio.wrap_future(self._thread.submit(self._turn, turn))
             return scores
         finally:
-            self._request_count, self._character_count = self._request_count - 1, self._character_count - size
+            self._request_count -= 1
+            self._character_count -= size
 
     def _turn(self, texts: Sequence[str | None]) -> list[Score]:
         try:
@@ -94,4 +105,5 @@ def _turns(texts: Sequence[str | None]) -> Iterator[Sequence[str | None]]:
         size += len(text or "")
         if count == len(texts) or count - first == _TEXTS_A_TURN or size >= _CHARACTERS_A_TURN:
             yield texts[first:count]
-            first, size = count, 0
+            first = count
+            size = 0

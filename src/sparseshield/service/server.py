@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 import uvicorn
+from msgspec.structs import replace
 
 from sparseshield import pseudonyms
 from sparseshield.detect.loading import DetectorSource
@@ -20,11 +20,13 @@ from sparseshield.errors import InputError
 from sparseshield.ledger.folder import DEFAULT_STATE
 from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
-from sparseshield.service.http.connections import Connection
+from sparseshield.service.http.connections import HttpConnection
 from sparseshield.service.settings import Settings
 from sparseshield.service.tokens import Tokens
 
-DEMO_STATE, DEFAULT_PORT = "sparseshield-demo", 8000
+DEMO_STATE = "sparseshield-demo"
+DEFAULT_PORT = 8000
+_SHUTDOWN_SECONDS = 5  # that open requests get to finish
 _DEMO_EVENTS = 300_000  # some hours of it, which keeps its ledger small however long it runs
 _DEMO_CAP = 10_000  # its few users would all reach the usual one within hours
 _SWITCH_SECONDS = 0.0005  # a request needs the GIL several times, and by default waits 5 ms for it each time
@@ -47,30 +49,50 @@ def serve(
 ) -> None:
     """Run the live service until it is interrupted.
 
-    `policy` is the path of a TOML file, or its contents as a mapping. `token` is the platform's. `demo` plays a
-    generated stream and enforces. `history` and `follows` add files to the policy's. `on_start` is given the
-    service and its address once that is open.
+    It takes events, decides about harmful posts, re-ranks feeds and serves the dashboard. Memory grows with the
+    stored events, up to the policy's limit; allow 6 GB at the default.
+
+    Args:
+        state: The folder for the ledger and the tokens. The default is `sparseshield-state`, or with `demo`
+            `sparseshield-demo`.
+        policy: The path of a TOML file, or its contents as a mapping.
+        host: The address to listen on.
+        port: The port to listen on. 0 takes any free one.
+        token: The platform's token, in place of the one that the first start makes.
+        enforce: Change feeds. Otherwise the policy's `mode` applies, which by default only records decisions.
+        demo: Play a generated stream, and enforce.
+        history: Archives that the graph starts from, besides those in the policy.
+        follows: Lists of who follows whom, besides those in the policy.
+        detector: A detector, its name or folder, or a function, in place of the policy's.
+        threads: How many threads score posts. The default is one for each core.
+        on_start: Called with the service and its URL, once the port is open.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> ss.serve("state", policy={"feeds_per_post": 10}, enforce=True)  # doctest: +SKIP
     """
     if pseudonyms.in_use():
         raise InputError("the service acts on real ids; use pseudonyms when you export its ledger")
     settings = read_policy(policy or {}, Settings)
-    if enforce or demo:
-        settings = msgspec.structs.replace(settings, mode="enforce")
-    for name, given in ("history", history), ("follows", follows):
-        paths = [given] if isinstance(given, str | os.PathLike) else given or ()
-        settings = msgspec.structs.replace(settings, **{name: [*getattr(settings, name), *map(Path, paths)]})
+    settings = replace(
+        settings,
+        mode="enforce" if enforce or demo else settings.mode,
+        history=[*settings.history, *_paths(history)],
+        follows=[*settings.follows, *_paths(follows)],
+    )
     if demo:
-        limits = msgspec.structs.replace(settings.limits, events=min(settings.limits.events, _DEMO_EVENTS))
-        cap = _DEMO_CAP if settings.daily_cap == Settings().daily_cap else settings.daily_cap
-        settings = msgspec.structs.replace(settings, limits=limits, daily_cap=cap)
-    folder = Path(state or (DEMO_STATE if demo else DEFAULT_STATE))
+        settings = _for_demo(settings)
+    if not state:
+        state = DEMO_STATE if demo else DEFAULT_STATE
+    folder = Path(state)
     with (
         Service(folder, settings, detector=detector, threads=threads, demo=demo) as service,
         _listening(host, port) as listener,
     ):
         server = http_server(service, Tokens(folder, token))
         if on_start:
-            on_start(service, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+            url_host = f"[{host}]" if ":" in host else host
+            on_start(service, f"http://{url_host}:{listener.getsockname()[1]}")
         sys.setswitchinterval(_SWITCH_SECONDS)
         threading.Thread(target=_freeze_when_ready, args=(service,), daemon=True).start()
         with suppress(KeyboardInterrupt):
@@ -78,7 +100,7 @@ def serve(
 
 
 def http_server(service: Service, tokens: Tokens) -> uvicorn.Server:
-    """Requests are not logged, since an address may hold a token or a user."""
+    """Make the HTTP server. It logs no requests, since an address may hold a token or a user."""
     logging.getLogger("uvicorn.access").disabled = True  # else any handler that is put on it turns it back on
     config = uvicorn.Config(
         create_app(service, tokens),
@@ -88,14 +110,27 @@ def http_server(service: Service, tokens: Tokens) -> uvicorn.Server:
         ws="none",
         proxy_headers=False,
         server_header=False,
-        http=Connection,
-        timeout_graceful_shutdown=5,
+        http=HttpConnection,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     return uvicorn.Server(config)
 
 
+def _paths(given: Sequence[str | os.PathLike[str]]) -> list[Path]:
+    """Take a single path too, where a list is expected."""
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    return [Path(path) for path in given or ()]
+
+
+def _for_demo(settings: Settings) -> Settings:
+    limits = replace(settings.limits, events=min(settings.limits.events, _DEMO_EVENTS))
+    has_default_cap = settings.daily_cap == Settings().daily_cap
+    return replace(settings, limits=limits, daily_cap=_DEMO_CAP if has_default_cap else settings.daily_cap)
+
+
 def _freeze_when_ready(service: Service) -> None:
-    """A full garbage collection would hold the GIL for a tenth of a second over what the libraries have loaded."""
+    """Exempt what is loaded from garbage collection, which would hold the GIL for a tenth of a second over it."""
     service.ready.wait()
     gc.freeze()
 

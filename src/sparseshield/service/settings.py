@@ -12,11 +12,13 @@ from sparseshield.service.feed.settings import FeedSettings
 from sparseshield.service.links import check_pattern
 from sparseshield.service.sources.settings import AnySource, NoticeSettings, Publish, check_together
 
-MOST_BUDGET = 100_000
+MAX_BUDGET = 100_000
 _LONGEST = 1e7  # days or hours
 
 
 class Settings(Policy, frozen=True):
+    """All of a service's settings. docs/service.md explains each."""
+
     rebuild_seconds: Positive = 60  # between the passes that pack the stored events
     scorers: Annotated[int, Meta(ge=0, le=256)] = 0  # processes that score posts, beside the service's own
     history: list[Path] = field(default_factory=list)  # archives that the graph starts from
@@ -32,6 +34,6 @@ class Settings(Policy, frozen=True):
         check_together(self.sources)
         if self.post_url is not None:
             check_pattern(self.post_url)
-        for name, most in ("budget", MOST_BUDGET), ("window_days", _LONGEST), ("expiry_hours", _LONGEST):
+        for name, most in ("budget", MAX_BUDGET), ("window_days", _LONGEST), ("expiry_hours", _LONGEST):
             if getattr(self, name) > most:
                 raise InputError(f"{name}: a service takes at most {most:,.0f}")

@@ -19,15 +19,17 @@ from sparseshield.ledger.snapshot import Scope
 from sparseshield.posts.events.keys import Keys
 from sparseshield.scratch import IN_MEMORY, Pages
 
-_FEWEST_NEW_EVENTS = 1_000_000  # fewer are replayed in seconds
-_NEW_SHARE = 0.05
+_MIN_NEW_EVENTS = 1_000_000  # fewer are replayed in seconds
+_NEW_SHARE = 0.05  # of the stored events, that must have come since the last snapshot
 _BYTES_AN_EVENT = 250  # of a snapshot, unless one has proved larger
 _BYTES_A_SECOND = 500_000  # paces the writing, which would otherwise wear out a disk
 _ROOM_TO_MAKE = 3  # times its size, with the working files
-_LEAST_FREE_BYTES = 1e9  # that it leaves to the ledger
+_MIN_FREE_BYTES = 1e9  # that it leaves to the ledger
 
 
 class Snapshots:
+    """Restores and renews one ledger's snapshot, which is valid only for the same software and graph settings."""
+
     def __init__(
         self, database: Database, policy: Policy, keys: Keys, chunk_lock: AbstractContextManager[object]
     ) -> None:
@@ -38,10 +40,10 @@ class Snapshots:
         software = code_checksum(), versions()  # read now, since an upgrade may be installed while the service runs
         self._terms = repr([software, str(policy.probability), policy.window, policy.replies_pass_on])
         self._measured_bytes_an_event = 0.0
-        self._rested_at = 0.0
+        self._next_write_at = 0.0
 
     def community(self) -> Community:
-        """After all the stored events. The caller holds the `chunk_lock`."""
+        """Make the community as it is after all the stored events. The caller holds the `chunk_lock`."""
         db = self._database.reader
         listing = chunks.listing(db)
         community, scope = self._restored(listing, IN_MEMORY)
@@ -50,33 +52,37 @@ class Snapshots:
                 _take(community, chunks.read(db, group))
         return community
 
-    def keep(self, most_bytes: float, is_stopping: Callable[[], bool]) -> None:
-        """Make one if it is due. It gives way where it and the ledger would take more than so much disk."""
+    def keep(self, max_bytes: float, is_stopping: Callable[[], bool]) -> None:
+        """Make a snapshot if one is due. Drop it if the disk is short, or it and the ledger pass `max_bytes`."""
         database = self._database
         with self._chunk_lock:
             listing = chunks.listing(database.reader)
             event_count = sum(chunk.row_count for chunk in listing)
             new_count = sum(chunk.row_count for chunk in _after(snapshot.scope_of(database.reader), listing))
-            is_due = new_count >= max(_FEWEST_NEW_EVENTS, _NEW_SHARE * event_count)
-            is_due &= time.monotonic() >= self._rested_at
-            size = max(_BYTES_AN_EVENT, self._measured_bytes_an_event) * event_count
-            size = max(size, snapshot.size(database))
-            free_bytes = shutil.disk_usage(database.path.parent).free - (_ROOM_TO_MAKE * size if is_due else 0)
-            if free_bytes < _LEAST_FREE_BYTES or database.used_bytes + size > most_bytes:
+            has_enough_new = new_count >= max(_MIN_NEW_EVENTS, _NEW_SHARE * event_count)
+            is_due = has_enough_new and time.monotonic() >= self._next_write_at
+            expected_size = max(_BYTES_AN_EVENT, self._measured_bytes_an_event) * event_count
+            size = max(expected_size, snapshot.size(database))
+            free_bytes = shutil.disk_usage(database.path.parent).free
+            if is_due:
+                free_bytes -= int(_ROOM_TO_MAKE * size)
+            if free_bytes < _MIN_FREE_BYTES or database.used_bytes + size > max_bytes:
                 snapshot.drop(database)
                 return
         if is_due:
             self.make(is_stopping)
             if written := snapshot.size(database):
                 self._measured_bytes_an_event = written / event_count
-                self._rested_at = time.monotonic() + written / _BYTES_A_SECOND
+                self._next_write_at = time.monotonic() + written / _BYTES_A_SECOND
 
     def make(self, is_stopping: Callable[[], bool] = lambda: False) -> None:
-        """One thread at a time. It gives up if a sweep drops the snapshot meanwhile."""
-        database, db = self._database, self._database.reader
+        """Write a new snapshot, unless a sweep drops the old one meanwhile. Only one thread at a time may call it."""
+        database = self._database
+        db = database.reader
         pages = Pages(on_disk=True, folder=database.path.parent)  # since the community in use needs the memory
         with self._chunk_lock:
-            if not (listing := chunks.listing(db)):
+            listing = chunks.listing(db)
+            if not listing:
                 return
             community, earlier = self._restored(listing, pages)
             scope = Scope(self._terms, (earlier or listing[0]).first_arrived, listing[-1].number)
@@ -98,11 +104,12 @@ class Snapshots:
                 snapshot.write(database, scope, community.arrays(), pages, is_stopping)
 
     def _restored(self, listing: list[Chunk], pages: Pages) -> tuple[Community, Scope | None]:
-        """An empty community, where there is no snapshot that fits."""
+        """Return the snapshot's community and what it covers, or an empty community if no snapshot fits."""
         community = Community(self._policy, self._keys, pages)
         scope = snapshot.scope_of(self._database.reader)
         fits = scope and listing and listing[0].number <= scope.last_chunk and scope.terms == self._terms
-        if not (fits and (arrays := snapshot.read(self._database, community.arrays(), pages))):
+        arrays = snapshot.read(self._database, community.arrays(), pages) if fits else None
+        if not arrays:
             snapshot.drop(self._database)
             return community, None
         community.adopt(arrays)
@@ -111,6 +118,7 @@ class Snapshots:
 
 
 def _after(scope: Scope | None, listing: list[Chunk]) -> list[Chunk]:
+    """Return the chunks that a snapshot does not cover."""
     return [chunk for chunk in listing if not scope or chunk.number > scope.last_chunk]
 
 

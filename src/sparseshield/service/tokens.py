@@ -19,12 +19,14 @@ class Role(StrEnum):
 
 
 class Holder(NamedTuple):
+    """Who sent a request. The role is None without a known token."""
+
     role: Role | None
     moderator: str | None = None
 
 
 class Tokens:
-    """One for each role, made at first start. A `platform` token that is given stands in for the stored one."""
+    """Recognises tokens. The first start makes one for each role; a given `platform` token replaces the stored one."""
 
     def __init__(self, folder: str | os.PathLike[str], platform: str | None = None) -> None:
         self._moderators = Moderators(folder)
@@ -56,6 +58,7 @@ def _stored(path: Path) -> bytes:
 
 
 def checked_token(token: str, file: Path | None = None) -> bytes:
+    """Refuse a token that could not be sent in a header."""
     if not (token and token.isascii() and token.isprintable()) or " " in token:
         raise InputError("a token is one word of ASCII letters, digits and signs, and cannot be empty", file=file)
     return token.encode()

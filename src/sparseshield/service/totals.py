@@ -15,16 +15,20 @@ _COUNTERS = ("scored", "unscored", "flagged", "reranks", "demotions", "first_pla
 
 
 class Totals:
-    """Prometheus's counters start from zero, since it would take one that resumed a little lower for a burst."""
+    """Keeps totals in the ledger, apart from the metrics.
+
+    Those start from zero at each start, since Prometheus would take a counter that resumed a little lower for a burst.
+    """
 
     def __init__(self, database: Database, metrics: Metrics) -> None:
-        self._database, self._metrics = database, metrics
+        self._database = database
+        self._metrics = metrics
         stored = fact(database.reader, _FACT)
         self._earlier = Counter(msgspec.json.decode(stored) if stored else {UNCOUNTED: decision_count(database.reader)})
         self._saved = self._earlier if stored else None
 
     def read(self) -> Counter[str]:
-        """A counter with labels has an entry for each, such as `evicted events`."""
+        """Return the totals so far. A counter with labels has an entry for each, such as `evicted events`."""
         totals = self._earlier.copy()
         for name in _COUNTERS:
             for label, value in readings(getattr(self._metrics, name)).items():
@@ -32,7 +36,8 @@ class Totals:
         return +totals
 
     def save(self) -> None:
-        if (totals := self.read()) != self._saved:
+        totals = self.read()
+        if totals != self._saved:
             with self._database.writing() as db:
                 set_fact(db, _FACT, msgspec.json.encode(dict(totals)).decode())
             self._saved = totals

@@ -18,11 +18,16 @@ from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.rows import conform
 
-_READERS, _FAN_OUT, _POSTS = 84, 4, 6
+# The invented tree: three levels below its root.
+_READERS = 84
+_FAN_OUT = 4
+_POSTS = 6  # of each user who has readers
+_SKIP_EVERY = 11  # so that not every repost happens
 _SUSPECT = "Those disgusting immigrants should all be thrown out."
 
 
 def warm_detector(detector: Detector) -> None:
+    """Score a text that reaches every stage of the default detector."""
     Screen(detector, 1).scored(PostBatch(pl.DataFrame({"text": [_SUSPECT]})))
 
 
@@ -37,7 +42,7 @@ def warm_planning(policy: Policy) -> None:
         passes_on=True,
     )
     posts = conform(pl.DataFrame({"id": ["much at stake", "little"], "author": ["0", "4"]}), POSTS)
-    events = PostBatch(posts.with_columns(flagged=True), conform(reposts.filter(step % 11 > 0), INTERACTIONS))
+    events = PostBatch(posts.with_columns(flagged=True), conform(reposts.filter(step % _SKIP_EVERY > 0), INTERACTIONS))
     policy = msgspec.structs.replace(policy, budget=2, delay_seconds=0, exempt=[], fallback_seconds=1)
     with closing(scratch_ledger()) as db:
         engine = Engine(policy, Cases(db), lambda: 0, Community(policy, quick_keys), Setting())

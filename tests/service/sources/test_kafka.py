@@ -113,7 +113,7 @@ def test_decisions_are_published_after_an_outage_at_expiry_and_at_erasure(tmp_pa
     post = story.post("ann", 5 * HOUR, "BADWORD")
     with socket.socket() as unheard, monkeypatch.context() as patch:
         unheard.bind(("127.0.0.1", 0))
-        patch.setattr(publisher, "_PATIENCE_SECONDS", 0.2)
+        patch.setattr(publisher, "_TIMEOUT_SECONDS", 0.2)
         with running(tmp_path, publish={"servers": f"127.0.0.1:{unheard.getsockname()[1]}", "topic": "out"}) as live:
             live.tell(story)
             eventually(lambda: "publishing" in live.problems())

@@ -7,11 +7,12 @@ from sparseshield.ledger.views import judged_texts
 from sparseshield.service.core import Service
 
 FOLDER = "adapted-detector"  # in the state folder
-_MOST_VERDICTS = 5000  # more than adapting can read in its minute
+_MAX_VERDICTS = 5000  # more than adapting can read in its minute
 
 
 def adapt_to_verdicts(service: Service, precision: float) -> Adaptation:
-    cases = judged_texts(service.database.reader, _MOST_VERDICTS)
+    """Adapt the default detector to the latest verdicts, and save it in the state folder if it does better."""
+    cases = judged_texts(service.database.reader, _MAX_VERDICTS)
     if not cases:
         raise InputError("there are no verdicts yet; confirm or reverse some posts first")
     labels = [case.verdict == Verdict.CONFIRMED for case in cases]

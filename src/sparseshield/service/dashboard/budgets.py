@@ -8,11 +8,11 @@ import numpy as np
 from sparseshield.graph.network import Floats
 from sparseshield.ledger.demands import Demands
 
-_LADDER = (1, 2, 5, 10, 20, 50, 100, 200)
+_ROUND_ALLOWANCES = (1, 2, 5, 10, 20, 50, 100, 200)
 
 
 class Curve(NamedTuple):
-    """The latest flagged posts, as the price of a feed falls. It does not depend on the allowance that they had."""
+    """Cost and benefit for the latest flagged posts as the price of a feed falls, whatever allowance they had."""
 
     post_count: int
     feeds: Floats  # for a post in the mean, rising from 0
@@ -21,19 +21,20 @@ class Curve(NamedTuple):
 
     @property
     def largest(self) -> float:
-        """Beyond this, nobody is known who is worth a feed."""
+        """The allowance beyond which nobody is known who is worth a feed."""
         return float(self.feeds[-1])
 
     def saved_at(self, feeds_per_post: float) -> float:
         return float(np.interp(feeds_per_post, self.feeds, self.saved))
 
     def allowances(self, *wanted: float) -> list[float]:
-        steps = [step for step in _LADDER if step < self.largest]
+        """List the allowances for the page's table: round ones and those wanted, up to the largest."""
+        steps = [step for step in _ROUND_ALLOWANCES if step < self.largest]
         return sorted({*steps, *(min(allowance, self.largest) for allowance in wanted)})
 
 
 def recent_curve(db: Connection) -> Curve | None:
-    """None until some post has had users worth shielding."""
+    """Return the curve, or None until some post has had users worth shielding."""
     demands = [demand for _, demand in Demands(db).latest()]
     if not any(demand.feeds[-1] for demand in demands):
         return None

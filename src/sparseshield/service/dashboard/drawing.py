@@ -19,11 +19,11 @@ _lock = threading.Lock()
 
 
 class NotDrawnError(Exception):
-    pass
+    """The drawing failed, or its process died."""
 
 
-def drawn_apart(draw: Callable[..., _Drawn], *arguments: Any) -> _Drawn:
-    """The other process imports the module of `draw`, so keep that light."""
+def draw_in_subprocess(draw: Callable[..., _Drawn], *arguments: Any) -> _Drawn:
+    """Call `draw` in the drawing process, which imports its module, so keep that light. It must not return None."""
     with _lock:
         if _process().poll() is not None:
             _process.cache_clear()
@@ -32,14 +32,14 @@ def drawn_apart(draw: Callable[..., _Drawn], *arguments: Any) -> _Drawn:
         try:
             process.stdin.write(pickle.dumps((draw, arguments)))
             process.stdin.flush()
-            answer = pickle.load(process.stdout)
+            drawn = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             process.kill()
             process.communicate()
-            answer = []
-    if not answer:
+            drawn = None
+    if drawn is None:
         raise NotDrawnError("the figure could not be drawn; the service's log may say why")
-    return answer[0]
+    return drawn
 
 
 @cache
@@ -49,15 +49,16 @@ def _process() -> subprocess.Popen[bytes]:
 
 
 def _serve() -> None:
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    answers = sys.stdout.buffer
+    sys.stdout = sys.stderr  # so that nothing printed gets among the answers
     while True:
         draw, arguments = pickle.load(sys.stdin.buffer)
         try:
-            answer = [draw(*arguments)]
+            drawn = draw(*arguments)
         except Exception:
             logging.getLogger(__name__).exception("drawing failed")
-            answer = []
-        answers.write(pickle.dumps(answer))
+            drawn = None
+        answers.write(pickle.dumps(drawn))
         answers.flush()
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from sparseshield.ledger import chunks, views
 from sparseshield.service.core import Service
-from sparseshield.service.dashboard.cache import Kept
-from sparseshield.service.dashboard.pulse import Pulse, sparkline
+from sparseshield.service.dashboard.cache import CachedValue
+from sparseshield.service.dashboard.traffic import Traffic, sparkline
 from sparseshield.service.dashboard.wrong_flags import wrong_flags
 from sparseshield.service.totals import UNCOUNTED
 from sparseshield.times import SECOND, to_text
@@ -21,20 +21,35 @@ class GraphFacts(NamedTuple):
     probability: str
 
 
+class Usage(NamedTuple):
+    """A row of the table of limits."""
+
+    name: str
+    used: float | None
+    limit: float
+    evicted: int | None
+
+
 class Overview:
+    """Gathers what the overview page shows."""
+
     def __init__(self, service: Service) -> None:
-        self._service, self.pulse = service, Pulse(service.metrics)
-        self._decision_count = Kept(lambda: views.decision_count(service.database.reader))
-        self._event_count = Kept(lambda: chunks.event_count(service.database.reader))
+        self._service = service
+        self.traffic = Traffic(service.metrics)
+        self._decision_count = CachedValue(lambda: views.decision_count(service.database.reader))
+        self._event_count = CachedValue(lambda: chunks.event_count(service.database.reader))
 
     def facts(self) -> dict[str, Any]:
-        service, db = self._service, self._service.database.reader
-        totals, limits = service.totals.read(), service.settings.limits
+        """Return the variables of `overview.html`."""
+        service = self._service
+        db = service.database.reader
+        totals = service.totals.read()
+        limits = service.settings.limits
         return {
-            "flows": self.pulse.flows([source.label for source in service.settings.sources]),
+            "sources": self.traffic.by_source([source.label for source in service.settings.sources]),
             "kinds": {source.label: source.kind for source in service.settings.sources},
-            "history_seconds": self.pulse.seconds,
-            "uptime": time.monotonic() - self.pulse.started_at,
+            "history_seconds": self.traffic.seconds,
+            "uptime": time.monotonic() - self.traffic.started_at,
             "sparkline": sparkline,
             **{name: totals[name] for name in ("scored", "unscored", "flagged", "reranks", "demotions")},
             "flagged_earlier": totals[UNCOUNTED],
@@ -46,9 +61,9 @@ class Overview:
             "wrong": wrong_flags(db, service.detector),
             "graph": self._graph(),
             "usage": [
-                ("Events", self._event_count.get(), limits.events, totals["evicted events"]),
-                ("Decisions", self._decision_count.get(), limits.decisions, totals["evicted decisions"]),
-                ("Disk, MB", service.database.used_bytes / 1e6, limits.disk_mb, None),
+                Usage("Events", self._event_count.get(), limits.events, totals["evicted events"]),
+                Usage("Decisions", self._decision_count.get(), limits.decisions, totals["evicted decisions"]),
+                Usage("Disk, MB", service.database.used_bytes / 1e6, limits.disk_mb, None),
             ],
         }
 
@@ -56,7 +71,8 @@ class Overview:
         if not self._service.ready.is_set():
             return None
         community = self._service.driver.community
-        graph, span = community.graph, community.graph.span
+        graph = community.graph
+        span = graph.span
         seconds = (span[1] - span[0]) / SECOND if span else 0
         dates = tuple(map(to_text, span or ()))
         return GraphFacts(graph.user_count, graph.edge_count, len(community.registry), dates, seconds, graph.model)

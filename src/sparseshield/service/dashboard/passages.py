@@ -12,7 +12,8 @@ _BLANK_LINES = re.compile(r"\n\s*\n")
 
 
 def squeezed(text: str) -> str:
-    r"""
+    r"""Shorten each run of blank lines to one.
+
     >>> squeezed("a\n \n\n\nb\nc")
     'a\n\nb\nc'
     """
@@ -24,9 +25,10 @@ def is_long(text: str) -> bool:
 
 
 def worst_passage(detector: Detector, text: str, language: str | None) -> str | None:
-    """Of overlapping stretches, the one that scores highest, on one line. None if none can be scored."""
+    """Return the one of a text's overlapping passages that scores highest, or None if none can be scored."""
     line = " ".join(text.split())
-    starts = range(0, max(len(line) - _PASSAGE // 2, 1), _PASSAGE // 2)
+    step = _PASSAGE // 2
+    starts = range(0, max(len(line) - step, 1), step)
     passages = [line[start : start + _PASSAGE] for start in starts]
     hate = detector.first_opinion(passages, languages=[language] * len(passages), threads=1).hate
     return None if np.isnan(hate).all() else passages[int(np.nanargmax(hate))]

@@ -26,12 +26,20 @@ class Operation(NamedTuple):
 
 
 def operations(document: Schema) -> dict[str, list[Operation]]:
-    """By their tag."""
+    """Return the document's routes, grouped by their tag."""
     groups = defaultdict(list)
     for path, methods in document["paths"].items():
         for method, route in methods.items():
-            about = route.get("summary", "").capitalize(), route.get("description", ""), not route["security"]
-            groups[route.get("tags", ["Other"])[0]].append(Operation(method.upper(), path, *about, [*_tables(route)]))
+            operation = Operation(
+                method.upper(),
+                path,
+                summary=route.get("summary", "").capitalize(),
+                description=route.get("description", ""),
+                is_public=not route["security"],
+                tables=list(_tables(route)),
+            )
+            tag = route.get("tags", ["Other"])[0]
+            groups[tag].append(operation)
     return groups
 
 
@@ -48,6 +56,7 @@ def _tables(route: Schema) -> Iterator[tuple[str, list[Field]]]:
 
 
 def _fields(schema: Schema, path: str = "") -> Iterator[Field]:
+    """Yield every field of a schema, the nested ones under names such as `scores[].hate`."""
     for name, part in schema.get("properties", {}).items():
         yield _field(f"{path}.{name}".lstrip("."), part, name in schema.get("required", ()))
         yield from _fields(part, f"{path}.{name}")
@@ -65,7 +74,8 @@ def _field(name: str, schema: Schema, is_required: bool) -> Field:
 
 
 def _kind(schema: Schema) -> str:
-    """
+    """Put a schema's type into words.
+
     >>> _kind({"type": "array", "items": {"anyOf": [{"type": "string"}, {"enum": [1, 2]}]}})
     'list of string or 1 or 2'
     """

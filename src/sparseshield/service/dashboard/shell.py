@@ -20,11 +20,12 @@ def render(template: str, /, **context: Any) -> str:
 
 
 def fragment(html: str, status: int = 200) -> HTMLResponse:
+    """Answer with HTML, under the Content-Security-Policy."""
     return HTMLResponse(html, status, {"Content-Security-Policy": _policy(), "Referrer-Policy": "no-referrer"})
 
 
 def page(home: str, view: str | None) -> HTMLResponse:
-    """Without a view it asks for a token, and holds no data."""
+    """Answer with the whole page. Without a view it asks for a token, and holds no data."""
     response = fragment(render("shell", home=home, view=Markup(view or "")), 200 if view else 401)
     if not view:
         response.headers["WWW-Authenticate"] = "Bearer"
@@ -33,10 +34,10 @@ def page(home: str, view: str | None) -> HTMLResponse:
 
 @cache
 def _policy() -> str:
-    parts = re.findall(r"<(style|script)\b[^>]*>(.*?)</\1>", render("shell", home="", view=""), re.DOTALL)
-    own = (
-        f"{kind}-src 'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
-        for kind, code in parts
-    )
-    closed = (f"{directive} 'none'" for directive in ("default-src", "base-uri", "form-action", "frame-ancestors"))
-    return "; ".join([*closed, "connect-src 'self'", "img-src data:", *own])
+    """Return the Content-Security-Policy, which allows the page's own style and script by their hashes."""
+    directives = [f"{name} 'none'" for name in ("default-src", "base-uri", "form-action", "frame-ancestors")]
+    directives += ["connect-src 'self'", "img-src data:"]
+    for kind, code in re.findall(r"<(style|script)\b[^>]*>(.*?)</\1>", render("shell", home="", view=""), re.DOTALL):
+        digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+        directives.append(f"{kind}-src 'sha256-{digest}'")
+    return "; ".join(directives)

@@ -8,7 +8,7 @@ from sparseshield.detect.metrics import Estimate, share
 from sparseshield.engine.case import Verdict
 from sparseshield.ledger.views import latest_verdicts
 
-MOST_VERDICTS = 500
+MAX_VERDICTS = 500
 
 
 class WrongFlags(NamedTuple):
@@ -19,8 +19,8 @@ class WrongFlags(NamedTuple):
 
 
 def wrong_flags(db: Connection, detector: Detector) -> WrongFlags:
-    """Verdicts count only if they were on flags of this detector at this threshold."""
-    verdicts = latest_verdicts(db, detector.name, detector.threshold, MOST_VERDICTS)
+    """Estimate the share of wrong flags. Verdicts count only on flags of this detector at this threshold."""
+    verdicts = latest_verdicts(db, detector.name, detector.threshold, MAX_VERDICTS)
     reversed_count = verdicts.count(Verdict.REVERSED)
     flags = detector.right_flags
     measured = share(flags.flag_count - flags.right_count, flags.flag_count) if flags else None

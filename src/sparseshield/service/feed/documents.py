@@ -11,7 +11,8 @@ import httpx
 from sparseshield.service.feed.tokens import Failure, UnverifiedError
 
 WEB = "did:web:"
-LOOKUP_SECONDS, MOST_BYTES = 3.0, 64 << 10  # Bluesky waits ten seconds for a page
+LOOKUP_SECONDS = 3.0  # Bluesky waits ten seconds for a page
+MAX_BYTES = 64 << 10
 _HTTPS_PORT = 443
 _NAME_THREADS = 8
 _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")  # leaves out the ranges that map or translate to IPv4
@@ -19,14 +20,15 @@ _HEADERS = {"Accept": "application/json", "Accept-Encoding": "identity", "User-A
 
 
 class Documents:
-    """Uses bare transports, which know nothing of redirects, proxies or cookies."""
+    """Fetches DID documents over bare transports, which know nothing of redirects, proxies or cookies."""
 
     def __init__(self, directory: str) -> None:
-        self._directory, trust = directory.rstrip("/"), httpx.create_ssl_context()
+        self._directory = directory.rstrip("/")
+        trust = httpx.create_ssl_context()
         self._to_directory = httpx.AsyncHTTPTransport(trust)
         # A connection that was kept would serve another name at the same address without checking its certificate.
         self._to_strangers = httpx.AsyncHTTPTransport(trust, limits=httpx.Limits(max_keepalive_connections=0))
-        self._naming = ThreadPoolExecutor(_NAME_THREADS, "did:web")  # a name that hangs holds up nothing else
+        self._resolver = ThreadPoolExecutor(_NAME_THREADS, "did:web")  # a name that hangs holds up nothing else
 
     async def fetch(self, did: str) -> bytes:
         try:
@@ -39,8 +41,8 @@ class Documents:
             raise UnverifiedError(Failure.UNREACHABLE) from None
 
     async def _from_host(self, host: str) -> bytes:
-        """Connects to an address that was checked, since the name may lead elsewhere a moment later."""
-        addresses = await asyncio.get_running_loop().run_in_executor(self._naming, addresses_of, host)
+        """Fetch from an address that was checked, since the name may lead elsewhere a moment later."""
+        addresses = await asyncio.get_running_loop().run_in_executor(self._resolver, addresses_of, host)
         if not all(map(is_public, addresses)):
             raise UnverifiedError(Failure.PRIVATE_ADDRESS)
         for address in addresses:
@@ -56,6 +58,7 @@ def addresses_of(host: str) -> list[str]:
 
 
 def is_public(address: str) -> bool:
+    """Tell whether an address is on the public internet, and is no disguise for one that is not."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address) and (ip not in _GLOBAL_UNICAST or ip.sixtofour or ip.teredo):
         return False
@@ -70,6 +73,6 @@ async def _body(transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> 
         body = bytearray()
         async for part in response.aiter_raw():
             body += part
-            if len(body) > MOST_BYTES:
+            if len(body) > MAX_BYTES:
                 raise UnverifiedError(Failure.NO_KEY)
         return bytes(body)

@@ -22,18 +22,21 @@ from sparseshield.service.feed.keys import Keys
 from sparseshield.service.feed.paging import Page
 from sparseshield.service.feed.rule import rule
 from sparseshield.service.feed.settings import SERVICE_NAME, FeedSettings
-from sparseshield.service.feed.tokens import Failure, UnverifiedError, read_token
-from sparseshield.service.health import Health, Loops
+from sparseshield.service.feed.tokens import Failure, Key, Token, UnverifiedError, read_token
+from sparseshield.service.health import Health
+from sparseshield.service.loops import Loops
 from sparseshield.service.metrics import Metrics
 from sparseshield.times import HOUR, Clock, duration
 
-_WRITE_SECONDS, _PRUNE_SECONDS = 0.1, 10
+_WRITE_SECONDS = 0.1
+_PRUNE_SECONDS = 10
 _REWRITE_PAUSE = HOUR  # a viewer's later visits matter only to how long they are kept
-_VIEWS_AT_ONCE, _MOST_UNWRITTEN = 1000, 100_000
+_VIEWS_AT_ONCE = 1000
+_MAX_UNWRITTEN = 100_000
 
 
 class Generator:
-    """`demoted` tells which posts rank last for a viewer."""
+    """The Bluesky feed generator. `demoted` tells which posts rank last for a viewer."""
 
     def __init__(
         self,
@@ -45,8 +48,12 @@ class Generator:
         health: Health,
         metrics: Metrics,
     ) -> None:
-        self.settings, self._rule = settings, rule(settings)
-        self._database, self._driver, self._clock, self._demoted = database, driver, clock, demoted
+        self.settings = settings
+        self._rule = rule(settings)
+        self._database = database
+        self._driver = driver
+        self._clock = clock
+        self._demoted = demoted
         self._audiences = settings.service_did, settings.service_did + SERVICE_NAME
         self._keys = Keys(Documents(settings.directory), health)
         self._thread = ThreadPoolExecutor(1, "feed")  # anyone may call the feed, so it gets no shared thread
@@ -60,29 +67,32 @@ class Generator:
         loops.repeat("feed pruning", self.prune, _PRUNE_SECONDS)
 
     async def page(self, authorization: str | None, cursor: str | None, limit: int) -> Page:
-        """A viewer who is logged out, or whose token fails, gets the feed in its plain order."""
-        viewer, kind = None, "logged_out"
+        """Return a page of the feed. A viewer who is logged out, or whose token fails, gets the plain order."""
+        viewer = None
+        outcome = "logged_out"
         if authorization:
             try:
-                viewer, kind = await self.verified(authorization), "verified"
+                viewer = await self.verified(authorization)
+                outcome = "verified"
             except UnverifiedError as error:
-                kind = error.failure.value
-        self._requests.labels(kind).inc()
+                outcome = error.failure.value
+        self._requests.labels(outcome).inc()
         return await asyncio.wrap_future(self._thread.submit(self._page, viewer, cursor, limit))
 
     def prune(self) -> None:
         self._driver.load()
-        feed.prune(self._database, self._start(), self.settings.keep_posts)
+        feed.prune(self._database, self._kept_from(), self.settings.keep_posts)
 
     async def verified(self, authorization: str) -> str:
-        """The viewer whose token this is."""
+        """Return the viewer whose token this is, or raise `UnverifiedError`."""
         token = read_token(authorization, self._audiences)
-        tried = None
-        for doubted_since in None, time.monotonic():
-            key = await self._keys.of(token.viewer, doubted_since=doubted_since)
-            if key != tried and await asyncio.wrap_future(self._thread.submit(token.is_signed_by, key)):
-                return token.viewer
-            tried = key
+        asked_at = time.monotonic()
+        key = await self._keys.of(token.viewer)
+        if await self._is_signed(token, key):
+            return token.viewer
+        fresh_key = await self._keys.of(token.viewer, fetched_after=asked_at)  # the key may have been rotated
+        if fresh_key != key and await self._is_signed(token, fresh_key):
+            return token.viewer
         raise UnverifiedError(Failure.BAD_SIGNATURE)
 
     def note_posts(self, db: Connection, timeline: Timeline, intake: Intake) -> None:
@@ -90,7 +100,8 @@ class Generator:
         if not intake.versions:
             return
         events = [event for event in intake.versions if timeline.is_post(event)]
-        now, seen = self._now(), pl.coalesce("seen", "edited", "time")
+        now = self._now()
+        seen = pl.coalesce("seen", "edited", "time")
         posts = timeline.batch.posts[timeline.rows[events]].filter(pl.col.text.is_not_null())  # a history has no text
         posts = posts.select(
             "id",
@@ -99,20 +110,23 @@ class Generator:
             seen=seen.fill_null(now),
             is_chosen=self._rule,
         )
-        feed.keep_posts(db, posts.filter("is_chosen", pl.col.seen >= self._start()).drop("is_chosen").rows())
+        feed.keep_posts(db, posts.filter("is_chosen", pl.col.seen >= self._kept_from()).drop("is_chosen").rows())
         private = [timeline.id(event) or "" for event in intake.versions if not timeline.is_post(event)]
         Cases(db).forget_posts([*posts.remove("is_chosen")["id"], *private])
+
+    async def _is_signed(self, token: Token, key: Key) -> bool:
+        return await asyncio.wrap_future(self._thread.submit(token.is_signed_by, key))
 
     def _page(self, viewer: str | None, cursor: str | None, limit: int) -> Page:
         db = self._database.reader
         if viewer and not feed.is_recent_viewer(db, viewer, self._clock() - _REWRITE_PAUSE):
             with self._unwritten_lock:
-                if len(self._unwritten) < _MOST_UNWRITTEN:
+                if len(self._unwritten) < _MAX_UNWRITTEN:
                     self._unwritten[viewer] = self._now()
         return paging.page(db, cursor, limit, lambda posts: self._demoted(viewer or "", posts))
 
     def _write_viewers(self) -> None:
-        """A view from before an erasure does not bring its viewer back."""
+        """Store the latest viewers. A view from before an erasure does not bring its viewer back."""
         with self._unwritten_lock:
             views = dict(islice(self._unwritten.items(), _VIEWS_AT_ONCE))
         if not views:
@@ -127,7 +141,8 @@ class Generator:
                     del self._unwritten[viewer]
 
     def _now(self) -> int:
+        """Return the stream's present, which for a replayed archive lies in the past."""
         return self._driver.community.registry.now(self._clock())
 
-    def _start(self) -> int:
+    def _kept_from(self) -> int:
         return self._now() - duration(self.settings.keep_hours, HOUR)

@@ -16,9 +16,9 @@ from sparseshield.errors import InputError
 from sparseshield.ledger import feed
 from sparseshield.ledger.sql import fact
 
-MOST_HELD = 500  # beyond this, the post that was held longest is served
-_SEAL_BYTES = 12
-_BEFORE_ALL = (1 << 62, 0)
+MAX_HELD = 500  # beyond this, the post that was held longest is served
+_SIGNATURE_BYTES = 12
+_TOP = (1 << 62, 0)  # the place before the newest post
 
 
 class Page(NamedTuple):
@@ -32,45 +32,62 @@ class _Scroll(NamedTuple):
     held: list[int]  # how far each number is below `newest`, which is shorter
 
 
+class _Held(NamedTuple):
+    number: int
+    post: str
+
+
 def page(db: Connection, cursor: str | None, limit: int, demoted: Callable[[Sequence[str]], set[str]]) -> Page:
-    """`demoted` tells which of some posts rank last. Only the last page is short, and it has no cursor."""
+    """Return the page after the cursor. Only the last page is short, and it has no cursor.
+
+    `demoted` tells which of some posts rank last.
+    """
     key = f"cursor {fact(db, 'salt')}".encode()
-    newest, place, offsets = _opened(cursor, key) if cursor else _Scroll(feed.last_number(db), _BEFORE_ALL, [])
-    numbers = [newest - offset for offset in offsets]
-    standing = feed.numbered(db, numbers)
-    held = [(number, standing[number]) for number in numbers if number in standing]
+    scroll = _decode_cursor(cursor, key) if cursor else _Scroll(feed.last_number(db), _TOP, [])
+    newest = scroll.newest
+    place = scroll.place
+    held = _still_held(db, scroll)
     posts: list[str] = []
     while len(posts) < limit and (rows := feed.following(db, newest, place, limit - len(posts))):
-        last = demoted([post for _, _, post in rows])
-        for _, number, post in rows:
-            if post not in last:
+        ranked_last = demoted([post for _, _, post in rows])
+        for time, number, post in rows:
+            place = time, number
+            if post not in ranked_last:
                 posts.append(post)
             else:
-                held.append((number, post))
-                if len(held) > MOST_HELD:
-                    posts.append(held.pop(0)[1])
-        place = rows[-1][0], rows[-1][1]
+                held.append(_Held(number, post))
+                if len(held) > MAX_HELD:
+                    posts.append(held.pop(0).post)
     room = limit - len(posts)
-    posts, held = posts + [post for _, post in held[:room]], held[room:]
+    posts += [entry.post for entry in held[:room]]
+    del held[:room]
     if not held and not feed.following(db, newest, place, 1):
         return Page(posts, None)
-    return Page(posts, _sealed(_Scroll(newest, place, [newest - number for number, _ in held]), key))
+    return Page(posts, _encode_cursor(_Scroll(newest, place, [newest - entry.number for entry in held]), key))
 
 
-def _sealed(scroll: _Scroll, key: bytes) -> str:
+def _still_held(db: Connection, scroll: _Scroll) -> list[_Held]:
+    """Return the scroll's held posts, without those that have left the feed since."""
+    numbers = [scroll.newest - offset for offset in scroll.held]
+    posts = feed.numbered(db, numbers)
+    return [_Held(number, posts[number]) for number in numbers if number in posts]
+
+
+def _encode_cursor(scroll: _Scroll, key: bytes) -> str:
     packed = msgspec.msgpack.encode(scroll)
-    return base64.urlsafe_b64encode(_seal(packed, key) + packed).decode().rstrip("=")
+    return base64.urlsafe_b64encode(_signature(packed, key) + packed).decode().rstrip("=")
 
 
-def _opened(cursor: str, key: bytes) -> _Scroll:
+def _decode_cursor(cursor: str, key: bytes) -> _Scroll:
     try:
         raw = base64.urlsafe_b64decode(cursor + "==")
     except ValueError:
         raw = b""
-    if not hmac.compare_digest(raw[:_SEAL_BYTES], _seal(raw[_SEAL_BYTES:], key)):
+    packed = raw[_SIGNATURE_BYTES:]
+    if not hmac.compare_digest(raw[:_SIGNATURE_BYTES], _signature(packed, key)):
         raise InputError("this cursor did not come from this feed; start again without one")
-    return msgspec.msgpack.decode(raw[_SEAL_BYTES:], type=_Scroll)
+    return msgspec.msgpack.decode(packed, type=_Scroll)
 
 
-def _seal(packed: bytes, key: bytes) -> bytes:
-    return hmac.digest(key, packed, "sha256")[:_SEAL_BYTES]
+def _signature(packed: bytes, key: bytes) -> bytes:
+    return hmac.digest(key, packed, "sha256")[:_SIGNATURE_BYTES]

@@ -12,7 +12,7 @@ _EDGE = rf"[\W{_UNSPACED}\x{{FE0F}}]"  # the last one ends many emoji
 
 
 def rule(settings: FeedSettings) -> pl.Expr:
-    """True for a post that matches an entry of every list that is given."""
+    """Return an expression that is true for a post that matches an entry of every list that is given."""
     conditions = [pl.col.id.str.contains(_POST)]
     if settings.accounts:
         conditions.append(pl.col.author.is_in(settings.accounts))
@@ -24,10 +24,15 @@ def rule(settings: FeedSettings) -> pl.Expr:
 
 
 def _any_word(keywords: list[str]) -> str:
-    phrases = pl.Series(
-        [r"\s+".join(map(pl.escape_regex, unicodedata.normalize("NFC", keyword).split())) for keyword in keywords]
-    )
+    """Return a pattern that finds any keyword as a whole word or, in a script without spaces, anywhere."""
+    phrases = pl.Series([_phrase(keyword) for keyword in keywords])
     is_unspaced = phrases.str.contains(f"[{_UNSPACED}]")
-    words = "|".join(phrases.filter(~is_unspaced))
-    whole = [f"(?:^|{_EDGE})(?:{words})(?:{_EDGE}|$)"] if words else []
-    return f"(?i){'|'.join([*whole, *phrases.filter(is_unspaced)])}"
+    choices = phrases.filter(is_unspaced).to_list()
+    if words := "|".join(phrases.filter(~is_unspaced)):
+        choices.insert(0, f"(?:^|{_EDGE})(?:{words})(?:{_EDGE}|$)")
+    return "(?i)" + "|".join(choices)
+
+
+def _phrase(keyword: str) -> str:
+    words = unicodedata.normalize("NFC", keyword).split()
+    return r"\s+".join(map(pl.escape_regex, words))

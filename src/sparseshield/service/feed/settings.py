@@ -16,6 +16,8 @@ _ADDRESS = r"https?://[^\s/?#@]+(?:/[^\s?#]*)?"
 
 
 class FeedSettings(Section, frozen=True):
+    """The settings of the Bluesky feed. docs/bluesky.md explains each."""
+
     hostname: str
     uri: str
     directory: str  # resolves did:plc
@@ -28,18 +30,13 @@ class FeedSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         generator = rf"at://{DID}/app\.bsky\.feed\.generator/{RECORD_KEY}"
-        for name, values, pattern, expected in (
-            ("hostname", [self.hostname], f"(?i){HOST}", "a bare host name, such as feed.example.org"),
-            ("uri", [self.uri], generator, "of the form at://PUBLISHER_DID/app.bsky.feed.generator/NAME"),
-            ("directory", [self.directory], _ADDRESS, "an address that starts with https:// or http://"),
-            ("did", [self.service_did], DID, "a DID"),
-            ("accounts", self.accounts, DID, "a DID; events name accounts as did:plc:..., never by their handle"),
-            ("languages", self.languages, "[a-zA-Z]{2,3}(?:-[a-zA-Z0-9]+)*", "a language code, such as en or pt-BR"),
-            ("keywords", self.keywords, r"(?s).*\S.*", "a word"),
-        ):
-            for value in values:
-                if not re.fullmatch(pattern, value):
-                    raise InputError(f"{name}: {value!r} is not {expected}")
+        _check("hostname", [self.hostname], f"(?i){HOST}", "a bare host name, such as feed.example.org")
+        _check("uri", [self.uri], generator, "of the form at://PUBLISHER_DID/app.bsky.feed.generator/NAME")
+        _check("directory", [self.directory], _ADDRESS, "an address that starts with https:// or http://")
+        _check("did", [self.service_did], DID, "a DID")
+        _check("accounts", self.accounts, DID, "a DID; events name accounts as did:plc:..., never by their handle")
+        _check("languages", self.languages, "[a-zA-Z]{2,3}(?:-[a-zA-Z0-9]+)*", "a language code, such as en or pt-BR")
+        _check("keywords", self.keywords, r"(?s).*\S.*", "a word")
 
     @property
     def web_did(self) -> str:
@@ -48,3 +45,9 @@ class FeedSettings(Section, frozen=True):
     @property
     def service_did(self) -> str:
         return self.did or self.web_did
+
+
+def _check(setting: str, values: list[str], pattern: str, expected: str) -> None:
+    for value in values:
+        if not re.fullmatch(pattern, value):
+            raise InputError(f"{setting}: {value!r} is not {expected}")

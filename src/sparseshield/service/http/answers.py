@@ -13,6 +13,7 @@ from sparseshield.engine.plan import Plan
 from sparseshield.engine.planner import WhatIf
 
 
+# These classes have no docstrings, since those would show on the API page.
 class Shape(Struct, forbid_unknown_fields=True):
     pass
 
@@ -71,7 +72,7 @@ WHAT_IF = _shape("WhatIf", WhatIf.__annotations__)
 HOLDOUT = _shape("Holdout", dict.fromkeys(compare([]).to_dict(), float | None) | {"shows_effect": bool})
 
 
-class Health(Shape):
+class HealthReport(Shape):
     status: Literal["starting", "ok", "degraded"]
     problems: dict[str, str]
     mode: Literal["shadow", "enforce"]

@@ -14,37 +14,41 @@ from sparseshield.errors import InputError
 from sparseshield.ledger.cases import UnknownDecisionError
 from sparseshield.service.core import Service
 from sparseshield.service.dashboard import routes as dashboard
+from sparseshield.service.health import STORAGE
 from sparseshield.service.http import decisions, exports, feed, flags, platform, scoring, status, webhooks
 from sparseshield.service.http.bodies import inlined
-from sparseshield.service.http.guard import Access, Endpoint, Guard, RefusalError
+from sparseshield.service.http.guard import Access, Endpoint, Guard
+from sparseshield.service.http.responses import RefusalError
 from sparseshield.service.intake import NotStoredError
 from sparseshield.service.tokens import Tokens
 
 _ROUTES = (platform, flags, webhooks, decisions, status, scoring, exports, feed, dashboard)
+_REFUSED = (RefusalError, InputError, NotStoredError, sqlite3.OperationalError, RequestValidationError, HTTPException)
 
 
 def create_app(service: Service, tokens: Tokens) -> Guard:
     # FastAPI's own documentation pages load their scripts from another site.
     app = FastAPI(title="sparseshield", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.state.access = access = Access(tokens)
+    access = Access(tokens)
+    app.state.access = access
     for routes in _ROUTES:
         routes.add_routes(app, service)
 
     async def refuse(_: Request, error: Exception) -> Response:
         if isinstance(error, sqlite3.OperationalError):
-            service.health.report_error("", error)
+            service.health.report_error(STORAGE, error)
         return _refusal(error).response()
 
-    known = RefusalError, InputError, NotStoredError, sqlite3.OperationalError, RequestValidationError, HTTPException
-    for kind in known:
+    for kind in _REFUSED:
         app.add_exception_handler(kind, refuse)
 
     async def refusing(endpoint: Endpoint, request: Request) -> Response:
         try:
             return await endpoint(request)
-        except known as error:
+        except _REFUSED as error:
             return await refuse(request, error)
 
+    # A shortcut goes past FastAPI, and so past its exception handlers.
     access.shortcuts = {route: partial(refusing, endpoint) for route, endpoint in access.shortcuts.items()}
     _describe_access(app, access)
     return Guard(app, access)
@@ -68,7 +72,7 @@ def _refusal(error: Exception) -> RefusalError:
 
 
 def _describe_access(app: FastAPI, access: Access) -> None:
-    """The guard checks tokens and words refusals, so FastAPI knows of neither."""
+    """Add tokens and refusals to the OpenAPI document. FastAPI knows of neither, since the guard handles them."""
     describe = app.openapi
 
     def described() -> dict[str, object]:

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import Request
 
-from sparseshield.service.http.guard import RefusalError
+from sparseshield.service.http.responses import RefusalError
 
 _Body = TypeVar("_Body")
 _decoder = cache(msgspec.json.Decoder)
 
 
 def read_body(request: Request, shape: type[_Body]) -> _Body:
+    """Decode the body that the guard has read, or refuse the request."""
     try:
         return _decoder(shape).decode(request.scope["body"])  # type: ignore[arg-type]
     except RecursionError:
@@ -26,7 +27,7 @@ def read_optional_body(request: Request, shape: type[_Body]) -> _Body:
 
 
 def documented(body: Any = None, answer: Any = None, *, is_optional: bool = False) -> dict[str, Any]:
-    """A route's `openapi_extra`, from the types of its body and of its answer."""
+    """Make a route's `openapi_extra`, from the types of its body and of its answer."""
     parts: dict[str, Any] = {}
     if body:
         parts["requestBody"] = {"required": not is_optional, "content": _content(body)}
@@ -35,13 +36,13 @@ def documented(body: Any = None, answer: Any = None, *, is_optional: bool = Fals
     return parts
 
 
-def in_lines(*media_types: str) -> dict[str, Any]:
-    """The `openapi_extra` of a route that answers with text."""
+def documented_text(*media_types: str) -> dict[str, Any]:
+    """Make the `openapi_extra` of a route that answers with text."""
     return {"responses": {"200": {"content": {kind: {"schema": {"type": "string"}} for kind in media_types}}}}
 
 
 def inlined(node: Any, named: dict[str, Any]) -> Any:
-    """With each reference replaced by the schema that it names."""
+    """Copy a JSON schema, with each reference replaced by the schema that it names."""
     if isinstance(node, list):
         return [inlined(part, named) for part in node]
     if not isinstance(node, dict):

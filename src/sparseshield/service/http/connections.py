@@ -8,19 +8,24 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 MAX_CONNECTIONS = 900  # a process may commonly open 1,024 files, and the ledger needs some
 HEAD_SECONDS = 10
 
-# For each server's loop, the connections that owe a request, longest first.
-_waiting: WeakKeyDictionary[asyncio.AbstractEventLoop, dict["Connection", asyncio.TimerHandle]] = WeakKeyDictionary()
+# For each server's loop, the connections that have yet to send a request, the longest idle first.
+_Deadlines = dict["HttpConnection", asyncio.TimerHandle]
+_waiting: WeakKeyDictionary[asyncio.AbstractEventLoop, _Deadlines] = WeakKeyDictionary()
 
 
-class Connection(HttpToolsProtocol):
-    """Uvicorn times out only the silence after an answer, and not a client that never asks or asks a byte at a time."""
+class HttpConnection(HttpToolsProtocol):
+    """Uvicorn's connection, with a deadline for each request's head.
+
+    Uvicorn times out only the silence after an answer, and not a client that never asks or asks a byte at a time.
+    """
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._owing = _waiting.setdefault(self.loop, {})
+        self._awaiting_request = _waiting.setdefault(self.loop, {})
         self._expect_request()
         if len(self.connections) > MAX_CONNECTIONS:
-            next(iter(self._owing))._give_up()  # this one itself, if all the others are being answered
+            longest_idle = next(iter(self._awaiting_request))  # this one itself, if all others are being answered
+            longest_idle._give_up()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
@@ -37,10 +42,10 @@ class Connection(HttpToolsProtocol):
 
     def _expect_request(self) -> None:
         self._stop_waiting()
-        self._owing[self] = self.loop.call_later(HEAD_SECONDS, self._give_up)
+        self._awaiting_request[self] = self.loop.call_later(HEAD_SECONDS, self._give_up)
 
     def _stop_waiting(self) -> None:
-        if timer := self._owing.pop(self, None):
+        if timer := self._awaiting_request.pop(self, None):
             timer.cancel()
 
     def _give_up(self) -> None:

@@ -15,19 +15,19 @@ from sparseshield.service.core import Service
 from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_optional_body
 from sparseshield.service.http.flags import Note
-from sparseshield.service.http.guard import json_response, require_moderator
-from sparseshield.service.settings import MOST_BUDGET
-from sparseshield.service.tokens import Role
+from sparseshield.service.http.guard import is_moderator, require_moderator
+from sparseshield.service.http.responses import json_response
+from sparseshield.service.settings import MAX_BUDGET
 
 MAX_PAGE = 1000
 
 
-class Remarks(Struct):
+class VerdictBody(Struct):
     note: Note | None = None
     seen: Annotated[str | None, Meta(description="The decision's `stamp`. If it has changed, you get a 409.")] = None
 
 
-class Plea(Struct):
+class AppealBody(Struct):
     reason: Note | None = None
 
 
@@ -43,8 +43,9 @@ def add_routes(app: FastAPI, service: Service) -> None:
         author: Annotated[str | None, Query(description="Only those about this user's posts.")] = None,
     ) -> Response:
         """Without their text, in the order of their last change. A decision that changes comes again."""
-        page, now = Cases(database.reader).changed_after(after, limit, post, author), service.clock()
-        decisions = [case.to_dict(now, for_moderator=request.scope["role"] is Role.MODERATOR) for case in page]
+        page = Cases(database.reader).changed_after(after, limit, post, author)
+        now = service.clock()
+        decisions = [case.to_dict(now, for_moderator=is_moderator(request)) for case in page]
         return json_response({"decisions": decisions, "next": page[-1].revision if page else after})
 
     @app.get("/v1/decisions/{decision}", tags=["Decisions"], openapi_extra=documented(answer=answers.DETAILED_DECISION))
@@ -52,16 +53,16 @@ def add_routes(app: FastAPI, service: Service) -> None:
         """With `reasons` for its users. A moderator also gets the `text`, the `words` behind it, and the `history`."""
         cases = Cases(database.reader)
         case = cases.existing(decision)
-        is_moderator = request.scope["role"] is Role.MODERATOR
-        answer = case.to_dict(service.clock(), text=is_moderator, for_moderator=is_moderator)
+        for_moderator = is_moderator(request)
+        answer = case.to_dict(service.clock(), text=for_moderator, for_moderator=for_moderator)
         answer["reasons"] = [reason._asdict() for reason in reasons(case.plan)] if case.plan else []
-        if is_moderator:
+        if for_moderator:
             answer["words"] = service.detector.explain(case.text) if case.text else []
             answer["history"] = [entry.to_dict() for entry in cases.history.of(decision)]
         return json_response(answer)
 
     @app.get("/v1/decisions/{decision}/what-if", tags=["Decisions"], openapi_extra=documented(answer=answers.WHAT_IF))
-    def what_if(decision: int, budget: Annotated[int, Query(ge=0, le=MOST_BUDGET)]) -> Response:
+    def what_if(decision: int, budget: Annotated[int, Query(ge=0, le=MAX_BUDGET)]) -> Response:
         """What another budget would save on today's graph, if the post's sources had all shown it just now."""
         return json_response(service.driver.what_if(decision, budget)._asdict())
 
@@ -73,20 +74,20 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.post(
         "/v1/decisions/{decision}/appeal",
         tags=["Decisions"],
-        openapi_extra=documented(Plea, answers.DECISION, is_optional=True),
+        openapi_extra=documented(AppealBody, answers.DECISION, is_optional=True),
     )
     def appeal(request: Request, decision: int) -> Response:
         """The author objects. The post returns to the queue, for a moderator other than the one who confirmed it."""
-        case = service.driver.appeal(decision, read_optional_body(request, Plea).reason)
+        case = service.driver.appeal(decision, read_optional_body(request, AppealBody).reason)
         return json_response(case.to_dict(service.clock()))
 
     def judged(request: Request, decision: int, verdict: Verdict) -> Response:
         require_moderator(request)
-        remarks = read_optional_body(request, Remarks)
-        judgement = Judgement(verdict, request.scope["moderator"], remarks.note, remarks.seen)
+        body = read_optional_body(request, VerdictBody)
+        judgement = Judgement(verdict, request.scope["moderator"], body.note, body.seen)
         return json_response(service.driver.judge(decision, judgement).to_dict(service.clock(), for_moderator=True))
 
-    as_verdict = documented(Remarks, answers.DECISION, is_optional=True)
+    as_verdict = documented(VerdictBody, answers.DECISION, is_optional=True)
 
     @app.post("/v1/decisions/{decision}/confirm", tags=["Decisions"], openapi_extra=as_verdict)
     def confirm(request: Request, decision: int) -> Response:

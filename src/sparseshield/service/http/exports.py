@@ -13,8 +13,10 @@ from sparseshield.ledger import exports
 from sparseshield.ledger.exports import Format
 from sparseshield.ledger.statements import CATEGORIES, CATEGORY, Grounds
 from sparseshield.service.core import Service
-from sparseshield.service.http.bodies import in_lines
+from sparseshield.service.http.bodies import documented_text
 from sparseshield.service.http.guard import require_moderator
+
+_MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -28,7 +30,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         "/v1/export",
         tags=["Decisions"],
         response_class=Response,
-        openapi_extra=in_lines("application/x-ndjson", "text/csv"),
+        openapi_extra=documented_text(*_MEDIA_TYPES.values()),
     )
     async def export(
         request: Request,
@@ -49,7 +51,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         if format is Format.DSA:
             grounds = Grounds(clause, explanation, illegal, territory or (), reference_url, category)
         parts = exports.parts(service.database, format, text=text, since=since, before=before, grounds=grounds)
-        kind, suffix = ("text/csv", "csv") if format.is_table else ("application/x-ndjson", "jsonl")
         name = "decisions" if format in (Format.CSV, Format.JSONL) else format.value
+        suffix = "csv" if format.is_table else "jsonl"
         headers = {"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
-        return StreamingResponse(streamed(parts), headers=headers, media_type=kind)
+        return StreamingResponse(streamed(parts), headers=headers, media_type=_MEDIA_TYPES[suffix])

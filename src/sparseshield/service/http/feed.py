@@ -11,14 +11,16 @@ from sparseshield.service.core import Service
 from sparseshield.service.feed.settings import SERVICE_NAME
 from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented
-from sparseshield.service.http.guard import json_response
+from sparseshield.service.http.responses import json_response
 
-SKELETON, DESCRIPTION = "/xrpc/app.bsky.feed.getFeedSkeleton", "/xrpc/app.bsky.feed.describeFeedGenerator"
+SKELETON = "/xrpc/app.bsky.feed.getFeedSkeleton"
+DESCRIPTION = "/xrpc/app.bsky.feed.describeFeedGenerator"
 DID_DOCUMENT = "/.well-known/did.json"
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
-    if not (generator := service.feed):
+    generator = service.feed
+    if not generator:
         return
     settings = generator.settings
     app.state.access.public |= {SKELETON, DESCRIPTION, DID_DOCUMENT}
@@ -55,12 +57,10 @@ def add_routes(app: FastAPI, service: Service) -> None:
     async def did_document() -> Response:
         if settings.service_did != settings.web_did:
             return _error(404, "NotFound", f"this feed's service is {settings.service_did}")
-        own = {
-            "id": SERVICE_NAME,
-            "type": "BskyFeedGenerator",
-            "serviceEndpoint": f"https://{settings.hostname.lower()}",
-        }
-        return json_response({"@context": ["https://www.w3.org/ns/did/v1"], "id": settings.web_did, "service": [own]})
+        endpoint = f"https://{settings.hostname.lower()}"
+        services = [{"id": SERVICE_NAME, "type": "BskyFeedGenerator", "serviceEndpoint": endpoint}]
+        context = ["https://www.w3.org/ns/did/v1"]
+        return json_response({"@context": context, "id": settings.web_did, "service": services})
 
 
 def _error(status: int, name: str, cause: str) -> Response:

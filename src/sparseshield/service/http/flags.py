@@ -9,7 +9,7 @@ from sparseshield.engine.history import Report
 from sparseshield.service.core import Service
 from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_body
-from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.http.responses import RefusalError, json_response
 from sparseshield.tables.tidying import PADDING
 
 MAX_NOTE = 2000
@@ -31,14 +31,21 @@ def add_routes(app: FastAPI, service: Service) -> None:
     def flag_post(request: Request) -> Response:
         """With the platform's token, a reader's report: it changes no feed. With a moderator's, a confirmed flag."""
         flag = read_body(request, Flag)
-        if not (post := _tidied(flag.post)):
+        post = _tidied(flag.post)
+        if not post:
             raise RefusalError(400, "give the id of the post")
         report = Report(
-            post, flag.reason, flag.text, _tidied(flag.author), request.scope["moderator"], _tidied(flag.parent)
+            post,
+            reason=flag.reason,
+            text=flag.text,
+            author=_tidied(flag.author),
+            moderator=request.scope["moderator"],
+            parent=_tidied(flag.parent),
         )
-        return json_response(service.report(report).to_dict(service.clock(), for_moderator=bool(report.moderator)))
+        case = service.report(report)
+        return json_response(case.to_dict(service.clock(), for_moderator=bool(report.moderator)))
 
 
 def _tidied(name: str | int | None) -> str | None:
-    """As events' ids are."""
+    """Strip an id as those in events are stripped, so that the two match."""
     return None if name is None else str(name).strip(PADDING)

@@ -1,15 +1,14 @@
 """What every request passes first: its token, and limits on its size."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qs
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sparseshield.service.http.responses import RefusalError
 from sparseshield.service.tokens import Holder, Role, Tokens
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -21,25 +20,12 @@ BODY_SECONDS = 60
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
-class RefusalError(Exception):
-    """Answered as `{"error": {"code": status, "message": cause}}`, which Google's and OpenAI's clients read too."""
-
-    def __init__(self, status: int, cause: str, **details: Any) -> None:
-        super().__init__(cause)
-        self.status, self.details = status, details
-
-    def response(self) -> Response:
-        hints = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
-        error = {"code": self.status, "message": str(self), **self.details}
-        return json_response({"error": error}, self.status, hints.get(self.status))
-
-
-def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(msgspec.json.encode(content), status, headers, "application/json")
+def is_moderator(request: Request) -> bool:
+    return request.scope["role"] is Role.MODERATOR
 
 
 def require_moderator(request: Request) -> None:
-    if request.scope["role"] is not Role.MODERATOR:
+    if not is_moderator(request):
         raise RefusalError(403, "this needs a moderator's token: their own, or moderator.token in the state folder")
 
 
@@ -50,16 +36,22 @@ class Access:
         self.tokens = tokens
         self.public: set[str] = set()
         self.signed: set[str] = set()  # public, and with a body, whose signature the route checks
-        self.key_in_query: set[str] = set()
+        self.key_in_query: set[str] = set()  # these also take the token as Google's clients send it
         self.body_limits: dict[str, int] = {}
-        self.shortcuts: dict[tuple[str, str], Endpoint] = {}  # by method and path; FastAPI's layers take 0.1 ms
+        # By method and path, the endpoints that are called without FastAPI, whose layers take 0.1 ms.
+        self.shortcuts: dict[tuple[str, str], Endpoint] = {}
 
 
 class Guard:
-    """Tokens never travel in cookies, so another site cannot make a browser send one."""
+    """Checks a request's token and reads its body, and puts `role`, `moderator` and `body` into its scope.
+
+    Tokens never travel in cookies, so another site cannot make a browser send one.
+    """
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access, self._bytes_in_flight = app, access, 0
+        self._app = app
+        self._access = access
+        self._bytes_in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -79,7 +71,8 @@ class Guard:
             scope["body"] = b"".join(parts)
             shortcut = self._access.shortcuts.get((scope["method"], scope["path"]))
             if shortcut and not scope["query_string"]:
-                await (await shortcut(Request(scope)))(scope, receive, send_guarded)
+                response = await shortcut(Request(scope))
+                await response(scope, receive, send_guarded)
             else:
                 await self._app(scope, receive, send_guarded)
         finally:
@@ -97,21 +90,26 @@ class Guard:
         return holder
 
     async def _read_body(self, scope: Scope, headers: Headers, receive: Receive, parts: list[bytes]) -> None:
+        """Read the body into `parts`, which count as in flight until the caller releases them, even after a refusal."""
         may_have_body = scope["role"] or scope["path"] in self._access.signed
         limit = self._access.body_limits.get(scope["path"], MAX_BODY_BYTES) if may_have_body else 0
-        size, has_more = int(headers.get(b"content-length", 0)), True
         if headers.get(b"content-encoding", "identity") != "identity":
             raise RefusalError(415, "send the body without compression")
+        size = int(headers.get(b"content-length", 0))  # as declared, or as received if that is more
+        received = 0
+        has_more = True
         try:
             async with asyncio.timeout(BODY_SECONDS):
-                received = 0
                 while has_more and size <= limit:
                     message = await receive()
                     if message["type"] != "http.request":
                         raise RefusalError(400, "the request was cut off")
-                    parts.append(part := message.get("body", b""))
-                    has_more, received = message.get("more_body", False), received + len(part)
-                    size, self._bytes_in_flight = max(size, received), self._bytes_in_flight + len(part)
+                    part = message.get("body", b"")
+                    parts.append(part)
+                    self._bytes_in_flight += len(part)
+                    received += len(part)
+                    size = max(size, received)
+                    has_more = message.get("more_body", False)
                     if has_more and self._bytes_in_flight > MAX_BYTES_IN_FLIGHT:
                         raise RefusalError(429, "too many large requests at once; wait for each answer")
         except TimeoutError:

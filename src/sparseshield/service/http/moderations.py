@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from sparseshield import __version__
 from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_body
-from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.http.responses import RefusalError, json_response
 from sparseshield.service.scorer import MAX_TEXTS, Score, Scoring, has_words
 
 _MODEL = f"sparseshield-{__version__}"
@@ -18,7 +18,8 @@ _OTHERS = (
     *("self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors", "violence", "violence/graphic"),
 )
 # As OpenAI answers for a category that it did not apply: false, 0, and no type of input.
-_NOT_FLAGGED, _NO_SCORES = dict.fromkeys(_OTHERS, False), dict.fromkeys(_OTHERS, 0.0)
+_NOT_FLAGGED = dict.fromkeys(_OTHERS, False)
+_NO_SCORES = dict.fromkeys(_OTHERS, 0.0)
 _NOT_APPLIED: dict[str, list[str]] = {category: [] for category in _OTHERS}
 
 
@@ -45,12 +46,13 @@ def add_routes(app: FastAPI, score: Scoring) -> None:
 
 
 def _result(score: Score, texts: list[str]) -> dict[str, Any]:
-    """Words that could not be scored give null, so that a strict client fails rather than takes them for harmless."""
+    """Make one result. Unscored words give null, so that a strict client fails rather than takes them for harmless."""
     hate = score.hate
     flagged = score.flagged
     applied = [] if hate is None else ["text"]
     if hate is None and not any(map(has_words, texts)):
-        hate, flagged = 0.0, False
+        hate = 0.0
+        flagged = False
     return {
         "flagged": flagged,
         "categories": {"hate": flagged} | _NOT_FLAGGED,
@@ -60,7 +62,7 @@ def _result(score: Score, texts: list[str]) -> dict[str, Any]:
 
 
 async def _results(moderation: Moderation, score: Scoring) -> list[dict[str, Any]]:
-    """Each string is a post of its own, while parts make one post together, which is as bad as its worst."""
+    """Score each string as a post of its own, or all parts as one post that is as bad as its worst part."""
     given: list[str | Part] = [moderation.input] if isinstance(moderation.input, str) else moderation.input
     parts = [part for part in given if isinstance(part, Part)]
     if not parts:
@@ -71,4 +73,5 @@ async def _results(moderation: Moderation, score: Scoring) -> list[dict[str, Any
     if any(part.type != "text" or part.text is None for part in parts):
         raise RefusalError(400, 'only text is scored, and no images: each part must be {"type": "text", "text": ...}')
     texts = [part.text or "" for part in parts]
-    return [_result(max(await score(texts), key=lambda own: -1 if own.hate is None else own.hate), texts)]
+    worst = max(await score(texts), key=lambda own: -1 if own.hate is None else own.hate)
+    return [_result(worst, texts)]

@@ -10,10 +10,11 @@ from sparseshield.detect import Detector
 from sparseshield.detect.loading import BUILT_IN
 from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented, read_body
-from sparseshield.service.http.guard import RefusalError, json_response
-from sparseshield.service.scorer import MAX_TEXT_BYTES, Scoring, has_words
+from sparseshield.service.http.responses import RefusalError, json_response
+from sparseshield.service.scorer import MAX_TEXT_BYTES, Score, Scoring, has_words
 
-ANALYZE, DISCOVERY = "/v1alpha1/comments:analyze", "/$discovery/rest"
+ANALYZE = "/v1alpha1/comments:analyze"
+DISCOVERY = "/$discovery/rest"
 _ATTRIBUTES = ("IDENTITY_ATTACK", "TOXICITY")
 _UNMEASURED = re.compile(  # Perspective's other attributes. Any further name is a mistake, there as here.
     "(SEVERE_TOXICITY|INSULT|PROFANITY|THREAT|SEXUALLY_EXPLICIT|FLIRTATION)(_EXPERIMENTAL)?|[A-Z_]+_EXPERIMENTAL"
@@ -72,29 +73,51 @@ async def _analyzed(analysis: Analysis, is_english_only: bool, score: Scoring) -
         raise _invalid("COMMENT_TOO_LONG", f"Comment text too long: the limit is {MAX_TEXT_BYTES:,} bytes.")
     if not attributes:
         raise _invalid("NO_REQUESTED_ATTRIBUTES", "Missing requestedAttributes.")
-    measured = {name: options for name, options in attributes.items() if name in _ATTRIBUTES}
+    measured = _measured(attributes)
+    first_attribute = next(iter(attributes))
+    languages = [analysis.languages] if isinstance(analysis.languages, str) else analysis.languages or []
+    if is_english_only and languages and not any(map(_is_english, languages)):
+        raise _unsupported(first_attribute, "requestedLanguages", languages)
+    (scored,) = await score([text])
+    if scored.hate is None and has_words(text):
+        raise _unsupported(first_attribute, "detectedLanguages", ["und"])
+
+    answer: dict[str, Any] = {
+        "attributeScores": _attribute_scores(measured, scored, text),
+        "languages": ["en"] if is_english_only else languages or ["und"],
+    }
+    if analysis.client_token is not None:
+        answer["clientToken"] = analysis.client_token
+    return answer
+
+
+def _measured(attributes: dict[str, Attribute | None]) -> dict[str, Attribute]:
+    """Return the requested attributes that are measured. Refuse a request without one, or with an unknown name."""
+    measured = {name: options or Attribute() for name, options in attributes.items() if name in _ATTRIBUTES}
     for name in attributes:
         if name not in measured and not (measured and _UNMEASURED.fullmatch(name)):
             cause = f"Unknown requested attribute: {name[:100]}. Only {' and '.join(_ATTRIBUTES)} are measured."
             raise _invalid("INVALID_REQUEST", cause)
-    languages = [analysis.languages] if isinstance(analysis.languages, str) else analysis.languages or []
-    foreign = [code for code in languages if code.lower().replace("_", "-").partition("-")[0] != "en"]
-    if is_english_only and foreign and foreign == languages:
-        raise _unsupported(next(iter(attributes)), "requestedLanguages", foreign)
-    ((hate, offensive, *_),) = await score([text])
-    if hate is None and has_words(text):
-        raise _unsupported(next(iter(attributes)), "detectedLanguages", ["und"])
+    return measured
 
-    values = {} if hate is None else {"IDENTITY_ATTACK": hate, "TOXICITY": max(hate, offensive or 0)}
+
+def _is_english(code: str) -> bool:
+    return code.lower().replace("_", "-").partition("-")[0] == "en"
+
+
+def _attribute_scores(measured: dict[str, Attribute], scored: Score, text: str) -> dict[str, Any]:
+    if scored.hate is None:
+        return {}
+    values = {"IDENTITY_ATTACK": scored.hate, "TOXICITY": max(scored.hate, scored.offensive or 0)}
+    length = len(text.encode("utf-16-le")) // 2  # spans count in UTF-16 code units
     scores = {}
     for name, options in measured.items():
-        if name in values and values[name] >= ((options and options.score_threshold) or 0):
-            own = {"value": values[name], "type": "PROBABILITY"}
+        if values[name] >= (options.score_threshold or 0):
+            probability = {"value": values[name], "type": "PROBABILITY"}
             # Some clients read the first span for the summary, so there is only one.
-            span = {"begin": 0, "end": len(text.encode("utf-16-le")) // 2, "score": own}
-            scores[name] = {"summaryScore": own, "spanScores": [span]}
-    echo = {} if analysis.client_token is None else {"clientToken": analysis.client_token}
-    return {"attributeScores": scores, "languages": ["en"] if is_english_only else languages or ["und"]} | echo
+            span = {"begin": 0, "end": length, "score": probability}
+            scores[name] = {"summaryScore": probability, "spanScores": [span]}
+    return scores
 
 
 def _invalid(kind: str, cause: str, **more: Any) -> RefusalError:
@@ -110,8 +133,10 @@ def _unsupported(attribute: str, origin: str, languages: list[str]) -> RefusalEr
 
 
 def _description(root: str) -> dict[str, Any]:
+    """Return the discovery document, with no more in it than Google's client needs."""
     shapes = {"request": "AnalyzeCommentRequest", "response": "AnalyzeCommentResponse"}
     analyze = {"id": "commentanalyzer.comments.analyze", "path": ANALYZE[1:], "httpMethod": "POST", "parameters": {}}
+    references = {part: {"$ref": name} for part, name in shapes.items()}
     return {
         "kind": "discovery#restDescription",
         "discoveryVersion": "v1",
@@ -124,7 +149,5 @@ def _description(root: str) -> dict[str, Any]:
         "baseUrl": root,
         "parameters": {"key": {"type": "string", "location": "query"}},
         "schemas": {name: {"id": name, "type": "object", "properties": {}} for name in shapes.values()},
-        "resources": {
-            "comments": {"methods": {"analyze": analyze | {part: {"$ref": name} for part, name in shapes.items()}}}
-        },
+        "resources": {"comments": {"methods": {"analyze": analyze | references}}},
     }

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
@@ -9,19 +10,21 @@ from msgspec import Meta, Struct, field
 from starlette.concurrency import run_in_threadpool
 
 from sparseshield.ledger import views
-from sparseshield.posts import ReadLog
+from sparseshield.posts import PostBatch, ReadLog
 from sparseshield.posts.batch import erasure_of
 from sparseshield.posts.read.messages import decode_message
 from sparseshield.service.core import Service
 from sparseshield.service.http.bodies import documented, read_body
-from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.http.responses import RefusalError, json_response
 from sparseshield.service.intake import Delivery, Stored
 from sparseshield.service.sources.settings import HTTP
 
 MAX_EVENT_BYTES = 64 << 20
 MAX_POSTS = 10_000
-_WAIT_SECONDS, _BRIEF_WAIT_SECONDS = 30, 2
-_NAME, _MOST_NAMED = "the body", 10
+_WAIT_SECONDS = 30  # for plans, with ?wait=true
+_BRIEF_WAIT_SECONDS = 2  # and by default
+_POLL_SECONDS = 0.005
+_MAX_NAMED = 10  # of the skipped lines
 _SMALL_BODY_BYTES = 4096  # decoded in less time than it takes to hand it to a thread
 _FEW_EVENTS = 500  # more are a bulk load, which waiting would slow
 _Wait = Annotated[
@@ -89,40 +92,57 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.post("/v1/events", tags=["Platform"], openapi_extra=_LINES | documented(answer=Receipt))
     async def send_events(request: Request, wait: _Wait = None) -> Response:
         """JSON lines in any format that `run` reads. The answer means that they are on disk. Resending is safe."""
-        body, log = request.scope["body"], ReadLog()
-        is_small = len(body) <= _SMALL_BODY_BYTES
-        events = (
-            decode_message(body, _NAME, log) if is_small else await run_in_threadpool(decode_message, body, _NAME, log)
-        )
-        skipped = [Skipped(*fault) for file in log.files for fault in file.skipped]
+        log = ReadLog()
+        events = await _decode(request.scope["body"], log)
         if log.skipped_count:
             service.metrics.skipped.labels(HTTP).inc(log.skipped_count)
-        stored = Stored({}, {}, 0, 0)
+        stored = Stored(unused={}, refused={}, too_old_count=0, flagged_count=0)
         if log.event_count:
-            delivery = Delivery(HTTP, events, log.event_count, None, log.generated)
+            delivery = Delivery(HTTP, events, log.event_count, generated=log.generated)
             stored = await asyncio.wrap_future(service.intake.submit(delivery))
-        skipped += [Skipped(*fault) for fault in stored.refused.items()]
-        skipped = sorted(skipped, key=lambda fault: fault.line)[:_MOST_NAMED]
-        if not (event_count := log.event_count - len(stored.refused)):
-            raise RefusalError(
-                400, f"line {skipped[0].line}: {skipped[0].cause}" if skipped else "the body holds no events"
-            )
+        receipt = _receipt(log, stored)
         if wait:
-            await planned(None, _WAIT_SECONDS)
+            await _wait_for_plans(service, None, _WAIT_SECONDS)
         elif wait is None and stored.flagged_count and log.event_count <= _FEW_EVENTS and service.ready.is_set():
-            await planned(events.posts["id"].to_list(), _BRIEF_WAIT_SECONDS)
-        unused = dict(+log.ignored) | stored.unused
-        skipped_count = log.skipped_count + len(stored.refused)
-        return json_response(Receipt(event_count, skipped_count, skipped, stored.too_old_count, unused))
+            await _wait_for_plans(service, events.posts["id"].to_list(), _BRIEF_WAIT_SECONDS)
+        return json_response(receipt)
 
     app.state.access.shortcuts["POST", "/v1/events"] = send_events
-
-    async def planned(posts: list[str] | None, patience: float) -> None:
-        stored_at, deadline = service.clock(), time.monotonic() + patience
-        while views.has_unplanned(service.database.reader, stored_at, posts) and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
 
     @app.delete("/v1/users/{user:path}", tags=["Platform"], status_code=204)
     async def erase_user(user: str) -> None:
         """Erase what is held of a user, as when their account is deleted."""
-        await asyncio.wrap_future(service.intake.submit(Delivery(HTTP, erasure_of(user), 1)))
+        await asyncio.wrap_future(service.intake.submit(Delivery(HTTP, erasure_of(user), event_count=1)))
+
+
+async def _decode(body: bytes, log: ReadLog) -> PostBatch:
+    decode = partial(decode_message, body, "the body", log)
+    if len(body) <= _SMALL_BODY_BYTES:
+        return decode()
+    return await run_in_threadpool(decode)
+
+
+def _receipt(log: ReadLog, stored: Stored) -> Receipt:
+    """Sum up what became of a body's events. Refuse a body of which none was taken."""
+    skipped = [Skipped(*fault) for file in log.files for fault in file.skipped]
+    skipped += [Skipped(line, cause) for line, cause in stored.refused.items()]
+    skipped.sort(key=lambda fault: fault.line)
+    event_count = log.event_count - len(stored.refused)
+    if not event_count:
+        cause = f"line {skipped[0].line}: {skipped[0].cause}" if skipped else "the body holds no events"
+        raise RefusalError(400, cause)
+    return Receipt(
+        event_count,
+        skipped_count=log.skipped_count + len(stored.refused),
+        skipped=skipped[:_MAX_NAMED],
+        too_old_count=stored.too_old_count,
+        unused=dict(+log.ignored) | stored.unused,
+    )
+
+
+async def _wait_for_plans(service: Service, posts: list[str] | None, seconds: float) -> None:
+    """Wait until these posts, or all that are due by now, have their first plan."""
+    stored_at = service.clock()
+    deadline = time.monotonic() + seconds
+    while views.has_unplanned(service.database.reader, stored_at, posts) and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from sparseshield.service.core import Service
 from sparseshield.service.http import moderations, perspective
 from sparseshield.service.http.bodies import documented, read_body
-from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.http.responses import RefusalError, json_response
 from sparseshield.service.scorer import MAX_TEXT_BYTES, MAX_TEXTS, BrokenDetectorError, BusyError, Score, Scorer
 
 

@@ -12,12 +12,12 @@ from sparseshield.errors import InputError
 from sparseshield.service.core import Service
 from sparseshield.service.http import answers
 from sparseshield.service.http.bodies import documented
-from sparseshield.service.http.guard import RefusalError, json_response
+from sparseshield.service.http.responses import RefusalError, json_response
 from sparseshield.service.intake import Delivery
 from sparseshield.service.sources.settings import Webhook
 from sparseshield.service.sources.webhooks import Receiver
 
-_DOUBT_SECONDS = 600
+_TRUST_SECONDS = 600  # after a right signature, for which a wrong one is put down to a stranger
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -27,8 +27,11 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
 
 def _add_route(app: FastAPI, service: Service, source: Webhook) -> None:
-    name, receiver, health = source.label, Receiver(source), service.health
-    path, part = f"/v1/webhooks/{name}", f"source {name}"
+    name = source.label
+    path = f"/v1/webhooks/{name}"
+    part = f"source {name}"
+    receiver = Receiver(source)
+    health = service.health
     app.state.access.public.add(path)
     app.state.access.signed.add(path)
     signed_at = -math.inf
@@ -41,8 +44,8 @@ def _add_route(app: FastAPI, service: Service, source: Webhook) -> None:
             health.report_error(part, error)
             raise RefusalError(503, "the secret cannot be read; the log has the details") from None
         if not is_signed:
-            if time.monotonic() - signed_at > _DOUBT_SECONDS:  # else it is a stranger, and no fault of the secret
-                health.report(part, "webhooks come with a wrong signature; check the secret", _DOUBT_SECONDS)
+            if time.monotonic() - signed_at > _TRUST_SECONDS:
+                health.report(part, "webhooks come with a wrong signature; check the secret", _TRUST_SECONDS)
             raise RefusalError(401, f"{receiver.signature_header} is missing, or was made with another secret")
         signed_at = time.monotonic()
         health.resolve(part)
@@ -59,14 +62,15 @@ def _add_route(app: FastAPI, service: Service, source: Webhook) -> None:
             service.metrics.skipped.labels(name).inc()
             raise
         if any(frame.height for frame in events.frames.values()):
-            unused |= (await asyncio.wrap_future(service.intake.submit(Delivery(name, events, 1)))).unused
+            stored = await asyncio.wrap_future(service.intake.submit(Delivery(name, events, event_count=1)))
+            unused |= stored.unused
         if not reported:
             return json_response({"unused": unused})
         return json_response({"unused": unused, "reported": await run_in_threadpool(_report, service, reported)})
 
 
 def _report(service: Service, reports: list[Report]) -> dict[str, int | None]:
-    """Returns each post's decision, or None if the post has gone."""
+    """Record the reports. Return each post's decision, or None if the post has gone."""
     decisions: dict[str, int | None] = {}
     for report in reports:
         try:

@@ -7,7 +7,10 @@ from sparseshield.errors import InputError
 
 
 def read_credential(what: str, owner: str, variable: str | None, file: Path | None) -> str:
-    """Call it for each use, so that a file can be replaced without a restart."""
+    """Read the credential from the file, or else the variable. Call it at each use, so that a file can be replaced.
+
+    Error messages say `what` it is, "token" or "secret", and name its `owner`.
+    """
     if file is None:
         if not (value := os.environ.get(variable or "", "").strip()):
             raise InputError(f"{owner}: the environment variable that {what}_env names is not set")

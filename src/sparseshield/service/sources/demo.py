@@ -5,7 +5,7 @@ import time
 import polars as pl
 
 from sparseshield.posts.generate.endless import SCENE, World
-from sparseshield.service.sources.follower import Follower, Parcel, decode_lines
+from sparseshield.service.sources.follower import Follower, SourceBatch, decode_lines
 from sparseshield.times import DAY, SECOND, machine_time
 
 _HISTORY = 3 * DAY
@@ -15,19 +15,22 @@ _STEP_SECONDS = 1
 
 
 class Demo:
-    """The cursor is a time. The stream is the same whenever it is generated, so a restart goes on from there."""
+    """Plays the generated stream. Its cursor is a time, and the stream is the same whenever it is generated."""
 
     def __init__(self, seed: int) -> None:
         self._world = World(seed)
         self._coming = pl.DataFrame(schema={"time": pl.Int64, "line": pl.Binary})
-        self._next_scene = self._played = 0
+        self._next_scene = 0
+        self._played = 0
 
     def catch_up(self, follower: Follower) -> None:
         """Fill the time since the cursor with history."""
         now = machine_time()
-        self._played, self._coming = int(follower.cursor or 0), self._coming.clear()
+        self._played = int(follower.cursor or 0)
+        self._coming = self._coming.clear()
         self._next_scene = (now - _LEAD) // SCENE * SCENE
-        if (start := max(self._played, now - _HISTORY)) < self._next_scene:
+        start = max(self._played, now - _HISTORY)
+        if start < self._next_scene:
             self._coming = self._world.past(start, self._next_scene)
         self._play(follower, now - _RECENT, text=False)
 
@@ -46,5 +49,6 @@ class Demo:
             return
         due = self._coming.filter(pl.col.time > self._played, pl.col.time <= until)
         events, log = decode_lines(due["line"].to_list(), text=text)
-        follower.hand_over(Parcel(events, log.event_count, str(until), time.time(), generated=True))
-        self._played, self._coming = until, self._coming.filter(pl.col.time > until)
+        follower.submit(SourceBatch(events, log.event_count, cursor=str(until), as_of=time.time(), generated=True))
+        self._played = until
+        self._coming = self._coming.filter(pl.col.time > until)

@@ -1,40 +1,51 @@
-"""What every source needs: batching, waiting for the intake, noticing silence, trying again, and showing all that."""
+"""What all streaming sources share: batching, waiting for the intake, noticing silence and retrying."""
 
 import logging
 import random
 import ssl
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sized
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
 
+import msgspec
+
 from sparseshield.posts import Decoder, PostBatch, ReadLog
-from sparseshield.service.health import FAILURES, Health, Loops
+from sparseshield.service.backoff import Backoff
+from sparseshield.service.health import FAILURES, Health
 from sparseshield.service.intake import Delivery, Intake, NotStoredError, Stored
+from sparseshield.service.loops import Loops
 from sparseshield.service.metrics import Metrics
 
-BATCH_SECONDS, BATCH_EVENTS = 0.1, 3000
-TICK_SECONDS = 0.05  # the longest that a reader waits before it yields
+# A batch closes when it reaches any of these.
+BATCH_SECONDS = 0.1
+BATCH_EVENTS = 3000
 _BATCH_BYTES = 16 << 20
-_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 30
+
+TICK_SECONDS = 0.05  # the longest that a reader waits before it yields
+JSON_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)  # what decoding a damaged message may raise
 _GAP_SECONDS = 600  # for which a gap shows in the health
+_MIN_JITTER = 0.75  # of a pause, so that sources which failed together do not retry together
 _log = logging.getLogger(__name__)
 
-_Message = TypeVar("_Message")
-# The messages that have come. None if nothing has; an empty list if the far end says that it has nothing to send.
+_Message = TypeVar("_Message", bound=Sized)
+# A reader yields the messages that have come, None if nothing has, or an empty list for a heartbeat: a sign from the
+# server that it is alive and has nothing to send.
 Arrivals = Generator[list[_Message] | None, None, None]
 
 
 class SourceError(Exception):
-    """Its message shows in the health, so it holds nothing of the far end's address or words."""
+    """A source has failed. The message shows in the health, so it neither names the server nor quotes it."""
 
 
 class StoppingError(Exception):
-    pass
+    """The service is stopping, so the reader has to end."""
 
 
-class Parcel(NamedTuple):
+class SourceBatch(NamedTuple):
+    """Decoded events from a source, and the cursor to resume from once they are stored."""
+
     events: PostBatch
     event_count: int
     cursor: str | None
@@ -43,14 +54,20 @@ class Parcel(NamedTuple):
     generated: bool = False
 
     @classmethod
-    def of(cls, events: PostBatch, log: ReadLog, cursor: str | None, as_of: float | None) -> "Parcel":
+    def of(cls, events: PostBatch, log: ReadLog, cursor: str | None, as_of: float | None) -> "SourceBatch":
         return cls(events, log.event_count, cursor, as_of, log.skipped_count, log.generated)
+
+
+class _Submitted(NamedTuple):
+    batch: SourceBatch
+    stored: Future[Stored]
 
 
 def decode_lines(
     messages: list[bytes], *, text: bool = True, resyncs: dict[str, str] | None = None
 ) -> tuple[PostBatch, ReadLog]:
-    """Each message is one event. A decoder for each batch never stops to compile a kernel."""
+    """Decode messages that hold one event each."""
+    # A new decoder for each batch never sees enough input to stop and compile a kernel.
     decoder = Decoder(text=text, resyncs=resyncs)
     decoder.feed(b"\n".join([message.replace(b"\n", b" ") for message in messages]))
     return decoder.take(), decoder.log
@@ -62,23 +79,30 @@ class Follower:
     def __init__(
         self, name: str, cursor: str | None, intake: Intake, health: Health, metrics: Metrics, loops: Loops
     ) -> None:
-        self.name, self._part = name, f"source {name}"
-        self._intake, self._health, self._metrics, self._stopping = intake, health, metrics, loops.stopping
-        self._held: tuple[Parcel, Delivery, Future[Stored]] | None = None
+        self.name = name
+        self._part = f"source {name}"
+        self._intake = intake
+        self._health = health
+        self._metrics = metrics
+        self._stopping = loops.stopping
         self._cursor = cursor
-        self._retry = _RETRY_SECONDS
+        self._submitted: _Submitted | None = None
+        self._backoff = Backoff()
         self._as_of: float | None = None
-        self._started_at, self._is_done = time.time(), False
+        self._started_at = time.time()
+        self._is_done = False
 
     @property
     def cursor(self) -> str | None:
-        """Where to resume, once all that was handed over is stored."""
-        self.settle()
+        """Where to resume. Reading it waits until all that was submitted is stored."""
+        self._flush()
         return self._cursor
 
     def lag(self) -> float:
-        """Worked out when asked, so that it grows while the source is stalled."""
-        return 0.0 if self._is_done else max(time.time() - (self._as_of or self._started_at), 0.0)
+        """Return the seconds by which the stored events are behind. That keeps growing while the source is stalled."""
+        if self._is_done:
+            return 0.0
+        return max(time.time() - (self._as_of or self._started_at), 0.0)
 
     def run(self, read: Callable[["Follower"], None]) -> None:
         """Call `read` again after each failure, until it returns or the service stops."""
@@ -86,49 +110,42 @@ class Follower:
         self._metrics.lag.labels(self.name).set_function(self.lag)
         with suppress(StoppingError):
             while error := self._attempt(read):
-                if cause := _cause(error):
-                    if self._health.problems.get(self._part) != cause and (detail := error.__cause__):
-                        _log.warning("%s: %s", self._part, detail)
-                    self._health.report(self._part, cause)
-                else:
-                    self._health.report_error(self._part, error)
-                self.sleep(self._retry * random.uniform(0.75, 1))
-                self._retry = min(2 * self._retry, _LONGEST_RETRY_SECONDS)
+                self._report_failure(error)
+                self.sleep(self._backoff.next_pause() * random.uniform(_MIN_JITTER, 1))
             self._health.resolve(self._part)
             self._is_done = True
 
     def follow(
-        self,
-        arrivals: Arrivals[_Message],
-        pack: Callable[[list[_Message]], Parcel],
-        silence_seconds: float,
-        size: Callable[[_Message], int] = len,  # type: ignore[assignment]
+        self, arrivals: Arrivals[_Message], decode: Callable[[list[_Message]], SourceBatch], silence_seconds: float
     ) -> None:
         """Store the messages in batches, until they end, fail or fall silent."""
         batch: list[_Message] = []
-        heard_at = opened_at = time.monotonic()
         byte_count = 0
+        heard_at = opened_at = time.monotonic()
         with closing(arrivals):
             while True:
                 try:
                     messages = next(arrivals)
                 except Exception as error:
                     if batch:
-                        self.hand_over(pack(batch))
+                        self.submit(decode(batch))
                     if isinstance(error, StopIteration):
                         return
                     raise
                 now = time.monotonic()
+                is_heartbeat = messages == []
                 if messages:
                     if not batch:
-                        opened_at, byte_count = now, 0
+                        opened_at = now
                     batch += messages
-                    byte_count += sum(map(size, messages))
+                    byte_count += sum(map(len, messages))
                 is_full = len(batch) >= BATCH_EVENTS or byte_count >= _BATCH_BYTES
-                if batch and (is_full or now - opened_at >= BATCH_SECONDS or messages == []):
-                    self.hand_over(pack(batch))
-                    batch, heard_at = [], time.monotonic()  # waiting for the intake is not the source's silence
-                if messages == []:
+                if batch and (is_full or now - opened_at >= BATCH_SECONDS or is_heartbeat):
+                    self.submit(decode(batch))
+                    batch = []
+                    byte_count = 0
+                    heard_at = time.monotonic()  # waiting for the intake is not the source's silence
+                if is_heartbeat:
                     self._note_heartbeat()
                 if messages is not None:
                     heard_at = time.monotonic()
@@ -136,43 +153,45 @@ class Follower:
                     raise SourceError(f"silent for {silence_seconds:g} seconds")
                 self.sleep(0)
 
-    def hand_over(self, parcel: Parcel) -> None:
-        """Waits until the parcel before is stored, so that no cursor passes an event that is not."""
-        delivery = Delivery(self.name, parcel.events, parcel.event_count, parcel.cursor, parcel.generated)
-        self.settle()
-        self._held = parcel, delivery, self._intake.submit(delivery)
+    def submit(self, batch: SourceBatch) -> None:
+        """Start storing a batch, once the one before is stored. So no cursor passes an event that is not on disk."""
+        self._flush()
+        self._start_storing(batch)
 
-    def settle(self) -> None:
-        """Wait until what was handed over is stored, however often that fails."""
-        retry = _RETRY_SECONDS
-        while self._held:
-            parcel, delivery, stored = self._held
+    def sleep(self, seconds: float) -> None:
+        """Wait, and raise `StoppingError` if the service stops. With 0 it only checks, and notes a stored batch."""
+        until = time.monotonic() + seconds
+        if self._submitted and (seconds or self._submitted.stored.done()):
+            self._flush()
+        self._pause(until - time.monotonic())
+
+    def reached(self, as_of: float) -> None:
+        """Note that all which the source sent up to this Unix time is stored."""
+        self._as_of = max(as_of, self._as_of or as_of)
+
+    def report_gap(self, cause: str, seconds: float = _GAP_SECONDS) -> None:
+        """Show in the health that events were missed, and that no retry will bring them."""
+        self._health.report(f"gap in {self.name}", cause, seconds)
+
+    def _start_storing(self, batch: SourceBatch) -> None:
+        delivery = Delivery(self.name, batch.events, batch.event_count, batch.cursor, batch.generated)
+        self._submitted = _Submitted(batch, self._intake.submit(delivery))
+
+    def _flush(self) -> None:
+        """Wait until the submitted batch is stored, however often that fails."""
+        backoff = Backoff()
+        while self._submitted:
+            batch, stored = self._submitted
             while not wait([stored], TICK_SECONDS).done:
                 self._pause(0)
             try:
                 stored.result()
             except NotStoredError:  # the intake has shown why
-                self._pause(retry)
-                retry = min(2 * retry, _LONGEST_RETRY_SECONDS)
-                self._held = parcel, delivery, self._intake.submit(delivery)
+                self._pause(backoff.next_pause())
+                self._start_storing(batch)
             else:
-                self._held = None
-                self._note_stored(parcel)
-
-    def sleep(self, seconds: float) -> None:
-        """Raises `StoppingError` if the service stops."""
-        until = time.monotonic() + seconds
-        if self._held and (seconds or self._held[2].done()):
-            self.settle()
-        self._pause(until - time.monotonic())
-
-    def reached(self, as_of: float) -> None:
-        """All that the source sent up to this Unix time is stored."""
-        self._as_of = max(as_of, self._as_of or as_of)
-
-    def report_gap(self, cause: str, seconds: float = _GAP_SECONDS) -> None:
-        """Events were missed, and no retry will bring them."""
-        self._health.report(f"gap in {self.name}", cause, seconds)
+                self._submitted = None
+                self._note_stored(batch)
 
     def _attempt(self, read: Callable[["Follower"], None]) -> BaseException | None:
         failure = None
@@ -182,36 +201,49 @@ class Follower:
             raise
         except FAILURES as error:
             failure = error
-        self.settle()
+        self._flush()
         return failure
 
+    def _report_failure(self, error: BaseException) -> None:
+        cause = _public_cause(error)
+        if not cause:
+            self._health.report_error(self._part, error)
+            return
+        if error.__cause__ and self._health.problems.get(self._part) != cause:
+            _log.warning("%s: %s", self._part, error.__cause__)
+        self._health.report(self._part, cause)
+
     def _pause(self, seconds: float) -> None:
-        if self._stopping.wait(seconds) if seconds > 0 else self._stopping.is_set():
+        if seconds > 0:
+            self._stopping.wait(seconds)
+        if self._stopping.is_set():
             raise StoppingError
 
-    def _note_stored(self, parcel: Parcel) -> None:
-        self._metrics.skipped.labels(self.name).inc(parcel.skipped_count)
-        if parcel.as_of is not None:
-            self.reached(parcel.as_of)
-        if parcel.cursor not in (None, self._cursor):  # a stuck server still repeats its last events to each caller
-            self._cursor = parcel.cursor
+    def _note_stored(self, batch: SourceBatch) -> None:
+        self._metrics.skipped.labels(self.name).inc(batch.skipped_count)
+        if batch.as_of is not None:
+            self.reached(batch.as_of)
+        if batch.cursor not in (None, self._cursor):  # a stuck server still repeats its last events to each caller
+            self._cursor = batch.cursor
             self._note_recovery()
 
     def _note_heartbeat(self) -> None:
         heard_at = time.time()
-        self.settle()
+        self._flush()
         self.reached(heard_at)
         self._note_recovery()
 
     def _note_recovery(self) -> None:
-        self._retry = _RETRY_SECONDS
+        self._backoff.reset()
         self._health.resolve(self._part)
 
 
-def _cause(error: BaseException) -> str | None:
-    """In words that name no host."""
+def _public_cause(error: BaseException) -> str | None:
+    """Describe a failure without naming a host. Return None for an error that no network explains."""
     if isinstance(error, SourceError):
         return str(error)
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({getattr(error, 'reason', None) or type(error).__name__})"
-    return f"connection failed: {error.strerror or 'timed out'}" if isinstance(error, OSError) else None
+    if isinstance(error, OSError):
+        return f"connection failed: {error.strerror or 'timed out'}"
+    return None

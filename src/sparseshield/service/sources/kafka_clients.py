@@ -20,19 +20,22 @@ _ERRORS_ONLY = 3
 
 
 def client_options(
-    section: Kafka | Publish, make: Any, defaults: dict[str, Any], fixed: dict[str, Any]
+    section: Kafka | Publish, client_class: Any, defaults: dict[str, Any], fixed: dict[str, Any]
 ) -> dict[str, Any]:
-    """Checked by making a client that has no server to call. `fixed` is what the service's promises rest on."""
+    """Return a client's options, after checking them on a client that has no server to call.
+
+    The policy may override `defaults`, but not `fixed`, on which the service's guarantees rest.
+    """
     given = dict(_flattened(section.options))
     for name, variable in _flattened(section.options_env):
         if str(variable) not in os.environ:
             raise InputError(f"options_env: the environment variable for {name} is not set")
         given[name] = os.environ[str(variable)]
-    for name in given.keys() & {*fixed, _SERVERS, "metadata.broker.list"}:
-        raise InputError(f"the Kafka option {name} is set by the service, and cannot be given")
+    if reserved := given.keys() & {*fixed, _SERVERS, "metadata.broker.list"}:
+        raise InputError(f"the Kafka option {min(reserved)} is set by the service, and cannot be given")
     options = {"client.id": "sparseshield", "log_level": _ERRORS_ONLY} | defaults | given | fixed
     try:
-        make(options | {"log_level": 0}).close()
+        client_class(options | {"log_level": 0}).close()
     except (library.KafkaException, TypeError, ValueError) as error:
         cause = error.args[0].str() if isinstance(error, library.KafkaException) else error
         raise InputError(f"Kafka options: {cause}") from None
@@ -41,7 +44,7 @@ def client_options(
 
 
 def _flattened(options: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads a name with dots as nested tables, unless it is quoted.
+    """Join the names of nested tables with dots, since TOML splits a name at its dots unless it is quoted.
 
     >>> dict(_flattened({"sasl": {"username": "ann"}, "client.id": "x"}))
     {'sasl.username': 'ann', 'client.id': 'x'}

@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
@@ -9,39 +10,42 @@ import httpx
 import msgspec
 from msgspec import Raw
 
-from sparseshield.service.sources.follower import SourceError
+from sparseshield.service.sources.follower import JSON_ERRORS, SourceError
 from sparseshield.service.sources.settings import Mastodon
 from sparseshield.service.sources.websocket import (
-    MOST_MESSAGE_BYTES,
-    PATIENCE_SECONDS,
+    MAX_MESSAGE_BYTES,
+    TIMEOUT_SECONDS,
     USER_AGENT,
     RefusedError,
     tls_context,
 )
 
-DAMAGE = (ValueError, msgspec.DecodeError, RecursionError)
-_GONE = (404, 410)
+_GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
+_NEEDS_LOGIN = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+_ACCESS_SETTINGS = {"public": "live_feeds", "hashtag": "hashtag_feeds"}
 
 
 class Api:
+    """A client for one server, which uses no proxy and follows no redirect."""
+
     def __init__(self, source: Mastodon, token: str) -> None:
         self._source = source
         self.authorization = {"Authorization": f"Bearer {token}"}
         self._client = httpx.Client(
-            base_url=source.url, headers=USER_AGENT, timeout=PATIENCE_SECONDS, verify=tls_context(), trust_env=False
+            base_url=source.url, headers=USER_AGENT, timeout=TIMEOUT_SECONDS, verify=tls_context(), trust_env=False
         )
 
     def close(self) -> None:
         self._client.close()
 
     def configuration(self) -> dict[str, Any]:
-        """Empty for servers before 4.0, which lack this call."""
-        with suppress(RefusedError, LookupError, TypeError, *DAMAGE):
+        """Return the server's settings, or nothing for a server before 4.0, which lacks this call."""
+        with suppress(RefusedError, LookupError, TypeError, *JSON_ERRORS):
             return dict(msgspec.json.decode(self._get("/api/v2/instance"))["configuration"])
         return {}
 
     def timeline(self, **query: str | int) -> list[bytes]:
-        """The statuses of the timeline that matches the stream, newest first."""
+        """Return the statuses of the timeline that matches the stream, newest first."""
         source = self._source
         stream, _, place = source.stream.partition(":")
         paths = {
@@ -54,42 +58,46 @@ class Api:
         return [bytes(status) for status in msgspec.json.decode(body, type=list[Raw])]
 
     def closed_feeds(self, configuration: dict[str, Any]) -> list[str]:
-        """Of `local` and `remote`, those that the server has switched off for this token. It still answers 200."""
+        """Return which of `local` and `remote` the server has switched off for this token. It still answers 200."""
         stream, _, place = self._source.stream.partition(":")
+        sides = [place] if place else ["local", "remote"]
         try:
-            access = configuration["timelines_access"][{"public": "live_feeds", "hashtag": "hashtag_feeds"}[stream]]
-            disabled = [side for side in ([place] if place else ["local", "remote"]) if access[side] == "disabled"]
+            access = configuration["timelines_access"][_ACCESS_SETTINGS[stream]]
+            disabled = [side for side in sides if access[side] == "disabled"]
         except (LookupError, TypeError):
             return []
         return [side for side in disabled if not self._shows_posts(side)]
 
     def is_deleted(self, status: str) -> bool:
-        """An author who blocks the token's user hides a status from it, and not from strangers."""
-        path = f"/api/v1/statuses/{quote(status, safe='')}"
-        for headers, hidden in (self.authorization, _GONE), ({}, (*_GONE, 401, 403, 422)):
-            try:
-                self._get(path, {"fresh": secrets.token_hex(4)}, headers)  # which no cache has
-            except RefusedError as refusal:
-                if refusal.status not in hidden:
-                    raise
-            else:
-                return False
-        return True
+        """Tell whether a status is gone. A stranger asks too, since its author may have blocked the token's user."""
+        if not self._is_hidden(status, self.authorization, _GONE):
+            return False
+        return self._is_hidden(status, {}, (*_GONE, *_NEEDS_LOGIN))
+
+    def _is_hidden(self, status: str, headers: dict[str, str], refusals: tuple[int, ...]) -> bool:
+        uncached = {"fresh": secrets.token_hex(4)}
+        try:
+            self._get(f"/api/v1/statuses/{quote(status, safe='')}", uncached, headers)
+        except RefusedError as refusal:
+            if refusal.status not in refusals:
+                raise
+            return True
+        return False
 
     def _shows_posts(self, side: str) -> bool:
-        """A role may have the right to see a feed that is switched off."""
-        with suppress(RefusedError, *DAMAGE):
+        """Try a feed that is switched off, since the token's role may have the right to see it all the same."""
+        with suppress(RefusedError, *JSON_ERRORS):
             return bool(self.timeline(limit=1, **{side: "true"}))
         return False
 
     def _get(self, path: str, query: dict[str, Any] | None = None, headers: dict[str, str] | None = None) -> bytes:
         headers = self.authorization if headers is None else headers
         with self._client.stream("GET", path, params=query, headers=headers) as answer:
-            if answer.status_code != 200:
+            if answer.status_code != HTTPStatus.OK:
                 raise RefusedError(answer.status_code)
             body = bytearray()
             for block in answer.iter_bytes():
                 body += block
-                if len(body) > MOST_MESSAGE_BYTES:
-                    raise SourceError(f"an answer is larger than the limit of {MOST_MESSAGE_BYTES >> 20} MB")
+                if len(body) > MAX_MESSAGE_BYTES:
+                    raise SourceError(f"an answer is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MB")
         return bytes(body)

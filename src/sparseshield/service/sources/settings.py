@@ -11,13 +11,19 @@ from sparseshield.engine.policy import Positive, Section
 from sparseshield.errors import InputError
 from sparseshield.posts.formats.jetstream_records import BLOCK, FOLLOW, LIKE, POST, REPOST
 
-DEMO, HISTORY, HTTP = "demo", "history", "http"  # the names of sources that no policy lists
+# The names of the sources that no policy lists.
+DEMO = "demo"
+HISTORY = "history"
+HTTP = "http"
+
 Word = Annotated[str, Meta(min_length=1)]
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
 _MASTODON_STREAMS = ("public", "public:local", "public:remote", "user", "hashtag", "hashtag:local", "list")
 
 
 class Source(Section, tag_field="kind", frozen=True, kw_only=True):
+    """What every `[[sources]]` table has. docs/sources.md explains each kind's settings."""
+
     name: Annotated[str, Meta(pattern=r"^[\w.-]{1,40}\Z")] | None = None
 
     @property
@@ -40,7 +46,7 @@ class Jetstream(Source, tag="jetstream", frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_address("url", self.url, "wss", "ws")
-        if not any(POST.startswith(name[:-1]) if name.endswith(".*") else name == POST for name in self.collections):
+        if not any(_covers(pattern, POST) for pattern in self.collections):
             raise InputError(f"collections must include {POST}, or nothing could be flagged")
 
 
@@ -122,12 +128,14 @@ KINDS = tuple(str(source.__struct_config__.tag) for source in get_args(AnySource
 
 
 def check_together(sources: list[AnySource]) -> None:
+    """Refuse sources that one service cannot follow together."""
     for label, count in Counter([DEMO, HISTORY, HTTP, *(source.label for source in sources)]).items():
         if count > 1:
             raise InputError(f"the name {label!r} is taken; give each source a name of its own")
     if len({host_of(source.url) for source in sources if isinstance(source, Mastodon)}) > 1:
         raise InputError("Mastodon's ids hold within one server only, so each server needs a service of its own")
-    if Discourse in (kinds := set(map(type, sources))) and kinds & {Mastodon, MastodonWebhook}:
+    kinds = set(map(type, sources))
+    if Discourse in kinds and kinds & {Mastodon, MastodonWebhook}:
         raise InputError("Discourse and Mastodon both number their users from 1, so each needs a service of its own")
 
 
@@ -135,8 +143,14 @@ def host_of(url: str) -> str:
     return urlsplit(url).netloc.lower()
 
 
+def _covers(pattern: str, collection: str) -> bool:
+    if pattern.endswith(".*"):
+        return collection.startswith(pattern.removesuffix("*"))
+    return pattern == collection
+
+
 def _check_address(setting: str, url: str, secure: str, plain: str) -> None:
-    """The message does not repeat the address, which may hold a secret."""
+    """Refuse an address that is not a plain URL of either scheme, without repeating it, since it may hold a secret."""
     try:
         parts = urlsplit(url)
         is_sound = parts.scheme in (secure, plain) and (parts.hostname or "").encode("idna") and parts.port != 0

@@ -18,9 +18,12 @@ from sparseshield.service.sources.settings import Discourse, Webhook
 from sparseshield.times import machine_time
 
 _OTHER_EVENTS = "webhooks of other kinds"
+_MAX_CATEGORY_CHARACTERS = 100
 
 
 class Received(NamedTuple):
+    """What one webhook brought, and how many of its events were not used, by cause."""
+
     events: PostBatch
     reported: list[Report]
     unused: dict[str, int]
@@ -34,7 +37,7 @@ class Reviewable(Struct):
 
 
 class DiscourseBody(Struct):
-    """Its one key names the type of event."""
+    """The body of a Discourse webhook. It has one of these keys, which names the type of event."""
 
     post: Raw = Raw()
     like: Raw = Raw()
@@ -48,7 +51,7 @@ class MastodonReport(Struct):
 
 
 class Receiver:
-    """Raises `InputError` at once if the secret cannot be read."""
+    """Checks and decodes one source's webhooks. Raises `InputError` at once if the secret cannot be read."""
 
     def __init__(self, source: Webhook) -> None:
         self._source = source
@@ -85,13 +88,17 @@ def _from_discourse(body: bytes, event: str, rows: Rows) -> list[Report]:
             discourse.add_post(post, rows, restored_at=machine_time() if event == "post_recovered" else None)
     elif parts.like and event == "post_liked":
         discourse.add_likes([msgspec.json.decode(body, type=discourse.LikeHook)], rows)
-    elif parts.user and event == "user_destroyed" and (user := msgspec.json.decode(parts.user, type=discourse.User).id):
+    elif parts.user and event == "user_destroyed" and (user := _user_id(parts.user)):
         rows.remove_account(str(user), None)
     elif parts.reviewable and event == "reviewable_created" and (flagged := _flagged_post(parts.reviewable)):
         return [Report(flagged, "Flagged on Discourse")]  # without its text, since it may be a whisper
     else:
         rows.ignored[_OTHER_EVENTS] += 1
     return []
+
+
+def _user_id(body: Raw) -> int | None:
+    return msgspec.json.decode(body, type=discourse.User).id
 
 
 def _flagged_post(body: Raw) -> str | None:
@@ -115,7 +122,8 @@ def _from_mastodon(body: bytes, rows: Rows) -> list[Report]:
 
 
 def _report_of(status: mastodon.Status, category: str | None) -> Report:
-    """The reporter's comment is left out, since it may say who they are."""
-    mastodon.add_statuses([status], rows := Rows())
+    """Make a report without the reporter's comment, since that may say who they are."""
+    rows = Rows()
+    mastodon.add_statuses([status], rows)
     text = next(iter(rows.take().posts["text"]), None)
-    return Report(str(status.id), f"Reported on Mastodon: {(category or 'other')[:100]}", text)
+    return Report(str(status.id), f"Reported on Mastodon: {(category or 'other')[:_MAX_CATEGORY_CHARACTERS]}", text)

@@ -1,39 +1,39 @@
-"""A WebSocket that is read in bulk.
-
-The library's own clients hand over each message by itself, through a queue, which takes twice the CPU time.
-"""
+"""Reading a WebSocket with the client of `websockets`, in the shape that a `Follower` takes."""
 
 import logging
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
-from websockets.client import ClientProtocol
-from websockets.frames import CloseCode, Frame, Opcode
-from websockets.http11 import Response
-from websockets.protocol import State
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.frames import CloseCode
+from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
 from sparseshield import __version__
-from sparseshield.service.sources.follower import Arrivals, SourceError
+from sparseshield.service.sources.follower import TICK_SECONDS, Arrivals, SourceError
 
-PATIENCE_SECONDS = 8
+TIMEOUT_SECONDS = 8
 USER_AGENT = {"User-Agent": f"sparseshield/{__version__}"}
-MOST_MESSAGE_BYTES = 16 << 20
-_READ_BYTES = 1 << 16  # about a millisecond of parsing
-_NAP_SECONDS = 0.01  # lets messages gather, so that the GIL is taken for many at a time
-_HEARTBEATS = (Opcode.PING, Opcode.PONG)
+MAX_MESSAGE_BYTES = 16 << 20
+_CLOSE_SECONDS = 0.1  # a server's goodbye may be stuck behind a backlog of messages
+_MESSAGES_AT_ONCE = 500
+_BYTES_AT_ONCE = 1 << 20
 _log = logging.getLogger(__name__)
 _log.setLevel(logging.INFO)  # when debugging, the library writes out tokens and posts
 
 
 class RefusedError(SourceError):
+    """The server answered with an HTTP status in place of what was asked for."""
+
     def __init__(self, status: int, body: bytes = b"", hint: str = "") -> None:
         super().__init__(f"the server answered HTTP {status}{hint}")
-        self.status, self.body = status, body
+        self.status = status
+        self.body = body
 
 
 @cache
@@ -43,105 +43,88 @@ def tls_context() -> ssl.SSLContext:
 
 @contextmanager
 def connected(url: str, headers: Mapping[str, str] | None = None) -> Iterator["WebSocket"]:
-    """Redirects are not followed, so the headers reach no other host."""
+    """Open a WebSocket. The headers reach no other host than the one in `url`."""
     address = parse_uri(url)
     with ExitStack() as stack:
-        link = stack.enter_context(socket.create_connection((address.host, address.port), PATIENCE_SECONDS))
-        if address.secure:
-            link = stack.enter_context(tls_context().wrap_socket(link, server_hostname=address.host))
-        websocket = WebSocket(link, ClientProtocol(address, max_size=MOST_MESSAGE_BYTES, logger=_log))
-        websocket.open(USER_AGENT | dict(headers or {}))
-        stack.callback(websocket.close)
-        yield websocket
+        # Given an open socket, the library neither asks the environment for a proxy nor follows a redirect.
+        link = stack.enter_context(socket.create_connection((address.host, address.port), TIMEOUT_SECONDS))
+        link.settimeout(None)
+        try:
+            connection = stack.enter_context(
+                connect(
+                    url,
+                    sock=link,
+                    ssl=tls_context() if address.secure else None,
+                    additional_headers=USER_AGENT | dict(headers or {}),
+                    user_agent_header=None,
+                    compression=None,
+                    open_timeout=TIMEOUT_SECONDS,
+                    close_timeout=_CLOSE_SECONDS,
+                    ping_interval=None,  # its keep-alive would hang up whenever a slow disk makes us stop reading
+                    max_size=MAX_MESSAGE_BYTES,
+                    logger=_log,
+                )
+            )
+        except ssl.SSLError:  # a bad certificate is a `ValueError` too
+            raise
+        except (WebSocketException, ValueError) as error:
+            raise _handshake_failure(error) from None
+        yield WebSocket(connection)
 
 
 class WebSocket:
-    def __init__(self, link: socket.socket, protocol: ClientProtocol) -> None:
-        self._link, self._protocol = link, protocol
-        self._early: list[Frame] = []  # those that came together with the server's answer
-        self._fragments: list[bytes] = []
+    """An open connection, whose messages are taken many at a time."""
 
-    def open(self, headers: Mapping[str, str]) -> None:
-        protocol, deadline = self._protocol, time.monotonic() + PATIENCE_SECONDS
-        request = protocol.connect()
-        request.headers.update(headers)
-        protocol.send_request(request)
-        self._send()
-        while protocol.state is State.CONNECTING and not protocol.handshake_exc:
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            self._receive()
-        events = protocol.events_received()
-        if protocol.handshake_exc or not events:
-            if events and isinstance(answer := events[0], Response) and answer.status_code != 101:
-                raise RefusedError(answer.status_code, bytes(answer.body or b""))
-            raise SourceError("the server did not answer as a WebSocket")
-        self._early = [event for event in events if isinstance(event, Frame)]
+    def __init__(self, connection: ClientConnection) -> None:
+        self._connection = connection
 
     def arrivals(self, *, ping_seconds: float | None = None) -> Arrivals[bytes]:
-        """With `ping_seconds`, a quiet server is asked that often for a heartbeat. Without, heartbeats do not count."""
-        frames, asked_at = self._early, time.monotonic()
+        """Yield the messages as they come. With `ping_seconds`, ping that often, and count a pong as a heartbeat."""
+        pong: threading.Event | None = None
+        pinged_at = time.monotonic()
         while True:
-            if messages := self._messages(frames):
+            has_answered = pong is not None and pong.is_set()  # asked first, so that no message precedes it unread
+            if messages := self._receive():
                 yield messages
-            elif ping_seconds and any(frame.opcode in _HEARTBEATS for frame in frames):
+            elif has_answered:
+                pong = None
                 yield []
             else:
                 yield None
-            if self._protocol.state is not State.OPEN:
-                raise SourceError(self._ending())
-            if ping_seconds and time.monotonic() - asked_at >= ping_seconds:
-                self._protocol.send_ping(b"")
-                asked_at = time.monotonic()
-            self._send()
-            self._receive()
-            frames = self._protocol.events_received()  # type: ignore[assignment]
+            if ping_seconds and time.monotonic() - pinged_at >= ping_seconds:
+                pinged_at = time.monotonic()
+                if pong is None:
+                    with suppress(ConnectionClosed):  # the messages that came before the end are still to be read
+                        pong = self._connection.ping()
 
-    def close(self) -> None:
-        with suppress(OSError):
-            if self._protocol.state is State.OPEN:
-                self._protocol.send_close(CloseCode.GOING_AWAY)
-            self._send()
-
-    def _messages(self, frames: list[Frame]) -> list[bytes]:
-        messages = []
-        for frame in frames:
-            if frame.opcode is Opcode.TEXT and frame.fin:
-                messages.append(bytes(frame.data))
-            elif frame.opcode <= Opcode.BINARY:
-                self._fragments.append(bytes(frame.data))
-                if frame.fin:
-                    messages.append(b"".join(self._fragments))
-                    self._fragments.clear()
+    def _receive(self) -> list[bytes]:
+        """Wait a moment for a message, and take those behind it too."""
+        messages: list[bytes] = []
+        byte_count = 0
+        try:
+            while len(messages) < _MESSAGES_AT_ONCE and byte_count < _BYTES_AT_ONCE:
+                message = self._connection.recv(0 if messages else TICK_SECONDS, decode=False)
+                messages.append(message)
+                byte_count += len(message)
+        except TimeoutError:
+            pass
+        except ConnectionClosed as closed:
+            if not messages:  # otherwise the next call raises it
+                raise SourceError(_why_closed(closed)) from None
         return messages
 
-    def _receive(self) -> None:
-        """Take what has come. TLS gives one record for each call, however many are waiting."""
-        self._link.settimeout(0)
-        blocks, size = [], 0
-        try:
-            while size < _READ_BYTES and (block := self._link.recv(_READ_BYTES)):
-                blocks.append(block)
-                size += len(block)
-            has_ended = size < _READ_BYTES
-        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-            has_ended = False
-            time.sleep(_NAP_SECONDS)
-        except ConnectionError:  # what came before still counts
-            has_ended = True
-        if blocks:
-            self._protocol.receive_data(b"".join(blocks))
-        if has_ended:
-            self._protocol.receive_eof()
 
-    def _send(self) -> None:
-        if data := b"".join(self._protocol.data_to_send()):
-            self._link.settimeout(PATIENCE_SECONDS)
-            self._link.sendall(data)
+def _handshake_failure(error: Exception) -> SourceError:
+    """Reword the library's error, which may quote the server."""
+    for cause in error, error.__cause__:  # a redirect that was not followed has the answer as its cause
+        if isinstance(cause, InvalidStatus):
+            return RefusedError(cause.response.status_code, bytes(cause.response.body or b""))
+    return SourceError("the server did not answer as a WebSocket")
 
-    def _ending(self) -> str:
-        if received := self._protocol.close_rcvd:
-            return f"the server closed the connection (code {received.code})"
-        if (sent := self._protocol.close_sent) and sent.code == CloseCode.MESSAGE_TOO_BIG:
-            return f"a message is larger than the limit of {MOST_MESSAGE_BYTES >> 20} MB"
-        return "the connection broke off"
+
+def _why_closed(closed: ConnectionClosed) -> str:
+    if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG and not closed.rcvd_then_sent:
+        return f"a message is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MB"
+    if closed.rcvd:
+        return f"the server closed the connection (code {closed.rcvd.code})"
+    return "the connection broke off"

@@ -7,17 +7,21 @@ import polars as pl
 from sparseshield.growing import MISSING
 from sparseshield.ledger import views
 from sparseshield.service.core import Service
-from sparseshield.service.dashboard.cache import Kept
+from sparseshield.service.dashboard.cache import CachedValue
 
 PAGE = 50
 
 
 class MostShielded:
-    """Who leads is found now and then. Their counts are always today's, so an erased user leaves the list at once."""
+    """The users who were shielded most in the last day.
+
+    Who they are is cached, but their counts are read afresh, so an erased user leaves the list at once.
+    """
 
     def __init__(self, service: Service) -> None:
-        self._database, self._clock = service.database, service.clock
-        self._leaders = Kept(lambda: [user for user, _ in self._counts(None)])
+        self._database = service.database
+        self._clock = service.clock
+        self._leaders = CachedValue(lambda: [user for user, _ in self._counts(None)])
 
     def counts(self) -> list[tuple[str, int]] | None:
         leaders = self._leaders.get()
@@ -28,7 +32,7 @@ class MostShielded:
 
 
 def risky(service: Service, risk: pl.DataFrame, start: int) -> list[dict[str, Any]]:
-    """A page of the table, without accounts that have been erased since it was made."""
+    """Return a page of the risk table, without accounts that have been erased since it was made."""
     rows = risk.slice(start, PAGE).with_row_index("rank", start + 1)
     with service.driver.remembering() as community:
         erasures = community.registry.erased_until(community.keys(rows["user"].to_list(), "account"))
