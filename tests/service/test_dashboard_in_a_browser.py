@@ -253,6 +253,11 @@ def test_it_works_behind_a_tls_proxy(nginx, page, live, post, tmp_path):
         expect(page.locator("#history")).to_contain_text("Reversed by shared: a quotation")
 
 
+def test_the_proxy_gives_perspectives_client_its_own_address(nginx, live, tmp_path):
+    with behind_tls(nginx, live.address, tmp_path) as address:
+        assert live.platform.get(f"{address}/$discovery/rest").json()["rootUrl"] == f"{address}/"
+
+
 @contextmanager
 def another_site():
     class Blank(BaseHTTPRequestHandler):
