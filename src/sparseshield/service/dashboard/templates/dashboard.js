@@ -1,12 +1,26 @@
 // The server renders every view. This fetches them with the token, keeps them current, and sends verdicts.
-const REFRESH_MS = 3000, PATIENCE_MS = 8000, LONG_PATIENCE_MS = 60000, ADAPTING_MS = 180000, SAID_MS = 5000;
+const REFRESH_MS = 3000;
+const TIMEOUT_MS = 8000;
+const LONG_TIMEOUT_MS = 60000; // for texts, figures and plans
+const ADAPTING_TIMEOUT_MS = 180000;
+const MESSAGE_MS = 5000; // for which a message stays, unless it tells of a failure
 const VIEWS = /^#\/((overview|review|budget|effect|shielded|risk|api|decisions\/\d+)(\?.*)?)$/;
 const TOKEN = `sparseshield token for ${new URL(".", location)}`;
 const byId = id => document.getElementById(id);
-const view = byId("view"), knownStamps = new Map(), places = new Map();
+const view = byId("view");
+const knownStamps = new Map(); // by decision, the stamp that the moderator has seen
+const places = new Map(); // by entry of the browser's history, its cards and scroll position
 history.scrollRestoration = "manual";
-let isSignedIn = false, isOpened = false, latest = 0, refreshTimer, saidTimer, answeredAt;
-let entry, currentCard, returning; // this entry of the browser's history, the id of its card, and the place to go back to
+
+let isSignedIn = false;
+let isOpened = false; // whether the current view is displayed, so that a refresh only updates it
+let latestRefresh = 0; // counts refreshes, so that the answer to an older one is dropped
+let refreshTimer;
+let messageTimer;
+let answeredAt;
+let historyEntry;
+let currentCard; // its id
+let returning; // the place to restore, after Back or Forward
 
 class Refusal extends Error {
   constructor(status, message) {
@@ -15,18 +29,26 @@ class Refusal extends Error {
   }
 }
 
-async function ask(address, { method = "GET", body, patience = PATIENCE_MS } = {}) {
-  const token = sessionStorage.getItem(TOKEN), headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const answer = await fetch(address, { method, headers, body: body && JSON.stringify(body), redirect: "error", signal: AbortSignal.timeout(patience) });
+async function ask(address, { method = "GET", body, timeout = TIMEOUT_MS } = {}) {
+  const token = sessionStorage.getItem(TOKEN);
+  const answer = await fetch(address, {
+    method,
+    headers: token ? { Authorization: `Bearer ${token}` } : {},
+    body: body && JSON.stringify(body),
+    redirect: "error",
+    signal: AbortSignal.timeout(timeout),
+  });
   if (answer.ok) return answer;
   if (answer.status === 401) signOut("That token is not known.");
   const cause = await answer.json().then(body => body.error.message).catch(() => `status ${answer.status}`);
   throw new Refusal(answer.status, cause);
 }
 
-async function fetchView(address, patience, method) {
+const askJson = async (address, options) => (await ask(address, options)).json();
+
+async function fetchView(address, timeout, method) {
   const template = document.createElement("template");
-  template.innerHTML = await (await ask(address, { patience, method })).text();
+  template.innerHTML = await (await ask(address, { timeout, method })).text();
   return template.content;
 }
 
@@ -34,23 +56,37 @@ const causeOf = error => (error instanceof Refusal ? error.message : "the servic
 const element = (name, className, textContent) => Object.assign(document.createElement(name), { className, textContent });
 
 function say(words, isFailure = false) {
-  clearTimeout(saidTimer);
+  clearTimeout(messageTimer);
   Object.assign(byId("said"), { textContent: words, className: isFailure ? "failure" : "" });
-  if (!isFailure) saidTimer = setTimeout(() => byId("said").replaceChildren(), SAID_MS);
+  if (!isFailure) messageTimer = setTimeout(() => byId("said").replaceChildren(), MESSAGE_MS);
 }
 
 // Changes only what differs, so that focus, selections, typing and opened texts survive a refresh.
 function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old.dataset.load !== fresh.dataset.load) return old.replaceWith(fresh);
-  if (old.matches("[data-load], [data-keep]")) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
+  } else if (old.dataset.load !== fresh.dataset.load) {
+    old.replaceWith(fresh);
+  } else if (!old.matches("[data-load], [data-keep]")) {
+    morphAttributes(old, fresh);
+    morphChildren(old, fresh);
+  }
+}
+
+function morphAttributes(old, fresh) {
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
     else old.removeAttribute(name);
   }
-  const key = node => node.id || node.nodeName, wanted = [...fresh.childNodes], left = [...old.childNodes];
+}
+
+// Pairs children by id, or else by tag. The search never passes an old child whose id is still wanted further on.
+function morphChildren(old, fresh) {
+  const key = node => node.id || node.nodeName;
+  const wanted = [...fresh.childNodes];
+  const left = [...old.childNodes];
   for (const [place, node] of wanted.entries()) {
     const isAwaited = other => other.id && wanted.slice(place).some(later => later.id === other.id);
     const match = left.findIndex(other => key(other) === key(node) || isAwaited(other));
@@ -69,7 +105,7 @@ function fillSlots() {
   for (const slot of view.querySelectorAll("[data-load]:not([data-asked])")) {
     if (slot.closest("details:not([open])")) continue;
     slot.dataset.asked = "";
-    fetchView(slot.dataset.load, LONG_PATIENCE_MS).then(
+    fetchView(slot.dataset.load, LONG_TIMEOUT_MS).then(
       content => {
         slot.replaceChildren(content);
         fillSlots();
@@ -96,7 +132,10 @@ function display(content) {
   for (const link of byId("sections").children) link.ariaCurrent = link.hash === section ? "page" : null;
   document.title = `${view.querySelector("h1").textContent} · sparseshield`;
   scrollTo(0, 0);
-  if (answeredAt) ((form && view.contains(byId(id)) && byId(id)) || view).focus({ preventScroll: true });
+  if (answeredAt) {
+    const sameField = form && view.contains(byId(id)) ? byId(id) : null;
+    (sameField ?? view).focus({ preventScroll: true });
+  }
   currentCard = undefined;
   if (returning) {
     scrollTo(0, returning.scroll);
@@ -106,7 +145,8 @@ function display(content) {
 }
 
 function update(content) {
-  const hadFocus = view.contains(document.activeElement), card = document.activeElement.closest(".flag");
+  const hadFocus = view.contains(document.activeElement);
+  const card = document.activeElement.closest(".flag");
   for (const part of [...content.children]) morph(byId(part.id), part);
   if (hadFocus && !view.contains(document.activeElement)) (card?.isConnected ? card : view).focus({ preventScroll: true });
 }
@@ -118,28 +158,40 @@ function displayRefusal(error) {
   display(content);
 }
 
+function displayOutage(error) {
+  const state = error.status ? `cannot answer (${error.message})` : "is not answering";
+  const age = answeredAt ? ` What you see is from ${answeredAt.toLocaleTimeString()}.` : "";
+  const words = `The service ${state}.${age} This page keeps trying.`;
+  if (byId("offline").textContent !== words) byId("offline").textContent = words;
+}
+
+function addressToFetch() {
+  if (isOpened) return byId("content")?.dataset.refresh;
+  return returning?.address ?? `dashboard/${route()}`;
+}
+
 async function refresh() {
   clearTimeout(refreshTimer);
-  const own = ++latest, address = isOpened ? byId("content")?.dataset.refresh : returning?.address ?? `dashboard/${route()}`;
+  latestRefresh++;
+  const thisRefresh = latestRefresh;
+  const address = addressToFetch();
   if (!isSignedIn || !address || (isOpened && document.hidden)) return;
   try {
-    const content = await fetchView(address, address.includes("dashboard/budget") ? LONG_PATIENCE_MS : PATIENCE_MS);
-    if (own !== latest) return;
-    (isOpened ? update : display)(content);
+    const content = await fetchView(address, address.includes("dashboard/budget") ? LONG_TIMEOUT_MS : TIMEOUT_MS);
+    if (thisRefresh !== latestRefresh) return;
+    if (isOpened) update(content);
+    else display(content);
     answeredAt = new Date();
     byId("offline").replaceChildren();
     noteStamps();
     fillSlots();
   } catch (error) {
-    if (own !== latest) return;
+    if (thisRefresh !== latestRefresh) return;
     if (error.status < 500) {
       byId("offline").replaceChildren();
       displayRefusal(error);
     } else {
-      const state = error.status ? `cannot answer (${error.message})` : "is not answering";
-      const age = answeredAt ? ` What you see is from ${answeredAt.toLocaleTimeString()}.` : "";
-      const words = `The service ${state}.${age} This page keeps trying.`;
-      if (byId("offline").textContent !== words) byId("offline").textContent = words;
+      displayOutage(error);
     }
   }
   refreshTimer = setTimeout(refresh, REFRESH_MS);
@@ -147,14 +199,17 @@ async function refresh() {
 
 // Going back shows the very cards that were left, whatever has happened to the list since.
 function followHistory() {
-  if (isOpened) places.set(entry, { address: byId("flags") && byId("content").dataset.refresh, card: currentCard, scroll: scrollY });
+  if (isOpened) {
+    const address = byId("flags") && byId("content").dataset.refresh;
+    places.set(historyEntry, { address, card: currentCard, scroll: scrollY });
+  }
   openView(places.get(history.state));
 }
 
 function openView(place) {
   returning = place;
-  entry = history.state ?? Math.random();
-  history.replaceState(entry, "");
+  historyEntry = history.state ?? Math.random();
+  history.replaceState(historyEntry, "");
   isOpened = false;
   view.ariaBusy = "true";
   say("");
@@ -169,7 +224,7 @@ function go(hash) {
 function signOut(cause = "") {
   sessionStorage.removeItem(TOKEN);
   isSignedIn = false;
-  latest++;
+  latestRefresh++;
   places.clear();
   isOpened = false;
   for (const id of ["view", "offline", "said"]) byId(id).replaceChildren();
@@ -196,10 +251,12 @@ function noteStamps() {
 }
 
 async function judge(button) {
-  const card = button.closest("[data-decision]"), { decision } = card.dataset, note = card.querySelector("[name=note]");
+  const card = button.closest("[data-decision]");
+  const { decision } = card.dataset;
+  const note = card.querySelector("[name=note]");
   const body = { note: note.value.trim() || null, seen: knownStamps.get(decision) };
   try {
-    const record = await (await ask(`v1/decisions/${decision}/${button.dataset.verdict}`, { method: "POST", body })).json();
+    const record = await askJson(`v1/decisions/${decision}/${button.dataset.verdict}`, { method: "POST", body });
     knownStamps.set(decision, record.stamp);
     note.value = "";
     if (!byId("said").classList.contains("failure") || byId("said").dataset.about === decision) {
@@ -217,7 +274,7 @@ async function judge(button) {
 
 async function flagPost(form) {
   try {
-    const record = await (await ask(form.dataset.flag, { method: "POST", body: Object.fromEntries(new FormData(form)) })).json();
+    const record = await askJson(form.dataset.flag, { method: "POST", body: Object.fromEntries(new FormData(form)) });
     go(`#/decisions/${record.id}`);
   } catch (error) {
     say(`The post ${error.status ? "was not" : "may not have been"} flagged: ${causeOf(error)}.`, true);
@@ -225,11 +282,12 @@ async function flagPost(form) {
 }
 
 async function tryBudget(form) {
-  const budget = form.elements.budget.valueAsNumber, line = element("li", "", `Planning with ${budget}…`);
+  const budget = form.elements.budget.valueAsNumber;
+  const line = element("li", "", `Planning with ${budget}…`);
   const spelled = value => value.toLocaleString("en", { maximumFractionDigits: value < 1 ? 2 : 1 });
   byId("trials").prepend(line);
   try {
-    const trial = await (await ask(`${form.dataset.whatIf}?budget=${budget}`, { patience: LONG_PATIENCE_MS })).json();
+    const trial = await askJson(`${form.dataset.whatIf}?budget=${budget}`, { timeout: LONG_TIMEOUT_MS });
     line.textContent = `Budget ${spelled(budget)}: saves an estimated ${spelled(trial.saved)} of `
       + `${spelled(trial.reach_without_plan)} users, counting those who have posted it; feeds touched: ${spelled(trial.feeds_touched)}.`;
   } catch (error) {
@@ -244,7 +302,7 @@ async function adapt(form) {
   result.replaceChildren(element("p", "", "Learning from the verdicts…"));
   try {
     const precision = form.elements.precision.valueAsNumber / 100;
-    result.replaceChildren(await fetchView(`${form.dataset.adapt}?precision=${precision}`, ADAPTING_MS, "POST"));
+    result.replaceChildren(await fetchView(`${form.dataset.adapt}?precision=${precision}`, ADAPTING_TIMEOUT_MS, "POST"));
   } catch (error) {
     result.replaceChildren(element("p", "warn", `Not adapted: ${causeOf(error)}.`));
   }
@@ -253,16 +311,20 @@ async function adapt(form) {
 
 // An erased card keeps its place, so the next one is still the next.
 function step(card, by) {
-  const cards = [...view.querySelectorAll(".flag")], from = cards.indexOf(card ?? byId(currentCard));
-  const inSight = cards.filter(other => other.getBoundingClientRect().bottom > 0);
-  const ahead = from < 0 ? inSight : by > 0 ? cards.slice(from + 1) : cards.slice(0, from).reverse();
+  const cards = [...view.querySelectorAll(".flag")];
+  const from = cards.indexOf(card ?? byId(currentCard));
+  let ahead;
+  if (from < 0) ahead = cards.filter(other => other.getBoundingClientRect().bottom > 0); // from the first in sight
+  else if (by > 0) ahead = cards.slice(from + 1);
+  else ahead = cards.slice(0, from).reverse();
   const next = ahead.find(other => other.dataset.decision);
   next?.focus();
   next?.scrollIntoView({ block: "nearest" });
 }
 
 addEventListener("keydown", event => {
-  const { target } = event, key = event.key?.toLowerCase();
+  const { target } = event;
+  const key = event.key?.toLowerCase();
   const card = target.closest(".flag") ?? (byId("particulars") && view.querySelector(".flag"));
   if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input") || !/^[a-z]$/.test(key)) return;
   if (key === "j" || key === "k") step(card, key === "j" ? 1 : -1);
