@@ -26,7 +26,8 @@ def test_every_route_describes_its_body_and_its_answer(forum, monkeypatch):
 def test_real_answers_have_the_described_shapes(forum):
     live = forum()
     live.post("1", "BADWORD")
-    get, post = live.client.get, live.client.post
+    get = live.client.get
+    post = live.client.post
     comment = {"comment": {"text": "hi"}, "requestedAttributes": {"IDENTITY_ATTACK": {}}, "spanAnnotations": True}
     for shape, answer in (
         (answers.DECISION, live.report("2")),

@@ -19,7 +19,8 @@ RECEIPT = json.dumps({"skipped_count": 0})
 @contextmanager
 def answering(*answers):
     """Each is a status, a body, and the seconds before each of its bytes. Yields the address and the bodies sent."""
-    left, bodies = list(answers), []
+    left = list(answers)
+    bodies = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -40,7 +40,8 @@ def test_without_a_token_there_is_only_a_page_without_data(live, story):
     assert live.anyone.get("/").text == before
     assert "Enforcing" not in before
     for path, heading in ("/", "<h1>Overview"), ("/docs", "<h1>HTTP interface"):
-        refused, shown = live.anyone.get(path), live.platform.get(path)
+        refused = live.anyone.get(path)
+        shown = live.platform.get(path)
         assert (refused.status_code, shown.status_code) == (401, 200)
         assert heading in shown.text
         assert heading not in refused.text
@@ -114,7 +115,8 @@ def test_budgets_and_the_most_shielded_follow_the_plans(tmp_path, story):
     with running(tmp_path, daily_cap=1) as live:
         post = story.post("ann", DAY, "BADWORD")
         live.tell(story)
-        decision, curve = live.decision(post), budgets.recent_curve(live.service.database.reader)
+        decision = live.decision(post)
+        curve = budgets.recent_curve(live.service.database.reader)
         assert len(decision["users"]) == 2
         assert (curve.largest, curve.spent) == (2, 2)
         expected = [decision["rounds"][0]["gains"][0], decision["estimate"]["saved"]]
@@ -152,14 +154,16 @@ NOON = 1_772_452_800 * SECOND
 @pytest.fixture
 def ledger(tmp_path):
     """Decisions of every kind, in batches that share a time."""
-    database, now = Database(tmp_path, create=True), NOON
+    database = Database(tmp_path, create=True)
+    now = NOON
     with database.writing() as db:
         for number in range(1, 301):
             verdict = [None, None, None, "confirmed", "reversed"][number % 5]
             times = {"flagged_at": now + number // 7, "expires_at": now + 1000 * (number // 7 - 5.5)}
             judged = {"verdict": verdict, "judged_at": verdict and now - number // 3}
             made = {"detector": "compact", "threshold": 0.5 if number <= 200 else 0.7}
-            outcome, ending = [None, "shielded", "no known audience"][number % 3], verdict == "reversed" and verdict
+            outcome = [None, "shielded", "no known audience"][number % 3]
+            ending = verdict == "reversed" and verdict
             row = {"revision": number, "post_id": str(number), "outcome": outcome, "ending": ending or None}
             row |= times | judged | made
             db.execute(
@@ -180,7 +184,9 @@ def ledger(tmp_path):
 )
 @pytest.mark.parametrize("order", ["harm", "time"])
 def test_pages_give_each_decision_once_and_read_only_their_index(ledger, show, belongs, order):
-    seen, place, statements = [], (1 << 62, 0), []
+    seen = []
+    place = (1 << 62, 0)
+    statements = []
     ledger.set_trace_callback(statements.append)
     while place:
         ids, place = views.page(ledger, show, place, NOON, order)
@@ -212,7 +218,8 @@ def test_the_measured_flags_are_those_of_the_model_card(name):
 
 
 def test_rates_and_silence_come_from_the_history(monkeypatch):
-    clock, metrics = [0], Metrics()
+    clock = [0]
+    metrics = Metrics()
     monkeypatch.setattr(traffic, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     history = traffic.Traffic(metrics)
     for added in 50, 100, 0:
@@ -241,7 +248,8 @@ def test_the_drawing_process_ends_with_a_service_that_is_killed():
 
 
 def test_a_slow_count_holds_up_no_page_and_is_not_repeated_at_once():
-    may_finish, passes = threading.Event(), []
+    may_finish = threading.Event()
+    passes = []
 
     def count():
         may_finish.wait()

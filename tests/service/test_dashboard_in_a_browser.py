@@ -23,7 +23,9 @@ def browser():
 def page(browser, live):
     """No test may cause a script error, a breach of the policy, a cookie or a request to another origin."""
     with browser.new_context(ignore_https_errors=True) as context:
-        page, faults, asked = context.new_page(), [], []
+        page = context.new_page()
+        faults = []
+        asked = []
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -127,7 +129,8 @@ def test_reviewing_by_keyboard_changes_the_ranking(page, live, story, post):
 
 
 def test_markup_stays_text_and_every_view_fits_a_phone(page, live, story):
-    author, reader = f"author{MARKUP}", f"reader{MARKUP}" + "x" * 150
+    author = f"author{MARKUP}"
+    reader = f"reader{MARKUP}" + "x" * 150
     story.habit(author, [reader, "bob"], posts=4)
     post = story.post(author, DAY, f"{MARKUP} BADWORD{MARKUP}")
     live.tell(story)
@@ -274,7 +277,8 @@ def another_site():
 
 def test_another_site_cannot_reverse_a_decision_or_frame_the_page(page, live, post):
     sign_in(page, live)
-    reverse, other = f"{live.address}/v1/decisions/1/reverse", page.context.new_page()
+    reverse = f"{live.address}/v1/decisions/1/reverse"
+    other = page.context.new_page()
     with another_site() as site:
         other.goto(site)
         send = "([address, options]) => fetch(address, {method: 'POST', ...options}).then(a => a.type, () => 'blocked')"

@@ -43,7 +43,8 @@ def test_shadow_mode_decides_and_changes_no_feed_until_it_is_switched(tmp_path, 
 def test_reposts_move_with_the_post_until_they_are_undone(live, story):
     post = story.post("ann", NOW, "BADWORD")
     live.tell(story)
-    repost, like = story.repost("zed", NOW + 1, post), story.like("zed", NOW + 1, post)
+    repost = story.repost("zed", NOW + 1, post)
+    like = story.like("zed", NOW + 1, post)
     quote = story.quote("yan", NOW + 1, post)
     live.tell(story)
     assert live.rerank(did("bob"), [repost, like, post, quote]) == [like, quote, repost, post]
@@ -103,7 +104,8 @@ def test_a_decision_expires(live, story):
 
 
 def test_the_fallback_is_as_large_as_a_plan_and_as_thrifty(tmp_path, story):
-    post, dud = story.post("ann", NOW, "BADWORD"), story.post("bob", NOW + 1, "BADWORD")
+    post = story.post("ann", NOW, "BADWORD")
+    dud = story.post("bob", NOW + 1, "BADWORD")
     for fan in range(5):
         story.like(f"fan{fan}", NOW + 2, dud)
     with running(tmp_path, fallback_seconds=0, probability=0.5, min_saving=0.1) as live:
@@ -113,7 +115,8 @@ def test_the_fallback_is_as_large_as_a_plan_and_as_thrifty(tmp_path, story):
 
 
 def test_shielding_a_source_demotes_the_post_for_its_audience(tmp_path, story):
-    own, others = story.post("bob", NOW, "BADWORD"), story.post("ann", NOW, "BADWORD")
+    own = story.post("bob", NOW, "BADWORD")
+    others = story.post("ann", NOW, "BADWORD")
     with running(tmp_path, strategy="preventive", budget=1, exempt=[did("fan0")]) as live:
         live.tell(story)
         decision = live.decision(own)

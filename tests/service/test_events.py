@@ -27,7 +27,8 @@ def test_every_platform_is_read_and_repeats_are_dropped(live, platform):
 def test_real_samples_give_what_the_archive_reader_finds(live, shared):
     path = shared / "data/streams/bluesky/expected_v1.jsonl"
     assert live.platform.post("/v1/events", content=path.read_bytes()).json()["event_count"] == 152
-    archive, (posts, interactions) = read_archive(path, keep_removed=True), counts(live)
+    archive = read_archive(path, keep_removed=True)
+    (posts, interactions) = counts(live)
     assert (posts, sum(interactions.values())) == (archive.posts.height, archive.interactions.height)
 
 

@@ -68,11 +68,14 @@ def test_the_atproto_client_pages_through_a_feed_that_is_shielded_midway(feeding
         bob = visit(live, directory.register("bob"))
         posts = [story.post("ann", NOON, "garden BADWORD" if number == 3 else "garden") for number in range(5)]
         live.tell(story)
-        feed, headers = Client(f"{live.address}/xrpc").app.bsky.feed, {"Authorization": bob.authorization()}
-        pages, cursor = [], None
+        feed = Client(f"{live.address}/xrpc").app.bsky.feed
+        headers = {"Authorization": bob.authorization()}
+        pages = []
+        cursor = None
         while cursor or not pages:
             answer = feed.get_feed_skeleton({"feed": FEED, "limit": 2, "cursor": cursor}, headers=headers)
-            pages, cursor = [*pages, [item.post for item in answer.feed]], answer.cursor
+            pages = [*pages, [item.post for item in answer.feed]]
+            cursor = answer.cursor
             if len(pages) == 1:
                 edit(story, NOON + MINUTE, posts[4], "garden BADWORD")
                 live.tell(story)
@@ -156,7 +159,8 @@ def test_false_dates_move_no_post_up_and_evict_nothing(feeding):
 def test_edits_deletions_and_their_late_copies(feeding):
     story = Story()
     kept, deleted, left, abandoned = (story.post(user, 0, "garden") for user in ("ann", "bob", "cy", "di"))
-    joined, originals = story.post("ed", -1, "kitchen"), list(story.events)
+    joined = story.post("ed", -1, "kitchen")
+    originals = list(story.events)
     with feeding(keywords=["garden"]) as live:
         live.tell(story)
         story.delete(10, deleted)

@@ -33,15 +33,19 @@ def test_each_post_comes_once_whatever_changes_between_pages(db, monkeypatch, mo
         add(db, times)
         always = {post for post in times if draw.random() < 0.2}
         fickle = {post for post in times if draw.random() < 0.4} - always
-        served, cursor, gone = [], None, set()
+        served = []
+        cursor = None
+        gone = set()
         while cursor or not served:
-            demoted, limit = always | {post for post in sorted(fickle) if draw.random() < 0.5}, draw.randint(1, 6)
+            demoted = always | {post for post in sorted(fickle) if draw.random() < 0.5}
+            limit = draw.randint(1, 6)
             posts, following = paging.page(db, cursor, limit, demoted.intersection)
             assert len(posts) == limit if following else len(posts) <= limit
             assert posts or (gone and not following)
             assert following is None or following != cursor
             assert not gone & set(posts)
-            served, cursor = served + posts, following
+            served = served + posts
+            cursor = following
             add(db, {f"late {len(served)}": draw.randrange(-1, 6)})
             if draw.random() < 0.3 and (victim := draw.choice(list(times))) not in served:
                 db.execute("DELETE FROM feed_posts WHERE post_id = ?", (victim,))

@@ -20,7 +20,8 @@ from sparseshield.service.feed.settings import FeedSettings
 from sparseshield.service.feed.tokens import UnverifiedError
 from sparseshield.service.health import Health
 
-WEB_HOST, WELL_KNOWN = "ann.example.org", "/.well-known/did.json"
+WEB_HOST = "ann.example.org"
+WELL_KNOWN = "/.well-known/did.json"
 VERIFIED = "verified"
 
 
@@ -39,7 +40,8 @@ def checker(directory):
 
 class Checker:
     def __init__(self, runner, directory):
-        self.health, self._runner = Health(), runner
+        self.health = Health()
+        self._runner = runner
         settings = FeedSettings(hostname=HOST, uri=FEED, directory=directory.address)
         self._generator = Generator(settings, Mock(), Mock(), Mock(), Mock(), self.health, Mock())
 
@@ -72,7 +74,8 @@ def test_tokens_that_atproto_accepts_are_verified_with_one_look_up(checker, dire
     tokens = [ann.authorization(aud=f"did:web:{HOST}{name}") for name in ("", "#bsky_fg") * 10]
     assert set(checker(*tokens)) == {VERIFIED} == {checker(tokens[0])}
     assert len(directory.asked) == 1
-    key, accepted = format_did_key_multikey(ann.document["verificationMethod"][0]["publicKeyMultibase"]), 0
+    key = format_did_key_multikey(ann.document["verificationMethod"][0]["publicKeyMultibase"])
+    accepted = 0
     for token in tokens:  # it may refuse the half with a high S
         try:
             accepted += verify_jwt(token.removeprefix("Bearer "), lambda *_: key).iss == ann.did
@@ -128,7 +131,8 @@ def test_a_rotated_key_is_fetched_again_but_forgeries_do_not_flood_the_directory
 def test_failures_are_remembered_for_a_while_and_the_cache_is_bounded(checker, directory, clock, monkeypatch):
     token = Account(plc("ann")).authorization()
     assert [checker(token), checker(token), len(directory.asked)] == ["no_key", "no_key", 1]
-    clock.ahead, token = keys.RETRY_SECONDS, directory.register("ann").authorization()
+    clock.ahead = keys.RETRY_SECONDS
+    token = directory.register("ann").authorization()
     assert checker(token) == VERIFIED
     monkeypatch.setattr(keys, "MAX_KEYS", 1)
     assert [checker(directory.register("bob").authorization()), checker(token)] == [VERIFIED] * 2
@@ -136,13 +140,15 @@ def test_failures_are_remembered_for_a_while_and_the_cache_is_bounded(checker, d
 
 
 def test_a_dead_directory_shows_in_the_health_while_known_viewers_still_pass(checker, directory, clock):
-    ann, bob = directory.register("ann"), directory.register("bob")
+    ann = directory.register("ann")
+    bob = directory.register("bob")
     assert checker(ann.authorization()) == VERIFIED
     directory.answers = dict.fromkeys(directory.answers, lambda handler: handler.reply(500))
     clock.ahead = keys.KEY_SECONDS
     assert checker(ann.authorization(), bob.authorization()) == [VERIFIED, "unreachable"]
     assert list(checker.health.problems) == ["DID directory"]
-    directory.answers, clock.ahead = {}, 2 * keys.KEY_SECONDS
+    directory.answers = {}
+    clock.ahead = 2 * keys.KEY_SECONDS
     assert checker(ann.authorization()) == "no_key"
     assert not checker.health.problems
 
@@ -161,7 +167,8 @@ def test_look_ups_are_bounded_in_number_time_and_size(checker, directory, monkey
 
     monkeypatch.setattr(documents, "LOOKUP_SECONDS", 0.2)
     monkeypatch.setattr(keys, "MAX_LOOKUPS", 2)
-    slow, done = [Account(plc(name)) for name in "abc"], threading.Event()
+    slow = [Account(plc(name)) for name in "abc"]
+    done = threading.Event()
     directory.answers = {f"/{account.did}": lambda _: done.wait() for account in slow}
     try:
         assert checker(*(account.authorization() for account in slow)) == ["unreachable", "unreachable", "busy"]
@@ -188,13 +195,16 @@ def test_a_did_web_that_leads_to_loopback_is_never_contacted(checker, directory,
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """A trusted certificate for `WEB_HOST` alone."""
-    key, name, now = Account("", "ES256").key, x509.Name.from_rfc4514_string(f"CN={WEB_HOST}"), datetime.now(UTC)
+    key = Account("", "ES256").key
+    name = x509.Name.from_rfc4514_string(f"CN={WEB_HOST}")
+    now = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
         .add_extension(x509.SubjectAlternativeName([x509.DNSName(WEB_HOST)]), critical=False)
         .sign(key, hashes.SHA256())
     )
-    pem, file = serialization.Encoding.PEM, tmp_path / "host.pem"
+    pem = serialization.Encoding.PEM
+    file = tmp_path / "host.pem"
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     file.write_bytes(certificate.public_bytes(pem) + secret)
     monkeypatch.setenv("SSL_CERT_FILE", str(file))
@@ -204,7 +214,9 @@ def tls(tmp_path, monkeypatch):
 
 
 def test_a_did_web_is_fetched_from_the_checked_address_under_its_own_name(tls, checker, directory, monkeypatch):
-    ann, bob, named = Account(f"did:web:{WEB_HOST}"), Account("did:web:bob.example.org"), []
+    ann = Account(f"did:web:{WEB_HOST}")
+    bob = Account("did:web:bob.example.org")
+    named = []
     with serving_directory(tls) as host:
         by_host = {WEB_HOST: ann.document, "bob.example.org": bob.document}
         host.answers[WELL_KNOWN] = lambda handler: handler.reply(200, by_host[handler.headers["Host"]])

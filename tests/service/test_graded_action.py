@@ -18,7 +18,8 @@ def test_flags_wait_for_a_confirmation_when_the_policy_says_so(forum):
 def test_a_confirmed_post_and_its_reposts_rank_last_for_everyone(forum, monkeypatch):
     monkeypatch.setattr("sparseshield.engine.casework.is_drawn", lambda *_: True)
     policy = {"confirmed": "everyone", "holdout": 0.5}
-    live, feed = forum(**policy), ["1", "2", "early", "late", "another"]
+    live = forum(**policy)
+    feed = ["1", "2", "early", "late", "another"]
     live.post("1", "BADWORD")
     live.send({"id": "2", "author": "loner", "text": "sly"}, {"id": "early", "author": "cy", "repost_of": "2"})
     assert live.client.get("/v1/holdout").json()["held_out_posts"] == 1

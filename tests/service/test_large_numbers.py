@@ -65,7 +65,8 @@ def test_the_service_decides_alike_past_32_bits(tmp_path_factory, events):
 
 
 def test_the_counts_that_never_fade_pass_32_bits(forum):
-    live, start = forum(), (1 << 31) - 1
+    live = forum()
+    start = (1 << 31) - 1
     community = live.service.driver.community
     (ann,) = community.numbers(["ann"])
     counts = ["posts", "reposts", "offspring"]

@@ -29,7 +29,9 @@ def platform(monkeypatch):
 
     monkeypatch.setenv("SECRET", SECRET)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.taken, server.failed, server.refused = [], [], set()
+        server.taken = []
+        server.failed = []
+        server.refused = set()
         server.policy = {"notices": {"url": f"http://127.0.0.1:{server.server_port}/hook", "secret_env": "SECRET"}}
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
@@ -99,7 +101,8 @@ def test_a_held_out_post_gets_no_notice_or_statement(forum, platform, monkeypatc
 @pytest.mark.parametrize(("route", "outcome"), [("confirm", "denied"), ("reverse", "granted")])
 def test_another_moderator_hears_an_appeal(forum, platform, route, outcome):
     live = forum(**platform.policy)
-    ida, jo = live.as_moderator("ida"), live.as_moderator("jo")
+    ida = live.as_moderator("ida")
+    jo = live.as_moderator("jo")
     live.post("1", "BADWORD")
     live.client.post("/v1/decisions/1/confirm", headers=ida)
     for _ in range(2):

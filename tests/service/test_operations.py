@@ -27,14 +27,16 @@ def test_the_version(cli):
 
 
 def test_a_backup_of_a_running_service_is_restored_and_served(forum, tmp_path, cli):
-    live, backup = forum(), tmp_path / "ledger.backup"
+    live = forum()
+    backup = tmp_path / "ledger.backup"
     live.post("1", "BADWORD")
     live.client.post("/v1/decisions/1/confirm", json={"note": "plain to see"})
     before = live.client.get("/v1/decisions/1").json()
     assert cli("ledger", "backup", "--state", live.folder, "--out", backup).returncode == 0
     assert backup.stat().st_mode & 0o077 == 0
     live.post("lost", "BADWORD")
-    exported, cursor = puids(live), live.client.get("/v1/decisions").json()["next"]
+    exported = puids(live)
+    cursor = live.client.get("/v1/decisions").json()["next"]
     live.close()
     with pytest.raises(ss.InputError, match="a ledger here already"):
         restore(backup, live.folder)

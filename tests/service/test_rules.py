@@ -14,7 +14,8 @@ from sparseshield.times import DAY, HOUR, SECOND, from_datetime, to_text
 THREAD = [{"id": "1", "author": "ann", "text": "hello"}, {"id": "2", "author": "bob", "text": "hi", "reply_to": "1"}]
 POST = {"id": "p", "author": "ann", "text": "BADWORD", "time": "2026-03-01T10:00:00Z"}
 CLEAN = POST | {"text": "fine"}
-EARLY, LATE = {"edited_at": "2026-03-01T10:10:00Z"}, {"edited_at": "2026-03-01T10:20:00Z"}
+EARLY = {"edited_at": "2026-03-01T10:10:00Z"}
+LATE = {"edited_at": "2026-03-01T10:20:00Z"}
 AHEAD, FURTHER = {"edited_at": "2026-03-02T02:00:00Z"}, {"edited_at": "2026-03-02T02:01:00Z"}  # of the clock
 DELETE = {"id": "p", "deleted": True}
 LIKE = {"id": "p", "user": "cy", "kind": "like", "post": "1"}

@@ -24,12 +24,18 @@ EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "3"))
 
 def forum_stream(seed, length=400):
     """Each event with its time of arrival: posts, replies, reposts and likes, with edits, deletions and repeats."""
-    chance, now = random.Random(seed), round(START * SECOND)
-    users, posts, made, stream = [f"user{number}" for number in range(12)], [], [], []
+    chance = random.Random(seed)
+    now = round(START * SECOND)
+    users = [f"user{number}" for number in range(12)]
+    posts = []
+    made = []
+    stream = []
     for number in range(length):
         now += chance.randrange(2, 1500) * SECOND
-        user, text = chance.choice(users), chance.choice(["BADWORD", "fine", "fine"]) + f" {number}"
-        event, draw = {"id": f"e{number}", "time": to_text(now)}, chance.random()
+        user = chance.choice(users)
+        text = chance.choice(["BADWORD", "fine", "fine"]) + f" {number}"
+        event = {"id": f"e{number}", "time": to_text(now)}
+        draw = chance.random()
         if draw < 0.2 or not posts:
             event |= {"author": user, "text": text}
             event |= {"reply_to": chance.choice(posts)["id"]} if posts and draw < 0.08 else {}

@@ -17,7 +17,8 @@ WORDLESS = ["+1", "https://example.org/a"]
 
 class Fake:
     def __init__(self):
-        self.is_broken, self.gate = False, threading.Event()
+        self.is_broken = False
+        self.gate = threading.Event()
 
     def __call__(self, texts):
         if self.is_broken or "poison" in texts:

@@ -20,7 +20,8 @@ def likes(first, count):
 
 def replayed_count(live, monkeypatch, **policy):
     """How many events a restart reads."""
-    counts, take = [], snapshots._take
+    counts = []
+    take = snapshots._take
     live.restart(**{"probability": 0.9} | policy)
     with monkeypatch.context() as patch:
         patch.setattr(snapshots, "_take", lambda own, read: (counts.append(len(read.events)), take(own, read)))
@@ -164,7 +165,8 @@ def test_the_service_keeps_one_where_there_is_room(tmp_path, monkeypatch):
 
 
 def test_a_service_that_stops_while_it_writes_leaves_none(forum, monkeypatch):
-    live, stored = forum(), []
+    live = forum()
+    stored = []
     monkeypatch.setattr("sparseshield.ledger.snapshot._store", lambda *_: stored.append(True) or 0)
     live.service.driver.snapshots.make(lambda: bool(stored))
     assert stored
@@ -174,7 +176,8 @@ def test_a_service_that_stops_while_it_writes_leaves_none(forum, monkeypatch):
 def test_one_that_proves_too_large_gives_way_and_is_not_made_again(forum, monkeypatch):
     monkeypatch.setattr(snapshots, "_MIN_NEW_EVENTS", 1)
     live = forum()
-    keeper, most_bytes = live.service.driver.snapshots, live.service.database.used_bytes + 1000
+    keeper = live.service.driver.snapshots
+    most_bytes = live.service.database.used_bytes + 1000
     is_there = []
     for _ in range(3):
         keeper.keep(most_bytes, lambda: False)

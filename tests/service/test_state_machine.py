@@ -20,12 +20,15 @@ from sparseshield.ledger.follows import Follows
 from sparseshield.times import SECOND, to_text
 
 EXAMPLES = int(os.environ.get("SPARSESHIELD_EXAMPLES", "0"))
-USERS, IDS = ["ann", "bob", "cy", "dee"], ["1", "2", "3", "4"]
+USERS = ["ann", "bob", "cy", "dee"]
+IDS = ["1", "2", "3", "4"]
 CAP = 2
 moderators = st.sampled_from(["shared", "ida"])
 EVERYONE = {*USERS, "a stranger"}
 REVIEW_THRESHOLD = 0.3
-users, ids, places = st.sampled_from(USERS), st.sampled_from(IDS), st.integers(0, 99)
+users = st.sampled_from(USERS)
+ids = st.sampled_from(IDS)
+places = st.integers(0, 99)
 texts = st.sampled_from(["BADWORD", "BADWORD again", "rude", "snide", "fine", "kind"])
 policies = st.fixed_dictionaries(
     {
@@ -57,7 +60,8 @@ class Machine(RuleBasedStateMachine):
         self.policy["notices"] = {"url": "http://127.0.0.1", "secret_file": str(secret)}
         self.live = Stepped(self.folder, lambda texts: list(map(score, texts)), **self.policy)
         self.moderators = {"shared": {}, "ida": self.live.as_moderator("ida")}
-        self.forum, self.sent = Forum(), []
+        self.forum = Forum()
+        self.sent = []
         self.forum.review_threshold = REVIEW_THRESHOLD
 
     def teardown(self):
@@ -116,7 +120,8 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.forum.flags)
     @rule(place=places, how=st.sampled_from([{"text": ""}, {"text": "[deleted]"}, {"visibility": "private"}]))
     def withdraw(self, place, how):
-        name, date = self.pick(self.forum.flags, place), self.later_date()
+        name = self.pick(self.forum.flags, place)
+        date = self.later_date()
         event = {"id": name, "author": owner("post", name), "text": "BADWORD", "edited_at": date} | how
         self.send(event, lambda: self.forum.withdraw(name, date, "visibility" in how, self.live.now))
         self.sent[-1] = event, lambda: None  # a repeat changes nothing
@@ -216,7 +221,8 @@ class Machine(RuleBasedStateMachine):
         assert {name for name, decision in decisions.items() if decision["appeal"] == "open"} == self.forum.appeals
         demoted = {}
         for name, decision in decisions.items():
-            flag, status = self.forum.flags[name], self.forum.status(name, self.live.now)
+            flag = self.forum.flags[name]
+            status = self.forum.status(name, self.live.now)
             assert decision["status"] in (("pending", "active") if status == "open" else (status,))
             assert (decision["hate"], decision["verdict"]) == (flag.hate, flag.verdict)
             assert decision["judged_by"] == flag.judged_by

@@ -39,8 +39,10 @@ def test_the_demo_is_alive_at_once_and_again_after_a_restart(tmp_path, monkeypat
 
 
 def test_scenes_repeat_exactly_and_share_no_id():
-    world, start = endless.World(0), 1_800_000_000 * 10**6
-    first, second = world.scene(start), world.scene(start + endless.SCENE)
+    world = endless.World(0)
+    start = 1_800_000_000 * 10**6
+    first = world.scene(start)
+    second = world.scene(start + endless.SCENE)
     assert first.equals(endless.World(0).scene(start))
     lines = pl.concat([first, second])["line"].cast(pl.String)
     assert lines.str.extract('"rev":"([^"]+)"').is_unique().all()

@@ -37,7 +37,8 @@ def reposts(*seconds):
 @pytest.mark.parametrize("version", [1, 2])
 def test_the_real_sample_is_stored_as_its_archive_reads(tmp_path, shared, version):
     path = shared / "data/streams/bluesky/expected_v1.jsonl"
-    lines, expected = path.read_text().rstrip("\n").split("\n"), read_archive(path)
+    lines = path.read_text().rstrip("\n").split("\n")
+    expected = read_archive(path)
     script = lines if version == 1 else [as_v2(json.loads(line), seq) for seq, line in enumerate(lines, 1)]
     with serving(script) as server, running(tmp_path, sources=source(server, version=version)) as live:
         eventually(lambda: reading(live.service, "events", "jetstream") == 152)
@@ -94,7 +95,8 @@ def test_a_sequence_number_holds_for_its_own_host_alone(tmp_path):
 
 def test_an_error_frame_and_a_cursor_that_is_too_old(tmp_path):
     first, late = (as_v2(event, seq) for seq, event in enumerate(reposts(10, 50 * HOUR), 7))
-    too_slow, resume = {"$type": "error", "error": "ConsumerTooSlow", "message": "secret"}, threading.Event()
+    too_slow = {"$type": "error", "error": "ConsumerTooSlow", "message": "secret"}
+    resume = threading.Event()
     outdated = {"$type": "message", "payload": {"$type": f"{V2}#info", "name": "OutdatedCursor"}}
 
     def answer(path, query):
@@ -123,7 +125,8 @@ def test_a_cursor_moved_without_notice_is_a_gap(tmp_path):
 
 
 def test_damage_fragments_line_breaks_and_a_deleted_account(tmp_path):
-    story, flagged = Story(), threading.Event()
+    story = Story()
+    flagged = threading.Event()
     post = story.post("ann", 1, "é日😀\u2028 BADWORD")
     story.post("bob", 2)
     split = json.dumps(story.events[0], ensure_ascii=False).encode()
@@ -143,7 +146,8 @@ def test_damage_fragments_line_breaks_and_a_deleted_account(tmp_path):
 
 
 def test_events_wait_while_they_cannot_be_stored(tmp_path):
-    story, mended = Story(), threading.Event()
+    story = Story()
+    mended = threading.Event()
     posts = [story.post(f"user{number}", number, "BADWORD" if number % 3500 == 0 else "fine") for number in range(7001)]
 
     def detector(texts):

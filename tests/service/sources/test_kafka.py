@@ -101,10 +101,8 @@ def test_a_message_reads_the_same_in_any_company(story):
 
 
 def test_an_edit_with_other_keys_stays_after_its_post():
-    first, edit = (
-        {"id": "1", "author": "ann", "text": "first", "lang": "en"},
-        {"id": "1", "author": "ann", "text": "edit"},
-    )
+    first = {"id": "1", "author": "ann", "text": "first", "lang": "en"}
+    edit = {"id": "1", "author": "ann", "text": "edit"}
     values = [*posts([0]), json.dumps(first), json.dumps(edit)]
     assert decode_values([value.encode() for value in values])[0].posts["text"].to_list() == ["hello", "first", "edit"]
 
@@ -140,7 +138,8 @@ def test_decisions_are_published_after_an_outage_at_expiry_and_at_erasure(tmp_pa
 class FaultyCluster:
     """The same mock, through librdkafka's C functions, which can make a kind of request fail."""
 
-    PRODUCE, FIND_COORDINATOR = 0, 10
+    PRODUCE = 0
+    FIND_COORDINATOR = 10
 
     def __init__(self):
         self._library = ctypes.CDLL(confluent_kafka.cimpl.__file__)  # which finds the names of what it links to

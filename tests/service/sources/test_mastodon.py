@@ -12,7 +12,8 @@ from sparseshield.ledger.cases import Cases
 from sparseshield.service.sources import mastodon
 
 TOKEN = "a-secret-token"
-STREAMING, TIMELINES = "/api/v1/streaming", "/api/v1/timelines"
+STREAMING = "/api/v1/streaming"
+TIMELINES = "/api/v1/timelines"
 
 
 @pytest.fixture(autouse=True)
@@ -122,7 +123,8 @@ def test_the_token_travels_in_a_header_and_shows_nowhere(tmp_path, caplog):
 def test_a_mute_is_no_deletion(tmp_path, monkeypatch):
     """5 is muted, 6 is by someone who blocked the token's user, and 7 is deleted. The first look is over the limit."""
     monkeypatch.setattr(mastodon, "_PAUSE_SECONDS", 0.1)
-    limits, planned = [(429, {})], threading.Event()
+    limits = [(429, {})]
+    planned = threading.Event()
 
     def answer(path, query):
         if path.startswith("/api/v1/statuses/"):

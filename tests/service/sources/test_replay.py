@@ -36,7 +36,8 @@ def test_a_replay_resumes_where_it_stopped_even_after_a_move(tmp_path, monkeypat
     monkeypatch.setattr(replay, "BATCH_EVENTS", 10)
     story = Story()
     posts = [story.post("ann", number, f"post {number}") for number in range(50)]
-    path, broken = story.write(tmp_path), threading.Event()
+    path = story.write(tmp_path)
+    broken = threading.Event()
 
     def failing(texts):
         if "post 20" in texts:
@@ -82,7 +83,8 @@ def test_a_damaged_archive_shows_and_the_others_are_played(tmp_path, story):
 
 def test_history_is_in_the_first_graph_flags_nothing_and_is_loaded_once(tmp_path, story):
     story.post("cy", HOUR, "BADWORD")
-    history, count = [str(story.write(tmp_path))], len(story.events)
+    history = [str(story.write(tmp_path))]
+    count = len(story.events)
     with running(tmp_path / "state", history=history) as live:
         assert (len(live.stored().events), live.decisions()) == (count, [])
         story.events.clear()
