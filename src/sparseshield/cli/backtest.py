@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options
-from sparseshield.cli.common import AsJson, FigureFolder, listed, show, write_figures
+from sparseshield.cli.common import DEFAULT_OUT, Archives, AsJson, FigureFolder, listed, show, write_figures
 from sparseshield.cli.job_options import with_job_options
-from sparseshield.cli.run import DEFAULT_OUT, Archives
 
 if TYPE_CHECKING:
     from sparseshield.jobs.backtesting.result import Backtest
@@ -21,7 +20,7 @@ _REFERENCES = {
 }
 
 
-@with_job_options
+@with_job_options()
 def backtest(
     archives: Archives,
     all_posts: Annotated[bool, typer.Option("--all-posts", help="Treat every post as flagged.")] = False,

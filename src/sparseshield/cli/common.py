@@ -8,23 +8,30 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sparseshield.cli.job_options import shared_option
+from sparseshield.jobs.options import OPTIONS
+
 if TYPE_CHECKING:
     from sparseshield.results import Result
 
+DEFAULT_OUT = Path("sparseshield-out")
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-Follows = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", help="Who follows whom, in the columns follower and followed. May be repeated."),
+Archives = Annotated[
+    list[str], typer.Argument(metavar="ARCHIVE...", help="Read these files, folders or globs, or - for standard input.")
 ]
+Follows = Annotated[list[Path] | None, shared_option("follows")]
 FigureFolder = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", file_okay=False, help="Write each figure here, as SVG, PDF and a CSV of its data."),
+    typer.Option(
+        metavar="DIR",
+        file_okay=False,
+        help="Write each figure to this folder, as SVG and PDF beside a CSV of its data.",
+    ),
 ]
-Seed = Annotated[int, typer.Option(help="Random seed.")]
-Threads = Annotated[int | None, typer.Option(help="Threads to use.  [default: all cores]")]
-SchedulerAddress = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster, such as tcp://HOST:8786.")
-]
+Seed = Annotated[int, typer.Option(help=OPTIONS["seed"].help)]
+Threads = Annotated[int | None, shared_option("threads")]
+SchedulerAddress = Annotated[str | None, shared_option("scheduler")]
 
 
 def show(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:
@@ -38,10 +45,12 @@ def write_figures(result: "Result", folder: Path | None) -> None:
 
 
 def listed(values: list[str] | None) -> list[str] | None:
-    """An option may be repeated, or hold several values between commas."""
-    return None if values is None else [part.strip() for part in ",".join(values).split(",") if part.strip()]
+    """Return the values of an option that may be repeated, or may hold several values between commas."""
+    if values is None:
+        return None
+    return [part.strip() for part in ",".join(values).split(",") if part.strip()]
 
 
 def printable(text: str) -> str:
-    """An id from a file, with control characters spelled out so that it cannot drive the terminal."""
+    """Spell out the control characters in an id from a file, so that it cannot drive the terminal."""
     return text if text.isprintable() else repr(text)

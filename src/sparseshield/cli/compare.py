@@ -8,8 +8,17 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, FigureFolder, SchedulerAddress, Seed, Threads, listed, show, write_figures
-from sparseshield.cli.run import DEFAULT_OUT
+from sparseshield.cli.common import (
+    DEFAULT_OUT,
+    AsJson,
+    FigureFolder,
+    SchedulerAddress,
+    Seed,
+    Threads,
+    listed,
+    show,
+    write_figures,
+)
 from sparseshield.errors import InputError
 from sparseshield.immunization.methods import METHODS
 

@@ -4,15 +4,13 @@ from typing import Annotated
 
 import typer
 
+from sparseshield.cli.job_options import shared_option
+from sparseshield.jobs.options import OPTIONS
+
 DetectorName = Annotated[
-    str,
-    typer.Option(
-        "--detector",
-        metavar="NAME|DIR",
-        help="default, compact, a detector's folder, a Hugging Face classifier, a URL, or a .toml file.",
-    ),
+    str, typer.Option("--detector", metavar=OPTIONS["detector"].metavar, help=OPTIONS["detector"].help)
 ]
-Threshold = Annotated[float | None, typer.Option(help="Flag from this hate score on.  [default: the detector's own]")]
+Threshold = Annotated[float | None, shared_option("threshold")]
 ReviewThreshold = Annotated[
     float | None, typer.Option(help="Suspect from this hate score on.  [default: the detector's own]")
 ]

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, FigureFolder, Seed, Threads, listed, show, write_figures
-from sparseshield.cli.run import DEFAULT_OUT
+from sparseshield.cli.common import DEFAULT_OUT, AsJson, FigureFolder, Seed, Threads, listed, show, write_figures
 
 if TYPE_CHECKING:
     from sparseshield.jobs.paper.result import Experiments

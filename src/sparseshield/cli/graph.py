@@ -8,6 +8,7 @@ import typer
 from sparseshield import __version__
 from sparseshield.cli import graph_options as options
 from sparseshield.cli.common import AsJson, SchedulerAddress, Threads, show
+from sparseshield.cli.job_options import column_roles
 from sparseshield.errors import InputError
 
 
@@ -55,7 +56,7 @@ def graph(
             since=since,
             until=until,
             language=language,
-            columns=options.column_roles(columns),
+            columns=column_roles(columns),
             log=log,
             scheduler=executor,
             checkpoints=checkpoints,

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sparseshield.cli.job_options import shared_option
 from sparseshield.errors import InputError
+from sparseshield.jobs.options import OPTIONS
 
 if TYPE_CHECKING:
     from sparseshield.graph.core import Graph
@@ -27,31 +29,19 @@ Diffusion = Annotated[str, typer.Option(metavar="MODEL", help="independent-casca
 Normalize = Annotated[
     bool, typer.Option("--normalize", help="Scale down the probabilities into each user to a sum of at most 1.")
 ]
-RepliesPassOn = Annotated[
-    bool | None, typer.Option(help="Whether a reply passes a post on, as on a forum.  [default: by the format]")
-]
-Since = Annotated[str | None, typer.Option(metavar="TIME", help="Use only events from this time on (UTC).")]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="Use only events before this time (UTC).")]
-Language = Annotated[str | None, typer.Option(metavar="CODE", help="Use only events marked with this language.")]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option("--column", metavar="ROLE=NAME", help="A table's column, such as author=handle or source=caller."),
-]
+RepliesPassOn = Annotated[bool | None, shared_option("replies_pass_on")]
+Since = Annotated[str | None, shared_option("since")]
+Until = Annotated[str | None, shared_option("until")]
+Language = Annotated[str | None, shared_option("language")]
+Columns = Annotated[list[str] | None, shared_option("columns")]
 SourceFile = Annotated[str | None, typer.Option("--sources", metavar="FILE", help="Who has posted it, one id a line.")]
 SourceIds = Annotated[list[str] | None, typer.Option("--source", metavar="ID", help="A source. Can be repeated.")]
-ExcludeFile = Annotated[str | None, typer.Option("--exclude", metavar="FILE", help="Users who may not be shielded.")]
+ExcludeFile = Annotated[str | None, typer.Option("--exclude", metavar="FILE", help=OPTIONS["exclude"].help)]
 Costs = Annotated[
     str | None,
     typer.Option(metavar="feeds|audience|FILE", help="What each user takes from the budget.  [default: 1]"),
 ]
 Efficacy = Annotated[float, typer.Option(help="The chance that a shield holds: a down-ranked post can still be found.")]
-
-
-def column_roles(pairs: list[str] | None) -> dict[str, str]:
-    for pair in pairs or ():
-        if "=" not in pair:
-            raise InputError(f"write --column as ROLE=NAME, such as author=handle, not {pair!r}")
-    return dict(pair.split("=", 1) for pair in pairs or ())
 
 
 def protect_inputs(out: Path | None, *inputs: str | None) -> None:

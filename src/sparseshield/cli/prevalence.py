@@ -7,9 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, FigureFolder, SchedulerAddress, Seed, Threads, show, write_figures
+from sparseshield.cli.common import (
+    DEFAULT_OUT,
+    AsJson,
+    FigureFolder,
+    SchedulerAddress,
+    Seed,
+    Threads,
+    show,
+    write_figures,
+)
 from sparseshield.cli.detector_options import Threshold
-from sparseshield.cli.run import DEFAULT_OUT
+from sparseshield.cli.job_options import column_roles
 from sparseshield.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,7 +74,7 @@ def prevalence(
         since=since,
         until=until,
         language=language,
-        columns=options.column_roles(columns),
+        columns=column_roles(columns),
         seed=seed,
         threads=threads,
         scheduler=scheduler,

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sparseshield.cli.signatures import keyword, with_parameters
 from sparseshield.errors import InputError
 from sparseshield.pseudonyms import pseudonymised
 
@@ -47,8 +48,6 @@ def _with_option(command: Callable[..., None]) -> Callable[..., None]:
         with pseudonymised(key_file):
             command(**options)
 
-    option = inspect.Parameter("key_file", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_KeyFile)
-    parameters = [*inspect.signature(command).parameters.values(), option]
-    with_option.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_option.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_option
+    return with_parameters(
+        with_option, [*inspect.signature(command).parameters.values(), keyword("key_file", _KeyFile)]
+    )

@@ -5,41 +5,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, FigureFolder, Seed, Threads, printable, show, write_figures
-from sparseshield.cli.detector_options import DetectorName, unscored_lines
+from sparseshield.cli import graph_options
+from sparseshield.cli.common import DEFAULT_OUT, Archives, AsJson, FigureFolder, Seed, printable, show, write_figures
+from sparseshield.cli.detector_options import unscored_lines
 from sparseshield.cli.job_options import with_job_options
 
 if TYPE_CHECKING:
     from sparseshield.jobs.archive_run.result import Run
 
-FeedsPerPost = Annotated[float, typer.Option(help="The feeds that a flagged post may cost on average.")]
-Budget = Annotated[int, typer.Option(help="The most users who may be shielded from one post.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="For decisions.jsonl, by-user.csv and report.html.")]
-Archives = Annotated[list[str], typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe.")]
-DEFAULT_OUT = Path("sparseshield-out")
-_POSTS_SHOWN, _USERS_SHOWN = 5, 3
+_POSTS_SHOWN = 5
+_USERS_SHOWN = 3
 
 
+@with_job_options("feeds_per_post", "budget", "detector", "threads")
 def demo(
-    out: Out = DEFAULT_OUT,
-    feeds_per_post: FeedsPerPost = 20,
-    budget: Budget = 2000,
-    detector_name: DetectorName = "default",
-    seed: Seed = 0,
-    threads: Threads = None,
-    save_figures: FigureFolder = None,
-    as_json: AsJson = False,
+    out: Out = DEFAULT_OUT, seed: Seed = 0, save_figures: FigureFolder = None, as_json: AsJson = False, **options: Any
 ) -> None:
     """Try the main job on a generated stream of invented accounts."""
     from sparseshield.jobs.archive_run.demo import demo
 
-    result = demo(out, feeds_per_post=feeds_per_post, budget=budget, detector=detector_name, seed=seed, threads=threads)
+    result = demo(out, seed=seed, **options)
     write_figures(result, save_figures)
     _show(result, out, as_json)
 
 
-@with_job_options
+@with_job_options()
 def run(
     archives: Archives,
     out: Out = DEFAULT_OUT,
@@ -64,7 +55,7 @@ def _show(result: "Run", out: Path, as_json: bool) -> None:
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
     lines = [
         result.log.summary(),
-        options.described(result),
+        graph_options.described(result),
         f"Flagged {len(result.decisions):,} of {result.post_count:,} posts{outcomes and ': '}{outcomes}.",
         *unscored_lines(result.unscored_count),
     ]

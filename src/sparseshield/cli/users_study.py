@@ -7,9 +7,19 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, FigureFolder, Seed, Threads, printable, show, write_figures
+from sparseshield.cli.common import (
+    DEFAULT_OUT,
+    Archives,
+    AsJson,
+    FigureFolder,
+    Seed,
+    Threads,
+    printable,
+    show,
+    write_figures,
+)
 from sparseshield.cli.detector_options import DetectorName, Threshold
-from sparseshield.cli.run import DEFAULT_OUT, Archives
+from sparseshield.cli.job_options import column_roles
 from sparseshield.errors import InputError
 
 Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write the results.")]
@@ -39,7 +49,7 @@ def sample(
 
     for name in USERS_FILE, EDGES_FILE, DEGREES_FILE:
         options.protect_inputs(out / name, path)
-    graph = as_graph(path, reverse=reverse, undirected=undirected, columns=options.column_roles(columns))
+    graph = as_graph(path, reverse=reverse, undirected=undirected, columns=column_roles(columns))
     result = sample(graph, size, jump_weight=jump_weight, state=state, out=out, seed=seed)
     error = "" if result.standard_error is None else f" (standard error {result.standard_error:.2g})"
     lines = [
@@ -91,7 +101,7 @@ def nominate(
         shown=shown,
         posts=posts,
         users=users,
-        columns=options.column_roles(columns),
+        columns=column_roles(columns),
         out=out,
         seed=seed,
         threads=threads,
@@ -175,7 +185,7 @@ def features(
         posts=posts,
         users=users,
         betweenness_sources=betweenness_sources,
-        columns=options.column_roles(columns),
+        columns=column_roles(columns),
         out=out,
         edges_out=edges_out,
         seed=seed,
@@ -227,7 +237,7 @@ def characterize(
     from sparseshield.users.reposts import as_graph
 
     options.protect_inputs(out / TABLE_FILE, features, labels, edges, suspended)
-    roles = options.column_roles(columns)
+    roles = column_roles(columns)
     graph = None if edges is None else as_graph(edges, reverse=reverse, undirected=undirected, columns=roles)
     result = characterize(features, labels, edges=graph, suspended=suspended, out=out)
     write_figures(result, save_figures)

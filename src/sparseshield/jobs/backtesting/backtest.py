@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,10 @@ from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local, checkpointing, connect, in_order
 from sparseshield.graph.files.ssg import is_graph_file
 from sparseshield.graph.files.timed_edges import read_timed_edges
-from sparseshield.graph.from_posts import why_no_edges
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location, as_given, find_inputs
-from sparseshield.jobs.archive import Exclusions, Request, changed, checkpoint_folder, read_screened, settle
+from sparseshield.jobs.archive import ArchiveJob, checkpoint_folder, with_settings
 from sparseshield.jobs.backtesting.effects import Effect
 from sparseshield.jobs.backtesting.engagement import Engagement
 from sparseshield.jobs.backtesting.plans import Plans, plans_of
@@ -32,19 +30,21 @@ from sparseshield.jobs.backtesting.posts import with_every_post, with_flags
 from sparseshield.jobs.backtesting.result import Backtest
 from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references, winner
 from sparseshield.jobs.backtesting.simple_rules import simple_picks
+from sparseshield.jobs.options import JobOptions
 from sparseshield.outputs import check_folder, replacing
-from sparseshield.posts import PostBatch, ReadLog, is_archive
-from sparseshield.posts.archive import Archive
+from sparseshield.posts import PostBatch, is_archive
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.registry import Registry
-from sparseshield.posts.history import History, in_scope
+from sparseshield.posts.history import History
 from sparseshield.posts.own_scores import source_of_scores
 from sparseshield.posts.settled import Settled
 from sparseshield.tables import write_table
 
 DEFAULT_METHODS = ("min-spread", "degree", "sparse-shield")
-PAGE_FILE, TABLE_FILE, JSON_FILE = "backtest.html", "backtest.csv", "backtest.json"
+PAGE_FILE = "backtest.html"
+TABLE_FILE = "backtest.csv"
+JSON_FILE = "backtest.json"
 _POSTS_FOR_A_PROCESS = 2000  # some seconds of work
 _EVENTS_IN_ALL_PROCESSES = 20_000_000  # each holds a copy of the history
 
@@ -61,35 +61,47 @@ def backtest(
 ) -> Backtest:
     """Decide as `run` does, once for each method, and count the real later reposts that the plans would have stopped.
 
-    It takes the options of `run`. With a service's `policy`, that policy's method comes first.
-    A method is a name, or a function from a graph, a budget and the sources to the users whom it would shield.
-    With `all_posts` every post counts as flagged, no detector is loaded, and a timed edge list will do for an archive
-    (`reverse` turns its rows round). `sample` is the share of flagged posts to decide about.
-    With `out`, `backtest.html`, `.csv` and `.json` are written to that folder, for their owner alone, and a
-    call that was interrupted resumes.
+    The archive is read and scored once, and each method then costs about as much as the decisions of one `run`.
+
+    Args:
+        archives: The files, folders or globs that hold the posts and interactions.
+        out: A folder for `backtest.html`, `.csv` and `.json`, which only their owner can read. With it, a call that
+            was interrupted resumes.
+        all_posts: Treat every post as flagged, and load no detector. A timed edge list then serves as an archive.
+        sample: The share of the flagged posts to decide about. The graph still learns from all posts.
+        methods: Names of methods, or functions of a graph, a budget and the sources that return the users to shield.
+            By default they are the policy's method, `min-spread`, `degree` and `sparse-shield`.
+        reverse: Read a row `a b` of an edge list as "b influences a".
+        **options: The options of `run`, such as `feeds_per_post`.
+
+    Returns:
+        What each method would have prevented, beside some simple rules for reference.
+
+    Examples:
+        >>> result = backtest("archive.jsonl.gz", methods=["min-spread", "degree"])  # doctest: +SKIP
+        >>> result.methods["min-spread"].prevented_share  # doctest: +SKIP
     """
-    started, request, log = time.perf_counter(), Request(**options), ReadLog()
-    policy, exclusions = request.checked_policy(), Exclusions(request.exclude)
-    named = _named(methods, policy)
+    started = time.perf_counter()
+    job = ArchiveJob(JobOptions(**options))
+    methods_by_name = _by_name(methods, job.policy)
     if not 0 < sample <= 1:
         raise InputError(f"the sample must be a share above 0 and up to 1, not {sample}")
     check_folder(out)
-    folder = checkpoint_folder(out, "backtest")
-    with connect(request.scheduler, request.threads) as executor, checkpointing(folder) as checkpoints:
-        detector = None if all_posts else request.load_detector(policy)
-        batches = _read(archives, detector, reverse, log, request, executor, checkpoints)
-        archive = Archive.of(chain(request.listed_follows(policy, log), batches))
-        policy = changed(policy, exempt=[*policy.exempt, *exclusions.among(archive)])
-        cause = why_no_edges(archive, request.scope)
-        archive = with_every_post(in_scope(archive, request.scope, log))
+    with (
+        connect(job.options.scheduler, job.options.threads) as executor,
+        checkpointing(checkpoint_folder(out, "backtest")) as checkpoints,
+    ):
+        detector = None if all_posts else job.load_detector()
+        archive = with_every_post(job.collect(_read(job, archives, detector, reverse, executor, checkpoints)))
+        policy = job.policy
         history = History(with_flags(archive, all_posts=all_posts, share=sample, seed=policy.seed))
-        del archive  # each stage frees the one before
-        plans = _plans(history, policy, named, executor)
+        del archive  # the replays need the memory
+        plans = _plans(history, policy, methods_by_name, executor)
 
         registry = Registry(history.new_pages())
         graph = LiveGraph(registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on)
         with graph.loading():
-            settled = settle(history, log, registry, cause, graph.follow)
+            settled = job.settle(history, registry, graph.follow)
         first = next(iter(plans.values()))
         real = Engagement.of(settled, graph, first.keys, first.decided, policy.replies_pass_on)
         if not real.is_later.any():
@@ -118,7 +130,7 @@ def backtest(
             sample=float(sample),
             policy=policy,
             seed=policy.seed,
-            log=log,
+            log=job.log,
             seconds=time.perf_counter() - started,
         )
         if out is not None:
@@ -127,6 +139,7 @@ def backtest(
 
 
 def _own_flags_from(settled: Settled, detector: Detector | None) -> str | None:
+    """Say where the flags came from, if any post brought its own score."""
     own_count = settled.count_standing_posts(record.OWN_SCORE)
     if not detector or not own_count:
         return None
@@ -134,14 +147,16 @@ def _own_flags_from(settled: Settled, detector: Detector | None) -> str | None:
     return source_of_scores(own_count, scored_count - own_count, detector.name)
 
 
-def _named(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[str, OwnMethod | None]:
-    """By name, with None for those that are built in."""
+def _by_name(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[str, OwnMethod | None]:
+    """Return each method's function by its name, or None for a method that is built in."""
     if methods is None:
         methods = [policy.method, *DEFAULT_METHODS]
+    elif isinstance(methods, str) or callable(methods):
+        methods = [methods]
     named: dict[str, OwnMethod | None] = {}
-    for method in [methods] if isinstance(methods, str) or callable(methods) else methods:
+    for method in methods:
         own = method if callable(method) else None
-        name = name_of(own) if own else changed(policy, method=method).method
+        name = name_of(own) if own else with_settings(policy, method=method).method
         if named.setdefault(name, own) is not own:
             raise InputError(f"two methods are called {name!r}; give each function a name of its own")
     if not named:
@@ -156,7 +171,7 @@ def _plans(
 
     A user's function runs in this process, since it may not travel. Nor does a history that lies on disk.
     """
-    policies = {name: changed(policy, method=name) for name, own in methods.items() if not own}
+    policies = {name: with_settings(policy, method=name) for name, own in methods.items() if not own}
     if history.is_spilled:
         executor = Local(executor.threads)
     else:
@@ -184,7 +199,7 @@ def _planner(history: History, threads: int) -> Callable[[Policy], Plans]:
 
 
 def write_results(result: Backtest, folder: str | PathLike[str]) -> None:
-    """The page and the JSON name the users who were shielded most, so only their owner can read them."""
+    """Write the three files for their owner alone, since they name the users who were shielded most."""
     from sparseshield.jobs.backtesting.page import render_backtest
 
     page = render_backtest(result)
@@ -198,23 +213,23 @@ def write_results(result: Backtest, folder: str | PathLike[str]) -> None:
 
 
 def _read(
+    job: ArchiveJob,
     archives: Location | Iterable[Location],
     detector: Detector | None,
     reverse: bool,
-    log: ReadLog,
-    request: Request,
     executor: Executor,
     checkpoints: Checkpoints | None,
 ) -> Iterable[PostBatch]:
+    """Read archives as `run` does, or timed edge lists as reposts."""
     sources = find_inputs(archives)
     for source in sources:
         if is_graph_file(source):
             raise InputError("a graph file has no history to replay; name the archive itself", file=source.name)
-    if not sources or is_archive(sources, columns=request.columns):
+    if not sources or is_archive(sources, columns=job.options.columns):
         if reverse:
             raise InputError("only an edge list can be reversed; an archive says who passed on whose post")
-        return read_screened(as_given(archives, sources), detector, log, request, executor, checkpoints)
-    edges = read_timed_edges(sources, reverse, log, request.columns)
+        return job.read(as_given(archives, sources), detector, executor, checkpoints)
+    edges = read_timed_edges(sources, reverse, job.log, job.options.columns)
     if detector:
         raise InputError("an edge list has no text to flag; add --all-posts", file=sources[0].name)
     return [edges]

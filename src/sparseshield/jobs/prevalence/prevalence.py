@@ -16,6 +16,7 @@ from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.errors import InputError
 from sparseshield.execution import Scheduler, connect
 from sparseshield.inputs import Input, Location, as_given, find_inputs
+from sparseshield.jobs.archive import check_scope
 from sparseshield.jobs.prevalence import strata
 from sparseshield.jobs.prevalence.census import Census, take_census
 from sparseshield.jobs.prevalence.groups import check_grouping, chosen_grouping, commonest_spellings, group_of
@@ -23,7 +24,7 @@ from sparseshield.jobs.prevalence.labels import SAMPLE_FORM, SHEET_FILES, LabelS
 from sparseshield.jobs.prevalence.result import Prevalence
 from sparseshield.jobs.prevalence.survey import CELLS, Cells, Source, Survey, load_survey
 from sparseshield.outputs import check_folder, replacing
-from sparseshield.posts import PostBatch, ReadLog
+from sparseshield.posts import ReadLog
 from sparseshield.posts.own_scores import source_of_scores
 from sparseshield.posts.scope import Moment, Scope
 from sparseshield.tables import write_table
@@ -63,7 +64,7 @@ def prevalence(
     check_grouping(by)
     check_folder(out)
     scope = Scope(since, until, language)
-    scope.select(PostBatch().posts)  # a mistake should not wait for a long read
+    check_scope(scope)
     files = find_inputs(archives)
     given = {"threshold": threshold, "since": since, "until": until, "language": language}
     options = {name: str(value) for name, value in given.items() if value is not None}
