@@ -91,6 +91,16 @@ def test_a_run_without_plans_says_why(run, expected):
     assert "<img" not in page
 
 
+def test_a_saving_on_generated_data_comes_with_a_warning():
+    real = run_of([decision()])
+    generated = replace(real, log=ReadLog(generated=True))
+    headline = words(render_report(generated)).partition("posts read")[0]
+    for text in headline, generated._repr_html_():
+        assert "savings on a real platform are much smaller" in text
+        assert "sparseshield backtest" in text
+    assert "much smaller" not in render_report(real) + real._repr_html_()
+
+
 def test_shares_are_of_the_onward_reach():
     estimate = Estimate(4.0, 7.0, 3.0, (1.0, 5.0), 3 / 7, 64, [3, 4], [3, 7])
     post = decision(estimate=estimate, rounds=[Round(None, 3, ["bob"], [3.0])])

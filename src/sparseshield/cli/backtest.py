@@ -23,12 +23,22 @@ _REFERENCES = {
 @with_job_options()
 def backtest(
     archives: Archives,
-    all_posts: Annotated[bool, typer.Option("--all-posts", help="Treat every post as flagged.")] = False,
-    sample: Annotated[float, typer.Option(metavar="SHARE", help="Decide about only this share of the posts.")] = 1.0,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write backtest.html, .csv, .json.")] = DEFAULT_OUT,
+    all_posts: Annotated[
+        bool, typer.Option("--all-posts", help="Treat every post as flagged, and load no detector.")
+    ] = False,
+    sample: Annotated[
+        float, typer.Option(metavar="SHARE", help="Decide about only this share of the flagged posts, to save time.")
+    ] = 1.0,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Write backtest.html, .csv and .json to this folder.")
+    ] = DEFAULT_OUT,
     methods: Annotated[
         list[str] | None,
-        typer.Option("--method", metavar="NAME", help="Can be repeated.  [default: min-spread, degree, sparse-shield]"),
+        typer.Option(
+            "--method",
+            metavar="NAME",
+            help="Test this method. Can be repeated.  [default: min-spread, degree, sparse-shield]",
+        ),
     ] = None,
     reverse: graph_options.Reverse = False,
     save_figures: FigureFolder = None,
@@ -47,14 +57,26 @@ def backtest(
 
 
 def _described(result: "Backtest") -> str:
+    from sparseshield.jobs.generated import GENERATED_CAVEAT
+
     lines = [
         result.log.summary(),
         f"Decided about {result.flagged_count:,} of {result.post_count:,} posts. Reposts (on forums, replies) after "
         f"the first decision: {result.engagement_count:,}; before it: {result.early_count:,}.",
-        *([f"Flags come from {result.flags_from}."] if result.flags_from else []),
-        "",
-        f"{'method':22} prevented   95% interval      feeds   direct descended inferred estimated  at equal feeds",
     ]
+    if result.flags_from:
+        lines.append(f"Flags come from {result.flags_from}.")
+    if result.log.generated:
+        lines.append(GENERATED_CAVEAT)
+    lines += ["", *_table(result), ""]
+    if len(result.methods) > 1:
+        lines.append(f"Best at equal feeds, by a paired comparison: {result.winner or 'no method is shown to be'}.")
+    lines.append(f"Further reach without shields: {result.predicted_reach:,.0f} predicted, {result.real_reach:,} real.")
+    return "\n".join(lines)
+
+
+def _table(result: "Backtest") -> list[str]:
+    lines = [f"{'method':22} prevented   95% interval      feeds   direct descended inferred estimated  at equal feeds"]
     for name, method in result.methods.items():
         interval = "{:.1%} to {:.1%}".format(*method.interval)
         lines.append(
@@ -63,10 +85,7 @@ def _described(result: "Backtest") -> str:
             f"{method.at_equal_feeds.prevented_share:15.1%}"
         )
     for name, title in _REFERENCES.items():
-        effect, more = result.references[name], " or more" if name == "everyone" else ""
-        lines.append(f"{title:22} {effect.prevented_share:9.1%} {effect.feeds_touched:25,}{more}")
-    reach = f"Further reach without shields: {result.predicted_reach:,.0f} predicted, {result.real_reach:,} real."
-    lines.append("")
-    if len(result.methods) > 1:
-        lines.append(f"Best at equal feeds, by a paired comparison: {result.winner or 'no method is shown to be'}.")
-    return "\n".join([*lines, reach])
+        effect = result.references[name]
+        or_more = " or more" if name == "everyone" else ""
+        lines.append(f"{title:22} {effect.prevented_share:9.1%} {effect.feeds_touched:25,}{or_more}")
+    return lines

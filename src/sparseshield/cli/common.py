@@ -51,6 +51,16 @@ def listed(values: list[str] | None) -> list[str] | None:
     return [part.strip() for part in ",".join(values).split(",") if part.strip()]
 
 
+def first_few(names: list[str], most: int) -> str:
+    """Join the first names, and count the others.
+
+    >>> first_few(["ann", "bob", "cy"], 2)
+    'ann, bob and 1 more'
+    """
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
 def printable(text: str) -> str:
     """Spell out the control characters in an id from a file, so that it cannot drive the terminal."""
     return text if text.isprintable() else repr(text)

@@ -31,11 +31,6 @@ from sparseshield.posts.read.archives import read_follows
 from sparseshield.posts.scope import Scope
 from sparseshield.posts.settled import Settled
 
-GENERATED_CAVEAT = (
-    "This stream is generated, and savings on a real platform are much smaller. "
-    "To measure yours, run sparseshield backtest on your own history."
-)
-
 
 class ArchiveJob:
     """The steps that `run` and `backtest` share, in the order in which they take them.

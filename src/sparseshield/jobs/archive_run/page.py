@@ -11,6 +11,7 @@ from sparseshield.engine.decision import Decision
 from sparseshield.engine.figures import draw_decision
 from sparseshield.engine.plan import ERASED_USER
 from sparseshield.jobs.archive_run.result import Run
+from sparseshield.jobs.generated import GENERATED_CAVEAT
 from sparseshield.posts.omissions import unjudged
 from sparseshield.report import render_page
 
@@ -46,6 +47,7 @@ def render_report(run: Run) -> str:
         top=top and draw_decision(top, run.top_cascade),
         words=_words(run, unhandled[: LIMITS["explained"]] + shielded[: LIMITS["explained"]]),
         limits=LIMITS,
+        caveat=GENERATED_CAVEAT,
     )
 
 

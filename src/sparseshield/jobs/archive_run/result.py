@@ -13,6 +13,7 @@ from sparseshield.detect.bare_names import without_bare_names
 from sparseshield.engine.decision import CascadePicture, Decision, Outcome
 from sparseshield.engine.figures import curves_of, tree_of
 from sparseshield.engine.policy import Policy
+from sparseshield.jobs.generated import GENERATED_CAVEAT
 from sparseshield.posts import ReadLog
 from sparseshield.posts.own_scores import source_of_scores
 from sparseshield.report import Chart
@@ -157,7 +158,8 @@ class Run(Result):
 
     def _caption(self) -> str:
         saving = f"Ranking them last in {self.feeds_touched:,} feeds saves an estimated {self.saved:,.1f} users"
-        return f"{len(self.decisions):,} of {self.post_count:,} posts are flagged. {saving}."
+        caption = f"{len(self.decisions):,} of {self.post_count:,} posts are flagged. {saving}."
+        return f"{caption} {GENERATED_CAVEAT}" if self.log.generated else caption
 
     def _preview(self) -> pl.DataFrame:
         rows = [

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sparseshield.jobs.backtesting.result import Backtest
+from sparseshield.jobs.generated import GENERATED_CAVEAT
 from sparseshield.posts.omissions import unjudged
 from sparseshield.report import render_page
 
@@ -18,5 +19,6 @@ def render_backtest(result: Backtest) -> str:
         best_name=name,
         best=result.methods[name],
         charts=charts,
+        caveat=GENERATED_CAVEAT,
         unjudged=unjudged(result.log, result.unscored_count),
     )
