@@ -30,7 +30,10 @@ _FOLLOWS_AT_ONCE = 50_000
 
 
 class Replay:
-    """The engine sees each event when it arrives, so a decision knows only the past."""
+    """Gives the engine each event of a history when it arrives, so that a decision knows only the past.
+
+    Events go in in large runs, which is quick. A run stops at the next *pause*: a time at which a round may fall due.
+    """
 
     def __init__(self, history: History, policy: Policy, setting: Setting) -> None:
         policy = msgspec.structs.replace(policy, holdout=0.0, act_on="flag")  # a history has no shields or moderators
@@ -38,14 +41,14 @@ class Replay:
         self._policy = policy
         self._method_name = setting.method_name(policy)
         self.now = history.start
-        self.made_up_time: int | None = None  # at which undated events came after all others, if any did
+        self.made_up_time: int | None = None  # given to undated events that came after all others, if any did
         self._cases = Cases(scratch_ledger())
         if policy.risk:
             setting = replace(setting, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
         community = Community(policy, quick_keys, history.new_pages())
         self.engine = Engine(policy, self._cases, lambda: self.now, community, setting)
         self._follows = PostBatch().follows  # those that have been read, and not yet taken
-        self._pause = _NEVER  # until then events can be taken in one go, since nothing falls due
+        self._pause = _NEVER
 
     def rounds(self) -> Iterator[Planned]:
         """Take all the events, and yield each attempt as it is made."""
@@ -65,24 +68,24 @@ class Replay:
         return self._cases.existing(case_id).post_id
 
     def cases(self) -> Iterator[Case]:
-        """Those that are not erased, in the order of their flags."""
+        """Yield the cases that are not erased, in the order of their flags."""
         after = 0
         while cases := self._cases.following(after, _CASES_AT_ONCE):
             yield from cases
             after = cases[-1].id
 
     def _rounds_during(self, part: Timeline, advance: Callable[[float], None]) -> Iterator[Planned]:
-        """Those that fall due before its last event."""
+        """Take a part of the history, and yield the rounds that fall due before its last event."""
         timeline = copy(part)
         timeline.events = part.events.copy()  # the rules write into them
         self._follows = joined([PostBatch(follows=self._follows), PostBatch(follows=part.batch.follows)]).follows
         arrivals = np.ascontiguousarray(timeline.events["arrived"])
-        prompts = self._prompts(timeline.events)
+        triggers = self._triggers(timeline.events)
         taken = 0
         while True:
-            prompt = int(prompts.searchsorted(taken))
-            if prompt < len(prompts):
-                self._pause = min(self._pause, int(arrivals[prompts[prompt]]) + self._policy.delay)
+            next_trigger = int(triggers.searchsorted(taken))
+            if next_trigger < len(triggers):
+                self._pause = min(self._pause, int(arrivals[triggers[next_trigger]]) + self._policy.delay)
             stop = int(arrivals.searchsorted(self._pause, "right"))
             self._take_follows(min(self._pause, int(arrivals[-1])))
             if stop > taken:
@@ -110,8 +113,8 @@ class Replay:
             self.engine.take_follows(follows)
         self._follows = self._follows.slice(count)
 
-    def _prompts(self, events: Records) -> np.ndarray:
-        """The events that can make a post due: flags, passes of flagged posts, and erasures."""
+    def _triggers(self, events: Records) -> np.ndarray:
+        """Return the places of the events that can make a round due: flags, passes of flagged posts, and erasures."""
         is_flag = events["flags"] & record.FLAGGED != 0
         is_pass = (events["kind"] <= record.REPLY) & self._history.flagged.has(events["post"])
         return np.flatnonzero(is_flag | is_pass | (events["kind"] == record.ERASURE))

@@ -6,25 +6,30 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Union
 
 from sparseshield.outputs import replacing
-from sparseshield.report.ties import widen_hidden_lines
+from sparseshield.report.hidden_lines import widen_hidden_lines
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-INK, GREY, BLUE, ORANGE, GREEN = "#1c2430", "#7b8594", "#1f5fa8", "#d9601a", "#1b8a68"
+INK = "#1c2430"
+GREY = "#7b8594"
+BLUE = "#1f5fa8"
+ORANGE = "#d9601a"
+GREEN = "#1b8a68"
 PALETTE = (BLUE, ORANGE, GREEN, "#8b4fb3", "#c9a100", "#3fa9dd", "#cf4a86", "#7a5230", GREY, INK)
 _WIDTH = 4.2  # inches; shrunk to a phone's width, the text is still 12 pixels high
 _MOST_LEGEND_COLUMNS = 3
-_METADATA = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate", "Creator", "Producer")}  # left out
+# These are left out of each kind of file, so that the same chart gives the same bytes.
+_OMITTED_METADATA = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate", "Creator", "Producer")}
 _STYLE = {
     "font.size": 11,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
@@ -64,7 +69,7 @@ Data = Union[Mapping[str, Any], Sequence[Mapping[str, Any]], "pl.DataFrame"]  # 
 
 @dataclass
 class Chart:
-    """Draw on `axes` within the block of `chart`."""
+    """A figure and the numbers that it shows. Draw on `axes` within the block of `chart`."""
 
     figure: "Figure"
     axes: "Axes"
@@ -73,7 +78,7 @@ class Chart:
 
     @cached_property
     def image(self) -> str:
-        """The address for an `<img>`."""
+        """The chart as a data URL, for an `<img>`."""
         with _styled():
             return f"data:image/svg+xml;base64,{base64.b64encode(self._encoded('svg')).decode()}"
 
@@ -91,6 +96,11 @@ class Chart:
             ticks.set_major_locator(ticker.MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
         ticks.set_major_formatter(lambda value, _: _tick(value))
 
+    def scale_in_percent(self, axis: Literal["x", "y"]) -> None:
+        """Tick an axis of shares with percentages."""
+        ticks = self.axes.xaxis if axis == "x" else self.axes.yaxis
+        ticks.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+
     def save(self, folder: str | PathLike[str], name: str) -> list[Path]:
         """Write `name` with the endings .svg and .pdf, and its numbers as .csv. Returns the paths."""
         import polars as pl
@@ -99,25 +109,31 @@ class Chart:
 
         table = pl.DataFrame(self.data, infer_schema_length=None, nan_to_null=True)
         is_private = "user" in table
-        paths = [Path(folder, f"{name}.{ending}") for ending in (*_METADATA, "csv")]
+        paths = {ending: Path(folder, f"{name}.{ending}") for ending in ("svg", "pdf", "csv")}
         with _styled():
             if self.is_generated:  # apart from its page, the figure must say so itself
                 self.figure.supxlabel("Generated data", x=0.99, ha="right", color=GREY, size="medium")
                 table = table.with_columns(generated=True)
-            for path, ending in zip(paths, _METADATA, strict=False):
-                with replacing(path, private=is_private) as file:
+            for ending in "svg", "pdf":
+                with replacing(paths[ending], private=is_private) as file:
                     file.write(self._encoded(ending))
-        write_table(table, paths[-1], private=is_private)
-        return paths
+        write_table(table, paths["csv"], private=is_private)
+        return list(paths.values())
 
     def _encoded(self, ending: str) -> bytes:
-        self.figure.savefig(content := io.BytesIO(), format=ending, metadata=dict.fromkeys(_METADATA[ending]))
+        content = io.BytesIO()
+        self.figure.savefig(content, format=ending, metadata=dict.fromkeys(_OMITTED_METADATA[ending]))
         return content.getvalue()
+
+
+def marked_if_generated(charts: Mapping[str, Chart], is_generated: bool) -> dict[str, Chart]:
+    """Return copies of the charts whose saved files say so if their data is generated."""
+    return {title: replace(drawn, is_generated=is_generated) for title, drawn in charts.items()}
 
 
 @contextmanager
 def chart(data: Data, *, height: float = 3.0, **settings: Any) -> Iterator[Chart]:
-    """`data` holds the numbers that are drawn, and `settings` go to `Axes.set`.
+    """Open a chart to draw on. `data` holds the numbers that are drawn, and `settings` go to `Axes.set`.
 
     Whatever is drawn with a label gets a legend, which adds to the `height`, in inches.
 
@@ -147,9 +163,10 @@ def _styled() -> Iterator[None]:
 
 
 def _add_legend(drawn: Chart) -> None:
-    """In as many columns as fit."""
+    """Add the legend above the axes, in as many columns as fit."""
     figure = drawn.figure
-    for columns in range(min(len(drawn.axes.get_legend_handles_labels()[0]), _MOST_LEGEND_COLUMNS), 0, -1):
+    handles, _ = drawn.axes.get_legend_handles_labels()
+    for columns in range(min(len(handles), _MOST_LEGEND_COLUMNS), 0, -1):
         legend = figure.legend(loc="outside upper left", ncols=columns)
         box = legend.get_window_extent()
         if box.width / figure.dpi < 0.98 * _WIDTH or columns == 1:
@@ -159,5 +176,7 @@ def _add_legend(drawn: Chart) -> None:
 
 
 def _tick(value: float) -> str:
-    unit, suffix = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if abs(value) >= pair[0]), (1, ""))
-    return f"{value / unit:g}{suffix}"
+    for unit, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if abs(value) >= unit:
+            return f"{value / unit:g}{suffix}"
+    return f"{value:g}"

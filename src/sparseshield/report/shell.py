@@ -1,4 +1,4 @@
-"""Renders a template inside the shared shell."""
+"""Renders a template inside the layout that all pages share."""
 
 import re
 from functools import cache
@@ -11,20 +11,20 @@ import jinja2.ext
 from sparseshield import __version__
 from sparseshield.plurals import counted
 from sparseshield.report.spelling import duration, fine_percent, marked, minute, number, percent, period, ratio, visible
-from sparseshield.report.tables import with_stacking_tables
+from sparseshield.report.stacking_tables import with_stacking_tables
 
 _FILTERS = (number, percent, fine_percent, ratio, counted, duration, period, minute, visible, marked)
 
 
 def render_page(template: Path, /, **context: Any) -> str:
-    """Every value is escaped. `counted` and the functions of `spelling` are filters."""
+    """Render the template with every value escaped. It may use the functions in `_FILTERS` as filters."""
     page = _environment(template.parent).get_template(template.name).render(context)
     page = with_stacking_tables(page)
     return page.encode(errors="backslashreplace").decode()  # a file name may hold bytes that are not UTF-8
 
 
 class _WordsStayApart(jinja2.ext.Extension):
-    """Only a line of nothing but tags loses its line break, which otherwise is the space between two words."""
+    """Keeps the line break after a tag that follows text, where `trim_blocks` would join two words."""
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
         return re.sub(r"(?m)^(.*[^-+\n])%\}$", _with_line_break, source)

@@ -27,7 +27,7 @@ _MOST_FIRST: dict[str, Any] = {"descending": True, "maintain_order": True}
 
 
 def render_report(run: Run) -> str:
-    """One self-contained HTML page. It holds the text of flagged posts, each hidden until clicked."""
+    """Return one self-contained HTML page. It holds the text of flagged posts, each hidden until clicked."""
     shielded = sorted((decision for decision in run.decisions if decision.feeds_touched), key=_saving, reverse=True)
     unhandled = [decision for decision in run.decisions if decision.among_strangers or not decision.feeds_touched]
     unhandled.sort(key=lambda decision: (decision.among_strangers, decision.hate), reverse=True)
@@ -52,12 +52,12 @@ def render_report(run: Run) -> str:
 
 
 def _words(run: Run, decisions: list[Decision]) -> dict[str, list[str]]:
-    """By post. A run holds only its detector's name, so only the built-in ones can be asked."""
+    """Return the words behind each flag. A run holds only its detector's name, so only a built-in one can be asked."""
     decisions = [decision for decision in decisions if decision.post_id not in run.own_flags]
     if run.detector not in BUILT_IN or not decisions:
         return {}
     detector = load_detector(run.detector, threshold=run.threshold)
-    return {d.post_id: detector.explain(d.text[: LIMITS["text"]]) for d in decisions if d.text}
+    return {one.post_id: detector.explain(one.text[: LIMITS["text"]]) for one in decisions if one.text}
 
 
 def _saving(decision: Decision) -> float:

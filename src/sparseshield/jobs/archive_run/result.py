@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,7 @@ from sparseshield.engine.policy import Policy
 from sparseshield.jobs.generated import GENERATED_CAVEAT
 from sparseshield.posts import ReadLog
 from sparseshield.posts.own_scores import source_of_scores
-from sparseshield.report import Chart
+from sparseshield.report import Chart, marked_if_generated
 from sparseshield.results import Result
 
 _USUAL_OUTCOMES = (Outcome.SHIELDED, Outcome.NO_AUDIENCE, Outcome.NOT_WORTH)
@@ -24,12 +25,31 @@ _USUAL_OUTCOMES = (Outcome.SHIELDED, Outcome.NO_AUDIENCE, Outcome.NOT_WORTH)
 
 @dataclass(frozen=True)
 class Run(Result):
-    """There is one decision for each flagged post, in the order of posting."""
+    """What `run` found in an archive, and what it decided.
+
+    Attributes:
+        decisions: One decision for each flagged post, in the order of posting.
+        post_count: The public posts that were not deleted.
+        unscored_count: Those of them that the detector could not read.
+        node_count: The users in the whole archive's graph, whatever the window.
+        edge_count: The edges of that graph.
+        policy: All the settings under which the decisions were made.
+        log: What was read, and what was skipped.
+        top_cascade: A picture of the round that is estimated to save the most.
+        own_score_count: The posts that brought their own score or label.
+        own_flags: The ids of those that are flagged.
+        own_method: The name of a function that took the place of the policy's method.
+        passed_on_by: The users who passed on each flagged post, by its id.
+
+    Examples:
+        >>> result = sparseshield.run("archive.jsonl.gz")  # doctest: +SKIP
+        >>> result.saved, result.feeds_touched  # doctest: +SKIP
+    """
 
     decisions: list[Decision] = field(repr=False)
     post_count: int
     unscored_count: int
-    node_count: int  # of the whole archive's graph, whatever the window
+    node_count: int
     edge_count: int
     probability: str
     detector: str
@@ -37,25 +57,28 @@ class Run(Result):
     policy: Policy
     seed: int
     log: ReadLog = field(repr=False)
-    top_cascade: CascadePicture | None = field(repr=False)  # of the round that is estimated to save the most
+    top_cascade: CascadePicture | None = field(repr=False)
     seconds: float = field(compare=False)
-    own_score_count: int = 0  # the posts that brought their own score or label
-    own_flags: frozenset[str] = field(default=frozenset(), repr=False)  # the ids of those that are flagged
-    own_method: str | None = None  # the name of a function that took the place of the policy's method
-    passed_on_by: dict[str, list[str]] = field(default_factory=dict, repr=False)  # by the id of each flagged post
+    own_score_count: int = 0
+    own_flags: frozenset[str] = field(default=frozenset(), repr=False)
+    own_method: str | None = None
+    passed_on_by: dict[str, list[str]] = field(default_factory=dict, repr=False)
     version: str = field(default=__version__, repr=False)
 
     @property
     def flags_from(self) -> str:
+        """Where the scores came from, in words: the detector, the posts themselves, or both."""
         other_count = self.post_count - self.unscored_count - self.own_score_count
         return source_of_scores(self.own_score_count, other_count, self.detector)
 
     @property
     def method(self) -> str:
+        """The name of the method that chose the users."""
         return self.own_method or self.policy.method
 
     @property
     def outcomes(self) -> dict[str, int]:
+        """The number of decisions with each outcome."""
         counts = Counter(decision.outcome for decision in self.decisions)
         return {str(outcome): counts[outcome] for outcome in Outcome if counts[outcome] or outcome in _USUAL_OUTCOMES}
 
@@ -67,15 +90,17 @@ class Run(Result):
     @property
     def reach_without_plan(self) -> float:
         """The estimated reach of the shielded posts, had they been left alone."""
-        return sum(d.estimate.reach_without_plan for d in self.decisions if d.estimate and d.feeds_touched)
+        estimates = (decision.estimate for decision in self.decisions if decision.feeds_touched)
+        return sum(estimate.reach_without_plan for estimate in estimates if estimate)
 
     @property
     def onward_reach_without_plan(self) -> float:
-        """The same without their sources: all that shields could prevent."""
+        """The estimated reach of the shielded posts without their sources, which is all that shields could prevent."""
         return sum(decision.onward_reach_without_plan for decision in self.decisions if decision.feeds_touched)
 
     @property
     def feeds_touched(self) -> int:
+        """The feeds in which a post ranks last, summed over posts."""
         return sum(decision.feeds_touched for decision in self.decisions)
 
     @property
@@ -85,7 +110,7 @@ class Run(Result):
         return {"method": self.method, "budget": self.policy.budget} | {key: getattr(self, key) for key in settings}
 
     def with_posts_renamed(self, new_id: Callable[[str], str]) -> "Run":
-        """Under pseudonyms, their texts also lose bare names, which only the whole archive shows."""
+        """Return a copy with new post ids. Under pseudonyms, texts also lose the users' names that stand in them."""
         texts = without_bare_names(pl.Series([decision.text for decision in self.decisions], dtype=pl.String))
         decisions = [
             replace(decision, post_id=new_id(decision.post_id), text=text)
@@ -97,13 +122,20 @@ class Run(Result):
         return replace(self, decisions=decisions, top_cascade=picture, own_flags=own_flags, passed_on_by=passed_on_by)
 
     def by_user(self) -> pl.DataFrame:
-        """A row for each user who wrote or passed on a flagged post, the most involved first.
+        """Return a row for each user who wrote or passed on a flagged post, the most involved first.
 
         `flagged_posts` are their own, and `passed_on_by_others` counts each user who passed one of those on, once for
         each post. `passed_on` counts others' flagged posts that they passed on, and `shielded_from` those that
         ranked last for them.
         """
-        written, received, passed, shielded = (Counter[str]() for _ in range(4))
+        return self._by_user.clone()
+
+    @cached_property
+    def _by_user(self) -> pl.DataFrame:
+        written = Counter[str]()
+        received = Counter[str]()
+        passed = Counter[str]()
+        shielded = Counter[str]()
         for decision in self.decisions:
             users = self.passed_on_by.get(decision.post_id, [])
             written[decision.author] += 1
@@ -121,7 +153,7 @@ class Run(Result):
         return pl.DataFrame([pl.Series("user", everyone, pl.String), *columns])
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary, without the decisions."""
+        """Return the summary that `--json` prints, without the decisions."""
         return {
             "post_count": self.post_count,
             "unscored_count": self.unscored_count,
@@ -145,16 +177,16 @@ class Run(Result):
 
     @property
     def top_decision(self) -> Decision | None:
-        """The one that `top_cascade` pictures."""
+        """The decision that `top_cascade` pictures."""
         post = self.top_cascade and self.top_cascade.post_id
         return next((one for one in self.decisions if one.post_id == post and one.feeds_touched), None)
 
     def charts(self) -> Iterator[tuple[str, Chart]]:
+        """Draw the spread of the post with the largest saving, as curves and as one cascade."""
         top = self.top_decision
         if top and top.estimate and self.top_cascade:
             charts = {"run spread": curves_of(top.estimate), "run cascade": tree_of(top, self.top_cascade)}
-            for title, drawn in charts.items():
-                yield title, replace(drawn, is_generated=self.log.generated)
+            yield from marked_if_generated(charts, self.log.generated).items()
 
     def _caption(self) -> str:
         saving = f"Ranking them last in {self.feeds_touched:,} feeds saves an estimated {self.saved:,.1f} users"
@@ -163,14 +195,13 @@ class Run(Result):
 
     def _preview(self) -> pl.DataFrame:
         rows = [
-            (d.post_id, d.author, d.hate, d.outcome, d.feeds_touched, d.estimate and d.estimate.saved)
-            for d in self.decisions
+            (one.post_id, one.author, one.hate, one.outcome, one.feeds_touched, one.estimate and one.estimate.saved)
+            for one in self.decisions
         ]
         columns = ["post_id", "author", "hate", "outcome", "feeds_touched", "saved"]
-        return pl.DataFrame(rows, columns, orient="row", infer_schema_length=None).sort(
-            "saved", descending=True, nulls_last=True
-        )
+        table = pl.DataFrame(rows, columns, orient="row", infer_schema_length=None)
+        return table.sort("saved", descending=True, nulls_last=True)
 
     def to_polars(self) -> pl.DataFrame:
-        """One row for each decision."""
+        """Return one row for each decision."""
         return pl.DataFrame([asdict(decision) for decision in self.decisions], infer_schema_length=None)

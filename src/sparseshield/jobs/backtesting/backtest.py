@@ -25,7 +25,7 @@ from sparseshield.inputs import Location, as_given, find_inputs
 from sparseshield.jobs.archive import ArchiveJob, checkpoint_folder, with_settings
 from sparseshield.jobs.backtesting.effects import Effect
 from sparseshield.jobs.backtesting.engagement import Engagement
-from sparseshield.jobs.backtesting.plans import Plans, plans_of
+from sparseshield.jobs.backtesting.plans import Planning, Plans, plans_of
 from sparseshield.jobs.backtesting.posts import with_every_post, with_flags
 from sparseshield.jobs.backtesting.result import Backtest
 from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references, winner
@@ -167,24 +167,35 @@ def _by_name(methods: Iterable[str | OwnMethod] | None, policy: Policy) -> dict[
 def _plans(
     history: History, policy: Policy, methods: dict[str, OwnMethod | None], executor: Executor
 ) -> dict[str, Plans]:
-    """The daily cap ties one method's decisions together, so it is the methods that are shared out.
+    """Replay the history once for each method, in several processes where that pays.
 
-    A user's function runs in this process, since it may not travel. Nor does a history that lies on disk.
+    The daily cap ties one method's decisions together, so it is the methods that are shared out. A user's function
+    runs in this process, since it may not be picklable. So does everything if the history lies on disk.
     """
-    policies = {name: with_settings(policy, method=name) for name, own in methods.items() if not own}
+    first_name = next(iter(methods))
+    tasks = {
+        name: Planning(policy if own else with_settings(policy, method=name), own, counts_audiences=name == first_name)
+        for name, own in methods.items()
+    }
+    built_in = {name: task for name, task in tasks.items() if not task.own_method}
     if history.is_spilled:
         executor = Local(executor.threads)
     else:
         copies = _EVENTS_IN_ALL_PROCESSES // max(history.event_count, 1)
-        executor = executor.widened(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, copies, len(policies)))
-    with executor.crew(partial(_planner, history)) as crew:
-        plans = dict(zip(policies, in_order(crew(list(policies.values()))), strict=True))
-    return {name: plans_of(history, 1, policy, own) if own else plans[name] for name, own in methods.items()}
+        executor = executor.widened(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, copies, len(built_in)))
+    with executor.crew(partial(_planner, history)) as workers:
+        plans = dict(zip(built_in, in_order(workers(list(built_in.values()))), strict=True))
+    return {name: plans[name] if name in built_in else plans_of(history, 1, task) for name, task in tasks.items()}
+
+
+def _planner(history: History, threads: int) -> Callable[[Planning], Plans]:
+    return partial(plans_of, history, threads)
 
 
 def _simple_effects(
     plans: Plans, real: Engagement, registry: Registry, policy: Policy, feeds: int
 ) -> dict[str, Effect]:
+    """Score the rules that need no model, on the posts of `plans` and with this many feeds."""
     user_keys = registry.book.users["key"]
     authors = registry.user_numbers(registry.book.posts["author"][registry.post_numbers(plans.keys)])
     is_exempt = np.isin(user_keys, quick_keys(pl.Series(policy.exempt, dtype=pl.String)))
@@ -192,10 +203,6 @@ def _simple_effects(
         name: replace(Score(picks, len(plans.keys), real, user_keys).at_feeds(feeds), estimated_saved=None)
         for name, picks in simple_picks(plans, authors, real, user_keys, is_exempt, policy).items()
     }
-
-
-def _planner(history: History, threads: int) -> Callable[[Policy], Plans]:
-    return partial(plans_of, history, threads)
 
 
 def write_results(result: Backtest, folder: str | PathLike[str]) -> None:

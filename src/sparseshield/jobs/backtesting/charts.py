@@ -13,9 +13,13 @@ from sparseshield.report import GREY, INK, PALETTE, Chart, chart
 from sparseshield.report.spelling import visible
 
 _LONGEST_NAME = 26
+_MOST_MARKED_STEPS = 11
+_ZERO_DRAWN_AT = 0.01  # on a logarithmic axis
 
 
 def effect(methods: dict[str, MethodEffect], references: dict[str, Effect], flagged_count: int) -> Chart:
+    """Draw the share prevented against the feeds touched: a line for each method, and a dot for each simple rule."""
+
     def row(name: str, effect: Effect) -> dict[str, Any]:
         low, high = effect.interval
         feeds = effect.feeds_touched / flagged_count
@@ -39,11 +43,12 @@ def effect(methods: dict[str, MethodEffect], references: dict[str, Effect], flag
         for dot, marker in zip(dots, "s^", strict=True):
             place = dot["feeds_per_post"], dot["prevented_share"]
             drawn.axes.plot(*place, marker, c=INK, mfc="none", markersize=7, zorder=3, label=dot["method"])
-        drawn.axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        drawn.scale_in_percent("y")
     return drawn
 
 
 def saving(methods: dict[str, MethodEffect], counterpart: Callable[[Effect], float]) -> Chart:
+    """Draw what each method prevented against what it had estimated."""
     lines = {
         name: [
             {"method": name, "estimated_saved": effect.estimated_saved, "prevented": counterpart(effect)}
@@ -62,9 +67,10 @@ def saving(methods: dict[str, MethodEffect], counterpart: Callable[[Effect], flo
 
 
 def reach(reach_groups: list[ReachGroup]) -> Chart:
+    """Draw the real onward reach against the predicted one, with a dot for each group of posts."""
     rows = [asdict(group) for group in reach_groups]
     with chart(rows, xlabel="Predicted onward reach of a post", ylabel="Real onward reach") as drawn:
-        pairs = _columns(rows, "predicted", "real").clip(0.01)
+        pairs = _columns(rows, "predicted", "real").clip(_ZERO_DRAWN_AT)
         (counts,) = _columns(rows, "post_count")
         span = [pairs.min() / 1.5, pairs.max() * 1.5]
         drawn.axes.plot(span, span, color=GREY, linewidth=1, linestyle="--")
@@ -75,6 +81,7 @@ def reach(reach_groups: list[ReachGroup]) -> Chart:
 
 
 def load(methods: dict[str, MethodEffect]) -> Chart:
+    """Draw how many users each method shielded at least so many times."""
     lines: dict[str, list[dict[str, Any]]] = {}
     for name, method in methods.items():
         lines[name] = []
@@ -85,7 +92,7 @@ def load(methods: dict[str, MethodEffect]) -> Chart:
     with chart(_all_rows(lines), xlabel="Shielded from at least this many posts", ylabel="Users") as drawn:
         for colour, (name, rows) in zip(cycle(PALETTE), lines.items()):
             if rows:
-                marker = "o" if len(rows) < 12 else None
+                marker = "o" if len(rows) <= _MOST_MARKED_STEPS else None
                 steps = _columns(rows, "times_at_least", "user_count")
                 drawn.axes.step(steps[0], steps[1], c=colour, label=visible(name, _LONGEST_NAME), marker=marker)
         drawn.scale("x", log=True)

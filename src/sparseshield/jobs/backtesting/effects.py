@@ -11,10 +11,10 @@ class Effect:
     prevented_share: float
     interval: tuple[float, float]  # 95%, taking posts (on forums, threads) as the independent units
     feeds_touched: float
-    prevented: float  # the next three together
+    prevented: float  # the sum of the next three
     direct: float  # by shielded users themselves
-    descended: float  # from those, as `via` or a reply tree shows
-    inferred: float  # descended from those only by inference, since a retweet does not say through whom it came
+    descended: float  # came through shielded users, as `via` or a reply tree shows
+    inferred: float  # came through them by an inferred path, since a retweet does not say through whom it came
     estimated_saved: float | None  # what the decisions expected; the forecast leaves out what is only inferred
 
 
@@ -32,7 +32,7 @@ class Load:
 
 @dataclass(frozen=True)
 class MethodEffect(Effect):
-    """At the full budget."""
+    """A method's effect at its full budget, and with fewer picks."""
 
     shielded_post_count: int
     at_equal_feeds: Effect  # without its weakest picks, so that it touches as few feeds as the most sparing method

@@ -9,7 +9,7 @@ from sparseshield.report import render_page
 
 
 def render_backtest(result: Backtest) -> str:
-    """It leads with the first method, which is the policy's, unless another is shown to be better."""
+    """Return the page. It leads with the first method, which is the policy's, unless another is shown to be better."""
     name = result.winner or next(iter(result.methods))
     template = Path(__file__).with_name("page.html")
     charts = {title.removeprefix("backtest "): chart for title, chart in result.charts()}

@@ -1,6 +1,7 @@
 """What one method decides on an archive, had its shields held."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,59 +27,91 @@ _PICKS = {
 }
 
 
+class Planning(NamedTuple):
+    """The task of replaying a history with one method."""
+
+    policy: Policy
+    own_method: OwnMethod | None  # in place of the policy's
+    counts_audiences: bool  # which takes another pass over the history, and is needed of one method only
+
+
 @dataclass(frozen=True)
 class Plans:
-    """The arrays have an entry for each flagged post, as of its first decision."""
+    """One method's decisions. The arrays have an entry for each flagged post, as of its first decision."""
 
     keys: Hashes
-    decided: Numbers
-    predicted: Floats  # further reach, without shields
-    audiences: Numbers  # the sources' known audience, and whoever else engaged later
+    decided: Numbers  # the time
+    predicted: Floats  # the onward reach, without shields
+    audiences: Numbers  # the size of the sources' known audience, with whoever else engaged later; or else empty
     picks: pl.DataFrame  # each holds between `since` and `until`
 
 
-def plans_of(history: History, threads: int, policy: Policy, own_method: OwnMethod | None = None) -> Plans:
+@dataclass(slots=True)
+class _Pick:
+    """One user who is shielded from one post."""
+
+    rank: int  # in the post's plan
+    since: int
+    until: int
+    gain: float
+    priority: float
+
+
+def plans_of(history: History, threads: int, planning: Planning) -> Plans:
+    """Replay the history, and note each post's first decision and every pick."""
     setting = Setting(
         threads,
-        own_method=own_method,
+        own_method=planning.own_method,
         shields_hold=True,
         draws_curves=False,
         wants_picture=lambda *_: False,
         most_sources=0,
     )
-    replay = Replay(history, policy, setting)
-    later_actors = _LaterActors(history)
-    places: dict[str, int] = {}
-    firsts: list[tuple[int, float, int]] = []
-    picks: dict[tuple[int, str], list[int | float]] = {}  # the other columns, by case and user
+    replay = Replay(history, planning.policy, setting)
+    later_actors = _LaterActors(history) if planning.counts_audiences else None
+    numbers: dict[str, int] = {}  # of the posts, by their ids
+    decided: list[int] = []
+    predicted: list[float] = []
+    audiences: list[int] = []
+    picks: dict[tuple[int, str], _Pick] = {}  # by the post's number and the user
     for case, attempt, _ in replay.rounds():
         if not attempt:
             continue
-        if case.post_id not in places:
-            places[case.post_id] = len(places)
-            exposed = replay.engine.community.registry.book.users["key"][attempt.exposed]
-            audience = distinct(np.concatenate([exposed, later_actors(case.post_id, replay.now)]))
-            firsts.append((replay.now, max(attempt.stake, 0), len(audience)))
-        for user, other in attempt.given_up.items():
-            picks[places[replay.post_of(other)], user][2] = replay.now
+        if case.post_id not in numbers:
+            numbers[case.post_id] = len(numbers)
+            decided.append(replay.now)
+            predicted.append(max(attempt.stake, 0))
+            if later_actors:
+                exposed = replay.engine.community.registry.book.users["key"][attempt.exposed]
+                audiences.append(len(distinct(np.concatenate([exposed, later_actors(case.post_id, replay.now)]))))
+        for user, other_case in attempt.given_up.items():
+            picks[numbers[replay.post_of(other_case)], user].until = replay.now
         if added := attempt.added:
             first_rank = sum(len(earlier.users) for earlier in attempt.plan.rounds[:-1])
             columns = zip(added.users, added.gains, attempt.priorities.tolist(), strict=True)
             for rank, (user, gain, priority) in enumerate(columns, first_rank):
-                picks.setdefault((places[case.post_id], user), [rank, replay.now, case.expires_at, gain, priority])
-    table = pl.DataFrame([(*pick, *cells) for pick, cells in picks.items()], _PICKS, orient="row")
-    first = np.array(firsts, [("decided", "i8"), ("predicted", "f8"), ("audience", "i8")])
+                pick = _Pick(rank, replay.now, case.expires_at, gain, priority)
+                picks.setdefault((numbers[case.post_id], user), pick)
     return Plans(
-        keys=quick_keys(pl.Series(list(places), dtype=pl.String)),
-        decided=first["decided"],
-        predicted=first["predicted"],
-        audiences=first["audience"],
-        picks=table.with_columns(key=quick_keys(table["user"])),
+        keys=quick_keys(pl.Series(list(numbers), dtype=pl.String)),
+        decided=np.array(decided, np.int64),
+        predicted=np.array(predicted, np.float64),
+        audiences=np.array(audiences, np.int64),
+        picks=_table(picks),
     )
 
 
+def _table(picks: dict[tuple[int, str], _Pick]) -> pl.DataFrame:
+    rows = [
+        (post, user, pick.rank, pick.since, pick.until, pick.gain, pick.priority)
+        for (post, user), pick in picks.items()
+    ]
+    table = pl.DataFrame(rows, _PICKS, orient="row")
+    return table.with_columns(key=quick_keys(table["user"]))
+
+
 class _LaterActors:
-    """The keys of the users who do anything with a post after some time."""
+    """Looks up the keys of the users who do anything with a flagged post after a given time."""
 
     def __init__(self, history: History) -> None:
         parts = [np.zeros(0, _ACT)]
@@ -88,7 +121,9 @@ class _LaterActors:
             parts.append(events[["post", "user", "arrived"]][is_act].astype(_ACT))
         acts = np.concatenate(parts)
         acts = acts[np.argsort(acts["post"], kind="stable")]
-        self._posts, self._users, self._times = (acts[field].copy() for field in ("post", "user", "arrived"))
+        self._posts = acts["post"].copy()
+        self._users = acts["user"].copy()
+        self._times = acts["arrived"].copy()
 
     def __call__(self, post: str, time: int) -> Hashes:
         (key,) = quick_keys(pl.Series([post]))

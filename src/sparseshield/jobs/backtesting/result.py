@@ -1,7 +1,7 @@
 """What a backtest found."""
 
 import math
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import polars as pl
@@ -11,39 +11,62 @@ from sparseshield.engine.policy import Policy
 from sparseshield.jobs.backtesting import charts
 from sparseshield.jobs.backtesting.effects import Effect, MethodEffect, ReachGroup
 from sparseshield.posts import ReadLog
-from sparseshield.report import Chart
+from sparseshield.report import Chart, marked_if_generated
 from sparseshield.results import Result
 
 
 @dataclass(frozen=True)
 class Backtest(Result):
+    """What each method would have prevented of the engagement that really followed the flagged posts.
+
+    Attributes:
+        methods: The effect of each method, by its name.
+        references: The effects of `most-active` and `regulars` at equal feeds, and of `everyone` and `nothing`.
+        winner: The method that is best at equal feeds, if a paired comparison shows one.
+        flagged_count: The posts that were decided about.
+        engagement_count: The reposts (on forums, replies) after the first decision about their post.
+        early_count: Those before it, which no method could prevent.
+        known_edge_share: The share of `engagement_count` that came along an edge that was already known.
+        predicted_reach: The onward reach that the first decisions predicted, summed over posts.
+        real_reach: The onward reach that came. On a forum, a reply counts for every flagged post above it.
+        reach_groups: The same two reaches, as means over posts with a similar prediction.
+        detector: The detector's name, or None if every post counted as flagged.
+        flags_from: Where the flags came from, in words, if any post brought its own score or label.
+        unscored_count: The posts that the detector could not read.
+
+    Examples:
+        >>> result = sparseshield.backtest("archive.jsonl.gz")  # doctest: +SKIP
+        >>> result.winner, result.methods["min-spread"].prevented_share  # doctest: +SKIP
+    """
+
     methods: dict[str, MethodEffect]
-    references: dict[str, Effect]  # `most-active` and `regulars` at equal feeds, `everyone` and `nothing`
-    winner: str | None  # at equal feeds, if a paired comparison shows one
+    references: dict[str, Effect]
+    winner: str | None
     post_count: int
     flagged_count: int
-    engagement_count: int  # reposts (on forums, replies) after the first decision about their post
-    early_count: int  # before it, which no method could prevent
-    known_edge_share: float  # of `engagement_count`, what came along an edge that was already known
+    engagement_count: int
+    early_count: int
+    known_edge_share: float
     predicted_reach: float
-    real_reach: int  # on a forum, a reply counts for every flagged post above it
+    real_reach: int
     reach_groups: list[ReachGroup] = field(repr=False)
     probability: str
-    detector: str | None  # None if every post counted as flagged
-    flags_from: str | None  # in words, if any post brought its own score or label
+    detector: str | None
+    flags_from: str | None
     sample: float
     policy: Policy
     seed: int
     log: ReadLog = field(repr=False)
     seconds: float = field(compare=False)
-    unscored_count: int = 0  # the posts that the detector could not read
+    unscored_count: int = 0
     version: str = field(default=__version__, repr=False)
 
     def counterpart(self, effect: Effect) -> float:
-        """What its `estimated_saved` is an estimate of."""
+        """Return the real count that an effect's `estimated_saved` estimates. The forecast claims no inferred path."""
         return effect.prevented - effect.inferred if self.policy.uses_forecast else effect.prevented
 
     def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints and `backtest.json` holds."""
         result = {name: value for name, value in asdict(self).items() if name not in ("policy", "log")}
         return result | {
             "budget": self.policy.budget,
@@ -56,7 +79,7 @@ class Backtest(Result):
         }
 
     def charts(self) -> list[tuple[str, Chart]]:
-        """None if there was nothing to prevent, or nobody was shielded."""
+        """Draw the page's figures. There are none if there was nothing to prevent, or nobody was shielded."""
         if not self.engagement_count or not any(method.feeds_touched for method in self.methods.values()):
             return []
         drawn = {
@@ -65,14 +88,14 @@ class Backtest(Result):
             "backtest saving": charts.saving(self.methods, self.counterpart),
             "backtest reach": charts.reach(self.reach_groups),
         }
-        return [(title, replace(chart, is_generated=self.log.generated)) for title, chart in drawn.items()]
+        return list(marked_if_generated(drawn, self.log.generated).items())
 
     def _caption(self) -> str:
         posts = f"{self.flagged_count:,} flagged posts"
         return f"What each method would have prevented of the {self.engagement_count:,} engagements with {posts}."
 
     def to_polars(self) -> pl.DataFrame:
-        """One row for each method and budget, then the references. Methods are ranked by `share_at_equal_feeds`."""
+        """Return a row for each method and budget, then the references. Rank methods by `share_at_equal_feeds`."""
         effects = [(name, effect) for name, method in self.methods.items() for effect in method.by_budget]
         rows = []
         for name, effect in [*effects, *self.references.items()]:
@@ -82,5 +105,7 @@ class Backtest(Result):
             row["equal_feeds"] = equal and equal.feeds_touched
             row["share_at_equal_feeds"] = equal and equal.prevented_share
             row["is_winner"] = name == self.winner
-            rows.append(row | ({"generated": True} if self.log.generated else {}))
+            if self.log.generated:
+                row["generated"] = True
+            rows.append(row)
         return pl.DataFrame(rows, infer_schema_length=None)

@@ -1,4 +1,4 @@
-"""Holds a method's plans against the real engagement."""
+"""Scores a method's plans against the real engagement."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ from sparseshield.posts.events.keys import Hashes
 from sparseshield.times import DAY
 
 _UNSHIELDED = np.iinfo(np.int64).max
-_STEPS = [step * 10**power for power in range(9) for step in (1, 2, 5)]
+_ROUND_NUMBERS = [step * 10**power for power in range(9) for step in (1, 2, 5)]
+_MOST_FEEDS_RATIO = 50  # between the largest and the smallest entry of `by_feeds`
 _REACH_BOUNDS = [step * 10.0**power for power in range(-1, 6) for step in (1, 3)]
 _USERS_NAMED = 10
 _ERROR = 0.025  # the chance of naming a winner among methods that are equally good
@@ -32,32 +33,43 @@ class _Order(NamedTuple):
 
 
 class Score:
-    """Under a smaller budget each plan keeps its first picks. With fewer feeds, those of the highest priority stay."""
+    """What some picks would have prevented, in full or cut short.
+
+    Under a smaller budget each plan keeps its first picks. With fewer feeds, those of the highest priority stay.
+    """
 
     def __init__(self, picks: pl.DataFrame, post_count: int, real: Engagement, user_keys: Hashes) -> None:
         picks = picks.sort("priority", descending=True, maintain_order=True).with_row_index("place")
-        self._picks, self._post_count, self._threads = picks, max(post_count, 1), real.threads[real.is_later]
+        self._picks = picks
+        self._post_count = max(post_count, 1)
+        self._threads = real.threads[real.is_later]
         acts = pl.DataFrame({"case": real.cases, "key": user_keys[real.actors], "time": real.times})
         acts = acts.join(picks, on=["case", "key"], how="left", maintain_order="left")
         is_shielded = pl.col.time.is_between("since", "until", "none") & pl.Series(real.actors >= 0)
 
         def order(column: str) -> _Order:
             own = acts.select(pl.when(is_shielded).then(pl.col(column).cast(pl.Int64)).otherwise(_UNSHIELDED))
-            places = own.to_series().to_numpy(writable=True)
-            chains = places, least_above(places, real.observed_parents), least_above(places, real.parents)
-            return _Order(picks[column].to_numpy(), *(chain[real.is_later] for chain in chains))
+            own_places = own.to_series().to_numpy(writable=True)
+            return _Order(
+                places=picks[column].to_numpy(),
+                direct=own_places[real.is_later],
+                observed=least_above(own_places, real.observed_parents)[real.is_later],
+                prevented=least_above(own_places, real.parents)[real.is_later],
+            )
 
-        self._by_rank, self._by_priority = order("rank"), order("place")
+        self._by_rank = order("rank")
+        self._by_priority = order("place")
 
     @property
     def feeds_touched(self) -> int:
         return self._picks.height
 
     def summary(self, budget: int, equal_feeds: int) -> MethodEffect:
-        budgets = [*(step for step in _STEPS if step < budget), budget]
+        budgets = [*(step for step in _ROUND_NUMBERS if step < budget), budget]
         by_budget = [self._effect(self._by_rank, step, budget=step) for step in budgets]
-        feeds = [step * self._post_count // 10 for step in _STEPS]
-        feeds = sorted({*(count for count in feeds if self.feeds_touched / 50 < count < self.feeds_touched)})
+        round_feeds = {tenths * self._post_count // 10 for tenths in _ROUND_NUMBERS}  # from 0.1 feeds a post
+        fewest = self.feeds_touched / _MOST_FEEDS_RATIO
+        feeds = sorted(count for count in round_feeds if fewest < count < self.feeds_touched)
         return MethodEffect(
             **vars(by_budget[-1]),
             shielded_post_count=self._picks["case"].n_unique(),
@@ -74,8 +86,11 @@ class Score:
         return np.bincount(self._threads, self._by_priority.prevented < feeds).astype(np.float64)
 
     def _effect(self, order: _Order, end: int, budget: int | None) -> Effect:
+        """Return the effect of the picks whose place in the order is below `end`."""
         is_kept = order.places < end
-        direct, observed, prevented = (int(np.count_nonzero(places < end)) for places in order[1:])
+        direct = int(np.count_nonzero(order.direct < end))
+        observed = int(np.count_nonzero(order.observed < end))
+        prevented = int(np.count_nonzero(order.prevented < end))
         by_thread = np.bincount(self._threads, order.prevented < end).astype(np.float64)
         return Effect(
             budget=budget,
@@ -104,7 +119,7 @@ class Score:
 
 
 def winner(prevented: dict[str, Floats]) -> str | None:
-    """The method that beats each other one in a comparison thread by thread, if there is one.
+    """Return the method that beats each other one in a comparison thread by thread, if there is one.
 
     A lead is measured against the root of the summed squares of the differences. So it cannot rest on a few threads.
 
@@ -114,21 +129,37 @@ def winner(prevented: dict[str, Floats]) -> str | None:
     """
     leader = max(prevented, key=lambda name: prevented[name].sum())
     leads = [prevented[leader] - other for name, other in prevented.items() if name != leader]
-    if leads and all(lead.sum() > -ndtri(_ERROR / len(leads)) * np.sqrt(lead @ lead) for lead in leads):
-        return leader
-    return None
+    if not leads:
+        return None
+    critical_z = -ndtri(_ERROR / len(leads))  # with Bonferroni's correction
+    return leader if all(lead.sum() > critical_z * np.sqrt(lead @ lead) for lead in leads) else None
 
 
 def references(plans: Plans, real: Engagement) -> dict[str, Effect]:
-    """Demoting a post for everyone prevents all that follows the decision, on the assumption that shields hold."""
+    """Return the two extremes. Demoting a post for everyone prevents all that follows the decision, if shields hold."""
     count = int(real.is_later.sum())
-    share = float(count > 0)
     shielded_counts = np.bincount(plans.picks["case"], minlength=len(plans.keys))
     least_feeds = int(np.maximum(plans.audiences, shielded_counts).sum())
     return {
-        "everyone": Effect(None, share, (share, share), least_feeds, count, count, 0, 0, None),
-        "nothing": Effect(0, 0.0, (0.0, 0.0), 0, 0, 0, 0, 0, None),
+        "everyone": _certain_effect(budget=None, feeds=least_feeds, prevented=count),
+        "nothing": _certain_effect(budget=0, feeds=0, prevented=0),
     }
+
+
+def _certain_effect(budget: int | None, feeds: int, prevented: int) -> Effect:
+    """Return the effect of preventing either all of the engagement or none."""
+    share = 1.0 if prevented else 0.0
+    return Effect(
+        budget=budget,
+        prevented_share=share,
+        interval=(share, share),
+        feeds_touched=feeds,
+        prevented=prevented,
+        direct=prevented,
+        descended=0,
+        inferred=0,
+        estimated_saved=None,
+    )
 
 
 def reach_groups(predicted: Floats, real: Numbers) -> list[ReachGroup]:
@@ -138,12 +169,13 @@ def reach_groups(predicted: Floats, real: Numbers) -> list[ReachGroup]:
 
 
 def share_interval(parts: Floats, wholes: Numbers) -> tuple[float, float]:
-    """Wilson's 95% interval of Σ parts / Σ wholes, for as many independent trials as the clusters are worth.
+    """Return Wilson's 95% interval of Σ parts / Σ wholes, for as many independent trials as the clusters are worth.
 
     >>> [round(bound, 2) for bound in share_interval(np.array([1.0, 0.0] * 50), np.ones(100, int))]
     [0.4, 0.6]
     """
-    total, clusters = wholes.sum(), np.count_nonzero(wholes)
+    total = wholes.sum()
+    clusters = np.count_nonzero(wholes)
     if not total:
         return 0.0, 1.0
     mean = min(parts.sum() / total, 1.0)

@@ -3,6 +3,7 @@
 Each picks once, at a post's first decision, by the passes of the window before it.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -15,21 +16,25 @@ from sparseshield.jobs.backtesting.engagement import Engagement, Numbers
 from sparseshield.jobs.backtesting.plans import Plans
 from sparseshield.posts.events.keys import Hashes
 
-MOST_ACTIVE, REGULARS = "most-active", "regulars"
-_REGULARS_SHARE = 4  # times the mean for a post, since many authors have fewer
+MOST_ACTIVE = "most-active"
+REGULARS = "regulars"
+_REGULARS_FACTOR = 4  # a post may get this many times the mean number of picks, since many authors have fewer regulars
 _STALE_SHARE = 0.01  # of the window's passes; after so many the most active are ranked anew
 
 
 def simple_picks(
     plans: Plans, authors: Numbers, real: Engagement, user_keys: Hashes, is_exempt: Mask, policy: Policy
 ) -> dict[str, pl.DataFrame]:
-    """Enough to spend as many feeds as `plans` do, where the rule finds so many users. `authors` are its posts'."""
-    count = -(-plans.picks.height // max(len(plans.keys), 1))
+    """Return each rule's picks: enough to spend as many feeds as `plans` do, where it finds so many users.
+
+    `authors` has the author of each post of `plans`.
+    """
+    count = math.ceil(plans.picks.height / max(len(plans.keys), 1))
     picks: dict[str, list[Numbers]] = {MOST_ACTIVE: [], REGULARS: []}
     for author, activity in zip(authors.tolist(), _activities(plans.decided, real, is_exempt, policy), strict=True):
         most_active = activity.most_active(count + 1)
         picks[MOST_ACTIVE].append(most_active[most_active != author][:count])
-        picks[REGULARS].append(activity.regulars(author, _REGULARS_SHARE * count))
+        picks[REGULARS].append(activity.regulars(author, _REGULARS_FACTOR * count))
     return {name: _table(users, plans, user_keys, policy) for name, users in picks.items()}
 
 
@@ -40,9 +45,11 @@ class _Activity:
         self._counts = np.zeros(user_count, np.int64)
         self._by_author: dict[int, Counter[int]] = defaultdict(Counter)
         self._ranking = np.zeros(0, np.int64)
-        self._total = self._change_count = 0
+        self._total = 0
+        self._change_count = 0  # since the ranking was made
 
     def count(self, actors: Numbers, authors: Numbers, sign: int) -> None:
+        """Add these passes, or with a `sign` of -1 take them away."""
         np.add.at(self._counts, actors, sign)
         for actor, author in zip(actors.tolist(), authors.tolist(), strict=True):
             self._by_author[author][actor] += sign
@@ -61,9 +68,11 @@ class _Activity:
 
 
 def _activities(times: Numbers, real: Engagement, is_exempt: Mask, policy: Policy) -> Iterator[_Activity]:
-    """As of each of these rising times."""
-    counts = (real.actors >= 0) & ~is_exempt[real.actors]
-    actors, authors, passed_at = real.actors[counts], real.authors[counts], real.times[counts]
+    """Yield the activity in the window before each of these rising times."""
+    is_counted = (real.actors >= 0) & ~is_exempt[real.actors]
+    actors = real.actors[is_counted]
+    authors = real.authors[is_counted]
+    passed_at = real.times[is_counted]
     activity = _Activity(len(is_exempt))
     start = end = 0
     for time in times.tolist():
@@ -78,7 +87,7 @@ def _table(picks: list[Numbers], plans: Plans, user_keys: Hashes, policy: Policy
     cases = np.repeat(np.arange(len(picks)), list(map(len, picks)))
     ranks = np.arange(len(cases)) - cases.searchsorted(cases)
     since = plans.decided[cases]
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "case": cases,
             "key": user_keys[np.concatenate([np.zeros(0, np.int64), *picks])],
@@ -88,4 +97,6 @@ def _table(picks: list[Numbers], plans: Plans, user_keys: Hashes, policy: Policy
             "gain": np.zeros(len(cases)),
             "priority": -ranks.astype(np.float64),
         }
-    ).unique(["case", "key"], keep="first", maintain_order=True)  # an erased user who comes back has two numbers
+    )
+    # An erased user who comes back has two numbers, but one key.
+    return table.unique(["case", "key"], keep="first", maintain_order=True)

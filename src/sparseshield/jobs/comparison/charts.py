@@ -23,15 +23,24 @@ LABELS = {
     "peak_mb": "Peak memory, MB",
 }
 _LOGARITHMIC = ("feeds_touched", "saved_per_reached", "seconds", "cpu_seconds", "peak_mb")
+_LOGARITHMIC_FROM = 20  # times between the least and the largest value
 _ORDER = (
-    *("min-spread", "sparse-shield", "dava", "sparse-shield-seedless", "degree"),
-    *("dava-fast", "sparse-shield-plus", "netshield-plus", "random", "netshield"),
+    "min-spread",
+    "sparse-shield",
+    "dava",
+    "sparse-shield-seedless",
+    "degree",
+    "dava-fast",
+    "sparse-shield-plus",
+    "netshield-plus",
+    "random",
+    "netshield",
 )
 _MARKERS = "osD^vP<>X*"
 
 
 def line_chart(rows: Sequence[Row], across: str, up: str) -> Chart:
-    """A line for each method through its budgets. Savings get their intervals as bands."""
+    """Draw a line for each method through its budgets. Savings get their intervals as bands."""
     series: dict[str, list[Row]] = {}
     for row in rows:
         if not row.refused:
@@ -39,10 +48,12 @@ def line_chart(rows: Sequence[Row], across: str, up: str) -> Chart:
     data = [_cells(row, across, up) for points in series.values() for row in points]
     with chart(data, xlabel=LABELS[across], ylabel=LABELS[up]) as drawn:
         for method, points in series.items():
-            xs, look = _column(points, across), _look(method)
+            xs = _column(points, across)
+            look = _look(method)
             drawn.axes.plot(xs, _column(points, up), label=visible(method, 26), **look)
             if up == "saved" and across == "budget":
-                low, high = _column(points, "saved_low"), _column(points, "saved_high")
+                low = _column(points, "saved_low")
+                high = _column(points, "saved_high")
                 drawn.axes.fill_between(xs, low, high, color=look["color"], alpha=0.09, linewidth=0)
         drawn.scale("x", log=_is_logarithmic(rows, across), whole=True)
         drawn.scale("y", log=_is_logarithmic(rows, up))
@@ -52,17 +63,19 @@ def line_chart(rows: Sequence[Row], across: str, up: str) -> Chart:
 
 
 def bar_chart(groups: Mapping[str, Sequence[Row]], measure: str) -> Chart:
-    """A bar for each row of one budget, with each group under its own heading."""
+    """Draw a bar for each row of one budget, with each group under its own heading."""
     rows = [row for group in groups.values() for row in group]
-    values, log = _column(rows, measure), _is_logarithmic(rows, measure)
-    most = np.nanmax([*values, *(_column(rows, "saved_high") if measure == "saved" else ()), 0]) or 1
+    values = _column(rows, measure)
+    log = _is_logarithmic(rows, measure)
+    whiskers = _column(rows, "saved_high") if measure == "saved" else ()
+    most = np.nanmax([*values, *whiskers, 0]) or 1
     start = np.nanmin(values) / 3 if log else 0
     lines: list[str | Row] = []
+    data = []
     for title, group in groups.items():
-        lines += [title, *group] if title else group
-    data = [
-        ({"graph": title} if title else {}) | _cells(row, measure) for title, group in groups.items() for row in group
-    ]
+        heading = {"graph": title} if title else {}
+        lines += [*heading.values(), *group]
+        data += [heading | _cells(row, measure) for row in group]
     with chart(data, height=0.6 + 0.44 * len(lines), xlabel=LABELS[measure], ylim=(len(lines) - 0.4, -0.6)) as drawn:
         axes = drawn.axes
         across = axes.get_yaxis_transform()  # a name stands above its bar, since a phone has no room beside it
@@ -94,7 +107,8 @@ def _note(row: Row, measure: str) -> str:
         return "refused"
     if measure == "saved":
         return f"{number(row.saved)} · {counted(round(row.feeds_touched or 0), 'feed')}"
-    return (duration if measure.endswith("seconds") else number)(getattr(row, measure))
+    value = getattr(row, measure)
+    return duration(value) if measure.endswith("seconds") else number(value)
 
 
 def _column(rows: Sequence[Row], measure: str) -> Floats:
@@ -104,18 +118,23 @@ def _column(rows: Sequence[Row], measure: str) -> Floats:
 def _is_logarithmic(rows: Sequence[Row], measure: str) -> bool:
     values = _column(rows, measure)
     values = values[~np.isnan(values)]
-    return measure in _LOGARITHMIC and len(values) > 0 and 0 < 20 * values.min() < values.max()
+    return measure in _LOGARITHMIC and len(values) > 0 and 0 < _LOGARITHMIC_FROM * values.min() < values.max()
 
 
 def _look(method: str) -> dict[str, Any]:
+    """Style a method's line. A preventive one is dashed, and a user's own is dotted and styled by a hash."""
     name = method.removesuffix(PREVENTIVE_SUFFIX)
-    place = _ORDER.index(name) if name in _ORDER else zlib.crc32(ascii(name).encode())
-    dashes = ":" if name not in _ORDER else "-" if name == method else "--"
-    colour, marker = PALETTE[place % len(PALETTE)], _MARKERS[place // (1 if name in _ORDER else 10) % len(_MARKERS)]
-    return {"color": colour, "marker": marker, "linestyle": dashes, "linewidth": 1.6}
+    if name in _ORDER:
+        colour = marker = _ORDER.index(name)
+        dashes = "-" if name == method else "--"
+    else:
+        marker, colour = divmod(zlib.crc32(ascii(name).encode()), len(PALETTE))
+        dashes = ":"
+    return {"color": PALETTE[colour], "marker": _MARKERS[marker % len(_MARKERS)], "linestyle": dashes, "linewidth": 1.6}
 
 
 def charts_of(rows: list[Row]) -> dict[str, Chart]:
+    """Draw the rows of one kind of method, which must be in order of budget."""
     if all(row.refused for row in rows):
         return {}
     largest = [row for row in rows if row.budget == rows[-1].budget]
@@ -123,8 +142,8 @@ def charts_of(rows: list[Row]) -> dict[str, Chart]:
     charts = {}
     if len(largest) < len(rows):
         charts["Users saved, by budget"] = line_chart(rows, "budget", "saved")
-    if len(largest) < len(rows) and any(row.feeds_touched not in (None, row.budget) for row in rows):
-        charts["Users saved, by feeds touched"] = line_chart(rows, "feeds_touched", "saved")
+        if any(row.feeds_touched not in (None, row.budget) for row in rows):
+            charts["Users saved, by feeds touched"] = line_chart(rows, "feeds_touched", "saved")
     charts[f"Users saved {at}"] = bar_chart({"": largest}, "saved")
     charts[f"Time to choose {at}"] = bar_chart({"": largest}, "seconds")
     if any(row.peak_mb for row in largest):

@@ -20,10 +20,10 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.costs import FEEDS, Costs, costs_name, user_costs
 from sparseshield.immunization.planning import check_budget
 from sparseshield.jobs.comparison.contenders import Methods, contenders
-from sparseshield.jobs.comparison.ranking import Entry, ranked_rows
-from sparseshield.jobs.comparison.result import Comparison, Trial
+from sparseshield.jobs.comparison.ranking import Baseline, Entry, ranked_rows
+from sparseshield.jobs.comparison.result import Comparison, JudgedPlan
 from sparseshield.jobs.comparison.sources import SourceSets, source_sets
-from sparseshield.jobs.comparison.tasks import Bench, Judging, Selecting, Task
+from sparseshield.jobs.comparison.tasks import Conditions, Judging, Selecting, Task, TaskRunner
 from sparseshield.outputs import check_folder
 
 DEFAULT_BUDGETS = (10, 25, 50)
@@ -52,22 +52,41 @@ def compare(
 ) -> Comparison:
     """Judge methods against budgets on the same cascades, which had no part in choosing any plan.
 
-    A method is a name, or a function of `(graph, budget, sources)` that returns user ids or a plan; a dictionary
-    names them. Those in `preventive` plan once, without the sources. By default all but dense NetShield take part.
+    It makes one selection for each method, budget and draw, and simulates `runs` cascades for each distinct plan.
 
-    Without `sources`, there are `draws` sets of `source_count`, from the `hubs` users of highest out-degree or else
-    from everyone with an audience. Draw i is planned and simulated with `seed + i`, under the `diffusion`.
-    With `costs`, as in `immunize`, a budget is what a plan's users may cost together.
-    Measuring `memory` takes one more selection for each method and budget. `out` is a folder for `Comparison.save`.
-    `scheduler`, an address or a client, spreads the selections and simulations over a Dask cluster.
+    Args:
+        graph: The influence graph.
+        methods: Names of methods, or functions of `(graph, budget, sources)` that return user ids or a plan. A
+            dictionary gives them names. By default all but dense NetShield take part.
+        budgets: The budgets, each of which is planned on its own.
+        sources: One fixed set of sources. By default, sets are drawn at random.
+        preventive: Methods that plan once, without the sources.
+        diffusion: `independent-cascade` or `linear-threshold`, for planning and judging alike.
+        costs: What a budget counts in the place of users, as in `immunize`.
+        source_count: The sources in each draw. By default 10, or fewer on a small graph.
+        hubs: Draw the sources from this many users of highest out-degree, and not from everyone with an audience.
+        draws: How many sets of sources to draw. By default 5.
+        runs: The cascades to simulate for each draw.
+        efficacy: The chance that a shield holds when a plan is judged.
+        exclude: The users whom no method may pick.
+        memory: Measure peak memory, which takes one more selection for each method and budget.
+        out: A folder for `comparison.csv` and `comparison.html`.
+        seed: The random seed. Draw i is planned and simulated with `seed + i`.
+        threads: How many threads to use. By default it is all cores.
+        scheduler: The address or client of a Dask cluster, over which the selections and simulations are spread.
 
-    >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
-    >>> result = compare(graph, {"mine": lambda graph, budget, sources: ["b"], "dava": "dava"}, 1, ["a"])
-    >>> [(row.method, row.saved) for row in result.rows]
-    [('dava', 2.0), ('mine', 1.0)]
+    Returns:
+        A row for each method and budget, and every plan.
+
+    Examples:
+        >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
+        >>> result = compare(graph, {"mine": lambda graph, budget, sources: ["b"], "dava": "dava"}, 1, ["a"])
+        >>> [(row.method, row.saved) for row in result.rows]
+        [('dava', 2.0), ('mine', 1.0)]
     """
     check_graph(graph)
-    runs, seed = whole_number(runs, "runs"), whole_number(seed, "the seed")
+    runs = whole_number(runs, "runs")
+    seed = whole_number(seed, "the seed")
     check_settings(runs, efficacy)
     diffusion = diffusion_name(diffusion)
     network_under(graph, diffusion)  # weights that do not fit are refused before any worker starts
@@ -83,26 +102,35 @@ def compare(
         never_picked[drawn.sets[0]] = True
     # A blind method makes one plan for all draws, so in feeds it pays for a source of any of them as for a source.
     prices = user_costs(graph, costs, np.concatenate(drawn.sets), never_picked)
-    counts_feeds = costs_name(costs) == FEEDS
     with connect(scheduler, threads) as executor:
-        is_here = isinstance(executor, Local)
-        sent = graph if is_here else replace(graph)  # without what it has cached
-        bench = partial(Bench, sent, diffusion, entered, drawn, excluded, prices, counts_feeds, runs, efficacy, seed)
-        with executor.crew(bench) as crew:
-            _select(crew, entries, len(drawn.sets), memory)
-            reaches = _judge(crew, [entry for entry in entries if not entry.refused], graph, drawn)
+        is_local = isinstance(executor, Local)
+        conditions = Conditions(
+            graph=graph if is_local else replace(graph),  # a copy travels without what the graph has cached
+            diffusion=diffusion,
+            contenders=entered,
+            sources=drawn,
+            excluded=excluded,
+            costs=prices,
+            counts_feeds=costs_name(costs) == FEEDS,
+            runs=runs,
+            efficacy=efficacy,
+            seed=seed,
+        )
+        with executor.crew(partial(TaskRunner, conditions)) as workers:
+            _select(workers, entries, len(drawn.sets), memory)
+            reach_without_plan = _judge(workers, [entry for entry in entries if not entry.refused], graph, drawn)
     result = Comparison(
-        rows=ranked_rows(entries, float(np.mean(reaches)), len(drawn.sets[0]), graph.node_count),
+        rows=ranked_rows(entries, Baseline(reach_without_plan, len(drawn.sets[0]), graph.node_count)),
         trials=[trial for entry in entries if not entry.refused for trial in entry.trials],
         sources=[graph.users.named(origins) for origins in drawn.sets],
         source_description=drawn.description,
-        reach_without_plan=float(np.mean(reaches)),
+        reach_without_plan=reach_without_plan,
         runs=runs,
         diffusion=diffusion,
         costs=costs_name(costs),
         efficacy=efficacy,
         seed=seed,
-        threads=executor.threads if is_here else 1,
+        threads=executor.threads if is_local else 1,
         graph=graph.describe(),
     )
     if out is not None:
@@ -111,6 +139,7 @@ def compare(
 
 
 def checked_budgets(budgets: int | Iterable[int]) -> list[int]:
+    """Return the budgets in rising order, each once."""
     listed = list(budgets) if isinstance(budgets, Iterable) and not isinstance(budgets, str) else [budgets]
     for budget in listed:
         check_budget(budget)
@@ -119,51 +148,66 @@ def checked_budgets(budgets: int | Iterable[int]) -> list[int]:
     return sorted({int(budget) for budget in listed})
 
 
-def _select(crew: Crew[Task, Any], entries: list[Entry], draws: int, memory: bool) -> None:
+def _select(workers: Crew[Task, Any], entries: list[Entry], draws: int, memory: bool) -> None:
     """Fill in each entry's choices, or its first refusal. A blind method makes one choice for all draws."""
-    cells = [(entry, draw) for draw in range(draws) for entry in entries if not (draw and entry.contender.blind)]
+    wanted = [(entry, draw) for draw in range(draws) for entry in entries if draw == 0 or not entry.contender.blind]
     asked: deque[Entry] = deque()
 
     def tasks() -> Iterator[Selecting]:
-        for entry, draw in cells:
+        for entry, draw in wanted:
             if not entry.refused:
                 asked.append(entry)
-                yield Selecting(entry.contender.name, entry.budget, draw, memory and not draw)
+                yield Selecting(entry.contender.name, entry.budget, draw, measures_memory=memory and draw == 0)
 
-    with progress.task("Choosing users", len(cells)) as advance:
-        for selected in in_order(crew(tasks())):
+    with progress.task("Choosing users", len(wanted)) as advance:
+        for selected in in_order(workers(tasks())):
             entry = asked.popleft()
-            if isinstance(selected, str):
-                entry.refused = entry.refused or selected
+            if selected.choice is None:
+                entry.refused = entry.refused or selected.refusal
             else:
-                entry.choices.append(selected[0])
-                entry.peak_mb = selected[1] if entry.peak_mb is None else entry.peak_mb
+                entry.choices.append(selected.choice)
+            if selected.peak_mb is not None:
+                entry.peak_mb = selected.peak_mb
             advance(1)
 
 
-def _judge(crew: Crew[Task, Any], entries: list[Entry], graph: Graph, drawn: SourceSets) -> list[float]:
-    """Fill in each entry's trials. Returns each draw's reach without a plan."""
+def _judge(workers: Crew[Task, Any], entries: list[Entry], graph: Graph, drawn: SourceSets) -> float:
+    """Fill in each entry's trials, and return the mean reach without a plan."""
 
     def plans_of(draw: int) -> list[Users]:
         return [entry.choices[0 if entry.contender.blind else draw].users for entry in entries]
 
-    def different(draw: int) -> dict[bytes, Users]:
-        """Methods often agree on a plan. The empty one comes first."""
-        return {np.sort(plan).tobytes(): plan for plan in (NO_USERS, *plans_of(draw))}
+    def distinct_plans(draw: int) -> dict[bytes, Users]:
+        """Methods often agree on a plan, which is then simulated once. The empty plan comes first."""
+        return {_key(plan): plan for plan in (NO_USERS, *plans_of(draw))}
 
-    draws, reaches = range(len(drawn.sets)), []
-    results = in_order(crew(Judging(draw, plan) for draw in draws for plan in different(draw).values()))
+    draws = range(len(drawn.sets))
+    results = in_order(workers(Judging(draw, plan) for draw in draws for plan in distinct_plans(draw).values()))
+    mean_reaches = []
     with progress.task("Simulating", len(draws)) as advance:
-        for draw, origins in enumerate(drawn.sets):
-            reach = {}
-            for key in (keys := different(draw)):
-                reach[key] = next(results)
+        for draw, sources in enumerate(drawn.sets):
+            keys = distinct_plans(draw)
+            reaches = {}
+            for key in keys:
+                reaches[key] = next(results)
                 advance(1 / len(keys))
-            reaches.append(reach[b""].mean())
-            savings = {key: (reach[b""] - planned).astype(np.float64) for key, planned in reach.items()}
+            without_plan = reaches[_key(NO_USERS)]
+            mean_reaches.append(without_plan.mean())
+            savings = {key: (without_plan - reach).astype(np.float64) for key, reach in reaches.items()}
             for entry, plan in zip(entries, plans_of(draw), strict=True):
-                entry.saved_by_run = savings[np.sort(plan).tobytes()]
-                users = entry.trials[0].users if draw and entry.contender.blind else graph.users.named(plan)
-                saved, feeds = float(entry.saved_by_run.mean()), len(feeds_touched(graph.network, origins, plan))
-                entry.trials.append(Trial(entry.contender.name, entry.budget, draw, users, saved, feeds))
-    return reaches
+                entry.saved_by_run = savings[_key(plan)]
+                is_repeated = draw > 0 and entry.contender.blind
+                trial = JudgedPlan(
+                    method=entry.contender.name,
+                    budget=entry.budget,
+                    draw=draw,
+                    users=entry.trials[0].users if is_repeated else graph.users.named(plan),
+                    saved=float(entry.saved_by_run.mean()),
+                    feeds_touched=len(feeds_touched(graph.network, sources, plan)),
+                )
+                entry.trials.append(trial)
+    return float(np.mean(mean_reaches))
+
+
+def _key(plan: Users) -> bytes:
+    return np.sort(plan).tobytes()

@@ -25,12 +25,14 @@ class BrokenPlanError(InputError):
 
 @dataclass(frozen=True)
 class Contender:
+    """A method as it takes part, under the name that its rows have."""
+
     name: str
     method: str | OwnMethod
     blind: bool  # it is not told the sources, and so may pick one
 
     def choose(self, graph: Graph, problem: Problem) -> Users:
-        """`problem` has the sources, and forbids the excluded users alone."""
+        """Make a plan, for a `problem` that has the sources and forbids only the excluded users."""
         if self.blind:
             problem = replace(problem, sources=NO_USERS)
         else:
@@ -47,10 +49,11 @@ class Contender:
 
 
 def contenders(methods: Methods | None, preventive: Methods | None) -> list[Contender]:
+    """Check the arguments of `compare`, and return each method once."""
     if methods is None and preventive is None:
         methods, preventive = DEFAULT_METHODS, DEFAULT_PREVENTIVE
-    entered = [_contender(*entry, preventive=False) for entry in _entries(methods)]
-    entered += [_contender(*entry, preventive=True) for entry in _entries(preventive)]
+    entered = [_contender(name, method, preventive=False) for name, method in _named(methods)]
+    entered += [_contender(name, method, preventive=True) for name, method in _named(preventive)]
     chosen = [contender for place, contender in enumerate(entered) if contender not in entered[:place]]
     if not chosen:
         raise InputError("name at least one method")
@@ -60,7 +63,8 @@ def contenders(methods: Methods | None, preventive: Methods | None) -> list[Cont
     return chosen
 
 
-def _entries(methods: Methods | None) -> list[tuple[str | None, str | OwnMethod]]:
+def _named(methods: Methods | None) -> list[tuple[str | None, str | OwnMethod]]:
+    """Pair each method with the name that a dictionary gives it, or else with None."""
     if isinstance(methods, Mapping):
         return [(str(name), method) for name, method in methods.items()]
     if isinstance(methods, str) or callable(methods):

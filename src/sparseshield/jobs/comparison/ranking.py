@@ -1,15 +1,17 @@
-"""From what each plan saved to ranked rows with intervals."""
+"""Turns what each plan saved into ranked rows with intervals."""
 
+import math
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from sparseshield.graph.network import Floats
 from sparseshield.jobs.comparison.contenders import Contender
-from sparseshield.jobs.comparison.cost import Choice
-from sparseshield.jobs.comparison.result import Trial
+from sparseshield.jobs.comparison.measuring import Choice
+from sparseshield.jobs.comparison.result import JudgedPlan
 from sparseshield.jobs.comparison.row import Row
 
 
@@ -20,35 +22,47 @@ class Entry:
     contender: Contender
     budget: int
     choices: list[Choice] = field(default_factory=list)  # a blind method makes one for all draws
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[JudgedPlan] = field(default_factory=list)
     saved_by_run: Floats = field(default_factory=lambda: np.empty(0))  # of the latest draw
     peak_mb: float | None = None
     refused: str | None = None
 
     @property
     def samples(self) -> Floats:
-        """Independent savings: the runs of one draw share its sources, so of several draws each counts once."""
+        """Savings that are independent: each run's if there is one draw, or else each draw's mean."""
         return self.saved_by_run if len(self.trials) == 1 else np.array([trial.saved for trial in self.trials])
 
 
-def ranked_rows(entries: list[Entry], reach_without_plan: float, source_count: int, user_count: int) -> list[Row]:
+class Baseline(NamedTuple):
+    """What the savings are measured against."""
+
+    reach_without_plan: float
+    source_count: int
+    user_count: int
+
+
+def ranked_rows(entries: list[Entry], baseline: Baseline) -> list[Row]:
+    """Rank the entries of each kind and budget among themselves, with refusals last."""
+
     def contest(entry: Entry) -> tuple[bool, int]:
         return entry.contender.blind, entry.budget
 
+    def rank(entry: Entry) -> float:
+        return math.inf if entry.refused else -entry.samples.mean()
+
     rows = []
-    ordered = sorted(entries, key=lambda entry: (*contest(entry), 1 if entry.refused else -entry.samples.mean()))
+    ordered = sorted(entries, key=lambda entry: (contest(entry), rank(entry)))
     for _, rivals in groupby(ordered, contest):
         best, *others = rivals
-        leading = True
+        may_lead = True
         for entry in best, *others:
-            rows.append(_row(entry, best, leading, reach_without_plan, source_count, user_count))
-            leading = rows[-1].leading
+            rows.append(_row(entry, best, may_lead, baseline))
+            may_lead = rows[-1].leading
     return rows
 
 
-def _row(
-    entry: Entry, best: Entry, may_lead: bool, reach_without_plan: float, source_count: int, user_count: int
-) -> Row:
+def _row(entry: Entry, best: Entry, may_lead: bool, baseline: Baseline) -> Row:
+    reach_without_plan, source_count, user_count = baseline
     row = Row(entry.contender.name, entry.contender.blind, entry.budget, refused=entry.refused)
     if entry.refused:
         return row
@@ -73,7 +87,7 @@ def _row(
 
 
 def _mean_and_margin(samples: Floats) -> tuple[float, float | None]:
-    """Student's t, since draws may be few. One sample gives no interval."""
+    """Return the mean and its 95% margin by Student's t, since draws may be few. One sample gives no margin."""
     count = len(samples)
     margin = float(stdtrit(count - 1, 0.975) * samples.std(ddof=1) / np.sqrt(count)) if count > 1 else None
     return float(samples.mean()), margin

@@ -13,7 +13,7 @@ class Row:
     saved: float | None = None
     saved_low: float | None = None  # 95% interval of the mean
     saved_high: float | None = None
-    behind: float | None = None  # the best of its kind at this budget
+    behind: float | None = None  # how many fewer it saves than the best of its kind at this budget
     leading: bool = False  # the 95% interval of that paired difference includes 0, here and in every row above
     reach: float | None = None
     reduction: float | None = None

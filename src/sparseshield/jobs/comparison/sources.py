@@ -13,10 +13,14 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.problem import highest
 from sparseshield.plurals import counted
 
-DEFAULT_DRAWS, DEFAULT_SOURCE_COUNT, MAX_DRAWS = 5, 10, 100_000
+DEFAULT_DRAWS = 5
+DEFAULT_SOURCE_COUNT = 10
+MAX_DRAWS = 100_000
 
 
 class SourceSets(NamedTuple):
+    """The sources of each draw, and how they were drawn."""
+
     sets: list[Users]
     weights: Floats  # all that a preventive method is told: who might be a source
     description: str
@@ -25,7 +29,7 @@ class SourceSets(NamedTuple):
 def source_sets(
     graph: Graph, sources: Iterable[str] | None, count: int | None, hubs: int | None, draws: int | None, seed: int
 ) -> SourceSets:
-    """The given sources, or draws from the `hubs` of highest out-degree, or from everyone who influences anyone."""
+    """Take the given sources, or draw them from the `hubs` of highest out-degree or from everyone with an audience."""
     degrees = graph.network.out_degrees()
     weights = (degrees > 0).astype(np.float64)
     if sources is not None:
@@ -44,7 +48,9 @@ def source_sets(
         pool = pool[highest(degrees[pool].astype(np.float64), hubs)]
         weights = np.bincount(pool, minlength=graph.node_count).astype(np.float64)
         origin = f"the {counted(len(pool), 'user')} of highest out-degree"
-    count = count or min(DEFAULT_SOURCE_COUNT, len(pool) if hubs else max(len(pool) // 10, 1))
+    if not count:
+        most = len(pool) if hubs else max(len(pool) // 10, 1)  # on a small graph, leave some users to shield
+        count = min(DEFAULT_SOURCE_COUNT, most)
     if count > len(pool):
         raise InputError(f"cannot draw {count:,} sources from {origin}")
     if count == len(pool):  # every draw would be the same

@@ -1,5 +1,7 @@
 """A comparison's rows in words, for the terminal and the page alike."""
 
+from collections.abc import Sequence
+
 from sparseshield.jobs.comparison.row import Row
 from sparseshield.report.spelling import MISSING, duration, number, percent, visible
 
@@ -12,7 +14,7 @@ KEY = (
 
 
 def cells(row: Row) -> list[str]:
-    """Under `HEADINGS`. A refusal has its reason in place of the figures."""
+    """Return the row's cells under `HEADINGS`. A refusal has its reason in place of the figures."""
     start = [visible(row.method, 40) + (" *" if row.leading else ""), number(row.budget)]
     if row.refused:
         return [*start, f"refused: {visible(row.refused, 400)}"]
@@ -23,10 +25,19 @@ def cells(row: Row) -> list[str]:
 
 
 def as_text(title: str, rows: list[Row]) -> str:
-    """Aligned columns, with a blank line between budgets."""
-    table = [list(HEADINGS), *map(cells, rows)]
-    sized = [line if len(line) == len(HEADINGS) else line[:2] for line in table]
-    widths = [max(len(line[column]) for line in sized if column < len(line)) for column in range(len(HEADINGS))]
-    text = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in table]
-    gaps = ["\n" * (row.budget != before.budget) for before, row in zip(rows[:1] + rows, rows, strict=False)]
-    return "\n".join([f"{title}:", text[0], *map(str.__add__, gaps, text[1:])])
+    """Return the rows in aligned columns, with a blank line between budgets."""
+    table = [cells(row) for row in rows]
+    widths = [len(heading) for heading in HEADINGS]
+    for row, line in zip(rows, table, strict=True):
+        for column, cell in enumerate(line[:-1] if row.refused else line):  # a refusal runs across the columns
+            widths[column] = max(widths[column], len(cell))
+
+    def aligned(line: Sequence[str]) -> str:
+        return "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
+
+    text = [f"{title}:", aligned(HEADINGS)]
+    for place, line in enumerate(table):
+        if place and rows[place].budget != rows[place - 1].budget:
+            text.append("")
+        text.append(aligned(line))
+    return "\n".join(text)

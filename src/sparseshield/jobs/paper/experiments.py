@@ -44,19 +44,40 @@ def experiments(
 ) -> Experiments:
     """Repeat Figures 2 to 8 of the Sparse Shield paper on `generated` graphs of its sizes, and on named `graphs`.
 
-    Figures 5 to 7 use G1, and each named graph trimmed to G1's size. `quick` shrinks everything, for a trial.
-    Each finished comparison is kept in `out`, and `resume` takes those that match from there.
+    Figures 5 to 7 use G1, and each named graph trimmed to G1's size. With the defaults it takes minutes.
+
+    Args:
+        graphs: Your own graphs, by name.
+        generated: Which of the generated graphs `G1` to `G4` to use.
+        figures: The numbers of the figures to repeat.
+        probability: The model of the edges' probabilities, for all graphs.
+        draws: The sets of sources for Figures 5 to 7. By default 5.
+        runs: The cascades for each set of sources. By default 250.
+        quick: Shrink the generated graphs, the budgets and the runs, for a trial that takes seconds.
+        out: A folder for `experiments.csv`, `experiments.html` and each finished comparison.
+        resume: Keep the comparisons in `out` that have the same graph, settings and version.
+        seed: The random seed.
+        threads: How many threads to use. By default it is all cores.
+
+    Returns:
+        The comparisons behind each figure, and the paper's claims as ratios in its `findings`.
+
+    Examples:
+        >>> experiments(generated=["G1"], figures=[8], quick=True).findings[0].measure
+        'saved, sparse-shield / dava at 10'
     """
     check_folder(out)
     check_draws(draws=draws)
-    scale, model, threads = QUICK if quick else FULL, model_name(probability), thread_count(threads)
+    model = model_name(probability)
+    threads = thread_count(threads)
+    scale = QUICK if quick else FULL
     scale = replace(scale, draws=draws or scale.draws, runs=scale.runs if runs is None else runs)
     check_settings(scale.runs, efficacy=1)
     chosen = _among(figures, STUDY_OF_FIGURE, "figure")
     names = _among(map(str.upper, [generated] if isinstance(generated, str) else generated), TABLE_1, "generated graph")
     own = {name: graph.with_probability(model) for name, graph in (graphs or {}).items()}
-    for name in own.keys() & names:
-        raise InputError(f"{name} is the name of a generated graph; give yours another")
+    if clashes := own.keys() & names:
+        raise InputError(f"{min(clashes)} is the name of a generated graph; give yours another")
     studies = list(dict.fromkeys(STUDY_OF_FIGURE[figure] for figure in chosen))
     work = {
         name: [study for study in studies if study not in ON_G1 or name == "G1" or name in own]
@@ -81,16 +102,19 @@ def experiments(
 
 
 def _among(asked: Iterable[Any], known: Iterable[Any], noun: str) -> list[Any]:
+    """Return the items that are asked for, in the order of the known ones."""
     wanted = set(asked)
-    for stranger in wanted.difference(known):
-        raise InputError(f"there is no {noun} {stranger!r}; choose from {', '.join(map(str, known))}")
+    if unknown := wanted.difference(known):
+        raise InputError(f"there is no {noun} {unknown.pop()!r}; choose from {', '.join(map(str, known))}")
     return [item for item in known if item in wanted]
 
 
 def _comparison(graph: Graph, options: dict[str, Any], folder: Path | None, resume: bool) -> Comparison:
+    """Run one comparison and keep it in the folder, or with `resume` take it from there."""
     if folder is None:
         return compare(graph, **options)
-    path = folder / f"{sha256(repr((graph.fingerprint, options, __version__)).encode()).hexdigest()[:16]}.json"
+    digest = sha256(repr((graph.fingerprint, options, __version__)).encode()).hexdigest()
+    path = folder / f"{digest[:16]}.json"
     if resume:
         with suppress(FileNotFoundError, msgspec.DecodeError):
             return msgspec.json.decode(path.read_bytes(), type=Comparison)

@@ -18,7 +18,7 @@ _UPWARD_SHARE = 0.2  # of edges run from the newcomer to the popular user, as wh
 
 
 def generated_graphs(names: Iterable[str], sizes: Sizes, probability: str, seed: int) -> Iterator[tuple[str, Graph]]:
-    """The largest is generated. The others are trimmed from it, as in the paper, so their edge counts are not exact."""
+    """Generate the largest graph, and trim the others from it as the paper does. Their edge counts are not exact."""
     largest = None
     for name in names:
         largest = largest or retweet_graph(sizes, probability, seed)
@@ -26,9 +26,10 @@ def generated_graphs(names: Iterable[str], sizes: Sizes, probability: str, seed:
 
 
 def retweet_graph(sizes: Sizes, probability: str, seed: int) -> Graph:
-    """A dense core with ever sparser layers around it, each of which brings the graph to the next of the `sizes`."""
+    """Generate a dense core with ever sparser layers, each of which brings the graph to the next of the `sizes`."""
     generator = np.random.default_rng(stream_key(seed, "retweet graph"))
-    layers, users, edges = [], 0, 0
+    layers = []
+    users, edges = 0, 0
     for next_users, next_edges in sizes.values():
         layers.append(_layer(generator, users, next_users, next_edges - edges))
         users, edges = next_users, next_edges
@@ -38,16 +39,19 @@ def retweet_graph(sizes: Sizes, probability: str, seed: int) -> Graph:
 
 
 def _layer(generator: np.random.Generator, first: int, stop: int, count: int) -> NDArray[np.int64]:
-    """`count` distinct edges, as tail << 32 | head, that give each of the users `first` to `stop` at least one."""
+    """Draw `count` distinct edges, as tail << 32 | head, that give each of the users `first` to `stop` at least one."""
 
     def attached(newcomers: NDArray[np.int64], below: NDArray[np.int64] | int) -> NDArray[np.int64]:
         popular = (below * generator.random(len(newcomers)) ** _SKEW).astype(np.int64)
         upward = generator.random(len(newcomers)) < _UPWARD_SHARE
         return np.where(upward, newcomers << 32 | popular, popular << 32 | newcomers)[newcomers != popular]
 
-    loners = stop - 2 * max(stop - first - count, 0)  # with fewer edges than users, the last ones meet only in pairs
-    pairs, joined = np.arange(loners, stop, 2), np.arange(first, loners)
-    keys = distinct(np.concatenate([pairs << 32 | pairs + 1, attached(joined, first or joined)]))
+    # With fewer edges than users, the last users meet only in pairs.
+    first_paired = stop - 2 * max(stop - first - count, 0)
+    paired = np.arange(first_paired, stop, 2)
+    joined = np.arange(first, first_paired)
+    # The core's users attach to earlier ones among themselves, and a later layer's to the layers before it.
+    keys = distinct(np.concatenate([paired << 32 | paired + 1, attached(joined, joined if first == 0 else first)]))
     while missing := count - len(keys):
         keys = distinct(np.concatenate([keys, attached(generator.integers(first, stop, missing), stop)]))
     return keys

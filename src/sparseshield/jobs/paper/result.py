@@ -10,7 +10,7 @@ import polars as pl
 
 from sparseshield import __version__
 from sparseshield.jobs.comparison.result import Comparison
-from sparseshield.jobs.paper.charts import Titled, charts_of
+from sparseshield.jobs.paper.charts import Panel, charts_of
 from sparseshield.jobs.paper.claims import Finding, findings
 from sparseshield.jobs.paper.graphs import TABLE_1
 from sparseshield.jobs.paper.studies import STUDY_OF_FIGURE, Scale
@@ -19,11 +19,14 @@ from sparseshield.report import render_page
 from sparseshield.results import Figure, Result
 from sparseshield.tables import write_table
 
-TABLE_FILE, PAGE_FILE = "experiments.csv", "experiments.html"
+TABLE_FILE = "experiments.csv"
+PAGE_FILE = "experiments.html"
 
 
 @dataclass(frozen=True)
 class Experiments(Result):
+    """The comparisons behind the paper's figures. A *study* is one set of settings, which serves one figure or two."""
+
     studies: dict[str, dict[str, Comparison]] = field(repr=False)  # by study, then by graph
     figures: list[int]
     generated: list[str]  # the graphs that are not real
@@ -35,10 +38,11 @@ class Experiments(Result):
 
     @property
     def findings(self) -> list[Finding]:
+        """The paper's claims, as ratios on each graph."""
         return findings(self.studies, self.scale)
 
     def to_polars(self) -> pl.DataFrame:
-        """One row for each study, graph, method and budget."""
+        """Return a row for each study, graph, method and budget."""
         return pl.concat(
             result.to_polars().select(
                 pl.lit(study).alias("study"),
@@ -63,14 +67,14 @@ class Experiments(Result):
 
     def charts(self) -> Iterator[tuple[str, Figure]]:
         for figure in self.figures:
-            for title, drawn, _ in self._charts_of(figure):
-                yield f"experiments {figure} {title}", drawn
+            for panel in self._charts_of(figure):
+                yield f"experiments {figure} {panel.title}", panel.chart
 
-    def _charts_of(self, figure: int) -> Iterator[Titled]:
+    def _charts_of(self, figure: int) -> Iterator[Panel]:
         return charts_of(figure, self.studies[STUDY_OF_FIGURE[figure]], self.generated, self.scale)
 
     def _page(self) -> str:
-        graphs: dict[str, Comparison] = {}
+        graphs: dict[str, Comparison] = {}  # for each graph, a comparison in which it is least trimmed
         for results in self.studies.values():
             for name, comparison in results.items():
                 if name not in graphs or comparison.graph["node_count"] > graphs[name].graph["node_count"]:

@@ -9,10 +9,14 @@ from sparseshield.jobs.paper.graphs import TABLE_1, Sizes
 STUDY_OF_FIGURE = {2: "dense", 3: "time", 4: "growth", 5: "hubs", 6: "budgets", 7: "budgets", 8: "hub"}
 ON_G1 = ("hubs", "budgets")  # the paper runs these on its smallest graph only
 _METHODS = ("sparse-shield", "sparse-shield-plus", "sparse-shield-seedless", "dava", "degree", "random", "min-spread")
+_HUBS = 15  # from which Figure 5 draws its sources
+_SOURCES_AMONG_HUBS = 10
 
 
 @dataclass(frozen=True)
 class Scale:
+    """The sizes of the graphs, budgets and simulations."""
+
     sizes: Sizes
     budget: int  # the paper names none for Figures 2, 5 and 8
     timed_budgets: tuple[int, ...]  # for Figure 4; Figure 3 takes the last
@@ -46,22 +50,27 @@ QUICK = Scale(
 
 
 def settings(study: str, graph: Graph, scale: Scale) -> dict[str, Any]:
-    """The arguments of `compare`."""
+    """Return the arguments of `compare` for one study."""
     degrees = graph.network.out_degrees()
-    speakers = int((degrees > 0).sum())
-    hub = {"sources": [graph.users[int(degrees.argmax())]], "budgets": scale.budget, "memory": False}
+    with_audience = int((degrees > 0).sum())
+    top_hub = {"sources": [graph.users[int(degrees.argmax())]], "budgets": scale.budget, "memory": False}
     drawn = {"methods": _METHODS, "draws": scale.draws, "runs": scale.runs, "memory": False}
+    among_hubs = {
+        "preventive": "degree",
+        "budgets": scale.budget,
+        "hubs": _HUBS,
+        "source_count": min(_SOURCES_AMONG_HUBS, with_audience),
+    }
+    at_random = {
+        "preventive": ("degree", "min-spread"),
+        "budgets": scale.small_budgets + scale.high_budgets,
+        "source_count": min(scale.random_sources, max(with_audience // 4, 1)),
+    }
     return {
-        "dense": hub | {"methods": ("netshield", "sparse-shield"), "runs": 1, "memory": True},
-        "hub": hub | {"methods": _METHODS, "preventive": "degree", "runs": scale.runs},
-        "time": hub | {"methods": _METHODS, "budgets": scale.timed_budgets[-1], "runs": 1},
-        "growth": hub | {"methods": ("sparse-shield", "dava"), "budgets": scale.timed_budgets, "runs": 1},
-        "hubs": drawn
-        | {"preventive": "degree", "budgets": scale.budget, "hubs": 15, "source_count": min(10, speakers)},
-        "budgets": drawn
-        | {
-            "preventive": ("degree", "min-spread"),
-            "budgets": scale.small_budgets + scale.high_budgets,
-            "source_count": min(scale.random_sources, max(speakers // 4, 1)),
-        },
+        "dense": top_hub | {"methods": ("netshield", "sparse-shield"), "runs": 1, "memory": True},
+        "hub": top_hub | {"methods": _METHODS, "preventive": "degree", "runs": scale.runs},
+        "time": top_hub | {"methods": _METHODS, "budgets": scale.timed_budgets[-1], "runs": 1},
+        "growth": top_hub | {"methods": ("sparse-shield", "dava"), "budgets": scale.timed_budgets, "runs": 1},
+        "hubs": drawn | among_hubs,
+        "budgets": drawn | at_random,
     }[study]

@@ -1,11 +1,10 @@
 """Every post of an archive with its score. The texts wait in a scratch file until a sample is drawn."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from sparseshield import pseudonyms
 from sparseshield.detect import Detector
 from sparseshield.detect.travelling import Travelling
 from sparseshield.engine.screen import Screen
@@ -26,23 +25,19 @@ class _Scoring:
     def __init__(self, detector: Detector) -> None:
         self._detector = Travelling(detector)
         self.is_light = self._detector.is_built_in
-        self._keeps_interactions = pseudonyms.in_use() is not None  # they show whose names to hide in the texts
 
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
         screen = Screen(self._detector.detector, threads)
 
         def scored(batch: PostBatch) -> PostBatch:
             posts = screen(batch).posts.with_columns(batch.posts["text"])
-            posts = posts.drop("offensive", THREAD, strict=False)
-            if self._keeps_interactions:
-                return PostBatch(posts, batch.interactions, batch.removals)
-            return PostBatch(posts, removals=batch.removals)
+            return replace(batch, posts=posts.drop("offensive", THREAD, strict=False))
 
         return scored
 
 
-class _Shelf:
-    """Ids and texts on disk, numbered as they come."""
+class _TextStore:
+    """Keeps the posts' ids and texts on disk, numbered as they come."""
 
     def __init__(self) -> None:
         self._spill = Spill()
@@ -50,7 +45,7 @@ class _Shelf:
         self._parts: list[tuple[range, Spilled]] = []
 
     def put(self, batch: PostBatch) -> PostBatch:
-        """Returns the batch compacted, without interactions, and with a `number` in place of each text."""
+        """Store the texts. Return the batch compacted, without interactions, and with a `number` for each text."""
         first = self._parts[-1][0].stop if self._parts else 0
         posts = batch.posts.with_columns(number=pl.int_range(first, first + pl.len()))
         self._parts.append((range(first, first + posts.height), self._spill.put(posts.select("number", "id", "text"))))
@@ -59,7 +54,7 @@ class _Shelf:
         return PostBatch(posts, removals=batch.removals).compacted(self._names)
 
     def fetch(self, numbers: pl.Series) -> pl.DataFrame:
-        """The `id` and `text` of each, in their order."""
+        """Return the `id` and `text` of the posts with these numbers, in the same order."""
         found = [pl.DataFrame(schema={"number": pl.Int64, "id": pl.String, "text": pl.String})]
         for span, spilled in self._parts:
             if numbers.is_between(span.start, span.stop, closed="left").any():
@@ -70,7 +65,10 @@ class _Shelf:
 
 @dataclass(frozen=True)
 class Census:
-    """`posts` has `day`, `community`, `hate`, `flagged`, `is_own`, `has_text`, and the `number` that `fetch` takes."""
+    """The scored posts, and a way to get the texts of some.
+
+    `posts` has `day`, `community`, `hate`, `flagged`, `is_own`, `has_text`, and the `number` that `fetch` takes.
+    """
 
     posts: pl.DataFrame
     fetch: Callable[[pl.Series], pl.DataFrame]
@@ -84,15 +82,15 @@ def take_census(
     log: ReadLog,
     executor: Executor,
 ) -> Census:
-    """Each original post counts once, in its last version. So do those of deleted accounts that still have a text."""
-    shelf = _Shelf()
+    """Read and score each original post once, in its last version, even if its author's account was deleted."""
+    texts = _TextStore()
     extras = Extras(context=True, authorless=True)
     batches = read_batches(
         archives, log=log, columns=columns, extras=extras, treatment=_Scoring(detector), executor=executor
     )
-    posts = with_context(scope.select(merge(map(shelf.put, batches), log=log).posts))
+    posts = with_context(scope.select(merge(map(texts.put, batches), log=log).posts))
     if posts.height:
         day = pl.from_epoch("time", "us").dt.date()
         is_own = pl.col(SENDERS_HATE).is_not_null() if SENDERS_HATE in posts else False
         posts = posts.select("community", "hate", "flagged", "has_text", "number", day=day, is_own=is_own)
-    return Census(posts, shelf.fetch)
+    return Census(posts, texts.fetch)

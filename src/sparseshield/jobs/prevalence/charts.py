@@ -1,13 +1,11 @@
 """The figures of `prevalence`: each share, over time or by community."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.jobs.prevalence.groups import PERIODS, UNDATED
-from sparseshield.report import BLUE, GREY, ORANGE, Chart, chart
+from sparseshield.report import BLUE, GREY, ORANGE, Chart, chart, marked_if_generated
 from sparseshield.report.spelling import visible
 
 _MOST_COMMUNITIES = 15
@@ -19,18 +17,18 @@ _AXIS_LABELS = {"harmful": "Harmful, by the labels", "flagged": "Flagged, of sco
 
 
 def charts_of(groups: pl.DataFrame, by: str, *, is_generated: bool) -> dict[str, Chart]:
-    """One for each kind of share that some group has. Flags may be far rarer than harm, so each has its own scale."""
+    """Draw each kind of share that some group has. Flags may be far rarer than harm, so each has its own scale."""
     groups = charted_groups(groups, by)
     charts = {}
     for kind in _COLOURS:
         data = groups.select(pl.col.group.alias(by), f"^{kind}_(share|low|high)$")
         if data[f"{kind}_share"].count() and (kind != "unscored" or groups["unscored_count"].sum()):
-            drawn = _over_time(data, kind) if by in PERIODS else _by_name(data, kind)
-            charts[kind] = replace(drawn, is_generated=is_generated)
-    return charts
+            charts[kind] = _over_time(data, kind) if by in PERIODS else _by_name(data, kind)
+    return marked_if_generated(charts, is_generated)
 
 
 def charted_groups(groups: pl.DataFrame, by: str) -> pl.DataFrame:
+    """Leave out the undated posts, the tiny groups, and all but the largest communities."""
     groups = groups.filter(pl.col.group != UNDATED) if by in PERIODS else groups
     large = groups.filter(pl.col.post_count >= _FEWEST_POSTS)
     groups = large if large.height else groups
@@ -51,7 +49,7 @@ def _over_time(data: pl.DataFrame, kind: str) -> Chart:
         locator = dates.AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
         drawn.axes.xaxis.set_major_locator(locator)
         drawn.axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        drawn.axes.yaxis.set_major_formatter(_as_percent)
+        drawn.scale_in_percent("y")
     return drawn
 
 
@@ -64,21 +62,17 @@ def _by_name(data: pl.DataFrame, kind: str) -> Chart:
         drawn.axes.set_yticks(rows, [visible(name, _LONGEST_NAME) for name in data.to_series()])
         drawn.axes.set(xlim=(0, _top(shares, high)), ylim=(data.height - 0.5, -0.5))
         drawn.axes.locator_params("x", nbins=4)
-        drawn.axes.xaxis.set_major_formatter(_as_percent)
+        drawn.scale_in_percent("x")
     return drawn
 
 
 def _ranges(data: pl.DataFrame, kind: str) -> list[NDArray[np.float64]]:
-    """The shares and the ends of their intervals. The unscored are counted exactly, and have none."""
+    """Return the shares and the ends of their intervals. The unscored are counted exactly, and have none."""
     shares = data[f"{kind}_share"]
     return [data.get_column(f"{kind}_{end}", default=shares).to_numpy() for end in ("share", "low", "high")]
 
 
 def _top(shares: NDArray[np.float64], high: NDArray[np.float64]) -> float:
-    """The long interval of a tiny group is cut off, or it would flatten all the others."""
+    """Return the end of the axis. It cuts off the long interval of a tiny group, which would flatten all the others."""
     usual = max(np.nanmax(shares), min(np.nanmax(high), 3 * np.nanmedian(high)))
     return float(min(1.05 * usual, 1) or 0.01)
-
-
-def _as_percent(share: float, _: float) -> str:
-    return f"{100 * share:g}%"

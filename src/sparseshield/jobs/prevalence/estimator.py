@@ -24,7 +24,7 @@ _MOST_BORROWED = 0.5  # of the posts; beyond this an estimate would say more abo
 
 @dataclass(frozen=True)
 class Tallies:
-    """An entry for each stratum."""
+    """Counts of posts and of their labels, with an entry for each stratum."""
 
     posts: Floats
     harmful: Floats  # labels, like the next two
@@ -33,12 +33,12 @@ class Tallies:
 
     @property
     def borrowed_share(self) -> float:
-        """Of the posts, those in strata without a label."""
+        """The share of the posts that lie in strata without a label."""
         return float(self.posts[self.harmful + self.harmless == 0].sum() / self.posts.sum())
 
 
 def estimate_share(tallies: Tallies, guesses: Floats | None = None) -> Estimate:
-    """With its 95% interval, in which an unsure label and a stratum without any count both ways.
+    """Estimate the harmful share. In its 95% interval, unsure labels and strata without labels count both ways.
 
     `guesses` stand in for the shares of strata without a label, and are NaN where there is none.
 
@@ -46,7 +46,8 @@ def estimate_share(tallies: Tallies, guesses: Floats | None = None) -> Estimate:
     >>> [round(figure, 3) for figure in estimate_share(tallies)]
     [0.005, 0.003, 0.044]
     """
-    posts, total = tallies.posts, tallies.posts.sum()
+    posts = tallies.posts
+    total = posts.sum()
     decided = tallies.harmful + tallies.harmless
     shares = np.full(len(posts), np.nan) if guesses is None else guesses.copy()
     np.divide(tallies.harmful, decided, out=shares, where=decided > 0)
@@ -54,19 +55,22 @@ def estimate_share(tallies: Tallies, guesses: Floats | None = None) -> Estimate:
     is_known = not np.isnan(value) and tallies.borrowed_share <= _MOST_BORROWED
 
     read = decided + tallies.unsure
-    high = _most(posts, read, tallies.harmful + tallies.unsure) / total
-    low = (total - _most(posts, read, tallies.harmless + tallies.unsure)) / total
+    high = _upper_limit(posts, read, tallies.harmful + tallies.unsure) / total
+    low = (total - _upper_limit(posts, read, tallies.harmless + tallies.unsure)) / total
     return Estimate(value if is_known else None, float(low), float(high))
 
 
-def _most(posts: Floats, read: Floats, found: Floats) -> float:
-    """The upper limit of the number of posts of a kind, of which `found` are among those that were `read`."""
+def _upper_limit(posts: Floats, read: Floats, found: Floats) -> float:
+    """Return the upper limit of the number of posts of a kind, of which `found` are among those that were `read`."""
     sure = found.sum() + posts[read == 0].sum()
     is_open = (read > 0) & (read < posts)
     if not is_open.any():
         return sure
-    posts, read, found = posts[is_open], read[is_open], found[is_open]
-    unread, weights = posts - read, posts / read
+    posts = posts[is_open]
+    read = read[is_open]
+    found = found[is_open]
+    unread = posts - read
+    weights = posts / read
 
     # One label shows no variance. It is then taken as a Poisson count of the rarer kind, which errs on the wide side.
     rarer = found if weights @ found <= posts.sum() / 2 else read - found

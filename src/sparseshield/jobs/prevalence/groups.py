@@ -5,10 +5,12 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.tables.cells import caseless
 
-COMMUNITY, ALL = "community", "all"
+COMMUNITY = "community"
+ALL = "all"
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 GROUPINGS = (*PERIODS, COMMUNITY, ALL)
-UNDATED, NO_COMMUNITY = "undated", "(none)"
+UNDATED = "undated"
+NO_COMMUNITY = "(none)"
 
 
 def check_grouping(by: str | None) -> None:
@@ -17,7 +19,7 @@ def check_grouping(by: str | None) -> None:
 
 
 def chosen_grouping(by: str | None, posts: pl.DataFrame) -> str:
-    """By default weeks, if any post has a date."""
+    """Check that the posts can be grouped so. The default is weeks, if any post has a date."""
     has_dates = posts["day"].count() > 0
     if by is None:
         return "week" if has_dates else ALL
@@ -29,7 +31,7 @@ def chosen_grouping(by: str | None, posts: pl.DataFrame) -> str:
 
 
 def commonest_spellings(names: pl.Series) -> pl.Series:
-    """Names that differ only in letter case, Unicode form, spacing or a final full stop are one community's.
+    """Give one spelling to names that differ only in letter case, Unicode form, spacing or a final full stop.
 
     >>> commonest_spellings(pl.Series("community", ["Cats", "cats.", None, "Cats", "dogs"])).to_list()
     ['Cats', 'Cats', None, 'Cats', 'dogs']
@@ -41,7 +43,7 @@ def commonest_spellings(names: pl.Series) -> pl.Series:
 
 
 def group_of(by: str) -> pl.Expr:
-    """Its name, from a post's `day` and `community`. A period goes by its first day, and weeks start on Monday."""
+    """Name each post's group by its `day` or `community`. A period goes by its first day; weeks start on Monday."""
     if by == ALL:
         return pl.repeat(ALL, pl.len())
     if by == COMMUNITY:

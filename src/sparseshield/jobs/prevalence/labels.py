@@ -43,13 +43,15 @@ _NOT_A_LABEL = "is not a label; write yes, no or unsure, or leave the cell empty
 
 @dataclass(frozen=True)
 class Labels:
+    """What the labellers of one sample have answered."""
+
     sample_name: str
     verdicts: pl.DataFrame  # for each answered `row` of the sheet, from 0, `is_harmful` or null for unsure
     folders: list[Path]  # where the files lie
 
 
 def blank_sheet(codes: list[str], texts: pl.Series) -> pl.DataFrame:
-    """It shows nothing that would give a post's score or group away."""
+    """Return the sheet to label. It shows nothing that would give a post's score or group away."""
     text = pl.col.text.replace("", None).fill_null("[no text]")
     cut = pl.when(text.str.len_chars() > LONGEST_TEXT).then(text.str.slice(0, LONGEST_TEXT - 1) + "…").otherwise(text)
     sheet = pl.DataFrame({"code": codes, "text": texts}, {"code": pl.String, "text": pl.String})
@@ -57,15 +59,17 @@ def blank_sheet(codes: list[str], texts: pl.Series) -> pl.DataFrame:
 
 
 def read_labels(sources: LabelSource) -> Labels:
-    """Where a post has several labels the majority counts, and a tie is unsure."""
+    """Read filled sheets. Where a post has several labels the majority counts, and a tie is unsure."""
     is_one = isinstance(sources, str | PathLike | Input) or hasattr(sources, "columns")
     given = [sources] if is_one or not isinstance(sources, Iterable) else list(sources)
     if not given:
         raise InputError("name at least one file of labels")
-    files = find_inputs(given) if all(isinstance(source, str | PathLike | Input) for source in given) else []
-    tables = [read_table(file, names=["code", *_LABEL_NAMES], text=["text"]) for file in files]
-    for frame in () if files else (as_frame(source, "labels").cast(pl.String) for source in given):
-        tables.append(Table("the labels", frame, pl.int_range(1, frame.height + 1, eager=True)))
+    if all(isinstance(source, str | PathLike | Input) for source in given):
+        files = find_inputs(given)
+        tables = [read_table(file, names=["code", *_LABEL_NAMES], text=["text"]) for file in files]
+    else:
+        files = []
+        tables = [_table_of_frame(source) for source in given]
 
     answers = pl.concat(map(_answers, tables))
     if answers.is_empty():
@@ -78,8 +82,13 @@ def read_labels(sources: LabelSource) -> Labels:
     return Labels(first, verdicts, [file.path.parent for file in files if file.path])
 
 
+def _table_of_frame(source: LabelSource) -> Table:
+    frame = as_frame(source, "labels").cast(pl.String)
+    return Table("the labels", frame, pl.int_range(1, frame.height + 1, eager=True))
+
+
 def _answers(table: Table) -> pl.DataFrame:
-    """The `sample`, `row` and `score` of each row that has been filled in. The score of `unsure` is null."""
+    """Return the `sample`, `row` and `score` of each row that has been filled in. The score of `unsure` is null."""
     code = table.require(["code"], "give the sheet that prevalence wrote, with its column code")
     column = table.require(_LABEL_NAMES, "give each labeller a copy of the sheet, with the one column label")
     cells = table.frame[column]
@@ -89,21 +98,23 @@ def _answers(table: Table) -> pl.DataFrame:
     is_answered = is_unsure | scores.is_not_null()
 
     codes = table.frame[code].str.normalize("NFKC").str.strip_chars(" '").str.to_lowercase()
-    samples, numbers = codes.str.extract(_CODE, 1), codes.str.extract(_CODE, 2).cast(pl.Int64)
+    samples = codes.str.extract(_CODE, 1)
+    numbers = codes.str.extract(_CODE, 2).cast(pl.Int64)
     table.reject(is_answered & samples.is_null(), code, "is not a code from the sheet; restore it, or remove the row")
     return pl.DataFrame({"sample": samples, "row": numbers - 1, "score": scores}).filter(is_answered)
 
 
 def count_skipped(verdicts: pl.DataFrame) -> int:
-    """The rows without an answer before the last that has one."""
+    """Count the rows without an answer before the last that has one."""
     return verdicts["row"][-1] + 1 - verdicts.height if verdicts.height else 0
 
 
 def check_order(verdicts: pl.DataFrame, row_count: int) -> None:
-    """The first rows of a sheet are a random sample. Rows that someone has picked out are not."""
+    """Check that the sheet was filled from the top, since rows that someone has picked out are no random sample."""
     rows = verdicts["row"]
-    if len(strays := rows.filter(~rows.is_between(0, row_count - 1))):
-        raise InputError(f"a code ends in {strays[0] + 1}, but the sheet has {row_count:,} rows; restore the codes")
+    outside = rows.filter(~rows.is_between(0, row_count - 1))
+    if len(outside):
+        raise InputError(f"a code ends in {outside[0] + 1}, but the sheet has {row_count:,} rows; restore the codes")
     skipped_count = count_skipped(verdicts)
     if skipped_count and not (~verdicts["is_harmful"]).any():
         raise InputError("only harmful posts are labelled, and an empty cell counts as unread; write no for the others")

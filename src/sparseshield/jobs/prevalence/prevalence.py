@@ -30,8 +30,11 @@ from sparseshield.posts.scope import Moment, Scope
 from sparseshield.tables import write_table
 from sparseshield.users.options import at_least
 
-PAGE_FILE, TABLE_FILE, JSON_FILE = "prevalence.html", "prevalence.csv", "prevalence.json"
-SAMPLE_SIZE, _LARGEST_SAMPLE = 1000, 100_000
+PAGE_FILE = "prevalence.html"
+TABLE_FILE = "prevalence.csv"
+JSON_FILE = "prevalence.json"
+SAMPLE_SIZE = 1000
+_LARGEST_SAMPLE = 100_000
 _CELL_KEYS = CELLS.names()[:-1]
 
 
@@ -52,14 +55,36 @@ def prevalence(
     threads: int | None = None,
     scheduler: Scheduler = None,
 ) -> Prevalence:
-    """The share of flagged posts by `day`, `week`, `month`, `community` or in `all`, and a sample of posts to label.
+    """Find the share of flagged posts in an archive, and draw a sample of posts to label.
 
-    `sample` is its size: 1,000 by default, or 0 for none. With its `labels`, the result has an estimate of the share
-    of harmful posts that is unbiased whatever the detector's errors. Give them to `Prevalence.with_labels`, or to a
-    later call with the same `out`, which needs no archives and scores nothing.
+    With the sample's labels, the result also estimates the share of harmful posts, without bias whatever the
+    detector's errors. Scoring takes nearly all the time, and memory grows with the number of posts.
 
-    With `out`, `prevalence.html`, `.csv` and `.json`, the sample and its key are written to that folder, for their
-    owner alone. The other options are as for `run`.
+    Args:
+        archives: The files, folders or globs that hold the posts. They are not needed with `labels`.
+        by: How to group the posts: `day`, `week`, `month`, `community` or `all`. By default it is `week`, if posts
+            have dates.
+        sample: How many posts to draw: 1,000 by default, or 0 for none.
+        labels: The filled sheet of an earlier call, as files or data frames. Nothing is scored then, and the sample's
+            key is looked for beside the files and in `out`.
+        out: A folder for `prevalence.html`, `.csv` and `.json`, the sample and its key, which only their owner can
+            read.
+        detector: Anything that `load_detector` takes.
+        threshold: The hate score from which a post is flagged. By default it is the detector's own.
+        since: Count only the posts from this time on.
+        until: Count only the posts before this time.
+        language: Count only the posts that are marked with this language.
+        columns: The column of a table for each role, such as `{"community": "subreddit"}`.
+        seed: The random seed of the sample.
+        threads: How many threads to use. By default it is all cores.
+        scheduler: The address or client of a Dask cluster, over which reading and scoring are spread.
+
+    Returns:
+        The shares of each group, and the sheet to label.
+
+    Examples:
+        >>> found = prevalence("dumps/", by="community", out="study")  # doctest: +SKIP
+        >>> found.with_labels("study/sample.xlsx").overall["harmful_share"]  # doctest: +SKIP
     """
     check_grouping(by)
     check_folder(out)
@@ -71,14 +96,16 @@ def prevalence(
     options |= {f"column {role}": name for role, name in (columns or {}).items()}
 
     if labels is not None:
-        found = read_labels(labels)
-        survey = load_survey(found.sample_name, [*found.folders, *([] if out is None else [Path(out)])])
-        _check_same(survey, files, options | ({"detector": detector} if isinstance(detector, str) else {}))
-        result = Prevalence(chosen_grouping(by or survey.by, _places(survey)), survey).with_labels(found)
+        if isinstance(detector, str):
+            options["detector"] = detector
+        result = _labelled(labels, by, files, options, out)
     else:
-        size, seed, log = _sample_size(sample), at_least(0, seed, "the seed"), ReadLog()
-        for name in SHEET_FILES if out is not None and size else ():
-            SAMPLE_FORM.protect(Path(out or "", name), "give it as --labels, move it, or write elsewhere")
+        size = _sample_size(sample)
+        seed = at_least(0, seed, "the seed")
+        if out is not None and size:
+            for name in SHEET_FILES:
+                SAMPLE_FORM.protect(Path(out, name), "give it as --labels, move it, or write elsewhere")
+        log = ReadLog()
         model = load_detector(detector, threshold=threshold)
         with connect(scheduler, threads) as executor:
             census = take_census(as_given(archives, files), model, scope, columns, log, executor)
@@ -88,6 +115,18 @@ def prevalence(
     if out is not None:
         _write_results(result, out)
     return result
+
+
+def _labelled(
+    labels: LabelSource, by: str | None, files: list[Input], options: dict[str, str], out: str | PathLike[str] | None
+) -> Prevalence:
+    """Weigh the labels by the key of their sample."""
+    found = read_labels(labels)
+    folders = found.folders if out is None else [*found.folders, Path(out)]
+    survey = load_survey(found.sample_name, folders)
+    _check_same(survey, files, options)
+    cells = pl.DataFrame({"day": survey.cells.day, "community": survey.cells.community})
+    return Prevalence(chosen_grouping(by or survey.by, cells), survey).with_labels(found)
 
 
 def _sample_size(sample: int | None) -> int:
@@ -119,7 +158,7 @@ def _source(posts: pl.DataFrame, files: list[Input], options: dict[str, str], mo
 
 
 def _printable(text: str) -> str:
-    """A file's name may hold bytes that are not UTF-8."""
+    """Replace the bytes that are not UTF-8, which a file's name may hold."""
     return text.encode(errors="replace").decode()
 
 
@@ -127,17 +166,14 @@ def _sizes(files: list[Input]) -> list[int]:
     return sorted(file.size or 0 for file in files)
 
 
-def _places(survey: Survey) -> pl.DataFrame:
-    return pl.DataFrame({"day": survey.cells.day, "community": survey.cells.community})
-
-
 def _check_same(survey: Survey, files: list[Input], options: dict[str, str]) -> None:
-    """Labels say nothing of any posts but those from which their sample was drawn."""
+    """Refuse other files or options than the sample's, since its labels say nothing of other posts."""
     source = survey.source
     if files and _sizes(files) != source.file_sizes:
         raise InputError("the sample was drawn from other files; leave the archives out, or draw a new sample")
     for name, value in options.items():
-        if (earlier := source.options.get(name)) != _printable(value):
+        earlier = source.options.get(name)
+        if earlier != _printable(value):
             drawn = f"without --{name}" if earlier is None else f"with --{name} {earlier}"
             raise InputError(f"the sample was drawn {drawn}; leave the option out, or draw a new sample")
     if pseudonyms.in_use() and not source.has_pseudonyms:
@@ -145,17 +181,21 @@ def _check_same(survey: Survey, files: list[Input], options: dict[str, str]) -> 
 
 
 def _surveyed(census: Census, source: Source, by: str, size: int, seed: int) -> Prevalence:
+    """Divide the posts into strata, draw the sample, and count the posts in each cell."""
     posts = census.posts.with_columns(commonest_spellings(census.posts["community"]))
     posts = posts.with_columns(strata.bands(posts), group=group_of(by))
-    if size and posts.drop_nulls("hate")["has_text"].not_().sum() > posts["has_text"].sum():
+    scored_without_text = posts.drop_nulls("hate")["has_text"].not_().sum()
+    if size and scored_without_text > posts["has_text"].sum():
         logging.getLogger(__name__).warning("no sample is drawn, since most posts have a score but no text to label")
         size = 0
     posts = posts.with_columns(strata.stratify(posts, size))
     rows = strata.draw(posts, size, np.random.default_rng(seed)) if size else np.zeros(0, np.int64)
-    if size and posts.drop_nulls("stratum").n_unique(["stratum", "group"]) > posts["stratum"].drop_nulls().n_unique():
+    if size and _groups_share_strata(posts):
         logging.getLogger(__name__).warning(
             "a sample of %d is too small to estimate every %s; that takes --sample %d or more",
-            *(size, by, strata.size_for_every_group(posts)),
+            size,
+            by,
+            strata.size_for_every_group(posts),
         )
 
     cells = posts.group_by(_CELL_KEYS).len("posts").sort(_CELL_KEYS)
@@ -163,7 +203,12 @@ def _surveyed(census: Census, source: Source, by: str, size: int, seed: int) -> 
     shown = census.fetch(drawn["number"])
     counts = Cells(**cells.to_dict(as_series=False))
     survey = Survey(by, seed, source, counts, drawn["cell"].to_list(), shown["id"].to_list())
-    return Prevalence(by, survey, blank_sheet(survey.codes, without_bare_names(shown["text"])) if size else None)
+    sheet = blank_sheet(survey.codes, without_bare_names(shown["text"])) if size else None
+    return Prevalence(by, survey, sheet)
+
+
+def _groups_share_strata(posts: pl.DataFrame) -> bool:
+    return posts.drop_nulls("stratum").n_unique(["stratum", "group"]) > posts["stratum"].drop_nulls().n_unique()
 
 
 def _write_results(result: Prevalence, out: str | PathLike[str]) -> None:

@@ -23,9 +23,19 @@ _NO_VERDICTS = {"row": pl.Int64, "is_harmful": pl.Boolean}
 
 @dataclass(frozen=True, eq=False)
 class Prevalence(Result):
-    """`overall` has the shares of all posts, and `to_polars()` those of each group.
+    """The shares of flagged and of harmful posts that `prevalence` found.
 
-    `sheet` is the sample to label, if one has just been drawn. The harmful shares are None until there are labels.
+    `overall` has the shares of all posts, and `to_polars()` those of each group. The harmful shares are None until
+    there are labels.
+
+    Attributes:
+        by: How the posts are grouped.
+        survey: The sample's key, by which its labels are weighed.
+        sheet: The sample to label, if one has just been drawn.
+
+    Examples:
+        >>> found = sparseshield.prevalence("dumps/", sample=500)  # doctest: +SKIP
+        >>> found.overall["flagged_share"], found.sheet  # doctest: +SKIP
     """
 
     by: str
@@ -34,7 +44,11 @@ class Prevalence(Result):
     _verdicts: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_NO_VERDICTS), repr=False)
 
     def with_labels(self, labels: LabelSource) -> "Prevalence":
-        """The same with the harmful shares, from the filled sheet as a data frame or as files."""
+        """Return a copy that has the harmful shares.
+
+        Args:
+            labels: The filled sheet, as a data frame or as files.
+        """
         found = labels if isinstance(labels, Labels) else read_labels(labels)
         if found.sample_name != self.survey.name:
             raise InputError(f"these labels are of the sample {found.sample_name}, and this is {self.survey.name}")
@@ -43,20 +57,22 @@ class Prevalence(Result):
 
     @property
     def is_labelled(self) -> bool:
+        """Whether any row of the sheet has been answered."""
         return self._verdicts.height > 0
 
     @property
     def skipped_count(self) -> int:
+        """The number of rows without an answer before the last that has one."""
         return count_skipped(self._verdicts)
 
     @property
     def fewest_labels(self) -> int:
-        """So many of the sheet's first rows hold a post from every stratum."""
+        """The number of rows at the top of the sheet that together hold a post from every stratum."""
         return len(set(self.survey.cells.stratum) - {None})
 
     @property
     def remedy_for_borrowing(self) -> str:
-        """What would give every group's strata a label."""
+        """A sentence that says what would give every group's strata a label."""
         first_rows = self._verdicts.filter(pl.col.row < self.fewest_labels)
         if first_rows["is_harmful"].count() < self.fewest_labels:
             return f"Label the first {self.fewest_labels:,} rows yes or no."
@@ -66,28 +82,31 @@ class Prevalence(Result):
 
     @cached_property
     def overall(self) -> dict[str, Any]:
+        """The counts and shares of all posts together."""
         return shares_by(ALL, self._cells).drop("group").row(0, named=True)
 
     def to_polars(self) -> pl.DataFrame:
-        """A row for each group. Its first column is named as `by` is."""
+        """Return a row for each group. The first column is named as `by` is."""
         groups = self.groups.rename({"group": self.by})
         return groups.with_columns(generated=True) if self.survey.source.is_generated else groups
 
     @cached_property
     def groups(self) -> pl.DataFrame:
+        """The counts and shares of each group."""
         return shares_by(self.by, self._cells)
 
     def shown_groups(self, most: int) -> list[dict[str, Any]]:
-        """The largest, in their usual order."""
+        """Return the rows of the largest groups, in their usual order."""
         is_shown = pl.col.post_count.rank("ordinal", descending=True) <= most
         return self.groups.filter(is_shown).to_dicts()
 
     @property
     def bands(self) -> pl.DataFrame:
-        """The posts, the sampled and the labels in each range of scores."""
+        """The numbers of posts, sampled posts and labels in each range of scores."""
         return self._cells.group_by("band").agg(pl.col("posts", "sampled", *LABEL_COUNTS).sum()).sort("band")
 
     def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints and `prevalence.json` holds."""
         source = self.survey.source
         return self.overall | {
             "by": self.by,
@@ -105,6 +124,7 @@ class Prevalence(Result):
 
     @cached_property
     def _cells(self) -> pl.DataFrame:
+        """The survey's cells, each with its numbers of sampled posts and of each kind of label."""
         sample = pl.DataFrame({"cell": self.survey.sampled_cells}, {"cell": pl.UInt32})
         sample = sample.with_columns(row=pl.int_range(pl.len()))
         sample = sample.join(self._verdicts.with_columns(is_answered=True), on="row", how="left")

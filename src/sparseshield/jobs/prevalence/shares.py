@@ -25,7 +25,7 @@ _HARMFUL = dict.fromkeys(("harmful_share", "harmful_low", "harmful_high", "borro
 
 
 def shares_by(by: str, cells: pl.DataFrame) -> pl.DataFrame:
-    """Periods come in their order, and communities largest first.
+    """Return a row of counts and shares for each group. Periods come in their order, and communities largest first.
 
     `cells` counts the `posts`, the `sampled` and each kind of label, by `day`, `community`, `band` and `stratum`.
     """
@@ -41,12 +41,17 @@ def shares_by(by: str, cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def harmful_shares(cells: pl.DataFrame) -> pl.DataFrame:
-    """Of the groups that have a label. Within a group, the sampled posts of a stratum are a simple random sample."""
+    """Estimate the harmful share of each group that has a label.
+
+    Within a group, the sampled posts of a stratum are a simple random sample. A stratum without a label there borrows
+    the share of the same band in the other groups.
+    """
     counts = ["posts", *LABEL_COUNTS]
     parts = cells.drop_nulls("stratum").group_by("group", "stratum").agg(pl.col(counts).sum(), merged_band().min())
     decided = pl.col.harmful + pl.col.harmless
-    in_other_groups = (_POSTS * pl.col.harmful / decided).filter(decided > 0).sum() / _POSTS.filter(decided > 0).sum()
-    parts = parts.sort("group", "stratum").with_columns(guess=in_other_groups.over("band"))
+    has_labels = decided > 0
+    pooled_share = (_POSTS * pl.col.harmful / decided).filter(has_labels).sum() / _POSTS.filter(has_labels).sum()
+    parts = parts.sort("group", "stratum").with_columns(guess=pooled_share.over("band"))
     rows = []
     for (group,), own in parts.filter(decided.sum().over("group") > 0).group_by("group"):
         tallies = Tallies(*own.select(counts).to_numpy().astype(np.float64).T)

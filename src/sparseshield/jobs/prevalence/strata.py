@@ -21,17 +21,21 @@ class Band(IntEnum):
     FLAGGED = 5
 
 
-_MIDDLE_FROM, _HIGH_FROM = 0.6, 0.9  # quantiles of the scores that flag nothing
+_MIDDLE_FROM = 0.6  # a quantile of the scores that flag nothing
+_HIGH_FROM = 0.9
 _MERGED_BANDS = {Band.MIDDLE.value: Band.LOW.value, Band.FLAGGED.value: Band.HIGH.value}
 _FEWEST = 2  # drawn from each stratum, which lets its variance be estimated
-_DRAWS_FOR_A_BAND, _DRAWS_FOR_A_MERGED_BAND = 8, 3  # on average; a smaller sample gets fewer strata
+_DRAWS_FOR_A_BAND = 8  # on average; a smaller sample gets fewer strata
+_DRAWS_FOR_A_MERGED_BAND = 3
 SMALLEST_SAMPLE = 10  # enough for the merged bands of a single group
 _LEAST_SHARE = 0.005  # of hate that a stratum is assumed to hold, however harmless its scores
 
 
 def bands(posts: pl.DataFrame) -> pl.Series:
-    passed = posts.filter(~pl.col.flagged)["hate"].drop_nulls()
-    middle, high = (passed.quantile(share, "lower") or 0.0 for share in (_MIDDLE_FROM, _HIGH_FROM))
+    """Return each post's `Band`."""
+    unflagged = posts.filter(~pl.col.flagged)["hate"].drop_nulls()
+    middle = unflagged.quantile(_MIDDLE_FROM, "lower") or 0.0
+    high = unflagged.quantile(_HIGH_FROM, "lower") or 0.0
     band = (
         pl.when(pl.col.hate.is_null() & ~pl.col.has_text)
         .then(Band.NO_TEXT.value)
@@ -49,39 +53,41 @@ def bands(posts: pl.DataFrame) -> pl.Series:
 
 
 def merged_band() -> pl.Expr:
-    """Three in place of five: unscored, low and high."""
+    """Merge the five bands into three: unscored, low and high."""
     return pl.col.band.replace(_MERGED_BANDS)
 
 
 def stratify(posts: pl.DataFrame, size: int) -> pl.Series:
-    """Each post's stratum, by its `group` and `band`, or null if it has no text.
+    """Return each post's stratum, by its `group` and `band`, or null if it has no text.
 
     There are as many strata as a sample of this size can serve. First bands are merged, and then the smallest groups.
     """
     is_counted = pl.col.band != Band.NO_TEXT.value
     counted = posts.filter(is_counted)
-    level, block = pl.col.band, pl.col.group
+    band = pl.col.band
+    group = pl.col.group
     if size < counted.height and counted.n_unique(["group", "band"]) * _DRAWS_FOR_A_BAND > size:
-        level = merged_band()
-        groups = counted.group_by("group").agg(pl.len(), strata=level.n_unique())
+        band = merged_band()
+        groups = counted.group_by("group").agg(pl.len(), strata=band.n_unique())
         groups = groups.sort("len", "group", descending=[True, False])
-        most = size // _DRAWS_FOR_A_MERGED_BAND
-        if groups["strata"].sum() > most:
-            own = groups.filter(pl.col.strata.cum_sum() <= most - counted.select(level.n_unique()).item())
-            block = pl.when(block.is_in(own["group"].implode())).then(block)
-    keys = posts.select(block=block, level=level)
-    strata = keys.filter(posts.select(is_counted).to_series()).unique().sort("block", "level").with_row_index("stratum")
+        most_strata = size // _DRAWS_FOR_A_MERGED_BAND
+        if groups["strata"].sum() > most_strata:
+            shared_count = counted.select(band.n_unique()).item()
+            largest = groups.filter(pl.col.strata.cum_sum() <= most_strata - shared_count)
+            group = pl.when(group.is_in(largest["group"].implode())).then(group)  # the others share the group null
+    keys = posts.select(group=group, band=band)
+    strata = keys.filter(posts.select(is_counted).to_series()).unique().sort("group", "band").with_row_index("stratum")
     return keys.join(strata, on=keys.columns, how="left", nulls_equal=True, maintain_order="left")["stratum"]
 
 
 def size_for_every_group(posts: pl.DataFrame) -> int:
-    """The smallest sample in which each group has strata of its own."""
+    """Return the size of the smallest sample in which each group has strata of its own."""
     counted = posts.filter(pl.col.band != Band.NO_TEXT.value)
     return counted.select("group", merged_band()).n_unique() * _DRAWS_FOR_A_MERGED_BAND
 
 
 def draw(posts: pl.DataFrame, size: int, random: np.random.Generator) -> Counts:
-    """The rows of a simple random sample from each `stratum`, in the order in which they are to be labelled.
+    """Draw a simple random sample from each `stratum`, and return its rows in the order of labelling.
 
     One post of each stratum comes first, so that a sheet that is only begun leaves none out. Both parts are shuffled.
     """
@@ -98,7 +104,7 @@ def draw(posts: pl.DataFrame, size: int, random: np.random.Generator) -> Counts:
 
 
 def _weights(strata: pl.DataFrame) -> NDArray[np.float64]:
-    """Each stratum's claim on the sample.
+    """Return each stratum's claim on the sample.
 
     Half of the sample is shared equally among the groups, and half by their sizes. Within a group, half follows
     Neyman's rule with the mean score as a guess at the share of hate, and half the sizes, in case that guess is poor.
@@ -120,11 +126,15 @@ def allocate(sizes: Counts, weights: NDArray[np.float64], total: int) -> Counts:
     if total >= sizes.sum():
         return sizes
     counts = np.minimum(sizes, _FEWEST)
-    claims = [(-weights[at] / (counts[at] + 0.5), at) for at in np.flatnonzero(counts < sizes)]
+
+    def claim(stratum: int) -> tuple[float, int]:
+        return -weights[stratum] / (counts[stratum] + 0.5), stratum  # the heap gives the least first
+
+    claims = [claim(stratum) for stratum in np.flatnonzero(counts < sizes).tolist()]
     heapq.heapify(claims)
     for _ in range(total - counts.sum()):
-        _, at = heapq.heappop(claims)
-        counts[at] += 1
-        if counts[at] < sizes[at]:
-            heapq.heappush(claims, (-weights[at] / (counts[at] + 0.5), at))
+        _, stratum = heapq.heappop(claims)
+        counts[stratum] += 1
+        if counts[stratum] < sizes[stratum]:
+            heapq.heappush(claims, claim(stratum))
     return counts

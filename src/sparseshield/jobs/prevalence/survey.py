@@ -31,7 +31,7 @@ CELLS = pl.Schema(
 
 
 class Cells(msgspec.Struct, frozen=True):
-    """The columns of `CELLS`: how many posts share the others' values."""
+    """The number of posts for each combination of day, community, band and stratum, as the columns of `CELLS`."""
 
     day: list[date | None]
     community: list[str | None]
@@ -55,6 +55,8 @@ class Source(msgspec.Struct, frozen=True):
 
 
 class Survey(msgspec.Struct, frozen=True, dict=True):
+    """A sample's key: the archive's counts, and the cell from which each row of the sheet was drawn."""
+
     by: str
     seed: int
     source: Source
@@ -65,23 +67,25 @@ class Survey(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def name(self) -> str:
-        """It starts each code on the sheet, so labels can never be weighed as those of another sample."""
+        """A hash of the key. It starts each code on the sheet, so labels are never taken for another sample's."""
         digest = blake2b(msgspec.json.encode(self), digest_size=_NAME_LENGTH).digest()
         return "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest)
 
     @property
     def codes(self) -> list[str]:
-        """They sort in the sheet's order."""
+        """A code for each row of the sheet. They sort in the sheet's order."""
         count = len(self.sampled_cells)
-        return [f"{self.name}-{row:0{len(str(count))}}" for row in range(1, count + 1)]
+        digits = len(str(count))
+        return [f"{self.name}-{row:0{digits}}" for row in range(1, count + 1)]
 
     def save(self, out: str | PathLike[str]) -> None:
-        """Each sample has its own file, since copies of an earlier sheet may still be out."""
+        """Write the key to a file of its own, since copies of an earlier sheet may still be out."""
         with replacing(Path(out, FOLDER, f"{self.name}.json"), private=True) as file:
             file.write(msgspec.json.encode(self))
 
 
 def load_survey(name: str, folders: Iterable[Path]) -> Survey:
+    """Read the key of the named sample, from the first of these folders that has it."""
     paths = (folder / FOLDER / f"{name}.json" for folder in folders)
     path = next(filter(Path.is_file, paths), None)
     if path is None:

@@ -12,7 +12,8 @@ _TAG = re.compile(r"<[^>]*>")
 
 
 def with_stacking_tables(page: str) -> str:
-    """
+    """Give each cell of the page's wide tables its column's heading, for the stylesheet to show.
+
     >>> head = "<thead><tr><th>A</th><th>B</th><th>C</th><th>D</th></tr></thead>"
     >>> page = with_stacking_tables(f'<table>{head}<tr><td colspan="3">1</td><td>2</td></tr></table>')
     >>> '<td colspan="3">1</td><td data-label="D">2</td>' in page
@@ -22,18 +23,22 @@ def with_stacking_tables(page: str) -> str:
 
 
 def _stacking(table: re.Match[str]) -> str:
-    headings = [_TAG.sub("", heading).strip().replace('"', "&quot;") for heading in _HEADING.findall(table[2])]
+    head, head_rows, body = table.groups()
+    headings = [_TAG.sub("", heading).strip().replace('"', "&quot;") for heading in _HEADING.findall(head_rows)]
     if len(headings) < _FEWEST_STACKED:
         return table[0]
     column = 0
 
     def labelled(tag: re.Match[str]) -> str:
         nonlocal column
-        if tag[1] == "tr":
+        name, attributes = tag.groups()
+        if name == "tr":
             column = 0
             return tag[0]
-        span = _SPAN.search(tag[2])
+        span = _SPAN.search(attributes)
         column += int(span[1]) if span else 1
-        return tag[0] if span or tag[1] == "th" else f'<td{tag[2]} data-label="{headings[column - 1]}">'
+        if span or name == "th":
+            return tag[0]
+        return f'<td{attributes} data-label="{headings[column - 1]}">'
 
-    return f'<table class="stacks">{table[1]}{_CELL.sub(labelled, table[3])}</table>'
+    return f'<table class="stacks">{head}{_CELL.sub(labelled, body)}</table>'

@@ -1,4 +1,4 @@
-"""What a selection costs."""
+"""Measures the time and memory that a method takes to choose."""
 
 import time
 import tracemalloc
@@ -13,25 +13,29 @@ _BRIEF = 0.05  # seconds; below this, cold caches can multiply the time of a fir
 
 
 class Choice(NamedTuple):
+    """A plan, and the time that it took."""
+
     users: Users
     seconds: float
     cpu_seconds: float  # of all threads
 
 
 def timed(choose: Callable[[], Users], calls: int) -> Choice:
-    """The quickest of up to `calls` calls, if they are brief. A first call that compiles kernels is repeated."""
+    """Time the quickest of up to `calls` calls, if they are brief. A first call that compiles kernels is repeated."""
     choices: list[Choice] = []
     while True:
         with install_recorder("numba:compiler_lock") as compiling:
-            started, cpu_started = time.perf_counter(), time.process_time()
-            choices.append(Choice(choose(), time.perf_counter() - started, time.process_time() - cpu_started))
+            started = time.perf_counter()
+            cpu_started = time.process_time()
+            users = choose()
+            choices.append(Choice(users, time.perf_counter() - started, time.process_time() - cpu_started))
         compiled = compiling.buffer and len(choices) == 1
         if not compiled and (len(choices) >= calls or choices[-1].seconds > _BRIEF):
             return min(choices, key=lambda choice: choice.seconds)._replace(users=choices[0].users)
 
 
 def peak_megabytes(choose: Callable[[], Users]) -> float:
-    """The most that Python, NumPy and the kernels hold at once for the call. Tracing is too slow to be timed too."""
+    """Return the most that Python, NumPy and the kernels hold at once. Tracing is slow, so this call is not timed."""
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
     try:
