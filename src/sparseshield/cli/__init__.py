@@ -38,12 +38,21 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts twice as fast
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.demo, run.run, backtest.backtest, graph.graph, score.score, immunize.immunize, simulate.simulate):
+_COMMANDS = (
+    run.demo,
+    run.run,
+    backtest.backtest,
+    graph.graph,
+    score.score,
+    immunize.immunize,
+    simulate.simulate,
+    prevalence.prevalence,
+    serve.serve,
+    compare.compare,
+    experiments.experiments,
+)
+for command in _COMMANDS:
     app.command()(command)
-app.command()(prevalence.prevalence)
-app.command()(serve.serve)
-app.command()(compare.compare)
-app.command()(experiments.experiments)
 app.add_typer(detector.app, name="detector")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(moderators.app, name="moderators")
@@ -65,6 +74,7 @@ def _options(
 
 
 def main() -> None:
+    """Run the command line. Bad input ends it with one message and the exit status 2."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a supervisor's stop is as clean as Ctrl+C
     logging.basicConfig(format="warning: %(message)s")
     try:

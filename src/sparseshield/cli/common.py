@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli.job_options import shared_option
+from sparseshield.errors import InputError
 from sparseshield.jobs.options import OPTIONS
 
 if TYPE_CHECKING:
@@ -42,6 +43,12 @@ def show(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:
 def write_figures(result: "Result", folder: Path | None) -> None:
     if folder is not None and not result.save_figures(folder):
         logging.getLogger(__name__).warning("%s: nothing is written here, since this result has no figures", folder)
+
+
+def protect_inputs(out: Path | None, *inputs: str | None) -> None:
+    """Refuse to write to a file that is one of the inputs."""
+    if out and out.is_file() and any(name and Path(name).is_file() and out.samefile(name) for name in inputs):
+        raise InputError("this is an input, and would be overwritten; give the output another name", file=out)
 
 
 def listed(values: list[str] | None) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""Options for wherever a graph or an archive is read."""
+"""The options of commands that read a graph or an archive, and the reading of the files of users that they name."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,18 +14,23 @@ if TYPE_CHECKING:
     from sparseshield.inputs import Input
     from sparseshield.jobs.archive_run.result import Run
 
-GraphPath = Annotated[str, typer.Argument(metavar="GRAPH", help="An edge list, an archive or an .ssg file.")]
-Reverse = Annotated[bool, typer.Option("--reverse", help="A row 'a b' means that b influences a.")]
-Undirected = Annotated[bool, typer.Option("--undirected", help="Influence runs both ways along every edge.")]
+GraphPath = Annotated[
+    str, typer.Argument(metavar="GRAPH", help="Read the graph from this edge list, archive or .ssg file.")
+]
+Reverse = Annotated[bool, typer.Option("--reverse", help="Read a row 'a b' of an edge list as: b influences a.")]
+Undirected = Annotated[bool, typer.Option("--undirected", help="Let influence run both ways along every edge.")]
 Probability = Annotated[
     str | None,
     typer.Option(
         metavar="MODEL",
-        help="given, paper, weighted-cascade, trivalency, learned, a number, or an edge list's column.  "
+        help="Set the edges' probabilities by this model: given, paper, weighted-cascade, trivalency, learned, "
+        "a number, or the name of an edge list's column.  "
         "[default: an edge list's own, else weighted-cascade; learned for archives]",
     ),
 ]
-Diffusion = Annotated[str, typer.Option(metavar="MODEL", help="independent-cascade or linear-threshold.")]
+Diffusion = Annotated[
+    str, typer.Option(metavar="MODEL", help="Spread posts by this model: independent-cascade or linear-threshold.")
+]
 Normalize = Annotated[
     bool, typer.Option("--normalize", help="Scale down the probabilities into each user to a sum of at most 1.")
 ]
@@ -34,36 +39,49 @@ Since = Annotated[str | None, shared_option("since")]
 Until = Annotated[str | None, shared_option("until")]
 Language = Annotated[str | None, shared_option("language")]
 Columns = Annotated[list[str] | None, shared_option("columns")]
-SourceFile = Annotated[str | None, typer.Option("--sources", metavar="FILE", help="Who has posted it, one id a line.")]
-SourceIds = Annotated[list[str] | None, typer.Option("--source", metavar="ID", help="A source. Can be repeated.")]
+SourceFile = Annotated[
+    str | None,
+    typer.Option(
+        "--sources",
+        metavar="FILE",
+        help="Read the sources, who have posted or reposted the post, from this file of one id a line.",
+    ),
+]
+SourceIds = Annotated[
+    list[str] | None, typer.Option("--source", metavar="ID", help="Take this user as a source. Can be repeated.")
+]
 ExcludeFile = Annotated[str | None, typer.Option("--exclude", metavar="FILE", help=OPTIONS["exclude"].help)]
 Costs = Annotated[
     str | None,
-    typer.Option(metavar="feeds|audience|FILE", help="What each user takes from the budget.  [default: 1]"),
+    typer.Option(
+        metavar="feeds|audience|FILE",
+        help="Count the budget in feeds touched, in the users' audiences, or in the costs that a file gives.  "
+        "[default: each user costs 1]",
+    ),
 ]
-Efficacy = Annotated[float, typer.Option(help="The chance that a shield holds: a down-ranked post can still be found.")]
-
-
-def protect_inputs(out: Path | None, *inputs: str | None) -> None:
-    if out and out.is_file() and any(name and Path(name).is_file() and out.samefile(name) for name in inputs):
-        raise InputError("this is an input, and would be overwritten; give the output another name", file=out)
+Efficacy = Annotated[
+    float,
+    typer.Option(help="Let each shield hold with this probability, since a post that ranks last can still be found."),
+]
 
 
 def users_in(path: "str | Input | None", graph: "Graph", role: str | None = None) -> list[str]:
-    """The users that a file lists. With a `role`, a stranger is an error that names the file."""
+    """Read the users that a file lists. With a `role`, one who is not in the graph is an error that names the file."""
     if path is None:
         return []
     from sparseshield.graph.files.user_lists import read_users
 
     users = read_users(path, known=graph.users.__contains__)
-    try:
-        graph.users.numbers(users if role else (), role or "")
-    except InputError as error:
-        raise InputError(error.cause, file=str(path)) from None
+    if role:
+        try:
+            graph.users.numbers(users, role)
+        except InputError as error:
+            raise InputError(error.cause, file=str(path)) from None
     return users
 
 
 def costs_in(choice: str | None, graph: "Graph") -> str | dict[str, float] | None:
+    """Turn the value of `--costs`, a name or a file, into what the library takes."""
     from sparseshield.graph.files.user_lists import read_user_weights
     from sparseshield.immunization.costs import NAMED_COSTS
 
@@ -75,6 +93,7 @@ def costs_in(choice: str | None, graph: "Graph") -> str | dict[str, float] | Non
 
 
 def sources_in(path: str | None, ids: list[str] | None, graph: "Graph") -> list[str]:
+    """Join the sources from `--sources` and `--source`."""
     listed = users_in(path, graph, "source")
     if path is not None and not listed:
         raise InputError("the file lists no sources", file=path)
@@ -82,5 +101,6 @@ def sources_in(path: str | None, ids: list[str] | None, graph: "Graph") -> list[
 
 
 def described(graph: "Graph | Run", diffusion: str | None = None) -> str:
+    """Describe the graph in one line."""
     line = f"Graph: {graph.node_count:,} users, {graph.edge_count:,} edges, probabilities: {graph.probability}."
     return f"{line} Diffusion: {diffusion}." if diffusion else line

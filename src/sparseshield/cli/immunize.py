@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.cli.common import AsJson, Seed, Threads, printable, protect_inputs, show
 from sparseshield.immunization.methods import METHODS
 from sparseshield.outputs import replacing
 from sparseshield.plurals import counted
@@ -20,14 +20,19 @@ def immunize(
     path: options.GraphPath,
     budget: Annotated[
         int | None,
-        typer.Option(help="How many users, or what they may cost.  [default: 50; with --reduction, up to 1000]"),
+        typer.Option(
+            help="Shield at most this many users, or spend at most this much of --costs.  "
+            "[default: 50; with --reduction, up to 1000]"
+        ),
     ] = None,
     source_file: options.SourceFile = None,
     source_ids: options.SourceIds = None,
     method: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help=f"{', '.join(METHODS)}.  [default: min-spread with sources, else sparse-shield]"
+            metavar="NAME",
+            help=f"Choose by this method, one of: {', '.join(METHODS)}.  "
+            "[default: min-spread with sources, else sparse-shield]",
         ),
     ] = None,
     reduction: Annotated[
@@ -35,26 +40,43 @@ def immunize(
     ] = None,
     costs: options.Costs = None,
     exclude: options.ExcludeFile = None,
-    candidates: Annotated[str | None, typer.Option(metavar="FILE", help="The only users who may be shielded.")] = None,
+    candidates: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Shield only users whom this file lists.")
+    ] = None,
     source_weights: Annotated[
         str | None,
         typer.Option(
-            metavar="uniform|activity|FILE", help="min-spread without sources: how likely each user is to be one."
+            metavar="uniform|activity|FILE",
+            help="For min-spread without sources, say how likely each user is to be a source.",
         ),
     ] = None,
-    source_count: Annotated[int, typer.Option(help="min-spread without sources: how many a post has.")] = 1,
+    source_count: Annotated[
+        int, typer.Option(help="For min-spread without sources, suppose that a post has this many.")
+    ] = 1,
     time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="min-spread: stop with the best so far.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="Stop min-spread after this many seconds, with its best plan so far."),
     ] = None,
-    effort: Annotated[float, typer.Option(help="min-spread: scale the worlds sampled, up to 10.")] = 1.0,
-    batch: Annotated[int | None, typer.Option(help="netshield-plus: picks between eigenvectors.")] = None,
-    alpha: Annotated[float, typer.Option(help="The paper's priority multiplier. It changes no pick.")] = 2.0,
+    effort: Annotated[
+        float, typer.Option(help="Multiply the work that min-spread may spend on sampling, by up to 10.")
+    ] = 1.0,
+    batch: Annotated[
+        int | None,
+        typer.Option(
+            help="For netshield-plus, compute a new eigenvector after this many picks.  "
+            "[default: a tenth of the budget]"
+        ),
+    ] = None,
+    alpha: Annotated[float, typer.Option(help="Set the paper's priority multiplier, which changes no pick.")] = 2.0,
     diffusion: options.Diffusion = "independent-cascade",
     probability: options.Probability = None,
     normalize: options.Normalize = False,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
-    out: Annotated[Path | None, typer.Option(metavar="PLAN.json", help="Also write the plan, for simulate.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PLAN.json", help="Write the plan to this file, which simulate takes as --plan."),
+    ] = None,
     seed: Seed = 0,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -66,7 +88,7 @@ def immunize(
     from sparseshield.immunization import reduction as reducing
 
     planning.check_budget(budget or 0)
-    options.protect_inputs(out, path, source_file, exclude, candidates, source_weights, costs)
+    protect_inputs(out, path, source_file, exclude, candidates, source_weights, costs)
     graph = read_graph(path, probability=probability, reverse=reverse, undirected=undirected)
     if normalize:
         graph = graph.normalized()

@@ -5,15 +5,17 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli.common import AsJson, show
-from sparseshield.cli.ledger import STATE, State
+from sparseshield.cli.ledger import DEFAULT_STATE, State
 
 app = typer.Typer(help="Make and revoke moderators' tokens. The service may be running.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="What their verdicts are recorded under.")]
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="Name the moderator. Their verdicts are recorded under this name.")
+]
 
 
 @app.command()
-def add(name: Name, state: State = STATE, as_json: AsJson = False) -> None:
+def add(name: Name, state: State = DEFAULT_STATE, as_json: AsJson = False) -> None:
     """Print a new moderator's token. It cannot be shown again."""
     from sparseshield.service.moderators import Moderators
 
@@ -22,7 +24,7 @@ def add(name: Name, state: State = STATE, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def revoke(name: Name, state: State = STATE, as_json: AsJson = False) -> None:
+def revoke(name: Name, state: State = DEFAULT_STATE, as_json: AsJson = False) -> None:
     """End a moderator's access at once. Their verdicts stay."""
     from sparseshield.service.moderators import Moderators
 
@@ -31,7 +33,7 @@ def revoke(name: Name, state: State = STATE, as_json: AsJson = False) -> None:
 
 
 @app.command("list")
-def list_names(state: State = STATE, as_json: AsJson = False) -> None:
+def list_names(state: State = DEFAULT_STATE, as_json: AsJson = False) -> None:
     """Name the moderators who have a token."""
     from sparseshield.service.moderators import Moderators
 

@@ -14,35 +14,42 @@ from sparseshield.cli.common import (
     SchedulerAddress,
     Seed,
     Threads,
+    protect_inputs,
     show,
     write_figures,
 )
 from sparseshield.cli.detector_options import Threshold
-from sparseshield.cli.job_options import column_roles
+from sparseshield.cli.job_options import column_roles, shared_option
 from sparseshield.errors import InputError
 
 if TYPE_CHECKING:
     from sparseshield.jobs.prevalence.result import Prevalence
 
-_GROUPS_SHOWN, _NAME_WIDTH = 20, 22
+_GROUPS_SHOWN = 20
+_NAME_WIDTH = 22
 
 
 def prevalence(
     archives: Annotated[
         list[str] | None,
-        typer.Argument(metavar="ARCHIVE...", help="Files, folders, globs, or - for a pipe. Not needed with --labels."),
+        typer.Argument(
+            metavar="ARCHIVE...",
+            help="Read these files, folders or globs, or - for standard input. With --labels none is needed.",
+        ),
     ] = None,
     by: Annotated[
-        str | None, typer.Option(metavar="GROUP", help="day, week, month, community or all.  [default: week]")
+        str | None,
+        typer.Option(metavar="GROUP", help="Group the posts by day, week, month, community or all.  [default: week]"),
     ] = None,
-    sample: Annotated[int, typer.Option(help="How many posts to draw for labelling, or 0 for none.")] = 1000,
+    sample: Annotated[int, typer.Option(help="Draw this many posts for labelling, or 0 for none.")] = 1000,
     labels: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="The sample, filled in. Repeat it for several labellers.")
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Read the labels from this filled sample. Repeat it for several labellers."),
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results and the sample.")] = DEFAULT_OUT,
-    detector: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A name or a folder, as for score.  [default: default]")
-    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Write the results and the sample to this folder.")
+    ] = DEFAULT_OUT,
+    detector: Annotated[str | None, shared_option("detector")] = None,
     threshold: Threshold = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -61,8 +68,8 @@ def prevalence(
     if not archives and not labels:
         raise InputError("name an archive, or give the filled sample as --labels")
     for name in TABLE_FILE, *SHEET_FILES:
-        options.protect_inputs(out / name, *(archives or ()))
-    options.protect_inputs(out / TABLE_FILE, *(labels or ()))
+        protect_inputs(out / name, *(archives or ()))
+    protect_inputs(out / TABLE_FILE, *(labels or ()))
     result = prevalence(
         archives or (),
         by=by,
@@ -82,7 +89,8 @@ def prevalence(
     write_figures(result, save_figures)
     lines = [result.survey.source.summary, "", *_table(result), "", *_notes(result)]
     if result.sheet is not None:
-        sheet, folder = shlex.quote(str(out / SHEET_FILES[0])), shlex.quote(str(out))
+        sheet = shlex.quote(str(out / SHEET_FILES[0]))
+        folder = shlex.quote(str(out))
         size = result.sheet.height
         fewest = f", or at least the first {result.fewest_labels:,}" if result.fewest_labels < size else ""
         lines.append(f"To estimate the harmful share, label the {size:,} posts in {sheet}{fewest}, and run:")
@@ -102,15 +110,16 @@ def _table(result: "Prevalence") -> list[str]:
         for kind in kinds:
             share, low, high = (fine_percent(row[f"{kind}_{end}"]) for end in ("share", "low", "high"))
             mark = "*" if kind == "harmful" and _is_borrowed(row) else " "
-            text += f"{share:>9}{mark}{'' if row[f'{kind}_low'] is None else f'{low} to {high}':>17}"
+            interval = "" if row[f"{kind}_low"] is None else f"{low} to {high}"
+            text += f"{share:>9}{mark}{interval:>17}"
         return text.rstrip()
 
     heading = f"{result.by.removeprefix('all'):{_NAME_WIDTH}}{'posts':>10}{'unscored':>10}"
     heading += "".join(f"{kind:>9} {'95% interval':>17}" for kind in kinds)
     rows = [] if result.by == "all" else result.shown_groups(_GROUPS_SHOWN)
     lines = [heading, *(line(row["group"], row) for row in rows)]
-    if rows and (more := result.groups.height - len(rows)):
-        lines.append(f"and {more:,} smaller")
+    if 0 < len(rows) < result.groups.height:
+        lines.append(f"and {result.groups.height - len(rows):,} smaller")
     lines.append(line("all posts", result.overall))
     if any(map(_is_borrowed, [*rows, result.overall])):
         lines.append("* Some strata have no label and borrow a share, so this may be biased.")
@@ -123,7 +132,8 @@ def _is_borrowed(row: dict[str, Any]) -> bool:
 
 
 def _notes(result: "Prevalence") -> list[str]:
-    overall, source = result.overall, result.survey.source
+    overall = result.overall
+    source = result.survey.source
     lines = [f"Flags come from {source.flags_from}, from a score of {source.threshold:g}."]
     if overall["textless_count"]:
         lines.append(f"Without text, and in no share: {overall['textless_count']:,} more posts.")

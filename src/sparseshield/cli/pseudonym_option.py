@@ -20,15 +20,16 @@ _KeyFile = Annotated[
         help="Replace ids by pseudonyms under the secret key in this file, which is made if it is missing.",
     ),
 ]
+# The parameters that name a place for results.
 _OUTPUTS = ("out", "edges_out", "pending", "save", "save_figures", "by_run", "by_user")
-# The service acts on real ids, and the others write none.
-_WITHOUT = ("serve", "erase", "backup", "restore", "add", "list", "revoke", "train", "adapt")
+# The service acts on real ids, and the other commands here write none.
+_COMMANDS_WITHOUT = ("serve", "erase", "backup", "restore", "add", "list", "revoke", "train", "adapt")
 
 
 def offer_pseudonyms(app: typer.Typer) -> None:
-    """Call it once all commands have been added, so that a new one cannot be forgotten."""
+    """Add the option to the app's commands. Call it after all have been added, so that none can be forgotten."""
     for command in app.registered_commands:
-        if command.callback and (command.name or command.callback.__name__) not in _WITHOUT:
+        if command.callback and (command.name or command.callback.__name__) not in _COMMANDS_WITHOUT:
             command.callback = _with_option(command.callback)
     for group in app.registered_groups:
         if group.typer_instance:

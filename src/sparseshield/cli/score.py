@@ -14,9 +14,13 @@ from sparseshield.cli.detector_options import DetectorName, ReviewThreshold, Tex
 def score(
     source: Annotated[
         str,
-        typer.Argument(metavar="INPUT", help="A table, a text file of one post a line, an archive, or - for a pipe."),
+        typer.Argument(
+            metavar="INPUT", help="Read this table, archive or text file of one post a line, or - for standard input."
+        ),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write: .csv, .tsv, .jsonl or .parquet.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="Write the scores to this file: .csv, .tsv, .jsonl or .parquet.")
+    ],
     text_column: TextColumn = None,
     detector_name: DetectorName = "default",
     threshold: Threshold = None,
@@ -40,11 +44,11 @@ def score(
     if counts.suspected_count:
         lines.append(f"Suspected, for a person to review: {counts.suspected_count:,}.")
     lines += [*unscored_lines(counts.unscored_count, may_be_unanswered=detector.is_slow), f"Wrote {out}."]
-    about = {
+    settings = {
         "detector": detector.name,
         "threshold": detector.threshold,
         "review_threshold": detector.review_threshold,
         "out": str(out),
         "version": __version__,
     }
-    show(asdict(counts) | about, "\n".join(lines), as_json=as_json)
+    show(asdict(counts) | settings, "\n".join(lines), as_json=as_json)

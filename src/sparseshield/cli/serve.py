@@ -13,19 +13,30 @@ if TYPE_CHECKING:
 
 def serve(
     state: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Holds the ledger and the tokens.  [default: sparseshield-state]")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Keep the ledger and the tokens in this folder.  [default: sparseshield-state]"
+        ),
     ] = None,
-    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings and sources.")] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
+    policy: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Read the settings and the sources of events from this TOML file."),
+    ] = None,
+    host: Annotated[str, typer.Option(help="Listen on this address.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="Listen on this port, or give 0 for any free one.")] = 8000,
     token: Annotated[
         str | None,
-        typer.Option(envvar="SPARSESHIELD_TOKEN", help="The platform's token.  [default: the one made at first start]"),
+        typer.Option(
+            envvar="SPARSESHIELD_TOKEN",
+            help="Use this as the platform's token.  [default: the one made at the first start]",
+        ),
     ] = None,
-    enforce: Annotated[bool, typer.Option("--enforce", help="Change feeds. Without it, only decide.")] = False,
+    enforce: Annotated[
+        bool, typer.Option("--enforce", help="Re-rank feeds. Without this, the service only decides (shadow mode).")
+    ] = False,
     demo: Annotated[bool, typer.Option("--demo", help="Play a generated stream, and enforce.")] = False,
     history: Annotated[
-        list[Path] | None, typer.Option(metavar="ARCHIVE", help="Start the graph from this archive. May be repeated.")
+        list[Path] | None, typer.Option(metavar="ARCHIVE", help="Start the graph from this archive. Can be repeated.")
     ] = None,
     follows: Follows = None,
     threads: Threads = None,
@@ -35,11 +46,13 @@ def serve(
     from sparseshield.service.tokens import Role, token_file
 
     def announce(service: "Service", address: str) -> None:
+        if service.settings.enforces:
+            mode = "Enforcing: feeds are re-ranked."
+        else:
+            mode = "Shadow mode: no feed changes until --enforce."
         lines = [
             f"Listening on {address}, which is also the dashboard. Ctrl+C stops.",
-            "Enforcing: feeds are re-ranked."
-            if service.settings.enforces
-            else "Shadow mode: no feed changes until --enforce.",
+            mode,
             f"The moderator's token is in {token_file(service.folder, Role.MODERATOR)}.",
         ]
         if token is None:

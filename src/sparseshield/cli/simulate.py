@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, FigureFolder, SchedulerAddress, Seed, Threads, show, write_figures
+from sparseshield.cli.common import (
+    AsJson,
+    FigureFolder,
+    SchedulerAddress,
+    Seed,
+    Threads,
+    protect_inputs,
+    show,
+    write_figures,
+)
 from sparseshield.errors import InputError
 
 
@@ -14,22 +23,30 @@ def simulate(
     path: options.GraphPath,
     source_file: options.SourceFile = None,
     source_ids: options.SourceIds = None,
-    plan: Annotated[str | None, typer.Option(metavar="FILE", help="A plan from immunize, or a list of users.")] = None,
-    runs: Annotated[int, typer.Option(help="Cascades to run.")] = 1000,
+    plan: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Shield the users in this file: a plan from immunize, or a list of users."),
+    ] = None,
+    runs: Annotated[int, typer.Option(help="Simulate this many cascades.")] = 1000,
     efficacy: options.Efficacy = 1.0,
     diffusion: Annotated[
         str | None,
         typer.Option(
-            metavar="MODEL", help="independent-cascade or linear-threshold.  [default: the plan's, else the first]"
+            metavar="MODEL",
+            help="Spread posts by this model: independent-cascade or linear-threshold.  "
+            "[default: the plan's, else independent-cascade]",
         ),
     ] = None,
     probability: options.Probability = None,
     normalize: options.Normalize = False,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
-    by_run: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a table of each run's size.")] = None,
+    by_run: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a table of each run's reach to this file.")
+    ] = None,
     by_user: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a table of each user's chance of being reached.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a table of each user's chance of being reached to this file."),
     ] = None,
     save_figures: FigureFolder = None,
     seed: Seed = 0,
@@ -73,19 +90,19 @@ def simulate(
             f"Feeds touched: {spread.feeds_touched:,}.",
         ]
     write_figures(spread, save_figures)
-    for table, frame in (by_run, spread.by_run), (by_user, spread.by_user):
+    for table, make_frame in (by_run, spread.by_run), (by_user, spread.by_user):
         if table:
-            write_table(frame(), table)
+            write_table(make_frame(), table)
             lines.append(f"Wrote {table}.")
     show(spread.to_dict(), "\n".join([options.described(graph, spread.diffusion), *lines]), as_json=as_json)
 
 
 def _check_tables(tables: list[Path], *inputs: str | None) -> None:
-    """A mistake here should not wait for the end of the runs."""
+    """Check the names of the tables to write, so that a mistake does not wait for the end of the runs."""
     from sparseshield.tables.writing import table_suffix
 
     for table in tables:
         table_suffix(table)
-        options.protect_inputs(table, *inputs)
+        protect_inputs(table, *inputs)
     if len({table.resolve() for table in tables}) < len(tables):
         raise InputError("--by-run and --by-user need a file each", file=tables[0])

@@ -6,19 +6,27 @@ from typing import Annotated, Any
 import typer
 
 from sparseshield.cli import graph_options as options
-from sparseshield.cli.common import AsJson, Seed, Threads, printable, show
+from sparseshield.cli.common import AsJson, Seed, Threads, printable, protect_inputs, show
 from sparseshield.errors import InputError
 from sparseshield.users.risk.kinds import DEFAULT, MODELS
 
-_MODEL_HELP = f"{', '.join(MODELS)}.  [default: {DEFAULT}]"
-_SET_HELP = "all, user+glove, glove or user."
-_EDGES = typer.Option(metavar="FILE", help="An edge list, an archive or an .ssg file.")
-Features = Annotated[str | None, typer.Option(metavar="FILE", help="A table: the user id, then numbers.")]
+_MODEL_HELP = f"Use this model, one of: {', '.join(MODELS)}."
+_DEFAULT_MODEL_HELP = f"[default: {DEFAULT}]"
+_SET_HELP = "Use this set of features: all, user+glove, glove or user."
+_EDGES = typer.Option(metavar="FILE", help="Read the graph from this edge list, archive or .ssg file.")
+Features = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Read the features from this table: the user id, then columns of numbers."),
+]
 Labels = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A table: the user id, then 0/1, true/false or hateful/normal.")
+    str | None,
+    typer.Option(
+        metavar="FILE", help="Read the labels from this table: the user id, then 0/1, true/false or hateful/normal."
+    ),
 ]
 LabelColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column of labels.  [default: label, else the second]")
+    str | None,
+    typer.Option(metavar="NAME", help="Read the labels from this column.  [default: label, else the second]"),
 ]
 
 
@@ -26,14 +34,16 @@ def evaluate(
     edges: Annotated[str | None, _EDGES] = None,
     features: Features = None,
     labels: Labels = None,
-    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"Can be repeated: {_MODEL_HELP}")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"{_MODEL_HELP} Can be repeated.  {_DEFAULT_MODEL_HELP}")
+    ] = None,
     feature_set: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help=f"Can be repeated: {_SET_HELP}  [default: all]")
+        list[str] | None, typer.Option(metavar="NAME", help=f"{_SET_HELP} Can be repeated.  [default: all]")
     ] = None,
     label_column: LabelColumn = None,
-    folds: Annotated[int, typer.Option(help="Stratified folds.")] = 5,
+    folds: Annotated[int, typer.Option(help="Cross-validate in this many stratified folds.")] = 5,
     ratio: Annotated[
-        float | None, typer.Option(help="Keep this many normal users for each harmful one; the paper's is 9.")
+        float | None, typer.Option(help="Keep this many normal users for each harmful one. The paper keeps 9.")
     ] = None,
     paper: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Make the paper's Table 2 from the folder of its own files.")
@@ -67,12 +77,18 @@ def rank(
     edges: Annotated[str, _EDGES],
     features: Features = None,
     labels: Labels = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every user, risk and reasons.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help=_MODEL_HELP)] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every user's risk and its reasons to this file.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_MODEL_HELP}  {_DEFAULT_MODEL_HELP}")] = None,
     feature_set: Annotated[str, typer.Option(metavar="NAME", help=_SET_HELP)] = "all",
     label_column: LabelColumn = None,
-    save: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the model, to use on a new graph.")] = None,
-    load: Annotated[Path | None, typer.Option(metavar="DIR", help="Use a saved model, in place of labels.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save the model to this folder, to use it on a new graph.")
+    ] = None,
+    load: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Use the model saved in this folder, in place of labels.")
+    ] = None,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
     seed: Seed = 0,
@@ -84,12 +100,22 @@ def rank(
     from sparseshield.users.reposts import as_graph
     from sparseshield.users.risk.rank import rank
 
-    options.protect_inputs(out, edges, features, labels)
+    protect_inputs(out, edges, features, labels)
     if out is not None:
         table_suffix(out)
     graph = as_graph(edges, reverse=reverse, undirected=undirected)
-    choices: dict[str, Any] = {"model": model, "feature_set": feature_set, "label_column": label_column}
-    result = rank(graph, features, labels, save=save, load=load, seed=seed, threads=threads, **choices)
+    result = rank(
+        graph,
+        features,
+        labels,
+        model=model,
+        feature_set=feature_set,
+        label_column=label_column,
+        save=save,
+        load=load,
+        seed=seed,
+        threads=threads,
+    )
     if out is not None:
         result.write(out)
     summary = result.to_dict()

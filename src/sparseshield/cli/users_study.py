@@ -1,6 +1,5 @@
 """`users sample`, `nominate`, `labels`, `features`, `suspensions` and `characterize`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +13,9 @@ from sparseshield.cli.common import (
     FigureFolder,
     Seed,
     Threads,
+    first_few,
     printable,
+    protect_inputs,
     show,
     write_figures,
 )
@@ -22,20 +23,29 @@ from sparseshield.cli.detector_options import DetectorName, Threshold
 from sparseshield.cli.job_options import column_roles
 from sparseshield.errors import InputError
 
-Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write the results.")]
-File = Annotated[Path, typer.Option("--out", metavar="FILE", help="The table to write: .csv, .tsv, .jsonl, .parquet.")]
-Posts = Annotated[int, typer.Option(help="How many of each user's latest posts and reposts count.")]
-Only = Annotated[str | None, typer.Option("--users", metavar="FILE", help="Only these users, such as a sample.")]
+Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Write the results to this folder.")]
+File = Annotated[
+    Path, typer.Option("--out", metavar="FILE", help="Write the table to this file: .csv, .tsv, .jsonl or .parquet.")
+]
+Posts = Annotated[int, typer.Option(help="Use this many of each user's latest posts and reposts.")]
+Only = Annotated[
+    str | None,
+    typer.Option("--users", metavar="FILE", help="Keep to the users whom this file lists, such as a sample."),
+]
+_STRATUM_LINE = "{belief:12}{user_count:10,}{eligible_count:11,}{nominated_count:8,}"
 _NAMES_SHOWN = 10
+_MISSING_FEATURES_SHOWN = 20
 
 
 def sample(
     path: options.GraphPath,
-    size: Annotated[int, typer.Option(help="How many users to visit.")] = 100_000,
+    size: Annotated[int, typer.Option(help="Visit this many users.")] = 100_000,
     jump_weight: Annotated[
-        float, typer.Option(help="A user with this many links is left by a jump half the time.")
+        float, typer.Option(help="Jump to a random user with probability W / (W + links), where W is this weight.")
     ] = 10,
-    state: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the walk here, and resume from it.")] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the walk to this file, and resume from it.")
+    ] = None,
     out: Folder = DEFAULT_OUT,
     reverse: options.Reverse = False,
     undirected: options.Undirected = False,
@@ -48,7 +58,7 @@ def sample(
     from sparseshield.users.sampling.sample import DEGREES_FILE, EDGES_FILE, USERS_FILE, sample
 
     for name in USERS_FILE, EDGES_FILE, DEGREES_FILE:
-        options.protect_inputs(out / name, path)
+        protect_inputs(out / name, path)
     graph = as_graph(path, reverse=reverse, undirected=undirected, columns=column_roles(columns))
     result = sample(graph, size, jump_weight=jump_weight, state=state, out=out, seed=seed)
     error = "" if result.standard_error is None else f" (standard error {result.standard_error:.2g})"
@@ -66,16 +76,25 @@ def sample(
 def nominate(
     archives: Archives,
     lexicon: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Words and phrases, one a line.  [default: use the detector]")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Start from the users who write a word or phrase in this file, of one a line.  "
+            "[default: use the detector]",
+        ),
     ] = None,
     detector_name: DetectorName = "default",
     threshold: Threshold = None,
     min_flagged: Annotated[
-        float, typer.Option(metavar="SHARE", help="With the detector, the share of flagged posts for a belief of 1.")
+        float,
+        typer.Option(
+            metavar="SHARE",
+            help="Without a lexicon, start from the users who have at least this share of their posts flagged.",
+        ),
     ] = 0.05,
-    steps: Annotated[int, typer.Option(help="Steps of diffusion.")] = 2,
-    per_stratum: Annotated[int, typer.Option(help="The most users to draw from each of the four strata.")] = 1500,
-    shown: Annotated[int, typer.Option(help="How many of a user's posts the sheet shows.")] = 20,
+    steps: Annotated[int, typer.Option(help="Diffuse the belief that a user is hateful for this many steps.")] = 2,
+    per_stratum: Annotated[int, typer.Option(help="Draw at most this many users from each of the four strata.")] = 1500,
+    shown: Annotated[int, typer.Option(help="Show this many of each user's posts on the sheet.")] = 20,
     posts: Posts = 200,
     users: Only = None,
     out: Folder = DEFAULT_OUT,
@@ -89,7 +108,7 @@ def nominate(
     from sparseshield.users.annotation.nominate import BELIEFS_FILE, SHEET_FILES, nominate
 
     for name in *SHEET_FILES, BELIEFS_FILE:
-        options.protect_inputs(out / name, *archives, lexicon, users)
+        protect_inputs(out / name, *archives, lexicon, users)
     uses_detector = lexicon is None or detector_name != "default" or threshold is not None
     result = nominate(
         archives,
@@ -107,12 +126,14 @@ def nominate(
         threads=threads,
     )
     source = result.settings["initial_belief"]
+    if not source.startswith("your"):
+        source = f"the {source}"
     lines = [
         result.log.summary(),
         f"{result.user_count:,} users, {result.edge_count:,} edges. Starting with a belief of 1: "
-        f"{result.believer_count:,}, by {source if source.startswith('your') else f'the {source}'}.",
+        f"{result.believer_count:,}, by {source}.",
         f"\n{'belief':12}{'users':>10}{'with text':>11}{'drawn':>8}",
-        *("{1:12}{2:10,}{3:11,}{4:8,}".format(*row) for row in result.strata().iter_rows()),
+        *(_STRATUM_LINE.format(**stratum) for stratum in result.strata().to_dicts()),
         f"\nFor annotators, a copy each: {' or '.join(str(out / name) for name in SHEET_FILES)}",
         f"Not for annotators: {out / BELIEFS_FILE}",
     ]
@@ -120,10 +141,12 @@ def nominate(
 
 
 def labels(
-    files: Annotated[list[str], typer.Argument(metavar="VOTES...", help="Filled sheets, or tables of votes.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="VOTES...", help="Read these filled sheets, or tables of votes.")
+    ],
     out: File = DEFAULT_OUT / "labels.csv",
     pending: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a sheet of the users who need another vote.")
+        Path | None, typer.Option(metavar="FILE", help="Write a sheet of the users who need another vote to this file.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -139,32 +162,43 @@ def labels(
     alpha = "" if result.alpha is None else f"; Krippendorff's alpha is {result.alpha:.2f}"
     lines = [
         f"{result.vote_count:,} votes on {found['user_count']:,} users: {result.hateful_count:,} hateful, "
-        f"{result.normal_count:,} normal, {result.pending_count:,} not settled.",
-        result.agreement is not None and f"Two votes on one user agree {percent(result.agreement)} of the time{alpha}.",
-        found["pending"] and f"Need another vote: {_listed([printable(user) for user in found['pending']])}.",
-        found["pending"] and (f"Their sheet: {pending}" if pending else "--pending next.xlsx writes their sheet."),
-        f"Labels: {out}",
+        f"{result.normal_count:,} normal, {result.pending_count:,} not settled."
     ]
-    show(found | {"out": str(out)}, _joined(lines), as_json=as_json)
+    if result.agreement is not None:
+        lines.append(f"Two votes on one user agree {percent(result.agreement)} of the time{alpha}.")
+    if found["pending"]:
+        lines.append(f"Need another vote: {first_few([printable(user) for user in found['pending']], _NAMES_SHOWN)}.")
+        lines.append(f"Their sheet: {pending}" if pending else "--pending next.xlsx writes their sheet.")
+    lines.append(f"Labels: {out}")
+    show(found | {"out": str(out)}, "\n".join(lines), as_json=as_json)
 
 
 def features(
     archives: Archives,
     vectors: Annotated[
-        str | None, typer.Option(metavar="FILE", help="GloVe or fastText vectors.  [default: no _glove columns]")
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Read GloVe or fastText word vectors from this file.  [default: no _glove columns]"
+        ),
     ] = None,
     detector_name: DetectorName = "default",
     threshold: Threshold = None,
-    scores: Annotated[bool, typer.Option(help="The detector's scores, which take most of the time.")] = True,
-    empath: Annotated[bool, typer.Option(help="Empath's 194 categories of words.")] = True,
+    scores: Annotated[bool, typer.Option(help="Add the detector's scores, which take most of the time.")] = True,
+    empath: Annotated[bool, typer.Option(help="Add Empath's 194 categories of words.")] = True,
     posts: Posts = 200,
     users: Only = None,
     betweenness_sources: Annotated[
-        int | None, typer.Option(help="Users to search from.  [default: all on a small graph, else 2,000]")
+        int | None,
+        typer.Option(
+            help="Estimate betweenness by searching from this many users.  [default: all on a small graph, else 2,000]"
+        ),
     ] = None,
     out: File = DEFAULT_OUT / "features.csv",
     edges_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The graph of reposts.  [default: NAME-edges.csv beside --out]")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write the graph of reposts to this file.  [default: NAME-edges.csv beside --out]"
+        ),
     ] = None,
     columns: options.Columns = None,
     seed: Seed = 0,
@@ -191,38 +225,52 @@ def features(
         seed=seed,
         threads=threads,
     )
-    sources = result.settings["betweenness_sources"]
-    own_count = result.settings["own_score_count"]
     lines = [
         result.log.summary(),
         f"{result.feature_count:,} features of {result.user_count:,} users, from {result.post_count:,} posts.",
-        own_count > 0 and f"Your own scores stand in for the detector's on {own_count:,} of those posts.",
-        result.missing and f"Not in this archive, and left empty: {_listed(result.missing, 20)}.",
-        not result.settings["betweenness_is_exact"] and f"Betweenness is estimated from {sources:,} users.",
-        vectors is None and "No word vectors: for the _glove columns, give a GloVe or fastText file with --vectors.",
-        f"Features: {out}",
-        f"Graph of reposts (on forums, replies), {result.edge_count:,} edges: {edges_out}",
     ]
-    found = result.to_dict() | {"out": str(out), "edges_out": str(edges_out)}
-    show(found, _joined(lines), as_json=as_json)
+    if own_count := result.settings["own_score_count"]:
+        lines.append(f"Your own scores stand in for the detector's on {own_count:,} of those posts.")
+    if result.missing:
+        lines.append(f"Not in this archive, and left empty: {first_few(result.missing, _MISSING_FEATURES_SHOWN)}.")
+    if not result.settings["betweenness_is_exact"]:
+        lines.append(f"Betweenness is estimated from {result.settings['betweenness_sources']:,} users.")
+    if vectors is None:
+        lines.append("No word vectors: for the _glove columns, give a GloVe or fastText file with --vectors.")
+    lines.append(f"Features: {out}")
+    lines.append(f"Graph of reposts (on forums, replies), {result.edge_count:,} edges: {edges_out}")
+    show(result.to_dict() | {"out": str(out), "edges_out": str(edges_out)}, "\n".join(lines), as_json=as_json)
 
 
 def suspensions(archives: Archives, out: File = DEFAULT_OUT / "suspended.csv", as_json: AsJson = False) -> None:
     """Label users suspended or active, from Bluesky's account events."""
     from sparseshield.users import suspended
 
-    options.protect_inputs(out, *archives)
+    protect_inputs(out, *archives)
     result = suspended.suspensions(archives, out=out)
     text = ", ".join(f"{count:,} {printable(status)}" for status, count in result.statuses.items())
     show(result.to_dict() | {"out": str(out)}, f"Accounts: {text}.\nLabels: {out}", as_json=as_json)
 
 
 def characterize(
-    features: Annotated[str, typer.Option(metavar="FILE", help="From users features, or the paper's feature file.")],
-    labels: Annotated[str | None, typer.Option(metavar="FILE", help="Hateful and normal users.")] = None,
-    edges: Annotated[str | None, typer.Option(metavar="GRAPH", help="For the neighbourhoods and Table 1.")] = None,
+    features: Annotated[
+        str,
+        typer.Option(
+            metavar="FILE", help="Read the features from this table of `users features`, or from the paper's file."
+        ),
+    ],
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Read who is hateful and who is normal from this table.")
+    ] = None,
+    edges: Annotated[
+        str | None,
+        typer.Option(metavar="GRAPH", help="Read this graph, to describe neighbours and to make the paper's Table 1."),
+    ] = None,
     suspended: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A list of users, a table of labels, or a Bluesky archive.")
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Read who is suspended from this list of users, table of labels or Bluesky archive."
+        ),
     ] = None,
     out: Folder = DEFAULT_OUT,
     reverse: options.Reverse = False,
@@ -236,7 +284,7 @@ def characterize(
     from sparseshield.users.characterizing.groups import GROUP_NAMES
     from sparseshield.users.reposts import as_graph
 
-    options.protect_inputs(out / TABLE_FILE, features, labels, edges, suspended)
+    protect_inputs(out / TABLE_FILE, features, labels, edges, suspended)
     roles = column_roles(columns)
     graph = None if edges is None else as_graph(edges, reverse=reverse, undirected=undirected, columns=roles)
     result = characterize(features, labels, edges=graph, suspended=suspended, out=out)
@@ -245,29 +293,23 @@ def characterize(
     for key, (first, second) in GROUP_NAMES.items():
         if tested := [contrast for contrast in result.contrasts if contrast.pair == key]:
             clear = [f"{printable(one.measure.phrase)} {one.finding}" for one in tested if one.finding != "unclear"]
-            lines.append(f"{first} against {second.lower()}: {_listed(clear) or 'no clear difference'}.")
-    lines += [
-        "{} → {}: {:.1%} of edges, {:.3g} times as likely as by chance ({:.3g} to {:.3g}).".format(
-            flow.reposters, flow.authors, flow.share, flow.times_more_likely, *flow.times_interval
-        )
-        for flow in result.flows
-        if flow.reposters == flow.authors and flow.authors in ("hateful", "suspended")
-    ]
+            lines.append(
+                f"{first} against {second.lower()}: {first_few(clear, _NAMES_SHOWN) or 'no clear difference'}."
+            )
+    for flow in result.flows:
+        if flow.reposters == flow.authors and flow.authors in ("hateful", "suspended"):
+            low, high = flow.times_interval
+            lines.append(
+                f"{flow.reposters} → {flow.authors}: {flow.share:.1%} of edges, "
+                f"{flow.times_more_likely:.3g} times as likely as by chance ({low:.3g} to {high:.3g})."
+            )
     lines.append(f"Report: {out / PAGE_FILE}")
     show(result.to_dict() | {"out": str(out)}, "\n".join(lines), as_json=as_json)
 
 
 def _protect(out: Path, other: Path | None, *inputs: str | None) -> None:
+    """Refuse two outputs that would overwrite each other or an input."""
     if other and out.resolve() == other.resolve():
         raise InputError("two results would be written to this one file; name another", file=out)
     for path in out, other:
-        options.protect_inputs(path, *inputs)
-
-
-def _joined(lines: Sequence[object]) -> str:
-    """A line whose condition failed is no text."""
-    return "\n".join(line for line in lines if isinstance(line, str))
-
-
-def _listed(names: list[str], most: int = _NAMES_SHOWN) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+        protect_inputs(path, *inputs)
