@@ -89,7 +89,7 @@ def compare(
     save_figures: FigureFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare methods at several budgets, on the same simulated cascades."""
+    """Compare methods at several budgets, on the same cascades."""
     from sparseshield.execution import connect
     from sparseshield.graph.files.reader import read_graph
     from sparseshield.jobs.comparison.compare import DEFAULT_BUDGETS, checked_budgets, compare

@@ -56,7 +56,7 @@ def experiments(
     save_figures: FigureFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Repeat the Sparse Shield paper's Figures 2 to 8, which takes minutes."""
+    """Repeat the Sparse Shield paper's Figures 2 to 8. It takes some minutes."""
     from sparseshield.graph.files.reader import read_graph
     from sparseshield.jobs.paper.experiments import experiments
     from sparseshield.jobs.paper.graphs import TABLE_1

@@ -34,7 +34,7 @@ _USERS_SHOWN = 3
 def demo(
     out: Out = DEFAULT_OUT, seed: Seed = 0, save_figures: FigureFolder = None, as_json: AsJson = False, **options: Any
 ) -> None:
-    """Try the run command on a generated stream of invented accounts."""
+    """Try `run` on a generated stream of invented accounts."""
     from sparseshield.jobs.archive_run.demo import demo
 
     result = demo(out, seed=seed, **options)
