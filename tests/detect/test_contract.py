@@ -16,7 +16,6 @@ from sparseshield.detect.training import MODELS
 
 HARMLESS = "we went to the park picnic today."
 EARLIER_KINDS = {
-    "two_stage": {"limits": [-3, 0.2], "blend": [[0.4, 0.7, 0]] * 2},
     "three_stage": {
         "limits": [-2, 1, -2],
         "skim_blend": [[0.3, 0, 0.7, 0, 0, 0], [0, 0.2, 0, 0.8, 0, 0], [0.3, 0, 0, 0, 0.7, 0]],
@@ -32,7 +31,7 @@ def spot(texts):
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory, posts):
-    """One that is adapted, and one of each kind that an earlier recipe wrote, made of the default's parts."""
+    """One that is adapted, and one of the kind that the released recipe wrote, made of the default's parts."""
     models = shutil.copytree(SHIPPED, tmp_path_factory.mktemp("models"), dirs_exist_ok=True)
     arrays = read_arrays(models / "default") | {"cues": np.array([" immigra"])}
     for kind, settings in EARLIER_KINDS.items():

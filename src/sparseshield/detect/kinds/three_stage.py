@@ -1,6 +1,7 @@
-"""A folder that an earlier release's recipe wrote: the compact model screens, an LSTM skims, a transformer rereads.
+"""Opens a folder that the recipe of release 0.1.0 wrote.
 
-Each stage blends the logits so far into three: hate, offence, and hate as it looks in found posts.
+A compact model screens each passage, an LSTM skims it, and a transformer rereads the suspects. Each stage blends the
+logits so far into three: hate, offence, and hate as it looks in real posts.
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from sparseshield.detect.networks import TOKENIZER, Network, Outputs, WordPieces
 from sparseshield.detect.scores import Floats, Rows, sigmoid
 from sparseshield.detect.text.passages import Passages
 
+_LOGIT_COUNT = 3
+
 
 @dataclass(eq=False, kw_only=True)
 class ThreeStageDetector(Detector):
@@ -25,21 +28,23 @@ class ThreeStageDetector(Detector):
     limits: list[float]  # a passage is reread if any of its logits reaches its limit
     cued_limit: float  # the limit for hate in a passage that holds a cue
     cues: list[str]  # names of groups; a space marks the edge of a word
-    skim_blend: Floats | None
+    skim_blend: Floats
     read_blend: Floats
-    found_share: float
+    found_share: float  # the weight of the third logit in the score for hate
 
     batch_size = 4096
 
     def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
         passages, screened = self.screen.read(texts)
-        logits = screened if self.skim_blend is None else np.full((len(screened), 3), np.nan)
-        if self.skim_blend is not None and len(rows := np.flatnonzero(~np.isnan(screened[:, 0]))):
-            skimmed = self.skimmer.outputs(passages.strings(rows), threads)
-            logits[rows] = _blended(self.skim_blend, screened[rows], skimmed[:, :3])
-        if len(rows := self._suspects(passages, logits)):
-            reread = self.reader.outputs(passages.strings(rows), threads)
-            logits[rows] = _blended(self.read_blend, logits[rows], reread[:, : logits.shape[1]])
+        logits = np.full((len(screened), _LOGIT_COUNT), np.nan)
+        readable = np.flatnonzero(~np.isnan(screened[:, 0]))
+        if len(readable):
+            skimmed = self.skimmer.outputs(passages.strings(readable), threads)
+            logits[readable] = _blended(self.skim_blend, screened[readable], skimmed[:, :_LOGIT_COUNT])
+        suspects = self._suspects(passages, logits)
+        if len(suspects):
+            reread = self.reader.outputs(passages.strings(suspects), threads)
+            logits[suspects] = _blended(self.read_blend, logits[suspects], reread[:, :_LOGIT_COUNT])
         chances = sigmoid(logits)
         chances[:, 0] += self.found_share * (chances[:, -1] - chances[:, 0])
         return passages.worst(chances[:, :2])
@@ -60,14 +65,6 @@ def _blended(blend: Floats, earlier: Floats, latest: Outputs) -> Floats:
 
 
 def load(folder: Path, manifest: Manifest, name: str) -> ThreeStageDetector:
-    skim_blend = np.array(manifest.settings["skim_blend"], np.float64).reshape(3, 6)
-    read_blend = np.array(manifest.settings["read_blend"], np.float64).reshape(3, 7)
-    return assembled(folder, manifest, name, skim_blend, read_blend, float(manifest.settings["found_share"]))
-
-
-def assembled(
-    folder: Path, manifest: Manifest, name: str, skim_blend: Floats | None, read_blend: Floats, found_share: float
-) -> ThreeStageDetector:
     arrays = read_arrays(folder)
     screen_folder = folder / manifest.settings["screen"]
     pieces = WordPieces(folder / TOKENIZER, word_counts(arrays))
@@ -80,7 +77,7 @@ def assembled(
         limits=manifest.settings["limits"],
         cued_limit=manifest.settings["cued_limit"],
         cues=arrays["cues"].tolist(),
-        skim_blend=skim_blend,
-        read_blend=read_blend,
-        found_share=found_share,
+        skim_blend=np.array(manifest.settings["skim_blend"], np.float64).reshape(_LOGIT_COUNT, 2 + _LOGIT_COUNT + 1),
+        read_blend=np.array(manifest.settings["read_blend"], np.float64).reshape(_LOGIT_COUNT, 2 * _LOGIT_COUNT + 1),
+        found_share=float(manifest.settings["found_share"]),
     )
