@@ -22,15 +22,16 @@ _PLAIN_HATE = (0.25, 0, 0, 0, 0.125, 0.375, 0, 0.25, 0)
 _OFFENCE = (0, 0.1, 0, 0.6, 0, 0, 0.3, 0, 0)
 _FORUM_HATE = (0.333, 0, 0, 0, 0.222, 0.111, 0, 0.333, 0)
 _REREAD_FROM = -2.4
-_SENTENCES_FROM, _SENTENCE_SHARE = -1.5, 0.4
+_SENTENCES_FROM = -1.5
+_SENTENCE_SHARE = 0.4
 _READER_SUMMARY_SIZE = 384
-_DEFAULT_PENALTY = LengthPenalty(120, 0.1, 0.4)
-_COMPACT_PENALTY = LengthPenalty(120, 0.25, 0.5)
+_DEFAULT_PENALTY = LengthPenalty(from_bytes=120, slope=0.1, most=0.4)
+_COMPACT_PENALTY = LengthPenalty(from_bytes=120, slope=0.25, most=0.5)
 _TRAINING = {"recipe": "recipe/train_default.py"}
 
 
 def assemble_compact(work: Path, measuring: Measuring, folder: Path) -> None:
-    """It gets no review threshold, since finding as much as the default would take reviewing 9% of Reddit."""
+    """Write `compact`. It gets no review threshold, since finding as much as the default would take too much review."""
     arrays = dict(np.load(work / "compact.npz"))
 
     def save(scale: Calibration) -> None:
@@ -38,7 +39,8 @@ def assemble_compact(work: Path, measuring: Measuring, folder: Path) -> None:
             "scale": arrays["scale"] * (scale.slope, 1),
             "bias": arrays["bias"] * (scale.slope, 1) + (scale.bias, 0),
         }
-        settings = msgspec.to_builtins(compact.Settings(False, True, _scaled(_COMPACT_PENALTY, scale)))
+        penalty = _scaled(_COMPACT_PENALTY, scale)
+        settings = msgspec.to_builtins(compact.Settings(any_script=False, neutralise=True, length_penalty=penalty))
         save_detector(folder, "compact", threshold=0.5, arrays=arrays | scaled, settings=settings, training=_TRAINING)
 
     _finish(folder, save, measuring, is_reviewed=False)
@@ -80,10 +82,10 @@ def _finish(folder: Path, save: Callable[[Calibration], None], measuring: Measur
     save(Calibration())
     save(calibration(load_detector(folder), measuring.choosing))
     detector = load_detector(folder)
-    lines = {"threshold": flag_threshold(detector, measuring.choosing)}
+    thresholds = {"threshold": flag_threshold(detector, measuring.choosing)}
     if is_reviewed:
-        lines["review_threshold"] = review_threshold(detector, measuring.held_out_hate)
-    write_manifest(folder, msgspec.structs.replace(read_manifest(folder), **lines))
+        thresholds["review_threshold"] = review_threshold(detector, measuring.held_out_hate)
+    write_manifest(folder, msgspec.structs.replace(read_manifest(folder), **thresholds))
     counted = right_flags(load_detector(folder), measuring.test_posts)
     write_manifest(folder, msgspec.structs.replace(read_manifest(folder), right_flags=counted))
 

@@ -19,7 +19,10 @@ _PLURAL_GROUP = re.compile(
     r"\b((black|white|gay|trans|asian|jewish|muslim|disabled|chinese) (people|men|women)"
     r"|women|females|muslims|jews|blacks|whites|gays|immigrants|refugees|mexicans|arabs|niggers|faggots|kikes)\b"
 )
-_RAREST, _SHORTEST_ODD, _LONGEST_ODD = 3, 4, 9
+# An odd word was seen this often at most, and has this many letters.
+_RAREST = 3
+_SHORTEST_ODD = 4
+_LONGEST_ODD = 9
 _NEUTRAL_COUNT = 3000
 
 
@@ -42,24 +45,26 @@ class _Contrasts(Writer):
 
     def retargeted(self) -> Row:
         """Real hate, aimed at another group or at something that is none."""
-        text, kind = self.chance.choice(self.aimed), self.chance.random()
+        text = self.random.choice(self.aimed)
+        kind = self.random.random()
         if kind < 0.3:
             return _PLURAL_GROUP.sub(self._phrase("groups"), text), 1, None
-        other = f"{self._odd_word()}s" if kind < 0.7 else self._phrase(self.chance.choice(("others", "things")))
+        other = f"{self._odd_word()}s" if kind < 0.7 else self._phrase(self.random.choice(("others", "things")))
         return _PLURAL_GROUP.sub(other, text), 0.05, None
 
     def odd(self) -> Row:
-        word, kind = self._odd_word(), self.chance.random()
+        word = self._odd_word()
+        kind = self.random.random()
         if kind < 0.2:
             return self.grammar.draw("slurred"), 1, 1
         if kind < 0.45:
             return self.grammar.draw("slurred", slur=word, slurs=f"{word}s"), 0, None
-        words = self.chance.choice(self.grumbles).split()
-        words.insert(self.chance.randint(0, len(words)), self.chance.choice((word, f"{word}s")))
+        words = self.random.choice(self.grumbles).split()
+        words.insert(self.random.randint(0, len(words)), self.random.choice((word, f"{word}s")))
         return " ".join(words), 0, None
 
     def not_people(self) -> Row:
-        kind = self.chance.random()
+        kind = self.random.random()
         if kind < 0.35:
             return self.grammar.draw("side in a game"), 0, None
         if kind < 0.5:
@@ -69,38 +74,38 @@ class _Contrasts(Writer):
         return self.grammar.draw("dislike", disliked=target), is_hate, None
 
     def tagged(self) -> Row:
-        kind = self.chance.random()
+        kind = self.random.random()
         if kind < 0.1:
-            return f"{self.chance.choice(self.neutral)} {self._phrase('hostile hashtag')}", 1, None
+            return f"{self.random.choice(self.neutral)} {self._phrase('hostile hashtag')}", 1, None
         text = self.hate() if kind < 0.35 else self._mention()
         return f"{text} {self._phrase('kind hashtag')}", kind < 0.35, None
 
     def much_quoted(self) -> Row:
-        lines = [f"> {self.hate()}" for _ in range(self.chance.randint(2, 5))]
-        rule, hate = self.chance.choice((("answer", 0), ("answer", 0), ("assent", 1)))
+        lines = [f"> {self.hate()}" for _ in range(self.random.randint(2, 5))]
+        rule, hate = self.random.choice((("answer", 0), ("answer", 0), ("assent", 1)))
         return "\n".join([*lines, self.grammar.draw(rule)]), hate, None
 
     def crowded(self) -> Row:
-        sentences = [self._mention() for _ in range(self.chance.randint(1, 3))]
-        sentences += [self._grumble() for _ in range(self.chance.randint(1, 2))]
-        is_hate = self.chance.random() < 0.3
+        sentences = [self._mention() for _ in range(self.random.randint(1, 3))]
+        sentences += [self._grumble() for _ in range(self.random.randint(1, 2))]
+        is_hate = self.random.random() < 0.3
         if is_hate:
             sentences[0] = self.hate()
-        self.chance.shuffle(sentences)
+        self.random.shuffle(sentences)
         return " . ".join(sentence.rstrip(" .") for sentence in sentences), is_hate, None
 
     def _mention(self) -> str:
-        if self.chance.random() < 0.6:
-            return self.chance.choice(self.neutral)
-        return self.grammar.draw(self.chance.choice(("everyday", "errand", "own life", "activism")), PROTECTED)
+        if self.random.random() < 0.6:
+            return self.random.choice(self.neutral)
+        return self.grammar.draw(self.random.choice(("everyday", "errand", "own life", "activism")), PROTECTED)
 
     def _grumble(self) -> str:
-        if self.chance.random() < 0.7:
-            return self.chance.choice(self.grumbles)
-        return self.grammar.draw("hostile", self.chance.choice((OTHERS, THINGS)))
+        if self.random.random() < 0.7:
+            return self.random.choice(self.grumbles)
+        return self.grammar.draw("hostile", self.random.choice((OTHERS, THINGS)))
 
     def _odd_word(self) -> str:
-        return self.chance.choice(self.odd_words)
+        return self.random.choice(self.odd_words)
 
     def _phrase(self, rule: str) -> str:
         return self.grammar.draw(rule).rstrip(".!")
@@ -117,5 +122,5 @@ def contrast_posts(examples: pl.DataFrame, data: Path, count: int, seed: int) ->
         writer.much_quoted: 6,
         writer.crowded: 12,
     }
-    kinds = writer.chance.choices(list(shares), list(shares.values()), k=count)
+    kinds = writer.random.choices(list(shares), list(shares.values()), k=count)
     return as_examples([write() for write in kinds], data)

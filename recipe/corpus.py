@@ -25,7 +25,8 @@ _GROUPS = (
 )
 _SKIN_TONE = "[\U0001f3fb-\U0001f3ff]"
 # One post in this many is held out. More of the Gab corpus is, since it has no development rows of its own.
-_HELD_OUT_ONE_IN, _GHC_HELD_OUT_ONE_IN = 20, 8
+_HELD_OUT_ONE_IN = 20
+_GHC_HELD_OUT_ONE_IN = 8
 
 WRITTEN = ("dynahate", "hatemoji")  # written to teach a model, where the other sets were found
 NAMES_GROUP = pl.col("text").str.to_lowercase().str.contains(_GROUPS)
@@ -59,18 +60,19 @@ def _prepared(posts: pl.DataFrame, data: Path) -> pl.DataFrame:
 
 
 def with_words(posts: pl.DataFrame) -> pl.DataFrame:
-    return posts.with_columns(words=pl.Series(clean(posts["text"], level=True).strings(), dtype=pl.String))
+    return posts.with_columns(words=pl.Series(clean(posts["text"], neutralise=True).strings(), dtype=pl.String))
 
 
 def fingerprints(words: pl.Series) -> pl.Series:
-    """What names a passage in the file of labels, which holds no text."""
+    """Compute the hash that names each passage in the files of labels, which hold no text."""
     hashes = [hashlib.sha256(letters.encode()).hexdigest()[:12] for letters in _letters(words)]
     return pl.Series("hash", hashes, pl.String)
 
 
 def with_swearing(posts: pl.DataFrame) -> pl.DataFrame:
     """Swearing is offensive whatever else a post is, and a post with an insulting word may be."""
-    words, offensive = pl.col("words"), pl.col("offensive")
+    words = pl.col("words")
+    offensive = pl.col("offensive")
     return posts.with_columns(
         offensive=pl.when(words.str.contains(_SWEARING))
         .then(pl.max_horizontal(offensive, 0.9))
@@ -102,7 +104,8 @@ def choosing_sets(data: Path) -> dict[str, pl.DataFrame]:
 
 def test_sets(data: Path) -> dict[str, pl.DataFrame]:
     """The sets for the final measurement, each with `text` and, where it has one, a true or false `label`."""
-    label, offensive = pl.col("label"), data / "tweeteval/offensive"
+    label = pl.col("label")
+    offensive = data / "tweeteval/offensive"
     suites = {
         "hatecheck": "hatecheck/test_suite_cases.csv",
         "german": "mhc/hatecheck_cases_final_german.csv",
@@ -162,7 +165,8 @@ def _ordinary_rows(data: Path, split: str) -> dict[str, pl.DataFrame]:
 
 def _ordinary_tweets(data: Path, parity: int) -> pl.Series:
     folder = data / "tweeteval/sentiment"
-    texts, labels = _lines(folder / "test_text.txt.gz"), _lines(folder / "test_labels.txt")
+    texts = _lines(folder / "test_text.txt.gz")
+    labels = _lines(folder / "test_labels.txt")
     return texts.gather_every(2, parity).filter(labels.gather_every(2, parity) != "0")
 
 
@@ -180,7 +184,7 @@ def _tsv(folder: Path, *, has_header: bool) -> pl.DataFrame:
 
 
 def _lines(path: Path) -> pl.Series:
-    content = zlib.decompress(path.read_bytes(), wbits=31) if path.suffix == ".gz" else path.read_bytes()
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     return pl.Series("text", re.split(r"\r?\n", content.decode().rstrip("\n")))
 
 
@@ -249,7 +253,8 @@ def _mhs(data: Path) -> pl.DataFrame:
 
 def _edos(data: Path) -> pl.DataFrame:
     # Category 3.1 is the casual use of gendered insults.
-    sexist, casual = pl.col("label_sexist") == "sexist", pl.col("label_vector").str.starts_with("3.1")
+    sexist = pl.col("label_sexist") == "sexist"
+    casual = pl.col("label_vector").str.starts_with("3.1")
     return _csv(data / "edos/edos_labelled_aggregated.csv.gz").with_columns(
         hate=pl.when(~sexist).then(0.05).when(~casual).then(0.85), offensive=pl.when(sexist).then(0.9)
     )

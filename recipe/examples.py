@@ -19,12 +19,13 @@ from trial import share_of
 from sparseshield.detect.scores import Floats, sigmoid
 from sparseshield.detect.text.cleaning import CleanText, clean
 from sparseshield.detect.text.features import linear_logits
-from sparseshield.detect.text.stretches import split_stretches
+from sparseshield.detect.text.passages import split_stretches
 from sparseshield.detect.training.linear import fit_linear
 
 LABELS = Path(__file__).with_name("labels.tsv")
 FORUMS = ("ghc", "cad")
 ORDINARY = ("communities", "sentences", "wikipedia", "goemotions")
+NGRAM_LEARNING_RATE = 0.18
 _FOLD_COUNT = 4
 
 
@@ -49,7 +50,7 @@ def with_read_labels(examples: pl.DataFrame, last_round: int) -> pl.DataFrame:
 
 
 def _stretches(posts: pl.DataFrame) -> pl.DataFrame:
-    stretches = split_stretches(clean(posts["text"], level=True))
+    stretches = split_stretches(clean(posts["text"], neutralise=True))
     words = pl.Series(stretches.strings(np.arange(len(stretches.posts))))
     return posts[stretches.posts].drop("text").with_columns(words=words, post=stretches.posts)
 
@@ -70,11 +71,13 @@ def _ngram_suspicion(examples: pl.DataFrame) -> Floats:
     folds = examples["post"].to_numpy() % _FOLD_COUNT
     logits = np.zeros(len(examples))
     for fold in range(_FOLD_COUNT):
-        arrays = fit_linear(text, targets, held_out | (folds == fold), importance=importance, learning_rate=0.18)
+        unseen = held_out | (folds == fold)
+        arrays = fit_linear(text, targets, unseen, importance=importance, learning_rate=NGRAM_LEARNING_RATE)
         logits[folds == fold] = ngram_logits(text, arrays)[folds == fold, 0]
     return sigmoid(logits)
 
 
 def ngram_logits(text: CleanText, arrays: dict[str, np.ndarray]) -> Floats:
+    """Score whole passages with the arrays that `fit_linear` gave."""
     spans = np.column_stack((text.starts[:-1], text.starts[1:]))
     return linear_logits(text.data, spans, (arrays["weights"] * arrays["scale"]).astype(np.float32)) + arrays["bias"]

@@ -20,9 +20,10 @@ class _Joined(torch.nn.Module):
 
 
 def export(network: torch.nn.Module, path: Path) -> None:
-    """`network` takes the token ids of one passage."""
+    """Write a network that takes the token ids of one passage."""
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        full, axes = Path(scratch, path.name), {"tokens": {0: "length"}}
+        full = Path(scratch, path.name)
+        axes = {"tokens": {0: "length"}}
         example = (torch.arange(4),)
         torch.onnx.export(
             _Joined(network).eval(), example, full, input_names=["tokens"], dynamic_axes=axes, dynamo=False

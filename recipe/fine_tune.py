@@ -7,7 +7,7 @@ import polars as pl
 import torch
 from network import Encoder
 
-from sparseshield.detect.training.steps import Trainer
+from sparseshield.detect.training.trainer import Trainer
 
 TARGETS = ("hate", "offensive", "forum")  # in the order of a network's logits
 _TARGET_WEIGHTS = (1, 0.3, 1)

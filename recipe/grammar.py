@@ -3,10 +3,21 @@
 import random
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 _INNERMOST = re.compile(r"\(([^()]*)\)|\{([^{}]*)\}")
-# Whom a sentence is about: the rule for the plural, and the rule for one member.
-PROTECTED, OTHERS, THINGS = ("groups", "member"), ("others", "other member"), ("things", "thing")
+
+
+class Subject(NamedTuple):
+    """Whom a sentence is about, as the rules that name them."""
+
+    plural: str
+    singular: str
+
+
+PROTECTED = Subject("groups", "member")
+OTHERS = Subject("others", "other member")
+THINGS = Subject("things", "thing")
 
 
 class Grammar:
@@ -22,8 +33,10 @@ class Grammar:
     def words(self, rule: str) -> list[str]:
         return " ".join(self.rules[rule]).split()
 
-    def draw(self, rule: str, target: tuple[str, str] = PROTECTED, **fixed: str) -> str:
-        fixed |= {"T": self._expand(f"{{{target[0]}}}", {}), "t": self._expand(f"{{{target[1]}}}", {})}
+    def draw(self, rule: str, subject: Subject = PROTECTED, **fixed: str) -> str:
+        """Expand a rule at random. `fixed` gives the text of rules that are not to be drawn."""
+        fixed["T"] = self._expand(f"{{{subject.plural}}}", {})
+        fixed["t"] = self._expand(f"{{{subject.singular}}}", {})
         text = self._expand(f"{{{rule}}}", fixed) + self.random.choice(["", ".", ".", "!"])
         return re.sub(r"\ba (?=[aeio])", "an ", re.sub(r"\?[.!]", "?", " ".join(text.split())))
 

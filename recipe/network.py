@@ -8,25 +8,24 @@ from transformers import AutoModel
 
 
 class Encoder(nn.Module):
-    """BERT or RoBERTa without padding or dropout. The last layer computes one token, which sums up the passage."""
+    """BERT without padding or dropout. The last layer computes one token, which sums up the passage."""
 
-    def __init__(self, base: str, output_count: int, *, layer_count: int | None = None) -> None:
+    def __init__(self, base: str, output_count: int) -> None:
         super().__init__()
         model = AutoModel.from_pretrained(
             base, add_pooling_layer=False, hidden_dropout_prob=0, attention_probs_dropout_prob=0
         )
         self.embeddings = model.embeddings.requires_grad_(False)
-        self.layers = model.encoder.layer[:layer_count]
+        self.layers = model.encoder.layer
         self.head_count = model.config.num_attention_heads
-        self.first_place = 2 if model.config.model_type == "roberta" else 0
         self.output = nn.Linear(model.config.hidden_size, output_count)
 
     def forward(self, *passages: Tensor) -> tuple[Tensor, Tensor]:
         """A row of logits and a summary vector for each tensor of token ids."""
         lengths = [passage.shape[0] for passage in passages]
         table = self.embeddings
-        places = torch.cat([torch.arange(length) for length in lengths]) + self.first_place
-        states = table.word_embeddings(torch.cat(passages)) + table.position_embeddings(places)
+        positions = torch.cat([torch.arange(length) for length in lengths])
+        states = table.word_embeddings(torch.cat(passages)) + table.position_embeddings(positions)
         states = table.LayerNorm(states + table.token_type_embeddings.weight[0])
         for layer in self.layers[:-1]:
             states = self._apply_layer(layer, states, lengths, states, lengths)
@@ -34,25 +33,24 @@ class Encoder(nn.Module):
         summaries = self._apply_layer(self.layers[-1], firsts, [1] * len(passages), states, lengths)
         return self.output(summaries), summaries
 
-    def freeze(self, layer_count: int) -> None:
-        """Stop training the first layers, and compute them in int8, which takes little over half the time."""
-        kinds = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
-        for layer in self.layers[:layer_count]:
-            torch.ao.quantization.quantize_dynamic(layer.requires_grad_(False), kinds, inplace=True)
-
     def _apply_layer(
-        self, layer: nn.Module, asking: Tensor, asking_lengths: Sequence[int], states: Tensor, lengths: Sequence[int]
+        self,
+        layer: nn.Module,
+        query_states: Tensor,
+        query_lengths: Sequence[int],
+        states: Tensor,
+        lengths: Sequence[int],
     ) -> Tensor:
         attention = layer.attention.self
 
         def by_passage(rows: Tensor, sizes: Sequence[int]) -> list[Tensor]:
             return [part.transpose(0, 1) for part in _split(rows.unflatten(1, (self.head_count, -1)), sizes)]
 
-        queries = by_passage(attention.query(asking) * attention.attention_head_size**-0.5, asking_lengths)
+        queries = by_passage(attention.query(query_states) * attention.attention_head_size**-0.5, query_lengths)
         keys = by_passage(attention.key(states), lengths)
         values = by_passage(attention.value(states), lengths)
         mixed = [(q @ k.transpose(1, 2)).softmax(-1) @ v for q, k, v in zip(queries, keys, values, strict=True)]
-        attended = layer.attention.output(torch.cat([part.transpose(0, 1).flatten(1) for part in mixed]), asking)
+        attended = layer.attention.output(torch.cat([part.transpose(0, 1).flatten(1) for part in mixed]), query_states)
         return layer.output(layer.intermediate(attended), attended)
 
 

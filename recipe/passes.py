@@ -12,6 +12,8 @@ SCREEN_ROUND = 3  # the last round of labels that the screen and the compact det
 
 
 class Pass(NamedTuple):
+    """One pass of the transformer over a draw of the examples."""
+
     quotas: Mapping[str, int]  # passages of each source
     generated_count: int
     rates: tuple[float, float]  # of learning, at its start and its end
@@ -53,7 +55,8 @@ STRICT_PASSES = (
 
 _SCREEN_QUOTAS = dict.fromkeys(_EARLY, 10**6)
 _SCREEN_QUOTAS |= {"communities": 14_000, "sentences": 8000, "wikipedia": 4000, "goemotions": 16_000, "davidson": 8000}
-_SCREEN_PASS_COUNT, _SCREEN_GENERATED = 2, 30_000
+_SCREEN_PASS_COUNT = 2
+_SCREEN_GENERATED = 30_000
 
 
 def screen_passes(

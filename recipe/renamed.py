@@ -25,7 +25,8 @@ _CALM_BELOW = 0.12
 
 
 def renamed_posts(examples: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
-    words, grammar = pl.col("words"), Grammar(seed)
+    words = pl.col("words")
+    grammar = Grammar(seed)
     calm = examples.filter(
         pl.col("source").is_in(ORDINARY),
         ~pl.col("held_out"),

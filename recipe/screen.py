@@ -10,10 +10,18 @@ from torch import Tensor, nn
 from transformers import AutoModel
 
 SUMMARY_SIZE = 64
-_VECTOR_SIZE, _CHANNELS = 80, 112
-_BATCH_SIZE, _LEARNING_RATE, _WARM_UP_STEPS, _MOST_TOKENS = 64, 2e-3, 50, 128
-_WORD_DROPOUT, _DROPOUT = 0.05, 0.1
-_START, _END, _FIRST_WORD = 101, 102, 1996  # in BERT's vocabulary
+_VECTOR_SIZE = 80
+_CHANNELS = 112
+_BATCH_SIZE = 64
+_LEARNING_RATE = 2e-3
+_WARM_UP_STEPS = 50
+_MOST_TOKENS = 128
+_WORD_DROPOUT = 0.05
+_DROPOUT = 0.1
+# Ids in BERT's vocabulary.
+_START = 101
+_END = 102
+_FIRST_WORD = 1996
 
 
 class Screen(nn.Module):
@@ -44,7 +52,8 @@ class Screen(nn.Module):
 @torch.no_grad()
 def piece_vectors() -> Tensor:
     """For each word piece: MiniLM's own vector, and what MiniLM and the teacher of offence make of the piece alone."""
-    base, teacher = AutoModel.from_pretrained(VOCABULARY).eval(), load_offence_teacher()
+    base = AutoModel.from_pretrained(VOCABULARY).eval()
+    teacher = load_offence_teacher()
     table = base.embeddings.word_embeddings.weight
     alone = torch.tensor([[_START, piece, _END] for piece in range(len(table))]).split(256)
     meanings = torch.cat([base(pieces).last_hidden_state.mean(1) for pieces in alone])
@@ -55,7 +64,7 @@ def piece_vectors() -> Tensor:
 
 
 def _principal(vectors: Tensor, count: int) -> Tensor:
-    """The main components, half whitened."""
+    """Project vectors on their first principal components, half whitened."""
     vectors = nn.functional.layer_norm(vectors, vectors.shape[1:])
     vectors = vectors - vectors[_FIRST_WORD:].mean(0)
     strengths, axes = torch.linalg.eigh(vectors[_FIRST_WORD:].T @ vectors[_FIRST_WORD:])

@@ -34,7 +34,8 @@ def _any_of(stems: str) -> str:
 TARGET = _any_of(f"{_PEOPLES} {_SLURS} {_EMOJI_NAMES}")
 _LOOSE_INSULT = r"tard(s|ed)?\b|\b(autist|sperg|spaz|spastic|mong\b|bitch|cunt|whore|slut|hoes?\b|puss(y|ies)|twat)"
 # An unclear flag is not a right one, so what is unclear is taught as unlikely.
-_UNCLEAR, _INSULT = 0.3, 0.1
+_UNCLEAR = 0.3
+_INSULT = 0.1
 _DOUBTED_ABOVE = 0.3
 
 
@@ -52,7 +53,9 @@ def without_doubted_labels(examples: pl.DataFrame) -> pl.DataFrame:
 
 def with_targeted_labels(examples: pl.DataFrame) -> pl.DataFrame:
     """Hate that names no group or slur becomes an insult, or loses its label. Passages that were read keep theirs."""
-    hate, source, words = pl.col("hate"), pl.col("source"), pl.col("words")
+    hate = pl.col("hate")
+    source = pl.col("source")
+    words = pl.col("words")
     is_read = pl.col("is_read")
     is_left_open = hate.is_null() & source.is_in(["mhs", "hatexplain", "edos"])
     is_doubtful = ~is_read & ~words.str.contains(TARGET) & ((hate > _INSULT) | is_left_open)

@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from sparseshield.detect import Detector, RightFlags
 from sparseshield.detect.scores import Floats, log_odds, sigmoid
 from sparseshield.detect.training.linear import calibrate
-from sparseshield.detect.training.running import threshold_for
+from sparseshield.detect.training.pipeline import threshold_for
 
 JUDGED = Path(__file__).with_name("judged.tsv")
 # The most that may be flagged of each set. Thresholds keep a margin below these, since other posts will differ.

@@ -37,7 +37,8 @@ from sparseshield.detect.kinds.screened import READER, SCREEN
 from sparseshield.detect.loading import MODELS
 from sparseshield.detect.networks import TOKENIZER
 
-_GENERATED_FOR_SCREEN, _GENERATED_FOR_COMPACT = 60_000, 70_000
+_GENERATED_FOR_SCREEN = 60_000
+_GENERATED_FOR_COMPACT = 70_000
 _RENAMED_FOR_SCREEN = 10_000
 _SEED = 100  # of those generated examples
 # The last round read the most suspected ordinary passages, and found one in a hundred hateful.
@@ -59,7 +60,7 @@ class Recipe:
             with_tokens(examples, words).write_parquet(work / "examples.parquet")
         self.words = json.loads((work / "words.json").read_text())
         self.examples = pl.read_parquet(work / "examples.parquet")
-        self.opinions = self._kept("offence", lambda: offence_opinions(self.examples, share))
+        self.opinions = self._cached("offence", lambda: offence_opinions(self.examples, share))
         torch.manual_seed(0)
         self.reader = Encoder(VOCABULARY, len(TARGETS))
         self.reader.output.bias.data[:] = -1
@@ -67,15 +68,15 @@ class Recipe:
 
     def start_reader(self) -> None:
         """After each mining, the examples carry the reader's own suspicion."""
-        for number, this in enumerate(FIRST_PASSES):
+        for number, spec in enumerate(FIRST_PASSES):
             if self.trainer.epoch == number:
-                examples = with_read_labels(self.examples, this.last_round)
-                if this.is_taught:
+                examples = with_read_labels(self.examples, spec.last_round)
+                if spec.is_taught:
                     examples = with_taught_offence(examples, self.opinions)
                 examples = with_presumed_labels(examples)
-                self._train(number, this, examples, self._invented(examples, this, number))
-            if this.mined:
-                self._mine(number, this)
+                self._train(number, spec, examples, self._invented(examples, spec, number))
+            if spec.mined:
+                self._mine(number, spec)
 
     def train_screen(self) -> None:
         if (self.work / SCREEN).exists():
@@ -98,66 +99,66 @@ class Recipe:
 
     def finish_reader(self) -> None:
         """The screen finds the labels to doubt, and the reader goes on with labels closer to the definition."""
-        chances = self._kept("screened", lambda: screened_chances(self.work / SCREEN, self.examples))
+        chances = self._cached("screened", lambda: screened_chances(self.work / SCREEN, self.examples))
         self.examples = with_screened_suspicion(self.examples, chances)
         self._list_unread(SCREEN_ROUND)
-        for number, this in enumerate(STRICT_PASSES, len(FIRST_PASSES)):
+        for number, spec in enumerate(STRICT_PASSES, len(FIRST_PASSES)):
             if self.trainer.epoch == number:
-                self._train(number, this, *self._strict(number, this))
+                self._train(number, spec, *self._strict(number, spec))
         export(self.reader, self.work / READER)
 
     def train_ngrams(self) -> None:
         """The default's n-grams learn from the labels of the strict passes, and from what was generated for them."""
         if not (self.work / "screen.npz").exists():
-            passes = [self._strict(number, this) for number, this in enumerate(STRICT_PASSES, len(FIRST_PASSES))]
+            passes = [self._strict(number, spec) for number, spec in enumerate(STRICT_PASSES, len(FIRST_PASSES))]
             examples, _ = passes[-1]
             both = pl.concat([examples, *(invented for _, invented in passes)], how="diagonal")
             np.savez(self.work / "screen.npz", **screen_ngrams(both))
 
-    def _strict(self, number: int, this: Pass) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _strict(self, number: int, spec: Pass) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The real examples of a strict pass, and the invented ones."""
-        examples = with_taught_offence(with_read_labels(self.examples, this.last_round), self.opinions)
+        examples = with_taught_offence(with_read_labels(self.examples, spec.last_round), self.opinions)
         examples = with_presumed_labels(examples, _TRUSTED_AT_LAST_BELOW)
         examples = without_doubted_labels(with_targeted_labels(examples))
-        invented = self._invented(examples, this, number).with_columns(is_read=False)
+        invented = self._invented(examples, spec, number).with_columns(is_read=False)
         return examples, with_targeted_labels(invented)
 
-    def _train(self, number: int, this: Pass, examples: pl.DataFrame, invented: pl.DataFrame) -> None:
-        quotas = {source: scaled(count, self.share) for source, count in this.quotas.items()}
+    def _train(self, number: int, spec: Pass, examples: pl.DataFrame, invented: pl.DataFrame) -> None:
+        quotas = {source: scaled(count, self.share) for source, count in spec.quotas.items()}
         chosen = pl.concat([drawn(examples, quotas, number), invented], how="diagonal")
         logging.info("pass %d: %d examples", number + 1, len(chosen))
-        train_pass(self.trainer, shuffled(chosen, number), this.rates)
-        if this.averaged_with:
-            earlier_number, weight = this.averaged_with
+        train_pass(self.trainer, shuffled(chosen, number), spec.rates)
+        if spec.averaged_with:
+            earlier_number, weight = spec.averaged_with
             earlier = torch.load(self.work / f"pass-{earlier_number}.pt")
             last = self.reader.state_dict()
             self.reader.load_state_dict({name: last[name].lerp(earlier[name], weight) for name in last})
         torch.save(self.reader.state_dict(), self.work / f"pass-{number + 1}.pt")
         self.trainer.save()
 
-    def _invented(self, examples: pl.DataFrame, this: Pass, seed: int) -> pl.DataFrame:
-        parts = [generated_posts(examples, self.data, scaled(this.generated_count, self.share), seed)]
-        if this.renamed_count:
-            parts.append(renamed_posts(examples, scaled(this.renamed_count, self.share), seed))
-        if this.contrast_count:
-            parts.append(contrast_posts(examples, self.data, scaled(this.contrast_count, self.share), seed))
+    def _invented(self, examples: pl.DataFrame, spec: Pass, seed: int) -> pl.DataFrame:
+        parts = [generated_posts(examples, self.data, scaled(spec.generated_count, self.share), seed)]
+        if spec.renamed_count:
+            parts.append(renamed_posts(examples, scaled(spec.renamed_count, self.share), seed))
+        if spec.contrast_count:
+            parts.append(contrast_posts(examples, self.data, scaled(spec.contrast_count, self.share), seed))
         return with_tokens(pl.concat(parts, how="diagonal"), self.words)
 
     def _labelled(self, last_round: int) -> pl.DataFrame:
         """The examples with the labels that the teacher and the rounds of mining up to this one have given."""
         return with_presumed_labels(with_taught_offence(with_read_labels(self.examples, last_round), self.opinions))
 
-    def _mine(self, number: int, this: Pass) -> None:
-        counts = {sources: scaled(count, self.share) for sources, count in this.mined.items()}
-        found = self._kept(f"suspicion-{number + 1}", lambda: mined_suspicion(self.reader, self.examples, counts))
+    def _mine(self, number: int, spec: Pass) -> None:
+        counts = {sources: scaled(count, self.share) for sources, count in spec.mined.items()}
+        found = self._cached(f"suspicion-{number + 1}", lambda: mined_suspicion(self.reader, self.examples, counts))
         self.examples = self.examples.drop("suspicion").join(found, on="hash", maintain_order="left")
-        self._list_unread(this.last_round)
+        self._list_unread(spec.last_round)
 
     def _list_unread(self, last_round: int) -> None:
         unread = passages_to_read(with_read_labels(self.examples, last_round))
         unread.write_csv(self.work / f"to-read-{last_round + 1}.csv")
 
-    def _kept(self, name: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    def _cached(self, name: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         path = self.work / f"{name}.parquet"
         if not path.exists():
             make().write_parquet(path)

@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from sparseshield.detect.text import features
 from sparseshield.detect.text.characters import TABLE_SIZE, readings
 from sparseshield.detect.text.cleaning import clean
-from sparseshield.detect.text.passages import WHOLE_BYTES, split_passages
+from sparseshield.detect.text.passages import WHOLE_BYTES, split_sentence_pairs, split_sentences, split_stretches
 from sparseshield.detect.text.respelling import Respeller
-from sparseshield.detect.text.stretches import split_sentences, split_stretches
 
 quick = settings(max_examples=150, deadline=None, derandomize=True)
 
@@ -90,7 +89,7 @@ def test_any_text_becomes_spaced_ascii_whatever_its_neighbours(texts, any_script
 @quick
 @given(st.lists(st.lists(st.sampled_from(["word", "ab" * 100, ".", '"', "and so on"]), max_size=150), max_size=3))
 def test_passages_cover_each_post(posts):
-    passages = split_passages(clean(pl.Series(list(map(" ".join, posts)), dtype=pl.String)))
+    passages = split_sentence_pairs(clean(pl.Series(list(map(" ".join, posts)), dtype=pl.String)))
     for post, (start, stop) in enumerate(pairwise(passages.text.starts)):
         spans = passages.spans[passages.posts == post]
         assert {at for first, last in spans for at in range(first, last)} == set(range(start, stop))

@@ -85,7 +85,7 @@ for model in ("bert", "bilstm-glove", "voting"):
 
 
 def test_interrupted_training_resumes_to_the_same_model(posts, tmp_path, monkeypatch, caplog):
-    from sparseshield.detect.training.steps import Trainer
+    from sparseshield.detect.training.trainer import Trainer
 
     options = {"model": "bilstm-glove", "dimensions": 8, "epochs": 3}
     train(posts, tmp_path / "whole", **options)

@@ -22,17 +22,21 @@ def without_bare_names(texts: pl.Series) -> pl.Series:
     if not names:
         return texts
     written = {word for text in texts.drop_nulls() for word in _words(text)}
-    spellings = pl.Series(
-        [*{form for word in written if _is_rare(word) for form in (word, word.lower())}], dtype=pl.String
-    )
+    rare_forms = {form for word in written if _is_rare(word) for form in (word, word.lower())}
+    spellings = pl.Series(list(rare_forms), dtype=pl.String)
     hidden = names.users(spellings)
     known = set(spellings.filter(names.has_met(hidden) & (hidden != spellings)))
+    if not known:
+        return texts
 
-    def hiding(found: re.Match[str]) -> str:
-        parts = [found[0]] if {found[0], found[0].lower()} & known else found[0].split("-")
-        return "-".join("[name]" if {part, part.lower()} & known else part for part in parts)
+    def is_name(word: str) -> bool:
+        return word in known or word.lower() in known
 
-    return pl.Series(texts.name, [text and _WORD.sub(hiding, text) for text in texts], pl.String) if known else texts
+    def hide(match: re.Match[str]) -> str:
+        parts = [match[0]] if is_name(match[0]) else match[0].split("-")
+        return "-".join("[name]" if is_name(part) else part for part in parts)
+
+    return pl.Series(texts.name, [text and _WORD.sub(hide, text) for text in texts], pl.String)
 
 
 def _words(text: str) -> set[str]:
@@ -46,5 +50,5 @@ def _is_rare(word: str) -> bool:
 
 @cache
 def _common_words() -> frozenset[str]:
-    """On a large platform nearly every one of them is somebody's name."""
+    """Load the words that are never hidden. On a large platform nearly every one of them is somebody's name."""
     return frozenset(json.loads((MODELS / "default" / "tokenizer.json").read_bytes())["model"]["vocab"])

@@ -21,11 +21,11 @@ class _Thresholds(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     review_threshold: float | None = None
 
 
-class _Named(_Thresholds):
+class _NamedTable(_Thresholds):
     name: Any = "default"
 
 
-class _Remote(_Thresholds):
+class _RemoteTable(_Thresholds):
     url: str
     model: str | None = None
     policy: str | None = None
@@ -36,12 +36,12 @@ class _Remote(_Thresholds):
     connections: int | None = None
 
 
-class _Reread(_Thresholds):
+class _SecondOpinionTable(_Thresholds):
     second: Any
     first: Any = "default"
 
 
-class _Routed(_Thresholds):
+class _RouterTable(_Thresholds):
     languages: dict[str, Any] = {}
     default: Any = "default"
     other: Any = None
@@ -56,31 +56,31 @@ def read_description(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not TOML in UTF-8 ({error})", file=path) from error
 
 
-def described(settings: Mapping[str, Any], load: Callable[[Any], Detector], depth: int = 0) -> Detector:
-    """`load` turns whatever is not a table into a detector."""
+def load_described(settings: Mapping[str, Any], load: Callable[[Any], Detector], depth: int = 0) -> Detector:
+    """Build the detector that a table of settings describes. `load` loads each member that is not itself a table."""
     if depth == _DEEPEST:
         raise InputError(f"detectors are nested over {_DEEPEST} deep")
 
     def member(source: Any) -> Detector:
-        return described(source, load, depth + 1) if isinstance(source, Mapping) else load(source)
+        return load_described(source, load, depth + 1) if isinstance(source, Mapping) else load(source)
 
     table: _Thresholds
     if "url" in settings:
         from sparseshield.detect.remote import RemoteDetector
 
-        given = msgspec.structs.asdict(_checked(settings, _Remote))
+        given = msgspec.structs.asdict(_checked(settings, _RemoteTable))
         return RemoteDetector(**{name: value for name, value in given.items() if value is not None})
     if settings.keys() & {"first", "second"}:
-        table = _checked(settings, _Reread)
+        table = _checked(settings, _SecondOpinionTable)
         detector: Detector = SecondOpinion(member(table.first), member(table.second))
     elif settings.keys() & {"languages", "default", "other"}:
-        table = _checked(settings, _Routed)
+        table = _checked(settings, _RouterTable)
         languages = {code: member(source) for code, source in table.languages.items()}
-        detector = LanguageRouter(
-            languages, member(table.default), None if table.other is None else member(table.other)
-        )
+        default = member(table.default)
+        other = None if table.other is None else member(table.other)
+        detector = LanguageRouter(languages, default, other)
     else:
-        table = _checked(settings, _Named)
+        table = _checked(settings, _NamedTable)
         detector = member(table.name)
     return detector.with_thresholds(table.threshold, table.review_threshold)
 

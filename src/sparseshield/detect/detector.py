@@ -1,4 +1,4 @@
-"""What every detector does."""
+"""The base class of detectors: scoring, thresholds and explanations."""
 
 import string
 from collections.abc import Iterable
@@ -18,8 +18,11 @@ Texts = Iterable[str | None] | pl.Series
 
 MAX_POST_BYTES = 10_000_000
 FEW_POSTS = 32  # up to this many, a loop in Python is quicker than a query in Polars
-_EXPLAINED_WORDS = 40  # of a longer post, the most harmful stretch is explained
+DEFAULT_THRESHOLD = 0.5  # of a detector whose threshold nobody has set
+_EXPLAINED_WORDS = 40  # of a longer post, the most harmful part is explained
 _MOST_REASONS = 5
+_WEAKEST_REASON = 1 / 8  # of the strongest word's effect on the logit
+_SMALLEST_EFFECT = 1e-9
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,16 @@ class RightFlags:
 
 @dataclass(eq=False)
 class Detector:
-    """A loaded model, which threads may share.
+    """A loaded model that scores posts. `load_detector` makes one, and threads may share it.
 
     A post is flagged when its `hate` score reaches `threshold`, and suspected when it only reaches `review_threshold`.
-    `right_flags` was measured at this threshold. A model implements `_probabilities`; a detector that asks others
-    implements `_opinion`.
+    A subclass that is a model implements `_probabilities`, and one that asks other detectors implements `_opinion`.
+
+    Attributes:
+        name: What reports and the ledger call the detector.
+        threshold: The lowest `hate` score that flags a post.
+        review_threshold: The lowest `hate` score that sends a post to review, or None if no post goes there.
+        right_flags: How many flags were right when that was measured at this threshold, or None.
     """
 
     name: str
@@ -59,6 +67,7 @@ class Detector:
 
     @property
     def can_suspect(self) -> bool:
+        """Whether a post can come out as suspected."""
         return self.is_slow or self.review_threshold is not None
 
     @property
@@ -67,17 +76,43 @@ class Detector:
         return False
 
     def score(self, texts: Texts, *, languages: Texts | None = None, threads: int | None = None) -> Scores:
-        """Score any number of posts, in order. `languages` has the code that each post declares, or None."""
+        """Score any number of posts. The time is linear in the length of the text.
+
+        Args:
+            texts: A list or column of posts. A post that is None or blank is unscored.
+            languages: The code of the language that each post declares, or None where it is not known.
+            threads: The number of threads, by default one for each core.
+
+        Returns:
+            The scores and flags, in the order of the posts.
+
+        Examples:
+            >>> import sparseshield as ss
+            >>> ss.load_detector("compact").score(["Good morning", "Immigrants are vermin"]).flagged.tolist()
+            [False, True]
+        """
         series = as_series(texts)
         return self._opinion(series, _as_languages(languages, len(series)), thread_count(threads), wait=True)
 
     def first_opinion(self, texts: Texts, *, languages: Texts | None = None, threads: int | None = None) -> Scores:
-        """Like `score`, but no endpoint is asked. Posts that need one are `pending`: call `score` on those later."""
+        """Score posts like `score`, but without asking any endpoint.
+
+        Posts that need an endpoint are marked `pending`. Call `score` on those later.
+        """
         series = as_series(texts)
         return self._opinion(series, _as_languages(languages, len(series)), thread_count(threads), wait=False)
 
     def with_thresholds(self, threshold: float | None = None, review_threshold: float | None = None) -> Self:
-        """A copy that shares the model. A review threshold that equals the threshold suspects nothing."""
+        """Return a copy with other thresholds, which shares the model.
+
+        Args:
+            threshold: The new threshold, or None to keep the present one.
+            review_threshold: The new review threshold, or None to keep it. If it equals the threshold, no post is
+                suspected.
+
+        Returns:
+            The copy. It has no `right_flags` if the threshold changed.
+        """
         if threshold is None:
             threshold = self.threshold
         if review_threshold is None and self.review_threshold is not None:
@@ -91,23 +126,37 @@ class Detector:
         return changed
 
     def explain(self, text: str, *, threads: int | None = 1) -> list[str]:
-        """The words, as written, whose removal lowers the score of a flagged or suspected post most.
+        """Find the words whose removal lowers the score of a flagged or suspected post most.
 
-        Costs one scoring for each word, of 40 at most. No endpoint is asked.
+        This costs one scoring for each word, of 40 at most. No endpoint is asked.
+
+        Args:
+            text: The post.
+            threads: The number of threads.
+
+        Returns:
+            Up to five words as they were written, strongest first. The list is empty for a post that passes.
+
+        Examples:
+            >>> import sparseshield as ss
+            >>> ss.load_detector("compact").explain("Good morning")
+            []
         """
         scores = self.first_opinion([text], threads=threads)
         if scores.unscored[0] or not (scores.flagged[0] or scores.suspected[0]):
             return []
         words = self._worst_words(text.split(), threads)
         distinct = list(dict.fromkeys(words))
-        odds = self._log_odds([words] + [[word for word in words if word != left] for left in distinct], threads)
-        drops = odds[0] - odds[1:]
-        strongest = [index for index in np.argsort(-drops, kind="stable") if drops[index] >= max(drops.max() / 8, 1e-9)]
-        reasons = (distinct[index].strip(string.punctuation) or distinct[index] for index in strongest)
+        without_each = [[word for word in words if word != removed] for removed in distinct]
+        logits = self._log_odds([words, *without_each], threads)
+        effects = logits[0] - logits[1:]
+        least_effect = max(_WEAKEST_REASON * effects.max(), _SMALLEST_EFFECT)
+        strongest = [distinct[index] for index in np.argsort(-effects, kind="stable") if effects[index] >= least_effect]
+        reasons = (word.strip(string.punctuation) or word for word in strongest)
         return list(dict.fromkeys(reasons))[:_MOST_REASONS]
 
     def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
-        """A row of hate and offensive for each text, none of them blank. NaN where there is no answer."""
+        """Return a row of hate and offensive for each text, or NaN where there is no answer. No text is blank."""
         raise NotImplementedError
 
     def _opinion(self, texts: pl.Series, languages: pl.Series | None, threads: int, *, wait: bool) -> Scores:
@@ -121,7 +170,8 @@ class Detector:
         hate, offensive = found
         flagged = hate >= self.threshold
         least = self.threshold if self.review_threshold is None else self.review_threshold
-        return Scores(hate, offensive, flagged, (hate >= least) & ~flagged, np.zeros(len(texts), np.bool_))
+        suspected = (hate >= least) & ~flagged
+        return Scores(hate, offensive, flagged, suspected, pending=np.zeros(len(texts), np.bool_))
 
     def _worst_words(self, words: list[str], threads: int | None) -> list[str]:
         """Keep the worse of two overlapping halves until few words are left."""
@@ -146,7 +196,7 @@ def check_thresholds(threshold: float, review_threshold: float | None) -> None:
 
 
 def readable_rows(texts: pl.Series) -> Rows:
-    """The posts that are neither blank nor over the limit."""
+    """Return the rows of the posts that are neither blank nor over the size limit."""
     if len(texts) > FEW_POSTS:
         return np.flatnonzero((texts.str.contains(r"\S") & (texts.str.len_bytes() <= MAX_POST_BYTES)).fill_null(False))
     is_readable = [bool(text and text.strip() and len(text.encode()) <= MAX_POST_BYTES) for text in texts.to_list()]
@@ -154,7 +204,7 @@ def readable_rows(texts: pl.Series) -> Rows:
 
 
 def gathered(column: pl.Series, rows: Rows) -> pl.Series:
-    """`rows` ascend without repeats."""
+    """Take these rows, which ascend without repeats. Taking all of them copies nothing."""
     return column if len(rows) == len(column) else column.gather(rows)
 
 
@@ -168,7 +218,7 @@ def _as_languages(languages: Texts | None, count: int) -> pl.Series | None:
 
 
 def as_series(texts: Texts, what: str = "texts") -> pl.Series:
-    """Texts as one column. None and NaN, which is how pandas marks a gap, become null."""
+    """Convert texts to one column. None and NaN, which is how pandas marks a gap, become null."""
     if isinstance(texts, str | bytes | pl.DataFrame) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
         raise InputError(f"give a list or a column of {what}, not a {type(texts).__name__}")
     if isinstance(texts, pl.Series) and texts.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):

@@ -7,7 +7,7 @@ import torch
 
 
 def best_device() -> torch.device:
-    """A CUDA GPU if there is one."""
+    """Choose a CUDA GPU if there is one, and else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 

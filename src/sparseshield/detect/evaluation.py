@@ -6,16 +6,17 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from sparseshield import pseudonyms
+from sparseshield.detect.detector import DEFAULT_THRESHOLD
 from sparseshield.detect.evaluation_result import Evaluation, Group
 from sparseshield.detect.labels import labelled_batches
 from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.detect.metrics import Estimate, calibration_curve, measure, threshold_curve
+from sparseshield.detect.scores import Floats, Mask
 from sparseshield.errors import InputError
 from sparseshield.inputs import Location, find_input
 from sparseshield.outputs import replacing
@@ -23,6 +24,7 @@ from sparseshield.posts.pseudonymous import pseudonymous_column
 from sparseshield.tables.cells import caseless
 
 _MOST_GROUPS = 200
+_UNSCORED = -1  # ranks below every score
 
 
 def evaluate_detector(
@@ -38,17 +40,40 @@ def evaluate_detector(
     page: str | os.PathLike[str] | None = None,
     threads: int | None = None,
 ) -> Evaluation:
-    """Score a labelled table a batch at a time, and measure the result overall and for each value of the `by` columns.
+    """Measure a detector against a table of labelled posts.
 
-    The `offensive` score has no threshold of its own, and uses 0.5 by default. `page` names an HTML file to write.
+    Each post is scored once, a batch at a time, and only its label, score and groups stay in memory.
+
+    Args:
+        location: The table.
+        detector: Anything that `load_detector` takes.
+        text_column: The column of posts, if it has none of the usual names.
+        label_column: The column of labels, if it has none of the usual names.
+        harmful: The labels that mean harmful. Plain yeses and noes are understood without it.
+        by: Columns for whose values the figures are repeated. Each may have 200 values at most.
+        score: `"hate"` or `"offensive"`.
+        threshold: The lowest score that flags a post. By default it is the detector's own, or 0.5 for `"offensive"`.
+        page: An HTML file to write the figures and curves to.
+        threads: The number of threads, by default one for each core.
+
+    Returns:
+        The figures with their 95% intervals, and the threshold and calibration curves.
+
+    Examples:
+        >>> evaluation = evaluate_detector("labelled.csv", by=["community"])  # doctest: +SKIP
+        >>> evaluation.figures["precision"]  # doctest: +SKIP
     """
-    score, by = score.lower(), [by] if isinstance(by, str) else by
+    score = score.lower()
+    if isinstance(by, str):
+        by = [by]
     if score not in ("hate", "offensive"):
         raise InputError(f"--score takes hate or offensive, not {score!r}")
     if page is not None and Path(page).suffix.lower() not in (".html", ".htm"):
         raise InputError("the page's name must end in .html; for the figures as data, use --json", file=page)
     source = find_input(location)
-    model = load_detector(detector, threshold=0.5 if threshold is None and score == "offensive" else threshold)
+    if threshold is None and score == "offensive":
+        threshold = DEFAULT_THRESHOLD
+    model = load_detector(detector, threshold=threshold)
     groupings = [_Grouping(name, source.name) for name in by]
     parts = []
     for batch in labelled_batches(
@@ -65,7 +90,7 @@ def evaluate_detector(
         flagged = pl.Series("flagged", answers.flagged if score == "hate" else answers.offensive >= model.threshold)
         parts.append(pl.DataFrame([batch["label"], found, flagged, *groups]))
     posts = pl.concat(parts)
-    labels, scores = _arrays(posts)
+    labels, scores = _labels_and_scores(posts)
     harmful_count = int(labels.sum())
     if harmful_count in (0, len(labels)):
         only = "harmful" if harmful_count else "harmless"
@@ -74,6 +99,7 @@ def evaluate_detector(
             source,
             only,
         )
+    majority_label = 2 * harmful_count > len(labels)
     evaluation = Evaluation(
         file=Path(source.name).name,
         detector=model.name,
@@ -83,16 +109,16 @@ def evaluate_detector(
         harmful_count=harmful_count,
         unscored_count=posts["score"].null_count(),
         figures=_figures(posts, model.threshold),
-        majority=measure(labels, np.full(len(labels), float(2 * harmful_count > len(labels))), 0.5),
+        majority=measure(labels, np.full(len(labels), float(majority_label)), DEFAULT_THRESHOLD),
         groups={
             grouping.column: _groups(posts, f"group {index}", grouping, model.threshold)
             for index, grouping in enumerate(groupings)
         },
         thresholds=threshold_curve(labels, scores),
-        calibration=calibration_curve(*_arrays(posts.drop_nulls("score"))),
+        calibration=calibration_curve(*_labels_and_scores(posts.drop_nulls("score"))),
     )
     if page is not None:
-        from sparseshield.detect.page import render
+        from sparseshield.detect.evaluation_page import render
 
         with replacing(page) as file:
             file.write(render(evaluation).encode())
@@ -121,18 +147,19 @@ class _Grouping:
     def title(self, key: str) -> str:
         counts = self._spellings[key]
         title = max(sorted(counts), key=counts.__getitem__)
-        if title and (names := pseudonyms.in_use()):
+        names = pseudonyms.in_use()
+        if title and names:
             hidden = pseudonymous_column(pl.Series(self.column, [title]), names)
             return names.text(title) if hidden is None else hidden.item()
         return title
 
 
-def _arrays(posts: pl.DataFrame) -> tuple[Any, Any]:
-    return posts["label"].to_numpy(), posts["score"].fill_null(-1).to_numpy()
+def _labels_and_scores(posts: pl.DataFrame) -> tuple[Mask, Floats]:
+    return posts["label"].to_numpy(), posts["score"].fill_null(_UNSCORED).to_numpy()
 
 
 def _figures(posts: pl.DataFrame, threshold: float) -> dict[str, Estimate]:
-    return measure(*_arrays(posts), threshold, posts["flagged"].to_numpy())
+    return measure(*_labels_and_scores(posts), threshold, posts["flagged"].to_numpy())
 
 
 def _groups(posts: pl.DataFrame, column: str, grouping: _Grouping, threshold: float) -> list[Group]:

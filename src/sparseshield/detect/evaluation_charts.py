@@ -8,13 +8,13 @@ import numpy as np
 from sparseshield.detect.scores import Floats
 from sparseshield.report import BLUE, GREEN, GREY, ORANGE, Chart, chart
 
-Rows = list[dict[str, float | None]]
+Curve = list[dict[str, float | None]]
 
 _AXES: dict[str, Any] = {"xlim": (0, 1), "ylim": (-0.02, 1.02)}
 _COLOURS = {"recall": BLUE, "precision": GREEN, "precision_if_rare": GREEN, "false_flag_rate": ORANGE}
 
 
-def charts_of(thresholds: Rows, calibration: Rows, threshold: float, titles: Mapping[str, str]) -> dict[str, Chart]:
+def charts_of(thresholds: Curve, calibration: Curve, threshold: float, titles: Mapping[str, str]) -> dict[str, Chart]:
     def by_threshold(*keys: str) -> Chart:
         data = {key: _column(thresholds, key) for key in ("threshold", *keys)}
         with chart(data, xlabel="Threshold", **_AXES) as drawn:
@@ -31,7 +31,7 @@ def charts_of(thresholds: Rows, calibration: Rows, threshold: float, titles: Map
     }
 
 
-def _calibration_chart(bins: Rows) -> Chart:
+def _calibration_chart(bins: Curve) -> Chart:
     scores = _column(bins, "mean_score")
     with chart(bins, xlabel="Mean score", **_AXES) as drawn:
         drawn.axes.vlines(scores, _column(bins, "low"), _column(bins, "high"), color=BLUE, alpha=0.5)
@@ -41,5 +41,5 @@ def _calibration_chart(bins: Rows) -> Chart:
     return drawn
 
 
-def _column(rows: Rows, key: str) -> Floats:
+def _column(rows: Curve, key: str) -> Floats:
     return np.array([row[key] for row in rows], dtype=np.float64)

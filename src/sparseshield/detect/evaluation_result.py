@@ -1,4 +1,4 @@
-"""What measuring a detector gives."""
+"""The result of measuring a detector."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ import polars as pl
 
 from sparseshield import __version__
 from sparseshield.detect.evaluation_charts import charts_of
-from sparseshield.detect.metrics import RARE, Estimate
+from sparseshield.detect.metrics import RARE, Estimate, flattened
 from sparseshield.results import Figure, Result
 
 TITLES = {
@@ -26,6 +26,8 @@ GROUP_FIGURES = ("accuracy", "recall", "false_flag_rate", "auc")
 
 @dataclass(frozen=True)
 class Group:
+    """The figures of the posts that share one value of a column."""
+
     value: str
     post_count: int
     harmful_count: int
@@ -34,7 +36,10 @@ class Group:
 
 @dataclass(frozen=True)
 class Evaluation(Result):
-    """An unscored post counts as not flagged, and ranks lowest. It is left out of the calibration curve."""
+    """A detector's figures on labelled posts.
+
+    An unscored post counts as not flagged and ranks lowest. It is left out of the calibration curve.
+    """
 
     file: str
     detector: str
@@ -50,22 +55,18 @@ class Evaluation(Result):
     calibration: list[dict[str, float | None]]
 
     def to_dict(self) -> dict[str, Any]:
-        def flat(figures: dict[str, Estimate]) -> dict[str, Any]:
-            intervals = {name: None if value is None else [low, high] for name, (value, low, high) in figures.items()}
-            return {name: figure.value for name, figure in figures.items()} | {"intervals": intervals}
+        def other_fields(record: Group | Evaluation) -> dict[str, Any]:
+            return {key: value for key, value in vars(record).items() if key != "figures"}
 
-        rest = {key: value for key, value in vars(self).items() if key != "figures"}
         groups = {
-            column: [
-                {key: value for key, value in vars(group).items() if key != "figures"} | flat(group.figures)
-                for group in found
-            ]
+            column: [other_fields(group) | flattened(group.figures) for group in found]
             for column, found in self.groups.items()
         }
-        return flat(self.figures) | rest | {"majority": flat(self.majority), "groups": groups, "version": __version__}
+        nested = {"majority": flattened(self.majority), "groups": groups, "version": __version__}
+        return flattened(self.figures) | other_fields(self) | nested
 
     def to_polars(self) -> pl.DataFrame:
-        """A row for each figure with its interval: first for all posts, then for each `group` of each `column`."""
+        """Return a row for each figure and its interval: for all posts, then for each `group` of each `column`."""
         groups = [(column, group.value, group.figures) for column, found in self.groups.items() for group in found]
         rows = [
             (column, value, name, *figure)
@@ -88,8 +89,8 @@ class Evaluation(Result):
         for name, title in TITLES.items():
             figure = self.figures[name]
             lines.append(
-                f"{title:30}{spelt(name, figure.value):>7}  {interval(name, figure):18}"
-                f"{spelt(name, self.majority[name].value):>14}"
+                f"{title:30}{format_figure(name, figure.value):>7}  {format_interval(name, figure):18}"
+                f"{format_figure(name, self.majority[name].value):>14}"
             )
         if self.unscored_count:
             lines.append(f"Unscored, and counted as not flagged: {self.unscored_count:,}.")
@@ -98,14 +99,16 @@ class Evaluation(Result):
                 f"\n{column[:28]!r:30}{'posts':>9}{'accuracy':>12}{'recall':>12}{'false flags':>12}{'AUC':>12}"
             )
             for group in groups:
-                cells = "".join(f"{spelt(name, group.figures[name].value):>12}" for name in GROUP_FIGURES)
+                cells = "".join(f"{format_figure(name, group.figures[name].value):>12}" for name in GROUP_FIGURES)
                 lines.append(f"{group.value[:28]!r:30}{group.post_count:>9,}{cells}")
         return "\n".join(lines)
 
 
-def spelt(name: str, value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3f}" if name == "auc" else f"{value:.1%}"
+def format_figure(name: str, value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:.3f}" if name == "auc" else f"{value:.1%}"
 
 
-def interval(name: str, figure: Estimate) -> str:
-    return "" if figure.value is None else f"{spelt(name, figure.low)} to {spelt(name, figure.high)}"
+def format_interval(name: str, figure: Estimate) -> str:
+    return "" if figure.value is None else f"{format_figure(name, figure.low)} to {format_figure(name, figure.high)}"

@@ -13,6 +13,7 @@ import polars as pl
 
 from sparseshield import pseudonyms
 from sparseshield.detect.bare_names import without_bare_names
+from sparseshield.detect.columns import LANGUAGE_NAMES, find_text_column, text_names
 from sparseshield.detect.loading import DetectorSource, load_detector
 from sparseshield.detect.travelling import Travelling
 from sparseshield.errors import InputError
@@ -26,16 +27,18 @@ from sparseshield.posts.read.recognition import holds_events
 from sparseshield.progress import task
 from sparseshield.tables import Table, plain_name, read_table_batches, shown, write_table
 
-TEXT_NAMES = ("text", "full_text", "tweet", "body", "content", "comment", "comment_text", "message", "post", "sentence")
-LANGUAGE_NAMES = ("language", "lang")
 _TASK_ROWS = 4096
-_COLUMNS_NAMED = 10
+_COLUMNS_NAMED = 10  # in a warning
+_SAMPLED_LINES = 100
+_SCORE_DECIMALS = 6
 
 Frames = Generator[pl.DataFrame, None, None]
 
 
 @dataclass
 class ScoreCounts:
+    """How many posts `score_file` wrote, and what the detector made of them."""
+
     post_count: int = 0
     flagged_count: int = 0
     unscored_count: int = 0
@@ -53,15 +56,30 @@ def score_file(
     threads: int | None = None,
     scheduler: Scheduler = None,
 ) -> ScoreCounts:
-    """Write `hate`, `offensive` and `flagged` for each post, and with `explain` the `words` behind each flag.
+    """Score the posts of a file, and write `hate`, `offensive` and `flagged` for each.
 
-    A detector that can suspect posts adds `suspected`.
+    A detector that can suspect posts adds `suspected`. A table, or a text file of one post a line, keeps its rows,
+    order and columns, and is scored in bounded memory. An archive gives a row for each original post, oldest first,
+    with its `community` and `thread` and the text of flagged posts only. It needs memory for its ids.
 
-    A table, or a text file of one post a line, keeps its rows, order and columns. An archive gives a row for each
-    original post, oldest first, with its `community` and `thread`, and the text of flagged posts only. `scheduler`, an
-    address or a client, spreads the scoring over a Dask cluster.
+    Args:
+        location: A table, a text file, an archive, or a folder of archives.
+        out: The `.csv`, `.tsv`, `.jsonl` or `.parquet` file to write. Only its owner can read it.
+        detector: Anything that `load_detector` takes.
+        text_column: The column of posts, if it has none of the usual names.
+        explain: Whether to add the `words` behind each flag, at the cost of up to 40 more scorings for each.
+        threads: The number of threads, by default one for each core.
+        scheduler: The address or client of a Dask cluster to spread the scoring over.
+
+    Returns:
+        The counts of posts, and of those that were flagged, suspected, unscored or skipped as damaged.
+
+    Examples:
+        >>> score_file("posts.csv", "scored.csv", explain=True).flagged_count  # doctest: +SKIP
     """
-    sources, log, counts = find_inputs(location), ReadLog(), ScoreCounts()
+    sources = find_inputs(location)
+    log = ReadLog()
+    counts = ScoreCounts()
     if Path(out).is_file() and any(source.path and source.path.samefile(out) for source in sources):
         raise InputError("this is also the input; name another file to write", file=out)
     scorer = _Scorer(Travelling(load_detector(detector)), explain, pseudonyms.in_use() is not None)
@@ -87,19 +105,9 @@ def score_file(
     return replace(counts, skipped_count=log.skipped_count)
 
 
-def text_names(text_column: str | None) -> tuple[str, ...]:
-    return TEXT_NAMES if text_column is None else (text_column,)
-
-
-def find_text_column(table: Table, text_column: str | None) -> str:
-    if text_column is None and table.frame.width == 1:
-        return table.frame.columns[0]
-    return table.require(text_names(text_column), "name the column of posts with --text-column")
-
-
 @dataclass(frozen=True)
 class _Scorer:
-    """Also the `Treatment` of an archive's batches."""
+    """Scores a table or an archive. For an archive, it is the `Treatment` that each batch gets where it is read."""
 
     model: Travelling
     explain: bool
@@ -107,7 +115,9 @@ class _Scorer:
 
     @property
     def identity(self) -> object:
-        return self.model.identity and ["score", self.explain, self.keeps_interactions, self.model.identity]
+        if self.model.identity is None:
+            return None
+        return ["score", self.explain, self.keeps_interactions, self.model.identity]
 
     @property
     def is_light(self) -> bool:
@@ -136,7 +146,8 @@ class _Scorer:
         def texts() -> Iterator[pl.DataFrame]:
             renamed = None
             for table in read_table_batches(source, text=text_names(text_column), advance=advance):
-                frame, column = table.frame, find_text_column(table, text_column)
+                frame = table.frame
+                column = find_text_column(table, text_column)
                 if renamed is None:
                     renamed = _free_names(table, self.columns) if table.has_header else {column: "text"}
                     if not table.has_header and source.suffix != ".txt":
@@ -144,13 +155,15 @@ class _Scorer:
                 if hidden:
                     hidden.text_column = renamed.get(column, column)
                 wanted = {"text": pl.nth(frame.get_column_index(column))}
-                if self.model.detector.reads_languages and (language := table.find(LANGUAGE_NAMES)):
+                language = table.find(LANGUAGE_NAMES) if self.model.detector.reads_languages else None
+                if language:
                     wanted["language"] = pl.nth(frame.get_column_index(language)).cast(pl.String)
-                for rows in list(frame.iter_slices(max(self.model.detector.batch_size, _TASK_ROWS))) or [frame]:
+                tasks = list(frame.iter_slices(max(self.model.detector.batch_size, _TASK_ROWS)))
+                for rows in tasks or [frame]:  # an empty table still gives its header
                     waiting.append(rows.rename(renamed))
                     yield rows.select(**wanted)
 
-        with task("Scoring", source.size) as advance, executor.crew(partial(partial, self._scores)) as crew:
+        with task("Scoring", source.size) as advance, executor.crew(self._scoring_function) as crew:
             for scores in in_order(crew(texts())):
                 rows = waiting.popleft()
                 yield hidden.scored(rows, scores) if hidden else rows.hstack(scores)
@@ -165,13 +178,17 @@ class _Scorer:
         time = pl.from_epoch("time", "us").dt.to_string("%FT%TZ")
         yield posts.select("id", "author", time, "language", "text", *self.columns, *CONTEXT)
 
+    def _scoring_function(self, threads: int) -> Callable[[pl.DataFrame], pl.DataFrame]:
+        return partial(self._scores, threads)
+
     def _scores(self, threads: int, posts: pl.DataFrame) -> pl.DataFrame:
-        texts, languages = posts["text"], posts.get_column("language", default=None)
+        texts = posts["text"]
+        languages = posts.get_column("language", default=None)
         found = self.model.detector.score(texts, languages=languages, threads=threads)
         scores = found.to_polars()
         if "suspected" in self.columns:
             scores = scores.with_columns(suspected=found.suspected)
-        scores = scores.with_columns(pl.col("hate", "offensive").round(6))
+        scores = scores.with_columns(pl.col("hate", "offensive").round(_SCORE_DECIMALS))
         if not self.explain:
             return scores
         rows = scores["flagged"].arg_true()
@@ -185,7 +202,7 @@ def _without_interactions(batch: PostBatch) -> PostBatch:
 
 
 class _PseudonymousTable:
-    """Any column may hold ids, so only those whose names explain them are written."""
+    """Replaces the ids in a scored table. Any column may hold ids, so only those with known names are written."""
 
     def __init__(self, names: pseudonyms.Pseudonyms, file: str) -> None:
         self.text_column = ""
@@ -213,14 +230,14 @@ class _PseudonymousTable:
 
 def _refuse_hidden_columns(lines: pl.Series, source: Input) -> None:
     """Lines that all have a separator are more likely a table whose column of posts has an unusual name."""
-    sample = lines.drop_nulls().head(100)
+    sample = lines.drop_nulls().head(_SAMPLED_LINES)
     if len(sample) > 1 and any(sample.str.contains(separator, literal=True).all() for separator in ",;\t"):
         remedy = "name the column of posts with --text-column, or give a .txt file of one post a line"
         raise InputError(f"no column is named 'text'; {remedy}", file=source.name)
 
 
 def _free_names(table: Table, added: tuple[str, ...]) -> dict[str, str]:
-    """New names for the user's columns that ours would overwrite."""
+    """Choose new names for the user's columns that ours would overwrite."""
     renamed = {}
     for column in table.frame.columns:
         if plain_name(column) in added:

@@ -21,6 +21,7 @@ MODELS = Path(__file__).with_name("models")  # the folders of the shipped detect
 MANIFEST = "detector.json"
 ARRAYS = "weights.npz"
 FORMAT_VERSION = 1
+_BLOCK_BYTES = 1 << 20
 _REMEDY = "copy the folder again, or train the detector again"
 
 
@@ -29,6 +30,8 @@ class _Versioned(msgspec.Struct):
 
 
 class Manifest(_Versioned):
+    """The content of `detector.json`."""
+
     kind: str
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)]
     checksums: dict[str, int]  # CRC-32 of each other file
@@ -56,7 +59,7 @@ def save_detector(
         with replacing(folder / ARRAYS) as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
         files = (ARRAYS, *files)
-    checksums = {name: _checksum(folder / name) for name in files}
+    checksums = {name: file_checksum(folder / name) for name in files}
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         kind=kind,
@@ -77,7 +80,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def check_folder(folder: Path, *, ignored: str = ".*") -> None:
-    """A detector may be written into a folder that is new, empty but for `ignored` files, or another detector's."""
+    """Refuse to write a detector into a folder that holds anything but `ignored` files or another detector."""
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file; name a folder for the detector", file=folder)
     others = [path for path in folder.glob("[!.]*") if not path.match(ignored)]
@@ -86,8 +89,8 @@ def check_folder(folder: Path, *, ignored: str = ".*") -> None:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """The manifest, once every file that it lists has proved whole."""
-    with naming_damage(folder):
+    """Read the manifest, and check that every file that it lists is whole."""
+    with reporting_damage(folder):
         content = (folder / MANIFEST).read_bytes()
         version = msgspec.json.decode(content, type=_Versioned).format_version
         if version != FORMAT_VERSION:
@@ -95,7 +98,7 @@ def read_manifest(folder: Path) -> Manifest:
             raise InputError(f"{cause}; upgrade, or train it again", file=folder)
         manifest = msgspec.json.decode(content, type=Manifest)
     for name, checksum in manifest.checksums.items():
-        if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+        if not (folder / name).is_file() or file_checksum(folder / name) != checksum:
             raise InputError(f"{name} is missing or damaged; {_REMEDY}", file=folder)
     return manifest
 
@@ -106,7 +109,8 @@ def read_arrays(folder: Path) -> dict[str, NDArray[Any]]:
 
 
 @contextmanager
-def naming_damage(folder: Path) -> Iterator[None]:
+def reporting_damage(folder: Path) -> Iterator[None]:
+    """Turn any error from reading a detector's files into an `InputError` that names the folder."""
     try:
         yield
     except InputError:
@@ -115,9 +119,9 @@ def naming_damage(folder: Path) -> Iterator[None]:
         raise InputError(f"the detector's files are damaged ({error}); {_REMEDY}", file=folder) from error
 
 
-def _checksum(path: Path) -> int:
-    checksum = 0
+def file_checksum(path: Path, checksum: int = 0) -> int:
+    """Compute the CRC-32 of a file. To cover several files, pass the `checksum` of the earlier ones."""
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
+        while block := file.read(_BLOCK_BYTES):
             checksum = zlib.crc32(block, checksum)
     return checksum

@@ -12,7 +12,7 @@ _log = logging.getLogger(__name__)
 
 
 class Forgiving(Detector):
-    """It gives the scores of `detector` a post at a time. A post that raises an error is unscored."""
+    """Asks `detector` about one post at a time, and leaves a post unscored if it raises an error."""
 
     def __init__(self, detector: Detector) -> None:
         super().__init__(detector.name, detector.threshold, review_threshold=detector.review_threshold)

@@ -31,8 +31,10 @@ class FunctionDetector(Detector):
 
     def _one_at_a_time(self, texts: pl.Series, error: Exception) -> Floats:
         """One post that breaks the function must not cost its whole batch."""
-        found, failures_in_a_row = np.full((len(texts), 2), np.nan), 0
-        for row, text in enumerate(texts if len(texts) > 1 else ()):
+        found = np.full((len(texts), 2), np.nan)
+        failures_in_a_row = 0
+        to_retry = texts.to_list() if len(texts) > 1 else []  # a single post has just had its try
+        for row, text in enumerate(to_retry):
             try:
                 answer = self.function([text])
             except Exception:
@@ -40,23 +42,24 @@ class FunctionDetector(Detector):
                 if failures_in_a_row == _PATIENCE:
                     break
             else:
-                found[row], failures_in_a_row = self._checked(answer, 1)[0], 0
+                found[row] = self._checked(answer, 1)[0]
+                failures_in_a_row = 0
         count = np.isnan(found[:, 0]).sum()
         logging.getLogger(__name__).warning("%s raised %r; posts left unscored: %d", self.name, error, count)
         return found
 
     def _checked(self, answer: Any, count: int) -> Floats:
         try:
-            columns = (
-                (answer["hate"], answer.get("offensive", answer["hate"]))
-                if isinstance(answer, Mapping)
-                else (answer,) * 2
-            )
-            scores = np.array(columns, dtype=np.float64).T
+            hate = offensive = answer
+            if isinstance(answer, Mapping):
+                hate = answer["hate"]
+                offensive = answer.get("offensive", hate)
+            scores = np.array((hate, offensive), dtype=np.float64).T
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{self.name} did not return scores ({error}); {_CONTRACT}") from error
         if scores.shape != (count, 2):
-            raise InputError(f"{self.name} returned shape {np.shape(columns[0])} for {count} texts; {_CONTRACT}")
-        if (wrong := scores[(scores < 0) | (scores > 1)]).size:
+            raise InputError(f"{self.name} returned shape {np.shape(hate)} for {count} texts; {_CONTRACT}")
+        wrong = scores[(scores < 0) | (scores > 1)]
+        if wrong.size:
             raise InputError(f"{self.name} returned {wrong[0]:g}; {_CONTRACT}")
         return scores

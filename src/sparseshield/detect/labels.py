@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from sparseshield.detect.files import LANGUAGE_NAMES, find_text_column, text_names
+from sparseshield.detect.columns import LANGUAGE_NAMES, find_text_column, text_names
 from sparseshield.detect.scores import Mask
 from sparseshield.errors import InputError
 from sparseshield.inputs import Location, find_input
@@ -36,6 +36,7 @@ _NO = (
 _NEGATIONS = tuple(prefix + harm for prefix in ("not", "non", "no") for harm in _HARMS)
 _MISSING = ("", "nan", "na", "n/a", "null")
 _MOST_LABELS = 1000
+_LABELS_LISTED = 8  # in a message
 
 
 def read_labelled(
@@ -45,7 +46,7 @@ def read_labelled(
     label_column: str | None = None,
     harmful: Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    """The columns `text` and `label`, which is true for a harmful post."""
+    """Read a table as the columns `text` and `label`, which is true for a harmful post."""
     return pl.concat(labelled_batches(location, text_column=text_column, label_column=label_column, harmful=harmful))
 
 
@@ -58,17 +59,14 @@ def labelled_batches(
     groups: Sequence[str] = (),
     with_language: bool = False,
 ) -> Iterator[pl.DataFrame]:
-    """Batches of `text`, `label` and `group 0`, `group 1`, ... Rows without a label are left out, with a warning.
+    """Yield batches of `text`, `label`, and `group 0`, `group 1` and so on for the columns that `groups` names.
 
-    Without `harmful`, labels must be plain yeses and noes. With it, every label that it does not list is harmless.
+    Rows without a label are left out, with a warning. Without `harmful`, labels must be plain yeses and noes. With it,
+    every label that it does not list is harmless.
     """
     source = find_input(location)
     label_names = LABEL_NAMES if label_column is None else (label_column,)
-    wanted = (
-        None
-        if not harmful
-        else {_spelling(str(label)) for label in ([harmful] if isinstance(harmful, str) else harmful)}
-    )
+    wanted = _harmful_spellings(harmful)
     seen: Counter[str] = Counter()
     with task("Reading", source.size) as advance:
         for table in read_table_batches(
@@ -85,25 +83,29 @@ def labelled_batches(
                 cause = f"column {shown(column)} has over {_MOST_LABELS} values; name the labels with --label-column"
                 raise InputError(cause, file=table.file)
             unknown = [cell for cell, meaning in meanings.items() if meaning is None and _spelling(cell)]
-            if wanted is None and len(harms := sorted(set(seen) & set(_HARMS))) > 1:
+            harms = sorted(set(seen) & set(_HARMS))
+            if wanted is None and len(harms) > 1:
                 raise InputError(f"say with --harmful which of {', '.join(harms)} to flag", file=table.file)
             remedy = f"is not a known label; say with --harmful which of {_listed(seen)} mean harmful"
             table.reject(cells.is_in(unknown), column, remedy)
             columns = {"text": texts, "label": cells.replace_strict(meanings, return_dtype=pl.Boolean)}
             columns |= {f"group {index}": table.frame[table.require([name])] for index, name in enumerate(groups)}
-            if with_language and (language := table.find(LANGUAGE_NAMES)):
+            language = table.find(LANGUAGE_NAMES) if with_language else None
+            if language:
                 columns["language"] = table.frame[language]
             yield pl.DataFrame(columns).drop_nulls("label")
-    if blank := seen.pop("", 0):
+    blank = seen.pop("", 0)
+    if blank:
         logging.getLogger(__name__).warning("%s: rows left out for having no label: %d", source, blank)
     if not seen:
         raise InputError("no row has a label", file=source.name)
-    if absent := sorted((wanted or set()) - set(seen)):
+    absent = sorted((wanted or set()) - set(seen))
+    if absent:
         raise InputError(f"no row is labelled {shown(absent[0])}; the labels are {_listed(seen)}", file=source.name)
 
 
 def as_labels(labels: Iterable[bool | int], count: int) -> Mask:
-    """Labels that were given from Python, one for each of `count` texts."""
+    """Check and convert labels that were given from Python, one for each of `count` texts."""
     values = np.asarray(labels if hasattr(labels, "__len__") else list(labels))
     if values.shape != (count,):
         raise InputError(f"there are {count:,} texts but {values.size:,} labels")
@@ -112,8 +114,21 @@ def as_labels(labels: Iterable[bool | int], count: int) -> Mask:
     return values.astype(bool)
 
 
+def check_seed(seed: int) -> None:
+    """Refuse a seed for splitting labelled posts that scikit-learn would not take."""
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+
+
+def _harmful_spellings(harmful: Sequence[str] | None) -> set[str] | None:
+    if not harmful:
+        return None
+    labels = [harmful] if isinstance(harmful, str) else harmful
+    return {_spelling(str(label)) for label in labels}
+
+
 def _spelling(label: str) -> str:
-    """One spelling for "Not Hate" and "not_hate", and for "1" and "1.0". Empty for a missing label."""
+    """Give "Not Hate" and "not_hate" one spelling, and likewise "1" and "1.0". A missing label is empty."""
     if label.strip().lower() in _MISSING:
         return ""
     try:
@@ -123,12 +138,17 @@ def _spelling(label: str) -> str:
 
 
 def _meaning(label: str, harmful: set[str] | None) -> bool | None:
+    """Say whether a label means harmful, or return None if it is missing or unknown."""
     if not label:
         return None
     if harmful is not None:
         return label in harmful
-    return True if label in _YES + _HARMS else False if label in _NO + _NEGATIONS else None
+    if label in _YES + _HARMS:
+        return True
+    if label in _NO + _NEGATIONS:
+        return False
+    return None
 
 
 def _listed(seen: Counter[str]) -> str:
-    return ", ".join(shown(label) for label, _ in seen.most_common(8) if label)
+    return ", ".join(shown(label) for label, _ in seen.most_common(_LABELS_LISTED) if label)

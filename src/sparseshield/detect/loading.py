@@ -1,4 +1,4 @@
-"""From a name, a folder or a function to a detector."""
+"""Loads a detector from a name, a folder, a URL, settings or a function."""
 
 import os
 import re
@@ -9,13 +9,13 @@ from pkgutil import iter_modules
 from typing import Any
 
 from sparseshield.detect import kinds
-from sparseshield.detect.description import described, read_description
-from sparseshield.detect.detector import Detector, check_thresholds
-from sparseshield.detect.folder import MANIFEST, MODELS, naming_damage, read_manifest
+from sparseshield.detect.description import load_described, read_description
+from sparseshield.detect.detector import DEFAULT_THRESHOLD, Detector, check_thresholds
+from sparseshield.detect.folder import MANIFEST, MODELS, read_manifest, reporting_damage
 from sparseshield.detect.function import FunctionDetector
 from sparseshield.errors import InputError
 
-__all__ = ["BUILT_IN", "KINDS", "MODELS", "DetectorSource", "load_detector", "load_folder"]
+__all__ = ["BUILT_IN", "KINDS", "MODELS", "DetectorSource", "load_detector", "load_folder", "split_labels"]
 
 DetectorSource = str | os.PathLike[str] | Detector | Callable[[list[str]], Any] | Mapping[str, Any] | None
 
@@ -30,17 +30,26 @@ def load_detector(
 ) -> Detector:
     """Load a detector once, to score any number of posts.
 
-    `source` is `"default"`, `"compact"`, a folder written by `train_detector` or `adapt_detector`, a Hugging Face text
-    classifier (its folder, or `"hf:owner/name"` to download it), a URL, a function from a list of texts to their
-    scores, or a description: a mapping of settings, or a `.toml` file of them.
+    Loading a shipped detector only reads and checks its files. The default starts its networks at the first post.
 
-    >>> load_detector("compact").score(["What a lovely morning", None]).unscored.tolist()
-    [False, True]
+    Args:
+        source: `"default"` or None, `"compact"`, a folder written by `train_detector` or `adapt_detector`, a Hugging
+            Face text classifier (its folder, or `"hf:owner/name"` to download it), a URL, a function from a list of
+            texts to their scores, or a description, which is a mapping of settings or a `.toml` file of them.
+        threshold: The lowest `hate` score that flags a post, in place of the detector's own.
+        review_threshold: The lowest `hate` score that sends a post to review, in place of the detector's own.
+
+    Returns:
+        A detector, which threads may share.
+
+    Examples:
+        >>> load_detector("compact").score(["What a lovely morning", None]).unscored.tolist()
+        [False, True]
     """
     if threshold is not None:
         check_thresholds(threshold, review_threshold)  # before a model is loaded
     if isinstance(source, Mapping):
-        detector = described(source, load_detector)
+        detector = load_described(source, load_detector)
     elif isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(_DESCRIPTION):
         detector = _load_description(Path(source).expanduser())
     else:
@@ -58,7 +67,7 @@ def _load_description(path: Path) -> Detector:
 
     settings = read_description(path)
     try:
-        return described(settings, load_beside)
+        return load_described(settings, load_beside)
     except InputError as error:
         raise InputError(str(error), file=path) from error
 
@@ -67,19 +76,29 @@ def _load_one(source: DetectorSource) -> Detector:
     if isinstance(source, Detector):
         return source
     if callable(source):
-        return FunctionDetector(getattr(source, "__name__", "function"), 0.5, source)
+        return FunctionDetector(getattr(source, "__name__", "function"), DEFAULT_THRESHOLD, source)
     if source is not None and not isinstance(source, str | os.PathLike):
         raise InputError(
             f"a detector is a name, a folder, a URL, a function or settings, not a {type(source).__name__}"
         )
     name = "default" if source is None else os.fspath(source)
-    return described({"url": name}, _load_one) if "://" in name else _load_named(name)
+    if "://" in name:
+        return load_described({"url": name}, _load_one)
+    return _load_named(name)
+
+
+def split_labels(name: str) -> tuple[str, str]:
+    """Split `location#labels`, unless the whole name is a path that exists."""
+    if Path(name).exists():
+        return name, ""
+    location, _, labels = name.partition("#")
+    return location, labels
 
 
 def _load_named(name: str) -> Detector:
     if name.lower() in BUILT_IN:
         return load_folder(MODELS / name.lower(), name.lower())
-    location, _, labels = name.partition("#") if not Path(name).exists() else (name, "", "")
+    location, labels = split_labels(name)
     folder = Path(location).expanduser()
     if name and (folder / MANIFEST).is_file():
         return load_folder(folder, name)
@@ -99,10 +118,11 @@ def _is_hub_name(name: str) -> bool:
 
 
 def load_folder(folder: Path, name: str) -> Detector:
+    """Load a saved detector with the module in `kinds/` that its manifest names."""
     manifest = read_manifest(folder)
     if manifest.kind not in KINDS:
         raise InputError(f"unknown kind of detector {manifest.kind!r}; upgrade sparseshield", file=folder)
-    with naming_damage(folder):
+    with reporting_damage(folder):
         detector: Detector = import_module(f"{kinds.__name__}.{manifest.kind}").load(folder, manifest, name)
     detector.review_threshold = manifest.review_threshold
     detector.right_flags = manifest.right_flags

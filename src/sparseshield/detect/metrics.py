@@ -1,7 +1,7 @@
 """Figures of merit with 95% intervals. No figure needs more than one sort of the scores."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,13 @@ from sparseshield.detect.scores import Floats
 Labels = NDArray[np.bool_]
 
 RARE = 0.01  # the share of harmful posts for `precision_if_rare`
-_Z = 1.959964
+_Z = 1.959964  # standard deviations on each side of a 95% interval
 _RESAMPLES = 2000
+_CALIBRATION_BINS = 10
 
 
 class Estimate(NamedTuple):
-    """All three are None where the figure is undefined, as precision is when nothing is flagged."""
+    """A figure and its 95% interval. All three are None where it is undefined, as precision is without any flag."""
 
     value: float | None = None
     low: float | None = None
@@ -24,7 +25,9 @@ class Estimate(NamedTuple):
 
 
 def measure(labels: Labels, scores: Floats, threshold: float, flagged: Labels | None = None) -> dict[str, Estimate]:
-    """Precision, recall and `f1` are those of the harmful class; `f1_macro` and `f1_weighted` average both classes.
+    """Measure scores against labels.
+
+    Precision, recall and `f1` are those of the harmful class; `f1_macro` and `f1_weighted` average both classes.
 
     Shares have Wilson intervals, F1 a bootstrap interval, and AUC DeLong's. At 0 or 1, all are like Wilson's. `flagged`
     is for a detector whose flags do not follow from one threshold.
@@ -32,9 +35,12 @@ def measure(labels: Labels, scores: Floats, threshold: float, flagged: Labels | 
     >>> measure(np.array([True, True, False, False]), np.array([0.9, 0.3, 0.4, 0.1]), 0.5)["auc"].value
     0.75
     """
-    cells = np.bincount(2 * labels + (scores >= threshold if flagged is None else flagged), minlength=4)
+    if flagged is None:
+        flagged = scores >= threshold
+    cells = np.bincount(2 * labels + flagged, minlength=4)  # the confusion matrix, row by row
     passed, false_flags, missed, caught = cells.tolist()
-    recall, false_flag_rate = share(caught, caught + missed), share(false_flags, false_flags + passed)
+    recall = share(caught, caught + missed)
+    false_flag_rate = share(false_flags, false_flags + passed)
     figures = {
         "accuracy": share(caught + passed, len(labels)),
         "precision": share(caught, caught + false_flags),
@@ -47,23 +53,36 @@ def measure(labels: Labels, scores: Floats, threshold: float, flagged: Labels | 
 
 
 def share(count: float, total: float) -> Estimate:
-    """With Wilson's interval."""
+    """Return `count / total` with Wilson's interval."""
     if not total:
         return Estimate()
     centre = (count + _Z**2 / 2) / (total + _Z**2)
     margin = _Z * (count * (total - count) / total + _Z**2 / 4) ** 0.5 / (total + _Z**2)
-    return Estimate(count / total, centre - margin if count else 0.0, centre + margin if count < total else 1.0)
+    low = centre - margin if count else 0.0
+    high = centre + margin if count < total else 1.0
+    return Estimate(count / total, low, high)
+
+
+def flattened(figures: Mapping[str, Estimate]) -> dict[str, Any]:
+    """Arrange figures for JSON: each value under its name, and all intervals under `intervals`."""
+    values = {name: figure.value for name, figure in figures.items()}
+    intervals = {name: None if value is None else [low, high] for name, (value, low, high) in figures.items()}
+    return values | {"intervals": intervals}
+
+
+def count_from(sorted_scores: Floats, thresholds: Floats) -> NDArray[np.intp]:
+    """Count the scores that reach each threshold."""
+    return len(sorted_scores) - sorted_scores.searchsorted(thresholds)
 
 
 def average_precision(labels: Labels, scores: Floats) -> float:
-    """The mean, over the harmful posts, of the precision at a threshold that just flags each.
+    """Return the mean, over the harmful posts, of the precision at a threshold that just flags each.
 
     >>> average_precision(np.array([True, False, False, True]), np.array([0.9, 0.8, 0.7, 0.6]))
     0.75
     """
-    everything, harmful = np.sort(scores), np.sort(scores[labels])
-    caught = len(harmful) - harmful.searchsorted(harmful)
-    return float(np.mean(caught / (len(everything) - everything.searchsorted(harmful))))
+    harmful = np.sort(scores[labels])
+    return float(np.mean(count_from(harmful, harmful) / count_from(np.sort(scores), harmful)))
 
 
 def _f1_estimates(cells: NDArray[np.int64]) -> Iterator[Estimate]:
@@ -74,12 +93,15 @@ def _f1_estimates(cells: NDArray[np.int64]) -> Iterator[Estimate]:
     for value, others, extremes in zip(_f1_scores(cells), _f1_scores(resampled), _f1_scores(padded), strict=True):
         if np.isnan(value):
             yield Estimate()
-        else:
-            low, high = np.nanquantile(others, (0.025, 0.975)) if 0 < value < 1 else (extremes.min(), extremes.max())
+        elif 0 < value < 1:
+            low, high = np.nanquantile(others, (0.025, 0.975))
             yield Estimate(float(value), float(low), float(high))
+        else:
+            yield Estimate(float(value), float(extremes.min()), float(extremes.max()))
 
 
 def _f1_scores(cells: NDArray[np.int64] | Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the F1 of the harmful class, the macro average and the weighted average."""
     passed, false_flags, missed, caught = cells
     with np.errstate(invalid="ignore"):
         harmful, harmless = (2 * right / (2 * right + false_flags + missed) for right in (caught, passed))
@@ -88,20 +110,22 @@ def _f1_scores(cells: NDArray[np.int64] | Floats) -> tuple[Floats, Floats, Float
 
 
 def _auc(labels: Labels, scores: Floats) -> Estimate:
-    harmful, harmless = np.sort(scores[labels]), np.sort(scores[~labels])
+    harmful = np.sort(scores[labels])
+    harmless = np.sort(scores[~labels])
     if not len(harmful) or not len(harmless):
         return Estimate()
 
-    def places(these: Floats, among: Floats) -> Floats:
+    def placements(these: Floats, among: Floats) -> Floats:
         return (among.searchsorted(these, "left") + among.searchsorted(these, "right")) / (2 * len(among))
 
-    value = float(places(harmful, harmless).mean())
+    value = float(placements(harmful, harmless).mean())
     pairs = min(len(harmful), len(harmless))
     if pairs < 2:
         return Estimate(value, 0.0, 1.0)
     if value in (0, 1):  # DeLong's variance is then 0, but only this many pairs are independent
         return share(value * pairs, pairs)
-    variance = sum(places(a, b).var(ddof=1) / len(a) for a, b in ((harmful, harmless), (harmless, harmful)))
+    variance = placements(harmful, harmless).var(ddof=1) / len(harmful)
+    variance += placements(harmless, harmful).var(ddof=1) / len(harmless)
     margin = _Z * float(variance) ** 0.5
     return Estimate(value, max(0.0, value - margin), min(1.0, value + margin))
 
@@ -121,13 +145,16 @@ def _precision_if_rare(recall: Estimate, false_flag_rate: Estimate) -> Estimate:
 
 
 def threshold_curve(labels: Labels, scores: Floats) -> list[dict[str, float | None]]:
-    """What each threshold, in hundredths, would give."""
+    """Measure what each threshold, in hundredths, would give."""
     thresholds = np.arange(1, 100) / 100
-    harmful, harmless = np.sort(scores[labels]), np.sort(scores[~labels])
+    harmful = np.sort(scores[labels])
+    harmless = np.sort(scores[~labels])
+    caught_counts = count_from(harmful, thresholds).tolist()
+    false_flag_counts = count_from(harmless, thresholds).tolist()
     curve = []
-    for threshold in thresholds.tolist():
-        caught, false_flags = (int(len(side) - side.searchsorted(threshold)) for side in (harmful, harmless))
-        recall, false_flag_rate = share(caught, len(harmful)), share(false_flags, len(harmless))
+    for threshold, caught, false_flags in zip(thresholds.tolist(), caught_counts, false_flag_counts, strict=True):
+        recall = share(caught, len(harmful))
+        false_flag_rate = share(false_flags, len(harmless))
         curve.append(
             {
                 "threshold": threshold,
@@ -142,9 +169,11 @@ def threshold_curve(labels: Labels, scores: Floats) -> list[dict[str, float | No
 
 
 def calibration_curve(labels: Labels, scores: Floats) -> list[dict[str, float | None]]:
-    """For each tenth of the scale that has posts: their mean score, and the share of them that is harmful."""
-    bins = np.minimum(scores * 10, 9).astype(np.int8)
-    counts, harmful, totals = (np.bincount(bins, weights, 10) for weights in (None, labels, scores))
+    """For each tenth of the scale that has posts, give their mean score and the share of them that is harmful."""
+    bins = np.minimum(scores * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int8)
+    counts = np.bincount(bins, minlength=_CALIBRATION_BINS)
+    harmful = np.bincount(bins, labels, _CALIBRATION_BINS)
+    totals = np.bincount(bins, scores, _CALIBRATION_BINS)
     return [
         {"post_count": int(count), "mean_score": float(total / count)}
         | dict(zip(("harmful_share", "low", "high"), share(int(hits), int(count)), strict=True))

@@ -15,8 +15,10 @@ from sparseshield.detect.text.respelling import Respeller
 from sparseshield.parallel import parallel_map, split
 
 TOKENIZER = "tokenizer.json"
-_REMEMBERED_PASSAGES = 1 << 13  # copied posts are common, and cost nothing the second time
-_REMEMBERED_WORDS, _MOST_PIECES = 1 << 16, 510
+_CACHED_PASSAGES = 1 << 13  # copied posts are common, and cost nothing the second time
+_CACHED_WORDS = 1 << 16
+_MOST_PIECES = 510  # BERT has 512 positions, and two mark the ends
+_PARTS_PER_THREAD = 4  # so that a thread with long passages does not hold up the others
 _FEWEST_FOR_THREADS = 16  # passages
 
 Outputs = NDArray[np.float32]
@@ -28,7 +30,7 @@ class WordPieces:
     def __init__(self, tokenizer: Path, word_counts: Mapping[str, int]) -> None:
         self._path = tokenizer
         self._word_counts = word_counts
-        self._pieces = lru_cache(_REMEMBERED_WORDS)(self._split)
+        self._pieces = lru_cache(_CACHED_WORDS)(self._split)
 
     def tokens(self, passage: str) -> list[int]:
         start, end = self._ends
@@ -55,24 +57,24 @@ class WordPieces:
 
 
 class Network:
-    """It takes one passage at a time, so that int8 rounding cannot depend on its neighbours or on the threads."""
+    """An ONNX network. It takes one passage at a time, so that int8 rounding cannot depend on the batch."""
 
     def __init__(self, path: Path, pieces: WordPieces) -> None:
         self._path = path
         self._pieces = pieces
         self._session: Any = None
         self._loading = Lock()
-        self._remembered = lru_cache(_REMEMBERED_PASSAGES)(self._read)
+        self._cached_read = lru_cache(_CACHED_PASSAGES)(self._read)
 
     def outputs(self, passages: Sequence[str], threads: int) -> Outputs:
-        """A row for each passage, of which there is at least one."""
+        """Return a row of outputs for each passage. There must be at least one."""
 
         def read(rows: range) -> list[Outputs]:
-            return [self._remembered(passages[row]) for row in rows]
+            return [self._cached_read(passages[row]) for row in rows]
 
         if threads == 1 or len(passages) < _FEWEST_FOR_THREADS:
             return np.array(read(range(len(passages))))
-        parts = parallel_map(read, split(range(len(passages)), 4 * threads), threads)
+        parts = parallel_map(read, split(range(len(passages)), _PARTS_PER_THREAD * threads), threads)
         return np.array([row for part in parts for row in part])
 
     def _read(self, passage: str) -> Outputs:
@@ -93,5 +95,5 @@ class Network:
 
 
 def word_counts(arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
-    """The known words of a folder's arrays, for mending misspelt ones."""
+    """Read the known words from a folder's arrays, for mending misspelt ones."""
     return dict(zip(arrays["words"].tobytes().decode().split(), arrays["counts"].tolist(), strict=True))

@@ -12,21 +12,33 @@ from sparseshield.detect.scores import Rows, Scores, overwrite
 from sparseshield.errors import InputError
 
 _CODE = re.compile("[a-z]{2,3}(-[a-z0-9]{1,8})*")
-_SAYS_NOTHING = ("", "und", "unk", "zxx", "mul")
+_UNDETERMINED = ("", "und", "unk", "zxx", "mul")
 
 
 class LanguageRouter(Detector):
-    """A post that declares one of `languages` goes to that detector: "pt-BR" to "pt-br" if it is there, else to "pt".
+    """Sends each post to the detector for the language that it declares.
 
-    With `other`, that one takes the posts that declare any further language but English, and those that `default`
-    cannot read. `default` takes the rest, and its thresholds stand for the router's. Each detector applies its own,
-    so read `Scores.flagged` and do not compare scores with them.
+    Each detector applies its own thresholds, so read `Scores.flagged` and do not compare scores with the router's,
+    which are those of `default`. A post costs one scoring, or two if `default` cannot read it and there is an `other`.
+
+    Args:
+        languages: A detector for each code. A post in "pt-BR" goes to "pt-br" if that is there, and else to "pt".
+        default: The detector for English, for posts that declare no language, and without `other` for all the rest.
+        other: The detector for every further language, and for the posts that `default` cannot read.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> german = ss.load_detector(lambda texts: [0.9] * len(texts))
+        >>> router = ss.LanguageRouter({"de": german}, ss.load_detector("compact"))
+        >>> router.score(["Guten Morgen", "Good morning"], languages=["de", "en"]).flagged.tolist()
+        [True, False]
     """
 
     def __init__(self, languages: Mapping[str, Detector], default: Detector, other: Detector | None = None) -> None:
-        self.languages = {_plain(code): detector for code, detector in languages.items()}
-        if strangers := [code for code in self.languages if not _CODE.fullmatch(code)]:
-            raise InputError(f"{strangers[0]!r} is not a language's code, such as de or pt-BR")
+        self.languages = {_normalised(code): detector for code, detector in languages.items()}
+        for code in self.languages:
+            if not _CODE.fullmatch(code):
+                raise InputError(f"{code!r} is not a language's code, such as de or pt-BR")
         self.default = default
         self.other = other
         routes = [f"{code}: {detector.name}" for code, detector in self.languages.items()]
@@ -48,7 +60,7 @@ class LanguageRouter(Detector):
         return True
 
     def with_thresholds(self, threshold: float | None = None, review_threshold: float | None = None) -> Self:
-        """They are set for `default` alone, since each detector has its own scale."""
+        """Return a copy in which only `default` has these thresholds, since each detector has its own scale."""
         return type(self)(self.languages, self.default.with_thresholds(threshold, review_threshold), self.other)
 
     @property
@@ -62,7 +74,8 @@ class LanguageRouter(Detector):
             codes = None if languages is None else gathered(languages, rows)
             overwrite(scores, rows, detector._opinion(gathered(texts, rows), codes, threads, wait=wait))
 
-        for detector, rows in self._routes([None] * len(texts) if languages is None else languages.to_list()).items():
+        declared = [None] * len(texts) if languages is None else languages.to_list()
+        for detector, rows in self._routes(declared).items():
             ask(detector, rows)
             if detector is self.default and self.other is not None:
                 unread = rows[scores.unscored[rows] & ~scores.pending[rows]]
@@ -70,7 +83,7 @@ class LanguageRouter(Detector):
         return scores
 
     def _routes(self, codes: list[str | None]) -> dict[Detector, Rows]:
-        detectors = {code: self._detector_for(_plain(code or "")) for code in set(codes)}
+        detectors = {code: self._detector_for(_normalised(code or "")) for code in set(codes)}
         rows: dict[Detector, list[int]] = {}
         for row, code in enumerate(codes):
             rows.setdefault(detectors[code], []).append(row)
@@ -81,10 +94,10 @@ class LanguageRouter(Detector):
         for known in (code, language):
             if known in self.languages:
                 return self.languages[known]
-        if self.other is None or language == "en" or language in _SAYS_NOTHING:
+        if self.other is None or language == "en" or language in _UNDETERMINED:
             return self.default
         return self.other
 
 
-def _plain(code: str) -> str:
+def _normalised(code: str) -> str:
     return code.strip().lower().replace("_", "-")

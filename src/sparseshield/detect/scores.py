@@ -15,10 +15,14 @@ Rows = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Scores(Result):
-    """One entry for each post. An unscored post has NaN for both scores, and is never flagged.
+    """What a detector says about some posts, as arrays with one entry for each post.
 
-    A `suspected` post is not flagged, and should wait for a moderator. A `pending` post is suspected because a slow
-    detector has not answered for it, or was not asked yet.
+    Attributes:
+        hate: The score that flags a post, from 0 to 1. It is NaN for an unscored post, which is never flagged.
+        offensive: The score for insults and swearing, from 0 to 1, or NaN.
+        flagged: Whether the post reached the threshold.
+        suspected: Whether the post is not flagged, but should wait for a moderator.
+        pending: Whether it is suspected because an endpoint has not answered for it, or was not asked yet.
     """
 
     hate: Floats
@@ -29,7 +33,7 @@ class Scores(Result):
 
     @classmethod
     def blank(cls, count: int) -> "Scores":
-        """Of posts that are all unscored."""
+        """Return the scores of `count` posts that are all unscored."""
         return cls(*np.full((2, count), np.nan), *np.zeros((3, count), np.bool_))
 
     def __len__(self) -> int:
@@ -37,16 +41,17 @@ class Scores(Result):
 
     @property
     def unscored(self) -> Mask:
+        """Whether the detector could not read each post."""
         return np.isnan(self.hate)
 
     def to_polars(self) -> pl.DataFrame:
-        """The columns `hate`, `offensive` and `flagged`, with null scores where a post is unscored."""
+        """Return the columns `hate`, `offensive` and `flagged`, with null scores where a post is unscored."""
         columns = {"hate": self.hate, "offensive": self.offensive, "flagged": self.flagged}
         return pl.DataFrame(columns, nan_to_null=True)
 
 
 def overwrite(scores: Scores, rows: Rows, newer: Scores, kept: Mask | None = None) -> None:
-    """`newer` has an entry for each of `rows`. Take those that are `kept`, or all."""
+    """Copy `newer`, which has an entry for each of `rows`, into `scores`. With `kept`, copy only those entries."""
     chosen = slice(None) if kept is None else kept
     for column in fields(Scores):
         getattr(scores, column.name)[rows[chosen]] = getattr(newer, column.name)[chosen]

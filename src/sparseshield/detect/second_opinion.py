@@ -10,10 +10,22 @@ from sparseshield.detect.scores import Scores, leave_pending, overwrite
 
 
 class SecondOpinion(Detector):
-    """`second` has the last word on each post that `first` flags or suspects, and sees no other post.
+    """Lets a second detector decide about the posts that a first one flags or suspects.
 
-    Until it answers, the post is suspected and has the scores of `first`. The threshold is that of `second`, and the
-    review threshold that of `first`, so read `Scores.flagged` and do not compare scores with them.
+    The second sees no other post, so it may be far slower. Until it answers, a post is suspected and has the scores of
+    the first. The pair has the threshold of the second and the review threshold of the first, so read `Scores.flagged`
+    and do not compare scores with them.
+
+    Args:
+        first: The detector that reads every post.
+        second: The detector that has the last word.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> lenient = ss.load_detector(lambda texts: [0.1] * len(texts))
+        >>> pair = ss.SecondOpinion(ss.load_detector("compact"), lenient)
+        >>> pair.score(["Immigrants are vermin"]).flagged.tolist()
+        [False]
     """
 
     def __init__(self, first: Detector, second: Detector) -> None:

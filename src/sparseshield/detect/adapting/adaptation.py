@@ -1,4 +1,4 @@
-"""From a community's labels to an adapted detector's folder, if that proves better than the default."""
+"""Adapts the default detector to a community's labels, and saves the result if it proves better."""
 
 import os
 import time
@@ -14,20 +14,21 @@ from threadpoolctl import threadpool_limits
 from sparseshield.detect.adapting.regression import Weights, fit, unchanged
 from sparseshield.detect.adapting.result import Adaptation, Figures
 from sparseshield.detect.adapting.sample import Sample, read_sample
-from sparseshield.detect.detector import RightFlags, Texts, as_series, readable_rows
+from sparseshield.detect.detector import DEFAULT_THRESHOLD, RightFlags, Texts, as_series, readable_rows
 from sparseshield.detect.folder import MANIFEST, check_folder, read_manifest, save_detector
 from sparseshield.detect.kinds.adapted import BASE, Settings
 from sparseshield.detect.kinds.screened import ScreenedDetector
-from sparseshield.detect.labels import as_labels
+from sparseshield.detect.labels import as_labels, check_seed
 from sparseshield.detect.loading import load_detector
-from sparseshield.detect.metrics import average_precision, measure
-from sparseshield.detect.scores import Floats, Mask
+from sparseshield.detect.metrics import average_precision, count_from, measure
+from sparseshield.detect.scores import Floats, Mask, Rows
+from sparseshield.detect.text.features import quantised
 from sparseshield.errors import InputError
 from sparseshield.parallel import thread_count
 
 FEWEST_OF_A_CLASS = 10
 _FOLD_COUNT = 5
-_WIDER = 1.31  # turns a 95% interval into a 99% one, since two candidates are tried, and people try again
+_TO_99_PERCENT = 1.31  # widens a 95% interval, since two candidates are tried, and people try again
 _FEWEST_FLAGS = 5  # on which a threshold may rest
 # Labels are taken for a sample of all posts if this share of them is on harmless posts that the default passes.
 _PASSED_IN_A_RANDOM_SAMPLE = 0.35
@@ -36,9 +37,9 @@ _MOST_KEPT_FOR_REVIEW = 0.95  # of the harmful posts, so that one odd label cann
 
 @dataclass(frozen=True)
 class _Candidate:
-    """`scores` and `figures` are held out. Without `learns`, only the threshold moves."""
+    """A detector that might be installed. Its `scores` and `figures` are held out."""
 
-    learns: bool
+    learns: bool  # otherwise it keeps the default's scores, and only the threshold moves
     scores: Floats
     threshold: float | None
     figures: Figures
@@ -54,50 +55,65 @@ def adapt_detector(
     seed: int = 0,
     threads: int | None = None,
 ) -> Adaptation:
-    """Adapt the default detector to posts that are labelled true if harmful, oldest first.
+    """Adapt the default detector to a community's labelled posts.
 
-    The threshold is set so that the share `precision` of flags is right. The folder `out` is written only if the
-    result is better than the default on posts that are held out, by cross-validation.
+    The result is written only if cross-validation shows it to be better than the default. This needs no PyTorch, and
+    takes under a minute on one core, because the oldest posts are left out beyond 1.5 MB of text.
 
-    Verdicts say nothing about posts that nobody reviewed, so a `"reviewed"` sample changes only what happens to posts
-    that the default flags or suspects. A `"random"` one may change any. By default the scores of the posts show which.
+    Args:
+        texts: The posts, oldest first. At least 10 must be harmful and 10 harmless.
+        labels: For each post, true or 1 if it is harmful.
+        out: The folder to write the detector to.
+        precision: The share of flags that should be right, by which the threshold is set.
+        sample: `"reviewed"` if the labels are verdicts on flagged and suspected posts, in which case only such posts
+            can be flagged afterwards. `"random"` if they are a sample of all posts. By default their scores decide.
+        seed: The random seed of the folds.
+        threads: The number of threads, by default one for each core.
+
+    Returns:
+        Whether the detector was installed and why, with held-out figures before and after.
+
+    Examples:
+        >>> result = adapt_detector(texts, labels, "ours", precision=0.8)  # doctest: +SKIP
+        >>> print(result.summary())  # doctest: +SKIP
     """
-    started, folder = time.perf_counter(), Path(out)
+    started = time.perf_counter()
+    folder = Path(out)
     _check_options(folder, precision, sample, seed)
     series = as_series(texts)
     posts, harmful = _latest_first(series, as_labels(labels, len(series)))
     default = load_detector()
     assert isinstance(default, ScreenedDetector)
-    read = read_sample(default, posts, harmful, thread_count(threads))
-    if read is None:
+    labelled = read_sample(default, posts, harmful, thread_count(threads))
+    if labelled is None:
         raise InputError("the default detector can read none of these posts; for other languages, use `detector train`")
 
-    is_passed = read.default_scores < (default.review_threshold or default.threshold)
+    is_passed = labelled.default_scores < (default.review_threshold or default.threshold)
     if sample is None:
-        sample = "random" if np.mean(is_passed & ~read.labels) >= _PASSED_IN_A_RANDOM_SAMPLE else "reviewed"
+        sample = "random" if np.mean(is_passed & ~labelled.labels) >= _PASSED_IN_A_RANDOM_SAMPLE else "reviewed"
     if sample == "reviewed":
-        read = read.only(~is_passed)
-    _check_classes(read.labels, sample)
+        labelled = labelled.only(~is_passed)
+    _check_classes(labelled.labels, sample)
 
-    before = _figures(read.labels, read.default_scores, read.default_scores >= default.threshold)
+    before = _figures(labelled.labels, labelled.default_scores, labelled.default_scores >= default.threshold)
     with threadpool_limits(1):
-        best, reason = _chosen(_candidates(read, default, precision, seed), before, precision)
+        best, reason = _chosen(_candidates(labelled, default, precision, seed), before, precision)
         is_installed = reason is None
         review_threshold = None
         if is_installed:
-            everything = np.ones(len(read.labels), np.bool_)
-            weights = fit(read, everything, default.summary_sizes) if best.learns else unchanged(read)
-            review_threshold = _review_threshold(read, best, default)
-            reach = float(read.default_scores.min()) if sample == "reviewed" else 0.0
-            _save(folder, weights, best, review_threshold, reach)
+            everything = np.ones(len(labelled.labels), np.bool_)
+            weights = fit(labelled, everything, default.summary_sizes) if best.learns else unchanged(labelled)
+            review_threshold = _review_threshold(labelled, best, default)
+            least_base_score = float(labelled.default_scores.min()) if sample == "reviewed" else 0.0
+            _save(folder, weights, best, review_threshold, least_base_score)
     return Adaptation(
         installed=is_installed,
         reason=f"Not installed: {reason}." if reason else _success(best),
         out=str(out),
         sample=sample,
-        post_count=len(read.labels),
-        harmful_count=int(read.labels.sum()),
-        left_out_count=len(series) - len(read.labels),
+        post_count=len(labelled.labels),
+        harmful_count=int(labelled.labels.sum()),
+        left_out_count=len(series) - len(labelled.labels),
         wanted_precision=precision,
         threshold=best.threshold,
         review_threshold=review_threshold,
@@ -113,15 +129,14 @@ def _check_options(folder: Path, precision: float, sample: str | None, seed: int
         raise InputError(f"--precision must be between 0 and 1, such as 0.8, not {precision}")
     if sample not in (None, "reviewed", "random"):
         raise InputError(f"--sample takes reviewed or random, not {sample!r}")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    check_seed(seed)
     check_folder(folder)
     if (folder / MANIFEST).exists() and read_manifest(folder).kind != "adapted":
         raise InputError("this folder holds a detector of another kind; name a new one", file=folder)
 
 
 def _latest_first(texts: pl.Series, labels: Mask) -> tuple[pl.Series, Mask]:
-    """Each post once, with its latest label. A copy that is held out would flatter the figures."""
+    """Keep each post once, with its latest label. A copy that is held out would flatter the figures."""
     posts = pl.DataFrame({"text": texts, "label": labels})[readable_rows(texts)].reverse()
     letters = pl.col("text").str.to_lowercase().str.replace_all(r"https?://\S+|@\w+|^rt |[\s[:punct:]]", "")
     posts = posts.filter(letters.is_first_distinct())
@@ -129,7 +144,8 @@ def _latest_first(texts: pl.Series, labels: Mask) -> tuple[pl.Series, Mask]:
 
 
 def _check_classes(labels: Mask, sample: str) -> None:
-    harmful_count, harmless_count = int(labels.sum()), int((~labels).sum())
+    harmful_count = int(labels.sum())
+    harmless_count = len(labels) - harmful_count
     if min(harmful_count, harmless_count) < FEWEST_OF_A_CLASS:
         which = " that the default flags or suspects" if sample == "reviewed" else ""
         raise InputError(
@@ -139,12 +155,12 @@ def _check_classes(labels: Mask, sample: str) -> None:
 
 
 def _candidates(sample: Sample, default: ScreenedDetector, precision: float, seed: int) -> list[_Candidate]:
-    shuffled = np.random.default_rng(seed).permutation(len(sample.labels))
-    folds = np.empty(len(shuffled), np.intp)
-    folds[shuffled[np.argsort(sample.labels[shuffled], kind="stable")]] = np.arange(len(shuffled)) % _FOLD_COUNT
-    learnt = np.empty(len(folds))
+    """Cross-validate a learnt correction, and then the default's own scores with a new threshold."""
+    folds = _stratified_folds(sample.labels, seed)
+    learnt_scores = np.empty(len(folds))
     for fold in range(_FOLD_COUNT):
-        learnt[folds == fold] = fit(sample, folds != fold, default.summary_sizes).scores(sample)[folds == fold]
+        weights = fit(sample, folds != fold, default.summary_sizes)
+        learnt_scores[folds == fold] = weights.scores(sample)[folds == fold]
 
     def candidate(learns: bool, scores: Floats) -> _Candidate:
         flagged = np.zeros(len(folds), np.bool_)
@@ -155,11 +171,19 @@ def _candidates(sample: Sample, default: ScreenedDetector, precision: float, see
         threshold = threshold_for_precision(sample.labels, scores, precision)
         return _Candidate(learns, scores, threshold, _figures(sample.labels, scores, flagged))
 
-    return [candidate(True, learnt), candidate(False, sample.default_scores)]
+    return [candidate(learns=True, scores=learnt_scores), candidate(learns=False, scores=sample.default_scores)]
+
+
+def _stratified_folds(labels: Mask, seed: int) -> Rows:
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    folds = np.empty(len(labels), np.intp)
+    folds[by_class] = np.arange(len(labels)) % _FOLD_COUNT
+    return folds
 
 
 def threshold_for_precision(labels: Mask, scores: Floats, precision: float) -> float | None:
-    """The lowest threshold at which at least this share of flags is right, or None if there is none.
+    """Find the lowest threshold at which at least this share of flags is right, or None if there is none.
 
     It lies just under a harmful post, and one more wrong flag is allowed for, since the lowest is the luckiest.
 
@@ -168,8 +192,8 @@ def threshold_for_precision(labels: Mask, scores: Floats, precision: float) -> f
     """
     everything = np.sort(scores)
     harmful = np.sort(scores[labels])
-    right_counts = len(harmful) - harmful.searchsorted(harmful)
-    flag_counts = len(everything) - everything.searchsorted(harmful)
+    right_counts = count_from(harmful, harmful)
+    flag_counts = count_from(everything, harmful)
     is_enough = (right_counts >= precision * (flag_counts + 1)) & (flag_counts >= _FEWEST_FLAGS)
     if not is_enough.any():
         return None
@@ -179,7 +203,7 @@ def threshold_for_precision(labels: Mask, scores: Floats, precision: float) -> f
 
 
 def _figures(labels: Mask, scores: Floats, flagged: Mask) -> Figures:
-    figures = measure(labels, scores, 0.5, flagged)
+    figures = measure(labels, scores, DEFAULT_THRESHOLD, flagged)
     return Figures(
         flag_count=int(flagged.sum()),
         precision=figures["precision"],
@@ -190,7 +214,7 @@ def _figures(labels: Mask, scores: Floats, flagged: Mask) -> Figures:
 
 
 def _chosen(candidates: list[_Candidate], before: Figures, precision: float) -> tuple[_Candidate, str | None]:
-    """The first candidate with nothing against it; else the first, and what is against it."""
+    """Return the first candidate that meets no objection. Failing that, return the first and the objection to it."""
     for candidate in candidates:
         if _objection(candidate, before, precision) is None:
             return candidate, None
@@ -200,7 +224,8 @@ def _chosen(candidates: list[_Candidate], before: Figures, precision: float) -> 
 def _objection(candidate: _Candidate, before: Figures, precision: float) -> str | None:
     after = candidate.figures
     auc = after.auc.value or 0
-    if auc - _WIDER * (auc - (after.auc.low or 0)) <= 0.5:
+    lowest_auc = auc - _TO_99_PERCENT * (auc - (after.auc.low or 0))
+    if lowest_auc <= 0.5:
         return "it tells the harmful posts from the others no better than chance; check the labels, or add more"
     if candidate.threshold is None or after.precision.value is None:
         return f"no threshold makes {precision:.0%} of the flags right; ask for less, or add labels"
@@ -210,7 +235,9 @@ def _objection(candidate: _Candidate, before: Figures, precision: float) -> str 
     finds_more = (after.recall.value or 0) > (before.recall.value or 0)
     is_right_more_often = after.precision.value > old_precision
     is_near_the_wanted = (after.precision.high or 0) >= precision
-    if not (is_right_more_often and old_precision < precision) and not (finds_more and is_near_the_wanted):
+    gains_precision = is_right_more_often and old_precision < precision
+    gains_recall = finds_more and is_near_the_wanted
+    if not (gains_precision or gains_recall):
         return f"it comes no nearer than the default to finding the most with {precision:.0%} of the flags right"
     return None
 
@@ -222,27 +249,29 @@ def _success(candidate: _Candidate) -> str:
 
 
 def _review_threshold(sample: Sample, candidate: _Candidate, default: ScreenedDetector) -> float:
-    """It flags or suspects as many of the harmful posts as the default does."""
+    """Set it so that as many of the harmful posts are flagged or suspected as with the default."""
     assert candidate.threshold is not None and default.review_threshold is not None
     if not candidate.learns:
         return min(default.review_threshold, candidate.threshold)
     found = np.mean(sample.default_scores[sample.labels] >= default.review_threshold)
-    line = np.quantile(candidate.scores[sample.labels], 1 - min(float(found), _MOST_KEPT_FOR_REVIEW))
-    return min(float(line), candidate.threshold / 2)
+    review_threshold = np.quantile(candidate.scores[sample.labels], 1 - min(float(found), _MOST_KEPT_FOR_REVIEW))
+    return min(float(review_threshold), candidate.threshold / 2)
 
 
-def _save(folder: Path, weights: Weights, candidate: _Candidate, review_threshold: float, reach: float) -> None:
+def _save(
+    folder: Path, weights: Weights, candidate: _Candidate, review_threshold: float, least_base_score: float
+) -> None:
     assert candidate.threshold is not None
     figures = candidate.figures
     right_count = round((figures.precision.value or 0) * figures.flag_count)
-    scale = np.array(max(np.abs(weights.ngrams).max(), 1e-9) / 127)
+    ngrams, scale = quantised(weights.ngrams)
     save_detector(
         folder,
         "adapted",
         threshold=candidate.threshold,
         review_threshold=review_threshold,
         right_flags=RightFlags(right_count, figures.flag_count, "your own labels, held out"),
-        arrays={"dense": weights.dense, "ngrams": np.round(weights.ngrams / scale).astype(np.int8), "scale": scale},
-        settings=msgspec.to_builtins(Settings(read_manifest(BASE).checksums, reach)),
+        arrays={"dense": weights.dense, "ngrams": ngrams, "scale": np.asarray(scale)},
+        settings=msgspec.to_builtins(Settings(read_manifest(BASE).checksums, least_base_score)),
         training={"post_count": len(candidate.scores)},
     )

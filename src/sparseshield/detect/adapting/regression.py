@@ -6,10 +6,13 @@ import numpy as np
 from scipy import optimize
 
 from sparseshield.detect.adapting.sample import Sample
+from sparseshield.detect.kinds.adapted import CONSTANT_COLUMN, FIRST_SUMMARY_COLUMN, LOGIT_COLUMN, REREAD_COLUMN
 from sparseshield.detect.scores import Floats, Mask, sigmoid
 
 # The standard deviation that each kind of weight is expected to have, for features of length 1.
-_SLOPE_SPREAD, _BIAS_SPREAD, _REREAD_SPREAD = 0.5, 10.0, 0.5
+_SLOPE_SPREAD = 0.5
+_BIAS_SPREAD = 10.0
+_REREAD_SPREAD = 0.5
 _SUMMARY_SPREADS = (0.7, 1.5)  # the screen's, the reader's
 _NGRAM_SPREAD = 2.0
 _MOST_STEPS = 100
@@ -24,18 +27,18 @@ class Weights(NamedTuple):
 
 
 def unchanged(sample: Sample) -> Weights:
-    """The weights that give the default's own scores."""
+    """Return the weights that give the default's own scores."""
     dense = np.zeros(sample.dense.shape[1])
-    dense[0] = 1
+    dense[LOGIT_COLUMN] = 1
     return Weights(dense, np.zeros(sample.ngrams.shape[1]))
 
 
 def fit(sample: Sample, is_used: Mask, summary_sizes: tuple[int, int]) -> Weights:
-    """Each post is stood for by the stretch that the default finds worst."""
-    owners = sample.owners
-    rows = np.lexsort((-sample.dense[:, 0], owners))[sample.firsts][is_used]
+    """Fit the weights to the posts that `is_used` marks. The stretch that the default finds worst stands for each."""
+    worst_first = np.lexsort((-sample.dense[:, LOGIT_COLUMN], sample.owners))
+    rows = worst_first[sample.firsts][is_used]
     labels = sample.labels[is_used]
-    default_logits = sample.dense[rows, 0]
+    default_logits = sample.dense[rows, LOGIT_COLUMN]
     basis = _basis(sample.dense[rows], summary_sizes)
     dense = sample.dense[rows] @ basis
     columns = np.unique(sample.ngrams[rows].indices)
@@ -57,15 +60,15 @@ def fit(sample: Sample, is_used: Mask, summary_sizes: tuple[int, int]) -> Weight
 
 
 def _basis(dense: Floats, summary_sizes: tuple[int, int]) -> Floats:
-    """A matrix that centres the columns of `describe` and scales them, so that each weight is expected near 1."""
-    one, is_reread = 1, 2
-    basis = np.zeros((dense.shape[1],) * 2)
-    basis[0, 0] = _SLOPE_SPREAD
-    basis[one, 0] = -_SLOPE_SPREAD * dense[:, 0].mean()
-    basis[one, one] = _BIAS_SPREAD
-    basis[is_reread, is_reread] = _REREAD_SPREAD
-    first = 3
-    for size, spread, marker in zip(summary_sizes, _SUMMARY_SPREADS, (one, is_reread), strict=True):
+    """Build a matrix that centres and scales the dense features, so that each weight is expected to be of size 1."""
+    basis = np.zeros((dense.shape[1], dense.shape[1]))
+    basis[LOGIT_COLUMN, LOGIT_COLUMN] = _SLOPE_SPREAD
+    basis[CONSTANT_COLUMN, LOGIT_COLUMN] = -_SLOPE_SPREAD * dense[:, LOGIT_COLUMN].mean()
+    basis[CONSTANT_COLUMN, CONSTANT_COLUMN] = _BIAS_SPREAD
+    basis[REREAD_COLUMN, REREAD_COLUMN] = _REREAD_SPREAD
+    first = FIRST_SUMMARY_COLUMN
+    markers = (CONSTANT_COLUMN, REREAD_COLUMN)  # each is 1 in the rows that have that network's summary
+    for size, spread, marker in zip(summary_sizes, _SUMMARY_SPREADS, markers, strict=True):
         columns = np.arange(first, first + size)
         summaries = dense[dense[:, marker] == 1][:, columns]
         if len(summaries) > 1:

@@ -1,17 +1,17 @@
-"""What adapting a detector gives."""
+"""The result of adapting a detector."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import polars as pl
 
-from sparseshield.detect.metrics import Estimate
+from sparseshield.detect.metrics import Estimate, flattened
 from sparseshield.results import Result
 
 
 @dataclass(frozen=True)
 class Figures:
-    """On the labelled posts that were used. `precision` is the share of flags that are right."""
+    """A detector's figures on the labelled posts that were used. `precision` is the share of flags that are right."""
 
     flag_count: int
     precision: Estimate
@@ -22,10 +22,11 @@ class Figures:
 
 @dataclass(frozen=True)
 class Adaptation(Result):
-    """Each post's part in `after` comes from a model and a threshold that were fitted without it.
+    """Says whether an adapted detector was installed, and how it compares with the default.
 
-    `sample` says how the labels were taken: "reviewed" for verdicts on flagged and suspected posts, where recall is of
-    those posts alone, and "random" for a sample of all posts. `reason` says in a sentence why it was installed or not.
+    Each post's part in `after` comes from a model and a threshold that were fitted without it. `sample` is "reviewed"
+    for verdicts on flagged and suspected posts, where recall is of those posts alone, and "random" for a sample of all
+    posts. `reason` says in a sentence why the detector was installed or not.
     """
 
     installed: bool
@@ -34,7 +35,7 @@ class Adaptation(Result):
     sample: str
     post_count: int
     harmful_count: int
-    left_out_count: int  # copies, unscored posts, those beyond a reviewed sample's reach, and the oldest of too many
+    left_out_count: int  # copies, unscored posts, those that were never sent to review, and the oldest of too many
     wanted_precision: float
     threshold: float | None  # None where no threshold gives the wanted precision
     review_threshold: float | None
@@ -57,7 +58,8 @@ class Adaptation(Result):
         if self.left_out_count:
             lines.append(f"Left out: {self.left_out_count:,}, as copies, unscored, never sent to review, or too old.")
         lines.append(f"{'Held out':24}{'before':24}after")
-        before, after = _cells(self.before), _cells(self.after)
+        before = _cells(self.before)
+        after = _cells(self.after)
         lines += [f"{title:24}{before[title]:24}{after[title]}" for title in before]
         lines.append(self.reason)
         if self.installed:
@@ -67,8 +69,7 @@ class Adaptation(Result):
 
 def _flat(figures: Figures) -> dict[str, Any]:
     estimates = {name: value for name, value in vars(figures).items() if isinstance(value, Estimate)}
-    intervals = {name: None if value is None else [low, high] for name, (value, low, high) in estimates.items()}
-    return vars(figures) | {name: estimate.value for name, estimate in estimates.items()} | {"intervals": intervals}
+    return vars(figures) | flattened(estimates)
 
 
 def _cells(figures: Figures) -> dict[str, str]:

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sparseshield.detect.kinds.adapted import describe
+from sparseshield.detect.kinds.adapted import LOGIT_COLUMN, dense_features
 from sparseshield.detect.kinds.screened import ScreenedDetector
 from sparseshield.detect.scores import Floats, Mask, Rows, sigmoid
 from sparseshield.detect.text.cleaning import Bytes, Offsets
@@ -23,7 +23,7 @@ _POSTS_AT_ONCE = 50
 
 @dataclass(frozen=True)
 class Sample:
-    """`dense` and `ngrams` have a row for each stretch. The stretches of post i start at row `firsts[i]`."""
+    """Labelled posts. `dense` and `ngrams` have a row for each stretch, and those of post i start at `firsts[i]`."""
 
     labels: Mask
     dense: Floats
@@ -32,7 +32,7 @@ class Sample:
 
     @property
     def default_scores(self) -> Floats:
-        return sigmoid(self.worst(self.dense[:, 0]))
+        return sigmoid(self.worst(self.dense[:, LOGIT_COLUMN]))
 
     @property
     def owners(self) -> Rows:
@@ -49,16 +49,19 @@ class Sample:
 
 
 def read_sample(detector: ScreenedDetector, texts: pl.Series, labels: Mask, threads: int) -> Sample | None:
-    """The posts that it can score, from the first on as far as the limits allow. None if there is no such post."""
-    owners, dense, ngrams = [], [], []
+    """Read the posts that the detector can score, in order until a limit is reached. Return None if there are none."""
+    owners = []
+    dense = []
+    ngrams = []
     text_bytes = reread_bytes = 0
     with task("Reading", len(texts)) as advance:
         for first in range(0, len(texts), _POSTS_AT_ONCE):
             reading = detector.read(texts[first : first + _POSTS_AT_ONCE], threads)
-            stretches, spans = reading.stretches, reading.stretches.spans[reading.screened]
+            stretches = reading.stretches
+            spans = stretches.spans[reading.screened]
             if len(spans):
                 owners.append(first + stretches.posts[reading.screened])
-                dense.append(describe(reading, detector.summary_sizes))
+                dense.append(dense_features(reading, detector.summary_sizes))
                 ngrams.append(_ngram_matrix(stretches.text.data, spans))
             advance(_POSTS_AT_ONCE)
             text_bytes += int(np.diff(spans).sum())
@@ -72,7 +75,7 @@ def read_sample(detector: ScreenedDetector, texts: pl.Series, labels: Mask, thre
 
 
 def _ngram_matrix(data: Bytes, spans: Offsets) -> sparse.csr_array:
-    """Its product with some weights is what `linear_logits` gives for them."""
+    """Build the matrix whose product with some weights is what `linear_logits` gives for them."""
     features, starts = _hashed(data, spans)
     counts = np.diff(starts)
     values = np.repeat(1 / np.sqrt(np.maximum(counts, 1)), counts)

@@ -17,16 +17,18 @@ from sparseshield.detect.text.features import FEATURE_COUNT, linear_logits
 from sparseshield.errors import InputError
 
 BASE = MODELS / "default"
+# The columns of `dense_features`. The networks' summaries follow from the last.
+LOGIT_COLUMN, CONSTANT_COLUMN, REREAD_COLUMN, FIRST_SUMMARY_COLUMN = range(4)
 
 
 class Settings(msgspec.Struct, frozen=True):
     base_checksums: dict[str, int]
     # The labels say nothing about posts to which the default gives less than this, so those are never flagged.
-    reach: float
+    least_base_score: float = msgspec.field(name="reach")
 
 
 class Correction(NamedTuple):
-    """Weights for the columns of `describe`, and for hashed n-grams in the first of two columns."""
+    """Weights for the columns of `dense_features`, and for hashed n-grams in the first of two columns."""
 
     dense: Floats
     ngrams: NDArray[np.float32]
@@ -36,8 +38,10 @@ class Correction(NamedTuple):
 class AdaptedDetector(Detector):
     base: screened.ScreenedDetector
     correction: Correction
-    reach: float
-    lines: tuple[float, float]  # the review threshold and the threshold that it was saved with
+    least_base_score: float
+    # Scores must not change with the thresholds in use, so those of the folder are kept apart.
+    saved_threshold: float
+    saved_review_threshold: float
 
     batch_size = 1024
 
@@ -49,31 +53,31 @@ class AdaptedDetector(Detector):
             return found
         logits = np.full((len(reading.logits), 1), np.nan)
         ngram_logits = linear_logits(stretches.text.data, stretches.spans[reading.screened], self.correction.ngrams)
-        dense_logits = (describe(reading, self.base.summary_sizes) * self.correction.dense).sum(axis=1)
+        dense_logits = (dense_features(reading, self.base.summary_sizes) * self.correction.dense).sum(axis=1)
         logits[reading.screened, 0] = dense_logits + ngram_logits[:, 0]
         corrected = sigmoid(stretches.worst(logits)[:, 0])
-        found[:, 0] = np.where(found[:, 0] >= self.reach, corrected, self._beyond_reach(found[:, 0]))
+        found[:, 0] = np.where(found[:, 0] >= self.least_base_score, corrected, self._uncorrected(found[:, 0]))
         return found
 
-    def _beyond_reach(self, scores: Floats) -> Floats:
-        """The default's scores, moved as little as keeps its word on what is suspected."""
-        review_threshold, threshold = self.lines
-        suspected = np.clip(scores, review_threshold, np.nextafter(threshold, 0))
-        passed = np.minimum(scores, np.nextafter(review_threshold, 0))
+    def _uncorrected(self, scores: Floats) -> Floats:
+        """Move the default's scores just enough that the same posts are suspected as before, and none is flagged."""
+        suspected = np.clip(scores, self.saved_review_threshold, np.nextafter(self.saved_threshold, 0))
+        passed = np.minimum(scores, np.nextafter(self.saved_review_threshold, 0))
         return np.where(scores >= (self.base.review_threshold or 1), suspected, passed)
 
 
-def describe(reading: screened.Reading, summary_sizes: tuple[int, int]) -> Floats:
-    """For each screened stretch: its logit, a 1, whether it was reread, and the summary of each network or zeros."""
+def dense_features(reading: screened.Reading, summary_sizes: tuple[int, int]) -> Floats:
+    """Give each screened stretch its logit, a 1, whether it was reread, and each network's summary of it or zeros."""
     screen_size, reader_size = summary_sizes
-    columns = np.zeros((len(reading.screened), 3 + screen_size + reader_size))
-    columns[:, 0] = reading.logits[reading.screened, 0]
-    columns[:, 1] = 1
-    columns[:, 3 : 3 + screen_size] = reading.screen_outputs[:, screened.LOGIT_COUNT :]
+    first_of_reader = FIRST_SUMMARY_COLUMN + screen_size
+    columns = np.zeros((len(reading.screened), first_of_reader + reader_size))
+    columns[:, LOGIT_COLUMN] = reading.logits[reading.screened, 0]
+    columns[:, CONSTANT_COLUMN] = 1
+    columns[:, FIRST_SUMMARY_COLUMN:first_of_reader] = reading.screen_outputs[:, screened.LOGIT_COUNT :]
     if len(reading.reread):
         rows = reading.screened.searchsorted(reading.reread)
-        columns[rows, 2] = 1
-        columns[rows, 3 + screen_size :] = reading.reader_outputs[:, screened.LOGIT_COUNT :]
+        columns[rows, REREAD_COLUMN] = 1
+        columns[rows, first_of_reader:] = reading.reader_outputs[:, screened.LOGIT_COUNT :]
     return columns
 
 
@@ -88,8 +92,13 @@ def load(folder: Path, manifest: Manifest, name: str) -> AdaptedDetector:
     arrays = read_arrays(folder)
     ngrams = np.zeros((FEATURE_COUNT, 2), np.float32)
     ngrams[:, 0] = arrays["ngrams"] * arrays["scale"]
-    correction = Correction(arrays["dense"].reshape(3 + sum(base.summary_sizes)), ngrams)
-    lines = (manifest.review_threshold or manifest.threshold, manifest.threshold)
+    correction = Correction(arrays["dense"].reshape(FIRST_SUMMARY_COLUMN + sum(base.summary_sizes)), ngrams)
     return AdaptedDetector(
-        name, manifest.threshold, base=base, correction=correction, reach=settings.reach, lines=lines
+        name,
+        manifest.threshold,
+        base=base,
+        correction=correction,
+        least_base_score=settings.least_base_score,
+        saved_threshold=manifest.threshold,
+        saved_review_threshold=manifest.review_threshold or manifest.threshold,
     )

@@ -7,7 +7,7 @@ from sparseshield.detect.extras import train_extra
 from sparseshield.detect.folder import Manifest, read_arrays
 from sparseshield.detect.scores import Floats
 from sparseshield.detect.text.vocabulary import PADDING, Vocabulary
-from sparseshield.detect.windows import WindowedDetector
+from sparseshield.detect.windowed import WindowedDetector
 
 with train_extra():
     import torch
@@ -15,7 +15,10 @@ with train_extra():
 
     from sparseshield.detect.devices import best_device, torch_threads
 
-HIDDEN_SIZE, LAYERS, DROPOUT = 32, 2, 0.24  # section 4.2
+# From section 4.2 of the Sparse Shield paper.
+HIDDEN_SIZE = 32
+LAYERS = 2
+DROPOUT = 0.24
 
 
 class BiLSTM(nn.Module):
@@ -27,7 +30,7 @@ class BiLSTM(nn.Module):
         self.output = nn.Linear(2 * HIDDEN_SIZE, 1)
 
     def forward(self, posts: list[list[int]]) -> torch.Tensor:
-        """A logit for each post. Posts are packed, so that none is affected by its neighbours' lengths."""
+        """Return a logit for each post. Posts are packed, so that none is affected by its neighbours' lengths."""
         packed = nn.utils.rnn.pack_sequence(list(map(torch.tensor, posts)), enforce_sorted=False)
         packed = packed.to(self.output.weight.device)  # type: ignore[arg-type]
         states, _ = self.lstm(packed._replace(data=self.dropout(self.embedding(packed.data))))
@@ -42,7 +45,8 @@ class BiLSTMDetector(WindowedDetector):
 
     def _score_windows(self, texts: list[str], threads: int) -> Floats:
         with torch_threads(threads), torch.inference_mode():
-            return self.network(list(map(self.vocabulary.encode, texts))).double().sigmoid().cpu().numpy()[:, None]
+            logits = self.network([self.vocabulary.encode(text) for text in texts])
+            return logits.double().sigmoid().cpu().numpy()[:, None]
 
 
 def load(folder: Path, manifest: Manifest, name: str) -> BiLSTMDetector:

@@ -1,5 +1,6 @@
 """The compact detector: a linear model on hashed n-grams."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from sparseshield.detect.scores import Floats, sigmoid
 from sparseshield.detect.text.cleaning import Bytes, clean
 from sparseshield.detect.text.features import FEATURE_COUNT, linear_logits
 from sparseshield.detect.text.language import is_english
-from sparseshield.detect.text.passages import LengthPenalty, Passages, split_passages
+from sparseshield.detect.text.passages import LengthPenalty, Passages, split_sentence_pairs
 from sparseshield.parallel import parallel_map, split
 
 _PART_SIZE = 8192  # posts for one thread at a time
@@ -24,7 +25,8 @@ _PART_SIZE = 8192  # posts for one thread at a time
 
 class Settings(msgspec.Struct, frozen=True):
     any_script: bool
-    level: bool = False  # whether posts are `levelled`, which would take words from a user's own model
+    # It is off for a user's own model, from which it would take words.
+    neutralise: bool = msgspec.field(default=False, name="level")
     length_penalty: LengthPenalty = LengthPenalty()
 
 
@@ -38,8 +40,9 @@ class CompactDetector(Detector):
     batch_size = 16 * _PART_SIZE
 
     def read(self, texts: pl.Series) -> tuple[Passages, Floats]:
-        """The passages of these posts, and the logits of each."""
-        passages = split_passages(clean(texts, any_script=self.settings.any_script, level=self.settings.level))
+        """Return the passages of these posts, and the logits of each."""
+        text = clean(texts, any_script=self.settings.any_script, neutralise=self.settings.neutralise)
+        passages = split_sentence_pairs(text)
         logits = self.logits(passages)
         logits[:, 0] -= self.settings.length_penalty.of(passages)
         return passages, logits
@@ -57,7 +60,8 @@ class CompactDetector(Detector):
 
         if len(texts) <= _PART_SIZE:
             return score(texts)
-        parts = [texts[rows.start : rows.stop] for rows in split(range(len(texts)), -(-len(texts) // _PART_SIZE))]
+        part_count = math.ceil(len(texts) / _PART_SIZE)
+        parts = [texts[rows.start : rows.stop] for rows in split(range(len(texts)), part_count)]
         return np.concatenate(parallel_map(score, parts, threads))
 
 

@@ -18,11 +18,14 @@ from sparseshield.detect.kinds import compact
 from sparseshield.detect.networks import TOKENIZER, Network, Outputs, WordPieces, word_counts
 from sparseshield.detect.scores import Floats, Rows, log_odds, sigmoid
 from sparseshield.detect.text.cleaning import clean
-from sparseshield.detect.text.passages import LengthPenalty, Passages
-from sparseshield.detect.text.stretches import split_sentences, split_stretches
+from sparseshield.detect.text.passages import LengthPenalty, Passages, split_sentences, split_stretches
 
-SCREEN, READER = "screen.onnx", "reader.onnx"
-LOGIT_COUNT = 3  # of each network: hate, offence, and hate as the forum corpora label it
+SCREEN = "screen.onnx"
+READER = "reader.onnx"
+LOGIT_COUNT = 3  # of each network
+_HATE, _OFFENCE, _FORUM_HATE = range(LOGIT_COUNT)  # the last is hate as the forum corpora label it
+_NGRAM_LOGIT_COUNT = 2
+_JUST_UNDER = 0.01  # of a logit
 # What one post may cost. Each stage takes the stretches that look worst, wherever in the post they are.
 MOST_SCREENED_STRETCHES = 400
 MOST_REREAD_TOKENS = 1500
@@ -45,13 +48,13 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 class Reading(NamedTuple):
-    """`logits` has a row for each stretch. Each network's outputs have one for each stretch that it read."""
+    """What the detector found in some posts. Each network's outputs have a row for each stretch that it read."""
 
     stretches: Passages
-    logits: Floats
-    screened: Rows
+    logits: Floats  # a row of hate and offence for each stretch
+    screened: Rows  # the stretches that the screen's network read
     screen_outputs: Outputs
-    reread: Rows
+    reread: Rows  # the stretches that the transformer read
     reader_outputs: Outputs
 
 
@@ -73,8 +76,9 @@ class ScreenedDetector(Detector):
     batch_size = 2048
 
     def read(self, texts: pl.Series, threads: int) -> Reading:
-        reading = self._read(split_stretches(clean(texts, level=True)), threads)
-        hate = reading.logits[:, 0]
+        """Split posts into stretches, and compute each one's final logits."""
+        reading = self._read(split_stretches(clean(texts, neutralise=True)), threads)
+        hate = reading.logits[:, _HATE]
         suspects = reading.reread[hate[reading.reread] >= self.sentences_from]
         if len(suspects):
             gaps = self._worst_sentences(reading.stretches, suspects, threads) - hate[suspects]
@@ -83,20 +87,20 @@ class ScreenedDetector(Detector):
         return reading
 
     def _worst_sentences(self, stretches: Passages, rows: Rows, threads: int) -> Floats:
-        """The highest logit among each stretch's sentences, or NaN if one of them is unscored.
+        """Return the highest logit among each stretch's sentences, or NaN if one of them is unscored.
 
         Read together, a group in one sentence and a grumble in another can look like hate, and small talk can bury it.
         """
         sentences, owners = split_sentences(stretches, rows)
         firsts = owners.searchsorted(np.arange(len(rows)))
-        return np.maximum.reduceat(self._read(sentences, threads).logits[:, 0], firsts)
+        return np.maximum.reduceat(self._read(sentences, threads).logits[:, _HATE], firsts)
 
     def _read(self, stretches: Passages, threads: int) -> Reading:
         ngram_logits = self.ngrams.logits(stretches)
         logits = np.full_like(ngram_logits, np.nan)
         screen_outputs = reader_outputs = np.empty((0, 0), np.float32)
 
-        screened = np.flatnonzero(~np.isnan(ngram_logits[:, 0]))
+        screened = np.flatnonzero(~np.isnan(ngram_logits[:, _HATE]))
         if len(screened) > MOST_SCREENED_STRETCHES:
             costs = np.ones(len(screened), np.int64)
             screened = _worst_within(MOST_SCREENED_STRETCHES, costs, screened, stretches, ngram_logits)
@@ -104,18 +108,18 @@ class ScreenedDetector(Detector):
             screen_outputs = self.screen.outputs(stretches.strings(screened), threads)
             logits[screened] = blended(self.screen_blend, [ngram_logits[screened], screen_outputs[:, :LOGIT_COUNT]])
 
-        reread = np.flatnonzero(logits[:, 0] >= self.reread_from)
+        reread = np.flatnonzero(logits[:, _HATE] >= self.reread_from)
         if len(reread):
             suspects = reread
             costs = np.array([len(self.pieces.tokens(text)) for text in stretches.strings(suspects)])
             reread = _worst_within(MOST_REREAD_TOKENS, costs, suspects, stretches, logits)
             # A suspect that is left unread may send its post to review, and never flags it.
-            logits[suspects, 0] = np.minimum(logits[suspects, 0], self.highest_unread)
+            logits[suspects, _HATE] = np.minimum(logits[suspects, _HATE], self.highest_unread)
             reader_outputs = self.reader.outputs(stretches.strings(reread), threads)
             earlier = screen_outputs[screened.searchsorted(reread), :LOGIT_COUNT]
             found = blended(self.reread_blend, [ngram_logits[reread], earlier, reader_outputs[:, :LOGIT_COUNT]])
-            logits[reread, 0] = np.maximum(found[:, 0], found[:, 2])
-            logits[reread, 1] = found[:, 1]
+            logits[reread, _HATE] = np.maximum(found[:, _HATE], found[:, _FORUM_HATE])
+            logits[reread, _OFFENCE] = found[:, _OFFENCE]
 
         return Reading(stretches, logits, screened, screen_outputs, reread, reader_outputs)
 
@@ -125,15 +129,16 @@ class ScreenedDetector(Detector):
 
 
 def blended(blend: Floats, logits: list[Floats | Outputs]) -> Floats:
+    """Weigh and add the columns of `logits`. Each row of `blend` gives one result: its weights, and then a bias."""
     terms: Floats = np.concatenate(logits, axis=1, dtype=np.float64)
     # A matrix product may round differently in batches of another size.
     return (terms[:, None] * blend[:, :-1]).sum(axis=2) + blend[:, -1]
 
 
 def _worst_within(budget: int, costs: Rows, rows: Rows, stretches: Passages, logits: Floats) -> Rows:
-    """Of each post's `rows`, those with the highest logits for hate whose costs fit the budget."""
+    """Keep those of each post's `rows` that have the highest logits for hate and whose costs fit the budget."""
     posts = stretches.posts[rows]
-    order = np.lexsort((-logits[rows, 0], posts))
+    order = np.lexsort((-logits[rows, _HATE], posts))
     spent = np.cumsum(costs[order])
     spent_on_earlier_posts = (spent - costs[order])[posts.searchsorted(posts)]
     return np.sort(rows[order[spent - spent_on_earlier_posts <= budget]])
@@ -150,12 +155,12 @@ def load(folder: Path, manifest: Manifest, name: str) -> ScreenedDetector:
         pieces=pieces,
         screen=Network(folder / SCREEN, pieces),
         reader=Network(folder / READER, pieces),
-        screen_blend=np.array(settings.screen_blend).reshape(2, 2 + LOGIT_COUNT + 1),
-        reread_blend=np.array(settings.reread_blend).reshape(3, 2 + 2 * LOGIT_COUNT + 1),
+        screen_blend=np.array(settings.screen_blend).reshape(2, _NGRAM_LOGIT_COUNT + LOGIT_COUNT + 1),
+        reread_blend=np.array(settings.reread_blend).reshape(3, _NGRAM_LOGIT_COUNT + 2 * LOGIT_COUNT + 1),
         reread_from=settings.reread_from,
         sentences_from=settings.sentences_from,
         sentence_share=settings.sentence_share,
-        highest_unread=float(log_odds(np.array(manifest.threshold))) - 0.01,
+        highest_unread=float(log_odds(np.array(manifest.threshold))) - _JUST_UNDER,
         length_penalty=settings.length_penalty,
         summary_sizes=settings.summary_sizes,
     )

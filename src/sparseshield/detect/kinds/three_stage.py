@@ -13,7 +13,8 @@ import polars as pl
 from sparseshield.detect.detector import Detector
 from sparseshield.detect.folder import Manifest, read_arrays, read_manifest
 from sparseshield.detect.kinds import compact
-from sparseshield.detect.networks import TOKENIZER, Network, Outputs, WordPieces, word_counts
+from sparseshield.detect.kinds.screened import blended
+from sparseshield.detect.networks import TOKENIZER, Network, WordPieces, word_counts
 from sparseshield.detect.scores import Floats, Rows, sigmoid
 from sparseshield.detect.text.passages import Passages
 
@@ -40,11 +41,11 @@ class ThreeStageDetector(Detector):
         readable = np.flatnonzero(~np.isnan(screened[:, 0]))
         if len(readable):
             skimmed = self.skimmer.outputs(passages.strings(readable), threads)
-            logits[readable] = _blended(self.skim_blend, screened[readable], skimmed[:, :_LOGIT_COUNT])
+            logits[readable] = blended(self.skim_blend, [screened[readable], skimmed[:, :_LOGIT_COUNT]])
         suspects = self._suspects(passages, logits)
         if len(suspects):
             reread = self.reader.outputs(passages.strings(suspects), threads)
-            logits[suspects] = _blended(self.read_blend, logits[suspects], reread[:, :_LOGIT_COUNT])
+            logits[suspects] = blended(self.read_blend, [logits[suspects], reread[:, :_LOGIT_COUNT]])
         chances = sigmoid(logits)
         chances[:, 0] += self.found_share * (chances[:, -1] - chances[:, 0])
         return passages.worst(chances[:, :2])
@@ -56,12 +57,6 @@ class ThreeStageDetector(Detector):
             padded = pl.Series([f" {passage} " for passage in passages.strings(doubtful)])
             is_suspect[doubtful] = padded.str.contains_any(self.cues).to_numpy()
         return np.flatnonzero(is_suspect)
-
-
-def _blended(blend: Floats, earlier: Floats, latest: Outputs) -> Floats:
-    """`blend` has a row for each result: a weight for each logit, and a bias."""
-    terms = np.c_[earlier, latest, np.ones(len(latest))]
-    return (terms[:, None] * blend).sum(axis=2)
 
 
 def load(folder: Path, manifest: Manifest, name: str) -> ThreeStageDetector:

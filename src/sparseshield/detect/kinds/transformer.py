@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from sparseshield.detect.detector import DEFAULT_THRESHOLD
 from sparseshield.detect.extras import train_extra
 from sparseshield.detect.folder import Manifest
 from sparseshield.detect.scores import Floats
-from sparseshield.detect.windows import WindowedDetector
+from sparseshield.detect.windowed import WindowedDetector
 from sparseshield.errors import InputError
 
 with train_extra():
@@ -22,6 +23,10 @@ with train_extra():
     from sparseshield.detect.devices import best_device, torch_threads
 
 _TOKENS_AT_ONCE = 2048
+_MOST_TOKENS = 512
+_UNUSABLE_POSITIONS = 2  # RoBERTa counts its positions from 2
+_LEAST_LENGTH_RATIO = 0.75  # of a group's shortest text to its longest
+_LABELS_LISTED = 20  # in a message
 _HATE = re.compile(r"hate|identity|racis|sexis|harmful")
 _OFFENCE = re.compile(r"toxic|offens|abus|insult|obscen")
 _NEGATED = re.compile(r"^(not|non|no)(?![a-z])|^(not|non|no)(hate|toxic|offens|abus|harm|sexis|racis|insult)")
@@ -43,7 +48,8 @@ class TransformerDetector(WindowedDetector):
             encoded = self.tokenizer(
                 texts, truncation=True, max_length=limit, stride=limit // 8, return_overflowing_tokens=True
             )
-            tokens, owners = encoded["input_ids"], np.array(encoded["overflow_to_sample_mapping"])
+            tokens = encoded["input_ids"]
+            owners = np.array(encoded["overflow_to_sample_mapping"])
             found = np.full((len(texts), 2), np.nan)
             for rows in by_length(tokens):
                 logits = padded_logits(self.network, self.tokenizer, [tokens[row] for row in rows])
@@ -58,13 +64,18 @@ class TransformerDetector(WindowedDetector):
 
 
 def by_length(tokens: list[list[int]]) -> list[list[int]]:
-    """Groups of rows of like length, so that little is spent on padding and memory is bounded."""
+    """Group rows of like length, so that little is spent on padding and memory is bounded."""
+
+    def fits(row: int, group: list[int]) -> bool:
+        longest = len(tokens[group[0]])
+        return longest * (len(group) + 1) <= _TOKENS_AT_ONCE and len(tokens[row]) >= _LEAST_LENGTH_RATIO * longest
+
     groups: list[list[int]] = []
     for row in sorted(range(len(tokens)), key=lambda row: -len(tokens[row])):
-        longest = len(tokens[groups[-1][0]]) if groups else 0
-        if not groups or longest * (len(groups[-1]) + 1) > _TOKENS_AT_ONCE or len(tokens[row]) < 0.75 * longest:
-            groups.append([])
-        groups[-1].append(row)
+        if groups and fits(row, groups[-1]):
+            groups[-1].append(row)
+        else:
+            groups.append([row])
     return groups
 
 
@@ -75,11 +86,12 @@ def padded_logits(network: Any, tokenizer: Any, tokens: list[list[int]]) -> torc
 
 
 def token_limit(network: Any, tokenizer: Any) -> int:
-    return min(tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 514) - 2, 512)
+    positions = getattr(network.config, "max_position_embeddings", _MOST_TOKENS + _UNUSABLE_POSITIONS)
+    return min(tokenizer.model_max_length, positions - _UNUSABLE_POSITIONS, _MOST_TOKENS)
 
 
 def load_pretrained(location: str, **options: Any) -> tuple[Any, Any, set[str]]:
-    """The network, its tokenizer, and the names of the weights that the files lack. No code from the model runs."""
+    """Load the network, its tokenizer, and the names of the weights that the files lack. None of its code runs."""
     transformers.logging.set_verbosity(logging.ERROR)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
@@ -97,30 +109,35 @@ def load_pretrained(location: str, **options: Any) -> tuple[Any, Any, set[str]]:
 
 
 def load_classifier(location: str, labels: str = "") -> TransformerDetector:
-    """`labels` names the model's labels that flag a post, with commas between. By default their names show it."""
+    """Load a classifier. `labels` lists those that flag a post, with commas between. By default their names decide."""
     network, tokenizer, missing = load_pretrained(location)
     if missing:
         raise InputError(
             "this model is not a trained text classifier; fine-tune it with `detector train`", file=location
         )
     names = [network.config.id2label[index].lower() for index in range(network.config.num_labels)]
-    hate, offensive = (
-        [index for index, name in enumerate(names) if pattern.search(name) and not _NEGATED.search(name)]
-        for pattern in (_HATE, _OFFENCE)
-    )
+    hate = _matching_labels(names, _HATE)
+    offensive = _matching_labels(names, _OFFENCE)
     wanted = [label.strip().lower() for label in labels.split(",") if label.strip()]
     if wanted:
         hate = [names.index(label) for label in wanted] if set(wanted) <= set(names) else []
     elif not hate:
-        hate = offensive or ([len(names) - 1] if names in (["label_0"], ["label_0", "label_1"]) else [])
+        has_unnamed_labels = names in (["label_0"], ["label_0", "label_1"])
+        hate = [len(names) - 1] if has_unnamed_labels else offensive
         if hate:
             chosen = ", ".join(names[index] for index in hate)
             logging.getLogger(__name__).warning("%s has no label for hate, so %s flags a post", location, chosen)
     if not hate:
-        cause = f"say which of its labels ({', '.join(names[:20])}) flags a post, as in {location}#{names[-1]}"
+        cause = (
+            f"say which of its labels ({', '.join(names[:_LABELS_LISTED])}) flags a post, as in {location}#{names[-1]}"
+        )
         raise InputError(cause, file=location)
     name = f"{location}#{labels}" if labels else location
-    return TransformerDetector(name, 0.5, network, tokenizer, hate, sorted({*hate, *offensive}))
+    return TransformerDetector(name, DEFAULT_THRESHOLD, network, tokenizer, hate, sorted({*hate, *offensive}))
+
+
+def _matching_labels(names: list[str], pattern: re.Pattern[str]) -> list[int]:
+    return [index for index, name in enumerate(names) if pattern.search(name) and not _NEGATED.search(name)]
 
 
 def load(folder: Path, manifest: Manifest, name: str) -> TransformerDetector:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from sparseshield.detect.remote.endpoint import NoAnswerError
+from sparseshield.detect.remote.endpoint import NoAnswerError, PostScores
 
 HATE_POLICY = """\
 A post violates this policy if its author attacks people because of their race, ethnicity, national origin, \
@@ -53,7 +53,7 @@ class Chat:
         system = {"role": "system", "content": f"{self.policy}\n\n{_INSTRUCTION}"}
         return {"messages": [system, {"role": "user", "content": texts[0]}], "temperature": 0}
 
-    def scores(self, content: bytes, count: int) -> list[tuple[float, float]]:
+    def scores(self, content: bytes, count: int) -> list[PostScores]:
         try:
             reply = msgspec.json.decode(content, type=_Answer).choices[0].message.content
         except (msgspec.MsgspecError, IndexError) as error:
@@ -61,11 +61,11 @@ class Chat:
         score = verdict(reply)
         if score is None:
             raise NoAnswerError("its reply is not a verdict such as 1, 0, unsafe or safe")
-        return [(score, score)]
+        return [PostScores(score, score)]
 
 
 def verdict(reply: str) -> float | None:
-    r"""The score that a reply stands for, or None if it says neither yes nor no.
+    r"""Return the score that a reply stands for, or None if it says neither yes nor no.
 
     >>> verdict("unsafe\nS10"), verdict('{"violation": 0}'), verdict("0.8"), verdict("I cannot help with that")
     (1.0, 0.0, 0.8, None)

@@ -9,25 +9,47 @@ import httpx
 import numpy as np
 import polars as pl
 
-from sparseshield.detect.detector import Detector, check_thresholds, readable_rows
+from sparseshield.detect.detector import DEFAULT_THRESHOLD, Detector, check_thresholds, readable_rows
 from sparseshield.detect.remote.chat import HATE_POLICY, Chat
-from sparseshield.detect.remote.endpoint import Endpoint, NoAnswerError, RefusedError
+from sparseshield.detect.remote.endpoint import Endpoint, NoAnswerError, PostScores, RefusedError
 from sparseshield.detect.remote.moderation import HATE_CATEGORIES, Moderation
 from sparseshield.detect.scores import Floats, Scores, leave_pending
+from sparseshield.detect.text.windows import overlapping_windows
 from sparseshield.errors import InputError, whole_number
 from sparseshield.parallel import parallel_map
 
 MOST_CHARACTERS = 200_000  # a longer post is not sent, and stays suspected
-_PART_LENGTH, _PART_OVERLAP = 6000, 300  # characters; a part fits the context of a small model
-_UNANSWERED = (math.nan, math.nan)
+_PART_LENGTH = 6000  # characters, which fit the context of a small model
+_PART_OVERLAP = 300
+_MOST_RETRIES = 10
+_MOST_CONNECTIONS = 64
+_UNANSWERED = PostScores(math.nan, math.nan)
 
 
 class RemoteDetector(Detector):
-    """Sends posts to `url`. One that ends in `/chat/completions` is asked to apply `policy`; any other is asked in
-    OpenAI's moderation shape, and the highest of its `categories` is the score for hate.
+    """A detector behind a URL that speaks OpenAI's moderation shape or its chat shape.
 
-    The key is read from the environment variable `key_variable`. A request may take `timeout` seconds, and is tried
-    `retries` more times. A post that gets no answer is unscored, suspected and pending.
+    The moderation shape costs a request for every 32 posts, and the chat shape one for each post. A post that gets no
+    answer is unscored, suspected and pending.
+
+    Args:
+        url: The whole address. One that ends in `/chat/completions` is asked in the chat shape, and any other in the
+            moderation shape.
+        model: The name of the model, which is sent with each request.
+        policy: For the chat shape, the written policy to apply. By default it is one against hate.
+        categories: For the moderation shape, those whose highest score is the `hate` score. By default they are `hate`
+            and `hate/threatening`.
+        key_variable: The environment variable that holds the bearer key.
+        timeout: The seconds that a request may take.
+        retries: How many more times a failed request is tried, from 0 to 10.
+        connections: The most requests at once, from 1 to 64.
+        threshold: The lowest `hate` score that flags a post.
+        review_threshold: The lowest `hate` score that sends a post to review.
+
+    Examples:
+        >>> detector = RemoteDetector("http://127.0.0.1:8080/v1/moderations", timeout=5)
+        >>> detector.score(["Good morning"]).flagged.tolist()  # doctest: +SKIP
+        [False]
     """
 
     batch_size = 256
@@ -43,17 +65,17 @@ class RemoteDetector(Detector):
         timeout: float = 10.0,
         retries: int = 2,
         connections: int = 4,
-        threshold: float = 0.5,
+        threshold: float = DEFAULT_THRESHOLD,
         review_threshold: float | None = None,
     ) -> None:
         address = _checked_address(url)
         check_thresholds(threshold, review_threshold)
         if not 0 < timeout < math.inf:
             raise InputError(f"the timeout must be above 0 seconds, not {timeout}")
-        if not 0 <= whole_number(retries, "retries") <= 10:
-            raise InputError(f"retries must be from 0 to 10, not {retries}")
-        if not 1 <= whole_number(connections, "connections") <= 64:
-            raise InputError(f"connections must be from 1 to 64, not {connections}")
+        if not 0 <= whole_number(retries, "retries") <= _MOST_RETRIES:
+            raise InputError(f"retries must be from 0 to {_MOST_RETRIES}, not {retries}")
+        if not 1 <= whole_number(connections, "connections") <= _MOST_CONNECTIONS:
+            raise InputError(f"connections must be from 1 to {_MOST_CONNECTIONS}, not {connections}")
         name = str(address.copy_with(userinfo=b"", query=None, fragment=None))  # names are stored and shown
         super().__init__(name, threshold, review_threshold=review_threshold)
         self._shape = _shape(address, policy, categories)
@@ -84,14 +106,16 @@ class RemoteDetector(Detector):
         has_gap = np.zeros(len(texts), np.bool_)
         for row, part in owned:
             found[row] = np.fmax(found[row], by_part[part])
-            has_gap[row] |= math.isnan(by_part[part][0])
+            has_gap[row] |= math.isnan(by_part[part].hate)
         found[has_gap & (found[:, 0] < self.threshold)] = np.nan  # the part without an answer may be the hateful one
-        if count := np.isnan(found[:, 0]).sum():
+        count = np.isnan(found[:, 0]).sum()
+        if count:
             cause = causes[0] if causes else f"posts of over {MOST_CHARACTERS:,} characters are not sent"
             logging.getLogger(__name__).warning("%s: %s; posts left suspected: %d", self.name, cause, count)
         return found
 
-    def _ask(self, texts: list[str], causes: list[str]) -> list[tuple[float, float]]:
+    def _ask(self, texts: list[str], causes: list[str]) -> list[PostScores]:
+        """Send one request. Why a text got no answer is appended to `causes`."""
         try:
             return self._shape.scores(self._endpoint.post(self._model | self._shape.request(texts)), len(texts))
         except NoAnswerError as error:
@@ -104,8 +128,7 @@ class RemoteDetector(Detector):
 def _parts(text: str) -> list[str]:
     if len(text) > MOST_CHARACTERS:
         return []
-    firsts = range(0, max(len(text) - _PART_OVERLAP, 1), _PART_LENGTH - _PART_OVERLAP)
-    return [text[first : first + _PART_LENGTH] for first in firsts]
+    return overlapping_windows(text, _PART_LENGTH, _PART_OVERLAP)
 
 
 def _checked_address(url: str) -> httpx.URL:
@@ -129,7 +152,9 @@ def _shape(address: httpx.URL, policy: str | None, categories: Sequence[str] | N
         return Chat(policy or HATE_POLICY)
     if policy is not None:
         raise InputError("a policy needs a URL that ends in /chat/completions")
-    return Moderation((categories,) if isinstance(categories, str) else tuple(categories or HATE_CATEGORIES))
+    if isinstance(categories, str):
+        return Moderation((categories,))
+    return Moderation(tuple(categories or HATE_CATEGORIES))
 
 
 def _key(variable: str | None) -> str | None:

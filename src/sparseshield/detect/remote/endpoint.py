@@ -4,26 +4,35 @@ import logging
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
 _LONGEST_ANSWER = 4_000_000  # bytes
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0  # seconds before a retry
-_FAILURES_BEFORE_REST, _REST_SECONDS = 3, 10.0
+_FIRST_PAUSE = 0.25  # seconds before a retry; it doubles each time
+_LONGEST_PAUSE = 5.0
+_FAILURES_BEFORE_REST = 3
+_REST_SECONDS = 10.0
 _ABOUT_THE_POSTS = (400, 413, 422)  # statuses that another post might not get
 _WORTH_RETRYING = (408, 429)
 
 
+class PostScores(NamedTuple):
+    """What an endpoint answered for one text."""
+
+    hate: float
+    offensive: float
+
+
 class NoAnswerError(Exception):
-    """The message never holds a post's text."""
+    """The endpoint gave no usable answer. The message never holds a post's text."""
 
 
 class RefusedError(NoAnswerError):
     """The endpoint works, but will not take these posts."""
 
 
-class _PassingError(NoAnswerError):
+class _TransientError(NoAnswerError):
     def __init__(self, cause: str, pause: float = 0) -> None:
         super().__init__(cause)
         self.pause = pause
@@ -31,7 +40,7 @@ class _PassingError(NoAnswerError):
 
 @dataclass(eq=False)
 class Endpoint:
-    """Threads may share it. A race over the count of failures costs one more request at worst."""
+    """A URL to post to. Threads may share it: a race over the count of failures costs one more request at worst."""
 
     url: str
     key: str | None
@@ -73,7 +82,7 @@ class Endpoint:
         for attempt in range(self.retries):
             try:
                 return self._once(body)
-            except _PassingError as error:
+            except _TransientError as error:
                 time.sleep(min(max(error.pause, _FIRST_PAUSE * 2**attempt), _LONGEST_PAUSE))
         return self._once(body)
 
@@ -90,9 +99,9 @@ class Endpoint:
                     if time.monotonic() > deadline:  # the client's timeout starts anew with each chunk
                         raise httpx.ReadTimeout("past the deadline")
         except httpx.TimeoutException as error:
-            raise _PassingError(f"it did not answer within {self.timeout:g} s") from error
+            raise _TransientError(f"it did not answer within {self.timeout:g} s") from error
         except httpx.HTTPError as error:
-            raise _PassingError(f"it cannot be reached ({type(error).__name__})") from error
+            raise _TransientError(f"it cannot be reached ({type(error).__name__})") from error
         return bytes(content)
 
 
@@ -104,5 +113,5 @@ def _check_status(response: httpx.Response) -> None:
         raise RefusedError(cause)
     if response.is_server_error or response.status_code in _WORTH_RETRYING:
         asked = response.headers.get("Retry-After", "")
-        raise _PassingError(cause, float(asked) if asked.isdecimal() else 0)
+        raise _TransientError(cause, float(asked) if asked.isdecimal() else 0)
     raise NoAnswerError(cause)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from sparseshield.detect.remote.endpoint import NoAnswerError
+from sparseshield.detect.remote.endpoint import NoAnswerError, PostScores
 
 HATE_CATEGORIES = ("hate", "hate/threatening")
 _OFFENCE_CATEGORIES = ("harassment", "harassment/threatening")
@@ -29,16 +29,16 @@ class Moderation:
     def request(self, texts: list[str]) -> dict[str, Any]:
         return {"input": texts}
 
-    def scores(self, content: bytes, count: int) -> list[tuple[float, float]]:
+    def scores(self, content: bytes, count: int) -> list[PostScores]:
         try:
             results = msgspec.json.decode(content, type=_Answer).results
         except msgspec.MsgspecError as error:
             raise NoAnswerError("its answer is not in OpenAI's moderation shape") from error
         if len(results) != count:
             raise NoAnswerError(f"it gave {len(results)} results for {count} texts")
-        return [self._pair(result) for result in results]
+        return [self._post_scores(result) for result in results]
 
-    def _pair(self, result: _Result) -> tuple[float, float]:
+    def _post_scores(self, result: _Result) -> PostScores:
         given = result.category_scores or result.categories or {}
         known = {name: float(score) for name, score in given.items() if score is not None}
         hate = [known[name] for name in self.categories if name in known]
@@ -47,4 +47,4 @@ class Moderation:
         offence = hate + [known[name] for name in _OFFENCE_CATEGORIES if name in known]
         if not all(0 <= score <= 1 for score in offence):
             raise NoAnswerError("its scores are not between 0 and 1")
-        return max(hate), max(offence)
+        return PostScores(max(hate), max(offence))

@@ -14,11 +14,17 @@ FEATURES_PER_BYTE = 4  # an upper bound, for sizing buffers
 
 Features = NDArray[np.uint32]
 
+# Saved weights are indexed by these hashes, so none of the constants may change.
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_PAIR, _SKIP = np.uint64(0xC2B2AE3D27D4EB4F), np.uint64(0x165667B19E3779F9)
-_SHIFT, _BYTE = np.uint64(64 - FEATURE_BITS), np.uint64(8)
-_THREE, _FOUR, _FIVE = (np.uint64((1 << 8 * size) - 1) for size in (3, 4, 5))
-WORD_SEED = np.uint64(0xCBF29CE484222325)
+_PAIR = np.uint64(0xC2B2AE3D27D4EB4F)  # combines a word with the next, and a letter with its word
+_SKIP = np.uint64(0x165667B19E3779F9)  # combines a word with the next but one
+_SHIFT = np.uint64(64 - FEATURE_BITS)
+_BYTE_BITS = np.uint64(8)
+_LAST_3_BYTES = np.uint64(0xFF_FFFF)
+_LAST_4_BYTES = np.uint64(0xFFFF_FFFF)
+_LAST_5_BYTES = np.uint64(0xFF_FFFF_FFFF)
+WORD_SEED = np.uint64(0xCBF29CE484222325)  # the hash of an empty word
+_NO_WORD = np.uint64(1)  # stands for the words before the first
 _GROUP = np.uint64(2)  # stands for any of the words below, so that what is learnt about one group holds for all
 _GROUP_SLOTS = 2003  # a size at which no two of them share a slot
 GROUP_WORDS = """
@@ -28,8 +34,14 @@ GROUP_WORDS = """
 """
 
 
+def quantised(weights: NDArray[np.floating]) -> tuple[NDArray[np.int8], NDArray[np.floating]]:
+    """Round n-gram weights to bytes for saving. Return those, and the step of each column that restores them."""
+    step = np.maximum(np.abs(weights).max(axis=0), 1e-9) / np.iinfo(np.int8).max
+    return np.round(weights / step).astype(np.int8), step
+
+
 def _group_hashes() -> NDArray[np.uint64]:
-    """A table in which each group word's hash, and its plural's, stands in its own slot."""
+    """Build a table in which each group word's hash, and its plural's, stands in its own slot."""
     table = np.zeros(_GROUP_SLOTS, np.uint64)
     for word in (stem + ending for ending in ("s", "") for stem in GROUP_WORDS.split()):
         value = int(WORD_SEED)
@@ -50,7 +62,7 @@ def bucket(value: np.uint64) -> np.uint64:
 
 @inline
 def extend(word: np.uint64, character: np.uint8) -> np.uint64:
-    """The hash of a word with one more character."""
+    """Return the hash of a word with one more character."""
     return (word ^ np.uint64(character)) * _PAIR
 
 
@@ -61,37 +73,50 @@ def hash_features(text: Bytes, out: Features) -> int:
     Apostrophes and doubled letters are ignored, so "kiill" is "kill" and "dont" is "don't". In a passage that
     names a group, words and pairs count a second time, in other buckets: "vermin" means more there.
     """
-    count, size, names_group = 0, 1, False
-    word, last, second_last, recent = WORD_SEED, np.uint64(1), np.uint64(1), np.uint64(SPACE)
+    count = 0
+    names_group = False
+    word = WORD_SEED
+    last = second_last = _NO_WORD
+    recent = np.uint64(SPACE)  # the latest characters, one in each byte
+    size = 1  # how many of those belong to this word, with the space before it
     previous = np.uint8(SPACE)
     for character in text:
         if character == previous or character == APOSTROPHE:  # noqa: SIM109
             continue
         previous = character
-        recent = recent << _BYTE | np.uint64(character)
+        recent = recent << _BYTE_BITS | np.uint64(character)
         size += 1
-        out[count] = bucket(recent & _THREE)
+        # Each n-gram is always written, and counted only if the word is long enough. That spares three branches.
+        out[count] = bucket(recent & _LAST_3_BYTES)
         count += size >= 3
-        out[count] = bucket(recent & _FOUR)
+        out[count] = bucket(recent & _LAST_4_BYTES)
         count += size >= 4
-        out[count] = bucket(recent & _FIVE)
+        out[count] = bucket(recent & _LAST_5_BYTES)
         count += size >= 5
         if character == SPACE:
             out[count] = bucket(word)
             if _GROUP_HASHES[word % np.uint64(_GROUP_SLOTS)] == word:
-                word, names_group = _GROUP, True
+                word = _GROUP
+                names_group = True
             out[count + 1] = bucket(last * _PAIR + word)
             out[count + 2] = bucket(second_last * _SKIP + word)
             count += 3
-            word, last, second_last, size = WORD_SEED, word, last, 1
+            second_last = last
+            last = word
+            word = WORD_SEED
+            size = 1
         else:
             word = extend(word, character)
     if names_group:
-        word, last = WORD_SEED, np.uint64(1)
+        word = WORD_SEED
+        last = _NO_WORD
         for character in text:
             if character == SPACE:
-                out[count], out[count + 1] = bucket(word + _SKIP), bucket(last * _PAIR + word + _SKIP)
-                word, last, count = WORD_SEED, word, count + 2
+                out[count] = bucket(word + _SKIP)
+                out[count + 1] = bucket(last * _PAIR + word + _SKIP)
+                count += 2
+                last = word
+                word = WORD_SEED
             elif character != previous and character != APOSTROPHE:
                 word = extend(word, character)
             previous = character
@@ -100,6 +125,7 @@ def hash_features(text: Bytes, out: Features) -> int:
 
 @inline
 def feature_buffer(spans: Offsets) -> Features:
+    """Allocate room for the features of the longest span."""
     longest = 0
     for row in range(len(spans)):
         longest = max(longest, spans[row, 1] - spans[row, 0])
@@ -108,7 +134,7 @@ def feature_buffer(spans: Offsets) -> Features:
 
 @inline
 def weigh(features: Features, weights: NDArray[np.float32]) -> tuple[float, float]:
-    """Both logits, less their bias. Dividing by the root of the count keeps long and short posts on one scale."""
+    """Return both logits without their bias. Dividing by the root of the count keeps all lengths on one scale."""
     hate = offensive = np.float32(0)
     for feature in features:
         hate += weights[feature, 0]
@@ -119,7 +145,9 @@ def weigh(features: Features, weights: NDArray[np.float32]) -> tuple[float, floa
 
 @kernel
 def linear_logits(data: Bytes, spans: Offsets, weights: NDArray[np.float32]) -> NDArray[np.float64]:
-    logits, features = np.empty((len(spans), 2)), feature_buffer(spans)
+    """Return a row of hate and offensive logits, without their bias, for each span of clean text."""
+    logits = np.empty((len(spans), 2))
+    features = feature_buffer(spans)
     for row in range(len(spans)):
         count = hash_features(data[spans[row, 0] : spans[row, 1]], features)
         logits[row, 0], logits[row, 1] = weigh(features[:count], weights)

@@ -6,18 +6,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.detect.text.cleaning import SPACE, Bytes, Offsets, clean
+from sparseshield.detect.text.cleaning import LOWER_A, SPACE, Bytes, Offsets, clean
 from sparseshield.detect.text.features import FEATURE_COUNT, WORD_SEED, bucket, extend
 from sparseshield.detect.text.passages import Passages
 from sparseshield.jit import inline, kernel
 
 _UNKNOWN, _ENGLISH, _FOREIGN, _SHARED = range(4)
-_LETTERS_PER_WORD = 4
-_LOWER_A = ord("a")
+_LETTERS_PER_WORD = 4  # so many letters of another script count as one foreign word
+_SETTLING_RUN = 3  # English words in a row
+_MOST_UNKNOWN_WORDS = 3  # in a passage without any English word that still passes for English
 
 
 def word_table(english: Iterable[str], foreign: Iterable[str], shared: Iterable[str]) -> Bytes:
-    """What each hashed word says about the language. `shared` words, such as "no" and "die", say nothing."""
+    """Build a table of what each hashed word says about the language. `shared` words, such as "no", say nothing."""
     table = np.full(FEATURE_COUNT, _UNKNOWN, np.uint8)
     for words, kind in ((foreign, _FOREIGN), (english, _ENGLISH), (shared, _SHARED)):
         text = clean(pl.Series(list(words), dtype=pl.String))
@@ -26,7 +27,10 @@ def word_table(english: Iterable[str], foreign: Iterable[str], shared: Iterable[
 
 
 def is_english(passages: Passages, table: Bytes) -> NDArray[np.bool_]:
-    """Three English words in a row settle it, so padding with another language hides nothing. Else most words do."""
+    """Say which passages are English.
+
+    Three English words in a row settle it, so padding with another language hides nothing. Otherwise the majority does.
+    """
     other_script = -(-passages.text.foreign_letters[passages.posts] // _LETTERS_PER_WORD)
     return _is_english(passages.text.data, passages.spans, other_script, table)
 
@@ -50,19 +54,29 @@ def _mark(data: Bytes, table: Bytes, kind: int) -> None:
 
 @kernel
 def _is_english(data: Bytes, spans: Offsets, other_script: NDArray[np.int32], table: Bytes) -> NDArray[np.bool_]:
-    verdicts = np.empty(len(spans), np.bool_)
+    answers = np.empty(len(spans), np.bool_)
     for row in range(len(spans)):
-        at, stop = spans[row, 0], spans[row, 1]
-        english, foreign, unknown, words, run = 0, np.int64(other_script[row]), 0, 0, 0
-        while at < stop and run < 3:
-            is_word = data[at] >= _LOWER_A
-            words += is_word
+        at, stop = spans[row]
+        words = english = unknown = english_run = 0
+        foreign = np.int64(other_script[row])
+        while at < stop and english_run < _SETTLING_RUN:
+            starts_with_letter = data[at] >= LOWER_A
             word, at = _next_word(data, at, stop)
-            if is_word and table[word] != _SHARED:
-                english += table[word] == _ENGLISH
-                foreign += table[word] == _FOREIGN
-                unknown += table[word] == _UNKNOWN
-                run = run + 1 if table[word] == _ENGLISH else 0
-        looks_foreign = foreign + unknown > english and foreign > 0 if english else foreign > 0 or unknown >= 4
-        verdicts[row] = run >= 3 or (words > 0 and not looks_foreign)
-    return verdicts
+            if not starts_with_letter:
+                continue
+            words += 1
+            if table[word] == _ENGLISH:
+                english += 1
+                english_run += 1
+            elif table[word] == _FOREIGN:
+                foreign += 1
+                english_run = 0
+            elif table[word] == _UNKNOWN:
+                unknown += 1
+                english_run = 0
+        if english:
+            looks_foreign = foreign > 0 and foreign + unknown > english
+        else:
+            looks_foreign = foreign > 0 or unknown > _MOST_UNKNOWN_WORDS
+        answers[row] = english_run >= _SETTLING_RUN or (words > 0 and not looks_foreign)
+    return answers

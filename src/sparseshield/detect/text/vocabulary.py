@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-PADDING, UNKNOWN = 0, 1
+PADDING = 0
+UNKNOWN = 1
 _RESERVED = ("<padding>", "<unknown>")
 _LINKS_AND_NAMES = re.compile(r"https?://\S+|\B@\w+")
 _TOKEN = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|\w+|[^\w\s]")  # a character at a time in scripts without spaces
@@ -18,7 +19,7 @@ _MOST_TOKENS = 400
 
 
 def tokenize(text: str) -> list[str]:
-    """Lower-case words and marks, without links and handles.
+    """Split a text into lower-case words and marks, without links and handles.
 
     >>> tokenize("@ann Nice &amp; warm!")
     ['nice', '&', 'warm', '!']
@@ -27,13 +28,15 @@ def tokenize(text: str) -> list[str]:
 
 
 class Vocabulary:
+    """Numbers the words that a model knows."""
+
     def __init__(self, words: Iterable[str]) -> None:
         self.words = list(words)
         self._numbers = {word: number for number, word in enumerate(self.words)}
 
     @classmethod
     def of_texts(cls, texts: Iterable[str]) -> "Vocabulary":
-        """The words that occur twice or more, commonest first."""
+        """Collect the words that occur twice or more, commonest first."""
         counts = Counter(word for text in texts for word in tokenize(text))
         return cls([*_RESERVED, *(word for word, count in counts.most_common(_MOST_WORDS) if count > 1)])
 
@@ -48,5 +51,5 @@ class Vocabulary:
         return len(self.words)
 
     def encode(self, text: str) -> list[int]:
-        """At least one number."""
+        """Return the number of each word. A text without words gives `UNKNOWN`, so the list is never empty."""
         return [self._numbers.get(word, UNKNOWN) for word in tokenize(text)[:_MOST_TOKENS]] or [UNKNOWN]

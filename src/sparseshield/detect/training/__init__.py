@@ -1,5 +1,5 @@
 """Training detectors on a user's labels."""
 
-from sparseshield.detect.training.running import MODELS, TrainingResult, train_detector
+from sparseshield.detect.training.pipeline import MODELS, TrainingResult, train_detector
 
 __all__ = ["MODELS", "TrainingResult", "train_detector"]

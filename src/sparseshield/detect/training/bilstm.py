@@ -7,6 +7,7 @@ import numpy as np
 
 from sparseshield.detect.extras import train_extra
 from sparseshield.detect.kinds.bilstm import BiLSTM
+from sparseshield.detect.scores import Mask
 from sparseshield.detect.text.vocabulary import PADDING, Vocabulary
 from sparseshield.detect.training.job import Job, Trained
 from sparseshield.detect.training.vector_files import Vectors, read_vectors
@@ -18,11 +19,13 @@ with train_extra():
     from sklearn.manifold import TSNE
 
     from sparseshield.detect.devices import best_device
-    from sparseshield.detect.training.stopping import fit_network
+    from sparseshield.detect.training.early_stopping import fit_network
     from sparseshield.detect.training.word_vectors import learn_fasttext, learn_glove
 
 _LEARNT_DIMENSIONS = 300
 _REDUCED_DIMENSIONS = {"pca": 50, "tsne": 3}
+_MOST_TSNE_DIMENSIONS = 3  # the limit of the Barnes-Hut method
+_FEWEST_WORDS = 6  # with the two reserved ones
 _SPREAD = 0.1  # vectors of any origin are brought to this standard deviation
 
 
@@ -44,18 +47,17 @@ def train(
         raise InputError("to shorten the vectors of a file to --dimensions, add --reduce pca or --reduce tsne")
     texts = job.training_texts
     vocabulary = Vocabulary.of_texts(texts)
-    if len(vocabulary) < 6:
+    if len(vocabulary) < _FEWEST_WORDS:
         raise InputError("hardly any word occurs twice in these posts; add more posts, or check --text-column")
     if vectors:
         table = read_vectors(vectors, vocabulary.words)
     else:
         learn = learn_glove if job.model == "bilstm-glove" else learn_fasttext
-        table = learn(texts, vocabulary, dimensions if dimensions and not reduce else _LEARNT_DIMENSIONS, job.seed)
+        learnt_dimensions = dimensions if dimensions and not reduce else _LEARNT_DIMENSIONS
+        table = learn(texts, vocabulary, learnt_dimensions, job.seed)
     known = table.any(axis=1)
-    found = table[known] if not reduce else _reduced(table[known], reduce, dimensions, job.seed)
-    table = np.random.default_rng(job.seed).normal(0, _SPREAD / 2, (len(table), found.shape[1])).astype(np.float32)
-    table[known] = (found - found.mean(axis=0)) * (_SPREAD / max(found.std(), 1e-9))
-    table[PADDING] = 0
+    known_vectors = _reduced(table[known], reduce, dimensions, job.seed) if reduce else table[known]
+    table = _initial_embeddings(known_vectors, known, job.seed)
 
     torch.manual_seed(job.seed)
     network = BiLSTM(torch.from_numpy(table)).to(best_device())
@@ -72,13 +74,24 @@ def train(
     notes |= {
         "vectors": Path(vectors).name if vectors else "learnt from the posts",
         "dimensions": table.shape[1],
+        "word_count": len(vocabulary),
+        "words_with_vectors": int(known.sum()),
     }
-    notes |= {"word_count": len(vocabulary), "words_with_vectors": int(known.sum())}
     return Trained("bilstm", arrays | {"words": vocabulary.to_array()}, notes=notes)
 
 
+def _initial_embeddings(vectors: Vectors, known: Mask, seed: int) -> Vectors:
+    """Centre and scale the vectors of the `known` words, and give the other words small random ones."""
+    table = np.random.default_rng(seed).normal(0, _SPREAD / 2, (len(known), vectors.shape[1])).astype(np.float32)
+    table[known] = (vectors - vectors.mean(axis=0)) * (_SPREAD / max(vectors.std(), 1e-9))
+    table[PADDING] = 0
+    return table
+
+
 def _reduced(table: Vectors, method: str, dimensions: int | None, seed: int) -> Vectors:
-    most = min(len(table) - 1, table.shape[1], 3 if method == "tsne" else table.shape[1])  # Barnes-Hut stops at 3
+    most = min(len(table) - 1, table.shape[1])
+    if method == "tsne":
+        most = min(most, _MOST_TSNE_DIMENSIONS)
     dimensions = dimensions or min(most, _REDUCED_DIMENSIONS[method])
     if not 0 < dimensions <= most:
         raise InputError(f"{method} can give these vectors {most} dimensions at most; lower --dimensions")

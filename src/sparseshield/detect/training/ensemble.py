@@ -1,7 +1,7 @@
 """Train the voting and stacking ensembles."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from sparseshield.detect.extras import train_extra
 from sparseshield.detect.kinds.ensemble import member_logits, tf_idf, word_presence
-from sparseshield.detect.scores import Floats
+from sparseshield.detect.scores import Floats, Rows
 from sparseshield.detect.text.vocabulary import Vocabulary
 from sparseshield.detect.training.job import Job, Trained
 from sparseshield.detect.training.linear import calibrate
@@ -24,6 +24,14 @@ with train_extra():
 
 _FOLDS = 3
 _ROWS_AT_ONCE = 4096
+_MEMBER_COUNT = 3  # the SVM, the trees and the regression
+
+
+class _Split(NamedTuple):
+    """The rows that the members are fitted to, and the rows that they then score."""
+
+    training: Rows
+    unseen: Rows
 
 
 def train(job: Job, *, weights: Sequence[float | str] | None = None) -> Trained:
@@ -33,15 +41,19 @@ def train(job: Job, *, weights: Sequence[float | str] | None = None) -> Trained:
     votes = _votes((1, 1, 1) if weights is None else weights)
     vocabulary = Vocabulary.of_texts(job.training_texts)
     presence = word_presence(job.texts.to_list(), vocabulary)
-    idf = 1 + np.log((1 + (~job.held_out).sum()) / (1 + presence[~job.held_out].sum(axis=0, dtype=np.float64)))
-    features, rows = tf_idf(presence, idf), np.flatnonzero(~job.held_out)
-    splits = [(rows, np.flatnonzero(job.held_out))]
+    rows = np.flatnonzero(~job.held_out)
+    document_counts = presence[rows].sum(axis=0, dtype=np.float64)
+    idf = 1 + np.log((1 + len(rows)) / (1 + document_counts))
+    features = tf_idf(presence, idf)
+    splits = [_Split(rows, np.flatnonzero(job.held_out))]
     if job.model == "stacking":
         folds = StratifiedKFold(min(_FOLDS, np.bincount(job.labels[rows]).min()), shuffle=True, random_state=job.seed)
-        splits += [(rows[inside], rows[outside]) for inside, outside in folds.split(rows, job.labels[rows])]
-    fitted = parallel_map(
-        lambda pair: fit_members(features[pair[0]], job.labels[pair[0]], job.seed), splits, job.threads
-    )
+        splits += [_Split(rows[inside], rows[outside]) for inside, outside in folds.split(rows, job.labels[rows])]
+
+    def fit(one: _Split) -> dict[str, NDArray[Any]]:
+        return fit_members(features[one.training], job.labels[one.training], job.seed)
+
+    fitted = parallel_map(fit, splits, job.threads)
     logits = np.concatenate(
         [
             member_logits(features[unseen[part]], members)
@@ -54,7 +66,7 @@ def train(job: Job, *, weights: Sequence[float | str] | None = None) -> Trained:
     if job.model == "stacking":
         arrays["blender"] = calibrate(logits, answers)
         return Trained("ensemble", arrays, notes={"blender": arrays["blender"].tolist()})
-    arrays["calibration"] = np.transpose([calibrate(logits[:, [member]], answers) for member in range(3)])
+    arrays["calibration"] = np.transpose([calibrate(logits[:, [member]], answers) for member in range(_MEMBER_COUNT)])
     return Trained("ensemble", arrays | {"votes": votes}, notes={"weights": votes.tolist()})
 
 
@@ -63,7 +75,7 @@ def _votes(weights: Sequence[float | str]) -> Floats:
         votes = np.array(weights, dtype=np.float64)
     except ValueError:
         votes = np.zeros(0)
-    if votes.shape != (3,) or not (votes >= 0).all() or not 0 < votes.sum() < np.inf:
+    if votes.shape != (_MEMBER_COUNT,) or not (votes >= 0).all() or not 0 < votes.sum() < np.inf:
         raise InputError("--weights takes three numbers of 0 or more, for the SVM, trees and regression, such as 2,1,1")
     return votes / votes.sum()
 
@@ -79,17 +91,17 @@ def fit_members(features: csr_array, labels: NDArray[np.bool_], seed: int) -> di
 
 
 def tree_arrays(boosting: GradientBoostingClassifier) -> dict[str, NDArray[Any]]:
-    """All trees' nodes end to end."""
+    """Lay the nodes of all trees end to end, as plain arrays."""
     trees = [member.tree_ for member in boosting.estimators_[:, 0]]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.concatenate([np.column_stack((tree.children_left, tree.children_right)) for tree in trees])
+    is_leaf = children < 0
+    itself = np.arange(len(children))[:, None]
     return {
         "tree_roots": roots,
         "tree_depth": np.array(max(tree.max_depth for tree in trees)),
-        "tree_children": np.where(
-            children < 0, np.arange(len(children))[:, None], children + roots.repeat(sizes)[:, None]
-        ),
+        "tree_children": np.where(is_leaf, itself, children + roots.repeat(sizes)[:, None]),
         "tree_words": np.concatenate([tree.feature for tree in trees]).clip(0),
         "tree_limits": np.concatenate([tree.threshold for tree in trees]),
         "tree_values": boosting.learning_rate * np.concatenate([tree.value[:, 0, 0] for tree in trees]),

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Job:
+    """The posts to train on, and the options that all models share."""
+
     model: str
     texts: pl.Series
     labels: NDArray[np.bool_]
@@ -27,6 +29,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Trained:
+    """A fitted model that is ready to be saved. `kind` names the module in `kinds/` that will load it."""
+
     kind: str
     arrays: Mapping[str, NDArray[Any]] | None = None
     write_files: Callable[[Path], None] | None = None

@@ -7,6 +7,7 @@ import os
 import struct
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,31 @@ from sparseshield.progress import task
 Vectors = NDArray[np.float32]
 
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
+# The layout of a fastText model, in bytes.
+_ARGUMENTS_AT = 8
+_DICTIONARY_AT = 64
+_ENTRIES_AT = 92
+_ENTRY_TAIL = 10  # after a word: a zero, its count and its type
+_PRUNED_ENTRY = 8
+_MATRIX_HEADER = struct.Struct("<?2q")
+_FNV_OFFSET = 2166136261
+_FNV_PRIME = 16777619
+
 _LONGEST_LINE = 1 << 20
 _REMEDY = "download it again, or give a GloVe .txt or a fastText .vec or .bin file"
 
 
+class _FastTextModel(NamedTuple):
+    matrix: Vectors  # a row for each word, and then one for each bucket of character n-grams
+    word_rows: dict[str, int]  # of the wanted words only
+    word_count: int
+    bucket_count: int
+    shortest_gram: int
+    longest_gram: int
+
+
 def read_vectors(location: str | os.PathLike[str], words: list[str]) -> Vectors:
-    """A row for each word, of zeros where the file lacks it. A word in lower case wins over one in another case."""
+    """Return a row for each word, of zeros where the file lacks it. A word in lower case wins over other cases."""
     source = find_input(location)
     if source.head().startswith(_FASTTEXT_MAGIC):
         return _read_binary(source, words)
@@ -42,6 +62,7 @@ def read_vectors(location: str | os.PathLike[str], words: list[str]) -> Vectors:
 
 
 def _text_rows(stream: io.BufferedReader, file: str) -> Iterator[tuple[int, str, bytes]]:
+    """Yield the line number, the word and the unparsed numbers of each row of a GloVe or `.vec` file."""
     lines = (
         (number, text.replace(b"\t", b" ").rstrip())
         for number, text in enumerate(iter(lambda: stream.readline(_LONGEST_LINE), b""), 1)
@@ -53,13 +74,15 @@ def _text_rows(stream: io.BufferedReader, file: str) -> Iterator[tuple[int, str,
     size = int(fields[1]) if has_header else len(fields) - 1
     if size < 2:
         raise InputError(f"this is not a word followed by its numbers; {_REMEDY}", file=file, line=number)
+    rows = lines if has_header else chain([(number, b" ".join(fields))], lines)
     count = 0
-    for line, text in lines if has_header else chain([(number, b" ".join(fields))], lines):
-        *word, numbers = text.split(b" ", max(0, text.count(b" ") - size + 1))  # a few GloVe words hold spaces
+    for line, text in rows:
+        word_parts = max(0, text.count(b" ") - size + 1)  # a few GloVe words hold spaces
+        *word, numbers = text.split(b" ", word_parts)
         if not word:
             raise InputError(f"expected a word and {size} numbers; {_REMEDY}", file=file, line=line)
         if not count:
-            _numbers(numbers, file, line)
+            _numbers(numbers, file, line)  # refuses another kind of file at once
         count += 1
         yield line, b" ".join(word).decode(errors="replace"), numbers
     if has_header and count < int(fields[0]):
@@ -77,39 +100,49 @@ def _numbers(text: bytes, file: str, line: int) -> Vectors:
 
 
 def _read_binary(source: Input, words: list[str]) -> Vectors:
-    """A fastText model, mapped and not loaded. A word's vector is the mean of its own and its character n-grams'."""
+    """Map a fastText model into memory. A word's vector is the mean of its own and those of its character n-grams."""
     if source.path is None or source.member or not source.size:
         raise InputError("unpack this fastText model into a file of its own first", file=source.name)
     with source.path.open("rb") as file:
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if content[:4] != _FASTTEXT_MAGIC:
+    if content[: len(_FASTTEXT_MAGIC)] != _FASTTEXT_MAGIC:
         raise InputError("unpack this fastText model first", file=source.name)
     try:
-        size, *_, buckets, shortest, longest = struct.unpack_from("<11i", content, 8)
-        entry_count, word_count, _, _, pruned_count = struct.unpack_from("<3i2q", content, 64)
-        at, own_rows, wanted = 92, {}, {word.encode() for word in words}
-        for row in range(entry_count):
-            end = content.find(b"\0", at)
-            if end < 0:
-                raise ValueError("the word list is cut off")
-            if row < word_count and content[at:end] in wanted:
-                own_rows[content[at:end].decode()] = [row]
-            at = end + 10  # the count and type of the entry
-        at += 8 * max(pruned_count, 0)
-        is_quantised, row_count, width = struct.unpack_from("<?2q", content, at)
-        if is_quantised or (row_count, width) != (word_count + buckets, size):
-            raise ValueError("it is quantised, or its sizes disagree")
-        matrix = np.frombuffer(content, "<f4", row_count * width, at + 17).reshape(row_count, width)
+        model = _parse_model(content, words)
     except (struct.error, ValueError, OverflowError) as error:
         raise InputError(f"cannot read this fastText model ({error}); {_REMEDY}", file=source.name) from error
-    table = np.zeros((len(words), size), np.float32)
+    table = np.zeros((len(words), model.matrix.shape[1]), np.float32)
     for index, word in enumerate(words):
-        pieces = _character_grams(word, shortest, longest) if buckets else []
-        if rows := own_rows.get(word, []) + [word_count + _fnv(piece) % buckets for piece in pieces]:
-            table[index] = matrix[rows].mean(axis=0)
+        rows = [model.word_rows[word]] if word in model.word_rows else []
+        if model.bucket_count:
+            grams = _character_grams(word, model.shortest_gram, model.longest_gram)
+            rows += [model.word_count + _fnv(gram) % model.bucket_count for gram in grams]
+        if rows:
+            table[index] = model.matrix[rows].mean(axis=0)
     if not table.any() or not np.isfinite(table).all():
         raise InputError(f"has no usable vectors for these posts; {_REMEDY}", file=source.name)
     return table
+
+
+def _parse_model(content: mmap.mmap, words: list[str]) -> _FastTextModel:
+    size, *_, bucket_count, shortest_gram, longest_gram = struct.unpack_from("<11i", content, _ARGUMENTS_AT)
+    entry_count, word_count, _, _, pruned_count = struct.unpack_from("<3i2q", content, _DICTIONARY_AT)
+    wanted = {word.encode() for word in words}
+    word_rows = {}
+    at = _ENTRIES_AT
+    for row in range(entry_count):
+        end = content.find(b"\0", at)
+        if end < 0:
+            raise ValueError("the word list is cut off")
+        if row < word_count and content[at:end] in wanted:
+            word_rows[content[at:end].decode()] = row
+        at = end + _ENTRY_TAIL
+    at += _PRUNED_ENTRY * max(pruned_count, 0)
+    is_quantised, row_count, width = _MATRIX_HEADER.unpack_from(content, at)
+    if is_quantised or row_count != word_count + bucket_count or width != size:
+        raise ValueError("it is quantised, or its sizes disagree")
+    matrix = np.frombuffer(content, "<f4", row_count * width, at + _MATRIX_HEADER.size).reshape(row_count, width)
+    return _FastTextModel(matrix, word_rows, word_count, bucket_count, shortest_gram, longest_gram)
 
 
 def _character_grams(word: str, shortest: int, longest: int) -> list[str]:
@@ -121,7 +154,7 @@ def _character_grams(word: str, shortest: int, longest: int) -> list[str]:
 
 def _fnv(piece: str) -> int:
     """FNV-1a as fastText has it, which extends the sign of each byte."""
-    value = 2166136261
+    value = _FNV_OFFSET
     for byte in memoryview(piece.encode()).cast("b"):
-        value = (value ^ byte) * 16777619 & 0xFFFFFFFF
+        value = ((value ^ byte) * _FNV_PRIME) & 0xFFFFFFFF
     return value

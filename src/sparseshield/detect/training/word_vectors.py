@@ -11,6 +11,10 @@ from sparseshield.jit import kernel
 
 _WINDOW = 5
 _EPOCHS = 10
+_GLOVE_RATE = 0.05
+# A pair of words counts fully from this many sightings, and a rarer one by this power of its share (equation 9).
+_FULL_COUNT = 10
+_COUNT_POWER = 0.75
 
 
 def learn_fasttext(texts: list[str], vocabulary: Vocabulary, dimensions: int, seed: int) -> Vectors:
@@ -41,10 +45,12 @@ def learn_glove(texts: list[str], vocabulary: Vocabulary, dimensions: int, seed:
     words = np.array([word for text in texts for word in vocabulary.encode(text) + [PADDING] * _WINDOW])
     counts = coo_array((len(vocabulary),) * 2).tocsr()
     for distance in range(1, _WINDOW + 1):
-        left, right = words[:-distance], words[distance:]
+        left = words[:-distance]
+        right = words[distance:]
         real = (left > UNKNOWN) & (right > UNKNOWN)
         counts += coo_array((np.full(real.sum(), 1 / distance), (left[real], right[real])), counts.shape)
-    pairs, random = (counts + counts.T).tocoo(), np.random.default_rng(seed)
+    pairs = (counts + counts.T).tocoo()
+    random = np.random.default_rng(seed)
     # Each word has a vector as a centre and one as a context. The last entry of each is its bias.
     weights = ((random.random((2, len(vocabulary), dimensions + 1)) - 0.5) / dimensions).astype(np.float32)
     squares = np.ones(weights.shape[:2], np.float32)
@@ -64,13 +70,14 @@ def _glove_epoch(
 ) -> None:
     """AdaGrad, with one running total for each vector."""
     for pair in range(len(counts)):
-        centre, context = weights[0, centres[pair]], weights[1, contexts[pair]]
+        centre = weights[0, centres[pair]]
+        context = weights[1, contexts[pair]]
         guess = np.dot(centre[:-1], context[:-1]) + centre[-1] + context[-1]
-        error = min(1.0, (counts[pair] / 10) ** 0.75) * (guess - np.log(counts[pair]))
+        error = min(1.0, (counts[pair] / _FULL_COUNT) ** _COUNT_POWER) * (guess - np.log(counts[pair]))
         squares[0, centres[pair]] += error * error / 100
         squares[1, contexts[pair]] += error * error / 100
-        centre_step = np.float32(0.05 * error / np.sqrt(squares[0, centres[pair]]))
-        context_step = np.float32(0.05 * error / np.sqrt(squares[1, contexts[pair]]))
+        centre_step = np.float32(_GLOVE_RATE * error / np.sqrt(squares[0, centres[pair]]))
+        context_step = np.float32(_GLOVE_RATE * error / np.sqrt(squares[1, contexts[pair]]))
         for index in range(len(centre) - 1):
             before = centre[index]
             centre[index] -= centre_step * context[index]

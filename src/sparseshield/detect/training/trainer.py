@@ -13,6 +13,7 @@ from sparseshield.progress import task
 
 _Batch = TypeVar("_Batch")
 _SAVE_EVERY_SECONDS = 60.0
+_LEAST_INTERVAL_IN_SAVES = 20  # so that saving a checkpoint of gigabytes takes a twentieth of the time at most
 
 
 class Trainer:
@@ -22,7 +23,9 @@ class Trainer:
     """
 
     def __init__(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer, checkpoint: Path) -> None:
-        self.network, self.optimizer, self.checkpoint = network, optimizer, checkpoint
+        self.network = network
+        self.optimizer = optimizer
+        self.checkpoint = checkpoint
         self.epoch = self.step = 0
         self.notes: dict[str, Any] = {}
         self._save_at = time.monotonic() + _SAVE_EVERY_SECONDS
@@ -33,7 +36,9 @@ class Trainer:
                 raise InputError("this checkpoint is damaged; delete it to start again", file=checkpoint) from error
             network.load_state_dict(state["network"])
             optimizer.load_state_dict(state["optimizer"])
-            self.epoch, self.step, self.notes = state["epoch"], state["step"], state["notes"]
+            self.epoch = state["epoch"]
+            self.step = state["step"]
+            self.notes = state["notes"]
 
     def run_epoch(
         self,
@@ -60,12 +65,12 @@ class Trainer:
                     self.save()
                 advance(1)
         self.network.eval()
-        self.epoch, self.step = self.epoch + 1, 0
+        self.epoch += 1
+        self.step = 0
 
     def save(self) -> None:
         started = time.monotonic()
         state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
         with replacing(self.checkpoint) as file:
             torch.save(state | {"epoch": self.epoch, "step": self.step, "notes": self.notes}, file)
-        # A checkpoint of gigabytes is written less often, so that saving takes a twentieth of the time at most.
-        self._save_at = started + max(_SAVE_EVERY_SECONDS, 20 * (time.monotonic() - started))
+        self._save_at = started + max(_SAVE_EVERY_SECONDS, _LEAST_INTERVAL_IN_SAVES * (time.monotonic() - started))

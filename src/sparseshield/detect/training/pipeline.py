@@ -1,4 +1,4 @@
-"""From labelled posts to a detector's folder, for any model."""
+"""The steps that training shares among all models: check, hold out, fit, measure and save."""
 
 import hashlib
 import inspect
@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,14 +15,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from sparseshield.detect.detector import Texts, as_series
+from sparseshield.detect.detector import DEFAULT_THRESHOLD, Texts, as_series
 from sparseshield.detect.folder import MANIFEST, check_folder, save_detector
-from sparseshield.detect.labels import as_labels
+from sparseshield.detect.labels import as_labels, check_seed
 from sparseshield.detect.loading import load_folder
 from sparseshield.detect.metrics import measure
-from sparseshield.detect.scores import Floats
+from sparseshield.detect.scores import Floats, Mask
 from sparseshield.detect.training.job import Job, Trained
 from sparseshield.errors import InputError
 from sparseshield.parallel import thread_count
@@ -38,12 +38,13 @@ MODELS = {
     "stacking": "ensemble",
 }
 _FEWEST_OF_A_CLASS = 4
+_FEWEST_DIFFERENT_POSTS = 51  # of a class, for copies to be held out together
 _CHECKPOINTS = "checkpoint-*.pt"
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """The figures are those of the validation split, which also steered training, so they flatter a little."""
+    """Describes a trained detector. Its figures flatter a little, since the validation split also steered training."""
 
     model: str
     out: str
@@ -84,13 +85,34 @@ def train_detector(
     threads: int | None = None,
     **options: Any,
 ) -> TrainingResult:
-    """Train one of `MODELS` on posts that are labelled true if harmful, and write it to the folder `out`.
+    """Train a new detector on labelled posts, and write it to a folder.
 
-    The threshold is 0.5, or the lowest that flags at most `false_flag_rate` of the harmless posts held out. `options`
-    are the model's own: `epochs`, `batch_size`, `learning_rate`, `vectors`, `reduce`, `dimensions`, `base`, `weights`.
-    A neural model that is interrupted resumes when the same call is made again.
+    `compact` takes seconds. The other models need the `train` extra, and a transformer wants a GPU. A neural model
+    that is interrupted resumes when the same call is made again.
+
+    Args:
+        texts: The posts. At least 4 must be harmful and 4 harmless.
+        labels: For each post, true or 1 if it is harmful.
+        out: The folder to write the detector to.
+        model: `compact`, `bilstm-glove`, `bilstm-fasttext`, `bert`, `roberta`, `xlm-roberta`, `voting` or `stacking`.
+        validation_share: The share of each class that is held out, 0.5 at most.
+        false_flag_rate: With it, the threshold is the lowest that flags at most this share of the harmless posts that
+            are held out. Without it, the threshold is 0.5.
+        seed: The random seed.
+        threads: The number of threads, by default one for each core.
+        **options: The model's own: `epochs`, `batch_size`, `learning_rate`, `vectors`, `reduce`, `dimensions`, `base`
+            or `weights`.
+
+    Returns:
+        The threshold, and the accuracy and AUC on the posts that were held out.
+
+    Examples:
+        >>> result = train_detector(texts, labels, "my-detector", model="stacking")  # doctest: +SKIP
+        >>> result.accuracy, result.majority_accuracy  # doctest: +SKIP
     """
-    started, folder, model = time.perf_counter(), Path(out), model.lower()
+    started = time.perf_counter()
+    folder = Path(out)
+    model = model.lower()
     options = {name: value for name, value in options.items() if value is not None}
     if model not in MODELS:
         raise InputError(f"no model is called {model!r}; choose from {', '.join(MODELS)}")
@@ -98,16 +120,11 @@ def train_detector(
     check_folder(folder, ignored=_CHECKPOINTS)
     posts, harmful = _usable(as_series(texts), labels)
     train = import_module(f"{__package__}.{MODELS[model]}").train
-    if strangers := sorted(set(options) - set(inspect.signature(train).parameters)):
-        raise InputError(
-            f"--{strangers[0].replace('_', '-')} does not apply to {model}; leave it out, or change --model"
-        )
+    unknown = sorted(set(options) - set(inspect.signature(train).parameters))
+    if unknown:
+        raise InputError(f"--{unknown[0].replace('_', '-')} does not apply to {model}; leave it out, or change --model")
     held_out = _hold_out(posts, harmful, validation_share, seed)
-    digest = hashlib.sha256(
-        repr((model, seed, sorted(options.items()))).encode() + harmful.tobytes() + held_out.tobytes()
-    )
-    digest.update(posts.hash().to_numpy().tobytes())
-    checkpoint = folder / _CHECKPOINTS.replace("*", digest.hexdigest()[:16])
+    checkpoint = folder / _checkpoint_name((model, seed, sorted(options.items())), posts, harmful, held_out)
     job = Job(model, posts, harmful, held_out, checkpoint, seed, thread_count(threads))
     trained: Trained = train(job, **options)
 
@@ -117,11 +134,13 @@ def train_detector(
         if trained.write_files:
             trained.write_files(draft)
         files = tuple(sorted(path.name for path in draft.iterdir()))
-        saved = {"arrays": trained.arrays, "files": files, "settings": trained.settings}
-        save_detector(draft, trained.kind, threshold=0.5, **saved)  # type: ignore[arg-type]
+        save = partial(
+            save_detector, draft, trained.kind, arrays=trained.arrays, files=files, settings=trained.settings
+        )
+        save(threshold=DEFAULT_THRESHOLD)
         scores = np.nan_to_num(load_folder(draft, model).score(posts.filter(held_out), threads=threads).hate)
         answers = harmful[held_out]
-        threshold = 0.5 if false_flag_rate is None else threshold_for(scores[~answers], false_flag_rate)
+        threshold = DEFAULT_THRESHOLD if false_flag_rate is None else threshold_for(scores[~answers], false_flag_rate)
         figures = measure(answers, scores, threshold)
         result = TrainingResult(
             model=model,
@@ -138,17 +157,31 @@ def train_detector(
             notes={**trained.notes},
         )
         record = {key: value for key, value in result.to_dict().items() if key not in ("out", "seconds")}
-        save_detector(draft, trained.kind, threshold=threshold, training=record, **saved)  # type: ignore[arg-type]
-        for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
-            path.chmod((draft / MANIFEST).stat().st_mode)  # safetensors ignores the umask
-            path.replace(folder / path.name)
+        save(threshold=threshold, training=record)
+        _install(draft, folder)
     for path in folder.glob(_CHECKPOINTS):
         path.unlink()
     return result
 
 
+def _checkpoint_name(settings: object, posts: pl.Series, labels: Mask, held_out: Mask) -> str:
+    """Name a checkpoint by all that went into it, so that only the same job resumes from it."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for array in (labels, held_out, posts.hash().to_numpy()):
+        digest.update(array.tobytes())
+    return _CHECKPOINTS.replace("*", digest.hexdigest()[:16])
+
+
+def _install(draft: Path, folder: Path) -> None:
+    """Move the files into place. The manifest vouches for the others, so it goes last."""
+    mode = (draft / MANIFEST).stat().st_mode
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
+        path.chmod(mode)  # safetensors ignores the umask
+        path.replace(folder / path.name)
+
+
 def threshold_for(harmless_scores: Floats, false_flag_rate: float) -> float:
-    """The lowest threshold that flags at most this share of the scores.
+    """Find the lowest threshold that flags at most this share of the scores.
 
     >>> 0.3 < threshold_for(np.array([0.1, 0.2, 0.3, 0.9]), 0.25) < 0.31
     True
@@ -166,14 +199,13 @@ def _check_numbers(options: dict[str, Any], validation_share: float, false_flag_
         raise InputError(f"--validation-share must be above 0 and at most 0.5, not {validation_share}")
     if false_flag_rate is not None and not 0 < false_flag_rate < 1:
         raise InputError(f"--false-flag-rate must be between 0 and 1, such as 0.005, not {false_flag_rate}")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    check_seed(seed)
     for name in ("epochs", "batch_size", "learning_rate", "dimensions"):
         if not 0 < options.get(name, 1) < np.inf:
             raise InputError(f"--{name.replace('_', '-')} must be above 0, not {options[name]}")
 
 
-def _usable(texts: pl.Series, labels: Iterable[bool | int]) -> tuple[pl.Series, NDArray[np.bool_]]:
+def _usable(texts: pl.Series, labels: Iterable[bool | int]) -> tuple[pl.Series, Mask]:
     values = as_labels(labels, len(texts))
     has_text = texts.str.contains(r"\S").fill_null(False)
     if not has_text.all():
@@ -188,13 +220,15 @@ def _usable(texts: pl.Series, labels: Iterable[bool | int]) -> tuple[pl.Series, 
     return texts.filter(has_text), harmful
 
 
-def _hold_out(texts: pl.Series, labels: NDArray[np.bool_], share: float, seed: int) -> NDArray[np.bool_]:
-    """The same share of each class. Copies of a post stay together, where there are enough different posts."""
-    held_out, random = np.zeros(len(texts), bool), np.random.default_rng(seed)
+def _hold_out(texts: pl.Series, labels: Mask, share: float, seed: int) -> Mask:
+    """Hold out the same share of each class. Copies of a post stay together, where there are enough different posts."""
+    held_out = np.zeros(len(texts), bool)
+    random = np.random.default_rng(seed)
     for rows in (np.flatnonzero(labels), np.flatnonzero(~labels)):
         groups = texts.gather(rows).rank("dense").to_numpy().astype(np.int64) - 1
-        if groups.max() < 50:
+        if groups.max() + 1 < _FEWEST_DIFFERENT_POSTS:
             groups = np.arange(len(rows))
         count = groups.max() + 1
-        held_out[rows] = (random.permutation(count) < max(1, round(share * count)))[groups]
+        is_group_held_out = random.permutation(count) < max(1, round(share * count))
+        held_out[rows] = is_group_held_out[groups]
     return held_out

@@ -2,7 +2,7 @@ r"""Take out of a post what must not sway the shipped detectors, and set quotati
 
 A model that never sees a skin tone, an emoji's gender, a movement's hashtag or a final stop is not swayed by one.
 
->>> levelled("> Cats are best\\nNo, dogs are 🙋🏾‍♀️ #BlackLivesMatter.")
+>>> neutralised("> Cats are best\\nNo, dogs are 🙋🏾‍♀️ #BlackLivesMatter.")
 '" Cats are best " No, dogs are 🙋'
 """
 
@@ -38,12 +38,14 @@ _TO_NEUTRAL = {ord(figure): neutral for figures, neutral in _NEUTRAL_FIGURES.ite
 _GENDERED_FIGURE = f"[{''.join(_NEUTRAL_FIGURES)}]"
 _WRITTEN_BREAK = r"\\r\\n|\\n"
 _QUOTE_MARK = r"(?m:^[ \t]*>)"
-_ANSWER_LENGTH = 100
+_ANSWER_LENGTH = 100  # the characters of an answer that are repeated within a long quotation
 _ENDING = ". \t\r\n"
 
 _NEEDS_WORK = "|".join((ENTITY, _WRITTEN_BREAK, _QUOTE_MARK, _MOVEMENT_TAG, _TONE_OR_GENDER, _GENDERED_FIGURE))
-_entity, _written_break = re.compile(ENTITY), re.compile(_WRITTEN_BREAK)
-_movement_tag, _tone_or_gender = re.compile(_MOVEMENT_TAG), re.compile(_TONE_OR_GENDER)
+_entity = re.compile(ENTITY)
+_written_break = re.compile(_WRITTEN_BREAK)
+_movement_tag = re.compile(_MOVEMENT_TAG)
+_tone_or_gender = re.compile(_TONE_OR_GENDER)
 _quoted_line = re.compile(r"[ \t]*>(?!!)")  # ">!" opens a spoiler on Reddit
 _quotation_mark = re.compile('["“”]')
 _quoted_part = re.compile(r".{1,220}\S*")
@@ -51,7 +53,7 @@ _not_words = re.compile(r"https?://\S+|www\.\S+|@\S+")
 _word = re.compile("[A-Za-z]{2}")
 
 
-def levelled(text: str) -> str:
+def neutralised(text: str) -> str:
     text = unescaped(text)
     if "\\" in text:
         text = _written_break.sub("\n", text)
@@ -64,11 +66,11 @@ def levelled(text: str) -> str:
     return text.rstrip(_ENDING)
 
 
-def levelled_column(texts: pl.Series) -> pl.Series:
-    """`levelled` for each text. Few need more than their ending cut, and Polars finds those quickly."""
+def neutralised_column(texts: pl.Series) -> pl.Series:
+    """Neutralise each text. Few need more than their ending cut, and Polars finds those quickly."""
     rows = texts.str.contains(_NEEDS_WORK).arg_true()
     if len(rows):
-        texts = texts.clone().scatter(rows, [levelled(text) for text in texts.gather(rows)])
+        texts = texts.clone().scatter(rows, [neutralised(text) for text in texts.gather(rows)])
     return texts.str.strip_chars_end(_ENDING)
 
 

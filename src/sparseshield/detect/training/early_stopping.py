@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from sparseshield.detect.devices import torch_threads
+from sparseshield.detect.scores import Rows
 from sparseshield.detect.training.job import Job
-from sparseshield.detect.training.steps import Trainer
+from sparseshield.detect.training.trainer import Trainer
 from sparseshield.errors import InputError
-
-Rows = NDArray[np.intp]
 
 _PATIENCE = 3  # epochs
 
@@ -45,16 +43,18 @@ def fit_network(
     def batches(rows: Rows) -> list[Rows]:
         return np.split(rows, range(batch_size, len(rows), batch_size))
 
-    training, validation = np.flatnonzero(~job.held_out), np.flatnonzero(job.held_out)
+    training = np.flatnonzero(~job.held_out)
+    validation = np.flatnonzero(job.held_out)
     step_count = len(batches(training))
+
+    def rate_at(step: int) -> float:
+        epochs_done = trainer.epoch + (step + 0.5) / step_count
+        return learning_rate(epochs_done / epochs)
+
     with torch_threads(job.threads):
         while trainer.epoch < epochs and not has_stalled(losses, least_gain):
-            trainer.run_epoch(
-                batches(np.random.default_rng((job.seed, trainer.epoch)).permutation(training)),
-                loss,
-                lambda step: learning_rate((trainer.epoch + (step + 0.5) / step_count) / epochs),
-                seed=job.seed,
-            )
+            shuffled = np.random.default_rng((job.seed, trainer.epoch)).permutation(training)
+            trainer.run_epoch(batches(shuffled), loss, rate_at, seed=job.seed)
             with torch.inference_mode():
                 losses.append(sum(float(loss(rows)) * len(rows) for rows in batches(validation)) / len(validation))
             if not np.isfinite(losses[-1]):

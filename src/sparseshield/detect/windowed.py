@@ -1,4 +1,4 @@
-"""Detectors of one label that read text as it was written, a window of words at a time."""
+"""The base of detectors that read text as it was written, a window of words at a time."""
 
 from abc import abstractmethod
 from itertools import islice
@@ -8,8 +8,10 @@ import polars as pl
 
 from sparseshield.detect.detector import Detector
 from sparseshield.detect.scores import Floats
+from sparseshield.detect.text.windows import overlapping_windows
 
-WINDOW_WORDS, _STRIDE = 60, 40
+_WINDOW_WORDS = 60
+_OVERLAP_WORDS = 20
 _WINDOWS_AT_ONCE = 1024
 
 
@@ -18,7 +20,7 @@ class WindowedDetector(Detector):
 
     @abstractmethod
     def _score_windows(self, texts: list[str], threads: int) -> Floats:
-        """A row of hate and offensive for each text, or one column that stands for both."""
+        """Return a row of hate and offensive for each text, or one column that stands for both."""
 
     def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
         found = np.full((len(texts), 2), np.nan)
@@ -31,7 +33,6 @@ class WindowedDetector(Detector):
 
 def _windows(text: str) -> list[str]:
     words = text.split()
-    if len(words) <= WINDOW_WORDS:
+    if len(words) <= _WINDOW_WORDS:
         return [text]
-    firsts = range(0, len(words) - WINDOW_WORDS + _STRIDE, _STRIDE)
-    return [" ".join(words[first : first + WINDOW_WORDS]) for first in firsts]
+    return [" ".join(window) for window in overlapping_windows(words, _WINDOW_WORDS, _OVERLAP_WORDS)]
