@@ -12,18 +12,28 @@ from functools import partial
 if "memory" not in sys.argv:
     os.environ["POLARS_MAX_THREADS"] = "1"  # so that one thread means one
 
+import numpy as np
 import polars as pl
 from harness import ROOT, SHARED, WORK, finish, report, run_command
 
 from sparseshield import load_detector
-from sparseshield.detect import Detector
+from sparseshield.detect.kinds.screened import ScreenedDetector
 from sparseshield.tables import write_table
 
 sys.path.append(str(ROOT / "recipe"))
 from corpus import test_sets
 
 SETS = test_sets(SHARED / "data/text")
-TWEETS, COMMENTS = (SETS[name]["text"].to_list() for name in ("ordinary", "reddit-random"))
+TWEETS = SETS["ordinary"]["text"].to_list()
+# The default's speed depends on how much of the text its transformer rereads, so these run from little to most.
+DEFAULT_SETS = {
+    "random Reddit comments": SETS["reddit-random"]["text"].gather_every(3),
+    "Reddit comments that name a group": SETS["reddit-identity-words"]["text"].gather_every(4),
+    "hateful Gab posts": SETS["ghc"].filter("label")["text"],
+}
+LEAST_RATIO = {"random Reddit comments": 50}  # to toxic-bert
+PEER_POSTS = 64  # of each set, since toxic-bert is slow
+PEER_BATCH = 8
 
 
 def compact() -> None:
@@ -44,29 +54,53 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def warm_default() -> Detector:
-    """Loaded afresh, so that it remembers no post."""
+def warm_default() -> ScreenedDetector:
+    """Load the default afresh, so that it remembers no post."""
     detector = load_detector()
+    assert isinstance(detector, ScreenedDetector)
     detector.score(["Immigrants are vermn", "Good morning"])
     return detector
+
+
+def skipping(detector: ScreenedDetector, texts: pl.Series) -> str:
+    """Say how many of the posts, and how much of their clean text, the transformer never reads."""
+    reading = detector.read(texts, threads=1)
+    stretches = reading.stretches
+    is_reread = np.zeros(len(stretches.text.data), np.bool_)
+    for start, stop in stretches.spans[reading.reread]:
+        is_reread[start:stop] = True
+    reread_post_count = len(np.unique(stretches.posts[reading.reread]))
+    return f"{1 - reread_post_count / len(texts):.0%} of posts and {1 - is_reread.mean():.0%} of text"
+
+
+def peer_rate(classify: Callable[..., object], texts: pl.Series) -> float:
+    """Measure posts a CPU-second on a sample that is spread evenly from the shortest post to the longest."""
+    by_length = sorted(texts, key=len)
+    sample = [by_length[int((place + 0.5) * len(texts) / PEER_POSTS)] for place in range(PEER_POSTS)]
+    seconds = 0.0
+    for first in range(0, PEER_POSTS, PEER_BATCH):
+        part = sample[first : first + PEER_BATCH]
+        # Batches suit the peer on short posts and single calls on long ones, so each part takes its quicker way.
+        seconds += min(cpu_seconds(partial(classify, part, batch_size=size)) for size in (1, PEER_BATCH))
+    return PEER_POSTS / seconds
 
 
 def default() -> None:
     import torch
     import transformers
 
-    detector = warm_default()
-    ours = len(COMMENTS) / cpu_seconds(lambda: detector.score(COMMENTS, threads=1))
     torch.set_num_threads(1)
     classify = transformers.pipeline("text-classification", "unitary/toxic-bert", device="cpu", truncation=True)
-    sample = sorted(COMMENTS[::60], key=len)
-    classify(sample[:8])
-    # Sorted batches suit the peer on short comments, and single calls on long ones, so each part takes its quicker way.
-    parts = [sample[first : first + 16] for first in range(0, len(sample), 16)]
-    seconds = sum(min(cpu_seconds(partial(classify, part, batch_size=size)) for size in (1, 16)) for part in parts)
-    peer = len(sample) / seconds
-    figures = f"{ours:,.0f} a CPU-second; toxic-bert {peer:.1f}; {ours / peer:.0f}x"
-    report("default, random Reddit comments", figures, met=ours >= 50 * peer)
+    classify(TWEETS[:PEER_BATCH])
+    for title, texts in DEFAULT_SETS.items():
+        detector = warm_default()
+        ours = len(texts) / cpu_seconds(partial(detector.score, texts, threads=1))
+        peer = peer_rate(classify, texts)
+        figures = f"{ours:,.0f} a CPU-second; toxic-bert {peer:.1f}; {ours / peer:.0f}x"
+        met = ours >= LEAST_RATIO[title] * peer if title in LEAST_RATIO else None
+        report(
+            f"default, {len(texts):,} {title}", f"{figures}; {skipping(detector, texts)} skip the transformer", met=met
+        )
 
 
 def single() -> None:

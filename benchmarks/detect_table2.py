@@ -47,7 +47,8 @@ def run(model: str, train: pl.DataFrame, test: pl.DataFrame, *, full: bool) -> d
             for posts, size in zip((train, test), REDUCED_SIZES[model], strict=True)
         )
     folder = WORK / "table2" / (f"{model}-reduced" if options else model)
-    if not (kept := folder.with_suffix(".json")).exists():
+    kept = folder.with_suffix(".json")
+    if not kept.exists():
         result = train_detector(train["text"], train["label"], folder, model=model, threads=1, **options)
         scores = load_detector(folder).score(test["text"], threads=1).hate
         kept.write_text(
@@ -59,7 +60,7 @@ def run(model: str, train: pl.DataFrame, test: pl.DataFrame, *, full: bool) -> d
     return json.loads(kept.read_text())
 
 
-def spelt(figures: dict) -> str:
+def formatted(figures: dict) -> str:
     accuracy, low, high = figures["accuracy"]
     others = (f"{name} {figures[name][0]:.4f}" for name in ("precision", "recall", "f1", "f1_macro", "auc"))
     return f"accuracy {accuracy:.2%} ({low:.1%} to {high:.1%}), {', '.join(others)}"
@@ -74,14 +75,15 @@ if __name__ == "__main__":
         text=pl.col("tweet").map_elements(plain, pl.String),
         label=pl.col("hate_speech") + pl.col("offensive_language") > 0,  # the paper's rule
     )
-    train, test = posts.filter(~pl.col("test")), posts.filter("test")
-    report("majority class", spelt(measure(test["label"].to_numpy(), np.ones(len(test)), 0.5)))
+    train = posts.filter(~pl.col("test"))
+    test = posts.filter("test")
+    report("majority class", formatted(measure(test["label"].to_numpy(), np.ones(len(test)), 0.5)))
     accuracies = []
     for model in arguments.models:
         figures = run(model, train, test, full=arguments.full)
         accuracies.append(figures["accuracy"][0])
         training = f"{figures['training']['post_count']:,} posts, {figures['training']['notes']}"
         tested = f"{figures['tested']:,} tested, {figures['majority']:.1%} harmful"
-        report(model, f"{spelt(figures)}; {tested}; the paper has {PAPER.get(model)}%; {training}")
-    report("best accuracy", f"{max(accuracies):.2%}; target 93.4%", met=max(accuracies) >= 0.934)
+        report(model, f"{formatted(figures)}; {tested}; the paper has {PAPER.get(model)}%; {training}")
+    report("best accuracy", f"{max(accuracies):.2%}; target 93.4%, aim 95%", met=max(accuracies) >= 0.934)
     finish()
