@@ -15,6 +15,8 @@ from sparseshield.detect.kinds import compact, screened
 from sparseshield.detect.networks import TOKENIZER
 from sparseshield.detect.text.passages import LengthPenalty
 
+NGRAMS = "ngrams.npz"  # in the work folder
+
 # The columns are the hate and offence of the n-grams, the hate, offence and forum logits of each network, and a bias.
 _SCREEN_HATE = (0.3, 0, 0.7, 0, 0, 0)
 _SCREEN_OFFENCE = (0, 0.15, 0, 0.85, 0, 0)
@@ -31,8 +33,11 @@ _TRAINING = {"recipe": "recipe/train_default.py"}
 
 
 def assemble_compact(work: Path, measuring: Measuring, folder: Path) -> None:
-    """Write `compact`. It gets no review threshold, since finding as much as the default would take too much review."""
-    arrays = dict(np.load(work / "compact.npz"))
+    """Write the n-grams as a detector of their own.
+
+    It gets no review threshold, since finding as much as the default would take too much review.
+    """
+    arrays = dict(np.load(work / NGRAMS))
 
     def save(scale: Calibration) -> None:
         scaled = {
@@ -51,7 +56,7 @@ def assemble_default(work: Path, measuring: Measuring, words: dict[str, int], fo
     folder.mkdir(parents=True, exist_ok=True)
     for name in files:
         shutil.copy(work / name, folder)
-    arrays = dict(np.load(work / "screen.npz"))
+    arrays = dict(np.load(work / NGRAMS))
     arrays["words"] = np.frombuffer(" ".join(words).encode(), np.uint8)
     arrays["counts"] = np.array(list(words.values()), np.int32)
 

@@ -1,10 +1,10 @@
-"""The linear models on n-grams: the compact detector's, and the one in the default's screen."""
+"""The linear model on n-grams. It is part of the default's screen, and by itself it is the compact detector."""
 
 from typing import Any
 
 import numpy as np
 import polars as pl
-from examples import FORUMS, NGRAM_LEARNING_RATE, ORDINARY
+from examples import FORUMS, NGRAM_LEARNING_RATE
 from grammar import Grammar
 from spelling import word_counts
 
@@ -16,28 +16,11 @@ _COMMON_WORDS = 6000  # these count as English
 _COMMON_SHORT_WORDS = 300  # a word of one or two letters must be among the very commonest
 
 
-def compact_ngrams(examples: pl.DataFrame) -> dict[str, Any]:
-    """It flags by itself, so ordinary text counts most, and then plain hate. It cannot learn quoting, so sees none."""
-    source = pl.col("source")
-    words = pl.col("words")
-    is_generated = source == "generated"
-    examples = examples.filter(~is_generated | ((words.str.len_bytes() < 150) & ~words.str.contains('"')))
-    importance = pl.when(source.is_in(ORDINARY)).then(3.0).when(source.is_in(FORUMS)).then(1.0)
-    importance = (
-        importance.when(is_generated, pl.col("hate") > 0.5).then(2.0).when(is_generated).then(0.7).otherwise(0.5)
-    )
-    is_outvoted = (source == "davidson") & (pl.col("hate") < 0.5)  # n-grams would blame the swear words
-    return _fitted(examples, pl.when(is_outvoted).then(0).otherwise("hate"), importance)
-
-
-def screen_ngrams(examples: pl.DataFrame) -> dict[str, Any]:
-    """Fit the default's n-grams. They add what its networks lack: the rare words of the forum corpora."""
+def trained_ngrams(examples: pl.DataFrame) -> dict[str, Any]:
+    """Fit the weights. The forum corpora count most, since the default's networks lack their rare words."""
     is_forum = pl.col("source").is_in(FORUMS)
     importance = pl.when(is_forum | pl.col("is_read")).then(1.0).otherwise(0.25)
-    return _fitted(examples, pl.when(is_forum).then(pl.mean_horizontal("forum", "hate")).otherwise("hate"), importance)
-
-
-def _fitted(examples: pl.DataFrame, hate: pl.Expr, importance: pl.Expr) -> dict[str, Any]:
+    hate = pl.when(is_forum).then(pl.mean_horizontal("forum", "hate")).otherwise("hate")
     arrays = fit_linear(
         clean(examples["words"]),
         examples.select(hate.alias("hate"), "offensive").to_numpy().astype(np.float64, order="C"),

@@ -8,7 +8,7 @@ from examples import ORDINARY
 from sampling import drawn
 from trial import scaled
 
-SCREEN_ROUND = 3  # the last round of labels that the screen and the compact detector have
+SCREEN_ROUND = 3  # the last round of labels that the screen's network has
 
 
 class Pass(NamedTuple):

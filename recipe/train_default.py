@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import torch
-from assemble import assemble_compact, assemble_default
+from assemble import NGRAMS, assemble_compact, assemble_default
 from contrasts import contrast_posts
 from corpus import choosing_sets, ordinary_test_posts
 from examples import all_examples, with_read_labels
@@ -22,7 +22,7 @@ from fine_tune import TARGETS, train_pass, trainer_for
 from generated import generated_posts
 from mining import mined_suspicion, passages_to_read, screened_chances, with_screened_suspicion
 from network import Encoder
-from ngrams import compact_ngrams, screen_ngrams
+from ngrams import trained_ngrams
 from passes import FIRST_PASSES, SCREEN_ROUND, STRICT_PASSES, Pass, screen_passes
 from renamed import renamed_posts
 from sampling import drawn, shuffled, with_presumed_labels
@@ -38,7 +38,6 @@ from sparseshield.detect.loading import MODELS
 from sparseshield.detect.networks import TOKENIZER
 
 _GENERATED_FOR_SCREEN = 60_000
-_GENERATED_FOR_COMPACT = 70_000
 _RENAMED_FOR_SCREEN = 10_000
 _SEED = 100  # of those generated examples
 # The last round read the most suspected ordinary passages, and found one in a hundred hateful.
@@ -91,12 +90,6 @@ class Recipe:
         load_tokenizer().save(str(self.work / TOKENIZER), pretty=False)
         export(trained_screen(passes, torch.load(self.work / "vectors.pt")), self.work / SCREEN)
 
-    def train_compact(self) -> None:
-        if not (self.work / "compact.npz").exists():
-            examples = self._labelled(SCREEN_ROUND)
-            generated = generated_posts(examples, self.data, scaled(_GENERATED_FOR_COMPACT, self.share), _SEED)
-            np.savez(self.work / "compact.npz", **compact_ngrams(pl.concat([examples, generated], how="diagonal")))
-
     def finish_reader(self) -> None:
         """The screen finds the labels to doubt, and the reader goes on with labels closer to the definition."""
         chances = self._cached("screened", lambda: screened_chances(self.work / SCREEN, self.examples))
@@ -108,12 +101,12 @@ class Recipe:
         export(self.reader, self.work / READER)
 
     def train_ngrams(self) -> None:
-        """The default's n-grams learn from the labels of the strict passes, and from what was generated for them."""
-        if not (self.work / "screen.npz").exists():
+        """Both detectors' n-grams learn from the labels of the strict passes, and from what was generated for them."""
+        if not (self.work / NGRAMS).exists():
             passes = [self._strict(number, spec) for number, spec in enumerate(STRICT_PASSES, len(FIRST_PASSES))]
             examples, _ = passes[-1]
             both = pl.concat([examples, *(invented for _, invented in passes)], how="diagonal")
-            np.savez(self.work / "screen.npz", **screen_ngrams(both))
+            np.savez(self.work / NGRAMS, **trained_ngrams(both))
 
     def _strict(self, number: int, spec: Pass) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The real examples of a strict pass, and the invented ones."""
@@ -188,7 +181,6 @@ def main() -> None:
     recipe = Recipe(options.data, work, options.share)
     recipe.start_reader()
     recipe.train_screen()
-    recipe.train_compact()
     recipe.finish_reader()
     recipe.train_ngrams()
     measuring = Measuring(

@@ -75,8 +75,8 @@ def _is_english(data: Bytes, spans: Offsets, other_script: NDArray[np.int32], ta
                 unknown += 1
                 english_run = 0
         if english:
-            looks_foreign = foreign > 0 and foreign + unknown > english
+            looks_foreign = bool(foreign > 0 and foreign + unknown > english)
         else:
-            looks_foreign = foreign > 0 or unknown > _MOST_UNKNOWN_WORDS
+            looks_foreign = bool(foreign > 0 or unknown > _MOST_UNKNOWN_WORDS)
         answers[row] = english_run >= _SETTLING_RUN or (words > 0 and not looks_foreign)
     return answers

@@ -55,7 +55,7 @@ def train(
         learn = learn_glove if job.model == "bilstm-glove" else learn_fasttext
         learnt_dimensions = dimensions if dimensions and not reduce else _LEARNT_DIMENSIONS
         table = learn(texts, vocabulary, learnt_dimensions, job.seed)
-    known = table.any(axis=1)
+    known = np.asarray(table.any(axis=1))
     known_vectors = _reduced(table[known], reduce, dimensions, job.seed) if reduce else table[known]
     table = _initial_embeddings(known_vectors, known, job.seed)
 
