@@ -16,11 +16,12 @@ from sparseshield.times import DAY, NO_DATE, machine_time
 Times = NDArray[np.int64]
 
 VOTERS = 31  # the latest dated events, whose median says how far the stream is behind the clock
-_FIRST_YEAR_END, _CALENDAR_START = 365 * DAY, 3652 * DAY  # 1971 and 1980
+_START_OF_1971 = 365 * DAY  # an earlier date is a zero that stands for a missing one
+_START_OF_1980 = 3652 * DAY  # an archive that is mostly earlier counts its own time from zero
 
 
 def without_false_dates(archive: Archive, log: ReadLog) -> Archive:
-    """Dates still to come, and the zeros that stand for a missing date, become unknown.
+    """Make unknown the dates that are still to come, and the zeros that stand for a missing date.
 
     A simulated archive may lie in the future, run on into it without a day's gap, or count its time from zero.
     Its dates stay.
@@ -29,14 +30,15 @@ def without_false_dates(archive: Archive, log: ReadLog) -> Archive:
     interactions = archive.columns("interactions", "time")
     times = pl.concat([posts["time"], interactions["time"]])
     latest = machine_time() + DAY
-    if times.is_between(_FIRST_YEAR_END, latest).all() and not (posts["edited"] > latest).any():
+    if times.is_between(_START_OF_1971, latest).all() and not (posts["edited"] > latest).any():
         return archive
     middle = times.quantile(0.5, "lower")
-    if middle is None or not _CALENDAR_START <= middle <= latest:
+    if middle is None or not _START_OF_1980 <= middle <= latest:
         return archive
     ahead = pl.concat([pl.Series([latest]), times.filter(times > latest).sort()])
-    latest = ahead.filter(~(ahead.diff() > DAY).fill_null(False).cum_max())[-1]
-    is_false = ~pl.col.time.is_between(_FIRST_YEAR_END, latest)
+    is_after_gap = (ahead.diff() > DAY).fill_null(False).cum_max()
+    latest = ahead.filter(~is_after_gap)[-1]
+    is_false = ~pl.col.time.is_between(_START_OF_1971, latest)
     is_false_post = is_false & pl.col.seen.is_null()  # else it is decided by when it was seen
     count = posts.select(is_false_post.sum()).item() + interactions.select(is_false.sum()).item()
     log.unresolved["dates in the future or before 1971, taken as unknown"] += count
@@ -47,7 +49,10 @@ def without_false_dates(archive: Archive, log: ReadLog) -> Archive:
 
 
 def without_future_dates(events: Records, arrived: int) -> None:
-    """The same for live events. A date that is ahead by less is a clock that runs fast, and still orders versions."""
+    """Make unknown, in place, the dates of live events that are more than a day ahead.
+
+    A date that is ahead by less comes from a clock that runs fast, and still puts versions in order.
+    """
     latest = arrived + DAY
     events["time"][events["time"] > latest] = NO_DATE
     is_false_edit = events["version"] > latest
@@ -58,9 +63,10 @@ def without_future_dates(events: Records, arrived: int) -> None:
 
 @inline
 def note_date(state: Any, lags: Times, date: int, arrived: int) -> None:
-    """The window ends `state.lag` before the present: the median of the latest events' lags, so no one event moves it.
+    """Let an event's date vote on `state.lag`, which is how long before the present the window ends.
 
-    Once enough have come, it only moves forward, and history that is sent late does not drag it back.
+    The lag is the median of the latest events' lags, so no one event moves it. Once enough have voted, the window
+    only moves forward, and history that is sent late does not drag it back.
     """
     lag = max(arrived - date, 0)
     lags[state.votes % VOTERS] = lag
@@ -70,7 +76,7 @@ def note_date(state: Any, lags: Times, date: int, arrived: int) -> None:
     if is_settled and lag >= state.lag:
         return
     count = min(state.votes, VOTERS)
-    for candidate in lags[:count]:
+    for candidate in lags[:count]:  # the median by counting, since a lean kernel cannot make a sorted copy
         below = 0
         not_above = 0
         for other in lags[:count]:

@@ -2,26 +2,30 @@
 
 import numpy as np
 
+# The kinds of event. Interactions come first, so `kind < POST` tells one.
 REPOST, QUOTE, REPLY, LIKE, MENTION = range(5)  # as in `posts.KINDS`
 POST = 5  # a version of a post
 DELETION = 6
 ERASURE = 7  # of an account
-ANY_KIND = 8  # the scope of a deletion that does not say what it deletes
-A_FOLLOW = 9  # the scope of such a deletion if only a follow has its id
-SEVERAL_KINDS = 10  # if a follow has it, and something else too
 
-PASSES_ON = 1
+# The scope of a deletion is REPOST, LIKE, POST or one of these.
+ANY_KIND = 8  # it does not say what it deletes
+A_FOLLOW = 9  # it does not say, and only a follow has its id
+SEVERAL_KINDS = 10  # it does not say, and both a follow and something else have its id
+
+# The bits of `flags`.
+PASSES_ON = 1  # an interaction that shows the post to new readers
 IN_ORDER = 2  # from a stream of plain events, where the later of two undated versions wins
 UNDATED_EDIT = 4  # an edit whose date cannot be true
 UNSHOWN = 8  # a version that is private or out of scope: it reaches no feed
 WITHDRAWN = 16  # a version without text
-FLAGGED = 32
+FLAGGED = 32  # a version whose score reaches the threshold
 SWEPT = 64  # what is left on disk of a deleted event: enough to know a late copy by
 SEALED = 128  # swept with an account, so that nothing brings it back
 SEEN = 256  # `time` is when the network carried it, which no author can backdate
 ARCHIVED = 512  # from an archive, which was collected after all its dates
 KINDLESS = 1024  # a deletion whose scope was worked out
-SUSPECTED = 2048
+SUSPECTED = 2048  # a version whose score reaches only the review threshold
 UNSCORED = 4096  # a version that was put to a detector, and got no score
 OWN_SCORE = 8192  # a version that brought its score along
 

@@ -12,23 +12,26 @@ from sparseshield.posts.events import rules
 from sparseshield.posts.events.dates import VOTERS
 from sparseshield.posts.events.keys import Hashes
 from sparseshield.posts.events.record import REPOST
-from sparseshield.posts.events.rules import Book
+from sparseshield.posts.events.rules import Book, dispatch, event_log, numbering
 from sparseshield.scratch import IN_MEMORY, Pages
 from sparseshield.times import NO_DATE
 
 Numbers = NDArray[np.int64]
 
 _FIRST_SIZE = 64
+_MOST_SPARE_ROOM = 4096  # events, beyond those that are about to be taken
 _EVENTS_BETWEEN_RELEASES = 1 << 20
 
 
 class Taken(NamedTuple):
+    """What became of some events, and what they changed."""
+
     results: Records  # for each event, as in `rules.RESULT`
     changes: Records  # in order, as in `rules.CHANGE`; they hold until the next call
 
 
 class Registry:
-    """Takes events in their order of arrival. Each costs the same however many have come."""
+    """Applies the rules to events in their order of arrival. Each costs the same however many have come."""
 
     def __init__(self, pages: Pages = IN_MEMORY) -> None:
         self.pages = pages  # of the arrays that grow with the events, here and in a graph that follows them
@@ -61,11 +64,11 @@ class Registry:
         return self.book.log[start : start + len(self)]
 
     def arrays(self) -> Arrays:
-        """All that it knows."""
+        """Return all that it knows, for a snapshot."""
         return self.book._replace(changes=self.book.changes[:0])._asdict()
 
     def adopt(self, arrays: Arrays) -> None:
-        """Go on from another's `arrays`."""
+        """Go on from the `arrays` of another registry."""
         self.book = Book(**arrays)
         self.state = self.book.state[0]
         self._room = 0
@@ -74,27 +77,28 @@ class Registry:
         return self.book.log[numbers - self.state["base"]]
 
     def now(self, clock: int) -> int:
-        """Where the window ends at this time on the clock."""
+        """Return where the window ends at this time on the clock."""
         return clock - int(self.state["lag"])
 
     def take(self, events: Records) -> Taken:
+        """Apply the rules to these events, and write into them what the rules work out."""
         self._make_room(len(events))
         results = np.zeros(len(events), rules.RESULT)
-        rules.take_events(events, self.book, results)
+        dispatch.take_events(events, self.book, results)
         if self.state["next"] >= self._next_release:
             self._next_release = int(self.state["next"]) + _EVENTS_BETWEEN_RELEASES
             self.pages.release()
         return Taken(results, self.book.changes[: self.state["changes"]])
 
     def user_numbers(self, keys: Hashes) -> Numbers:
-        """MISSING for a stranger."""
+        """Return each user's number, or MISSING for a stranger."""
         return found_in(self.book.user_numbers, keys)
 
     def post_numbers(self, keys: Hashes) -> Numbers:
         return found_in(self.book.post_numbers, keys)
 
     def is_repost(self, key: int) -> bool:
-        """Whether the latest event with this id is one."""
+        """Tell whether the latest event with this id is a repost."""
         number = self._latest_with_ids(np.array([key], np.uint64))
         return bool(number[0] != MISSING and self.entries(number)["kind"][0] == REPOST)
 
@@ -102,35 +106,38 @@ class Registry:
         return (self._latest_with_ids(keys) != MISSING) | (self.post_numbers(keys) != MISSING)
 
     def erased_until(self, keys: Hashes) -> Numbers:
-        """For each account, the latest date that its erasure covers, or MISSING."""
+        """Return for each account the latest date that its erasure covers, or MISSING."""
         return found_in(self.book.erasures, keys)
 
     def interactions_with(self, post: int) -> Numbers:
-        """The numbers of those that stand, oldest first."""
-        found = np.empty(len(self) + 1, np.int64)
-        return found[: rules.interactions_with(self.book, post, found)][::-1].copy()
+        """Return the numbers of a post's interactions that are not undone, oldest first."""
+        found = np.empty(len(self), np.int64)
+        count = event_log.interactions_with(self.book, post, found)
+        return found[:count][::-1].copy()
 
     def add_posts(self, keys: Hashes) -> Numbers:
         """Number posts that are known from elsewhere than an event."""
         self._make_room(len(keys))
         numbers = np.empty(len(keys), np.int64)
-        rules.number_posts(self.book, keys, numbers)
+        numbering.number_posts(self.book, keys, numbers)
         return numbers
 
     def add_users(self, keys: Hashes) -> Numbers:
-        """The same for users, whose names the caller knows."""
+        """Number users who are known from elsewhere than an event, and whose names the caller knows."""
         self._make_room(len(keys))
         numbers = np.empty(len(keys), np.int64)
-        rules.number_users(self.book, keys, numbers)
+        numbering.number_users(self.book, keys, numbers)
         return numbers
 
     def add_erasures(self, accounts: Hashes, dates: Numbers) -> None:
+        """Remember erasures whose events are no longer kept."""
         self._make_room(len(accounts))
         earlier = self.erased_until(accounts)
         self.state["erased"] += np.count_nonzero(earlier == MISSING)
         put_all(self.book.erasures, accounts, np.maximum(dates, np.maximum(earlier, 0)))
 
     def first_arrived_from(self, time: int) -> int:
+        """Return the number of the first event that arrived at this time or later."""
         return int(self.state["first"]) + bisect_left(self.log["arrived"], time)
 
     def forget(self, first: int) -> Numbers:
@@ -139,28 +146,32 @@ class Registry:
         users = np.flatnonzero((book.users["key"] != 0) & (book.users["last_named"] < first))
         is_kept = (book.posts["last_named"] >= first) | (book.posts["case"] != 0) | book.posts["has_tombstone"]
         posts = np.flatnonzero((book.posts["key"] != 0) & ~is_kept)
-        rules.forget(book, first, users, posts)
-        for name, numbers in ("users", users), ("posts", posts):
-            getattr(book, name)[numbers] = 0
-            count = self.state[f"spare_{name}"]
-            getattr(book, f"spare_{name}")[count : count + len(numbers)] = numbers[::-1]
-            self.state[f"spare_{name}"] += len(numbers)
+        numbering.forget(book, first, users, posts)
+        self._free(users, book.users, book.spare_users, "spare_users")
+        self._free(posts, book.posts, book.spare_posts, "spare_posts")
         return users
+
+    def _free(self, numbers: Numbers, records: Records, spares: NDArray[np.int32], counter: str) -> None:
+        records[numbers] = 0
+        count = self.state[counter]
+        spares[count : count + len(numbers)] = numbers[::-1]
+        self.state[counter] += len(numbers)
 
     def _latest_with_ids(self, keys: Hashes) -> Numbers:
         numbers = np.empty(len(keys), np.int64)
-        rules.latest_with_ids(self.book, np.array(keys), numbers)
+        event_log.latest_with_ids(self.book, np.array(keys), numbers)
         return numbers
 
     def _make_room(self, count: int) -> None:
         if count > self._room:
-            self._room = count + min(len(self), 4096)
+            self._room = count + min(len(self), _MOST_SPARE_ROOM)
             self._grow(self._room)
         self._room -= count
 
     def _grow(self, count: int) -> None:
-        """An event names two users and two posts at most."""
-        book, state = self.book, self.state
+        """Make room for so many more events. An event names two users and two posts at most."""
+        book = self.book
+        state = self.state
         log = book.log
         if state["next"] + count > state["base"] + len(log):
             log = self.pages.copy(self.log, (len(self) + count) * 3 // 2)
@@ -188,7 +199,10 @@ class Registry:
     def _with_spares(
         self, records: Records, spares: NDArray[np.int32], counter: str, wanted: int
     ) -> tuple[Records, NDArray[np.int32]]:
-        """New numbers are used after the freed ones and in ascending order, so no number depends on the batches."""
+        """Return the records and their spare numbers, grown if fewer than `wanted` are spare.
+
+        New numbers are used after the freed ones and in ascending order, so no number depends on the batches.
+        """
         count = int(self.state[counter])
         if count >= wanted:
             return records, spares
