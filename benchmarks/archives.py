@@ -1,6 +1,6 @@
-"""Reading archives: against bare decoding, against a json and NetworkX loop, and in memory.
+"""Reading archives: against bare decoding, against a json and NetworkX loop, without the fast path, and in memory.
 
-python benchmarks/archives.py [formats] [graph] [graph-twitter] [memory] [small-files]
+python benchmarks/archives.py [formats] [graph] [graph-twitter] [fast-path] [memory] [small-files]
 """
 
 import json
@@ -9,9 +9,11 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 os.environ.setdefault("POLARS_MAX_THREADS", "1")  # Polars reads it once, on import
 
@@ -23,6 +25,7 @@ import sparseshield as ss
 from sparseshield.inputs import find_input
 from sparseshield.outputs import replacing
 from sparseshield.posts import ReadLog, read_archive
+from sparseshield.posts.formats import jetstream
 from sparseshield.posts.generate import generate_stream
 
 # Real samples, and where an id ends in them.
@@ -69,8 +72,10 @@ def formats() -> None:
     paths = {name: enlarged(*sample) for name, sample in SAMPLES.items()}
     paths["Jetstream v2 (generated)"] = generated(200_000, "jetstream-v2")
     for name, path in paths.items():
-        read_archive(path, log=(log := ReadLog()))
-        peer, ours = best_seconds(partial(decode_only, path)), best_seconds(partial(read_archive, path))
+        log = ReadLog()
+        read_archive(path, log=log)
+        peer = best_seconds(partial(decode_only, path))
+        ours = best_seconds(partial(read_archive, path))
         figures = f"{log.event_count / ours:,.0f} events/s, {peer / ours:.2f} of the speed of decoding alone"
         report(name, figures, met=peer / ours >= 0.5 and not log.skipped_count)
 
@@ -127,10 +132,8 @@ def twitter_loop(path: Path) -> nx.DiGraph:
 def to_graph(format: str, loop: Callable[[Path], nx.DiGraph], repeats: int) -> None:
     path = generated(1_000_000, format)
     ss.read_graph(generated(1000))  # compiles
-    peer, ours = (
-        best_seconds(partial(loop, path), repeats),
-        best_seconds(partial(ss.read_graph, path, threads=1), repeats),
-    )
+    peer = best_seconds(partial(loop, path), repeats)
+    ours = best_seconds(partial(ss.read_graph, path, threads=1), repeats)
     figures = f"{ours:.2f} s; json and NetworkX {peer:.2f} s: {peer / ours:.1f}x"
     report(f"1M {format} events to a graph", figures, met=peer / ours >= 5)
     counted = best_seconds(partial(ss.read_graph, path, probability="weighted-cascade", threads=1), repeats)
@@ -142,6 +145,20 @@ def to_graph(format: str, loop: Callable[[Path], nx.DiGraph], repeats: int) -> N
     command = [sys.executable, "-c", timing, generated(1000), path]
     on_two = float(subprocess.check_output(command, env=os.environ | {"POLARS_MAX_THREADS": "2"}))
     report("  on two cores", f"{on_two:.2f} s: {peer / on_two:.1f}x")
+
+
+def fast_path() -> None:
+    """Our own parser of likes and reposts is kept only while it saves a fifth of the time that msgspec alone takes."""
+    without_fast_path = (replace(jetstream.FORMAT, make_fast_path=None),)
+    ss.read_graph(generated(200_000))  # compiles
+    for format in "jetstream", "jetstream-v2":
+        read = partial(ss.read_graph, generated(1_000_000, format), threads=1)
+        ours = best_seconds(read)
+        with patch("sparseshield.posts.read.decoder.all_formats", return_value=without_fast_path):
+            plain = best_seconds(read)
+        saved = 1 - ours / plain
+        figures = f"{ours:.2f} s; with msgspec alone {plain:.2f} s: {saved:.0%} less"
+        report(f"1M {format} events to a graph, by the fast path", figures, met=saved >= 0.2)
 
 
 def memory() -> None:
@@ -169,6 +186,7 @@ PARTS = {
     "formats": formats,
     "graph": partial(to_graph, "jetstream", jetstream_loop, 3),
     "graph-twitter": partial(to_graph, "twitter-v1", twitter_loop, 1),
+    "fast-path": fast_path,
     "memory": memory,
     "small-files": small_files,
 }

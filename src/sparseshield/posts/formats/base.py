@@ -2,10 +2,10 @@
 
 import html
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -13,10 +13,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.posts.rows import DetailRows, Rows
-from sparseshield.times import from_datetime
+from sparseshield.times import SECOND, from_datetime
 
+JSON_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)  # all that decoding a damaged line can raise
+TRIED_ITEMS = 5  # a list inside an object holds events if one of its first items is one
 LATEST_SECOND = 253_402_300_799  # the end of the year 9999
-Microseconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_SECOND * 10**6)]
+Microseconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_SECOND * SECOND)]
 Id = Annotated[str, msgspec.Meta(min_length=1)]
 Count = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None  # a hidden or broken count is negative
 ProfileReader = Callable[[bytes, DetailRows], None]
@@ -25,7 +27,7 @@ _TAG = re.compile(r"<[^ ][^>]*+>?")  # leaves no space, because Mastodon splits 
 
 
 class Struct(msgspec.Struct, gc=False):
-    """Decoded JSON holds no cycles, so the garbage collector need not track it."""
+    """The base of all decoded records. JSON holds no cycles, so the garbage collector need not track them."""
 
 
 class DamagedEventError(ValueError):
@@ -55,29 +57,38 @@ class Shape:
 
 
 def profile_reader(view: Any, add: Callable[[Any, DetailRows], None]) -> ProfileReader:
-    """`view` is a type with just those fields of a line that lead to profiles."""
+    """Return a function that adds the profiles in a line. `view` has just the fields that lead to them."""
     decode = msgspec.json.Decoder(view, strict=False).decode
     return lambda line, details: add(decode(line), details)
 
 
-class Sieve(Protocol):
+class OtherLines(NamedTuple):
+    """The lines of a block that a fast path leaves to the decoder."""
+
+    lines: bytes
+    places: Sequence[int] | NDArray[np.int64]  # of each in the block
+
+
+class FastPath(Protocol):
     """A quicker way to a format's commonest interactions, for large blocks of lines."""
 
     def __len__(self) -> int: ...
-    def sift(self, lines: bytes, line_count: int) -> tuple[bytes, NDArray[np.int64]]: ...
+    def extract(self, lines: bytes, line_count: int) -> OtherLines: ...
     def take(self) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True)
 class Format:
+    """A platform's format, with each shape that its lines can have."""
+
     name: str
     shapes: tuple[Shape, ...]
     telltales: tuple[str, ...]  # a file has one of these keys near its start; a plain table of posts has none
-    make_sieve: Callable[[], Sieve] | None = None
+    make_fast_path: Callable[[], FastPath] | None = None
 
 
 def microseconds(date: str | None) -> int | None:
-    """An ISO date, in UTC unless it says otherwise.
+    """Read an ISO date, in UTC unless it says otherwise.
 
     >>> microseconds("1970-01-01T01:00:01.5+01:00")
     1500000
@@ -92,7 +103,8 @@ def microseconds(date: str | None) -> int | None:
 
 
 def html_to_text(content: str) -> str:
-    r"""
+    r"""Return the text that some HTML shows, with a line for each block.
+
     >>> html_to_text('<p>one</p><p><a href="x">#<span>two</span></a> &lt;3</p>')
     'one\n#two <3'
     """

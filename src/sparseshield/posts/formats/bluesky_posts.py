@@ -11,6 +11,7 @@ from sparseshield.posts.formats.jetstream_records import POST, Embed, Link, Reco
 from sparseshield.posts.rows import Rows
 
 _POST_SEGMENT = f"/{POST}/"
+_AUTHOR_START = len("at://")
 _MOST_DEPTH = 6  # of the fields that are read
 _LEFT_OUT = object()
 _RECORD = inspect.type_info(Record)
@@ -19,12 +20,13 @@ _decode_link = msgspec.json.Decoder(Link).decode
 
 
 def author_of(address: str) -> str:
-    """The author in a post's address; empty for the address of anything else."""
+    """Return the author in a post's address, or an empty text for the address of anything else."""
     end = address.find(_POST_SEGMENT)
-    return address[5:end] if end > 0 else ""
+    return address[_AUTHOR_START:end] if end > 0 else ""
 
 
 def own_date(record: Record) -> int | None:
+    """Return the date that the author's client gave a record, if it is readable."""
     try:
         return microseconds(record.created_at or record.created_at_in_python)
     except DamagedEventError:  # the client wrote it, and the record is out there all the same
@@ -32,6 +34,7 @@ def own_date(record: Record) -> int | None:
 
 
 def add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, rows: Rows) -> None:
+    """Add a post with its reply, quote and mentions."""
     time = min(own_date(record) or seen, seen)
     language = record.langs[0] if record.langs else None
     embed = record.embed
@@ -41,16 +44,18 @@ def add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, 
         rows.locate(None, _address_in(record.reply.root) if record.reply else address)
     if rows.details:
         rows.details.links += (address, seen, *_link_counts(record))
-    answered = quoted = ""
-    if record.reply and (answered := author_of(parent := record.reply.parent.uri)):
-        rows.interaction(address, "reply", answered, user, parent, seen, language)
-    if (
-        embed
-        and embed.record
-        and (original := (embed.record.record or embed.record).uri)
-        and (quoted := author_of(original))
-    ):
-        rows.interaction(address, "quote", quoted, user, original, seen, language)
+    answered = ""
+    if record.reply:
+        parent = record.reply.parent.uri
+        answered = author_of(parent)
+        if answered:
+            rows.interaction(address, "reply", answered, user, parent, seen, language)
+    quoted = ""
+    if embed and embed.record:
+        original = (embed.record.record or embed.record).uri
+        quoted = author_of(original or "")
+        if quoted:
+            rows.interaction(address, "quote", quoted, user, original, seen, language)
     for facet in record.facets or ():
         for feature in facet.features:
             if feature.did and feature.did not in (answered, quoted):
@@ -58,9 +63,10 @@ def add_post(address: str, user: str, seen: int, is_edit: bool, record: Record, 
 
 
 def read_record(record: msgspec.Raw) -> Record:
-    """Any client may add fields, also under names that mean something in another kind of record or embed.
+    """Decode a record, leaving out the fields whose type does not fit.
 
-    Bluesky ignores them and shows the post, so they must not keep it from being scored.
+    Any client may add fields, also under names that mean something in another kind of record or embed. Bluesky
+    ignores them and shows the post, so they must not keep it from being scored.
 
     >>> read_record(msgspec.Raw(b'{"text": "hi", "subject": 7, "embed": {"alt": "a cat", "images": [3]}}')).embed.alt
     'a cat'
@@ -72,12 +78,13 @@ def read_record(record: msgspec.Raw) -> Record:
 
 
 def _fitting(value: Any, kind: inspect.Type, depth: int) -> Any:
-    """The value without its parts of the wrong type."""
+    """Return the value without its parts of the wrong type."""
     if isinstance(kind, inspect.UnionType):
         fits = (_fitting(value, member, depth) for member in kind.types)
         return next((fit for fit in fits if fit is not _LEFT_OUT), _LEFT_OUT)
     if isinstance(kind, inspect.ListType) and isinstance(value, list):
-        return [fit for item in value if (fit := _fitting(item, kind.item_type, depth)) is not _LEFT_OUT]
+        fits = (_fitting(item, kind.item_type, depth) for item in value)
+        return [fit for fit in fits if fit is not _LEFT_OUT]
     if isinstance(kind, inspect.StructType) and isinstance(value, dict) and depth:
         fields = {
             field.encode_name: _fitting(value.get(field.encode_name), field.type, depth - 1) for field in kind.fields
@@ -97,7 +104,7 @@ def _address_in(link: msgspec.Raw) -> str | None:
 
 
 def _link_counts(record: Record) -> tuple[int, int]:
-    """Links and hashtags. The text shows a link cut short, or not at all when it has a card."""
+    """Count a post's links and its hashtags. The text shows a link cut short, or not at all when it has a card."""
     features = [feature for facet in record.facets or () for feature in facet.features]
     has_card = bool(record.embed and (record.embed.media or record.embed).external)
     link_count = sum(bool(feature.uri) for feature in features)
@@ -105,7 +112,10 @@ def _link_counts(record: Record) -> tuple[int, int]:
 
 
 def _with_descriptions(text: str, embed: Embed) -> str:
-    """All that readers are shown. The author writes a link card too, and could add a `media` that is not shown."""
+    """Join all the text that readers are shown.
+
+    The author writes a link card too, and could add a `media` that is not shown, so both levels of the embed are read.
+    """
     parts: list[str | None] = [text]
     for media in filter(None, (embed, embed.media)):
         parts.append(media.alt)

@@ -31,7 +31,7 @@ class PostView(Dated):
 
 
 class Context(Struct):
-    """Either may be a post that is gone or blocked."""
+    """The posts above a reply in a feed. Either may be gone or blocked."""
 
     root: Raw = Raw()
     parent: Raw = Raw()
@@ -43,7 +43,7 @@ class Reason(Dated):
 
 
 class Item(Struct):
-    """Of a feed or of a thread."""
+    """An entry of a feed or of a thread."""
 
     post: PostView
     reply: Context | None = None
@@ -61,14 +61,16 @@ def _add_views(views: Iterable[PostView], rows: Rows) -> None:
         if not author_of(view.uri):
             raise DamagedEventError("a view of something other than a post")
         record = read_record(view.record)
-        if (seen := view.seen or own_date(record)) is None:
+        seen = view.seen or own_date(record)
+        if seen is None:
             raise DamagedEventError("a post without a date")
         add_post(view.uri, view.author.did, seen, False, record, rows)
 
 
 def _add_items(items: Iterable[Item], rows: Rows) -> None:
     for item in items:
-        post, reason = item.post, item.reason
+        post = item.post
+        reason = item.reason
         _add_views([post], rows)
         if reason and reason.by:
             repost = reason.uri or f"{post.uri}/reposted-by/{reason.by.did}"
@@ -79,6 +81,7 @@ def _add_items(items: Iterable[Item], rows: Rows) -> None:
 
 
 def _present(kind: Any, parts: list[Raw]) -> list[Any]:
+    """Decode the parts that are there, leaving out the placeholders for posts that are gone or blocked."""
     found = []
     for part in filter(None, parts):
         try:

@@ -95,9 +95,11 @@ _decode_post = msgspec.json.Decoder(Post, strict=False).decode
 
 
 def add_post(post: Post, rows: Rows, *, restored_at: int | None = None) -> bool:
-    """Returns whether it is there for all to see."""
-    name, user = str(post.id), str(post.user_id)
-    time, updated = microseconds(post.created_at), microseconds(post.updated_at)
+    """Add a post, or its withdrawal or deletion. Return whether it is there for all to see."""
+    name = str(post.id)
+    user = str(post.user_id)
+    time = microseconds(post.created_at)
+    updated = microseconds(post.updated_at)
     edited = restored_at or (updated if updated != time else None)
     if post.user_id is None or post.user_id < 0 or post.post_type == _SMALL_ACTION:
         rows.ignored[NOT_BY_USERS] += 1
@@ -139,15 +141,18 @@ def _text(post: Post) -> str | None:
 
 
 def _add_links(post: Post, time: int | None, rows: Rows) -> None:
-    """A post that answers no other in particular answers the topic's first."""
-    name, user, parent = str(post.id), str(post.user_id), None
+    """Add a post's reply and quotes. A post that answers no other in particular answers the topic's first."""
+    name = str(post.id)
+    user = str(post.user_id)
+    parent = None
     if post.post_number > 1:
         parent = _alias(post.topic_id, post.reply_to_post_number or 1)
         answered = post.reply_to_user.id if post.reply_to_user else None
         source = str(answered) if answered and answered > 0 else None
         rows.interaction(name, "reply", source, user, parent, time, None, forum=True)
     for number, topic in dict.fromkeys(_QUOTE.findall(post.cooked or "")):
-        if (original := _alias(topic, number)) != parent:
+        original = _alias(topic, number)
+        if original != parent:
             rows.interaction(name, "quote", None, user, original, time, None)
 
 
@@ -165,7 +170,8 @@ def _add_page(items: list[Raw], rows: Rows, **about_topic: Any) -> None:
             rows.faults.append(f"a post of its page is not as Discourse writes them ({error})")
         else:
             rows.extra_events += 1
-    rows.extra_events -= bool(items)
+    if items:
+        rows.extra_events -= 1  # the decoder has counted the page's line as one
 
 
 def _add_topics(topics: Iterable[Topic], rows: Rows) -> None:
@@ -190,7 +196,8 @@ def _add_hooks(hooks: Iterable[PostHook], rows: Rows) -> None:
 
 def add_likes(hooks: Iterable[LikeHook], rows: Rows) -> None:
     for hook in hooks:
-        post, user = hook.like.post, hook.like.user.id
+        post = hook.like.post
+        user = hook.like.user.id
         if add_post(post, rows) and user and user > 0:
             rows.likes += (f"like/{post.id}/{user}", str(post.user_id), str(user), str(post.id), None, None)
 

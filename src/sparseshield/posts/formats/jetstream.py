@@ -11,9 +11,9 @@ from sparseshield.posts.batch import BLOCK as BLOCK_KIND
 from sparseshield.posts.batch import FOLLOW as FOLLOW_KIND
 from sparseshield.posts.formats.base import (
     DamagedEventError,
+    FastPath,
     Format,
     Shape,
-    Sieve,
     microseconds,
 )
 from sparseshield.posts.formats.bluesky_posts import add_post, author_of, own_date, read_record
@@ -42,13 +42,17 @@ _NOTICES = "account and stream notices"
 
 
 def _add_events(events: Iterable[Event], rows: Rows) -> None:
-    likes, reposts = rows.likes, rows.reposts
+    # Nearly every event of an archive passes through this loop, so it calls as few functions as it can.
+    likes = rows.likes
+    reposts = rows.reposts
     for event in events:
         commit = event.commit
         if commit is None:
             _add_notice(event, rows)
             continue
-        collection, record, user = commit.collection, commit.record, event.did
+        collection = commit.collection
+        record = commit.record
+        user = event.did
         if collection == LIKE:
             found = likes
         elif collection == REPOST:
@@ -66,20 +70,25 @@ def _add_events(events: Iterable[Event], rows: Rows) -> None:
             rows.remove(address, event.time_us)
         elif collection == POST:
             add_post(address, user, event.time_us, commit.operation == "update", record, rows)
-        elif type(subject := record.subject) is not Link:
-            raise DamagedEventError("a like or repost without its subject")
-        elif author := author_of(post := subject.uri):
-            via = record.via
-            found += (address, author, user, post, via.uri if type(via) is Link else None, event.time_us)
         else:
-            rows.ignored["likes of feeds and lists"] += 1
+            subject = record.subject
+            if type(subject) is not Link:
+                raise DamagedEventError("a like or repost without its subject")
+            author = author_of(subject.uri)
+            if author:
+                via = record.via
+                found += (address, author, user, subject.uri, via.uri if type(via) is Link else None, event.time_us)
+            else:
+                rows.ignored["likes of feeds and lists"] += 1
 
 
 def _add_follow(commit: Commit, user: str, seen: int, rows: Rows) -> None:
-    address, kind = f"at://{user}/{commit.collection}/{commit.rkey}", _FOLLOW_KINDS[commit.collection]
+    address = f"at://{user}/{commit.collection}/{commit.rkey}"
+    kind = _FOLLOW_KINDS[commit.collection]
+    subject = commit.record.subject if commit.record else None
     if commit.operation == "delete":
         rows.follow(address, kind, None, user, seen)
-    elif commit.record and isinstance(subject := commit.record.subject, str) and subject:
+    elif subject and isinstance(subject, str):
         rows.follow(address, kind, subject, user, seen)
     else:
         raise DamagedEventError("a follow or block without its subject")
@@ -97,31 +106,31 @@ def _add_notice(event: Event, rows: Rows) -> None:
 
 
 def _add_frames(frames: Iterable[Frame], rows: Rows) -> None:
+    _add_events(_as_version_1(frames, rows), rows)
+
+
+def _as_version_1(frames: Iterable[Frame], rows: Rows) -> Iterator[Event]:
     resyncs = rows.resyncs
-
-    def events() -> Iterator[Event]:
-        for frame in frames:
-            payload = frame.payload
-            if payload and payload.did and (seen := microseconds(payload.time)) is not None:
-                if not payload.collection:
-                    _note_resync(payload, resyncs)
-                    yield Event(payload.did, seen, None, payload.account or Account(payload.status, payload.active))
-                elif not resyncs or resyncs.get(payload.did, "") != payload.rev:
-                    yield Event(payload.did, seen, payload)
-                elif (date := _date_of_copy(payload, seen)) is not None:
-                    yield Event(payload.did, date, payload)
-                else:
-                    rows.ignored["old records that were sent again with their whole account"] += 1
-            elif frame.type == "error" or (payload and payload.type.endswith("#info")):
-                rows.ignored[_NOTICES] += 1
-            else:
+    for frame in frames:
+        payload = frame.payload
+        seen = microseconds(payload.time) if payload and payload.did else None
+        if payload is None or seen is None:
+            if frame.type != "error" and not (payload and payload.type.endswith("#info")):
                 raise DamagedEventError("a message without its account or time")
-
-    _add_events(events(), rows)
+            rows.ignored[_NOTICES] += 1
+        elif not payload.collection:
+            _note_resync(payload, resyncs)
+            yield Event(payload.did, seen, None, payload.account or Account(payload.status, payload.active))
+        elif not resyncs or resyncs.get(payload.did, "") != payload.rev:
+            yield Event(payload.did, seen, payload)
+        elif (date := _date_of_copy(payload, seen)) is not None:
+            yield Event(payload.did, date, payload)
+        else:
+            rows.ignored["old records that were sent again with their whole account"] += 1
 
 
 def _note_resync(payload: Payload, resyncs: dict[str, str]) -> None:
-    """After a `#sync`, all the account's records come again as if they were new. They have its revision."""
+    """Remember the revision of a `#sync`. All the account's records then come again with it, as if they were new."""
     if payload.sync and payload.sync.rev:
         resyncs.pop(payload.did, None)
         resyncs[payload.did] = payload.sync.rev
@@ -130,7 +139,10 @@ def _note_resync(payload: Payload, resyncs: dict[str, str]) -> None:
 
 
 def _date_of_copy(commit: Commit, seen: int) -> int | None:
-    """None to leave it out. A recent post may have been missed, so it counts as it comes."""
+    """Date a record that is sent again, or return None to leave it out.
+
+    A recent post may have been missed the first time, so it counts as it comes.
+    """
     date = own_date(commit.record) if commit.record else seen
     if commit.collection == POST:
         return seen if date is None or date > seen - DAY else None
@@ -138,6 +150,7 @@ def _date_of_copy(commit: Commit, seen: int) -> int | None:
 
 
 def _add_odd_events(events: Iterable[OddEvent], rows: Rows) -> None:
+    """Add events whose records have fields of unexpected types, without those fields."""
     for event in events:
         odd = event.commit or event.payload
         if odd and odd.collection not in (POST, REPOST, LIKE, *_FOLLOW_KINDS):
@@ -162,15 +175,15 @@ def _is_usual(record: Raw) -> bool:
     return True
 
 
-def _make_sieve() -> Sieve:
-    from sparseshield.posts.formats._jetstream_sieve import JetstreamSieve  # Numba takes long to import
+def _make_fast_path() -> FastPath:
+    from sparseshield.posts.formats._jetstream_fast_path import JetstreamFastPath  # Numba takes long to import
 
-    return JetstreamSieve()
+    return JetstreamFastPath()
 
 
 FORMAT = Format(
     "Bluesky Jetstream",
     (Shape(Event, _add_events), Shape(Frame, _add_frames), Shape(OddEvent, _add_odd_events)),
     ("time_us", "$type"),
-    _make_sieve,
+    _make_fast_path,
 )

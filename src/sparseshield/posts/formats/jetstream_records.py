@@ -6,8 +6,11 @@ from msgspec import Raw, field
 
 from sparseshield.posts.formats.base import Id, Microseconds, Struct
 
-POST, REPOST, LIKE = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.feed.like"
-FOLLOW, BLOCK = "app.bsky.graph.follow", "app.bsky.graph.block"
+POST = "app.bsky.feed.post"
+REPOST = "app.bsky.feed.repost"
+LIKE = "app.bsky.feed.like"
+FOLLOW = "app.bsky.graph.follow"
+BLOCK = "app.bsky.graph.block"
 
 
 class Link(Struct):
@@ -77,6 +80,8 @@ class Account(Struct):
 
 
 class Event(Struct):
+    """A line of version 1."""
+
     did: Id
     time_us: Microseconds
     commit: Commit | None = None
@@ -99,6 +104,8 @@ class Payload(Commit):
 
 
 class Frame(Struct):
+    """A line of version 2."""
+
     type: Literal["message", "error"] = field(name="$type")
     payload: Payload | None = None
 
@@ -117,7 +124,7 @@ class OddPayload(OddCommit):
 
 
 class OddEvent(Struct):
-    """One whose record has a known field of another type. Other applications and clients reuse the names."""
+    """A line whose record has a known field of another type. Other applications and clients reuse the names."""
 
     commit: OddCommit | None = None
     payload: OddPayload | None = None

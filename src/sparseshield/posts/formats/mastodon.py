@@ -88,7 +88,7 @@ class Profile(Account):
 
 
 class Profiles(Struct):
-    """Where a status or its envelope holds them."""
+    """The parts of a status or its envelope that lead to profiles."""
 
     account: Profile | None = None
     reblog: "Profiles | None" = None
@@ -102,7 +102,8 @@ _decode_status = msgspec.json.Decoder(Status).decode
 
 
 def add_statuses(statuses: Iterable[Status], rows: Rows, *, is_edit: bool = False) -> None:
-    servers, suffix = rows.servers, ""
+    servers = rows.servers
+    suffix = ""
     for status in statuses:
         if servers:
             author = status.account
@@ -118,12 +119,14 @@ def is_public(status: Status) -> bool:
 
 
 def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = False) -> None:
-    """Every id ends in `server`."""
-    post, user, original = f"{status.id}{server}", f"{status.account.id}{server}", status.reblog
-    if status.visibility not in _SHOWN_TO_ALL or (original and not is_public(original)):
+    """Add a status and any status inside it. Every id gets `server` as its ending."""
+    post = f"{status.id}{server}"
+    user = f"{status.account.id}{server}"
+    original = status.reblog
+    if not is_public(status) or (original and not is_public(original)):
         rows.make_private(post, user, microseconds(status.edited_at))
         return
-    time, language = microseconds(status.created_at), status.language
+    time = microseconds(status.created_at)
     if original:
         _add_status(original, rows, server)
         source = f"{original.account.id}{server}"
@@ -131,16 +134,22 @@ def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = Fals
         return
     if status.content is None:
         raise DamagedEventError("a status without content")
-    edited = microseconds(status.edited_at) if status.edited_at else (time or 0) if is_edit else None
+    edited = microseconds(status.edited_at)
+    if edited is None and is_edit:
+        edited = time or 0
+    language = status.language
     rows.post(post, user, time, edited, _text_of(status) if rows.text else None, language)
     if rows.extras.context:
         rows.locate(_home_of(status.account), None)
-    answered, quoted = status.in_reply_to_account_id, None
+
+    answered = status.in_reply_to_account_id
     if status.in_reply_to_id:
         parent_author = f"{answered}{server}" if answered else None
         rows.interaction(post, "reply", parent_author, user, f"{status.in_reply_to_id}{server}", time, language)
+    quoted = None
     if quote := status.quote:
-        if (original := quote.quoted_status) and is_public(original):
+        original = quote.quoted_status
+        if original and is_public(original):
             _add_status(original, rows, server)
             quoted = original.account.id
             rows.interaction(post, "quote", f"{quoted}{server}", user, f"{original.id}{server}", time, language)
@@ -152,13 +161,13 @@ def _add_status(status: Status, rows: Rows, server: str, *, is_edit: bool = Fals
 
 
 def _home_of(author: Author) -> str:
-    """The author's server. A local account's `acct` leaves it out."""
+    """Return the author's server. A local account's `acct` leaves it out."""
     _, _, server = (author.acct or "").partition("@")
     return server.lower() or (author.url or "").partition("://")[2].partition("/")[0].lower()
 
 
 def _text_of(status: Status) -> str:
-    """All that readers are shown."""
+    """Join all the text that readers are shown."""
     parts = [status.spoiler_text, html_to_text(status.content or "")]
     if status.poll:
         parts += [option.title for option in status.poll.options or ()]

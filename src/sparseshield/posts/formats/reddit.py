@@ -9,6 +9,7 @@ from numpy import base_repr
 from sparseshield.posts.extras import NOBODY
 from sparseshield.posts.formats.base import LATEST_SECOND, DamagedEventError, Format, Id, Shape, Struct, unescape
 from sparseshield.posts.rows import Rows
+from sparseshield.times import SECOND
 
 GONE_USERS = frozenset({"", "[deleted]", "[removed]"})
 NOT_USERS = GONE_USERS | {"AutoModerator"}
@@ -17,7 +18,12 @@ REMOVED_TEXTS = frozenset({"[deleted]", "[removed]"})
 ALL_GONE = "posts whose author and text were both deleted"
 
 
+_ID_BASE = 36
+
+
 class Rescan(Struct):
+    """What the archiver found when it fetched an item a second time."""
+
     was_deleted_later: bool | None = None
     retrieved_2nd_on: float | None = None
 
@@ -42,38 +48,47 @@ class Item(Struct):
 def _add_items(items: Iterable[Item], rows: Rows) -> None:
     wants_context = rows.extras.context
     for item in items:
-        name, user, time, text = item.id, item.author, item.created_utc, item.body
-        time = time * 1_000_000 if type(time) is int else _time(time)
-        if text is not None:
-            post, kind, parent = name if "_" in name else f"t1_{name}", "reply", item.parent_id or item.link_id
+        time = item.created_utc * SECOND if type(item.created_utc) is int else _time(item.created_utc)
+        if item.body is not None:
+            post = item.id if "_" in item.id else f"t1_{item.id}"
+            text = item.body
+            kind = "reply"
+            parent = item.parent_id or item.link_id
             if isinstance(parent, int):
-                parent = f"t1_{base_repr(parent, 36).lower()}"
+                parent = f"t1_{base_repr(parent, _ID_BASE).lower()}"
         elif item.title is not None:
-            post, kind, parent = name if "_" in name else f"t3_{name}", "quote", item.crosspost_parent
-            text = (
-                item.title if not item.selftext or item.selftext in REMOVED_TEXTS else f"{item.title}\n{item.selftext}"
-            )
+            post = item.id if "_" in item.id else f"t3_{item.id}"
+            text = item.title
+            if item.selftext and item.selftext not in REMOVED_TEXTS:
+                text = f"{text}\n{item.selftext}"
+            kind = "quote"
+            parent = item.crosspost_parent
         else:
             raise DamagedEventError("neither a comment's body nor a submission's title")
+        user = item.author
         if user is None or user in NOT_USERS:
             if not rows.extras.authorless or (user and user not in GONE_USERS):
                 rows.ignored[ALL_GONE if text in REMOVED_TEXTS else BY_NOBODY] += 1
                 continue
-            user, parent = NOBODY, None
-        edited = (time if item.edited is True else _time(item.edited)) if item.edited else None
+            user = NOBODY
+            parent = None
+        edited = None
+        if item.edited:  # old dumps say only that it was
+            edited = time if item.edited is True else _time(item.edited)
         if item.rescan and item.rescan.was_deleted_later:
             rows.remove(post, _time(item.rescan.retrieved_2nd_on or item.created_utc), "post")
         rows.post(post, user, time, edited, "" if text in REMOVED_TEXTS else unescape(text), None)
         if wants_context:
             rows.locate(item.subreddit, item.link_id if kind == "reply" else post)
         if parent:
-            rows.interaction(post, kind, None, user, parent, time, None, True)
+            rows.interaction(post, kind, None, user, parent, time, None, forum=True)
 
 
 def _time(seconds: float | str) -> int:
     try:
-        if 0 <= (number := float(seconds)) <= LATEST_SECOND:
-            return int(number * 1e6)
+        number = float(seconds)
+        if 0 <= number <= LATEST_SECOND:
+            return int(number * SECOND)
     except ValueError:
         pass
     raise DamagedEventError("unreadable date")

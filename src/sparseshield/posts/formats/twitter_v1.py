@@ -18,10 +18,11 @@ from sparseshield.posts.formats.base import (
     unescape,
 )
 from sparseshield.posts.rows import DetailRows, Rows
+from sparseshield.times import SECOND
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH_NUMBERS = {name: f"{number:02}" for number, name in enumerate(MONTHS, 1)}
-_MINUTES_AND_SECONDS = {f":{second // 60:02}:{second % 60:02} ": second * 10**6 for second in range(3600)}
+_MINUTES_AND_SECONDS = {f":{second // 60:02}:{second % 60:02} ": second * SECOND for second in range(3600)}
 _NOTICES = {"limit", "scrub_geo", "disconnect", "warning", "status_withheld", "user_withheld", "info"}
 Milliseconds = Annotated[str, Meta(pattern=r"\A[0-9]{1,14}\Z")]
 
@@ -93,7 +94,7 @@ class Profile(User):
 
 
 class Profiles(Struct):
-    """Where a tweet or a search holds them. Only a stream says when it was sent."""
+    """The parts of a tweet or a search that lead to profiles. Only a stream says when it was sent."""
 
     user: Profile | None = None
     timestamp_ms: Milliseconds | Annotated[int, Meta(ge=0, lt=10**14)] | None = None
@@ -116,20 +117,26 @@ def _add_tweets(tweets: Iterable[Tweet], rows: Rows) -> None:
 
 
 def _add_original(tweet: Tweet, rows: Rows) -> str:
+    """Add a tweet that is no retweet, and return the id of its first version, by which it goes."""
     post = tweet.edit_history.initial_tweet_id if tweet.edit_history else tweet.id_str
-    user, time, language, extension = tweet.user.id_str, _time(tweet.created_at), tweet.lang, tweet.extended_tweet
+    user = tweet.user.id_str
+    time = _time(tweet.created_at)
+    language = tweet.lang
+    extension = tweet.extended_tweet
     text = (extension and extension.full_text) or tweet.full_text or tweet.text
     edited = None if post == tweet.id_str else time or 0
     rows.post(post, user, time, edited, unescape(text) if text and rows.text else text, language)
-    answered, quoted = tweet.in_reply_to_user_id_str, None
+    answered = tweet.in_reply_to_user_id_str
     if answered or tweet.in_reply_to_status_id_str:
         rows.interaction(post, "reply", answered or None, user, tweet.in_reply_to_status_id_str, time, language)
+    quoted = None
     if original := tweet.quoted_status:
         quoted = original.user.id_str
         rows.interaction(post, "quote", quoted, user, _add_original(original, rows), time, language)
     elif tweet.quoted_status_id_str:
         rows.interaction(post, "quote", None, user, tweet.quoted_status_id_str, time, language)
-    if (entities := (extension and extension.entities) or tweet.entities) and entities.user_mentions:
+    entities = (extension and extension.entities) or tweet.entities
+    if entities and entities.user_mentions:
         for mention in entities.user_mentions:
             if mention.id_str and mention.id_str not in (answered, quoted):
                 rows.interaction(post, "mention", mention.id_str, user, None, time, language)
@@ -137,15 +144,21 @@ def _add_original(tweet: Tweet, rows: Rows) -> str:
 
 
 def _time(date: str | None) -> int | None:
-    """`Mon Mar 02 10:00:00 +0000 2020`, or the ISO date that some collectors put in its place."""
-    if date and date[3:4] == " " and (clock := _MINUTES_AND_SECONDS.get(date[13:20])) is not None:
-        return _hour(date[:13], date[20:]) + clock
+    """Read `Mon Mar 02 10:00:00 +0000 2020`, or the ISO date that some collectors put in its place."""
+    if date and date[3:4] == " ":
+        # Two look-ups, for the hour and for the time within it, are much quicker than parsing.
+        within_hour = _MINUTES_AND_SECONDS.get(date[13:20])
+        if within_hour is not None:
+            return _hour(date[:13], date[20:]) + within_hour
     return microseconds(date)
 
 
 @lru_cache(1 << 14)
 def _hour(start: str, end: str) -> int:
-    return microseconds(f"{end[6:]}-{_MONTH_NUMBERS.get(start[4:7])}-{start[8:10]}T{start[11:]}:00{end[:5]}") or 0
+    """Read a date's start, such as `Mon Mar 02 10`, and its end, such as `+0000 2020`."""
+    month, day, hour = start[4:7], start[8:10], start[11:]
+    zone, year = end[:5], end[6:]
+    return microseconds(f"{year}-{_MONTH_NUMBERS.get(month)}-{day}T{hour}:00{zone}") or 0
 
 
 def _add_searches(searches: Iterable[Search], rows: Rows) -> None:

@@ -95,7 +95,7 @@ class EmptyPage(Struct, forbid_unknown_fields=True):
 
 
 class Metrics(Struct):
-    """In the order of `PROFILE_COUNTS`."""
+    """A user's counts, in the order of `PROFILE_COUNTS`."""
 
     tweet_count: Count = None
     like_count: Count = None
@@ -114,7 +114,7 @@ class Retrieval(Struct):
 
 
 class Profiles(Struct):
-    """Where a page or a flattened tweet holds them."""
+    """The parts of a page or a flattened tweet that lead to profiles."""
 
     author: Profile | None = None
     users: list[Profile] | None = None
@@ -149,13 +149,17 @@ def _add_flattened(tweets: Iterable[Tweet], rows: Rows) -> None:
 
 
 def _add_tweet(tweet: Tweet, known: Mapping[str, Tweet], user_ids: Mapping[str, str | None], rows: Rows) -> None:
+    """Add a tweet and its interactions, given the tweets on its page by id, and the users' ids by handle."""
     user = tweet.author_id
     if not user:
         rows.ignored[WITHOUT_AUTHOR] += 1
         return
-    post, time, language, note = _first_id(tweet), microseconds(tweet.created_at), tweet.lang, tweet.note_tweet
+    post = _first_id(tweet)
+    time = microseconds(tweet.created_at)
+    language = tweet.lang
+    note = tweet.note_tweet
     entities = (note and note.entities) or tweet.entities
-    mentions = {
+    mentions = {  # by where they start in the text; one that does not say gets a key that no other has
         mention.start or -place: mention.id or user_ids.get((mention.username or "").lower())
         for place, mention in enumerate((entities and entities.mentions) or ())
     }
@@ -163,19 +167,21 @@ def _add_tweet(tweet: Tweet, known: Mapping[str, Tweet], user_ids: Mapping[str, 
     if "repost" in references:  # whatever else it names belongs to the original
         references = {"repost": references["repost"]}
     named = {"repost": mentions.get(_RETWEET_MENTION_START), "reply": tweet.in_reply_to_user_id}
-    sources: list[str | None] = [None]
+    sources = []
     for kind, reference in references.items():
         if kind is None:
             continue
         if reference.author_id and reference.text is not None:
             _add_tweet(reference, known, user_ids, rows)
         original = known.get(reference.id, reference)
-        sources.append(original.author_id or named.get(kind) or None)
-        rows.interaction(post, kind, sources[-1], user, _first_id(original), time, language)
+        source = original.author_id or named.get(kind) or None
+        sources.append(source)
+        rows.interaction(post, kind, source, user, _first_id(original), time, language)
     if "repost" in references:
         return
     text = (note and note.text) or tweet.text
-    rows.post(post, user, time, None if post == tweet.id else time or 0, text and unescape(text), language)
+    edited = None if post == tweet.id else time or 0
+    rows.post(post, user, time, edited, text and unescape(text), language)
     if rows.extras.context:
         rows.locate(tweet.community_id, tweet.conversation_id)
     for source in mentions.values():
@@ -184,7 +190,7 @@ def _add_tweet(tweet: Tweet, known: Mapping[str, Tweet], user_ids: Mapping[str, 
 
 
 def _first_id(tweet: Tweet) -> str:
-    """Each edit gets a new id; the first stands for them all."""
+    """Return the id of a tweet's first version, which stands for the new id that each edit gets."""
     return tweet.edit_history_tweet_ids[0] if tweet.edit_history_tweet_ids else tweet.id
 
 

@@ -2,46 +2,64 @@
 
 import io
 import re
-from collections.abc import Iterable, Sequence
+from codecs import BOM_UTF8
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.extras import NO_EXTRAS, Extras
 from sparseshield.posts.formats import all_formats
-from sparseshield.posts.formats.base import Format, Shape, Sieve
+from sparseshield.posts.formats.base import JSON_ERRORS, TRIED_ITEMS, FastPath, Format, OtherLines, Shape
 from sparseshield.posts.formats.mastodon_servers import Servers
 from sparseshield.posts.log import GENERATED_MARK, FileLog, ReadLog
 from sparseshield.posts.own_scores import ScoredLine, ScoreError
 from sparseshield.posts.read.wrappers import keys_of, lists_in
 from sparseshield.posts.rows import Rows
 
-_BULK_LINES, _BULK_BLOCK_LINES = 100_000, 50  # a sieve pays only on long streams that come in large blocks
-_TRIED_ITEMS = 5
+# A fast path pays only on long streams that come in large blocks.
+_BULK_LINES = 100_000
+_BULK_BLOCK_LINES = 50
 _FEW_BYTES = 4096
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_DAMAGE = (ValueError, msgspec.DecodeError, RecursionError)
+_LONGEST_CAUSE = 200
+# Trying a line gives one of these, or else the cause of its damage.
+_DECODED = None
+_NO_EVENT = ""  # a blank line, or the mark of a generated stream
 # Whole pairs and escaped backslashes are matched too, so that the search steps over them.
 _SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 
+class _KnownShape(NamedTuple):
+    shape: Shape
+    format: Format
+
+
 class Decoder:
-    """Decodes one stream, whose lines may be in any of the formats. A damaged line is logged and passed over.
+    """Decodes one stream of JSON lines, in any mix of the platforms' formats. A damaged line is logged and skipped.
 
-    `bulk` says that the stream will be long, and worth compiling a kernel for. `details` adds profiles, links and
-    account events to each batch. `servers` keeps the ids of several Mastodon servers apart. `resyncs` carries what
-    Jetstream has said of whole accounts from one decoder to the next. `score_key` names a key that holds the
-    sender's own score.
+    Call `feed` with whole lines, and `take` for a batch. The rows stay in memory until they are taken.
 
-    >>> decoder = Decoder()
-    >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
-    >>> decoder.take().posts.select("id", "author", "text").rows()
-    [('1', '10', 'hello')]
+    Args:
+        name: What the log calls the stream.
+        log: Counts what was read, skipped and ignored.
+        text: Whether to read the texts of posts.
+        bulk: Says that the stream will be long, so that a format's fast path is worth compiling at once.
+        details: Whether to add profiles, links and account events to each batch.
+        servers: Keeps the ids of several Mastodon servers apart.
+        resyncs: Carries what Jetstream has said about resent accounts from one decoder to the next.
+        extras: Which optional facts about the posts to read.
+        score_key: A key of each line that holds the sender's own score.
+
+    Examples:
+        >>> decoder = Decoder()
+        >>> decoder.feed(b'{"id_str":"1","user":{"id_str":"10"},"text":"hello"}')
+        >>> decoder.take().posts.select("id", "author", "text").rows()
+        [('1', '10', 'hello')]
     """
 
     def __init__(
@@ -58,32 +76,28 @@ class Decoder:
         score_key: str | None = None,
     ) -> None:
         self.log = log or ReadLog()
-        self.file = FileLog(name)
-        self.log.files.append(self.file)
-        self.formats: list[Format] = []  # those met so far
         self._rows = Rows(text=text, details=details, extras=extras)
-        self._score_key = score_key
         self._rows.ignored = self.log.ignored
-        self._rows.servers = servers
         self._rows.resyncs = {} if resyncs is None else resyncs
-        self._has_bare_events = False  # then a line that fits no shape is damaged, and no wrapper
-        self._shapes = [(shape, format) for format in all_formats() for shape in format.shapes]  # the latest first
-        self._sieve: Sieve | None = None
+        self._score_key = score_key
+        # The shape that fitted last comes first, since the next line most likely has it too.
+        self._shapes = [_KnownShape(shape, format) for format in all_formats() for shape in format.shapes]
+        self._fast_path: FastPath | None = None
         self._bulk = bulk
-        self._line_count = 0
+        self.start_file(name, servers)
 
     @property
     def pending_count(self) -> int:
-        """Rows that `take` would return."""
-        return len(self._rows) + len(self._sieve or ())
+        """The number of rows that `take` would return."""
+        return len(self._rows) + len(self._fast_path or ())
 
     def start_file(self, name: str, servers: Servers | None) -> None:
         """Go on with another file, whose rows join the same batch."""
         self.file = FileLog(name)
         self.log.files.append(self.file)
-        self.formats = []
+        self.formats: list[Format] = []  # those met so far
         self._rows.servers = servers
-        self._has_bare_events = False
+        self._has_bare_events = False  # once a line is an event, one that fits no shape is damaged, and no wrapper
         self._line_count = 0
 
     def rehearse(self, lines: bytes) -> None:
@@ -92,34 +106,37 @@ class Decoder:
         self.take()
         self.log.ignored.clear()
         self.file.skipped.clear()
-        self.file.events = self.file.skipped_count = self._line_count = 0
+        self.file.events = 0
+        self.file.skipped_count = 0
+        self._line_count = 0
 
     @property
     def line_count(self) -> int:
+        """The number of lines of the current file so far."""
         return self._line_count
 
     def feed(self, lines: bytes) -> None:
         """Decode whole lines. The last needs no line end."""
-        line_count = _line_end_count(lines) + (lines[-1:] not in b"\n")
-        self.file.events += line_count
-        places: Sequence[int] | NDArray[np.int64] = range(line_count)
-        make_sieve = self._shapes[0][1].make_sieve
-        if make_sieve and self.formats and self._is_bulk(line_count):
-            self._sieve = make_sieve() if self._sieve is None else self._sieve
-            lines, places = self._sieve.sift(lines, line_count)
+        line_count = _count_lines(lines)
+        self.file.events += line_count  # less each that turns out to be none
+        lines, places = self._left_by_fast_path(lines, line_count)
         stream = io.BytesIO(lines)
-        place = counted_to = 0
         faults = self._rows.faults
-        while (end := self._run(stream)) is not None:
+        # Lines are numbered only when one has a fault: `index` lines lie before byte `counted_to`.
+        index = 0
+        counted_to = 0
+        while (end := self._decode_run(stream)) is not None:
             start = lines.rfind(b"\n", 0, end - 1) + 1
-            if (cause := self._try_line(lines[start:end])) is not None:
+            cause = self._try_line(lines[start:end])
+            if cause is not _DECODED:
                 self.file.events -= 1
             if cause:
                 faults.append(cause)
             if faults:
-                place, counted_to = place + lines.count(b"\n", counted_to, start), start
+                index += lines.count(b"\n", counted_to, start)
+                counted_to = start
                 for fault in faults:
-                    self.file.skip(self._line_count + 1 + int(places[place]), fault)
+                    self.file.skip(self._line_count + 1 + int(places[index]), fault)
                 faults.clear()
         self._line_count += line_count
         self.file.events += self._rows.extra_events
@@ -131,22 +148,29 @@ class Decoder:
         self.file.skip(self._line_count, cause)
 
     def take(self) -> PostBatch:
-        """What was decoded since the last call."""
+        """Return what was decoded since the last call."""
         batch = self._rows.take()
-        return (
-            replace(batch, interactions=pl.concat([self._sieve.take(), batch.interactions])) if self._sieve else batch
-        )
+        if not self._fast_path:
+            return batch
+        return replace(batch, interactions=pl.concat([self._fast_path.take(), batch.interactions]))
 
-    def _is_bulk(self, line_count: int) -> bool:
-        return self._bulk or (self._line_count >= _BULK_LINES and line_count >= _BULK_BLOCK_LINES)
+    def _left_by_fast_path(self, lines: bytes, line_count: int) -> OtherLines:
+        make_fast_path = self._shapes[0].format.make_fast_path
+        is_bulk = self._bulk or (self._line_count >= _BULK_LINES and line_count >= _BULK_BLOCK_LINES)
+        if not (make_fast_path and self.formats and is_bulk):
+            return OtherLines(lines, range(line_count))
+        if self._fast_path is None:
+            self._fast_path = make_fast_path()
+        return self._fast_path.extract(lines, line_count)
 
-    def _run(self, stream: io.BytesIO) -> int | None:
-        """Go on in the latest shape. Returns the end of the first line that does not fit, or None at the end."""
-        if not self._has_bare_events or self._shapes[0][0].has_items:
+    def _decode_run(self, stream: io.BytesIO) -> int | None:
+        """Decode lines for as long as the latest shape fits. Return the end of the first that it does not fit."""
+        shape = self._shapes[0].shape
+        if not self._has_bare_events or shape.has_items:
             return stream.tell() if stream.readline() else None
         try:
-            self._convert(self._shapes[0][0], stream)
-        except _DAMAGE:
+            self._convert(shape, stream)
+        except JSON_ERRORS:
             return stream.tell()
         return None
 
@@ -160,33 +184,37 @@ class Decoder:
             scored = ScoredLine(line, self._score_key) if self._score_key else None
             first = rows.post_count
             shape.convert([event], rows)
-            if scored and scored.score is not None and (place := scored.own_post(rows.post_ids(first))) is not None:
-                rows.added.scores[first + place] = scored.score
+            if scored and scored.score is not None:
+                own = scored.own_post(rows.post_ids(first))
+                if own is not None:
+                    rows.added.scores[first + own] = scored.score
             if rows.details is not None and shape.profiles is not None:
-                with suppress(*_DAMAGE):  # a damaged profile does not cost its post
+                with suppress(*JSON_ERRORS):  # a damaged profile does not cost its post
                     shape.profiles(line, rows.details)
 
     def _try_line(self, line: bytes) -> str | None:
+        """Decode a line as an event in any shape, or else as an object around lists of events."""
         cause = self._try_every_shape(line)
-        if cause is None:
+        if cause is _DECODED:
             self._has_bare_events = True
-        elif cause.startswith("not a") and not self._has_bare_events:
+        elif cause and cause.startswith("not a") and not self._has_bare_events:
             if self._try_lists(line):
-                return None
-            return f"{cause}: its keys are {keys}" if (keys := keys_of(line)) else cause
+                return _DECODED
+            if keys := keys_of(line):
+                return f"{cause}: its keys are {keys}"
         return cause
 
     def _try_lists(self, line: bytes) -> bool:
-        """Whether it is an object around lists of events. A list that starts with something else is left alone."""
+        """Decode the lists inside an object that start with events, and return whether there were any."""
         event_count = 0
         others = []
         for key, items in lists_in(line):
-            causes = [self._try_every_shape(bytes(item)) for item in items[:_TRIED_ITEMS]]
-            if None not in causes:
+            causes = [self._try_every_shape(bytes(item)) for item in items[:TRIED_ITEMS]]
+            if _DECODED not in causes:
                 others.append(key)
                 continue
-            causes += [self._try_every_shape(bytes(item)) for item in items[_TRIED_ITEMS:]]
-            event_count += causes.count(None)
+            causes += [self._try_every_shape(bytes(item)) for item in items[TRIED_ITEMS:]]
+            event_count += causes.count(_DECODED)
             self._rows.faults += [f"an item of its list: {cause}" for cause in causes if cause]
         if event_count:
             self._rows.extra_events += event_count - 1
@@ -194,13 +222,13 @@ class Decoder:
         return event_count > 0
 
     def _try_every_shape(self, line: bytes) -> str | None:
-        """None once decoded, nothing to say ("") for a line that is no event, and otherwise the cause."""
-        line = line.removeprefix(_BYTE_ORDER_MARK).strip()
+        """Decode a line in the first shape that fits. Return `_DECODED`, `_NO_EVENT` or the cause of its damage."""
+        line = line.removeprefix(BOM_UTF8).strip()
         if not line:
-            return ""
+            return _NO_EVENT
         if line.startswith(GENERATED_MARK):
             self.log.generated = True
-            return ""
+            return _NO_EVENT
         causes = []
         is_misencoded = False
         for place, (shape, format) in enumerate(self._shapes):
@@ -212,7 +240,7 @@ class Decoder:
                 return str(error)
             except UnicodeDecodeError:  # another shape may not read that field
                 is_misencoded = True
-            except _DAMAGE as error:
+            except JSON_ERRORS as error:
                 if type(error) is msgspec.DecodeError:
                     return self._try_mended(line)
                 causes.append(str(error))
@@ -222,19 +250,22 @@ class Decoder:
                 if format not in self.formats:
                     self.formats.append(format)
                     self.file.format = ", ".join(format.name for format in self.formats)
-                return None
+                return _DECODED
         if is_misencoded:
             return "not UTF-8"
-        return f"not a {self._shapes[0][1].name} event ({causes[0][:200]})" if self.formats else "not a known event"
+        if not self.formats:
+            return "not a known event"
+        return f"not a {self._shapes[0].format.name} event ({causes[0][:_LONGEST_CAUSE]})"
 
     def _try_mended(self, line: bytes) -> str | None:
-        """Platforms cut text in the middle of an emoji, which leaves half a surrogate pair."""
+        """Try again without half surrogate pairs, which platforms leave when they cut text in an emoji."""
         mended = _SURROGATE.sub(lambda match: match[1] or rb"\ufffd", line)
         return "cut off, or not valid JSON" if mended == line else self._try_every_shape(mended)
 
 
-def _line_end_count(lines: bytes) -> int:
-    """NumPy counts faster, once it has started."""
+def _count_lines(lines: bytes) -> int:
     if len(lines) < _FEW_BYTES:
-        return lines.count(b"\n")
-    return int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))
+        count = lines.count(b"\n")
+    else:  # NumPy counts faster, once it has started
+        count = int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))
+    return count + 1 if lines and not lines.endswith(b"\n") else count
