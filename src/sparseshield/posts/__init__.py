@@ -1,4 +1,4 @@
-"""Posts and interactions, from archives of any supported format."""
+"""Reading posts and interactions from archives and streams, in any supported format."""
 
 from sparseshield.posts.batch import INTERACTIONS, KINDS, POSTS, REMOVALS, PostBatch
 from sparseshield.posts.log import ReadLog

@@ -17,14 +17,15 @@ SPILLED_ROWS = 500_000  # in a batch on disk
 
 @dataclass(frozen=True)
 class Archive:
-    """A frame is named as in a `PostBatch`: posts, interactions, removals or follows."""
+    """The batches of an archive. A frame is named as in a `PostBatch`: posts, interactions, removals or follows."""
 
-    held: PostBatch  # the last rows, and of a small archive all
-    spilled: tuple[dict[str, Spilled], ...] = ()  # the frames of each batch before, unless they are empty
-    changes: tuple[tuple[str, Change], ...] = ()  # which are made to those as they are read
+    held: PostBatch  # the rows in memory: all of a small archive, and the last of a large one
+    spilled: tuple[dict[str, Spilled], ...] = ()  # the batches before those, without their empty frames
+    changes: tuple[tuple[str, Change], ...] = ()  # applied to the spilled frames of that name as they are read
 
     @classmethod
     def of(cls, batches: Iterable[PostBatch]) -> "Archive":
+        """Collect the batches, and move them to disk once they take more than `MOST_HELD_BYTES`."""
         waiting: list[PostBatch] = []
         spilled: list[dict[str, Spilled]] = []
         spill = None
@@ -45,7 +46,7 @@ class Archive:
         yield self.held
 
     def frames(self, name: str, *columns: str) -> Iterator[pl.DataFrame]:
-        """That frame of each batch, whole or with only these columns."""
+        """Yield that frame of each batch, whole or with only these columns."""
         for frames in self.spilled:
             if name in frames:
                 yield self._read(name, frames[name], columns)
@@ -53,20 +54,26 @@ class Archive:
         yield held.select(columns) if columns else held
 
     def columns(self, name: str, *columns: str) -> pl.DataFrame:
-        """Some narrow columns, with all their rows."""
+        """Return all rows of some columns, which must fit in memory."""
         return pl.concat(self.frames(name, *columns), rechunk=False)
 
+    def may_have(self, name: str, column: str) -> bool:
+        """Tell, without reading from disk, whether a frame of that name may have this column."""
+        if any(changed_name == name for changed_name, _ in self.changes) or column in self.held.frames[name]:
+            return True
+        return any(column in frames[name].columns for frames in self.spilled if name in frames)
+
     def users(self) -> pl.Series:
-        """Everyone whom a post or an interaction names."""
-        users = None
+        """Return everyone whom a post or an interaction names."""
+        users: list[pl.Series] = []  # one column at most, so that repeats do not pile up
         for name, columns in ("posts", ["author"]), ("interactions", ["source", "target"]):
             for frame in self.frames(name, *columns):
                 if frame.height:
-                    users = pl.concat([*([] if users is None else [users]), *frame]).unique()
-        return pl.Series(dtype=pl.String) if users is None else users.drop_nulls()
+                    users = [pl.concat([*users, *frame]).unique()]
+        return users[0].drop_nulls() if users else pl.Series(dtype=pl.String)
 
     def changed(self, name: str, change: Change) -> "Archive":
-        """`change` gets each frame of that name that has rows."""
+        """Return the archive with `change` applied to each frame of that name that has rows."""
         frame = self.held.frames[name]
         frames: dict[str, Any] = {name: change(frame) if frame.height else frame}
         return Archive(replace(self.held, **frames), self.spilled, (*self.changes, (name, change)))

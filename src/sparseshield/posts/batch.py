@@ -58,6 +58,7 @@ FOLLOWS = pl.Schema(
 )
 PRIVATE = "private"  # the post is not deleted, but it is no longer public as of its `time`
 PLACE = "place"  # a column that plain events add to each frame: their order in the stream
+NO_PLACE = -1  # stands for a missing place in an array
 ALIAS = "alias"  # a column that a format may add to the posts: a second id, by which interactions may name them
 SENDERS_HATE = "senders_hate"  # a column that plain events and tables may add to the posts: their own score
 
@@ -70,41 +71,61 @@ class PostBatch:
     """Original posts (replies and quotes too, never reposts) and what users did with each other's posts.
 
     Until batches are merged they may repeat each other, a `source` may be null, and `removals` are not applied.
-    Change one frame with `dataclasses.replace`, which keeps the others.
+    Times are microseconds since 1970 in UTC. Change one frame with `dataclasses.replace`, which keeps the others
+    and copies no data.
+
+    Attributes:
+        posts: A row for each version of a post, with the columns of `POSTS`.
+        interactions: A row for each repost, quote, reply, like or mention, with the columns of `INTERACTIONS`.
+        removals: A row for each deletion, and for each post that is not public, with the columns of `REMOVALS`.
+        details: Profiles, links and account events, if they were asked for. `merge` leaves them out.
+        follows: A row for each follow or block, and for the undoing of one. `merge` leaves them out.
+
+    Examples:
+        >>> PostBatch().posts.columns
+        ['id', 'author', 'time', 'edited', 'text', 'language', 'seen']
     """
 
     posts: pl.DataFrame = field(default_factory=lambda: empty_frame(POSTS))
     interactions: pl.DataFrame = field(default_factory=lambda: empty_frame(INTERACTIONS))
     removals: pl.DataFrame = field(default_factory=lambda: empty_frame(REMOVALS))
-    details: Details | None = None  # where they were asked for, and the format has any; merging leaves them out
-    follows: pl.DataFrame = field(
-        default_factory=lambda: empty_frame(FOLLOWS)
-    )  # and blocks; merging leaves them out too
+    details: Details | None = None
+    follows: pl.DataFrame = field(default_factory=lambda: empty_frame(FOLLOWS))
 
     @property
     def frames(self) -> dict[str, pl.DataFrame]:
+        """The four frames, by name."""
         return {name: getattr(self, name) for name in ("posts", "interactions", "removals", "follows")}
 
     @property
     def event_frames(self) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-        """Those whose rows become events."""
+        """The frames whose rows become events: posts, interactions and removals."""
         return self.posts, self.interactions, self.removals
 
     def compacted(self, names: pl.Categories) -> "PostBatch":
-        """The same rows in a fraction of the memory: post ids become 64-bit hashes; users and languages, categories."""
+        """Return the same events in a fraction of the memory, without the follows and details.
+
+        Args:
+            names: The categories that users and languages become. Post ids become 64-bit hashes.
+
+        Returns:
+            The compact batch.
+        """
 
         def compact(column: pl.Series) -> pl.Series:
             if column.name in _POST_ID_COLUMNS:
                 hashes = column.hash().rechunk()
                 return hashes.set(column.is_null().rechunk(), None) if column.has_nulls() else hashes
-            return (column.cast(pl.Categorical(names)) if column.name in _NAME_COLUMNS else column).rechunk()
+            if column.name in _NAME_COLUMNS:
+                column = column.cast(pl.Categorical(names))
+            return column.rechunk()
 
         posts, interactions, removals = (pl.DataFrame(list(map(compact, frame))) for frame in self.event_frames)
         return PostBatch(posts, interactions, removals)
 
 
 def joined(batches: Iterable[PostBatch]) -> PostBatch:
-    """The rows of the batches one after another, without the work of merging. Any may have columns of its own."""
+    """Put the rows of the batches one after another, without merging them. Any may have columns of its own."""
     every = list(batches) or [PostBatch()]
     if len(every) == 1:
         return every[0]
@@ -121,12 +142,12 @@ def joined(batches: Iterable[PostBatch]) -> PostBatch:
 
 
 def with_fresh_texts(posts: pl.DataFrame) -> pl.DataFrame:
-    """A text that was set to null still lies in its column's buffer, until the column is made anew."""
+    """Make the column of texts anew. A text that was set to null would otherwise stay in the column's buffer."""
     return posts.with_columns(text=pl.Series(posts["text"].to_list(), dtype=pl.String))
 
 
 def placed_after(batch: PostBatch, place: int) -> PostBatch:
-    """The same plain events, as the continuation of a stream that has come as far as `place`."""
+    """Shift the places of plain events, so that they continue a stream that has come as far as `place`."""
     frames: dict[str, Any] = {
         name: frame.with_columns(pl.col(PLACE) + place)
         for name, frame in batch.frames.items()
@@ -136,4 +157,5 @@ def placed_after(batch: PostBatch, place: int) -> PostBatch:
 
 
 def erasure_of(account: str) -> PostBatch:
-    return PostBatch(removals=pl.DataFrame([(None, account, None, None, None)], REMOVALS, orient="row"))
+    """Return a batch that does nothing but delete this account."""
+    return PostBatch(removals=pl.from_dicts([{"account": account}], REMOVALS))

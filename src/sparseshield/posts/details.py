@@ -22,6 +22,8 @@ ACCOUNT_EVENTS = pl.Schema({"user": pl.String(), "time": pl.Int64(), "status": p
 
 @dataclass(frozen=True)
 class Details:
+    """The profiles, links and account events that came with a batch."""
+
     profiles: pl.DataFrame = field(default_factory=PROFILES.to_frame)  # a row each time that a profile comes by
     links: pl.DataFrame = field(default_factory=LINKS.to_frame)  # of posts whose text does not spell them out
     account_events: pl.DataFrame = field(default_factory=ACCOUNT_EVENTS.to_frame)  # `active`, or why it is not

@@ -11,6 +11,8 @@ NOBODY = "[deleted]"  # stands for the author of a post that has none
 
 @dataclass(frozen=True)
 class Extras:
+    """Says which optional facts about posts a reader should keep."""
+
     context: bool = False  # the columns `community` and `thread`, in the batches whose format gives them
     authorless: bool = False  # the posts of deleted accounts, and the rows of a table that names no authors
 
@@ -19,10 +21,10 @@ NO_EXTRAS = Extras()
 
 
 def with_context(posts: pl.DataFrame) -> pl.DataFrame:
-    """With both columns, which are null if no file gave them."""
+    """Add the columns `community` and `thread` as nulls, if no file gave them."""
     return posts.with_columns(pl.lit(None, pl.String).alias(name) for name in CONTEXT if name not in posts)
 
 
 def place_name(value: object) -> str | None:
-    """A community's or a thread's id as text. Some collectors save a whole object there, which is passed over."""
+    """Return a community's or thread's id as text. Some collectors save a whole object there, which is passed over."""
     return (str(value).strip() or None) if type(value) in (str, int) else None

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from sparseshield import progress
 from sparseshield.posts.archive import Archive
-from sparseshield.posts.batch import PLACE, PostBatch, joined
+from sparseshield.posts.batch import NO_PLACE, PostBatch, joined
 from sparseshield.posts.events.arrivals import Arrivals, Rows, arrivals_of
 from sparseshield.posts.events.dates import Times, without_false_dates
 from sparseshield.posts.events.keys import Hashes, KeySet, Subject, quick_keys
-from sparseshield.posts.events.timeline import ARRIVAL, TURN, Timeline, filled, unordered
+from sparseshield.posts.events.timeline import ARRIVAL, TURN, Timeline, filled, places_of, unordered
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.own_scores import with_shared_scores
 from sparseshield.posts.scope import Scope
@@ -24,19 +24,24 @@ from sparseshield.scratch import Pages
 from sparseshield.times import DAY, NO_DATE, machine_time
 
 PART_EVENTS = 500_000
-_PART = "part"  # a column, for a moment
+_PART = "part"  # a working column: the number of each row's part
 
-_Part = list[tuple[str, Spilled]]  # its frames, each with its name
+
+class _NamedFrame(NamedTuple):
+    name: str  # as in a `PostBatch`
+    frame: Spilled
 
 
 def in_scope(archive: Archive, scope: Scope, log: ReadLog) -> Archive:
-    """Ready for a history: copies share their scores, dates can be true, and each repost names a post."""
+    """Prepare an archive for a `History`: apply the scope, share scores, drop false dates and give reposts a post."""
     archive = without_false_dates(with_shared_scores(archive), log)
     return with_stand_ins_throughout(scope.of(archive, log))
 
 
 class History:
-    """Each part is a timeline, whose follows are all dated and in order. They lie where the archive does.
+    """All events of an archive in order, as a series of timelines called parts, whose follows are dated and sorted.
+
+    The parts lie on disk if the archive does. `flagged` holds the keys of the posts that have a flagged version.
 
     Events that arrive at one time are in one part. Where the parts end depends on those times alone, so the results
     are the same in memory and on disk, and in any order of the files.
@@ -45,17 +50,18 @@ class History:
     def __init__(self, archive: Archive) -> None:
         self.is_spilled = bool(archive.spilled)
         self.has_follows = any(follows.height for follows in archive.frames("follows", "time"))
-        flagged = (posts.filter("flagged") for posts in archive.frames("posts") if "flagged" in posts)
-        self.flagged = KeySet(quick_keys(posts["id"]) for posts in flagged)
+        self._flagged_keys: list[Hashes] = []  # collected on the way, which spares a large archive one more reading
         self._held: list[Timeline] = []
-        self._parts: list[_Part] = []
+        self._parts: list[list[_NamedFrame]] = []
         if self.is_spilled:
             self._spill(archive)
         else:
             self._hold(archive)
+        self.flagged = KeySet(self._flagged_keys)
+        self._flagged_keys.clear()
 
     def __iter__(self) -> Iterator[Timeline]:
-        """The caller leaves their events as they are."""
+        """Yield the parts in order. The caller must not change their events."""
         yield from self._held
         for part in self._parts:
             frames: list[dict[str, Any]] = [{name: spilled.read()} for name, spilled in part]
@@ -63,10 +69,15 @@ class History:
             yield Timeline(replace(batch, follows=batch.follows.sort("time", maintain_order=True)))
 
     def new_pages(self) -> Pages:
-        """For what is remembered of its events."""
+        """Return storage for what a caller remembers of these events, which is on disk if they are."""
         return Pages(on_disk=self.is_spilled)
 
+    def _note_flagged(self, posts: pl.DataFrame) -> None:
+        if "flagged" in posts:
+            self._flagged_keys.append(quick_keys(posts.filter("flagged")["id"]))
+
     def _hold(self, archive: Archive) -> None:
+        self._note_flagged(archive.held.posts)
         timeline = Timeline(archive.held)
         self.event_count = len(timeline.events)
         self.start = int(timeline.events[0]["arrived"]) if self.event_count else 0
@@ -76,7 +87,7 @@ class History:
         follows = archive.held.follows
         if follows.height:
             places = timeline.places()
-            in_stream = np.flatnonzero(places >= 0)
+            in_stream = np.flatnonzero(places != NO_PLACE)
             dated = _FollowDating(archive, arrivals, in_stream, places[in_stream])
             follows = dated(follows).sort("time", maintain_order=True)
         bounds = _bounds(arrivals)
@@ -97,24 +108,26 @@ class History:
         self._parts = [[] for _ in range(len(bounds) + 1)]
         spill = Spill()
         for name, frame in _with_arrivals(archive, arrivals, dated):
+            if name == "posts":
+                self._note_flagged(frame)
             times = frame["time" if name == "follows" else ARRIVAL].to_numpy()
             numbered = frame.with_columns(pl.Series(_PART, bounds.searchsorted(times, "right")))
             for (number,), rows in numbered.partition_by(_PART, as_dict=True, include_key=False).items():
-                self._parts[number].append((name, spill.put(rows)))
+                self._parts[number].append(_NamedFrame(name, spill.put(rows)))
 
 
 def _keys_of_posts(values: pl.Series, subject: Subject) -> Hashes:
-    """Who acted has no bearing on when an event arrives."""
+    """Hash the ids of posts only, since who acted has no bearing on when an event arrives."""
     return quick_keys(values) if subject == "post" else np.zeros(len(values), np.uint64)
 
 
 def _bounds(ascending_arrivals: Times) -> Times:
-    """When each part but the first begins."""
+    """Return the time at which each part but the first begins."""
     return np.unique(ascending_arrivals[::PART_EVENTS])[1:]
 
 
 class _FollowDating:
-    """An undated follow comes with the line before it, and one from a list before everything."""
+    """Dates the follows that lack a true date: as the line before them, or before all events if they have no place."""
 
     def __init__(self, archive: Archive, arrivals: Times, in_stream: Rows, places: Rows) -> None:
         earliest = archive.columns("follows", "time").select(pl.col.time.min()).item()
@@ -128,13 +141,13 @@ class _FollowDating:
 
     def __call__(self, follows: pl.DataFrame) -> pl.DataFrame:
         dates = filled(follows["time"], NO_DATE, np.int64)
-        places = filled(follows[PLACE], -1, np.int64) if PLACE in follows else np.full(len(dates), -1)
-        stand_ins = self._clock[self._places.searchsorted(places)]
-        return follows.with_columns(time=np.where((dates == NO_DATE) | (dates > self._latest), stand_ins, dates))
+        stand_ins = self._clock[self._places.searchsorted(places_of(follows))]
+        lacks_date = (dates == NO_DATE) | (dates > self._latest)
+        return follows.with_columns(time=np.where(lacks_date, stand_ins, dates))
 
 
 def _with_arrivals(archive: Archive, arrivals: Arrivals, dated: _FollowDating) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each frame that has rows, and its name."""
+    """Yield the name of each frame that has rows, and the frame with the time at which each row arrives."""
     start = 0
     with progress.task("Putting events in order", len(arrivals.times)) as advance:
         for batch in archive:

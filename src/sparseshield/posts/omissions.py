@@ -10,7 +10,7 @@ _MAY_HOLD_TEXT = (BY_NOBODY, WITHOUT_AUTHOR, NOT_BY_USERS, NOT_PUBLIC, MAY_BE_PR
 
 
 def unjudged(log: ReadLog, unscored_count: int) -> dict[str, int]:
-    """Counts, by plain descriptions, of all that may hold harm and was not scored."""
+    """Count, by plain descriptions, all that may hold harm and was not scored."""
     tallies = log.ignored + log.unresolved
     counts = {
         "posts with no text, or in a language that the detector does not read": unscored_count,

@@ -22,7 +22,7 @@ class ScoreError(ValueError):
 
 
 def source_of_scores(own_count: int, other_count: int, detector: str) -> str:
-    """In words, given how many posts brought a score, and how many the detector scored.
+    """Say where the scores came from, given how many posts brought one, and how many the detector scored.
 
     >>> source_of_scores(0, 9, "compact"), source_of_scores(9, 0, "compact")
     ('the detector compact', 'your own scores')
@@ -37,10 +37,12 @@ def source_of_scores(own_count: int, other_count: int, detector: str) -> str:
 
 
 def with_shared_scores(archive: Archive) -> Archive:
-    """A copy of a post, such as the one inside a retweet, gets the score that came with another copy.
+    """Give each copy of a post, such as the one inside a retweet, the score that came with another copy.
 
     Plain events keep what each brought, as they do in the service.
     """
+    if not archive.may_have("posts", SENDERS_HATE):
+        return archive
     columns = pl.selectors.by_name(_SCORED_COLUMNS, require_all=False)
     scored = [
         posts.drop_nulls(SENDERS_HATE).select(columns, copy=_copy(posts))
@@ -66,12 +68,12 @@ def with_shared_scores(archive: Archive) -> Archive:
 
 
 def _copy(posts: pl.DataFrame) -> pl.Expr:
-    """The same for copies of one version of a post."""
+    """Return a hash that is the same for all copies of one version of a post."""
     return pl.struct("id", "digest" if "digest" in posts else "text").hash()
 
 
 def as_score(value: object) -> float | None:
-    """None unless it is a number from 0 to 1."""
+    """Return the value if it is a number from 0 to 1, and otherwise None."""
     try:
         score = float(str(value))
     except ValueError:
@@ -80,7 +82,7 @@ def as_score(value: object) -> float | None:
 
 
 def named_score(value: object, key: str) -> float | None:
-    """None for a blank.
+    """Read a score or a label under a key that the user has named. Return None for a blank.
 
     >>> [named_score(value, "label") for value in (0.25, True, "no", "NA")]
     [0.25, 1.0, 0.0, None]
@@ -94,16 +96,23 @@ def named_score(value: object, key: str) -> float | None:
 
 
 class ScoredLine:
-    """A line in a platform's format, to which someone may have added the key."""
+    """A line in a platform's format, to which the user may have added a score under the key `name`."""
 
     def __init__(self, line: bytes, name: str) -> None:
         self._values = _decode_keys(line)
+        self.score: float | None = None
+        key = self._key(name)
+        if key is not None:
+            self.score = named_score(msgspec.json.decode(self._values[key]), key)
+
+    def _key(self, name: str) -> str | None:
+        if name in self._values:
+            return name
         wanted = plain_name(name)
-        key = name if name in self._values else next((key for key in self._values if plain_name(key) == wanted), None)
-        self.score = None if key is None else named_score(msgspec.json.decode(self._values[key]), key)
+        return next((key for key in self._values if plain_name(key) == wanted), None)
 
     def own_post(self, posts: Sequence[str]) -> int | None:
-        """Among the ids of the posts that the line gave, the place of its own. A repost's is its original."""
+        """Return which of the posts that the line gave the score is for. A repost's score is for its original."""
         if len(posts) == 1:
             return 0
         ids = [str(msgspec.json.decode(self._values[key])) for key in _ID_KEYS if key in self._values]

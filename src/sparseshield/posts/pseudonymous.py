@@ -29,7 +29,7 @@ _HARMLESS_NAMES = _names_of("time", "edited", "language", "kind", "is_repost", "
 
 
 def with_pseudonyms(batch: PostBatch, names: Pseudonyms, *, keep_post_ids: bool = False) -> PostBatch:
-    """In the ids. Texts follow apart, so that a detector can read them as they were written."""
+    """Replace the ids of users and posts. Texts are changed later, so that a detector reads them as written."""
 
     def renamed(frame: pl.DataFrame) -> pl.DataFrame:
         columns = [names.users(frame[name]) for name in _USER_COLUMNS if name in frame]
@@ -47,6 +47,7 @@ def with_pseudonyms(batch: PostBatch, names: Pseudonyms, *, keep_post_ids: bool 
 
 
 def with_pseudonyms_in_texts(batch: PostBatch, names: Pseudonyms) -> PostBatch:
+    """Replace the names in the texts, and drop them from the `words` behind each flag."""
     if "text" not in batch.posts:
         return batch
     posts = batch.posts.with_columns(names.texts(batch.posts["text"]))
@@ -59,7 +60,7 @@ def meet_users(batch: PostBatch, names: Pseudonyms) -> None:
 
 
 def with_words_of(posts: pl.DataFrame, text: str) -> pl.DataFrame:
-    """Of the `words` behind each flag, those that its text still has."""
+    """Keep only those `words` behind each flag that the column `text` still has."""
     if "words" not in posts:
         return posts
     kept = [
@@ -70,7 +71,7 @@ def with_words_of(posts: pl.DataFrame, text: str) -> pl.DataFrame:
 
 
 def pseudonymous_column(cells: pl.Series, names: Pseudonyms) -> pl.Series | None:
-    """A column of someone's own table, as its name explains it. None if the name does not."""
+    """Put pseudonyms in a column of the user's own table. Return None if its name does not say what it holds."""
     name = plain_name(cells.name)
     if name in _USER_NAMES:
         users = names.users(cells)

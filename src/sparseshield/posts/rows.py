@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 NOT_PUBLIC = "private and direct posts"
 _FEW_ROWS = 2000  # below this, Python is done before a Polars query has started
 _LIVE_ROWS = 50  # so few become a frame sooner row by row than column by column
+# The columns that are stored for likes and reposts, which are most of a stream, and for other interactions.
 _BRIEF = ("id", "source", "target", "post", "via", "time")
 _FULL = ("id", "kind", "source", "target", "post", "passes_on", "time", "language")
 
 
 class DetailRows:
-    """Flat lists, like those of `Rows`, with a value for each column of their schemas."""
+    """Collects `Details` in flat lists, as `Rows` does, with a value for each column of their schemas."""
 
     def __init__(self) -> None:
         self.profiles: list[Any] = []
@@ -31,12 +32,15 @@ class DetailRows:
         self.id_suffix = ""  # of the Mastodon server whose status was read last
 
     def take(self) -> Details:
-        parts = (self.profiles, PROFILES), (self.links, LINKS), (self.account_events, ACCOUNT_EVENTS)
-        return Details(*(drain(values, schema.names(), schema) for values, schema in parts))
+        return Details(
+            profiles=drain(self.profiles, PROFILES.names(), PROFILES),
+            links=drain(self.links, LINKS.names(), LINKS),
+            account_events=drain(self.account_events, ACCOUNT_EVENTS.names(), ACCOUNT_EVENTS),
+        )
 
 
 class AddedColumns:
-    """Values that only some posts have, by the row of their post."""
+    """Collects the values that only some posts have, by the row of their post."""
 
     def __init__(self) -> None:
         self.scores: dict[int, float] = {}  # the sender's own
@@ -48,7 +52,7 @@ class AddedColumns:
         self._threads[row] = place_name(thread)
 
     def add_to(self, posts: pl.DataFrame) -> pl.DataFrame:
-        """They are then forgotten."""
+        """Return the posts with a column for each kind of value that was collected, and start afresh."""
         columns: list[tuple[str, dict[int, Any], type[pl.DataType]]] = [
             (SENDERS_HATE, self.scores, pl.Float64),
             (COMMUNITY, self._communities, pl.String),
@@ -62,7 +66,10 @@ class AddedColumns:
 
 
 class Rows:
-    """Values lie row after row in flat lists, which fill and turn into columns much faster than tuples do."""
+    """Collects what a platform's decoder finds.
+
+    Values lie row after row in flat lists, which fill and turn into columns much faster than lists of tuples do.
+    """
 
     def __init__(self, *, text: bool = True, details: bool = False, extras: Extras = NO_EXTRAS) -> None:
         self.text = text
@@ -113,7 +120,7 @@ class Rows:
         return self._posts[first * len(POSTS) :: len(POSTS)]
 
     def locate(self, community: object, thread: object) -> None:
-        """Where the latest post appeared. Call it only if `extras.context` is wanted."""
+        """Note where the latest post appeared. Call it only if `extras.context` is wanted."""
         self.added.locate(self.post_count - 1, community, thread)
 
     def interaction(
@@ -127,19 +134,19 @@ class Rows:
         language: str | None,
         forum: bool = False,
     ) -> None:
-        """`source` may be None where only the post is named."""
+        """Add an interaction. `source` is None where only the post is named. On a `forum`, replies pass a post on."""
         passes_on = forum or kind == "repost" or kind == "quote"
         self._others += (event, kind, source, target, post, passes_on, time, language)
 
     def follow(self, event: str, kind: str, source: str | None, target: str, time: int | None) -> None:
-        """A follow or a block. Without a `source`, the one with this id is undone."""
+        """Add a follow or a block. Without a `source`, the one with this id is undone."""
         self._follows += (event, kind, source, target, time, source is not None)
 
     def remove(self, event: str, time: int | None, kind: str | None = None) -> None:
         self._removals += (event, None, time, kind, None)
 
     def make_private(self, post: str, author: str, edited: int | None) -> None:
-        """It may have been public before."""
+        """Leave out a private post, and withdraw any version of it that was public before."""
         self.ignored[NOT_PUBLIC] += 1
         self._removals += (post, None, edited, PRIVATE, author)
 
@@ -147,7 +154,7 @@ class Rows:
         self._removals += (None, account, time, None, None)
 
     def take(self) -> PostBatch:
-        """Everything so far, leaving the lists empty."""
+        """Return all the rows, and start afresh."""
         self.originals.clear()
         post_columns = [name if self.text or name != "text" else "" for name in POSTS]
         posts = self.added.add_to(drain(self._posts, post_columns, POSTS))
@@ -159,14 +166,17 @@ class Rows:
             drain(self.reposts, _BRIEF, INTERACTIONS, kind="repost", passes_on=True),
             drain(self._others, _FULL, INTERACTIONS),
         ]
-        removals = drain(self._removals, REMOVALS.names(), REMOVALS)
-        parts = [part for part in parts if part.height] or parts[:1]
-        follows = drain(self._follows, FOLLOWS.names(), FOLLOWS)
-        return PostBatch(posts, pl.concat(parts), removals, self.details.take() if self.details else None, follows)
+        return PostBatch(
+            posts=posts,
+            interactions=pl.concat([part for part in parts if part.height] or parts[:1]),
+            removals=drain(self._removals, REMOVALS.names(), REMOVALS),
+            details=self.details.take() if self.details else None,
+            follows=drain(self._follows, FOLLOWS.names(), FOLLOWS),
+        )
 
 
 def primary_languages(tags: pl.Series) -> pl.Series:
-    """`en` for `en-GB`; null for an empty or undetermined language."""
+    """Shorten `en-GB` to `en`, and make an empty or undetermined language null."""
     distinct = set(tags.to_list()) if len(tags) < _FEW_ROWS else tags.unique()
     codes = {tag: tag.partition("-")[0].lower() for tag in distinct if tag is not None}
     changes = {tag: None if code in ("", "und") else code for tag, code in codes.items()}
@@ -174,7 +184,7 @@ def primary_languages(tags: pl.Series) -> pl.Series:
 
 
 def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.DataFrame:
-    """Exactly the schema's columns: given, taken from the frame, or null."""
+    """Return exactly the schema's columns. Each is `given`, or taken from the frame, or else null."""
     present = frame.to_dict() | given
     return pl.DataFrame(
         {
@@ -185,7 +195,7 @@ def conform(frame: pl.DataFrame, schema: pl.Schema, **given: pl.Series) -> pl.Da
 
 
 def drain(values: list[Any], names: Sequence[str], schema: pl.Schema, **constants: object) -> pl.DataFrame:
-    """A frame of the rows in a flat list, which is left empty. A column whose name is empty is dropped."""
+    """Make a frame of the rows in a flat list, and empty the list. A column whose name is empty is dropped."""
     if not values:
         return empty_frame(schema)
     width = len(names)

@@ -17,14 +17,14 @@ Moment = datetime | date | str | float
 
 @dataclass(frozen=True)
 class Scope:
-    """Which events count: those from `since` up to but not including `until`, in a language."""
+    """A filter on events. It keeps those from `since` up to but not including `until`, in a language."""
 
     since: Moment | None = None
     until: Moment | None = None
     language: str | None = None
 
     def __str__(self) -> str:
-        """Empty if all events count.
+        """Describe the filter in words, which are none if all events count.
 
         >>> print(Scope("2026-03-01", "2026-03-02T12:30+01:00", "de"))
         from 2026-03-01 00:00 UTC on, before 2026-03-02 11:30 UTC, in the language de
@@ -39,7 +39,10 @@ class Scope:
         return ", ".join(parts)
 
     def of(self, archive: Archive, log: ReadLog) -> Archive:
-        """Posts outside it stay, marked `is_out_of_scope`, since those inside may name them and need their authors."""
+        """Return the part of an archive that is in scope.
+
+        Posts outside it stay, marked `is_out_of_scope`, since those inside may name them and need their authors.
+        """
         if self == Scope():
             return archive
         if self.language is not None:
@@ -58,6 +61,7 @@ class Scope:
         return archive.changed("posts", mark).changed("interactions", self.select)
 
     def select(self, events: pl.DataFrame) -> pl.DataFrame:
+        """Return the rows whose time and language are known to be in scope."""
         tests = self._tests()
         for column in {name for test in tests for name in test.meta.root_names()}:
             if column not in events.columns:
@@ -65,7 +69,7 @@ class Scope:
         return events.filter(tests) if tests else events
 
     def without_outside_text(self, posts: pl.DataFrame) -> pl.DataFrame:
-        """A version whose own date or language lies outside need not be scored."""
+        """Drop the text of each version whose own date or language lies outside, so that it is not scored."""
         return posts if self == Scope() else posts.with_columns(text=pl.when(self._may_be_inside()).then("text"))
 
     def _may_be_inside(self) -> pl.Expr:
@@ -83,7 +87,7 @@ class Scope:
         return tests
 
     def _language_filling(self, archive: Archive) -> Change:
-        """A repost or like has the language of its post."""
+        """Return a change that gives a repost or like the language of its post, where that is the one in scope."""
         of_language = Scope(language=self.language)
         posts = archive.frames("posts", "id", "language")
         in_language = KeySet(quick_keys(of_language.select(rows)["id"]) for rows in posts)
@@ -103,7 +107,7 @@ def _in_words(moment: Moment) -> str:
 
 
 def to_microseconds(moment: Moment) -> int:
-    """Any spelling that a table may use. A time without a zone is in UTC.
+    """Read a time in any spelling that a table may use. A time without a zone is in UTC.
 
     >>> to_microseconds("1970-01-02")
     86400000000

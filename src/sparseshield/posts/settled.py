@@ -1,4 +1,4 @@
-"""How a whole archive ends: which posts and interactions stand, and a tally of the rest."""
+"""The final state of an archive: which posts and interactions remain after all events, and a tally of the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -17,14 +17,15 @@ from sparseshield.posts.log import PLAIN_EVENTS, SHARED_IDS, TABLE_OF_POSTS, Rea
 from sparseshield.tables import shown
 
 _EVENTS_AT_ONCE = 1 << 16
-_UNRESOLVED = ("reposts of", "quotes of", "replies to", "likes of", "mentions in")
-_LAST = np.dtype([("version", "i8"), ("change", "i8"), ("flags", "u2")])  # of a post; positions count from 1 here
+_UNRESOLVED = ("reposts of", "quotes of", "replies to", "likes of", "mentions in")  # in the order of `KINDS`
+# Of a post: the positions of its last version and its last change, counted from 1 so that 0 is none, and its flags.
+_LAST = np.dtype([("version", "i8"), ("change", "i8"), ("flags", "u2")])
 _UNUSED = np.dtype([("position", "i8"), ("id", "u8"), ("source", "u8"), ("kind", "u1"), ("outcome", "u1")])
 _NOTED_OUTCOMES = (rules.DELETED, rules.NOT_AUTHOR, rules.AMBIGUOUS, rules.NOTHING_TO_DELETE)
 
 
 class Settled:
-    """It goes through the history once, fills in the `log`, and lets a graph `follow` the changes.
+    """Applies the rules to a whole history, fills in the `log`, and lets a graph `follow` the changes.
 
     A position is an event's place in the history. `is_known` and `stands` have an entry for each event of the
     registry's log. `winners`, `deleted_by`, `post_keys` and `post_flags` have one for each post that has a version.
@@ -62,21 +63,24 @@ class Settled:
 
     @cached_property
     def is_standing_post(self) -> NDArray[np.bool_]:
-        """Public and not deleted."""
+        """For each post, whether it is public and not deleted."""
         return (self.post_flags & record.UNSHOWN == 0) & (self.deleted_by == MISSING)
 
     def count_standing_posts(self, flag: int) -> int:
-        """Those whose last version has this flag of `record`."""
+        """Count the remaining posts whose last version has this flag of `record`."""
         return int(np.count_nonzero(self.post_flags[self.is_standing_post] & flag))
 
     def ties(self) -> Iterator[Numbers]:
-        """The numbers of the interactions that stand and join two users, some at a time."""
+        """Yield the numbers of the remaining interactions that join two users, some at a time."""
         for stretch, entries in self._stretches():
             yield stretch.start + np.flatnonzero(self.stands[stretch] & (entries["source"] != entries["user"]))
 
     def _note(self, start: int, events: Records, taken: Taken) -> None:
-        """These events, from position `start` on, have been taken."""
-        outcomes = taken.results["outcome"]
+        """Note what became of these events, which lie from position `start` on."""
+        self._note_unused(start, events, taken.results["outcome"])
+        self._note_versions(start, events, taken.changes)
+
+    def _note_unused(self, start: int, events: Records, outcomes: NDArray[np.uint8]) -> None:
         is_repeat = (outcomes == rules.REPEAT) | (outcomes == rules.OUTDATED)
         self._repeat_count += int(np.count_nonzero(is_repeat & (events["kind"] <= record.POST)))
         rows = np.flatnonzero(np.isin(outcomes, _NOTED_OUTCOMES))
@@ -87,9 +91,11 @@ class Settled:
             unused[field] = events[field][rows]
         self._unused.append(unused)
 
-        last = self._last = grown(self._last, len(self.registry.book.posts))
-        what = taken.changes["what"]
-        changes = taken.changes[(what == rules.NEW_VERSION) | (what == rules.POST_DELETED)]
+    def _note_versions(self, start: int, events: Records, changes: Records) -> None:
+        self._last = grown(self._last, len(self.registry.book.posts))
+        last = self._last
+        what = changes["what"]
+        changes = changes[(what == rules.NEW_VERSION) | (what == rules.POST_DELETED)]
         positions = start + 1 + changes["row"].astype(np.int64)
         is_version = changes["what"] == rules.NEW_VERSION
         edited = changes["post"][is_version]
@@ -143,14 +149,15 @@ class Settled:
         log.deleted["posts"] += int(np.count_nonzero(self.deleted_by != MISSING)) + len(self.late_posts)
         log.deleted["interactions"] += int(np.count_nonzero(self.is_known & ~self.stands)) + len(self.late_interactions)
         log.deleted["accounts"] += int(self.registry.state["erased"])
-        ids, outcomes = unused["id"], unused["outcome"]
+        ids = unused["id"]
+        outcomes = unused["outcome"]
         idle = np.setdiff1d(ids[outcomes == rules.NOTHING_TO_DELETE], ids[outcomes == rules.DELETED])
         log.unresolved["deletes of something that is not in the archive"] += len(idle)
         log.refuse("deletions that do not say which of two kinds they mean", np.sum(outcomes == rules.AMBIGUOUS))
 
 
 def _once_each(late: Records, known_ids: Iterable[NDArray[np.uint64]]) -> Numbers:
-    """The positions of the first copies, but for those with a known id."""
+    """Return the position of the first copy of each event, leaving out those with a known id."""
     if len(late):
         late_ids = KeySet([late["id"]])
         known = KeySet(ids[late_ids.has(ids)] for ids in known_ids)
@@ -160,7 +167,10 @@ def _once_each(late: Records, known_ids: Iterable[NDArray[np.uint64]]) -> Number
 
 
 def _note_shared_ids(refused: Records, history: Iterable[Timeline], log: ReadLog) -> None:
-    """On a platform this is rare damage. Tables that each count from 1 would lose most of their posts to it."""
+    """Count the ids that several authors' posts share, or raise an error if the files may each count from 1.
+
+    On a platform a shared id is rare damage, but such tables would lose most of their posts to it.
+    """
     formats = [file.format for file in log.files]
     may_count_alike = any(name.startswith(TABLE_OF_POSTS) for name in formats) or formats.count(PLAIN_EVENTS) > 1
     if len(refused) and may_count_alike and (clash := _clash(refused[0], history)):
@@ -173,7 +183,7 @@ def _note_shared_ids(refused: Records, history: Iterable[Timeline], log: ReadLog
 
 
 def _clash(refused: Records, history: Iterable[Timeline]) -> str | None:
-    """Whose post has the id of which other's, if the refused event is a post."""
+    """Name the two authors whose posts share the id. Return None if the refused event is no post."""
     first_author = None
     position = int(refused["position"])
     for timeline in history:

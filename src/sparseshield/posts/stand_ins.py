@@ -15,9 +15,10 @@ _NEEDS_POST = pl.col.passes_on & pl.col.post.is_null()
 
 
 def with_stand_in_posts(batch: PostBatch) -> PostBatch:
-    """Rows with the same author and `topic`, if there is one, stand for one post for a day from the first of them.
+    """Make up a post id for each repost that has none.
 
-    An undated row is a post of its own.
+    Rows with the same source, and the same `topic` if there is one, share a post for a day from the first of them.
+    An undated row gets a post of its own.
     """
     interactions = batch.interactions
     if not interactions["post"].has_nulls():
@@ -33,16 +34,14 @@ def with_stand_in_posts(batch: PostBatch) -> PostBatch:
     )
     start = pl.when(pl.col.time.is_null()).then(pl.int_range(pl.len())).otherwise(pl.Series(starts))
     ids = unnamed.select(pl.concat_str(*names, start, separator="/", ignore_nulls=True)).to_series()
-    posts = (
-        interactions["post"]
-        .clone()
-        .scatter(unnamed["row"], ids if interactions["post"].dtype == pl.String else ids.hash())
-    )
+    if interactions["post"].dtype != pl.String:  # a compact batch
+        ids = ids.hash()
+    posts = interactions["post"].clone().scatter(unnamed["row"], ids)
     return replace(batch, interactions=interactions.with_columns(posts))
 
 
 def with_stand_ins_throughout(archive: Archive) -> Archive:
-    """The rows that need one are all held in memory."""
+    """Do the same for a whole archive. All rows that need a post are held in memory."""
     if not any(rows.select(_NEEDS_POST.any()).item() for rows in archive.frames("interactions", "passes_on", "post")):
         return archive
     unnamed = joined(PostBatch(interactions=rows.filter(_NEEDS_POST)) for rows in archive.frames("interactions"))

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.growing import Records
+from sparseshield.posts.batch import NO_PLACE
 from sparseshield.posts.events.dates import Times
 from sparseshield.posts.events.keys import Hashes
 from sparseshield.posts.events.record import DELETION, ERASURE, POST, SEEN
@@ -20,21 +21,26 @@ from sparseshield.times import DAY, FOREVER, HOUR, NO_DATE
 Rows = NDArray[np.int64]
 
 NO_TURN = -1
-_STRAY_SHARE, _STRAY_GAP = 0.1, 14 * DAY
+# The last few events of an archive may be wrongly dated if they come after a long pause.
+_OUTLIER_SHARE = 0.1
+_OUTLIER_PAUSE = 14 * DAY
+_POSTS_FIRST, _INTERACTIONS_NEXT, _REMOVALS_LAST = range(3)  # among events that arrive at one time
 
 
 class Unordered(NamedTuple):
     """Events in the order of their rows."""
 
     events: Records
-    places: Rows  # -1 for none
+    places: Rows  # in their stream, or NO_PLACE
 
 
 class Arrivals(NamedTuple):
+    """When each event of an archive arrives."""
+
     times: Times  # of each event
     turns: Rows  # among events that arrive at one time, those with an earlier turn come first
     in_stream: Rows  # the events that have a place
-    places: Rows  # theirs
+    places: Rows  # the places of those, ascending
 
 
 class _Outline(NamedTuple):
@@ -50,7 +56,10 @@ class _Outline(NamedTuple):
 
 
 def arrivals_of(batches: Callable[[], Iterable[Unordered]]) -> Arrivals:
-    """Rows count on through the batches. These are gone through twice at most, and only one is held at a time."""
+    """Work out when each event arrives. Rows are numbered on through all batches.
+
+    The batches are gone through twice at most, and only one is held at a time.
+    """
     outline = _outline(batches())
     times = outline.dates
     if len(outline.firsts):
@@ -63,7 +72,7 @@ def arrivals_of(batches: Callable[[], Iterable[Unordered]]) -> Arrivals:
         ids = outline.stream_ids[by_place]
         streamed = _in_stream_order(times[in_stream], ids)
         takes_turn = streamed != times[in_stream]
-        if takes_turn.any() and not takes_turn.all():
+        if takes_turn.any() and not takes_turn.all():  # so do all other events with the same ids
             takes_turn |= np.isin(ids, ids[takes_turn & (ids != 0)])
         times[in_stream] = streamed
         turns[in_stream[takes_turn]] = places[takes_turn]
@@ -79,17 +88,20 @@ def arrivals_of(batches: Callable[[], Iterable[Unordered]]) -> Arrivals:
 def arrival_order(
     batch: Unordered, arrivals: Times, turns: Rows, tie_breakers: Callable[[Rows], list[pl.Series]]
 ) -> Rows:
+    """Return the rows sorted by arrival, then turn, then kind. `tie_breakers` is asked only if some still tie."""
     events, places = batch
     order = np.argsort(arrivals, kind="stable")
     ties = tied_places(arrivals[order])
     if len(ties):
         tied = order[ties]
         kinds = events["kind"][tied]
-        stages = np.where(kinds == POST, 0, np.where((kinds == DELETION) | (kinds == ERASURE), 2, 1))
+        is_removal = (kinds == DELETION) | (kinds == ERASURE)
+        stages = np.select([kinds == POST, is_removal], [_POSTS_FIRST, _REMOVALS_LAST], _INTERACTIONS_NEXT)
         keys = [arrivals[tied], turns[tied], stages]
         order_so_far = np.lexsort(keys[::-1])
-        if np.logical_and.reduce([np.diff(key[order_so_far]) == 0 for key in keys]).any():
-            copies = np.where(places[tied] >= 0, places[tied], events["digest"][tied])
+        still_tie = np.logical_and.reduce([np.diff(key[order_so_far]) == 0 for key in keys])
+        if still_tie.any():
+            copies = np.where(places[tied] != NO_PLACE, places[tied], events["digest"][tied])
             order_so_far = _order_by([*map(pl.Series, keys), *tie_breakers(tied), pl.Series(copies)])
         order[ties] = tied[order_so_far]
     return order
@@ -101,6 +113,7 @@ def _order_by(keys: list[pl.Series]) -> NDArray[np.int64]:
 
 
 def tied_places(ascending: Times) -> NDArray[np.int64]:
+    """Return the indices of the values that equal a neighbour."""
     is_tied = np.zeros(len(ascending), np.bool_)
     is_tied[1:] = ascending[1:] == ascending[:-1]
     is_tied[:-1] |= is_tied[1:]
@@ -112,7 +125,7 @@ def _outline(batches: Iterable[Unordered]) -> _Outline:
     start = 0
     for events, places in batches:
         is_first = (events["kind"] == POST) & (events["version"] == NO_DATE) & (events["flags"] & SEEN == 0)
-        has_place = places >= 0
+        has_place = places != NO_PLACE
         outline = _Outline(
             dates=_dates(events),
             firsts=start + np.flatnonzero(is_first),
@@ -132,7 +145,7 @@ def _dates(events: Records) -> Times:
 
 
 def _precede_reposts(outline: _Outline, batches: Iterable[Unordered]) -> None:
-    """No post is later than the first event that names it, whatever date its author gave it."""
+    """Move each post back to the first event that names it, if its author gave it a later date or none."""
     ids, own_ids = np.unique(outline.first_ids, return_inverse=True)
     earliest = np.full(len(ids), FOREVER)
     for events, _ in batches:
@@ -148,13 +161,17 @@ def _precede_reposts(outline: _Outline, batches: Iterable[Unordered]) -> None:
 
 
 def _in_stream_order(dates: Times, ids: NDArray[np.uint64]) -> Times:
-    """An undated event comes with the latest date before it, and none overtakes an earlier one with the same id."""
+    """Return arrivals for a stream's events.
+
+    An undated event comes with the latest date before it, and none overtakes an earlier one with the same id.
+    """
     arrivals = np.where(dates == NO_DATE, np.maximum.accumulate(dates), dates)
     arrivals[arrivals == NO_DATE] = FOREVER
     by_id = np.flatnonzero(ids)
     by_id = by_id[np.argsort(ids[by_id], kind="stable")]
     is_new_id = ids[by_id][1:] != ids[by_id][:-1]
-    if not (~is_new_id & (np.diff(arrivals[by_id]) < 0)).any():
+    overtakes = ~is_new_id & (np.diff(arrivals[by_id]) < 0)
+    if not overtakes.any():
         return arrivals
     # Lifting each id's ranks above those of the ids before it lets one running maximum serve for all.
     values, ranks = np.unique(arrivals[by_id], return_inverse=True)
@@ -164,11 +181,11 @@ def _in_stream_order(dates: Times, ids: NDArray[np.uint64]) -> Times:
 
 
 def _last_usual_date(dates: Times) -> int:
-    """The last date, but for a few events long after the rest, whose dates may be wrong."""
+    """Return the last date, but for a few events long after the rest, whose dates may be wrong."""
     if not len(dates):
         return 0
     dates = np.sort(dates)
     dates = dates[np.append(True, np.diff(dates) > 0)]
-    latest = dates[int((1 - _STRAY_SHARE) * (len(dates) - 1)) :]
-    before_pauses = latest[:-1][np.diff(latest) >= _STRAY_GAP]
+    latest = dates[int((1 - _OUTLIER_SHARE) * (len(dates) - 1)) :]
+    before_pauses = latest[:-1][np.diff(latest) >= _OUTLIER_PAUSE]
     return int(before_pauses[0] if len(before_pauses) else latest[-1])

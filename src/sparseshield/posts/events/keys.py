@@ -14,15 +14,18 @@ Subject = Literal["post", "account", "text"]
 
 class Keys(Protocol):
     def __call__(self, values: pl.Series, subject: Subject, /) -> Hashes:
-        """0 for a null."""
+        """Return the key of each value, and 0 for a null."""
 
 
 def quick_keys(values: pl.Series, subject: Subject = "post") -> Hashes:
-    """For one job: they differ between releases of Polars. A compact batch gives the same keys as a plain one."""
+    """Return keys that are good for one job only, since they differ between releases of Polars.
+
+    A compact batch gives the same keys as a plain one.
+    """
     if isinstance(values.dtype, pl.Categorical):
         distinct = values.drop_nulls().unique()
         codes = distinct.to_physical().to_numpy()
-        by_code = np.zeros(int(codes.max(initial=0)) + 2, np.uint64)
+        by_code = np.zeros(int(codes.max(initial=0)) + 2, np.uint64)  # the last entry is for nulls
         by_code[codes] = quick_keys(distinct.cast(pl.String))
         return by_code[values.to_physical().fill_null(len(by_code) - 1).to_numpy()]
     if values.dtype == pl.UInt64:
@@ -32,13 +35,13 @@ def quick_keys(values: pl.Series, subject: Subject = "post") -> Hashes:
 
 
 class KeySet:
-    """Quick to ask about many keys, however often."""
+    """A sorted array of keys, which is quick to ask about many keys at a time."""
 
     def __init__(self, parts: Iterable[Hashes]) -> None:
         self._keys = np.sort(np.concatenate([np.zeros(0, np.uint64), *parts]))
 
     def __len__(self) -> int:
-        """With repeats."""
+        """Count the keys, repeats included."""
         return len(self._keys)
 
     def has(self, keys: Hashes) -> NDArray[np.bool_]:
@@ -48,12 +51,12 @@ class KeySet:
 
 
 def signed(key: int) -> int:
-    """SQLite has no unsigned numbers."""
-    return key - (1 << 64) * (key >> 63)
+    """Return the signed 64-bit number with the same bits, since SQLite has no unsigned ones."""
+    return key - (1 << 64) if key >> 63 else key
 
 
 class LastingKeys:
-    """For a ledger: the same in every release, and unknown to whoever lacks its `salt`."""
+    """Makes the keys of a ledger, which are the same in every release, and unknown to whoever lacks its `salt`."""
 
     def __init__(self, salt: str) -> None:
         subjects: tuple[Subject, ...] = ("post", "account", "text")

@@ -7,27 +7,32 @@ from sparseshield.posts.generate.activity import Act, Activity
 from sparseshield.posts.generate.network import Network, make_network
 from sparseshield.posts.generate.spelling import Spelled
 from sparseshield.posts.generate.writing import PLATFORMS
-from sparseshield.times import DAY
+from sparseshield.times import DAY, MINUTE
 
-SCENE = 300 * 10**6
+SCENE = 5 * MINUTE
 _USERS = 1500
-_POSTS_A_SCENE, _HOSTILE_POSTS_A_SCENE, _POSTS_A_DAY = 500, 40, 1000
+_POSTS_A_SCENE = 500
+_HOSTILE_POSTS_A_SCENE = 40
+_POSTS_A_DAY = 1000  # in the past
 _PACE = 5  # cascades run this much faster than in an archive, so that one can watch them
 _HOSTILE_AUTHORS = 60  # the accounts with the largest audiences
 
 
 class World:
-    """Its frames have a `time` and a `line`. Each depends on the seed and its own times alone."""
+    """Draws events as frames of a `time` and a `line`. Each frame depends on the seed and its own times alone."""
 
     def __init__(self, seed: int) -> None:
-        self._seed, self._network = seed, make_network(_USERS, np.random.default_rng(seed))
+        self._seed = seed
+        self._network = make_network(_USERS, np.random.default_rng(seed))
 
     def scene(self, start: int) -> pl.DataFrame:
-        """The posts of one `SCENE`, and all that they set off, however much later."""
+        """Draw the posts of one `SCENE`, and all that they set off, however much later."""
         return self._drawn(start, SCENE, _POSTS_A_SCENE, _HOSTILE_POSTS_A_SCENE)
 
     def past(self, start: int, end: int) -> pl.DataFrame:
-        return self._drawn(start, end - start, 1 + _POSTS_A_DAY * (end - start) // DAY, 0).filter(pl.col.time < end)
+        """Draw a quiet stretch of time, without hostile posts."""
+        posts = 1 + _POSTS_A_DAY * (end - start) // DAY
+        return self._drawn(start, end - start, posts, hostile_posts=0).filter(pl.col.time < end)
 
     def _drawn(self, start: int, span: int, posts: int, hostile_posts: int) -> pl.DataFrame:
         random = np.random.default_rng([self._seed, start])
@@ -40,15 +45,18 @@ class World:
 
 
 class _Scripted(Activity):
-    """Hostile posts come at a steady pace, from authors whose posts spread."""
+    """An activity in which hostile posts come at a steady pace, from authors whose posts spread."""
 
     def __init__(self, network: Network, random: np.random.Generator, span: int, hostile_posts: int) -> None:
         super().__init__(network, random, span=span, rule="independent", quiet_acts=True)
         self._hostile_posts = hostile_posts
 
     def _new_posts(self, count: int) -> pl.DataFrame:
-        random, network, hostile = self._random, self._network, self._hostile_posts
-        users, times = random.choice(_USERS, count, p=network.activity), random.integers(self._span, size=count)
+        random = self._random
+        network = self._network
+        hostile = self._hostile_posts
+        users = random.choice(_USERS, count, p=network.activity)
+        times = random.integers(self._span, size=count)
         users[:hostile] = random.choice(np.argsort(-network.audiences, kind="stable")[:_HOSTILE_AUTHORS], hostile)
         times[:hostile] = (np.arange(hostile) + random.random(hostile) / 2) * self._span / max(hostile, 1)
         return self._add(Act.POST, users, times, hostile=np.arange(count) < hostile)

@@ -6,10 +6,11 @@ import msgspec
 import numpy as np
 
 from sparseshield.outputs import replacing
-from sparseshield.posts.log import GENERATED_MARK
+from sparseshield.posts.log import generated_notice
 
 _START = 1_772_409_600  # 2 March 2026
-_DAY, _HOUR = 86_400, 3600
+_HOUR_SECONDS = 3600
+_DAY_SECONDS = 24 * _HOUR_SECONDS
 _TOPICS = 20
 _POST_SHARE = 0.25
 _ACTS_IN_A_VISIT = 2.5
@@ -23,14 +24,15 @@ def generate_forum(
     random = np.random.default_rng(seed)
     actors, times = _visits(events, users, days, random)
     tastes = random.dirichlet(np.full(_TOPICS, 0.15), users) + 0.003
-    freshness = random.uniform(1, 10) * _HOUR
-    topics, appeals = np.zeros(events, np.int64), np.zeros(events)
+    freshness = random.uniform(1, 10) * _HOUR_SECONDS
+    topics = np.zeros(events, np.int64)
+    appeals = np.zeros(events)
     sizes = np.ones(events)
     fames = random.lognormal(0, 0.7, users)
     threads: dict[int, list[int]] = {}  # the events in each, from its post on
     posts = np.zeros(events, np.int64)
     with replacing(path) as file:
-        file.write(GENERATED_MARK + b',"notice":"Every account and post here is invented.","seed":%d}\n' % seed)
+        file.write(generated_notice(seed))
         for event, (user, time) in enumerate(zip(actors.tolist(), times.tolist(), strict=True)):
             line: dict[str, object] = {"id": event, "author": f"user-{user}", "time": _START + time}
             if not threads or random.random() < _POST_SHARE:
@@ -55,14 +57,14 @@ def generate_forum(
 
 
 def _visits(events: int, users: int, days: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Who acts when, in order. Each user has a usual hour, and a spell of weeks in which they are keen."""
+    """Draw who acts when, in order. Each user has a usual hour, and a spell of weeks in which they are keen."""
     activity = random.lognormal(0, 1.5, users)
     visit_count = max(int(events / _ACTS_IN_A_VISIT), 1)
     visitors = random.choice(users, visit_count, p=activity / activity.sum())
     keen_days = random.uniform(0, days, users)[visitors] + random.normal(0, 10, visit_count)
     hours = random.normal(18, 4, users)[visitors] + random.normal(0, 3, visit_count)
-    starts = (np.floor(keen_days) * _DAY + hours * _HOUR) % (days * _DAY)
+    starts = (np.floor(keen_days) * _DAY_SECONDS + hours * _HOUR_SECONDS) % (days * _DAY_SECONDS)
     visits = random.integers(visit_count, size=events)
-    times = starts[visits] + random.exponential(_HOUR / 4, events)
+    times = starts[visits] + random.exponential(_HOUR_SECONDS / 4, events)
     order = np.argsort(times)
     return visitors[visits][order], times[order].round()

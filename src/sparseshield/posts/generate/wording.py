@@ -55,7 +55,8 @@ _HOSTILE_ENDINGS = _choices(".|!|. Wake up.|. Share this.|. Enough is enough.|. 
 
 
 def user_names(count: int) -> pl.Series:
-    """
+    """Return this many different names.
+
     >>> user_names(2).to_list()
     ['amber-badger-0', 'azure-beaver-1']
     """
@@ -64,6 +65,7 @@ def user_names(count: int) -> pl.Series:
 
 
 def texts(communities: Numbers, is_answer: pl.Series, is_hostile: pl.Series, random: np.random.Generator) -> pl.Series:
+    """Draw a text for each post, on the topic of its author's community unless it is hostile."""
     first, second, third = random.integers(1 << 30, size=(3, len(communities)))
     topics = [thing for topic in _TOPICS for thing in topic]
     thing = _pick(topics, communities * len(_TOPICS[0]) + second % len(_TOPICS[0]))

@@ -16,6 +16,8 @@ from sparseshield.posts.generate.activity import Act
 
 @dataclass(frozen=True)
 class Platform:
+    """How one platform writes its ids and its lines."""
+
     user_prefix: str
     event_id: pl.Expr  # from `number`, `act` and `user`
     line: Callable[[], pl.Expr]
@@ -23,6 +25,7 @@ class Platform:
 
 
 def _fill(template: str, **values: pl.Expr) -> pl.Expr:
+    """Fill in a template. Each `<name>` is one of the `values`, or else a column."""
     parts = re.split(r"<(\w+)>", template)
     return pl.concat_str(
         values.get(part, pl.col(part)) if place % 2 else pl.lit(part) for place, part in enumerate(parts) if part
@@ -50,8 +53,9 @@ def _content_id(number: str) -> pl.Expr:
 
 
 def _commit() -> pl.Expr:
-    """The fields of a commit, without braces."""
-    act, is_delete = pl.col.act, pl.col.act == Act.DELETE
+    """Write the fields of a commit, without braces."""
+    act = pl.col.act
+    is_delete = act == Act.DELETE
     subject = _fill('{"cid":"<cid>","uri":"<subject_id>"}', cid=_content_id("subject"))
     mention = (
         ',"facets":[{"features":[{"$type":"app.bsky.richtext.facet#mention","did":"<other>"}],'
@@ -111,6 +115,8 @@ _TWITTER_USER = (
 
 
 def _tweet(prefix: str, text: pl.Expr, embedded: pl.Expr) -> pl.Expr:
+    """Write the tweet whose columns have this prefix, with another tweet `embedded` in it."""
+
     def column(name: str) -> pl.Expr:
         return pl.col(prefix + name)
 
@@ -138,7 +144,8 @@ def _tweet(prefix: str, text: pl.Expr, embedded: pl.Expr) -> pl.Expr:
 
 
 def _twitter_line() -> pl.Expr:
-    act, is_retweet = pl.col.act, pl.col.act == Act.REPOST
+    act = pl.col.act
+    is_retweet = act == Act.REPOST
     quoted = _tweet("quoted_", pl.col.quoted_text, pl.lit(""))
     inner = _optional(pl.col.subject_act == Act.QUOTE, ',"quoted_status":<tweet>', tweet=quoted)
     key = pl.when(is_retweet).then(pl.lit("retweeted_status")).otherwise(pl.lit("quoted_status"))
@@ -153,7 +160,7 @@ def _twitter_line() -> pl.Expr:
 
 _ADDRESS = _fill("at://<user>/<type>/<key>", type=_collection(pl.col.act), key=_record_key(pl.col.number))
 PLATFORMS = {
-    "jetstream": Platform("did:example:", _ADDRESS, _jetstream_line, True),
-    "jetstream-v2": Platform("did:example:", _ADDRESS, _jetstream_v2_line, True),
-    "twitter-v1": Platform("", (pl.col.number + 10**18).cast(pl.String), _twitter_line, False),
+    "jetstream": Platform("did:example:", _ADDRESS, _jetstream_line, has_likes_and_follows=True),
+    "jetstream-v2": Platform("did:example:", _ADDRESS, _jetstream_v2_line, has_likes_and_follows=True),
+    "twitter-v1": Platform("", (pl.col.number + 10**18).cast(pl.String), _twitter_line, has_likes_and_follows=False),
 }

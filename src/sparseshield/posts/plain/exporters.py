@@ -20,7 +20,10 @@ _ID_ROLES = ("id", "author", "reply_to", "reply_to_user", "repost_of", "repost_o
 
 @dataclass(frozen=True)
 class Exporter:
-    """All are of microblogs, where a reply passes nothing on, and a retweet's row has the text of its original."""
+    """A tool that exports posts as a table.
+
+    All such tools are for microblogs, where a reply passes nothing on, and a retweet's row has its original's text.
+    """
 
     name: str
     telltales: str  # a table with all these columns is its export
@@ -172,6 +175,7 @@ EXPORTERS = (
 
 
 def exporter_of(columns: Iterable[str]) -> Exporter | None:
+    """Return the tool whose exports have these columns, if there is one."""
     names = set(map(plain_name, columns))
     fitting = (exporter for exporter in EXPORTERS if names.issuperset(map(plain_name, exporter.telltales.split())))
     return next(fitting, None)

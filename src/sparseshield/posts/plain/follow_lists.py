@@ -47,12 +47,12 @@ _MEANINGS = pl.DataFrame(
 
 
 def is_follow_list(source: Input) -> bool:
-    """Whether its header, or its column of kinds, itself speaks of following."""
+    """Tell whether a table's header, or its column of kinds, itself speaks of following."""
     try:
         first = next(read_table_batches(source, names=_NAMES))
     except InputError:
         return False
-    if not _ends(first) or first.find(USUAL_NAMES["text"]):
+    if not _user_roles(first) or first.find(USUAL_NAMES["text"]):
         return False
     return bool(_kinds(first).is_in([*FOLLOW_OF_NAME, *_BOTH_WAYS]).all()) and bool(first.find(_TELLING))
 
@@ -61,13 +61,14 @@ def read_follow_list(source: Input, log: ReadLog) -> Iterator[PostBatch]:
     file = FileLog(source.name)
     log.files.append(file)
     for table in read_table_batches(source, names=_NAMES):
-        if not (ends := _ends(table)):
+        roles = _user_roles(table)
+        if not roles:
             cause = "a follow list needs a header that says who follows whom; name its columns follower and followed"
             raise InputError(cause, file=source.name)
         others = {role: table.find(names) for role, names in _OTHER_COLUMNS.items()}
-        roles = {"follower": ends[0], "followed": ends[1]} | {role: name for role, name in others.items() if name}
+        roles |= {role: name for role, name in others.items() if name}
         if not file.columns:
-            file.format = f"follow list: {ends[0]} follows {ends[1]}"
+            file.format = f"follow list: {roles['follower']} follows {roles['followed']}"
             file.note_columns(table, roles)
             if unused := ", ".join(map(shown, file.unused_columns)):
                 _log.warning("%s: not used, though they may hold links or times: %s", source.name, unused)
@@ -92,7 +93,7 @@ def _follows(table: Table, roles: dict[str, str]) -> pl.DataFrame:
 
 
 def as_follows(rows: pl.DataFrame) -> pl.DataFrame:
-    """Those of the rows whose `kind` names a follow, a block, or the undoing of one."""
+    """Convert the rows whose `kind` names a follow, a block, or the undoing of one."""
     rows = rows.with_columns(name=pl.col.kind.str.to_lowercase()).drop("kind")
     return conform(rows.join(_MEANINGS, on="name", maintain_order="left"), FOLLOWS)
 
@@ -103,8 +104,11 @@ def _kinds(table: Table) -> pl.Series:
     return constant(FOLLOW, pl.String(), table.frame.height)
 
 
-def _ends(table: Table) -> tuple[str, str] | None:
-    for followers, followed in _COLUMN_PAIRS:
-        if (follower := table.find(followers)) and (other := table.find(followed)):
-            return follower, other
-    return None
+def _user_roles(table: Table) -> dict[str, str]:
+    """Find the columns of the `follower` and of the `followed`. The result is empty unless there are both."""
+    for follower_names, followed_names in _COLUMN_PAIRS:
+        follower = table.find(follower_names)
+        followed = table.find(followed_names)
+        if follower and followed:
+            return {"follower": follower, "followed": followed}
+    return {}

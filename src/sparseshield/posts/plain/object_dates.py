@@ -14,10 +14,12 @@ from sparseshield.times import SECOND, from_datetime
 
 _ISO = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d|$)")
 _CLOCK_ALONE = re.compile(r"\d\d?:\d\d")
+_FIRST_SECOND = 1e8  # a number is a Unix time if it falls between 1973 and 2286
+_LAST_SECOND = 1e10
 
 
 def usual_date(value: object) -> int | None:
-    """ISO 8601, or Unix seconds or milliseconds. None for anything else.
+    """Read an ISO 8601 date, or Unix seconds or milliseconds. Return None for anything else.
 
     >>> usual_date("2001-09-09T01:46:40Z"), usual_date(1e9), usual_date(10**12), usual_date("31/01/2024")
     (1000000000000000, 1000000000000000, 1000000000000000, None)
@@ -28,9 +30,9 @@ def usual_date(value: object) -> int | None:
         except ValueError:
             return None
     if isinstance(value, int | float):
-        if 1e8 <= value < 1e10:
+        if _FIRST_SECOND <= value < _LAST_SECOND:
             return round(value * SECOND)
-        if 1e11 <= value < 1e13:
+        if _FIRST_SECOND * 1000 <= value < _LAST_SECOND * 1000:
             return round(value * 1000)
     return None
 
@@ -41,13 +43,15 @@ def is_whole_day(value: object) -> bool:
 
 @dataclass
 class _Unread:
+    """Holds the place of a date in the rows, until it is resolved."""
+
     text: str
     line: int
     date: int | None = None
 
 
 class Dates:
-    """Whether 01/02/2024 has the day first may show only on a later line."""
+    """Reads one file's dates. Unusual ones wait, since only a later line may show if 01/02/2024 has the day first."""
 
     def __init__(self, file: str) -> None:
         self._file = file
@@ -55,18 +59,21 @@ class Dates:
         self._notes: dict[tuple[str, str], bool] = {}
 
     def read(self, value: object, day: object, key: str, line: int) -> object:
-        """The date, or something that `settle` replaces with it. The time of day may have its `day` in another key."""
-        if (date := usual_date(value)) is not None:
+        """Return the date, or a placeholder that `resolve` replaces with it. `day` completes a time of day."""
+        date = usual_date(value)
+        if date is not None:
             return date
         text = str(value).strip()
         if day is not None and _CLOCK_ALONE.match(text):
             text = f"{day} {text}"
         if not text:
             return None
-        self._unread[key].append(unread := _Unread(text, line))
+        unread = _Unread(text, line)
+        self._unread[key].append(unread)
         return unread
 
-    def settle(self, lists: Iterable[list[Any]]) -> None:
+    def resolve(self, lists: Iterable[list[Any]]) -> None:
+        """Replace each placeholder in these lists with its date."""
         if not self._unread:
             return
         for key, cells in self._unread.items():

@@ -1,4 +1,4 @@
-"""Retweets whose row does not name both their original and its author. `RT @ann:` and the text do."""
+"""Finding a retweet's original by `RT @ann:` and the text, where its row does not name both the post and the author."""
 
 import polars as pl
 
@@ -12,7 +12,7 @@ _ORIGINAL = ("name", "source", "post", "opening")
 
 
 class Retweets:
-    """Holds them until the table's end, since an export often runs backwards in time."""
+    """Holds such retweets until the table's end, since an export often runs backwards in time."""
 
     def __init__(self, schema: pl.Schema, *, authors_are_names: bool) -> None:
         self._schema = schema  # of the table's posts
@@ -23,7 +23,11 @@ class Retweets:
         self._users: list[pl.DataFrame] = []
 
     def note(self, retweets: pl.DataFrame, posts: pl.DataFrame) -> None:
-        """Both have a `handle`, the name of their own author. A retweet has the `name` and `text` of its original."""
+        """Note some retweets, and the posts that may be their originals.
+
+        Both frames have a `handle`, which is the name of the row's own author. A retweet also has the `name` of its
+        original's author, and that post's `text`.
+        """
         if retweets.height:
             retweets = retweets.with_columns(_OPENING, source="repost_of_user", post="repost_of")
             self._retweets.append(retweets.select("id", "target", "time", "language", *_ORIGINAL))
@@ -36,7 +40,7 @@ class Retweets:
                 self._users.append(rows.select("author", key=_key("handle")).unique(maintain_order=True))
 
     def batch(self, log: ReadLog) -> PostBatch | None:
-        """The reposts, and the originals that the table has no row for."""
+        """Return the reposts, and the originals that the table has no row for."""
         if not self._retweets:
             return None
         posts = pl.concat(self._posts)
@@ -55,7 +59,7 @@ class Retweets:
         return PostBatch(conform(lacking.with_columns(id="original"), self._schema), conform(reposts, INTERACTIONS))
 
     def _identified(self, texts: pl.DataFrame, posts: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
-        """With the `author` and the id of each `original`."""
+        """Add the `author` of each retweeted text, and the id of its `original`."""
         users = pl.concat(self._users).drop_nulls().unique("key", keep="first")
         texts = texts.with_columns(key=_key("name")).join(users, on="key", how="left", maintain_order="left")
         texts = texts.with_columns(author=pl.coalesce("source", "author"))

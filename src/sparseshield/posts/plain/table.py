@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
@@ -16,16 +17,9 @@ from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.extras import CONTEXT, NO_EXTRAS, NOBODY, Extras
 from sparseshield.posts.formats.reddit import ALL_GONE, BY_NOBODY, GONE_USERS, NOT_USERS, REMOVED_TEXTS
 from sparseshield.posts.log import TABLE_OF_POSTS, FileLog, ReadLog
-from sparseshield.posts.plain.columns import (
-    HANDLES,
-    LINK_ROLES,
-    USUAL_NAMES,
-    Roles,
-    context_roles,
-    find_roles,
-    names_by_id,
-)
+from sparseshield.posts.plain.columns import HANDLES, ID_ROLES, LINK_ROLES, USUAL_NAMES, Roles, context_roles
 from sparseshield.posts.plain.exporters import EXPORTERS, OWN_ROLES, Exporter, exporter_of
+from sparseshield.posts.plain.roles import find_roles, names_by_id
 from sparseshield.posts.plain.table_rows import PostRows, from_interactions, without_text
 from sparseshield.posts.rows import primary_languages
 from sparseshield.tables import Table, plain_name, read_table_batches, to_ids, to_times
@@ -38,15 +32,25 @@ _TEXT_ROLES = ("text", "title")
 _TIME_ROLES = ("time", "edited", "reposted_at")
 _MAY_BE_MISSING = ("visibility", "is_repost", *OWN_ROLES, *CONTEXT)  # as R's NA is
 _TELLTALES = [name for exporter in EXPORTERS for name in exporter.telltales.split()]
+# A text file holds no posts or interactions unless one of these is among its first bytes.
+_SEARCHED_BYTES = 1 << 14
 _TELLING = [plain_name(name).encode() for role in ("author", "kind", "post") for name in USUAL_NAMES[role]]
 _NOT_USERS = list(NOT_USERS)
 _STAND_IN = "(none)"  # the column of authors, in a table without one
-_BINARY = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_BINARY = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how Parquet, xlsx and xls files start
+_HEADER_BYTES = 1 << 10
+_SHOWN_COLUMNS = 12
 _REMEDY = "not a known archive, nor a table of posts (author and text) or of interactions (source, target and kind)"
 
 
 class NotPostsError(InputError):
-    """The file holds something else."""
+    """The file holds something other than posts or interactions."""
+
+
+class _Opened(NamedTuple):
+    roles: Roles
+    exporter: Exporter | None
+    tables: Iterator[Table]  # its rows, a batch at a time
 
 
 class _Start(Input):
@@ -58,14 +62,17 @@ class _Start(Input):
             head = stream.peek()
         if len(head) == HEAD_BYTES:
             head = head[: head.rfind(b"\n")]
-            head += b'"' * (head.count(b'"') % 2 and not head.startswith(b"{"))  # cut inside a cell
+            is_cut_inside_cell = head.count(b'"') % 2 == 1 and not head.startswith(b"{")
+            if is_cut_inside_cell:
+                head += b'"'
         yield io.BufferedReader(io.BytesIO(head))
 
 
 def holds_posts(source: Input, columns: Mapping[str, str]) -> bool:
+    """Tell whether a table holds posts or interactions, by its first rows."""
     head = source.head()
     if not head.startswith(_BINARY) and not columns:
-        start = re.sub(rb"[\W_]", b"", head[: 1 << 14].lower())
+        start = re.sub(rb"[\W_]", b"", head[:_SEARCHED_BYTES].lower())
         if not any(name in start for name in (*_TELLING, b"vertex1")):
             return False  # spares a large edge list from being parsed twice
     try:
@@ -84,6 +91,7 @@ def read_post_table(
     columns: Mapping[str, str],
     extras: Extras,
 ) -> Iterator[PostBatch]:
+    """Yield the batches of a table of posts or of interactions. Raises `NotPostsError` for any other file."""
     roles, exporter, tables = _open(source, columns, advance, extras)
     if not text:
         roles.pop("hate", None)
@@ -99,7 +107,8 @@ def read_post_table(
         file.events += table.frame.height
         if of_posts and extras.authorless:
             table = _with_authors(table, roles)
-        every_row = _by_role(_complete_rows(_without_additions(table, roles, exporter), roles, file), roles)
+        cleaned = _without_additions(table, roles, exporter) if exporter else table
+        every_row = _by_role(_complete_rows(cleaned, roles, file), roles)
         rows = every_row.remove(pl.col("author" if of_posts else "target").is_in(left_out))
         gone_count = _emptied_count(every_row) - _emptied_count(rows)
         log.ignored[ALL_GONE] += gone_count
@@ -113,7 +122,8 @@ def read_post_table(
 
 def _open(
     source: Input, columns: Mapping[str, str], advance: Callable[[float], None] | None, extras: Extras = NO_EXTRAS
-) -> tuple[Roles, Exporter | None, Iterator[Table]]:
+) -> _Opened:
+    """Read a table's first rows, and find out what its columns mean."""
     names = [*chain.from_iterable(USUAL_NAMES.values()), *_TELLTALES, *columns.values()]
     texts = [name for role in _TEXT_ROLES for name in ([columns[role]] if role in columns else USUAL_NAMES[role])]
     tables = read_table_batches(source, names=names, text=[name for name in texts if name != "post"], advance=advance)
@@ -123,7 +133,7 @@ def _open(
     except ForeignFileError as error:
         raise NotPostsError(error.cause, file=source.name) from None
     except InputError as error:
-        if re.search(rb"(?i)author|user", head[: 1 << 10]) and source.suffix not in (".md", ".html"):
+        if re.search(rb"(?i)author|user", head[:_HEADER_BYTES]) and source.suffix not in (".md", ".html"):
             raise  # most likely a table of posts, with a fault
         raise NotPostsError(f"{_REMEDY}: {error.cause}", file=source.name, line=error.line) from None
     exporter = exporter_of(first.frame.columns)
@@ -132,7 +142,7 @@ def _open(
         with_author = replace(first, frame=first.frame.with_columns(pl.lit(NOBODY).alias(_STAND_IN)))
         roles = find_roles(with_author, {**columns, "author": _STAND_IN})
     if roles is None:
-        found = ", ".join(repr(name[:40]) for name in first.frame.columns[:12])
+        found = ", ".join(repr(name[:40]) for name in first.frame.columns[:_SHOWN_COLUMNS])
         detail = f"its columns are {found}; say which role each has" if first.has_header else "it has no header row"
         raise NotPostsError(f"{_REMEDY}: {detail}", file=source.name)
     is_json = head.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
@@ -141,18 +151,16 @@ def _open(
     roles = {role: column for role, column in roles.items() if role not in CONTEXT}
     if extras.context and "author" in roles:
         roles |= context_roles(first.frame.columns, columns)
-    return roles, exporter, chain([first], tables)
+    return _Opened(roles, exporter, chain([first], tables))
 
 
 def _emptied_count(rows: pl.DataFrame) -> int:
-    if "text" not in rows:
-        return 0
-    is_emptied = rows["text"].is_in(list(REMOVED_TEXTS))
-    return int((is_emptied & rows["title"].is_null() if "title" in rows else is_emptied).sum())
+    """Count the rows whose text says that it was removed, and that have no title either."""
+    return int((rows["text"].is_in(list(REMOVED_TEXTS)) & rows["title"].is_null()).sum())
 
 
 def _with_authors(table: Table, roles: Roles) -> Table:
-    """Without an id or an author, only its line tells a post from another with the same words."""
+    """Give an author to the posts that have none. Without ids, only its line tells a post from one with its words."""
     column = roles["author"]
     nobody = pl.lit(NOBODY) if "id" in roles else pl.format("[line {}]", table.lines)
     if column == _STAND_IN:
@@ -161,17 +169,18 @@ def _with_authors(table: Table, roles: Roles) -> Table:
     return replace(table, frame=table.frame.with_columns(pl.when(is_gone).then(nobody).otherwise(column).alias(column)))
 
 
-def _without_additions(table: Table, roles: Roles, exporter: Exporter | None) -> Table:
-    if not exporter:
-        return table
+def _without_additions(table: Table, roles: Roles, exporter: Exporter) -> Table:
+    """Cut from the cells what the exporting tool added to them."""
     cuts = {roles[role]: pattern for role, pattern in exporter.cuts.items() if role in roles}
     cells = (pl.col(column).str.replace_all(pattern, "").replace("", None) for column, pattern in cuts.items())
     return replace(table, frame=table.frame.with_columns(cells))
 
 
 def _complete_rows(table: Table, roles: Roles, file: FileLog) -> Table:
-    for role in ("author", "target", "kind"):
-        if role in roles and (role != "kind" or "target" in roles) and table.frame[roles[role]].has_nulls():
+    """Skip and log the rows that lack their user or, in a table of interactions, their kind."""
+    needed = ("author", "target", "kind") if "target" in roles else ("author",)
+    for role in needed:
+        if role in roles and table.frame[roles[role]].has_nulls():
             is_empty = table.frame[roles[role]].is_null()
             for line in table.lines.filter(is_empty):
                 file.skip(line, f"no {role}")
@@ -181,34 +190,50 @@ def _complete_rows(table: Table, roles: Roles, file: FileLog) -> Table:
 
 
 def _by_role(table: Table, roles: Roles) -> pl.DataFrame:
-    """A column for every role, null where the table has none, and one for the author's `handle`."""
-    nothing = constant(None, pl.String(), table.frame.height)
-
-    def cells(role: str) -> pl.Series:
-        if role in _TIME_ROLES:
-            return to_times(table, roles[role]) if role in roles else constant(None, pl.Int64(), table.frame.height)
-        if role == "hate":
-            return to_scores(table, roles[role]) if role in roles else constant(None, pl.Float64(), table.frame.height)
-        if role not in roles:
-            return nothing
-        column = table.frame[roles[role]]
-        if role in LINK_ROLES and role != "source":
-            column = blanked(column, column.is_in(["[]", "{}"]))
-        if role in ("id", "author", "target", *LINK_ROLES):
-            to_ids(table.filter(column.is_not_null()), roles[role])  # refuses lists, and warns of rounded ids
-        if role in LINK_ROLES and role != "source":
-            column = without_missing(column)
-            own = roles.get("author" if role.endswith("_user") else "id")
-            if own and not table.frame[own].str.ends_with(".0").any():
-                column = column.str.replace(r"^([0-9]{1,15})\.0$", "$1")  # pandas makes floats of a column with gaps
-        if role in _MAY_BE_MISSING:
-            column = blanked(column, column == "NA")
-        if role == "language":
-            column = primary_languages(column)
-        return blanked(column, column.is_in(_NOT_USERS)) if role in LINK_ROLES else column
-
+    """Return a column for every role, null where the table has none, and one for the author's `handle`."""
+    no_texts = constant(None, pl.String(), table.frame.height)
+    columns = dict.fromkeys((*USUAL_NAMES, *OWN_ROLES, *CONTEXT), no_texts)
+    columns |= dict.fromkeys(_TIME_ROLES, constant(None, pl.Int64(), table.frame.height))
+    columns["hate"] = constant(None, pl.Float64(), table.frame.height)
+    columns |= {role: _cells(table, roles, role) for role in columns if role in roles}
     handle = roles.get("author")
     if handle and names_by_id(handle):
         handle = table.find(HANDLES)
-    handles = table.frame[handle] if handle else nothing
-    return pl.DataFrame({role: cells(role) for role in (*USUAL_NAMES, *OWN_ROLES, *CONTEXT)} | {"handle": handles})
+    columns["handle"] = table.frame[handle] if handle else no_texts
+    return pl.DataFrame(columns)
+
+
+def _cells(table: Table, roles: Roles, role: str) -> pl.Series:
+    """Read the column that has this role."""
+    name = roles[role]
+    if role in _TIME_ROLES:
+        return to_times(table, name)
+    if role == "hate":
+        return to_scores(table, name)
+    if role in LINK_ROLES and role != "source":
+        return _optional_links(table, roles, role)
+    column = table.frame[name]
+    if role in ID_ROLES:
+        _check_ids(table, name, column)
+    if role == "source":
+        return blanked(column, column.is_in(_NOT_USERS))
+    if role in _MAY_BE_MISSING:
+        return blanked(column, column == "NA")
+    return primary_languages(column) if role == "language" else column
+
+
+def _optional_links(table: Table, roles: Roles, role: str) -> pl.Series:
+    """Read ids of other posts or users. Most rows have none, and every tool writes such a gap in its own way."""
+    column = table.frame[roles[role]]
+    column = blanked(column, column.is_in(["[]", "{}"]))
+    _check_ids(table, roles[role], column)
+    column = without_missing(column)
+    own_ids = roles.get("author" if role.endswith("_user") else "id")
+    if own_ids and not table.frame[own_ids].str.ends_with(".0").any():
+        column = column.str.replace(r"^([0-9]{1,15})\.0$", "$1")  # pandas makes floats of a column with gaps
+    return blanked(column, column.is_in(_NOT_USERS))
+
+
+def _check_ids(table: Table, name: str, column: pl.Series) -> None:
+    """Refuse lists, and warn of rounded ids, in the rows where `column` has a value."""
+    to_ids(table.filter(column.is_not_null()), name)

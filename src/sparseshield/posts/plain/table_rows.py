@@ -23,13 +23,13 @@ from sparseshield.posts.plain.columns import (
     YES,
     Roles,
     is_set,
-    names_by_id,
     replies_pass_on,
     retweets_carry_text,
 )
 from sparseshield.posts.plain.exporters import Exporter
 from sparseshield.posts.plain.follow_lists import as_follows
 from sparseshield.posts.plain.retweets import Retweets
+from sparseshield.posts.plain.roles import names_by_id
 from sparseshield.posts.rows import NOT_PUBLIC, conform
 from sparseshield.tables import Table, shown
 from sparseshield.tables.constants import empty_frame
@@ -46,15 +46,19 @@ class PostRows:
     """Converts the batches of one table of posts."""
 
     def __init__(self, roles: Roles, exporter: Exporter | None, log: ReadLog) -> None:
-        self._roles, self._log = roles, log
+        self._roles = roles
+        self._log = log
         self._replies_pass_on = not exporter and replies_pass_on(roles)
         self._retweets_carry_text = bool(exporter) or retweets_carry_text(roles)
         self._is_escaped = bool(exporter and exporter.keeps_escapes)
-        added = {SENDERS_HATE: pl.Float64()} if "hate" in roles else {}
-        self._schema = pl.Schema({**POSTS, **added, **{role: pl.String() for role in CONTEXT if role in roles}})
+        self._schema = pl.Schema(POSTS)
+        if "hate" in roles:
+            self._schema[SENDERS_HATE] = pl.Float64()
+        self._schema.update({role: pl.String() for role in CONTEXT if role in roles})
         self._retweets = Retweets(self._schema, authors_are_names=not names_by_id(roles["author"]))
 
     def batch(self, rows: pl.DataFrame, table: Table) -> PostBatch:
+        """Convert some rows. A step whose column is empty is left out, since each query takes time to start."""
         rows = rows.with_columns(id=_post_id(rows, table), text=self._whole_text(), target="author")
         rows = rows.rename({"hate": SENDERS_HATE})
         if rows["is_private"].count() or rows["kind"].count():
@@ -78,6 +82,7 @@ class PostRows:
         return joined(parts[::-1])
 
     def last_batch(self) -> PostBatch | None:
+        """Return the retweets that had to wait for the table's end, if any did."""
         return self._retweets.batch(self._log)
 
     def _whole_text(self) -> pl.Expr:
@@ -95,7 +100,7 @@ class PostRows:
         )
 
     def _by_kind(self, rows: pl.DataFrame, table: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The rows of posts and reposts, each with its link in the column for its kind; and those of other acts."""
+        """Split off the likes and other acts. Posts and reposts get their link in the column for their kind."""
         kinds = pl.when(_KIND.is_in(POST_KINDS)).then(pl.lit("post")).otherwise(_kind_of_name())
         rows = rows.with_columns(own_kind=kinds, linked=pl.coalesce("post", "reply_to"))
         is_act = pl.col.kind.is_not_null() & (pl.col.own_kind.is_null() | (pl.col.own_kind == "like"))
@@ -118,7 +123,7 @@ class PostRows:
         return rows.remove(is_act).with_columns(**links), acts
 
     def _without_reposts(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """`RT @name:` marks one, unless the table has a column that would say so."""
+        """Split off the reposts. `RT @name:` marks one, unless the table has a column that would say so."""
         is_linked = pl.col.repost_of.is_not_null() | pl.col.repost_of_user.is_not_null()
         is_unsaid = pl.col.is_repost.is_null() & pl.lit("repost_of" not in self._roles)
         is_spelled = pl.col.text.str.contains(RETWEET) & (_IS_MARKED | is_unsaid)
@@ -129,7 +134,7 @@ class PostRows:
         return (rows.filter(~is_repost), rows.filter(is_repost)) if is_repost.any() else (rows, rows.clear())
 
     def _from_reposts(self, reposts: pl.DataFrame, posts: pl.DataFrame) -> PostBatch:
-        """An export often holds no other copy of the originals that they spell out."""
+        """Return the reposts and the originals that they spell out, of which an export often holds no other copy."""
         if not reposts.height:
             self._retweets.note(reposts, posts)
             return PostBatch()
@@ -146,6 +151,7 @@ class PostRows:
         return PostBatch(conform(originals, self._schema), self._of_kind("repost", reposts.remove(must_wait)))
 
     def _links(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """Return the replies, quotes and mentions in these posts, and the reposts through which they were found."""
         links = [
             self._of_kind(kind, posts.filter(pl.any_horizontal(pl.col(role, f"{role}_user").is_not_null())))
             for kind, role in REFERENCES.items()
@@ -156,7 +162,7 @@ class PostRows:
             mentions = posts.with_columns(source=users).explode("source", empty_as_null=False).drop_nulls("source")
             mentions = mentions.filter(pl.col.source.ne_missing(pl.col(f"{role}_user")) for role in REFERENCES.values())
             mentions = mentions.sort("source", maintain_order=True)  # a post's may stand in several rows, in any order
-            links.append(_as_interactions(mentions.with_columns(kind=pl.lit("mention"), post=_NO_ID), False))
+            links.append(_as_interactions(mentions.with_columns(kind=pl.lit("mention"), post=_NO_ID)))
         if posts["reposted_by"].count():
             reposts = posts.drop_nulls("reposted_by").with_columns(
                 id=_made_up_id("id", "reposted_by"),
@@ -165,15 +171,16 @@ class PostRows:
                 post="id",
                 time="reposted_at",
             )
-            links.append(_as_interactions(reposts.with_columns(kind=pl.lit("repost")), False))
+            links.append(_as_interactions(reposts.with_columns(kind=pl.lit("repost"))))
         return pl.concat(links or [empty_frame(INTERACTIONS)])
 
     def _of_kind(self, kind: str, rows: pl.DataFrame) -> pl.DataFrame:
         role = REFERENCES[kind]
         rows = rows.with_columns(kind=pl.lit(kind), source=f"{role}_user", post=role)
-        return _as_interactions(rows, self._replies_pass_on)
+        return _as_interactions(rows, replies_pass=self._replies_pass_on)
 
     def _warn_of(self, values: pl.Series, role: str, table: Table) -> None:
+        """Warn, once for each table, that rows are left out because of these unknown values."""
         if len(values) and not table.notes.get((role, "unknown")):
             table.notes[role, "unknown"] = True
             logging.getLogger(__name__).warning(
@@ -183,6 +190,7 @@ class PostRows:
 
 
 def from_interactions(rows: pl.DataFrame, log: ReadLog) -> PostBatch:
+    """Convert the rows of a table of interactions, which may hold follows too."""
     if rows["deleted"].count():
         log.ignored["rows of deleted interactions"] += rows.select(_IS_DELETED.sum()).item()
         rows = rows.remove(_IS_DELETED)
@@ -194,9 +202,8 @@ def from_interactions(rows: pl.DataFrame, log: ReadLog) -> PostBatch:
     # Rows with neither a time nor a post may look alike and still be separate events.
     can_repeat = pl.col.time.is_not_null() | pl.col.post.is_not_null()
     event = pl.col.id.fill_null(pl.when(can_repeat).then(_made_up_id("kind", "source", "target", "post", "time")))
-    return PostBatch(
-        interactions=_as_interactions(rows.with_columns(id=event).drop_nulls("kind"), True), follows=follows
-    )
+    rows = rows.with_columns(id=event).drop_nulls("kind")
+    return PostBatch(interactions=_as_interactions(rows, replies_pass=True), follows=follows)
 
 
 def without_text(batch: PostBatch) -> PostBatch:
@@ -208,20 +215,24 @@ def _kind_of_name() -> pl.Expr:
 
 
 def _post_id(rows: pl.DataFrame, table: Table) -> pl.Expr:
+    """Return each row's id, made up if it has none, and with the prefix by which Reddit names a parent."""
     post = pl.col("id")
     if rows["id"].has_nulls():
         post = post.fill_null(_made_up_id("author", "time", "text", "title", *LINK_ROLES))
-    has_reddit_parents = table.find(["link_id"]) or rows["reply_to"].str.contains("^t[13]_").any()
-    if prefix := "t1_" if has_reddit_parents else "t3_" if table.find(["selftext"]) else None:
-        post = pl.when(post.str.contains("_")).then(post).otherwise(prefix + post)  # as Reddit's parents are named
-    return post
+    if table.find(["link_id"]) or rows["reply_to"].str.contains("^t[13]_").any():
+        prefix = "t1_"  # Reddit's comments
+    elif table.find(["selftext"]):
+        prefix = "t3_"  # its submissions
+    else:
+        return post
+    return pl.when(post.str.contains("_")).then(post).otherwise(prefix + post)
 
 
 def _made_up_id(*parts: str) -> pl.Expr:
-    """The same for the same row in any file, so that it counts once."""
+    """Make an id from these columns. It is the same for the same row in any file, so that it counts once."""
     return pl.format("row-{}", pl.struct(parts).hash())
 
 
-def _as_interactions(rows: pl.DataFrame, replies_pass: bool) -> pl.DataFrame:
+def _as_interactions(rows: pl.DataFrame, *, replies_pass: bool = False) -> pl.DataFrame:
     passes_on = pl.col.kind.is_in(["repost", "quote", "reply"] if replies_pass else ["repost", "quote"])
     return conform(rows.with_columns(pl.col.kind.cast(INTERACTIONS["kind"]), passes_on=passes_on), INTERACTIONS)

@@ -37,9 +37,21 @@ _MOST_HELD_BYTES = 64 << 20
 
 
 def is_archive(path: Paths, *, columns: Mapping[str, str] | None = None) -> bool:
-    """Whether there are posts or interactions here, as opposed to a plain edge list.
+    """Tell whether files hold posts or interactions, as opposed to a plain edge list.
 
-    Standard input can be looked at only through the `inputs.Input` that will then be read.
+    Only the start of each file is read.
+
+    Args:
+        path: A file, folder or glob, or several. Standard input can be looked at only through the `inputs.Input`
+            that will then be read.
+        columns: For tables and plain events, the column that plays a role, as in `{"author": "writer"}`.
+
+    Returns:
+        Whether any of the files is an archive.
+
+    Examples:
+        >>> is_archive("tweets.jsonl.gz")  # doctest: +SKIP
+        True
     """
     columns = columns or {}
     check_roles(columns)
@@ -62,10 +74,30 @@ def read_batches(
 ) -> Iterator[PostBatch]:
     """Decode archives a batch at a time. Pass the batches to `merge`.
 
-    `text=False` leaves every text null. `columns` maps a role, such as `author`, to its column in plain tables.
-    `details=True` also reads profiles, links and account events, and `extras` more about the posts. The `executor`
-    reads the files and applies the `treatment`; the batches are the same with any, and in the same order.
-    Under pseudonyms, a caller who asks to `keep_post_ids` must replace those that it gives out.
+    Each file is read once, and memory holds a few batches, however large the files are.
+
+    Args:
+        paths: A file, folder or glob, `-` for standard input, or several. Formats and compressions can be mixed.
+        log: Counts what was read, skipped and ignored.
+        text: Whether to read the texts of posts. Without them, reading is quicker.
+        columns: For tables and plain events, the column that plays a role, as in `{"author": "writer"}`.
+        details: Whether to read profiles, links and account events too.
+        extras: Which optional facts about the posts to read.
+        treatment: What to do to each batch in the process that reads it, such as scoring.
+        executor: Where the files are read. The batches are the same with any, and in the same order.
+        checkpoints: Where finished files are kept, so that an interrupted job can resume.
+        keep_post_ids: Leave the ids of posts as they are under pseudonyms. The caller must then replace those that
+            it gives out.
+
+    Yields:
+        Batches in the order of the files. They may repeat each other, and their removals are not yet applied.
+
+    Raises:
+        InputError: If a file is missing, cut off or in no known format.
+
+    Examples:
+        >>> batches = read_batches("tweets.jsonl.gz")  # doctest: +SKIP
+        >>> archive = merge(batches)  # doctest: +SKIP
     """
     log = log or ReadLog()
     check_roles(columns or {})
@@ -77,8 +109,9 @@ def read_batches(
         sources = list(with_small_ones_held(sources, _MOST_HELD_BYTES))
     named = {place.name if isinstance(place, Input) else str(Path(place)) for place in locations}
     sizes = [source.size for source in sources]
-    pieces, strays = list(pieces_of(sources)), 0
+    pieces = list(pieces_of(sources))
     reading = Reading(text, dict(columns or {}), details, extras, treatment, home_server(sources), keep_post_ids)
+    passed_over_count = 0
     score_name = reading.columns.get("hate") if text else None
     has_scores = False
     total = None if None in sizes else sum(size or 0 for size in sizes)
@@ -88,7 +121,8 @@ def read_batches(
             tallies = [Tally() for _ in own_pieces]
             for piece, tally in zip(own_pieces, tallies, strict=True):
                 for batch in supply.batches(piece, tally):
-                    has_scores = has_scores or (SENDERS_HATE in batch.posts and batch.posts[SENDERS_HATE].count() > 0)
+                    if SENDERS_HATE in batch.posts and batch.posts[SENDERS_HATE].count():
+                        has_scores = True
                     if reading.pseudonyms:
                         meet_users(batch, reading.pseudonyms)
                     yield placed_after(batch, number * _MOST_LINES)
@@ -98,8 +132,8 @@ def read_batches(
                 try:
                     _log_file(source.name, parts, log)
                 except NotPostsError as error:  # a folder or zip file often holds notes beside its data
-                    strays += 1
-                    if source.name in named or strays == len(sources):
+                    passed_over_count += 1
+                    if source.name in named or passed_over_count == len(sources):
                         raise
                     cause = pseudonyms.in_message(error.cause)
                     logging.getLogger(__name__).warning("%s: passed over: %s", source, cause)
@@ -120,9 +154,34 @@ def read_archive(
     executor: Executor | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> PostBatch:
-    """`read_batches` and `merge` together. To build only a graph, pass `text=False, compact=True`.
+    """Read whole archives into one batch, in which each post and each interaction appears once.
 
-    With `compact`, post ids are hashes and users are categories: see `PostBatch.compacted`.
+    This is `read_batches` followed by `merge`, so all rows are held in memory. For nothing but a graph,
+    `text=False, compact=True` takes the least.
+
+    Args:
+        paths: A file, folder or glob, `-` for standard input, or several. Formats and compressions can be mixed.
+        log: Counts what was read, skipped, ignored and deleted.
+        text: Whether to read the texts of posts.
+        columns: For tables and plain events, the column that plays a role, as in `{"author": "writer"}`.
+        keep_removed: Keep what was deleted, without its text and with a `removed` time.
+        compact: Store the ids of posts as 64-bit hashes, and users as categories.
+        executor: Where the files are read. The result is the same with any.
+        checkpoints: Where finished files are kept, so that an interrupted job can resume.
+
+    Returns:
+        The posts, interactions and removals, sorted by time.
+
+    Raises:
+        InputError: If a file is missing, cut off or in no known format.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = pathlib.Path(folder, "forum.csv").write_text("id,author,text,reply_to\\n1,ann,Hi,\\n2,bob,Yes,1")
+        ...     archive = read_archive(folder)
+        >>> archive.interactions.select("source", "kind", "target").rows()
+        [('ann', 'reply', 'bob')]
     """
     treatment = Compacting() if compact else None
     batches = read_batches(
@@ -132,7 +191,7 @@ def read_archive(
 
 
 def read_follows(paths: Paths, log: ReadLog) -> Iterator[PostBatch]:
-    """Batches that hold nothing but the follows and blocks of follow lists, or of files of events."""
+    """Yield batches that hold nothing but the follows and blocks of follow lists, or of files of events."""
     for source in find_inputs(paths):
         if not is_follow_list(source) and is_archive(source):
             for batch in read_batches(source, log=log, text=False):
@@ -147,7 +206,8 @@ def read_follows(paths: Paths, log: ReadLog) -> Iterator[PostBatch]:
 class Compacting:
     """A treatment that keeps only what a graph needs."""
 
-    identity, is_light = "compact", True
+    identity = "compact"
+    is_light = True
 
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
         # Batches from other processes find these categories by their name.
@@ -155,12 +215,13 @@ class Compacting:
 
 
 def _log_file(name: str, parts: list[FileTally], log: ReadLog) -> None:
-    """Raises `NotPostsError` if it is no archive."""
+    """Add a file to the log, given the tally of each of its pieces. Raises `NotPostsError` if it is no archive."""
     first, *later = parts
-    if file := first.log:
+    file = first.log
+    if file:
         log.files.append(file)
-    if first.stray:
-        raise NotPostsError(first.stray[0], file=name, line=first.stray[1])
+    if first.refusal:
+        raise NotPostsError(first.refusal.cause, file=name, line=first.refusal.line)
     if not file or first.line_count is None:  # a table gives its own warnings
         return
     line_count = first.line_count

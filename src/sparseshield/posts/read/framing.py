@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 
 import msgspec
@@ -20,7 +21,8 @@ _OPEN_LINE_END = re.compile(rb'(\[\s*[{"]|[{,]\s*")')  # a line's last sign, and
 
 
 def is_nested(head: bytes) -> bool:
-    head = _without_mark(head)
+    """Tell whether a file is a JSON array, or spreads its objects over several lines."""
+    head = head.removeprefix(BOM_UTF8)
     if _NESTED.match(head):
         return True
     first_line = head[: head.find(b"\n") + 1].rstrip()
@@ -28,16 +30,16 @@ def is_nested(head: bytes) -> bool:
 
 
 def is_server_sent(head: bytes) -> bool:
-    return bool(_SERVER_SENT.match(_without_mark(head)))
+    return bool(_SERVER_SENT.match(head.removeprefix(BOM_UTF8)))
 
 
 def is_plain_lines(content: bytes) -> bool:
-    """Whether `json_lines` would change nothing in a small file."""
+    """Tell whether `json_lines` would change nothing in a small file."""
     return content.startswith(b'{"') and b"\r" not in content and not is_nested(content)
 
 
 def json_lines(stream: io.BufferedIOBase, head: bytes) -> Blocks:
-    """The events of a stream that starts with `head`, one on each line."""
+    """Return the events of a stream that starts with `head`, one on each line."""
     ends_lines_in_returns = b"\n" not in head and b"\r" in head[:-1]
 
     def read() -> bytes:
@@ -62,24 +64,23 @@ class ServerSentEvents:
         self._event = "update"
 
     def __call__(self, lines: bytes) -> bytes:
-        return b"".join([self._translate(line) for line in io.BytesIO(_without_mark(lines))])
+        return b"".join([self._translate(line) for line in io.BytesIO(lines.removeprefix(BOM_UTF8))])
 
     def _translate(self, line: bytes) -> bytes:
         if line.startswith(b"data:"):
-            event, self._event = self._event, "update"
+            event = self._event
+            self._event = "update"
+            data = line.removeprefix(b"data:")
             if event == "update":
-                return line[5:]
-            return msgspec.json.encode({"event": event, "payload": line[5:].strip().decode(errors="replace")}) + b"\n"
+                return data
+            return msgspec.json.encode({"event": event, "payload": data.strip().decode(errors="replace")}) + b"\n"
         if line.startswith(b"event:"):
-            self._event = line[6:].strip().decode(errors="replace")
+            self._event = line.removeprefix(b"event:").strip().decode(errors="replace")
         return b"\n" if line.startswith((b":", b"event:", b"id:", b"retry:")) else line
 
 
-def _without_mark(start: bytes) -> bytes:
-    return start.removeprefix(b"\xef\xbb\xbf")
-
-
 def _whole_lines(read: _Read) -> Blocks:
+    """Cut what is read at line ends, and yield None in place of a line that is too long."""
     unfinished: list[bytes | memoryview] = []
     size = 0  # of the unfinished line, whose pieces are dropped once it passes the limit
     limit = MAX_FIRST_LINE_BYTES
@@ -90,12 +91,16 @@ def _whole_lines(read: _Read) -> Blocks:
         if too_long:
             unfinished.clear()
         if first_end < 0:
-            unfinished += [] if too_long else [block]
+            if not too_long:
+                unfinished.append(block)
             continue
+        start = 0
         if too_long:
             yield None
+            start = first_end + 1
         end = block.rfind(b"\n") + 1
-        yield b"".join([*unfinished, memoryview(block)[first_end + 1 if too_long else 0 : end]])
-        unfinished, size = [block[end:]], len(block) - end
+        yield b"".join([*unfinished, memoryview(block)[start:end]])
+        unfinished = [block[end:]]
+        size = len(block) - end
         limit = MAX_LINE_BYTES
     yield None if size > limit else b"".join(unfinished)

@@ -6,14 +6,14 @@ from sparseshield.errors import InputError
 from sparseshield.inputs import HEAD_BYTES
 from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.log import ReadLog
-from sparseshield.posts.plain.objects import Objects
+from sparseshield.posts.plain.objects import ObjectDecoder
 from sparseshield.posts.read.decoder import Decoder
 from sparseshield.posts.read.framing import MAX_LINE_BYTES, is_server_sent, json_lines
 from sparseshield.posts.read.recognition import starts_with_events
 
 
 def decode_message(message: bytes, name: str, log: ReadLog) -> PostBatch:
-    """JSON lines, or one JSON array, in a platform's format or as plain objects. Damaged lines are logged.
+    """Decode JSON lines or one JSON array, in a platform's format or as plain events. Damaged lines are logged.
 
     >>> batch = decode_message(b'{"id":"1","author":"ann","text":"hi"}\\n{"id":"0","deleted":true}', "", ReadLog())
     >>> batch.posts["text"].to_list(), batch.removals["id"].to_list()
@@ -23,14 +23,14 @@ def decode_message(message: bytes, name: str, log: ReadLog) -> PostBatch:
     blocks = list(json_lines(io.BytesIO(message), head))
     if None in blocks:
         raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MB", file=name)
-    decoder = Decoder(name, log=log) if starts_with_events(_start(head, blocks)) else Objects(name, log)
+    decoder = Decoder(name, log=log) if starts_with_events(_start(head, blocks)) else ObjectDecoder(name, log)
     for lines in filter(None, blocks):
         decoder.feed(lines)
     return decoder.take()
 
 
 def _start(head: bytes, blocks: list[bytes | None]) -> bytes:
-    """With the first object whole."""
+    """Return enough of the message to recognise it by, with its first object whole."""
     if len(head) < HEAD_BYTES or is_server_sent(head):
         return head
     lines = blocks[0] or b""

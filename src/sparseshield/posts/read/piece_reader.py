@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from sparseshield.errors import InputError
 from sparseshield.execution.relaying import held_warnings, repeat_warnings
@@ -12,7 +12,7 @@ from sparseshield.posts.batch import PostBatch
 from sparseshield.posts.events.timeline import with_digests
 from sparseshield.posts.extras import Extras
 from sparseshield.posts.log import FileLog, ReadLog
-from sparseshield.posts.plain.objects import Objects
+from sparseshield.posts.plain.objects import ObjectDecoder
 from sparseshield.posts.plain.table import NotPostsError, read_post_table
 from sparseshield.posts.pseudonymous import with_pseudonyms, with_pseudonyms_in_texts
 from sparseshield.posts.read.decoder import Decoder
@@ -51,14 +51,21 @@ class Treatment(Protocol):
     def __call__(self, threads: int, /) -> Callable[[PostBatch], PostBatch]: ...
 
 
+class Refusal(NamedTuple):
+    """Why a file is no archive."""
+
+    cause: str
+    line: int | None
+
+
 @dataclass
 class FileTally:
-    """Lines count from the piece's start."""
+    """What one piece says about one file. Lines count from the piece's start."""
 
     log: FileLog | None = None
     formats: list[str] = field(default_factory=list)
     line_count: int | None = None  # None for a table
-    stray: tuple[str, int | None] | None = None  # why the file is no archive, and the line
+    refusal: Refusal | None = None
 
 
 @dataclass
@@ -72,7 +79,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Reading:
-    """How pieces are read."""
+    """The options for reading pieces, in a form that can travel to a worker."""
 
     text: bool
     columns: Mapping[str, str]
@@ -87,7 +94,7 @@ class Reading:
         return read_post_table(source, advance, log, text=self.text, columns=self.columns, extras=self.extras)
 
     def start(self, threads: int) -> Callable[[Piece, Tally, Advance], Iterator[PostBatch]]:
-        """The function fills in the tally as its batches end."""
+        """Return a function that reads a piece. It has filled in the tally by the time that its batches end."""
         treat = self.treatment(threads) if self.treatment else None
 
         def batches(piece: Piece, tally: Tally, advance: Advance) -> Iterator[PostBatch]:
@@ -102,13 +109,15 @@ class Reading:
 
 
 class _PieceReader:
-    """The files of a bundle share their decoders and batches."""
+    """Reads one piece. The files of a bundle share their decoders and batches."""
 
     def __init__(self, reading: Reading, tally: Tally, advance: Advance) -> None:
-        self._reading, self._tally, self._advance = reading, tally, advance
+        self._reading = reading
+        self._tally = tally
+        self._advance = advance
         self._log = ReadLog()
         self._decoder: Decoder | None = None
-        self._objects: Objects | None = None
+        self._objects: ObjectDecoder | None = None
         self._contents: dict[tuple[str, ...], Content] = {}  # by the keys of a file's first object
         self._pending_bytes = 0
 
@@ -121,10 +130,12 @@ class _PieceReader:
         for decoder in self._decoder, self._objects:
             if decoder:
                 yield decoder.take()
-        self._tally.ignored, self._tally.generated = dict(self._log.ignored), self._log.generated
+        self._tally.ignored = dict(self._log.ignored)
+        self._tally.generated = self._log.generated
 
     def _file(self, piece: Piece) -> Iterator[PostBatch]:
-        reading, source, tally = self._reading, piece.source, FileTally()
+        source = piece.source
+        tally = FileTally()
         self._tally.files.append(tally)
         self._log.files.clear()
         content = Content.EVENTS if piece.span else self._content_of(source)
@@ -134,19 +145,21 @@ class _PieceReader:
             elif content is Content.OBJECTS:
                 yield from self._plain_events(piece, tally)
             else:
-                yield from reading.table(source, self._advance, self._log)
+                yield from self._reading.table(source, self._advance, self._log)
         except NotPostsError as error:
-            tally.stray = error.cause, error.line
+            tally.refusal = Refusal(error.cause, error.line)
         tally.log = self._log.files[-1] if self._log.files else None
 
     def _content_of(self, source: Input) -> Content:
+        """Recognise a file. Small files whose first objects have the same keys are recognised only once."""
         keys = first_keys(source.content) if isinstance(source, Held) else ()
         if not keys or self._contents.get(keys, Content.OTHER) is Content.OTHER:
             self._contents[keys] = content_of(source, self._reading.columns)
         return self._contents[keys]
 
     def _platform_events(self, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
-        reading, source = self._reading, piece.source
+        reading = self._reading
+        source = piece.source
         if self._decoder is None:
             self._decoder = Decoder(
                 log=self._log,
@@ -167,12 +180,14 @@ class _PieceReader:
     def _plain_events(self, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
         reading = self._reading
         if self._objects is None:
-            self._objects = Objects("", self._log, text=reading.text, columns=reading.columns, extras=reading.extras)
+            self._objects = ObjectDecoder(
+                "", self._log, text=reading.text, columns=reading.columns, extras=reading.extras
+            )
         self._objects.start_file(piece.source.name)
         yield from self._events(self._objects, piece, tally)
         self._objects.end_file()
 
-    def _events(self, decoder: Decoder | Objects, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
+    def _events(self, decoder: Decoder | ObjectDecoder, piece: Piece, tally: FileTally) -> Iterator[PostBatch]:
         for lines in self._blocks(decoder, piece):
             if lines is None:
                 limit = MAX_LINE_BYTES if decoder.line_count else MAX_FIRST_LINE_BYTES
@@ -185,7 +200,7 @@ class _PieceReader:
                 yield decoder.take()
         tally.line_count = decoder.line_count
 
-    def _blocks(self, decoder: Decoder | Objects, piece: Piece) -> Blocks:
+    def _blocks(self, decoder: Decoder | ObjectDecoder, piece: Piece) -> Blocks:
         source = piece.source
         if isinstance(source, Held) and is_plain_lines(source.content):
             self._advance(source.size or 0)
@@ -199,12 +214,15 @@ class _PieceReader:
             yield from json_lines(stream, head)
 
     def _joined_tables(self, run: list[Input]) -> Iterator[PostBatch]:
-        """If anything is amiss they are read one by one, so that the message names the right file and line."""
-        reading, log = self._reading, ReadLog()
+        """Read small tables with the same columns as one.
+
+        If anything is amiss they are read one by one, so that the message names the right file and line.
+        """
+        log = ReadLog()
         whole, row_counts = joined_table(run)
         try:
             with held_warnings() as warnings:
-                batches = list(reading.table(whole, None, log))
+                batches = list(self._reading.table(whole, None, log))
             is_sound = not log.skipped_count and log.event_count == sum(row_counts)
         except InputError:
             is_sound = False

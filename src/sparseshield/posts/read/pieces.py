@@ -21,6 +21,8 @@ _MOST_BUNDLED = 1000
 
 @dataclass(frozen=True)
 class Piece:
+    """A unit of reading: a file, some whole lines of one, or a bundle of small files."""
+
     source: Input
     span: range | None = None  # bytes, of whole lines; None for all
     sample: int | None = None  # of the file as the client saw it, for a worker to check
@@ -39,7 +41,7 @@ class Piece:
         return self.source.size is None
 
     def identity(self) -> list[object]:
-        """Changes whenever the file is written to or replaced, even by a tool that keeps its date."""
+        """Return what changes whenever the file is written to or replaced, even by a tool that keeps its date."""
         assert self.source.path
         path = self.source.path.resolve()
         status = path.stat()
@@ -48,7 +50,7 @@ class Piece:
         return [ascii(path), ascii(self.source.name), self.source.member, self.span, *marks, *others]
 
     def addressed(self, *, checked: bool) -> "Piece":
-        """For a process in another folder, or with `checked`, on another machine."""
+        """Return the piece for a process in another folder or, with `checked`, on another machine."""
         assert self.source.path
         # Here a link may be /dev/stdin, which only this process can follow; elsewhere it may lead to another mount.
         source = replace(self.source, path=self.source.path.absolute() if checked else self.source.path.resolve())
@@ -56,6 +58,7 @@ class Piece:
         return Piece(source, self.span, _sample(source) if checked else None, others)
 
     def check_shared(self) -> None:
+        """Raise an `InputError` unless this worker sees the same files as the client did."""
         if self.sample is None:
             return
         for other in self.others:
@@ -70,7 +73,7 @@ class Piece:
 
     @contextmanager
     def open(self, advance: Callable[[float], None]) -> Iterator[tuple[io.BufferedIOBase, bytes]]:
-        """The piece's content, and the head of its file."""
+        """Give a stream of the piece's content, and the head of its file."""
         if self.span is None:
             with self.source.open(advance) as stream:
                 yield stream, stream.peek()
@@ -81,7 +84,7 @@ class Piece:
 
 
 def pieces_of(sources: list[Input]) -> Iterator[list[Piece]]:
-    """Those of each file, or one bundle. They are the same however many workers there are, and so are the results."""
+    """Yield the pieces of each file, or one bundle. The number of workers changes neither them nor the results."""
     for are_small, group in groupby(sources, is_small):
         run = list(group)
         if not are_small or len(run) < FEWEST_JOINED:
@@ -93,9 +96,12 @@ def pieces_of(sources: list[Input]) -> Iterator[list[Piece]]:
 
 
 def _stretches(source: Input) -> list[Piece]:
-    if source.path is None or source.member or (size := source.size or 0) < 2 * PIECE_BYTES or not _can_cut(source):
+    """Cut a large file at line ends, into pieces of about `PIECE_BYTES`."""
+    size = source.size or 0
+    if source.path is None or source.member or size < 2 * PIECE_BYTES or not _can_cut(source):
         return [Piece(source)]
-    count, cuts = size // PIECE_BYTES, {0, size}
+    count = size // PIECE_BYTES
+    cuts = {0, size}
     with source.path.open("rb") as file:
         for number in range(1, count):
             file.seek(size * number // count)
@@ -112,24 +118,29 @@ def is_compressed(source: Input) -> bool:
 
 
 def _can_cut(source: Input) -> bool:
-    """Plain JSON lines, each of which stands by itself."""
+    """Tell whether a file holds a platform's events as uncompressed JSON lines, each of which stands by itself."""
     head = source.head()
     has_lines = b"\n" in head and not is_nested(head) and not is_server_sent(head)
     return has_lines and not is_compressed(source) and holds_events(source)
 
 
 def _sample(source: Input) -> int:
-    """A checksum of the size and of both ends. A true copy on a worker's own disk has the same."""
+    """Return a checksum of the size and of both ends. A true copy on a worker's own disk has the same."""
     assert source.path
     with source.path.open("rb") as file:
-        start, size = file.read(_SAMPLE_BYTES), file.seek(0, io.SEEK_END)
+        start = file.read(_SAMPLE_BYTES)
+        size = file.seek(0, io.SEEK_END)
         file.seek(max(size - _SAMPLE_BYTES, 0))
         return zlib.crc32(b"%d %b%b" % (size, start, file.read()))
 
 
 class _Stretch(io.BufferedIOBase):
+    """A stream of one span of a file's bytes."""
+
     def __init__(self, file: BinaryIO, span: range, advance: Callable[[float], None]) -> None:
-        self._file, self._stop, self._advance = file, span.stop, advance
+        self._file = file
+        self._stop = span.stop
+        self._advance = advance
         file.seek(span.start)
 
     def read(self, size: int | None = -1) -> bytes:

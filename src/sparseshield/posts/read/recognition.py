@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from enum import Enum
 from functools import cache
@@ -12,9 +13,10 @@ import msgspec
 
 from sparseshield.inputs import HEAD_BYTES, Input
 from sparseshield.posts.formats import all_formats, twitter_v2
+from sparseshield.posts.formats.base import JSON_ERRORS
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.plain.exporters import exporter_of
-from sparseshield.posts.plain.objects import Objects
+from sparseshield.posts.plain.objects import ObjectDecoder
 from sparseshield.posts.read.decoder import Decoder
 from sparseshield.posts.read.framing import is_plain_lines, is_server_sent, json_lines
 
@@ -25,6 +27,8 @@ _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Content(Enum):
+    """What a file holds."""
+
     EVENTS = "in a platform's format"
     OBJECTS = "plain events"
     OTHER = "a table, if anything"
@@ -42,10 +46,10 @@ def holds_events(source: Input) -> bool:
 
 
 def starts_with_events(start: bytes) -> bool:
-    """`start` holds the first object whole, unless the file is cut off."""
+    """Tell whether a file is in a platform's format. `start` holds its first object whole, unless it is cut off."""
     if b'"' not in start or b"{" not in start:
         return is_server_sent(start)
-    if not _telltales().search(start) and _objects(start[: start.find(b"\n") + 1 or None], 1):
+    if not _telltales().search(start) and _objects(io.BytesIO(start).readline(), 1):
         return False  # which spares a plain event from being tried in every format
     sample = first_lines(start)
     decoder = Decoder(text=False)
@@ -60,23 +64,24 @@ def starts_with_events(start: bytes) -> bool:
 
 
 def first_lines(start: bytes, count: int = _SAMPLE_LINES) -> bytes:
+    """Return the first events of a file as JSON lines, however the file lays them out."""
     lines = (line for block in json_lines(io.BytesIO(start), start[:HEAD_BYTES]) for line in io.BytesIO(block or b""))
     return b"".join(islice(lines, count))
 
 
 def first_keys(start: bytes) -> tuple[str, ...]:
-    """Of the first object, sorted. Files that share them hold the same kind of content."""
+    """Return the keys of the first object, sorted. Files that share them hold the same kind of content."""
     if not _OPENS_OBJECT.match(start):
         return ()
     line = start.partition(b"\n")[0] if is_plain_lines(start) else first_lines(start, 1)
     try:
-        return tuple(sorted(_decode_keys(line.removeprefix(b"\xef\xbb\xbf"))))
-    except (ValueError, msgspec.DecodeError, RecursionError):
+        return tuple(sorted(_decode_keys(line.removeprefix(BOM_UTF8))))
+    except JSON_ERRORS:
         return ()
 
 
 def _start(source: Input) -> bytes:
-    """The head, or the first object if that is longer, as a page of tweets or a whole archive may be."""
+    """Return the head, or the first object if that is longer, as a page of tweets or a whole archive may be."""
     head = source.head()
     if len(head) < HEAD_BYTES or not _OPENS_OBJECT.match(head) or _objects(first_lines(head), 1):
         return head
@@ -85,7 +90,7 @@ def _start(source: Input) -> bytes:
 
 
 def _starts_with_objects(start: bytes, columns: Mapping[str, str]) -> bool:
-    """An edge list in JSON has no events, and an exported table of tweets is better read as one."""
+    """Tell whether a file holds plain events. An edge list in JSON does not, nor does an exported table of tweets."""
     if not _OPENS_OBJECT.match(start):
         return False
     sample = first_lines(start)
@@ -93,7 +98,7 @@ def _starts_with_objects(start: bytes, columns: Mapping[str, str]) -> bool:
     is_flat_table = len(rows) > 1 and all(row.keys() == rows[0].keys() for row in rows)
     if rows and (exporter_of(rows[0]) or (is_flat_table and dict not in map(type, rows[0].values()))):
         return False
-    objects = Objects("", ReadLog(), columns=columns)
+    objects = ObjectDecoder("", ReadLog(), columns=columns)
     objects.feed(sample)
     return objects.file.events > 0
 
@@ -104,12 +109,12 @@ def _telltales() -> re.Pattern[bytes]:
 
 
 def _objects(lines: bytes, count: int) -> list[dict[str, Any]]:
-    """The first so many."""
+    """Decode the first `count` lines that are sound JSON objects."""
     found = []
-    for line in io.BytesIO(lines.removeprefix(b"\xef\xbb\xbf")):
+    for line in io.BytesIO(lines.removeprefix(BOM_UTF8)):
         try:
             found.append(msgspec.json.decode(line, type=dict))
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except JSON_ERRORS:
             continue
         if len(found) == count:
             break
