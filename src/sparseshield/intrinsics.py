@@ -9,14 +9,20 @@ from numba.extending import intrinsic
 
 
 def _count_bits(typing_context: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+    """Count the bits that are set in a 64-bit word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
 
 
 def _fold_product(typing_context: Any, left: Any, right: Any) -> Any:
-    """The high half of a 128-bit product, exclusive-or its low half."""
+    """Multiply two words to 128 bits, and return the exclusive-or of the product's two halves."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        narrow, wide = ir.IntType(64), ir.IntType(128)
+        narrow = ir.IntType(64)
+        wide = ir.IntType(128)
         product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
         return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), narrow)
 
@@ -37,4 +43,6 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-count_bits, fold_product, prefetch = intrinsic(_count_bits), intrinsic(_fold_product), intrinsic(_prefetch)
+count_bits = intrinsic(_count_bits)
+fold_product = intrinsic(_fold_product)
+prefetch = intrinsic(_prefetch)

@@ -26,27 +26,28 @@ def kernel(function: _Function, **options: bool) -> _Function:
 
 
 def lean_kernel(function: _Function) -> _Function:
-    """A kernel that makes no arrays, and so need not count references to the many that it hands to its helpers."""
+    """Compile a kernel that makes no arrays, without counting references to those that it hands to its helpers."""
     return kernel(function, _nrt=False)
 
 
 def vector_kernel(function: _Function) -> _Function:
-    """A lean kernel that may add in any order, to use the processor's vectors. One machine gives one result."""
+    """Compile a lean kernel that may add in any order, to use vector instructions. Results may vary by processor."""
     return kernel(function, _nrt=False, fastmath=True)
 
 
 def inline(function: _Function) -> _Function:
-    """A small helper that is compiled into the kernels that call it."""
+    """Compile a small function into each kernel that calls it."""
     return cast(_Function, numba.njit(function, forceinline=True, error_model="numpy", no_cfunc_wrapper=True))
 
 
 def helper(function: _Function) -> _Function:
-    """A larger helper, which kernels call and Python cannot. It compiles in a fraction of a kernel's time."""
+    """Compile a larger function that kernels can call and Python cannot. That takes a fraction of a kernel's time."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(_Function, numba.njit(function, error_model="numpy", **options))
 
 
 def _callee_files(function: Callable[..., Any]) -> set[str]:
+    """Find the other files from which the function's module takes compiled functions, directly or not."""
     callees = [value.py_func for value in function.__globals__.values() if numba.extending.is_jitted(value)]
     imported = [callee for callee in callees if callee.__module__ != function.__module__]
     return {file for callee in imported for file in (callee.__code__.co_filename, *_callee_files(callee))}

@@ -9,7 +9,7 @@ import hashlib
 import numpy as np
 from numba import uint64
 
-from sparseshield.intrinsics import fold_product
+from sparseshield.hashing import WYRAND_STEP, to_unit_interval, wyrand_mix
 from sparseshield.jit import inline
 
 Key = np.uint64
@@ -19,17 +19,17 @@ THRESHOLD_COINS = 1 << 32  # a world's series with a coin for each user; no user
 
 
 def stream_key(seed: int, purpose: str) -> Key:
-    """The root of an independent series of worlds."""
+    """Return the key of a series of worlds. Series with different seeds or purposes are independent."""
     return np.uint64(int.from_bytes(hashlib.sha256(f"{purpose} {seed}".encode()).digest()[:8]))
 
 
 @inline
 def child(key: Key, counter: int) -> Key:
-    """The wyrand generator's output at a counter: 64 random bits, or the key of a further series."""
-    state = key + uint64(counter) * uint64(0xA0761D6478BD642F)
-    return fold_product(state, state ^ uint64(0xE7037ED1A0B428DB))
+    """Return the wyrand generator's output at a counter: 64 random bits, which can also key a further series."""
+    return wyrand_mix(key + uint64(counter) * WYRAND_STEP)
 
 
 @inline
 def uniform(key: Key, counter: int) -> float:
-    return np.int64(child(key, counter) >> uint64(11)) * 2.0**-53
+    """Return the coin at a counter as a number from 0 up to but not including 1."""
+    return to_unit_interval(child(key, counter))

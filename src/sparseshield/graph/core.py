@@ -161,7 +161,7 @@ class Graph(GraphArrays, Result):
             None if self.probability in DEGREE_MODELS else self.probabilities[inside],
             {name: values[inside] for name, values in self.counts.items()},
         )
-        return replace(Graph.of(arrays), users=arrays.users.standing_for(self.users.own_nodes))
+        return replace(Graph.of(arrays), users=arrays.users.with_own_nodes(self.users.own_nodes))
 
     def _repr_html_(self) -> str:
         return f"<p>{self!r}</p>"  # a table of the edges would take seconds on a large graph

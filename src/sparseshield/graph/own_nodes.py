@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True, eq=False)
 class OwnNodes:
-    """Nodes that are text, or all whole numbers, can be told from their ids and take no memory.
+    """The objects that a graph's ids stand for. Text and whole numbers follow from their ids, and are not stored.
 
     >>> grid = OwnNodes(objects={"(0, 1)": (0, 1)})
     >>> grid.node("(0, 1)"), grid.node("ann"), OwnNodes(are_whole_numbers=True).node("7")
@@ -21,8 +21,8 @@ class OwnNodes:
     def node(self, user: str) -> Any:
         return int(user) if self.are_whole_numbers else self.objects.get(user, user)
 
-    def spelled(self, users: Any) -> Any:
-        """With ids in place of these nodes. As in NetworkX, a tuple that is a node is that node, and not several."""
+    def replaced_by_ids(self, users: Any) -> Any:
+        """Replace nodes by their ids. As in NetworkX, a tuple that is a node means that node, and not several."""
         if not self.objects or getattr(users, "ndim", 1) != 1 or hasattr(users, "columns"):
             return users
         whole = self._id_or_same(users)
@@ -42,7 +42,7 @@ class OwnNodes:
 
 
 class NamedIndex(int):
-    """An igraph vertex whose name is not text. igraph takes a number for an index, and we take its text for an id."""
+    """An igraph vertex whose name is not text. igraph reads it as an index, and `str` gives its id."""
 
     name: str
 

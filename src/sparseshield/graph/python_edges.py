@@ -48,7 +48,7 @@ class PythonEdges:
             self._warn_of_passed_over()
         graph = graph_from_frame(oriented(edges, reverse=False, undirected=not self.is_directed), model, self.users)
         own_nodes = TEXT_NODES if pseudonyms.in_use() else self.own_nodes  # they would give the users away
-        return replace(graph, users=graph.users.standing_for(own_nodes))
+        return replace(graph, users=graph.users.with_own_nodes(own_nodes))
 
     def _model_or_given(self, probability: Any) -> tuple[str | None, Floats | None]:
         if is_array(probability):

@@ -7,11 +7,12 @@ from numba import boolean, int64, uint64
 
 from sparseshield.graph.live.rows import Rows, add_edge, drop_edge, find_edge, room_to_grow
 from sparseshield.graph.network import CERTAIN_HAZARD, Floats, Offsets
-from sparseshield.graph.probability import models
 from sparseshield.graph.probability.lags import bucket
 from sparseshield.graph.probability.learned import Prior, age_edge, age_user, describe, fading, probability
+from sparseshield.graph.probability.models import trivalency
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import MISSING, Records, Table, find, mixed, put, remove
+from sparseshield.growing import MISSING, Records, Table, find, put, remove
+from sparseshield.hashing import hash_pair, to_unit_interval
 from sparseshield.jit import helper, inline, lean_kernel
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.record import POST, REPLY, REPOST
@@ -67,7 +68,6 @@ ENDING = np.dtype([("time", "i8"), ("event", "i8")])
 
 _STALE_SHARE = 8  # a row is worked out again once it has had a change for every so many edges
 _REPOSTS_SEARCHED = 64
-_trivalency = inline(models.trivalency)
 
 
 class Memory(NamedTuple):
@@ -176,7 +176,7 @@ def _work_out(rows: Rows, memory: Memory, prior: Prior, user: int, first_edge: i
         elif state.model == WEIGHTED_CASCADE:
             chance = 1 / memory.tallies[head].followed
         elif state.model == TRIVALENCY:
-            chance = _trivalency(uint64(user), uint64(head))
+            chance = trivalency(user, head)
         else:
             chance = state.constant
         total += min(-np.log1p(-chance), CERTAIN_HAZARD)
@@ -308,9 +308,9 @@ def _is_first_pass(event: int, log: Records, memory: Memory) -> bool:
     passes_on = entry.marks & rules.PASSES_ON != 0
     if entry.kind == REPLY and state.replies_pass_on != BY_FORMAT:
         passes_on = state.replies_pass_on != 0
-    if not passes_on or entry.post == MISSING or find(memory.passes, mixed(entry.post + 1, entry.user)) != MISSING:
+    if not passes_on or entry.post == MISSING or find(memory.passes, hash_pair(entry.post + 1, entry.user)) != MISSING:
         return False
-    put(memory.passes, mixed(entry.post + 1, entry.user), event)
+    put(memory.passes, hash_pair(entry.post + 1, entry.user), event)
     state.passes += 1
     return True
 
@@ -388,7 +388,7 @@ def _draw_parent(event: int, log: Records, rows: Rows, memory: Memory, prior: Pr
 
 @inline
 def _coin(event_count: int, counter: int) -> float:
-    return (mixed(event_count, counter) >> uint64(11)) * 2.0**-53
+    return to_unit_interval(hash_pair(event_count, counter))
 
 
 @helper
@@ -424,7 +424,7 @@ def _leave(event: int, is_undone: bool, log: Records, rows: Rows, memory: Memory
     if is_undone:
         _count_evidence(rows, memory, credit, user, -fading(state.day - credit.day))
     if credit.role != LOOK:
-        remove(memory.passes, mixed(entry.post + 1, entry.user))
+        remove(memory.passes, hash_pair(entry.post + 1, entry.user))
         state.passes -= 1
     for tail in (int64(entry.source), int64(credit.via_tail)):
         edge = MISSING if tail == MISSING else find_edge(rows, tail, user)
