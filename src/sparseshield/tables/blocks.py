@@ -23,25 +23,26 @@ class Blocks:
         self.line = 1  # where the current block starts; the reader moves it on
         self.ended = False
         self._block = ""
-        self._allowance = MAX_ROW_CHARACTERS
+        self._characters_left = MAX_ROW_CHARACTERS  # that the block's last row may still take
         self._encoding = "ascii"  # so far
 
     def read(self) -> str:
-        """The next block; empty at the end of the file."""
-        self._block, self._allowance = self._text.read(BLOCK_CHARACTERS), MAX_ROW_CHARACTERS
+        """Read the next block, which is empty at the end of the file."""
+        self._block = self._text.read(BLOCK_CHARACTERS)
+        self._characters_left = MAX_ROW_CHARACTERS
         self.ended = len(self._block) < BLOCK_CHARACTERS
         if self._block and not self._block.endswith("\n"):
             self._block += self._rest_of_line() or "\n"
         return self._decoded(self._block)
 
     def more(self) -> str:
-        """One more line for the last row of the block."""
+        """Read one more line, for a quoted cell that runs past the end of the block."""
         return self._decoded(self._rest_of_line())
 
     def _rest_of_line(self) -> str:
-        text = self._text.readline(self._allowance + 1)
-        self._allowance -= len(text)
-        if self._allowance < 0:
+        text = self._text.readline(self._characters_left + 1)
+        self._characters_left -= len(text)
+        if self._characters_left < 0:
             cause = f"a row is longer than {MAX_ROW_CHARACTERS:,} characters, or a quote is never closed"
             raise InputError(cause, file=self.file, line=self.line + self._block.count("\n", 0, -1))
         return text if text.endswith("\n") or not text else text + "\n"
@@ -55,9 +56,10 @@ class Blocks:
             text.encode()
         except UnicodeEncodeError as error:
             line = self.line + text.count("\n", 0, error.start)
-            sound = text.encode(errors="ignore").decode()
-            has_utf_8 = len(sound) - len(sound.encode("ascii", "ignore")) >= len(text) - len(sound)
-            if has_utf_8 or self._encoding == "utf-8":
+            valid = text.encode(errors="ignore").decode()
+            bad_byte_count = len(text) - len(valid)
+            utf_8_letter_count = len(valid) - len(valid.encode("ascii", "ignore"))
+            if utf_8_letter_count >= bad_byte_count or self._encoding == "utf-8":
                 raise InputError("a byte here is not UTF-8, unlike the rest", file=self.file, line=line) from None
             text = self._as_windows_1252(text)
             self._encoding = "cp1252"
@@ -69,7 +71,8 @@ class Blocks:
     def _as_windows_1252(self, text: str) -> str:
         data = text.encode(errors="surrogateescape")
         try:
-            if not (foreign := _ANOTHER_SCRIPT.search(data)) and b"\0" not in data:
+            foreign = _ANOTHER_SCRIPT.search(data)
+            if not foreign and b"\0" not in data:
                 return data.decode("cp1252")
             fault = foreign.start() if foreign else 0
         except UnicodeDecodeError as error:

@@ -6,7 +6,8 @@ import polars as pl
 
 
 def constant(value: object, dtype: pl.DataType, length: int) -> pl.Series:
-    """
+    """Make a column that repeats one value.
+
     >>> constant(None, pl.Int64(), 2).to_list(), constant("a", pl.String(), 0).to_list()
     ([None, None], [])
     """

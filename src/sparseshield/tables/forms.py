@@ -15,12 +15,14 @@ from sparseshield.tables.writing import write_table
 
 _MOST_ROWS = 1_048_575  # of Excel
 LONGEST_TEXT = 32_767 // 2  # likewise, where an emoji counts twice
-_USUAL_WIDTH = 45
+_USUAL_WIDTH = 45  # characters
+_INSTRUCTIONS_WIDTH = 100
+_ANSWER_COLUMN = 1
 
 
 @dataclass(frozen=True)
 class Form:
-    """A sheet's first column names what is judged, its second takes the answer, and the others show text."""
+    """The design of a sheet. Its first column names what is judged, and its second takes the answer."""
 
     title: str
     answer: str  # the name of its column
@@ -29,7 +31,7 @@ class Form:
     instructions: tuple[str, ...]
 
     def protect(self, path: str | os.PathLike[str], remedy: str = "move it, or write elsewhere") -> None:
-        """A sheet that someone has filled in where it lies holds the only copy of their work."""
+        """Refuse to overwrite anything but a blank sheet. A filled one may hold the only copy of someone's work."""
         if not Path(path).is_file() or not Path(path).stat().st_size:
             return
         try:
@@ -41,7 +43,7 @@ class Form:
             raise InputError(f"this sheet holds {self.answer}s, and would be overwritten; {remedy}", file=path)
 
     def write(self, sheet: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-        """As .xlsx or any other table, for its owner alone."""
+        """Write the sheet as .xlsx or any other table. Only its owner can read the file."""
         if Path(path).suffix.lower() != ".xlsx":
             write_table(sheet, path, private=True)
             return
@@ -51,8 +53,9 @@ class Form:
             cell = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
             heading = book.add_format({"bold": True, "bottom": 1})
             page = book.add_worksheet(self.title)
-            page.freeze_panes(1, 2)
-            page.data_validation(1, 1, max(sheet.height, 1), 1, {"validate": "list", "source": list(self.choices)})
+            page.freeze_panes(1, _ANSWER_COLUMN + 1)
+            drop_down = {"validate": "list", "source": list(self.choices)}
+            page.data_validation(1, _ANSWER_COLUMN, max(sheet.height, 1), _ANSWER_COLUMN, drop_down)
             for at, column in enumerate(sheet):
                 page.set_column(at, at, self.widths.get(column.name, _USUAL_WIDTH), cell)
                 page.write_string(0, at, column.name, heading)
@@ -60,5 +63,5 @@ class Form:
                     if text:
                         page.write_string(row, at, text[:LONGEST_TEXT], cell)
             notes = book.add_worksheet("Instructions")
-            notes.set_column(0, 0, 100, cell)
+            notes.set_column(0, 0, _INSTRUCTIONS_WIDTH, cell)
             notes.write_column(0, 0, self.instructions, cell)

@@ -1,37 +1,52 @@
 """Many small text tables as one, since each table costs some milliseconds however few its rows."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from sparseshield.inputs import Held, Input
 
 FEWEST_JOINED = 8
+_NOT_A_HEADER = b"{[<#%:\r\n"  # first characters of JSON, XML, a comment, an event stream or a blank line
 
 
 def alike_runs(sources: Iterable[Input]) -> Iterator[list[Input]]:
-    """The inputs in their order. Those that come several to a list are held, and start with the same line."""
+    """Yield the inputs in order, in lists. A list of several holds small files that start with the same line."""
     for first_line, group in groupby(sources, _first_line):
-        run = list(group) if first_line else []
+        if not first_line:
+            yield from ([source] for source in group)
+            continue
+        run = list(group)
         if len(run) >= FEWEST_JOINED:
             yield run
         else:
-            yield from ([source] for source in run or group)
+            yield from ([source] for source in run)
 
 
 def joined_table(run: list[Input]) -> tuple[Held, list[int]]:
-    """The first header and all rows, and each table's number of rows.
+    """Join tables under the first one's header. Return the result, and each table's number of rows.
 
-    If reading it gives another total, or any fault, read them one by one.
+    If reading the result gives another total, or any fault, the caller must read the tables one by one.
     """
     header = _first_line(run[0])
     bodies = [source.head()[len(header) :].rstrip(b"\r\n") for source in run]
-    counts = [b"".join(body.split(b'"')[::2]).count(b"\n") + 1 if body else 0 for body in bodies]
+    counts = [_row_count(body) for body in bodies]
     content = header + b"\n".join(filter(None, bodies)) + b"\n"
     return Held(f"{run[0].name} and the {len(run) - 1:,} files after it", len(content), content=content), counts
 
 
+def _row_count(body: bytes) -> int:
+    outside_quotes = body.split(b'"')[::2]
+    return b"".join(outside_quotes).count(b"\n") + 1 if body else 0
+
+
 def _first_line(source: Input) -> bytes:
-    if not isinstance(source, Held) or source.content.count(b'"') % 2:
+    """Return what may be the header of a text table that is safe to join, or else nothing."""
+    if not isinstance(source, Held):
+        return b""
+    has_open_quote = source.content.count(b'"') % 2
+    if has_open_quote or b"\0" in source.content:
         return b""
     line = source.content[: source.content.find(b"\n") + 1]
-    return b"" if line.lstrip(b"\xef\xbb\xbf ")[:1] in b"{[<#%:\r\n" or b"\0" in source.content else line
+    first_character = line.lstrip(codecs.BOM_UTF8 + b" ")[:1]
+    return b"" if first_character in _NOT_A_HEADER else line

@@ -20,7 +20,8 @@ NOT_A_SCORE = "is neither a score from 0 to 1 nor a label such as yes or no"
 
 
 def label_score(word: str) -> float | None:
-    """
+    """Return 1 for a word that means harmful, 0 for one that means harmless, and None for any other.
+
     >>> [label_score(word) for word in ("Yes.", "not hateful", "offensive")]
     [1.0, 0.0, None]
     """
@@ -28,7 +29,7 @@ def label_score(word: str) -> float | None:
 
 
 def to_scores(table: Table, column: str, cause: str = NOT_A_SCORE) -> pl.Series:
-    """Float64 values from 0 to 1, with 1 for yes and 0 for no. An empty cell, `NA` and the like are null."""
+    """Read a column as scores from 0 to 1, with 1 for yes and 0 for no. An empty cell, `NA` and the like are null."""
     cells = table.frame[column]
     words = cells.filter(cells.cast(pl.Float64, strict=False).is_null() & ~cells.str.contains("[0-9]")).unique()
     meanings = {word: score for word in words if (score := label_score(word)) is not None}

@@ -12,17 +12,21 @@ _QUOTED = r'"[^"]*+(?:""[^"]*+)*"'
 
 
 class QuotingError(ValueError):
-    """The argument is the number of lines before the faulty row."""
+    """A quoted cell is not closed at its end."""
+
+    def __init__(self, lines_before: int) -> None:
+        self.lines_before = lines_before  # of the block, above the faulty row
 
 
 def has_stray_quotes(text: str, separator: str) -> bool:
-    """Whether there are quotes that no CSV writer would leave. The text may stop anywhere."""
+    """Tell whether there are quotes that no CSV writer would leave. The text may stop anywhere."""
     end = _strict_end(text, separator)
-    return end < len(text) and not re.compile(rf'(?<![^{separator}\n])"[^"]*+(?:""[^"]*+)*\Z').match(text, end)
+    cut_off_cell = re.compile(rf'(?<![^{separator}\n])"[^"]*+(?:""[^"]*+)*\Z')
+    return end < len(text) and not cut_off_cell.match(text, end)
 
 
 def strictly_quoted(block: str, separator: str, next_line: Callable[[], str]) -> str:
-    """The block as the csv module reads it, with the lines that finish its last cell.
+    """Rewrite a block as strict CSV, reading it as the csv module does. Further lines may finish its last cell.
 
     >>> print(strictly_quoted('5" disk, "a, b"\\n', ",", str), end="")
     "5"" disk","a, b"
@@ -49,7 +53,7 @@ def strictly_quoted(block: str, separator: str, next_line: Callable[[], str]) ->
 
 
 def _strict_end(text: str, separator: str) -> int:
-    """The place of the first quote that is not strict CSV, or the end."""
+    """Return the position of the first quote that is not strict CSV, or the length of the text."""
     cells = re.compile(rf'(?:[^"]*+(?<![^{separator}\n]){_QUOTED}(?=[{separator}\n])){{1,1000}}')
     start = 0
     while match := cells.match(text, start):
@@ -59,7 +63,10 @@ def _strict_end(text: str, separator: str) -> int:
 
 
 def _start_of_row(block: str, stray: int) -> int:
-    """All is strict before the stray quote, so a line end lies inside a cell if an odd number of quotes follow it."""
+    """Find where the row with the stray quote starts.
+
+    All is strict before that quote, so a line end lies inside a cell if an odd number of quotes lie between the two.
+    """
     start = block.rfind("\n", 0, stray) + 1
     quote_count = block.count('"', start, stray)
     while quote_count % 2:

@@ -11,7 +11,7 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.tables.blocks import Blocks
 from sparseshield.tables.layout import Expected
-from sparseshield.tables.table import Table, plain_name, shown
+from sparseshield.tables.table import Notes, Table, plain_name, shown
 from sparseshield.tables.tidying import stripped
 
 _BATCH_CELLS = 1 << 19
@@ -19,7 +19,7 @@ MAX_ARRAY_CHARACTERS = 1 << 28
 MAX_JSON_KEYS = 10_000
 MAX_WRAPPING = 3  # objects around a list of rows
 
-Records = dict[int, dict[str, Any]]  # by line
+ObjectsByLine = dict[int, dict[str, Any]]
 
 
 def read_parquet(source: Path | bytes, file: str, expected: Expected) -> Iterator[Table]:
@@ -50,9 +50,9 @@ def _as_text(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
 
 
 def read_json(blocks: Blocks, expected: Expected, *, is_array: bool) -> Iterator[Table]:
-    """One object a line, or an array of them, bare or inside an object. The first batch gives the columns."""
+    """Read one object a line, or an array of them, bare or inside an object. The first batch gives the columns."""
     columns: dict[str, None] = {}
-    notes: dict[tuple[str, str], bool] = {}
+    notes: Notes = {}
     for records in _array(blocks) if is_array else _lines(blocks, expected):
         keys = {key: None for record in records.values() for key in record}
         columns = columns or keys
@@ -65,22 +65,23 @@ def read_json(blocks: Blocks, expected: Expected, *, is_array: bool) -> Iterator
         yield replace(table_of(records, columns, blocks.file, expected), notes=notes)
 
 
-def table_of(records: Records, columns: Collection[str], file: str, expected: Expected) -> Table:
-    """From the object on each line."""
+def table_of(records: ObjectsByLine, columns: Collection[str], file: str, expected: Expected) -> Table:
+    """Make a table from the object on each line. Values that are not text are written as JSON."""
     cells = {key: _texts([record.get(key) for record in records.values()]) for key in columns}
     frame = stripped(pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String)), expected)
     return Table(file, frame, pl.Series(list(records), dtype=pl.Int64))
 
 
-def _lines(blocks: Blocks, expected: Expected) -> Iterator[Records]:
+def _lines(blocks: Blocks, expected: Expected) -> Iterator[ObjectsByLine]:
     import msgspec
 
     decode = msgspec.json.Decoder(dict[str, Any]).decode
     block = blocks.read()
     first_line, _, rest = block.lstrip().partition("\n")
     is_indented = first_line.rstrip().endswith(("{", "["))
-    if is_indented or (blocks.ended and not rest.strip() and re.search(r'\[ *\{ *"', first_line)):
-        yield _rows_inside(_whole(block, blocks, dict[str, Any]), expected, blocks.file)
+    is_one_line = blocks.ended and not rest.strip()
+    if is_indented or (is_one_line and re.search(r'\[ *\{ *"', first_line)):  # one object, which may wrap the rows
+        yield _rows_inside(_whole_value(block, blocks, dict[str, Any]), expected, blocks.file)
         return
     while block:
         records = {}
@@ -96,11 +97,12 @@ def _lines(blocks: Blocks, expected: Expected) -> Iterator[Records]:
         block = blocks.read()
 
 
-def _array(blocks: Blocks) -> Iterator[Records]:
-    yield dict(enumerate(_whole(blocks.read(), blocks, list[dict[str, Any]]), 1))
+def _array(blocks: Blocks) -> Iterator[ObjectsByLine]:
+    yield dict(enumerate(_whole_value(blocks.read(), blocks, list[dict[str, Any]]), 1))
 
 
-def _whole(block: str, blocks: Blocks, shape: Any) -> Any:
+def _whole_value(block: str, blocks: Blocks, shape: Any) -> Any:
+    """Decode this block and the rest of the file as one JSON value of that shape."""
     import msgspec
 
     data = bytearray()
@@ -115,7 +117,7 @@ def _whole(block: str, blocks: Blocks, shape: Any) -> Any:
         raise InputError(f"this is not one JSON object, nor an array of them ({error})", file=blocks.file) from error
 
 
-def _rows_inside(whole: dict[str, Any], expected: Expected, file: str) -> Records:
+def _rows_inside(whole: dict[str, Any], expected: Expected, file: str) -> ObjectsByLine:
     """A file of one object is one row, or else it wraps the list of its rows."""
     lists = dict(lists_inside(whole))
     if not lists or expected.matches(key for key, value in whole.items() if not isinstance(value, list | dict)):
@@ -136,7 +138,7 @@ def _rows_inside(whole: dict[str, Any], expected: Expected, file: str) -> Record
 def lists_inside(
     whole: dict[str, Any], path: str = "", depth: int = MAX_WRAPPING
 ) -> Iterator[tuple[str, list[dict[str, Any]]]]:
-    """Each list of objects, with the keys that lead to it."""
+    """Yield each list of objects inside an object, with the keys that lead to it."""
     for key, value in whole.items():
         if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
             yield path + key, value

@@ -11,7 +11,9 @@ from sparseshield.errors import InputError
 
 MAX_CELLS = 30_000_000  # from A1 to the last row and column in use
 MAX_UNPACKED_BYTES = 2 << 30
-_SMALL_CELLS, _MOST_CELLS_FOR_EACH_FILLED = 2_000_000, 100
+_SMALL_CELLS = 2_000_000  # up to this size, a sheet may be as sparse as it likes
+_MOST_CELLS_FOR_EACH_FILLED = 100
+_LONGEST_TAG = 1000  # bytes, of a cell's opening tag
 _BLOCK_BYTES = 1 << 22
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["'][^<>]*+(?<!/)>""")
 
@@ -49,15 +51,17 @@ def _check_sheet(sheet: IO[bytes], file: str) -> None:
 
 
 def _whole_tags(sheet: IO[bytes]) -> Iterator[bytes]:
+    """Yield the sheet's XML in blocks that end before a tag, so that none is cut in two."""
     unfinished = b""
     while block := sheet.read(_BLOCK_BYTES):
         whole, mark, rest = (unfinished + block).rpartition(b"<")
-        unfinished = mark + rest[:1000]
+        unfinished = mark + rest[:_LONGEST_TAG]
         yield whole
 
 
 def _column_number(letters: bytes) -> int:
-    """
+    """Convert a column's letters to its number.
+
     >>> _column_number(b"A"), _column_number(b"XFD")
     (1, 16384)
     """

@@ -15,7 +15,7 @@ from sparseshield.tables.tidying import tidied
 
 
 def read_sheet(data: bytes, file: str, expected: Expected) -> Table:
-    """The first visible sheet with an expected column name, or else the first with any cells."""
+    """Read the first visible sheet with an expected column name, or else the first with any cells."""
     import fastexcel
 
     check_size(data, file)
@@ -29,7 +29,8 @@ def read_sheet(data: bytes, file: str, expected: Expected) -> Table:
             rows = sample_rows(enumerate(frame.iter_rows(), 1)) if sheet.visible == "visible" else []
             has_names = named_header(rows, expected)
             if has_names or (rows and chosen is None):
-                chosen = _with_exact_numbers(frame, load(name, dtypes="float"), load(name, dtypes="boolean")), rows
+                frame = _with_exact_numbers(frame, load(name, dtypes="float"), load(name, dtypes="boolean"))
+                chosen = frame, rows
             if has_names:
                 break
     except fastexcel.FastExcelError as error:
@@ -48,7 +49,10 @@ def read_sheet(data: bytes, file: str, expected: Expected) -> Table:
 
 
 def _with_exact_numbers(text: pl.DataFrame, floats: Any, booleans: Any) -> pl.DataFrame:
-    """As text, the library rounds numbers to nine decimals. Only a cell that holds a number is also a boolean."""
+    """Write the numeric cells again from their values, since the library rounds their text to nine decimals.
+
+    A cell is numeric if the library can read it as a boolean although it is not one.
+    """
     return text.with_columns(
         pl.when(boolean.is_not_null() & ~cells.is_in(["true", "false"]))
         .then(number.cast(pl.String).str.strip_suffix(".0"))

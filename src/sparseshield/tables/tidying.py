@@ -10,12 +10,16 @@ from sparseshield.tables.table import Table, plain_name, shown
 from sparseshield.tables.writing import COMMENT
 
 SURPLUS = "\0surplus"  # the first cell to the right of the table
-_SPACES = (b" ", b"\t", b"\xc2", b"\xe2", b"\xe3", b"\xef", b"\0", b'"')  # or the first byte of one; quotes hide more
+# Text without these bytes has nothing to strip: each is a space or the first byte of one, and quotes may hide more.
+_SPACES = (b" ", b"\t", b"\xc2", b"\xe2", b"\xe3", b"\xef", b"\0", b'"')
 PADDING = " \t\n\r\0\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
 
 
 def tidied(table: Table, expected: Expected, data: bytes | None = None, separator: str = ",") -> Table:
-    """Without stray spaces, blank rows, comments and repeated headers. `data`, the raw text, saves needless passes."""
+    """Drop stray spaces, blank rows, comments and repeated headers, and refuse a row that is too long.
+
+    A search of `data`, the raw text, saves needless passes over the cells.
+    """
 
     def may_hold(*marks: bytes) -> bool:
         return data is None or any(mark in data for mark in marks if mark != separator.encode())
@@ -39,7 +43,7 @@ def tidied(table: Table, expected: Expected, data: bytes | None = None, separato
 
 
 def stripped(frame: pl.DataFrame, expected: Expected, *, has_header: bool = True) -> pl.DataFrame:
-    """Without spaces around cells, except around posts, and with null for a cell of nothing else."""
+    """Strip the spaces around cells, except around posts. A cell of nothing but spaces becomes null."""
     if expected.text and not has_header:
         posts = pl.selectors.all()
     else:
@@ -59,7 +63,7 @@ def _without_blank_rows(table: Table, expected: Expected) -> Table:
 
 
 def _is_comment(frame: pl.DataFrame, width: int, *, is_snap_like: bool) -> pl.Series:
-    """A hashtag can be an id, so a bare # starts a comment only on a row that could not be data."""
+    """Mark the comments. A hashtag can be an id, so a bare # starts a comment only on a row that could not be data."""
     first = pl.first()
     comment = first.str.contains(f"^{COMMENT}")
     if width > 1:
