@@ -17,26 +17,29 @@ from sparseshield.outputs import replacing
 
 FORMAT_VERSION = 1
 _SUFFIX = ".checkpoint"
+_CHECKSUM_BYTES = 4
 _logger = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    """A file for each part, named by a hash of all that the part depends on, so that a stale one is never found."""
+    """A folder with a file for each part. Its name is a hash of all that it depends on, so no stale one is found."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._is_writable = folder, True
+        self.folder = folder
+        self._is_writable = True
         self._pseudonyms = pseudonyms.in_use()
 
     def load(self, key: object) -> bytes | None:
-        """None also for a damaged file, whose part is simply done again."""
+        """Return a saved part, or None if its file is missing or damaged. The part is then simply done again."""
         with suppress(OSError), self._path(key).open("rb") as file:
-            checksum, content = file.read(4), file.read()
+            checksum = file.read(_CHECKSUM_BYTES)
+            content = file.read()
             if content and checksum == _checksum(content):
                 return self._pseudonyms.unsealed(content) if self._pseudonyms else content
         return None
 
     def save(self, key: object, content: bytes) -> None:
-        """They may hold flagged text, so only their owner can read them. A full disk does not end the job."""
+        """Save a part for its owner alone, since it may hold flagged text. A full disk does not end the job."""
         if not self._is_writable:
             return
         if self._pseudonyms:
@@ -50,7 +53,7 @@ class Checkpoints:
             _logger.warning("going on without checkpoints: %s", error)
 
     def files(self) -> list[Path]:
-        """With stale ones, and the drafts of a killed job."""
+        """List every checkpoint, including stale ones and the drafts of a killed job."""
         return [*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob(f".*{_SUFFIX}.*")]
 
     def remove(self) -> None:
@@ -66,7 +69,7 @@ class Checkpoints:
 
 
 def beside(out: str | os.PathLike[str] | None) -> Path | None:
-    """The folder for the checkpoints of a job that writes this file. A stream has none."""
+    """Name the folder for the checkpoints of a job that writes this file. A stream has none."""
     if out is None or os.fspath(out).startswith("/dev/") or (Path(out).exists() and not Path(out).is_file()):
         return None
     return Path(out).with_name(f".{Path(out).name}.checkpoints")
@@ -74,7 +77,7 @@ def beside(out: str | os.PathLike[str] | None) -> Path | None:
 
 @contextmanager
 def checkpointing(folder: str | os.PathLike[str] | Checkpoints | None) -> Iterator[Checkpoints | None]:
-    """The checkpoints are removed when the block succeeds, or, if they come from an outer block, when that does."""
+    """Keep checkpoints in a folder, and remove them if the block succeeds. Those of an outer block are left to it."""
     if folder is None or isinstance(folder, Checkpoints):
         yield folder
         return
@@ -89,4 +92,4 @@ def checkpointing(folder: str | os.PathLike[str] | Checkpoints | None) -> Iterat
 
 
 def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(4)
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)

@@ -14,12 +14,14 @@ from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get
 
 from sparseshield.errors import InputError
 from sparseshield.execution.executor import Crew, Executor, Item, Result, Setup
-from sparseshield.execution.tasks import Station, dispatch, packed
+from sparseshield.execution.tasks import Outcome, TaskRunner, dispatch, pickled
 from sparseshield.execution.versions import PACKAGES, versions
 
 CONNECT_SECONDS = 5
-FIRST_WORKER_SECONDS, NEXT_WORKER_SECONDS = 10, 120  # at the start, and once every worker has gone
-_PARCEL_BYTES = 1 << 28  # Dask's messages hold no string of 2 GB
+FIRST_WORKER_SECONDS = 10  # to wait for a worker at the start
+NEXT_WORKER_SECONDS = 120  # and once every worker has gone
+_POLL_SECONDS = 0.2
+_PARCEL_BYTES = 1 << 28  # a setup is sent in chunks, since Dask's messages hold no string of 2 GB
 
 
 class _Client(Client):  # type: ignore[misc]
@@ -38,6 +40,7 @@ class _Client(Client):  # type: ignore[misc]
 
 @contextmanager
 def client_of(scheduler: object) -> Iterator[Client]:
+    """Yield a client as it is, or connect to an address for the length of the block."""
     if isinstance(scheduler, Client):
         if scheduler.asynchronous or scheduler.status != "running":
             raise InputError("the Dask client must be open, and not asynchronous")
@@ -57,19 +60,22 @@ def client_of(scheduler: object) -> Iterator[Client]:
 
 
 class Cluster(Executor):
-    """A setup travels as worker plugins, which the scheduler also hands to every worker that joins or restarts.
+    """Runs tasks on a Dask cluster.
 
+    A job's setup travels as worker plugins, which the scheduler also hands to every worker that joins or restarts.
     Scattered data would not do: Dask drops its idle copies, and loses it for good with the last worker to hold it.
     """
 
     shares_disk = False
 
     def __init__(self, client: Client, threads: int) -> None:
-        self._client, self.threads, self.address = client, threads, client.scheduler.address
-        self._deserted_since: float | None = None
+        self._client = client
+        self.threads = threads
+        self.address = client.scheduler.address
+        self._without_workers_since: float | None = None
         with self._naming_faults():
             while not self._count_slots(FIRST_WORKER_SECONDS):
-                time.sleep(0.2)
+                time.sleep(_POLL_SECONDS)
             found = client.get_versions(packages=PACKAGES)
             self.slots = self._count_slots(0)
         # The scheduler unpickles our tasks, but computes nothing.
@@ -79,40 +85,46 @@ class Cluster(Executor):
 
     @contextmanager
     def crew(self, setup: Setup[Item, Result]) -> Iterator[Crew[Item, Result]]:
-        client, payload, job = self._client, packed(setup), f"sparseshield-{secrets.token_hex(8)}"
-        parcels = {f"{job}-{start}": start for start in range(0, len(payload), _PARCEL_BYTES)}
-        sweeper, pool = _Sweeper(job, client.id, list(parcels)), client.get_executor(pure=False)
-        submit = partial(pool.submit, sparseshield_task, tuple(parcels), versions())
+        client = self._client
+        job = f"sparseshield-{secrets.token_hex(8)}"
+        payload = pickled(setup)
+        chunk_starts = {f"{job}-{start}": start for start in range(0, len(payload), _PARCEL_BYTES)}  # by plugin name
+        pool = client.get_executor(pure=False)
+        submit = partial(pool.submit, sparseshield_task, tuple(chunk_starts), versions())
 
-        def crew(items: Iterable[Item]) -> Iterator[tuple[int, Result]]:
+        def run_tasks(items: Iterable[Item]) -> Iterator[tuple[int, Result]]:
             with self._naming_faults():
                 yield from dispatch(submit, self.slots, items, lambda: self._count_slots(NEXT_WORKER_SECONDS))
 
         try:
             with self._naming_faults():
-                client.register_plugin(sweeper, job)
-                for name, start in parcels.items():
-                    parcel = WorkerPlugin()  # Dask's own class, or a worker without sparseshield could not start
-                    parcel.content = payload[start : start + _PARCEL_BYTES]
-                    try:
-                        client.register_plugin(parcel, name)
-                    except OSError:  # a worker died meanwhile
-                        client.register_plugin(parcel, name)
-            del payload, parcel
-            yield crew
+                client.register_plugin(_Cleaner(job, client.id, list(chunk_starts)), job)
+                for name, start in chunk_starts.items():
+                    self._send_chunk(name, payload[start : start + _PARCEL_BYTES])
+            del payload
+            yield run_tasks
         finally:
             if client.status == "running":
                 with suppress(OSError):
                     pool.shutdown(wait=False)
-                    client.run_on_scheduler(_sweep, job)
+                    client.run_on_scheduler(_remove_job, job)
+
+    def _send_chunk(self, name: str, content: bytes) -> None:
+        plugin = WorkerPlugin()  # Dask's own class, or a worker without sparseshield could not start
+        plugin.content = content
+        try:
+            self._client.register_plugin(plugin, name)
+        except OSError:  # a worker died meanwhile
+            self._client.register_plugin(plugin, name)
 
     def _count_slots(self, patience: float) -> int:
+        """Count the workers' threads. It is an error if there have been none for `patience` seconds."""
         if slots := sum(self._client.nthreads().values()):
-            self._deserted_since = None
-        elif self._deserted_since is None:
-            self._deserted_since = time.monotonic()
+            self._without_workers_since = None
+        elif self._without_workers_since is None:
+            self._without_workers_since = time.monotonic()
             logging.getLogger(__name__).warning("the scheduler has no workers; waiting up to %d s for one", patience)
-        elif time.monotonic() > self._deserted_since + patience:
+        elif time.monotonic() > self._without_workers_since + patience:
             raise InputError(f"the scheduler has no workers; start some with `dask worker {self.address}`")
         return slots
 
@@ -129,44 +141,50 @@ class Cluster(Executor):
 
 
 def check_versions(place: str, found: Mapping[str, str | None], wanted: Mapping[str, str]) -> None:
+    """Refuse a machine whose software differs from this one's. Python's patch releases may differ."""
     for package, version in wanted.items():
-        theirs, parts = found.get(package), 2 if package == "python" else None  # its patch releases may differ
+        theirs = found.get(package)
+        parts = 2 if package == "python" else None
         if (theirs or "").split(".")[:parts] != version.split(".")[:parts]:
             has = f"{package} {theirs}" if theirs else f"no {package}"
             raise InputError(f"{place} has {has}, but this machine has {package} {version}; install the same on both")
 
 
-def sparseshield_task(parcels: tuple[str, ...], wanted: Mapping[str, str], item: bytes) -> bytes:
-    """Dask's dashboard shows a task under its function's name."""
+def sparseshield_task(chunk_names: tuple[str, ...], wanted: Mapping[str, str], item: bytes) -> bytes:
+    """Do one task on a worker. The name is long because Dask's dashboard shows a task under its function's name."""
     worker = get_worker()
     check_versions(f"worker {worker.address}", versions(), wanted)  # it may have joined late
-    plugins = [worker.plugins.get(name) for name in parcels]
+    plugins = [worker.plugins.get(name) for name in chunk_names]
     if None in plugins:  # the job has ended
-        return packed((None, InputError(f"worker {worker.address} did not receive this job's data"), []))
-    return vars(plugins[0]).setdefault("station", Station(partial(_unpacked, plugins), 1)).serve(item)
+        return pickled(Outcome(None, InputError(f"worker {worker.address} did not receive this job's data"), []))
+    # The runner is kept on the job's first plugin, so that it goes with it. `setdefault` is safe among threads.
+    runner = vars(plugins[0]).setdefault("runner", TaskRunner(partial(_load_setup, plugins), 1))
+    return runner.run(item)
 
 
-def _unpacked(plugins: list[Any]) -> Any:
+def _load_setup(plugins: list[Any]) -> Any:
     setup = pickle.loads(b"".join(plugin.content for plugin in plugins))
     for plugin in plugins:
         del plugin.content
     return setup
 
 
-class _Sweeper(SchedulerPlugin):  # type: ignore[misc]
+class _Cleaner(SchedulerPlugin):  # type: ignore[misc]
     """Takes a job's data off the cluster, also if its client is killed."""
 
-    def __init__(self, job: str, client: str, parcels: list[str]) -> None:
-        self.job, self.client, self.parcels = job, client, parcels
+    def __init__(self, job: str, client: str, chunk_names: list[str]) -> None:
+        self.job = job
+        self.client = client
+        self.chunk_names = chunk_names
 
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self.client:
-            scheduler.loop.add_callback(_sweep, self.job, scheduler)
+            scheduler.loop.add_callback(_remove_job, self.job, scheduler)
 
 
-async def _sweep(job: str, dask_scheduler: Any) -> None:
-    if sweeper := dask_scheduler.plugins.get(job):
+async def _remove_job(job: str, dask_scheduler: Any) -> None:
+    if cleaner := dask_scheduler.plugins.get(job):
         dask_scheduler.remove_plugin(job)
-        for name in sweeper.parcels:
-            with suppress(OSError, ValueError):  # a worker has died, or the parcel was never sent
+        for name in cleaner.chunk_names:
+            with suppress(OSError, ValueError):  # a worker has died, or the chunk was never sent
                 await dask_scheduler.unregister_worker_plugin(None, name)

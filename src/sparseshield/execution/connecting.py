@@ -18,7 +18,10 @@ Scheduler: TypeAlias = "str | Client | Executor | None"
 
 @contextmanager
 def connect(scheduler: Scheduler, threads: int | None = None) -> Iterator[Executor]:
-    """An address is connected to for this block. A client, or an executor, stays its owner's to close."""
+    """Yield the executor for a scheduler, or a local one for None.
+
+    The connection to an address is closed after the block. A client or an executor is left for its owner to close.
+    """
     if scheduler is None or isinstance(scheduler, Executor):
         yield scheduler or Local(threads)
         return

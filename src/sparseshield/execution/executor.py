@@ -8,30 +8,39 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Given the threads that it may use, makes the function that does a task. The function may keep scratch space.
+# Runs once in each worker thread. Given the threads that it may use, it returns the function that does one task.
+# That function may keep scratch space between tasks.
 Setup = Callable[[int], Callable[[Item], Result]]
-# Does a task for each item, drawing items as it has room. Yields each item's place and result, in any order.
+# A pool of workers that are set up. Called with items, it does a task for each, and takes items only as it has room.
+# It yields each item's position and result, in any order.
 Crew = Callable[[Iterable[Item]], Iterator[tuple[int, Result]]]
 
 
 class Executor(ABC):
-    """Tasks may run anywhere, in any order and more than once, so a result may depend only on its setup and item."""
+    """Runs tasks in this process, in several, or on a cluster.
+
+    Tasks may run anywhere, in any order and more than once, so a result may depend only on its setup and its item.
+    """
 
     threads: int  # for the work that stays in this process
     slots: int = 1  # tasks that run at once
-    shares_disk = True
+    shares_disk = True  # whether the workers are sure to see the same files as this process
 
     @abstractmethod
     def crew(self, setup: Setup[Item, Result]) -> AbstractContextManager[Crew[Item, Result]]:
-        """Send `setup`, with all that it holds, to each worker once. Each of the worker's threads calls it once."""
+        """Open a pool of workers for one job. `setup` is sent to each worker once, with all that it refers to."""
 
     def widened(self, processes: int) -> "Executor":
-        """For work that holds the GIL, and is long enough to pay for starting so many processes."""
+        """Return an executor with up to so many processes, unless this one has workers of its own.
+
+        Use it for work that holds the GIL, and is long enough to pay for starting the processes.
+        """
         return self
 
 
 def in_order(results: Iterable[tuple[int, Result]]) -> Iterator[Result]:
-    """
+    """Yield a pool's results in the order of their items, holding back those that come early.
+
     >>> list(in_order([(1, "b"), (0, "a"), (2, "c")]))
     ['a', 'b', 'c']
     """

@@ -12,15 +12,15 @@ from functools import partial
 
 from sparseshield.errors import InputError
 from sparseshield.execution.executor import Crew, Executor, Item, Result, Setup
-from sparseshield.execution.tasks import Station, dispatch, packed
+from sparseshield.execution.tasks import TaskRunner, dispatch, pickled
 from sparseshield.parallel import thread_count
 
 _IDLE_SECONDS = 60  # after which a process ends by itself
-_station: Station  # of a pool's process
+_runner: TaskRunner  # set in each process of a pool
 
 
 class Local(Executor):
-    """One task after another in this process, each with all the threads."""
+    """Runs one task after another in this process, each with all the threads."""
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = thread_count(threads)
@@ -31,16 +31,18 @@ class Local(Executor):
         yield lambda items: enumerate(map(work, items))
 
     def widened(self, processes: int) -> Executor:
-        if min(processes, self.threads) < 2 or multiprocessing.current_process().daemon:  # which may have no children
+        slots = min(processes, self.threads)
+        if slots < 2 or multiprocessing.current_process().daemon:  # a daemon may have no children
             return self
-        return Processes(self.threads, min(processes, self.threads))
+        return Processes(self.threads, slots)
 
 
 class Processes(Executor):
-    """Unlike the standard library's, loky's processes do not run the caller's script again."""
+    """Runs tasks in a pool of processes. Unlike the standard library's, loky's do not run the caller's script again."""
 
     def __init__(self, threads: int, slots: int) -> None:
-        self.threads, self.slots = threads, slots
+        self.threads = threads
+        self.slots = slots
 
     @contextmanager
     def crew(self, setup: Setup[Item, Result]) -> Iterator[Crew[Item, Result]]:
@@ -50,31 +52,31 @@ class Processes(Executor):
         pool = loky.ProcessPoolExecutor(
             self.slots,
             timeout=_IDLE_SECONDS,
-            initializer=_begin,
-            initargs=(packed(setup), threads, os.getpid()),
+            initializer=_start_process,
+            initargs=(pickled(setup), threads, os.getpid()),
             env=dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)),
         )
         try:
-            yield partial(dispatch, partial(pool.submit, _serve), self.slots)
+            yield partial(dispatch, partial(pool.submit, _run_task), self.slots)
         except loky.BrokenProcessPool as error:
             raise InputError("a process was killed, most likely for lack of memory; try fewer --threads") from error
         finally:
             pool.shutdown(kill_workers=True)
 
 
-def _begin(setup: bytes, threads: int, parent: int) -> None:
-    global _station
+def _start_process(setup: bytes, threads: int, parent: int) -> None:
+    global _runner
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group, and is the parent's to handle
     threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
-    _station = Station(partial(pickle.loads, setup), threads)
+    _runner = TaskRunner(partial(pickle.loads, setup), threads)
 
 
 def _end_with_parent(parent: int) -> None:
-    """On Windows a process keeps its parent's number, and ends only when it has been idle."""
+    """Exit once the parent has died. Windows does not show that, so there a process ends only when it has been idle."""
     while os.name == "nt" or os.getppid() == parent:
         time.sleep(1)
     os._exit(1)
 
 
-def _serve(item: bytes) -> bytes:
-    return _station.serve(item)
+def _run_task(item: bytes) -> bytes:
+    return _runner.run(item)

@@ -1,4 +1,4 @@
-"""Warnings belong to the user, wherever and whenever the work was done."""
+"""Collecting warnings where work is done, so that they can be shown to the user elsewhere or later."""
 
 import logging
 import threading
@@ -8,25 +8,27 @@ from contextlib import contextmanager
 _logger = logging.getLogger("sparseshield")
 
 
-class _Holder(logging.Handler):
+class _Collector(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.thread, self.messages = threading.get_ident(), list[str]()
+        self.thread = threading.get_ident()
+        self.messages: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.thread == self.thread:
             self.messages.append(record.getMessage())
-            record.levelno = -1  # below every later handler's level; other threads' records go on as ever
+            record.levelno = -1  # below every later handler's level, so that none shows it
 
 
 @contextmanager
 def held_warnings() -> Iterator[list[str]]:
     """Collect this thread's warnings instead of showing them."""
-    _logger.addHandler(holder := _Holder())
+    collector = _Collector()
+    _logger.addHandler(collector)
     try:
-        yield holder.messages
+        yield collector.messages
     finally:
-        _logger.removeHandler(holder)
+        _logger.removeHandler(collector)
 
 
 def repeat_warnings(messages: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from sparseshield.errors import InputError
 from sparseshield.execution.executor import Setup
@@ -16,8 +16,16 @@ _TASKS_PER_SLOT = 4  # under way at once, so that no worker waits for its next
 _WATCH_SECONDS = 2
 
 
-def packed(value: object) -> bytes:
-    """Lambdas and a notebook's functions too."""
+class Outcome(NamedTuple):
+    """What a worker sends back for one task."""
+
+    result: Any
+    error: Exception | None
+    warnings: list[str]
+
+
+def pickled(value: object) -> bytes:
+    """Pickle a value for a worker. Lambdas and a notebook's functions work too."""
     import cloudpickle
 
     try:
@@ -26,33 +34,39 @@ def packed(value: object) -> bytes:
         raise InputError(f"your function cannot be sent to workers ({error}); let it open what it needs") from error
 
 
-class Station:
-    """A worker process's part in one crew. The setup is loaded with the first task."""
+class TaskRunner:
+    """Runs the tasks of one job in a worker process. The job's setup is loaded with the first task."""
 
     def __init__(self, load: Callable[[], Setup[Any, Any]], threads: int) -> None:
         self._load: Callable[[], Setup[Any, Any]] | None = load
         self._threads = threads
-        self._lock, self._work = threading.Lock(), dict[int, Callable[[Any], Any]]()
+        self._lock = threading.Lock()
+        self._functions: dict[int, Callable[[Any], Any]] = {}  # by thread
 
-    def serve(self, item: bytes) -> bytes:
-        """An error is returned rather than raised, as Dask would log it with the item, which may hold posts."""
-        result = failure = None
+    def run(self, item: bytes) -> bytes:
+        """Do one task, and return its pickled `Outcome`.
+
+        An error is returned rather than raised, as Dask would log it with the item, which may hold posts.
+        """
         with held_warnings() as warnings:
             try:
-                result = self._own_work()(pickle.loads(item))
+                function = self._function_of_this_thread()
+                outcome = Outcome(function(pickle.loads(item)), None, warnings)
             except Exception as error:
                 if not isinstance(error, InputError):
                     error.add_note(f"On a worker:\n{traceback.format_exc()}")
-                failure = error
-        return packed((result, failure, warnings))
+                outcome = Outcome(None, error, warnings)
+        return pickled(outcome)
 
-    def _own_work(self) -> Callable[[Any], Any]:
+    def _function_of_this_thread(self) -> Callable[[Any], Any]:
         with self._lock:
-            if self._load:  # dropping it breaks a cycle, which would keep a graph in memory after its job
-                self._setup, self._load = self._load(), None
-            if (thread := threading.get_ident()) not in self._work:
-                self._work[thread] = self._setup(self._threads)
-            return self._work[thread]
+            if self._load:
+                self._setup = self._load()
+                self._load = None  # breaks a cycle of references, which would keep a graph in memory after its job
+            thread = threading.get_ident()
+            if thread not in self._functions:
+                self._functions[thread] = self._setup(self._threads)
+            return self._functions[thread]
 
 
 def dispatch(
@@ -61,20 +75,23 @@ def dispatch(
     items: Iterable[Any],
     watch: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[int, Any]]:
-    """A `Crew` over anything that runs `Station.serve`. `watch` is called while nothing finishes."""
+    """Submit a task for each item, a few at a time, and yield each item's position and result as it finishes.
+
+    `submit` must have `TaskRunner.run` called on a worker. `watch` is called from time to time while nothing finishes.
+    """
     waiting = enumerate(items)
     running: dict[Future[bytes], int] = {}
     while True:
         for place, item in islice(waiting, _TASKS_PER_SLOT * slots - len(running)):
-            running[submit(packed(item))] = place
+            running[submit(pickled(item))] = place
         if not running:
             return
         finished = wait(running, _WATCH_SECONDS, FIRST_COMPLETED).done
         if not finished:
             watch()
         for future in sorted(finished, key=running.__getitem__):
-            result, failure, warnings = pickle.loads(future.result())
-            repeat_warnings(warnings)
-            if failure:
-                raise failure
-            yield running.pop(future), result
+            outcome: Outcome = pickle.loads(future.result())
+            repeat_warnings(outcome.warnings)
+            if outcome.error:
+                raise outcome.error
+            yield running.pop(future), outcome.result

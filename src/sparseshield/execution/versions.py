@@ -17,5 +17,5 @@ def versions() -> dict[str, str]:
 
 @cache
 def code_checksum() -> int:
-    """A checkout changes while its version stays."""
+    """Checksum the package's source, since a checkout can change while its version stays."""
     return zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
