@@ -27,10 +27,15 @@ else:
 
 HEAD_BYTES = 1 << 18  # how much a fresh stream's `peek` shows
 SMALL_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 22
 _COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zstd"}
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_GZIP_MARK = b"\x1f\x8b"
+_BZIP2_MARK = b"BZh"
+_BZIP2_BLOCK_MARKS = (b"1AY&SY", b"\x17rE8P\x90")  # one follows the mark and a digit; text may start with "BZh" too
+_XZ_MARK = b"\xfd7zXZ\0"
 _ZSTD_MARKS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd opens with a skippable frame
-_PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", *_ZSTD_MARKS, *_UTF_16_MARKS)
+_ENCODED_MARKS = (_GZIP_MARK, _BZIP2_MARK, _XZ_MARK, *_ZSTD_MARKS, *_UTF_16_MARKS)
 _DAMAGE = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
 
@@ -55,7 +60,7 @@ class Input:
         return PurePath(name.stem).suffix if name.suffix in _COMPRESSED_SUFFIXES else name.suffix
 
     def head(self) -> bytes:
-        """The first `HEAD_BYTES` of the content, without using them up."""
+        """Return the first `HEAD_BYTES` of the content, without using them up."""
         with self.open(keep=True) as stream:
             return stream.peek()
 
@@ -63,7 +68,7 @@ class Input:
     def open(
         self, advance: Callable[[float], None] | None = None, *, keep: bool = False
     ) -> Iterator[io.BufferedReader]:
-        """The content. `advance` is told how many of the `size` bytes each read used.
+        """Open the content as plain bytes. `advance` is told how many of the `size` bytes each read used.
 
         With `keep`, what is read from a pipe stays in memory for the next `open`.
         """
@@ -115,7 +120,10 @@ def is_small(source: Input) -> bool:
 
 
 def with_small_ones_held(sources: Iterable[Input], most_bytes: float = math.inf) -> Iterator[Input]:
-    """A small file is read at once, and a zip file of them is opened once. That is many times quicker."""
+    """Yield the inputs, with the small ones read into memory, up to `most_bytes` in all.
+
+    Each is read in one call, and a zip file of them is opened once, which is many times quicker than streaming them.
+    """
     with ExitStack() as stack:
         archives: dict[Path | None, zipfile.ZipFile] = {}
         for source in sources:
@@ -131,7 +139,7 @@ def with_small_ones_held(sources: Iterable[Input], most_bytes: float = math.inf)
                         stack.close()
                         archives = {source.path: stack.enter_context(zipfile.ZipFile(source.path))}
                     content = archives[source.path].read(source.member)
-                if content.startswith(_PACKED):
+                if content.startswith(_ENCODED_MARKS):
                     content = source.head()
             except (*_DAMAGE, EOFError, RuntimeError, InputError):  # reading it the usual way names the cause
                 content = b""
@@ -144,7 +152,7 @@ Location = str | os.PathLike[str] | Input
 
 
 def find_inputs(locations: Location | Iterable[Location]) -> list[Input]:
-    """Everything that paths, folders, globs, zip files and `-` stand for, each once, in a repeatable order."""
+    """Find everything that paths, folders, globs, zip files and `-` stand for, each once, in a repeatable order."""
     if isinstance(locations, str | os.PathLike | Input):
         locations = [locations]
     elif isinstance(locations, io.IOBase) or hasattr(locations, "columns") or not isinstance(locations, Iterable):
@@ -160,13 +168,17 @@ def find_inputs(locations: Location | Iterable[Location]) -> list[Input]:
 
 
 def as_given(paths: Location | Iterable[Location], sources: list[Input]) -> Location | Iterable[Location]:
-    """A stray file is passed over in a folder, but is an error when named. A pipe, though, cannot be found twice."""
+    """Return the paths as the user gave them if they can be expanded again, or else the inputs that were found.
+
+    Readers prefer the paths, since they skip a stray file in a folder but refuse one that is named. A pipe or an
+    iterator, though, cannot be used twice.
+    """
     can_repeat = isinstance(paths, str | os.PathLike | list | tuple) and all(source.size for source in sources)
     return paths if can_repeat else sources
 
 
 def find_input(location: Location) -> Input:
-    """The one input at a location."""
+    """Find the one input at a location. Several are an error."""
     first, *others = find_inputs(location)
     if others:
         raise InputError(f"holds {len(others) + 1} files, such as {first}, where one is expected", file=str(location))
@@ -180,7 +192,7 @@ def _expand(location: str) -> list[Input]:
     matches = [path] if location and path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     if not location or not matches:
         raise InputError("no such file or folder", file=location or '""')
-    found = [source for match in matches for source in (_under(match) if match.is_dir() else _contents(match))]
+    found = [source for match in matches for source in (_files_under(match) if match.is_dir() else _contents(match))]
     filled = [source for source in found if source.size != 0]
     if not filled:
         raise InputError("the file is empty" if found else "holds no files", file=found[0].name if found else location)
@@ -190,8 +202,11 @@ def _expand(location: str) -> list[Input]:
     return filled
 
 
-def _under(folder: Path) -> Iterator[Input]:
-    """Links to folders are not followed. A folder may hold a million files, so each costs one system call."""
+def _files_under(folder: Path) -> Iterator[Input]:
+    """Yield the files under a folder, without following links to folders.
+
+    A folder may hold a million files, so a plain one costs only one system call.
+    """
     real_folder = os.path.realpath(folder)
     with _naming_faults(str(folder)), os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
@@ -200,9 +215,10 @@ def _under(folder: Path) -> Iterator[Input]:
             continue
         path = folder / entry.name
         if entry.is_dir(follow_symlinks=False):
-            yield from _under(path)
+            yield from _files_under(path)
         elif entry.is_symlink() or entry.name.lower().endswith(".zip"):
-            yield from _contents(path) if entry.is_file() else ()
+            if entry.is_file():
+                yield from _contents(path)
         elif entry.is_file():
             yield Input(str(path), entry.stat().st_size, path, _real_path=real_folder + os.sep + entry.name)
 
@@ -212,6 +228,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _contents(path: Path) -> list[Input]:
+    """Return the input for a file or a pipe, or one for each member of a zip file."""
     if not path.is_file():
         return [Input(str(path), None, path, _pipe=_Pipe(lambda: path.open("rb")))]
     size = path.stat().st_size
@@ -226,11 +243,11 @@ def _contents(path: Path) -> list[Input]:
 
 def _decompressing(stream: io.BufferedReader) -> io.BufferedIOBase | None:
     start = stream.peek()[:10]
-    if start.startswith(b"\x1f\x8b"):
+    if start.startswith(_GZIP_MARK):
         return gzip.GzipFile(fileobj=stream)
-    if start.startswith(b"BZh") and start[4:] in (b"1AY&SY", b"\x17rE8P\x90"):
+    if start.startswith(_BZIP2_MARK) and start[4:] in _BZIP2_BLOCK_MARKS:
         return bz2.BZ2File(stream)
-    if start.startswith(b"\xfd7zXZ\0"):
+    if start.startswith(_XZ_MARK):
         return lzma.LZMAFile(stream)
     if start.startswith(_ZSTD_MARKS):
         return zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})  # as Reddit dumps need
@@ -254,13 +271,15 @@ class _Checked(io.RawIOBase):
     """Reads that report their progress, and name the file when they fail."""
 
     def __init__(self, read: Callable[[int], bytes], name: str, advance: Callable[[float], None] | None) -> None:
-        self._read, self.name, self._advance = read, name, advance
+        self._read = read
+        self.name = name
+        self._advance = advance
 
     def readable(self) -> bool:
         return True
 
     def readall(self) -> bytes:
-        return b"".join(iter(lambda: self.read(1 << 22), b""))
+        return b"".join(iter(lambda: self.read(_BLOCK_BYTES), b""))
 
     def readinto(self, buffer: Any) -> int:
         with _naming_faults(self.name):
@@ -272,7 +291,7 @@ class _Checked(io.RawIOBase):
 
 
 class _Utf16:
-    """Reads it as UTF-8, as a spreadsheet's "Unicode text" and PowerShell's `>` need."""
+    """Converts UTF-16 to UTF-8 as it is read. A spreadsheet's "Unicode text" and PowerShell's `>` write UTF-16."""
 
     def __init__(self, stream: io.BufferedReader) -> None:
         self._text = io.TextIOWrapper(stream, "utf-16", newline="")

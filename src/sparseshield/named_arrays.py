@@ -10,7 +10,8 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def under(prefix: str, values: Mapping[str, Any]) -> Arrays:
-    """
+    """Put values under a prefix, as arrays, so that those of several objects can share one dictionary.
+
     >>> within("a", under("a", {"b": 1}) | under("c", {"d": 2}))
     {'b': array(1)}
     """
@@ -18,4 +19,5 @@ def under(prefix: str, values: Mapping[str, Any]) -> Arrays:
 
 
 def within(prefix: str, arrays: Arrays) -> Arrays:
+    """Take out the arrays that were put under a prefix."""
     return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}

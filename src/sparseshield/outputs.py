@@ -14,15 +14,20 @@ _OPEN_FILES = Path("/proc/self/fd")
 
 
 def check_folder(out: str | os.PathLike[str] | None) -> None:
-    """A mistake here should not wait for the end of a long job."""
-    for path in () if out is None else (Path(out), *Path(out).parents):
+    """Refuse a folder for results that cannot be made, now rather than at the end of a long job."""
+    if out is None:
+        return
+    for path in (Path(out), *Path(out).parents):
         if path.exists() and not path.is_dir():
             raise InputError("this is a file; name a folder for the results", file=path)
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
-    """Write beside `path`, and take its place on success. A private file is for its owner alone."""
+    """Yield a draft that replaces `path` if the block succeeds. Only its owner can read a private file.
+
+    A pipe or a device cannot be replaced, so it is written to directly.
+    """
     if Path(path).is_dir():
         raise InputError("this is a folder; name a file to write", file=path)
     is_stream = Path(path).exists() and not Path(path).is_file()
@@ -43,21 +48,24 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
             yield file
             if not is_named:
                 file.flush()
-                _name(file, draft)
+                _give_name(file, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def _open_draft(draft: Path, mode: int) -> tuple[BinaryIO, bool]:
-    """On Linux it has no name until it is whole, so that not even a process that is killed leaves it behind."""
+    """Open a draft, and say whether it has a name yet.
+
+    On Linux it has none until it is whole, so that not even a process that is killed leaves it behind.
+    """
     if sys.platform == "linux" and _OPEN_FILES.is_dir():
         with suppress(OSError):  # some file systems cannot
             return os.fdopen(os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode), "wb"), False
     return open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)), True
 
 
-def _name(file: BinaryIO, path: Path) -> None:
+def _give_name(file: BinaryIO, path: Path) -> None:
     folder = os.open(_OPEN_FILES, os.O_RDONLY)
     try:
         os.link(str(file.fileno()), path, src_dir_fd=folder)

@@ -13,7 +13,7 @@ _Result = TypeVar("_Result")
 
 
 def thread_count(threads: int | None) -> int:
-    """The threads to use: every core that this process may run on, unless a number is given."""
+    """Return how many threads to use: one for every core that this process may run on, unless a number is given."""
     if threads is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if threads < 1:
@@ -22,7 +22,7 @@ def thread_count(threads: int | None) -> int:
 
 
 def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> list[_Result]:
-    """Results in the order of the items."""
+    """Call the function on each item in a pool of threads, and return the results in the order of the items."""
     if threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
@@ -30,7 +30,7 @@ def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item], t
 
 
 def split(whole: range, parts: int) -> list[range]:
-    """At most `parts` consecutive ranges of nearly equal length.
+    """Split a range into at most `parts` consecutive ranges of nearly equal length.
 
     >>> split(range(10, 15), 2)
     [range(10, 12), range(12, 15)]

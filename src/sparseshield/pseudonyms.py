@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     import polars as pl
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-_SHORTEST_KEY, _LARGEST_KEY_FILE = 32, 4096
+_SHORTEST_KEY = 32  # characters
+_LARGEST_KEY_FILE = 4096  # bytes
 _DIGEST_BYTES = 10  # among a billion ids, two share a pseudonym once in two million keys
 _DIGEST = f"[0-9a-f]{{{2 * _DIGEST_BYTES}}}"
 _TAG_DIGITS = 4
@@ -40,7 +41,7 @@ _IDENTIFYING = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_MAY_IDENTIFY = r"(?i)[/@\x{ff20}]|www\.|did:"
+_MAY_IDENTIFY = r"(?i)[/@\x{ff20}]|www\.|did:"  # a quick test in Polars, which every match of the above passes
 _ANY_KEYS_USER = re.compile(f"u(?P<tag>[0-9a-f]{{{_TAG_DIGITS}}})_{_DIGEST}")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
@@ -64,6 +65,7 @@ class Pseudonyms:
         self._post_pattern = re.compile(f"(?:{'|'.join(_REDDIT_KINDS)})?p{self.tag}_{_DIGEST}")
 
     def user(self, user: str | int) -> str:
+        """Return the pseudonym of a user's id. One of this key's own stays as it is."""
         user = str(user)
         if user == _NOBODY:
             return user
@@ -74,15 +76,15 @@ class Pseudonyms:
         return f"u{self.tag}_{self._digest(user, b'user')}"
 
     def post(self, post: str) -> str:
-        """A post's id may hold its author's, and any other leads to the author on the platform."""
+        """Return the pseudonym of a post's id. The real one may hold its author's, and always leads to them."""
         if self._post_pattern.fullmatch(post):
             return post
         kind = post[:3] if post.startswith(_REDDIT_KINDS) else ""
         return f"{kind}p{self.tag}_{self._digest(post, b'post')}"
 
     def text(self, text: str) -> str:
-        """Mentions become pseudonyms. Links and addresses go, since any may name a user."""
-        return _IDENTIFYING.sub(self._in_place_of, text)
+        """Replace a text's mentions by pseudonyms, and remove its links and addresses, since any may name a user."""
+        return _IDENTIFYING.sub(self._replacement, text)
 
     def users(self, users: "pl.Series") -> "pl.Series":
         return _mapped(users, users, self.user)
@@ -96,10 +98,13 @@ class Pseudonyms:
     def meet(self, users: "pl.Series") -> None:
         """Remember that these pseudonyms are of real users."""
         self._met.append(users.cast(str).unique().hash())
-        if sum(map(len, self._met[1:])) > len(self._met[0]):
+        if sum(map(len, self._met[1:])) > len(
+            self._met[0]
+        ):  # merging only when they have doubled keeps the time linear
             self._met = [self._everyone().unique()]
 
     def has_met(self, users: "pl.Series") -> "pl.Series":
+        """Mark the pseudonyms that have been given to `meet`."""
         return users.hash().is_in(self._everyone().implode())
 
     def _everyone(self) -> "pl.Series":
@@ -108,7 +113,7 @@ class Pseudonyms:
         return pl.concat([pl.Series(dtype=pl.UInt64), *self._met])
 
     def sealed(self, content: bytes) -> bytes:
-        """Encrypted, for a job's unfinished work, which may hold real ids."""
+        """Encrypt a job's unfinished work, which may hold real ids."""
         nonce = secrets.token_bytes(_NONCE_BYTES)
         return nonce + self._cipher().encrypt(nonce, content, None)
 
@@ -127,7 +132,7 @@ class Pseudonyms:
                 "ids that start with u%s_ are pseudonyms of another key; they get new ones, which match no real id", tag
             )
 
-    def _in_place_of(self, found: re.Match[str]) -> str:
+    def _replacement(self, found: re.Match[str]) -> str:
         if found["handle"]:
             return found["mark"] + self.user(found["handle"])
         if found["name"]:
@@ -146,10 +151,25 @@ _in_use: ContextVar[Pseudonyms | None] = ContextVar("pseudonyms", default=None)
 
 @contextmanager
 def pseudonymised(key_file: str | os.PathLike[str]) -> Iterator[Pseudonyms]:
-    """Within this block, on this thread, every id of a user or a post is replaced by its pseudonym as it is read.
+    """Replace every id of a user or a post by a keyed pseudonym as it is read, within a `with` block.
 
-    `key_file` holds the secret. If there is no such file, it is made with a random key, for its owner alone.
-    The block's value gives the pseudonym of any `user` or `post`.
+    It holds on the calling thread only. Read or make graphs inside the block. It costs a keyed hash for each distinct
+    id of each batch that is read.
+
+    Args:
+        key_file: The file that holds the secret key. If it does not exist, it is made with a random key, and only its
+            owner can read it.
+
+    Yields:
+        The key's pseudonyms. Their `user` and `post` methods give the pseudonym of any id.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> from sparseshield import Graph
+        >>> with TemporaryDirectory() as folder, pseudonymised(f"{folder}/study.key") as names:
+        ...     graph = Graph.from_edges([("ann", "bob")])
+        >>> names.user("ann") in graph.users, "ann" in graph.users
+        (True, False)
     """
     names = Pseudonyms(_read_key(Path(key_file)))
     before = _in_use.set(names)
@@ -164,12 +184,12 @@ def in_use() -> Pseudonyms | None:
 
 
 def is_pseudonym(user: str) -> bool:
-    """Under any key."""
+    """Tell whether an id is a user's pseudonym under any key."""
     return _ANY_KEYS_USER.fullmatch(user) is not None
 
 
 def of_user(user: str) -> str:
-    """The id itself, unless pseudonyms are in use. So it is with the functions below."""
+    """Return a user's pseudonym if pseudonyms are in use, or else the id itself. The next two functions do likewise."""
     return names.user(user) if (names := in_use()) else user
 
 
@@ -182,12 +202,12 @@ def of_post(post: str) -> str:
 
 
 def in_message(message: str) -> str:
-    """Without what it quotes from a file, which may be an id."""
+    """Hide what a message quotes from a file, which may be an id, if pseudonyms are in use."""
     return _QUOTED.sub("'…'", message) if in_use() else message
 
 
 def _mapped(cells: "pl.Series", chosen: "pl.Series", change: Callable[[str], str]) -> "pl.Series":
-    """Each distinct one of the `chosen` is worked out once."""
+    """Change the cells whose values are among the `chosen`, calling `change` once for each distinct value."""
     old = chosen.cast(str).drop_nulls().unique().to_list()
     return cells.cast(str).replace(old, [change(cell) for cell in old]) if old else cells.cast(str)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-_LONGEST_NAME = 60  # letters, of up to four bytes each
+_LONGEST_NAME = 60  # letters in a file's name; each may take four of the 255 bytes allowed
 
 
 class Figure(Protocol):
@@ -22,19 +22,30 @@ class Figure(Protocol):
 
 
 class Result(ABC):
-    """Nothing that a notebook shows holds the text of a post, since notebooks get passed on."""
+    """The base of graphs and of the results of jobs, which all have a table, and may have figures.
+
+    What a notebook shows of a result never holds the text of a post, since notebooks get passed on.
+    """
 
     @abstractmethod
-    def to_polars(self) -> "pl.DataFrame": ...
+    def to_polars(self) -> "pl.DataFrame":
+        """Return the result's table as a Polars data frame."""
 
     def to_pandas(self) -> Any:
-        """The table of `to_polars`. It needs pandas, but not PyArrow."""
+        """Copy the table of `to_polars` into a pandas data frame. This needs pandas, but not PyArrow."""
         import pandas as pd
 
         return pd.DataFrame({column.name: _values(column) for column in self.to_polars()})
 
     def save_figures(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write each figure as SVG and PDF, beside a CSV of the numbers that it shows. Returns the paths."""
+        """Write each figure as SVG and PDF, beside a CSV of the numbers that it shows.
+
+        Args:
+            folder: Where to write. Files are named after the job and the figure.
+
+        Returns:
+            The paths of the files.
+        """
         paths: list[Path] = []
         names: set[str] = set()
         for title, figure in self.charts():
@@ -45,7 +56,7 @@ class Result(ABC):
         return paths
 
     def charts(self) -> Iterable[tuple[str, Figure]]:
-        """Every figure, with a title for its files. It starts with the job's name, so that jobs can share a folder."""
+        """Give each figure with a title for its files. Titles start with the job's name, so jobs can share a folder."""
         return ()
 
     def _caption(self) -> str:
@@ -55,7 +66,7 @@ class Result(ABC):
         return self.to_polars()
 
     def _figures(self) -> dict[str, str]:
-        """The address of each image that a notebook shows, by its title."""
+        """Return the address of each image that a notebook shows, by its title."""
         return {}
 
     def _repr_html_(self) -> str:

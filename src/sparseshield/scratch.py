@@ -52,6 +52,7 @@ class Pages:
         self._mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
     def zeros(self, length: int, dtype: DTypeLike, *, is_seldom_filled: bool = False) -> NDArray[Any]:
+        """Make an array of zeros. If it `is_seldom_filled`, disk space is reserved for its start only."""
         size = length * np.dtype(dtype).itemsize
         if not self._on_disk or size < LEAST_PAGED_BYTES:
             return np.zeros(length, dtype)  # its pages are allocated only once they are written
@@ -66,14 +67,14 @@ class Pages:
         return np.ndarray(length, dtype, mapping)
 
     def copy(self, array: NDArray[Any], length: int) -> NDArray[Any]:
-        """With zeros behind, up to that length."""
+        """Copy an array, and pad it with zeros to that length."""
         longer = self.zeros(length, array.dtype)
         for stretch in self.stretches(array):
             longer[stretch] = array[stretch]
         return longer
 
     def stretches(self, array: NDArray[Any]) -> Iterator[slice]:
-        """For going through an array without holding all of it at once."""
+        """Yield slices that cover an array, and release the pages after each, so that it is never all in memory."""
         step = _BYTES_AT_ONCE // array.itemsize
         for start in range(0, len(array), step):
             yield slice(start, min(start + step, len(array)))

@@ -13,6 +13,7 @@ NO_DATE = -(1 << 62)  # stands for a missing date in an array, and sorts before 
 
 Clock = Callable[[], int]
 
+_CLOCK_SKEW = 5 * MINUTE  # by which another machine's clock may be ahead
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -21,12 +22,13 @@ def machine_time() -> int:
 
 
 def can_be_true(moment: int) -> bool:
-    """Whether it is not ahead of the machine's clock, or by no more than clocks differ."""
-    return moment <= machine_time() + 5 * MINUTE
+    """Tell whether a moment has already come, allowing for clocks that differ."""
+    return moment <= machine_time() + _CLOCK_SKEW
 
 
 def duration(amount: float, unit: int) -> int:
-    """
+    """Convert an amount of some unit to microseconds, with FOREVER as the most.
+
     >>> duration(1.5, SECOND), duration(float("inf"), DAY) == FOREVER
     (1500000, True)
     """
@@ -34,13 +36,13 @@ def duration(amount: float, unit: int) -> int:
 
 
 def from_datetime(moment: datetime) -> int:
-    """A time without a zone is in UTC."""
+    """Convert a datetime to a moment. One without a zone is taken to be in UTC."""
     since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
     return since.days * DAY + since.seconds * SECOND + since.microseconds
 
 
 def to_text(moment: int | None, *, whole_seconds: bool = False) -> str | None:
-    """None for a missing date, and for one that no calendar holds.
+    """Write a moment in ISO 8601. A missing date gives None, and so does one outside the years 1 to 9999.
 
     >>> to_text(DAY), to_text(1500), to_text(1500, whole_seconds=True), to_text(NO_DATE)
     ('1970-01-02T00:00:00Z', '1970-01-01T00:00:00.001Z', '1970-01-01T00:00:00Z', None)

@@ -7,7 +7,7 @@ from stories import DAY, HOUR, Story, did
 
 import sparseshield as ss
 from sparseshield.graph.probability.learned import FEATURE_COUNT, FIRST_PRIOR, posterior
-from sparseshield.graph.probability.prior_fit import Trial, fit_prior
+from sparseshield.graph.probability.prior_fit import EdgeOutcomes, fit_prior
 from sparseshield.posts.generate import generate_stream
 
 
@@ -90,7 +90,9 @@ def test_the_fit_finds_the_prior_that_made_the_data():
     chances = random.integers(20, size=size)
     passes, later = random.binomial(chances, 0.1), np.full(size, 10.0)
     rates = posterior(passes, chances, np.exp(-features @ weights), 2.0)
-    trial = Trial(features, passes, chances, later, later, random.poisson(10 * rates), random.poisson(4 * rates))
-    prior = reduce(lambda start, _: fit_prior([trial], start), range(5), FIRST_PRIOR)
+    outcomes = EdgeOutcomes(
+        features, passes, chances, later, later, random.poisson(10 * rates), random.poisson(4 * rates)
+    )
+    prior = reduce(lambda start, _: fit_prior([outcomes], start), range(5), FIRST_PRIOR)
     assert prior.weights == pytest.approx(weights, abs=0.06)
     assert (prior.strength, prior.relay) == pytest.approx((2.0, 0.4), rel=0.1)

@@ -11,7 +11,7 @@ import sparseshield as ss
 from sparseshield import growing
 from sparseshield.engine.community import Community
 from sparseshield.engine.policy import Policy
-from sparseshield.graph.live.updates import describe_edges
+from sparseshield.graph.live.probabilities import describe_edges
 from sparseshield.graph.probability.learned import HALF_LIFE
 from sparseshield.jit import lean_kernel
 from sparseshield.posts import PostBatch, read_archive, read_batches

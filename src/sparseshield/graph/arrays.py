@@ -21,14 +21,23 @@ _ROUNDING = 0.001  # by which weights that are meant to sum to 1 may pass it
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphArrays:
-    """User u influences `heads[offsets[u]:offsets[u + 1]]`."""
+    """A graph as compressed sparse rows: user u influences `heads[offsets[u]:offsets[u + 1]]`.
+
+    Attributes:
+        users: The ids, as a sequence. A user's number is their position in it.
+        offsets: Where each user's edges start, followed by the number of edges.
+        heads: For each edge, the number of the user who is influenced.
+        probabilities: For each edge, the chance that a post crosses it.
+        probability: The name of the model that gave the probabilities.
+        counts: For each edge, its interactions in all (`count`) and by kind, where the input had them.
+    """
 
     users: UserIds
     offsets: Offsets
     heads: Users
     probabilities: Floats
-    probability: str  # the model that gave them
-    counts: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # interactions on each edge, in all and by kind
+    probability: str
+    counts: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("offsets", "heads", "probabilities"):
@@ -36,18 +45,22 @@ class GraphArrays:
 
     @property
     def node_count(self) -> int:
+        """The number of users."""
         return len(self.users)
 
     @property
     def edge_count(self) -> int:
+        """The number of edges."""
         return len(self.heads)
 
     @property
     def tails(self) -> Users:
+        """For each edge, the number of the user who influences. The array is made anew on each use."""
         return np.repeat(np.arange(self.node_count, dtype=np.int32), np.diff(self.offsets))
 
     @cached_property
     def network(self) -> Network:
+        """The arrays that kernels walk, under Independent Cascade."""
         return Network.from_rows(self.offsets, self.heads, self.probabilities)
 
     @cached_property
@@ -65,19 +78,19 @@ class GraphArrays:
         return self.network.with_thresholds()
 
     def in_weights(self) -> Floats:
-        """For each user, the sum of the probabilities of the edges into them."""
+        """Sum the probabilities of the edges into each user."""
         return np.bincount(self.heads, self.probabilities, self.node_count).astype(np.float64, copy=False)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for graphs with the same users, edges and probabilities."""
+        """A hash that is equal for graphs with the same users, edges and probabilities."""
         digest = hashlib.sha256()
         for array in (self.users.text, self.offsets, self.heads, self.probabilities):
             digest.update(array.data)
         return digest.hexdigest()[:16]
 
     def describe(self) -> dict[str, Any]:
-        """What every result records about its graph."""
+        """Return what every result records about its graph: its size, probability model and fingerprint."""
         return {
             "node_count": self.node_count,
             "edge_count": self.edge_count,
@@ -86,7 +99,7 @@ class GraphArrays:
         }
 
     def to_polars(self) -> "pl.DataFrame":
-        """One row for each edge: `source`, `target`, `probability`, and any counts."""
+        """Make a data frame with one row for each edge: `source`, `target`, `probability`, and any counts."""
         import polars as pl
 
         ids = self.users.to_series()

@@ -14,17 +14,23 @@ from sparseshield.graph.network import Floats, row_offsets
 from sparseshield.graph.probability.models import GIVEN, WEIGHTED_CASCADE, model_name, modelled_probabilities
 from sparseshield.graph.user_ids import UserIds, Users, number_ids
 
-COUNT_COLUMNS = ("count", "reposts", "quotes", "replies", "likes", "mentions")
+KIND_COLUMNS = ("reposts", "quotes", "replies", "likes", "mentions")
+COUNT_COLUMNS = ("count", *KIND_COLUMNS)
 
 
 def graph_from_frame(
     edges: pl.DataFrame, probability: str | float | None = None, users: pl.Series | None = None
 ) -> GraphArrays:
-    """`edges` has `source` and `target`, and may have `probability` and counts. `users` may add users without edges."""
+    """Make a graph from the columns `source` and `target`, with any `probability` and counts.
+
+    `users` may add users who have no edge.
+    """
     has_probabilities = "probability" in edges.columns
-    model = model_name(probability) if probability is not None else GIVEN if has_probabilities else WEIGHTED_CASCADE
+    default_model = GIVEN if has_probabilities else WEIGHTED_CASCADE
+    model = default_model if probability is None else model_name(probability)
     ids, numbers = number_ids(pl.concat([edges["source"], edges["target"], *([] if users is None else [users])]))
-    tails, heads = numbers[: len(edges)], numbers[len(edges) : 2 * len(edges)]
+    tails = numbers[: len(edges)]
+    heads = numbers[len(edges) : 2 * len(edges)]
     given = edges["probability"].to_numpy() if model == GIVEN and has_probabilities else None
     counts = {name: edges[name].to_numpy() for name in COUNT_COLUMNS if name in edges.columns}
     return assemble(ids, tails, heads, model, given, counts)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 _IF_MISSING = dict.fromkeys(COUNT_COLUMNS, 0) | {"weight": 1, "count": 1}  # as in NetworkX, a missing weight is 1
 
 
+class _EdgeColumns(NamedTuple):
+    sources: Any
+    targets: Any
+    attributes: Mapping[str, Any]
+
+
 def from_edges(edges: Any, probability: Probability | None, users: Iterable[Any]) -> GraphArrays:
     if isinstance(edges, pl.LazyFrame):
         edges = edges.collect()
@@ -34,10 +40,11 @@ def from_edges(edges: Any, probability: Probability | None, users: Iterable[Any]
         raise InputError("give a whole graph to Graph.from_networkx or Graph.from_igraph")
     if type(edges).__name__.endswith("MultiEdgeView"):  # its third values are keys, which would pass for probabilities
         edges = edges(keys=False)
-    sources, targets, attributes = _frame_columns(edges) if hasattr(edges, "columns") else _row_columns(list(edges))
-    nodes = [sources, targets, several_users(users)]
-    source_ids, target_ids, user_ids = ids = [_ids(column) for column in nodes]
-    return PythonEdges(source_ids, target_ids, attributes, user_ids, _own_nodes(nodes, ids)).graph(probability)
+    columns = _frame_columns(edges) if hasattr(edges, "columns") else _row_columns(list(edges))
+    nodes = [columns.sources, columns.targets, several_users(users)]
+    ids = [_ids(column) for column in nodes]
+    source_ids, target_ids, user_ids = ids
+    return PythonEdges(source_ids, target_ids, columns.attributes, user_ids, _own_nodes(nodes, ids)).graph(probability)
 
 
 def from_networkx(graph: "nx.Graph", probability: Probability | None) -> GraphArrays:
@@ -45,7 +52,8 @@ def from_networkx(graph: "nx.Graph", probability: Probability | None) -> GraphAr
     names = {node: str(node) for node in graph}
     ids = _distinct_ids(list(names.values()), list(names))
     edges = list(graph.edges(data=True))
-    sources, targets = (pl.Series([names[edge[end]] for edge in edges], dtype=pl.String) for end in (0, 1))
+    sources = pl.Series([names[source] for source, _, _ in edges], dtype=pl.String)
+    targets = pl.Series([names[target] for _, target, _ in edges], dtype=pl.String)
     attributes = _attribute_columns([data for _, _, data in edges])
     own_nodes = _own_nodes([names], [ids])
     return PythonEdges(sources, targets, attributes, ids, own_nodes, graph.is_directed()).graph(probability)
@@ -64,7 +72,7 @@ def from_igraph(graph: "ig.Graph", probability: Probability | None) -> GraphArra
         ids = _ids(np.arange(graph.vcount()))
         own_nodes = OwnNodes(are_whole_numbers=True)
     tails, heads = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T
-    attributes = {name: _filled(name, graph.es[name]) for name in graph.edge_attributes()}
+    attributes = {name: _with_defaults(name, graph.es[name]) for name in graph.edge_attributes()}
     edges = PythonEdges(ids.gather(tails), ids.gather(heads), attributes, ids, own_nodes, graph.is_directed())
     return edges.graph(probability)
 
@@ -80,7 +88,8 @@ def from_scipy(matrix: Any, users: Sequence[Any] | None, probability: Probabilit
     ids = _distinct_ids(nodes, nodes)
     if entries.shape != (len(ids), len(ids)):
         raise InputError(f"the matrix must be square, with a row for each of {len(ids)} users, not {entries.shape}")
-    sources, targets = ids.gather(entries.row), ids.gather(entries.col)
+    sources = ids.gather(entries.row)
+    targets = ids.gather(entries.col)
     return PythonEdges(sources, targets, {"weight": entries.data}, ids, _own_nodes([nodes], [ids])).graph(probability)
 
 
@@ -117,31 +126,33 @@ def _check_kind(graph: object, method: str, library: str) -> None:
         raise InputError(f"this is no {library} graph; use Graph.from_networkx, from_igraph, from_scipy or from_edges")
 
 
-def _frame_columns(frame: Any) -> tuple[Any, Any, dict[str, Any]]:
+def _frame_columns(frame: Any) -> _EdgeColumns:
     ends = {str(name).lower(): frame[name] for name in frame.columns if str(name).lower() in ("source", "target")}
     if len(ends) < 2:
         raise InputError("a data frame of edges needs the columns source and target")
     attributes = {str(name): frame[name] for name in frame.columns if str(name).lower() not in ends}
-    return ends["source"], ends["target"], attributes
+    return _EdgeColumns(ends["source"], ends["target"], attributes)
 
 
-def _row_columns(rows: list[Any]) -> tuple[Any, Any, dict[str, Any]]:
+def _row_columns(rows: list[Any]) -> _EdgeColumns:
     if not rows:
         raise InputError("the graph has no edges")
     if {len(row) for row in rows} not in ({2}, {3}) or isinstance(rows[0], str):
         raise InputError("edges must be all (source, target) pairs or all (source, target, probability) triples")
     sources, targets, *rest = zip(*rows, strict=True)
-    if rest and all(isinstance(value, Mapping) for value in rest[0]):
-        return sources, targets, _attribute_columns(rest[0])
-    return sources, targets, {"probability": rest[0]} if rest else {}
+    if not rest:
+        return _EdgeColumns(sources, targets, {})
+    if all(isinstance(value, Mapping) for value in rest[0]):  # as NetworkX lists edges with their data
+        return _EdgeColumns(sources, targets, _attribute_columns(rest[0]))
+    return _EdgeColumns(sources, targets, {"probability": rest[0]})
 
 
 def _attribute_columns(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for record in records for name in record)
-    return {str(name): _filled(name, [record.get(name) for record in records]) for name in names}
+    return {str(name): _with_defaults(name, [record.get(name) for record in records]) for name in names}
 
 
-def _filled(name: object, values: list[Any]) -> list[Any]:
+def _with_defaults(name: object, values: list[Any]) -> list[Any]:
     default = _IF_MISSING.get(str(name).lower())
     return values if default is None else [default if value is None else value for value in values]
 
@@ -165,7 +176,8 @@ def _distinct_ids(names: Iterable[Any], nodes: Iterable[Any]) -> pl.Series:
 
 
 def _own_nodes(columns: Sequence[Collection[Any]], ids: Sequence[pl.Series]) -> OwnNodes:
-    kinds = {kind for column in columns for kind in _kinds(column)}
+    """Remember the node behind each id, unless it follows from the id."""
+    kinds = {kind for column in columns for kind in _node_types(column)}
     if kinds <= {str, np.str_}:
         return TEXT_NODES
     if all(kind is int or issubclass(kind, np.integer) for kind in kinds):
@@ -174,7 +186,7 @@ def _own_nodes(columns: Sequence[Collection[Any]], ids: Sequence[pl.Series]) -> 
     return OwnNodes(objects={user: node for user, node in pairs if type(node) is not str})
 
 
-def _kinds(column: Collection[Any]) -> set[type]:
-    """The first value of a typed array speaks for all."""
+def _node_types(column: Collection[Any]) -> set[type]:
+    """Find the types of a column's values. In a typed array, the first value shows the type of all."""
     is_typed = str(getattr(column, "dtype", "object")).lower() not in ("object", "category")
     return set(map(type, islice(column, 1) if is_typed else column))

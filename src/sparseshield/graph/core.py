@@ -26,32 +26,50 @@ if TYPE_CHECKING:
     import networkx as nx
     from scipy.sparse import csr_array
 
+_SUMMING_ERROR = 1e-9  # by which a sum of floats can pass 1 through rounding alone
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph(GraphArrays, Result):
     """An immutable directed graph in which the edge u → v means that u influences v.
 
-    Users and edges are kept in one canonical order, so the order of the input changes no result.
+    Make one with `read_graph` or a `from_` method. Users and edges are sorted by id, so the order of the input changes
+    no result. That sort is the main cost of making a graph, which then takes 12 bytes for an edge, without its counts.
 
-    >>> graph = Graph.from_edges([("ann", "bob", 0.5), ("bob", "cy", 0.25)])
-    >>> graph
-    Graph(3 users, 2 edges, given probabilities)
-    >>> graph.with_probability("weighted-cascade").to_polars().rows()
-    [('ann', 'bob', 1.0), ('bob', 'cy', 1.0)]
+    Examples:
+        >>> graph = Graph.from_edges([("ann", "bob", 0.5), ("bob", "cy", 0.25)])
+        >>> graph
+        Graph(3 users, 2 edges, given probabilities)
+        >>> list(graph.users)
+        ['cy', 'ann', 'bob']
     """
 
     @staticmethod
     def of(arrays: GraphArrays) -> "Graph":
+        """Wrap the arrays that a reader has made, without copying them."""
         return Graph(
             arrays.users, arrays.offsets, arrays.heads, arrays.probabilities, arrays.probability, arrays.counts
         )
 
     @staticmethod
     def from_edges(edges: Any, *, probability: Probability | None = None, users: Iterable[Any] = ()) -> "Graph":
-        """From `(source, target)` pairs, `(source, target, probability)` triples, or a data frame with those columns.
+        """Make a graph from rows or a data frame, in which each source influences its target.
 
-        `users` adds users who have no edge. `probability` is a model, a number, a column's name, or an array in the
-        order of the edges.
+        A data frame is much quicker than rows, which are converted one at a time.
+
+        Args:
+            edges: `(source, target)` pairs, `(source, target, probability)` triples, or a Polars or pandas data frame
+                with the columns `source` and `target`.
+            probability: A model, a number, a column's name, or an array in the order of the edges. By default the
+                edges' own probabilities are used, or `weighted-cascade` if they have none.
+            users: Further users, who need have no edge.
+
+        Returns:
+            The graph, without loops, and with repeated rows joined into one edge.
+
+        Examples:
+            >>> Graph.from_edges([("ann", "cy"), ("bob", "cy")]).to_edges()
+            [('ann', 'cy', 0.5), ('bob', 'cy', 0.5)]
         """
         from sparseshield.graph.conversion import from_edges
 
@@ -59,10 +77,20 @@ class Graph(GraphArrays, Result):
 
     @staticmethod
     def from_networkx(graph: "nx.Graph", *, probability: Probability | None = None) -> "Graph":
-        """An undirected edge gives both directions.
+        """Convert a NetworkX graph, in one pass over its edges in Python. An undirected edge gives both directions.
 
-        `probability` is a model, a number, an edge attribute's name, or an array in the order of `graph.edges`.
-        Without it, an attribute such as `probability`, `activation_prob`, `influence` or `weight` is used.
+        Args:
+            graph: Any NetworkX graph or multigraph. A node's id is its `str`.
+            probability: A model, a number, an edge attribute's name, or an array in the order of `graph.edges`. By
+                default an attribute such as `probability`, `activation_prob`, `influence` or `weight` is used.
+
+        Returns:
+            The graph, which remembers the node objects; see `nodes_of`.
+
+        Examples:
+            >>> import networkx as nx
+            >>> Graph.from_networkx(nx.path_graph(3), probability=0.1)
+            Graph(3 users, 4 edges, 0.1 probabilities)
         """
         from sparseshield.graph.conversion import from_networkx
 
@@ -70,7 +98,20 @@ class Graph(GraphArrays, Result):
 
     @staticmethod
     def from_igraph(graph: "ig.Graph", *, probability: Probability | None = None) -> "Graph":
-        """As `from_networkx`, with an array in the order of `graph.es`. Vertices go by `name`, or else by index."""
+        """Convert an igraph graph, in one pass over its edges. An undirected edge gives both directions.
+
+        Args:
+            graph: The graph. A vertex's id is its `name`, or its index if the vertices have no names.
+            probability: As for `from_networkx`, with an array in the order of `graph.es`.
+
+        Returns:
+            The graph, which remembers the vertices; see `nodes_of`.
+
+        Examples:
+            >>> import igraph as ig
+            >>> Graph.from_igraph(ig.Graph([(0, 1)], directed=True), probability=0.1).to_edges()
+            [('0', '1', 0.1)]
+        """
         from sparseshield.graph.conversion import from_igraph
 
         return Graph.of(from_igraph(graph, probability))
@@ -79,16 +120,28 @@ class Graph(GraphArrays, Result):
     def from_scipy(
         matrix: Any, users: Sequence[Any] | None = None, *, probability: Probability | None = None
     ) -> "Graph":
-        """Row u influences column v. Users are "0", "1", ... unless named.
+        """Convert a square matrix in which row u influences column v. The time follows its stored entries.
 
-        An array for `probability` is in the order of `matrix.tocoo()`.
+        Args:
+            matrix: A SciPy sparse matrix or array. Its entries are counts if all are whole numbers from 1 up, and
+                otherwise probabilities.
+            users: An id for each row. By default they are "0", "1" and so on.
+            probability: A model, a number, or an array in the order of `matrix.tocoo()`.
+
+        Returns:
+            The graph, with a user for every row.
+
+        Examples:
+            >>> from scipy.sparse import csr_array
+            >>> Graph.from_scipy(csr_array([[0, 0.3], [0, 0]]), ["ann", "bob"]).to_edges()
+            [('ann', 'bob', 0.3)]
         """
         from sparseshield.graph.conversion import from_scipy
 
         return Graph.of(from_scipy(matrix, users, probability))
 
     def activity(self) -> Floats:
-        """For each user, the interactions that they took part in on either side; without counts, their edges."""
+        """Count the interactions that each user took part in on either side or, without counts, their edges."""
         counts = self.counts.get("count")
         return np.sum([np.bincount(ends, counts, self.node_count) for ends in (self.tails, self.heads)], 0, np.float64)
 
@@ -96,9 +149,19 @@ class Graph(GraphArrays, Result):
         return f"Graph({self.node_count:,} users, {self.edge_count:,} edges, {self.probability} probabilities)"
 
     def with_probability(self, model: Probability) -> "Graph":
-        """The same edges under another probability model, or with an array in the order of `to_edges` and `to_polars`.
+        """Give the same edges other probabilities, in time linear in the edges.
 
-        That is not the order in which the edges were given: for that one, pass the array when the graph is made.
+        Args:
+            model: A model that needs only the edges, a number, or an array in the order of `to_edges` and `to_polars`.
+                That is not the order in which the edges were given: for that one, pass the array when the graph is
+                made.
+
+        Returns:
+            A graph that shares its other arrays with this one.
+
+        Examples:
+            >>> Graph.from_edges([("a", "b"), ("b", "c")]).with_probability([0.1, 0.2]).to_edges()
+            [('a', 'b', 0.1), ('b', 'c', 0.2)]
         """
         if is_array(model):
             return self._with_given(model)
@@ -117,30 +180,54 @@ class Graph(GraphArrays, Result):
         return changed
 
     def nodes_of(self, users: Iterable[Any] | None = None) -> list[Any]:
-        """The objects that these ids, or all of `users`, stand for in the graph from which this one was made.
+        """Find the objects that ids stand for in the graph from which this one was made. Each costs one look-up.
 
-        >>> Graph.from_edges([((0, 0), (0, 1))]).nodes_of(["(0, 1)"])
-        [(0, 1)]
+        Args:
+            users: Ids of this graph. By default, all of them.
+
+        Returns:
+            The caller's own node for each id, or the id itself if the graph was read from a file.
+
+        Examples:
+            >>> Graph.from_edges([((0, 0), (0, 1))]).nodes_of(["(0, 1)"])
+            [(0, 1)]
         """
         ids = self.users if users is None else self.users.ids_of(users)
         if users is not None:
-            self.users.numbers(ids)  # refuses strangers
+            self.users.numbers(ids)  # raises for an unknown id
         return [self.users.own_nodes.node(user) for user in ids]
 
     def normalized(self) -> "Graph":
-        """For Linear Threshold: where the probabilities into a user sum to more than 1, they are divided by that sum.
+        """Scale the probabilities down for Linear Threshold, in time linear in the edges.
 
-        >>> Graph.from_edges([("a", "c", 1.0), ("b", "c", 1.0), ("c", "d", 0.2)]).normalized().to_edges()
-        [('a', 'c', 0.5), ('b', 'c', 0.5), ('c', 'd', 0.2)]
+        Returns:
+            A graph in which the probabilities into a user are divided by their sum, wherever that is above 1.
+
+        Examples:
+            >>> Graph.from_edges([("a", "c", 1.0), ("b", "c", 1.0), ("c", "d", 0.2)]).normalized().to_edges()
+            [('a', 'c', 0.5), ('b', 'c', 0.5), ('c', 'd', 0.2)]
         """
         totals = self.in_weights()
-        if totals.max() < 1 + 1e-9:  # a sum of floats can pass 1 by itself
+        if totals.max() < 1 + _SUMMING_ERROR:
             return self
         scaled = self.probabilities / np.maximum(totals, 1)[self.heads]
         return replace(self, probabilities=scaled, probability=f"normalized {self.probability}")
 
     def trimmed(self, size: int) -> "Graph":
-        """The `size` users of highest degree and the edges among them, as the paper makes G1 to G3 from G4."""
+        """Keep the best-connected users, as the Sparse Shield paper makes its graphs G1 to G3 from G4.
+
+        It costs a sort of the users, and one of the edges that are kept.
+
+        Args:
+            size: How many users to keep, by their edges in plus out.
+
+        Returns:
+            Those users and the edges among them. `paper` and `weighted-cascade` probabilities are computed again.
+
+        Examples:
+            >>> Graph.from_edges([("a", "b"), ("b", "a"), ("b", "c")]).trimmed(2).to_edges()
+            [('a', 'b', 1.0), ('b', 'a', 1.0)]
+        """
         from sparseshield.graph.assembly import assemble
 
         if size < 2:
@@ -151,7 +238,8 @@ class Graph(GraphArrays, Result):
         kept = np.argsort(-degrees, kind="stable")[:size]
         places = np.full(self.node_count, -1, np.int32)
         places[kept] = np.arange(size)
-        tails, heads = places[self.tails], places[self.heads]
+        tails = places[self.tails]
+        heads = places[self.heads]
         inside = (tails >= 0) & (heads >= 0)
         arrays = assemble(
             self.users.to_series().gather(kept),
@@ -167,23 +255,53 @@ class Graph(GraphArrays, Result):
         return f"<p>{self!r}</p>"  # a table of the edges would take seconds on a large graph
 
     def to_edges(self) -> list[tuple[str, str, float]]:
-        """`(source, target, probability)` triples."""
+        """List the edges as `(source, target, probability)` triples."""
         return self.to_polars().select("source", "target", "probability").rows()
 
     def to_networkx(self, *, own_nodes: bool = False) -> "nx.DiGraph":
-        """A `DiGraph` whose edges carry `probability` and any counts. Its nodes are ids, or the caller's own."""
+        """Convert to NetworkX, one edge at a time. This needs the `networkx` extra.
+
+        Args:
+            own_nodes: Use the objects from which the graph was made as nodes, instead of ids.
+
+        Returns:
+            A `DiGraph` whose edges carry `probability` and any counts.
+
+        Examples:
+            >>> Graph.from_edges([(1, 2, 0.5)]).to_networkx(own_nodes=True).edges[1, 2]
+            {'probability': 0.5}
+        """
         from sparseshield.graph.conversion import to_networkx
 
         return to_networkx(self, own_nodes)
 
     def to_igraph(self) -> "ig.Graph":
-        """A directed graph with the ids in `name`, in the order of `users`. Edges are as in `to_networkx`."""
+        """Convert to igraph, in time linear in the edges. This needs the `igraph` extra.
+
+        Returns:
+            A directed graph with the ids in `name`, in the order of `users`. Edges carry `probability` and any counts.
+
+        Examples:
+            >>> Graph.from_edges([("ann", "bob")]).to_igraph().vs["name"]
+            ['ann', 'bob']
+        """
         from sparseshield.graph.conversion import to_igraph
 
         return to_igraph(self)
 
     def to_scipy(self, users: Sequence[Any] | None = None) -> "csr_array":
-        """The matrix of probabilities, with rows and columns in the order of `users`, or else of `graph.users`."""
+        """Copy the probabilities into a sparse matrix, in which row u influences column v.
+
+        Args:
+            users: The users to keep, in the order of the rows and columns. By default, all of `graph.users`.
+
+        Returns:
+            A SciPy array of compressed sparse rows.
+
+        Examples:
+            >>> Graph.from_edges([("ann", "bob", 0.5)]).to_scipy().toarray().tolist()
+            [[0.0, 0.5], [0.0, 0.0]]
+        """
         from scipy.sparse import csr_array
 
         matrix = csr_array((self.probabilities, self.heads, self.offsets), shape=(self.node_count,) * 2, copy=True)
@@ -200,13 +318,26 @@ class Graph(GraphArrays, Result):
         shielded: Iterable[str] = (),
         risks: Mapping[str, float] | None = None,
     ) -> None:
-        """Write the format that the suffix names. GraphML and GEXF also hold sources, shielded users and risks."""
+        """Write the graph to a file, which appears whole or not at all. `.ssg` is the quickest to write and to open.
+
+        Args:
+            path: The file. Its suffix chooses the format: `.ssg`, `.csv`, `.tsv`, `.parquet`, `.graphml` or `.gexf`.
+            sources: Users to mark as a post's sources. Only GraphML and GEXF hold this and the next two.
+            shielded: Users to mark as shielded.
+            risks: A risk for each user who has one.
+
+        Examples:
+            >>> from tempfile import TemporaryDirectory
+            >>> with TemporaryDirectory() as folder:
+            ...     Graph.from_edges([("ann", "bob")]).save(f"{folder}/graph.gexf", shielded=["bob"])
+        """
         from sparseshield.graph.files.writer import write_graph
 
         write_graph(self, path, sources, shielded, risks)
 
 
 def check_graph(graph: object) -> None:
+    """Refuse anything but a `Graph`, and one with real ids while pseudonyms are in use."""
     if not isinstance(graph, Graph):
         kind = f"{type(graph).__module__.partition('.')[0]} {type(graph).__name__}".removeprefix("builtins ")
         raise InputError(f"expected a Graph, not a {kind}; use read_graph, Graph.from_networkx or Graph.from_igraph")

@@ -14,7 +14,10 @@ from sparseshield.jit import kernel
 
 TOLERANCE = 1e-6  # on the residual, as a share of the eigenvalue
 _BASIS_SIZE = 48
-_CURRENT, _NEXT = 0, 1
+_CURRENT, _NEXT = range(2)  # the columns of the two vectors that a Lanczos step works on
+_LARGEST_DEGREE = 255  # for ordering users, which needs only a byte for each
+_EDGES_AHEAD = 16  # how far ahead memory is prefetched
+_LINKS_AHEAD = 32
 _RESTARTS = 6  # chains and grids have almost no spectral gap; there, the best vector by then is as good as any
 
 
@@ -30,9 +33,11 @@ class Links(NamedTuple):
         return Links(self.size, self.first[kept], self.second[kept])
 
     def among(self, users: Users) -> "Links":
-        """Renumbered in the order given."""
-        outside, places = np.ones(self.size, np.bool_), np.empty(self.size, np.int32)
-        outside[users], places[users] = False, np.arange(len(users))
+        """Keep the links between these users, who are renumbered in the order given."""
+        outside = np.ones(self.size, np.bool_)
+        outside[users] = False
+        places = np.empty(self.size, np.int32)
+        places[users] = np.arange(len(users))
         _, first, second = self.without(outside)
         return Links(len(users), places[first], places[second])
 
@@ -41,21 +46,24 @@ class Links(NamedTuple):
 
 
 def undirected_links(network: Network) -> Links:
-    """Each row of the network must be in ascending order."""
+    """List each pair of neighbours once. Each row of the network must be in ascending order."""
     return Links(network.size, *_list_links(network))
 
 
 def leading_eigenpair(links: Links) -> tuple[float, Floats]:
-    """The largest algebraic eigenvalue and its non-negative unit vector, by restarted Lanczos iteration.
+    """Find the largest algebraic eigenvalue and its non-negative unit vector, by restarted Lanczos iteration.
 
     The start is the degree vector, so components that tie share the vector in the same way on every run.
     A step costs one pass over the links, and social graphs need about 30.
     """
     folded, vector, nodes, shares = _fold(links)
-    basis, pair = np.empty((_BASIS_SIZE, len(vector)), np.float32), np.empty((len(vector), 2))
-    diagonal, off_diagonal = np.empty(_BASIS_SIZE), np.empty(_BASIS_SIZE)
+    basis = np.empty((_BASIS_SIZE, len(vector)), np.float32)
+    pair = np.empty((len(vector), 2))
+    diagonal = np.empty(_BASIS_SIZE)
+    off_diagonal = np.empty(_BASIS_SIZE)
     for _ in range(_RESTARTS):
-        pair[:, _CURRENT], pair[:, _NEXT] = _unit(vector), 0
+        pair[:, _CURRENT] = _unit(vector)
+        pair[:, _NEXT] = 0
         for step in range(_BASIS_SIZE):
             diagonal[step], off_diagonal[step] = _step(folded, pair, basis[step])
             # A dense solver would start BLAS's threads, which wait for each other on a busy machine.
@@ -87,39 +95,50 @@ class _Folded(NamedTuple):
     leaf_weights: Floats
 
 
-def _fold(links: Links) -> tuple[_Folded, Floats, Users, Floats]:
-    """Also returns the start vector, and for each user a node and their share of its entry."""
+class _Folding(NamedTuple):
+    matrix: _Folded
+    start_vector: Floats
+    nodes: Users  # for each user, the node that stands for them
+    shares: Floats  # for each user, their share of that node's entry
+
+
+def _fold(links: Links) -> _Folding:
     degrees = links.degrees()
-    small_degrees = np.minimum(degrees, 255).astype(np.uint8)
+    small_degrees = np.minimum(degrees, _LARGEST_DEGREE).astype(np.uint8)
     by_degree = np.argsort(~small_degrees, kind="stable").astype(np.int32)
-    nodes, keys = np.zeros(links.size, np.int32), np.empty(len(links.first), np.uint64)
+    nodes = np.zeros(links.size, np.int32)
+    keys = np.empty(len(links.first), np.uint64)
     users, hubs, leaf_counts, kept = _place_users(links.first, links.second, small_degrees, by_degree, nodes, keys)
     keys[:kept].sort()
     leaf_weights = np.sqrt(leaf_counts)
-    shares = np.concatenate([np.ones(len(users)), 1 / leaf_weights])[nodes] * (small_degrees > 0)
+    shares = np.concatenate([np.ones(len(users)), 1 / leaf_weights])[nodes]
+    shares[small_degrees == 0] = 0
     folded = _Folded(keys[:kept].view(np.uint32).reshape(-1, 2), hubs, leaf_weights)
-    return folded, np.concatenate([degrees[users], leaf_weights]), nodes, shares
+    return _Folding(folded, np.concatenate([degrees[users], leaf_weights]), nodes, shares)
 
 
 @kernel
 def _list_links(network: Network) -> tuple[Users, Users]:
-    first, second = np.empty(len(network.heads), np.int32), np.empty(len(network.heads), np.int32)
+    first = np.empty(len(network.heads), np.int32)
+    second = np.empty(len(network.heads), np.int32)
     cursors = network.starts.copy()  # tails ascend, so one cursor into each row finds every opposite edge
     count = 0
     for tail in range(len(cursors)):
         for edge in range(network.starts[tail], network.ends[tail]):
             head = network.heads[edge]
-            coming = network.heads[min(edge + 16, len(network.heads) - 1)]
+            coming = network.heads[min(edge + _EDGES_AHEAD, len(network.heads) - 1)]
             prefetch(cursors, coming)
             prefetch(network.ends, coming)
             if head < tail:
-                cursor, end = cursors[head], network.ends[head]
+                cursor = cursors[head]
+                end = network.ends[head]
                 while cursor < end and network.heads[cursor] < tail:
                     cursor += 1
                 cursors[head] = cursor
                 if cursor < end and network.heads[cursor] == tail:
                     continue
-            first[count], second[count] = tail, head
+            first[count] = tail
+            second[count] = head
             count += 1
     return first[:count], second[:count]
 
@@ -136,25 +155,32 @@ def _place_users(
     while count < len(by_degree) and degrees[by_degree[count]] > 1:
         nodes[by_degree[count]] = count
         count += 1
-    users, leaf_counts = by_degree.copy(), np.zeros(len(nodes), np.int32)
+    users = by_degree.copy()
+    leaf_counts = np.zeros(len(nodes), np.int32)
     kept = 0
     for link in range(len(first)):
-        hub, leaf = uint64(first[link]), uint64(second[link])
+        hub = uint64(first[link])
+        leaf = uint64(second[link])
         if degrees[leaf] > 1:
             hub, leaf = leaf, hub
-        if degrees[leaf] > 1:
+        if degrees[leaf] > 1:  # neither end is a leaf
             keys[kept] = uint64(max(nodes[hub], nodes[leaf])) << uint64(32) | uint64(min(nodes[hub], nodes[leaf]))
             kept += 1
             continue
         if degrees[hub] == 1:
-            nodes[hub], users[count] = count, hub
+            nodes[hub] = count
+            users[count] = hub
             count += 1
         leaf_counts[nodes[hub]] += 1
-        nodes[leaf] = ~nodes[hub]
-    hubs, leaf_nodes, hub_count = np.empty(count, np.int32), np.empty(count, np.int32), 0
+        nodes[leaf] = ~nodes[hub]  # negative, until the leaf nodes have their numbers
+    hubs = np.empty(count, np.int32)
+    leaf_nodes = np.empty(count, np.int32)
+    hub_count = 0
     for node in range(count):
         if leaf_counts[node]:
-            hubs[hub_count], leaf_counts[hub_count], leaf_nodes[node] = node, leaf_counts[node], count + hub_count
+            hubs[hub_count] = node
+            leaf_counts[hub_count] = leaf_counts[node]
+            leaf_nodes[node] = count + hub_count
             hub_count += 1
     for user in range(len(nodes)):
         if nodes[user] < 0:
@@ -164,15 +190,19 @@ def _place_users(
 
 @kernel
 def _step(folded: _Folded, pair: Floats, record: NDArray[np.float32]) -> tuple[float, float]:
-    """One step of the recurrence. `pair` holds the current vector, and -β times the one before it."""
+    """Take one Lanczos step, and return its alpha and beta. The current vector is stored in `record`.
+
+    `pair` holds the current vector, and -beta times the one before it.
+    """
     links, hubs, leaf_weights = folded
     for link in range(len(links)):
-        prefetch(pair, 2 * np.int64(links[min(link + 32, len(links) - 1), 0]))
+        prefetch(pair, 2 * np.int64(links[min(link + _LINKS_AHEAD, len(links) - 1), 0]))
         a, b = links[link, 0], links[link, 1]
         pair[a, _NEXT] += pair[b, _CURRENT]
         pair[b, _NEXT] += pair[a, _CURRENT]
     for index in range(len(hubs)):
-        hub, leaf = uint64(hubs[index]), uint64(len(pair) - len(hubs) + index)
+        hub = uint64(hubs[index])
+        leaf = uint64(len(pair) - len(hubs) + index)
         pair[hub, _NEXT] += leaf_weights[index] * pair[leaf, _CURRENT]
         pair[leaf, _NEXT] += leaf_weights[index] * pair[hub, _CURRENT]
     alpha = squares = 0.0
@@ -182,8 +212,10 @@ def _step(folded: _Folded, pair: Floats, record: NDArray[np.float32]) -> tuple[f
     beta = np.sqrt(max(squares - alpha * alpha, 0.0))
     scale = 1 / beta if beta else 0.0
     for node in range(len(pair)):
-        record[node] = current = pair[node, _CURRENT]
-        pair[node, _CURRENT], pair[node, _NEXT] = (pair[node, _NEXT] - alpha * current) * scale, -beta * current
+        current = pair[node, _CURRENT]
+        record[node] = current
+        pair[node, _CURRENT] = (pair[node, _NEXT] - alpha * current) * scale
+        pair[node, _NEXT] = -beta * current
     return alpha, beta
 
 

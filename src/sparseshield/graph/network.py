@@ -18,7 +18,7 @@ CERTAIN_HAZARD = 40.0  # stands for the infinite hazard of p = 1: no exponential
 
 
 class Network(NamedTuple):
-    """User u influences `heads[starts[u]:ends[u]]`. Rows have their own ends so that a replay can grow them."""
+    """User u influences `heads[starts[u]:ends[u]]`. Rows have their own ends so that a live graph can grow them."""
 
     starts: Offsets
     ends: Offsets
@@ -29,6 +29,7 @@ class Network(NamedTuple):
 
     @classmethod
     def viewing(cls, *arrays: NDArray[Any]) -> "Network":
+        """Make a network of read-only views of the five arrays, in the order of the fields."""
         starts, ends, heads, probabilities, hazards = map(frozen, arrays)
         return cls(starts, ends, heads, probabilities, hazards)
 
@@ -41,8 +42,8 @@ class Network(NamedTuple):
 
     @classmethod
     def from_edges(cls, size: int, tails: Users, heads: Users, probabilities: Floats) -> "Network":
-        """With each row in ascending order."""
-        order = np.argsort((tails.astype(np.int64) << 32) | heads, kind="stable")  # nearly sorted already, as a rule
+        """Make a network from edges in any order. Each of its rows is in ascending order."""
+        order = np.argsort(pair_keys(tails, heads), kind="stable")  # nearly sorted already, as a rule
         return cls.from_rows(row_offsets(size, tails), heads[order], probabilities[order])
 
     @property
@@ -53,31 +54,32 @@ class Network(NamedTuple):
         return self.ends[users] - self.starts[users]
 
     def edges_from(self, users: Users) -> Offsets:
-        """The places of the users' edges, row after row."""
+        """Return the positions of the users' edges, row after row."""
         degrees = self.out_degrees(users)
         return np.repeat(self.ends[users] - np.cumsum(degrees), degrees) + np.arange(degrees.sum())
 
     def audience(self, users: Users) -> Users:
-        """Everyone to whom one of the users can pass a post directly, in ascending order."""
+        """Return everyone to whom one of the users can pass a post directly, in ascending order."""
         edges = self.edges_from(users)
         return distinct(self.heads[edges[self.probabilities[edges] > 0]])
 
     def reversed(self) -> "Network":
-        """Always under Independent Cascade: the weights out of a user may sum to anything."""
+        """Turn every edge round. The result is under Independent Cascade, as its weights may sum to anything."""
         users = np.arange(self.size, dtype=np.int32)
-        edges, tails = self.edges_from(users), np.repeat(users, self.out_degrees())
+        edges = self.edges_from(users)
+        tails = np.repeat(users, self.out_degrees())
         return Network.from_edges(self.size, self.heads[edges], tails, self.probabilities[edges])
 
     def among(self, users: Users) -> "Network":
-        """The possible edges between these users, who are renumbered in the order given."""
-        places = np.zeros(self.size, np.int32)
+        """Keep the edges between these users whose probability is above 0. Users are renumbered in the order given."""
+        places = np.zeros(self.size, np.int32)  # each user's new number plus one, or 0
         places[users] = np.arange(1, len(users) + 1)
         tails, heads, probabilities = _edges_among(self, users, places)
         part = Network.from_edges(len(users), tails, heads, probabilities)
         return part.with_thresholds() if self.has_thresholds else part
 
     def with_thresholds(self) -> "Network":
-        """The same edges under Linear Threshold. The weights into each user must sum to at most 1.
+        """Return the same edges under Linear Threshold. The weights into each user must sum to at most 1.
 
         In place of its hazard, each edge gets its floor: the weight of the earlier edges into the same head. A further
         array in every network would slow down every call of a kernel.
@@ -88,16 +90,31 @@ class Network(NamedTuple):
 
 
 def frozen(array: _Array) -> _Array:
-    """A read-only view. Numba would compile every kernel again for writable arrays."""
+    """Return a read-only view. Numba would compile every kernel again for writable arrays."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
 def distinct(values: _Array) -> _Array:
-    """Like `np.unique`, whose hash table is many times slower than a sort on millions of integers."""
+    """Do the work of `np.unique`, whose hash table is many times slower than a sort on millions of integers."""
     ordered = np.sort(values)
-    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]]
+    return ordered[starts_of_runs(ordered)]
+
+
+def starts_of_runs(values: NDArray[Any]) -> Mask:
+    """Mark each value that differs from the one before it."""
+    is_start = np.ones(len(values), np.bool_)
+    np.not_equal(values[1:], values[:-1], out=is_start[1:])
+    return is_start
+
+
+def pair_keys(first: NDArray[Any], second: NDArray[Any]) -> Offsets:
+    """Pack two columns of 32-bit numbers into one that sorts by the first and then by the second."""
+    keys = first.astype(np.int64)
+    keys <<= 32
+    keys |= second
+    return keys
 
 
 def row_offsets(size: int, tails: Users) -> Offsets:
@@ -105,8 +122,8 @@ def row_offsets(size: int, tails: Users) -> Offsets:
 
 
 def group_by_tail(size: int, tails: Users) -> tuple[Offsets, Offsets]:
-    """Row offsets, and the stable order that sorts edges into those rows."""
-    order = (tails.astype(np.int64) << 32) | np.arange(len(tails))  # sorting values is quicker than a stable argsort
+    """Return the row offsets, and the stable order that sorts edges into those rows."""
+    order = pair_keys(tails, np.arange(len(tails)))  # sorting values is quicker than a stable argsort
     order.sort()
     order &= 0xFFFFFFFF
     return row_offsets(size, tails), order
@@ -114,6 +131,7 @@ def group_by_tail(size: int, tails: Users) -> tuple[Offsets, Offsets]:
 
 @kernel
 def sum_hazards(network: Network, users: Offsets, hazards: Floats) -> None:
+    """Fill in the hazards of these users' rows. The logarithm is taken once for a run of equal probabilities."""
     for user in users:
         total = hazard = previous = 0.0
         for edge in range(network.starts[user], network.ends[user]):
@@ -137,10 +155,14 @@ def _edges_among(network: Network, users: Users, places: Users) -> tuple[Users, 
     capacity = kept = 0
     for user in users:
         capacity += network.ends[user] - network.starts[user]
-    tails, heads, probabilities = np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(capacity)
+    tails = np.empty(capacity, np.int32)
+    heads = np.empty(capacity, np.int32)
+    probabilities = np.empty(capacity)
     for place, user in enumerate(users):
         for edge in range(network.starts[user], network.ends[user]):
-            tails[kept], heads[kept] = place, places[network.heads[edge]] - 1
+            # Every edge is written, and the next overwrites it unless it is kept: a branch here is hard to predict.
+            tails[kept] = place
+            heads[kept] = places[network.heads[edge]] - 1
             probabilities[kept] = network.probabilities[edge]
             kept += (heads[kept] >= 0) & (probabilities[kept] > 0)
     return tails[:kept], heads[:kept], probabilities[:kept]

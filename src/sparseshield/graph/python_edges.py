@@ -20,12 +20,14 @@ from sparseshield.graph.probability import attributes
 from sparseshield.graph.probability.models import GIVEN, Probability, is_array, is_model, model_name
 from sparseshield.tables import plain_name, shown
 
-_SAMPLE = 1000  # edges that show what an unknown attribute holds
+_SAMPLE_EDGES = 1000  # edges that show what an unknown attribute holds
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class PythonEdges:
+    """The common form to which rows, data frames, matrices, NetworkX and igraph are converted."""
+
     sources: pl.Series
     targets: pl.Series
     attributes: Mapping[str, Any]  # a value for each edge
@@ -45,12 +47,13 @@ class PythonEdges:
         if "probability" in edges.columns and model in (None, GIVEN):
             check_probabilities(edges)
         elif model is None:
-            self._warn_of_passed_over()
+            self._warn_of_unused_fractions()
         graph = graph_from_frame(oriented(edges, reverse=False, undirected=not self.is_directed), model, self.users)
         own_nodes = TEXT_NODES if pseudonyms.in_use() else self.own_nodes  # they would give the users away
         return replace(graph, users=graph.users.with_own_nodes(own_nodes))
 
     def _model_or_given(self, probability: Any) -> tuple[str | None, Floats | None]:
+        """Return the model that was asked for, and the edges' own probabilities. Either or both may be None."""
         if is_array(probability):
             return None, attributes.probability_array(probability, len(self.sources))
         if isinstance(probability, str) and not is_model(probability):
@@ -72,24 +75,27 @@ class PythonEdges:
             raise InputError(f"the edges have no attribute {wanted!r} (they have {present}), {attributes.NOR_A_MODEL}")
         return alike[0]
 
-    def _warn_of_passed_over(self) -> None:
+    def _warn_of_unused_fractions(self) -> None:
         for name, values in self.attributes.items():
-            sample = [value for value in islice(values, _SAMPLE) if value is not None]
+            sample = [value for value in islice(values, _SAMPLE_EDGES) if value is not None]
             are_numbers = all(isinstance(value, Real) for value in sample)
             if are_numbers and attributes.looks_like_probabilities(np.array(sample)):
-                _log.warning("%s", attributes.passed_over(name))
+                _log.warning("%s", attributes.unused_fractions_warning(name))
 
 
 def check_probabilities(edges: pl.DataFrame) -> None:
+    """Refuse the first edge whose probability is missing or outside 0 to 1."""
     faulty = edges.filter(~pl.col("probability").is_between(0, 1))
-    for source, target, value in faulty.select("source", "target", "probability").head(1).rows():
-        edge = f"the edge {pseudonyms.of_user(source)!r} → {pseudonyms.of_user(target)!r}"
-        if np.isnan(value):
-            raise InputError(f"{edge} has no probability; give one for every edge, or choose a model")
-        raise InputError(
-            f"{edge} has the probability {value}, which is outside 0 to 1; "
-            "if these are not probabilities, choose a model such as probability='weighted-cascade'"
-        )
+    if faulty.is_empty():
+        return
+    source, target, value = faulty.select("source", "target", "probability").row(0)
+    edge = f"the edge {pseudonyms.of_user(source)!r} → {pseudonyms.of_user(target)!r}"
+    if np.isnan(value):
+        raise InputError(f"{edge} has no probability; give one for every edge, or choose a model")
+    raise InputError(
+        f"{edge} has the probability {value}, which is outside 0 to 1; "
+        "if these are not probabilities, choose a model such as probability='weighted-cascade'"
+    )
 
 
 def _numbers(values: Iterable[Any], name: str) -> Floats:

@@ -7,7 +7,10 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.tables import Table, shown
 
+SAMPLE_ROWS = 1000  # from which the meaning of a column is guessed
 _MOST_TITLE_LINES = 3
+_FEWEST_ROWS_WITH_SIZES = 4  # in a shorter file, a first row that fits the sizes is likely to be chance
+_MOST_DIGITS = 18  # of a number that is sure to fit 64 bits
 _TWO_SIDES = re.compile(r"(?i)^%\s*bip\b|\b(bipartite|two-mode)\b(?!\W*(false|no)\b)")  # the first is KONECT's
 _NOT_PAIRS = re.compile(r"(?i)\b(adjacency[ _-]?(list|matrix)|hyper(graph|edge))")
 _DENIED = re.compile(r"(?i)\b(un)?directed\"?\s*[:=]\s*(?:false|no|0)\b|\bnot (un)?directed\b")
@@ -17,7 +20,7 @@ _PAIRS_REMEDY = "write one edge a row, under the header source,target"
 
 
 def is_undirected(table: Table) -> bool:
-    """Whether the lines above say so. A declaration that cannot be obeyed is refused."""
+    """Tell whether the lines above the edges call the graph undirected. Refuse a declaration that cannot hold."""
     lines = table.lines_above
     if table.has_header and lines and not _is_comment(lines[-1]):
         lines = lines[:-1]
@@ -28,7 +31,7 @@ def is_undirected(table: Table) -> bool:
         if _NOT_PAIRS.search(line):
             raise InputError(f"{shown(line)} says that rows are not pairs; {_PAIRS_REMEDY}", file=table.file)
     _check_titles(table, lines)
-    plain_lines = [_DENIED.sub(lambda no: "directed" if no[1] or no[2] else "undirected", line) for line in lines]
+    plain_lines = [_DENIED.sub(_opposite_of_denied, line) for line in lines]
     both_ways = [line for line in plain_lines if _UNDIRECTED.search(line)]
     if both_ways and any(map(_DIRECTED.search, plain_lines)):
         cause = "the lines above the edges call the graph both directed and undirected; keep the one that is true"
@@ -36,9 +39,15 @@ def is_undirected(table: Table) -> bool:
     return bool(both_ways)
 
 
+def _opposite_of_denied(denial: re.Match[str]) -> str:
+    """Read `directed: false` as undirected, and `not undirected` as directed."""
+    denies_undirected = denial[1] or denial[2]
+    return "directed" if denies_undirected else "undirected"
+
+
 def check_pairs(table: Table, roles: dict[str, str]) -> None:
-    """Without a header, a row of several users may be an adjacency list or a group."""
-    sample = table.frame.head(1000)
+    """Refuse a table without a header whose rows look like an adjacency list."""
+    sample = table.frame.head(SAMPLE_ROWS)
     others = [column for column in sample.get_columns()[2:] if column.name != roles.get("time")]
     if not others:
         return
@@ -56,18 +65,20 @@ def check_pairs(table: Table, roles: dict[str, str]) -> None:
 
 
 def check_first_row(edges: pl.DataFrame, file: str) -> None:
-    """Many programs open an edge list with its numbers of users and of edges."""
-    users, edge_count = edges.row(0)[:2]
-    if edges.height < 4 or edge_count != str(edges.height - 1) or not (users.isascii() and users.isdigit()):
+    """Refuse a first row that may give the numbers of users and of edges, as many programs write it."""
+    first, second = edges.row(0)[:2]
+    counts_the_edges = edges.height >= _FEWEST_ROWS_WITH_SIZES and second == str(edges.height - 1)
+    if not counts_the_edges or not (first.isascii() and first.isdigit()) or len(first) > _MOST_DIGITS:
         return
-    others = pl.concat([edges["source"][1:], edges["target"][1:]]).cast(pl.Int64, strict=False).unique()
-    if not others.has_nulls() and len(users) < 19 and len(others) <= int(users) and (others <= int(users)).all():
+    user_count = int(first)
+    users = pl.concat([edges["source"][1:], edges["target"][1:]]).cast(pl.Int64, strict=False).unique()
+    if not users.has_nulls() and len(users) <= user_count and (users <= user_count).all():
         cause = f"the first row may count the users and the edges, or be an edge; remove it, or {_PAIRS_REMEDY}"
         raise InputError(cause, file=file)
 
 
 def _check_titles(table: Table, lines: tuple[str, ...]) -> None:
-    """Much text above the rows, or any that runs into them, is more likely another part of a graph file."""
+    """Refuse much text above the rows, or any that runs into them. It is more likely another part of a graph file."""
     titles = [line for line in lines if line.strip(" \t,;") and not _is_comment(line) and not line.startswith("sep=")]
     if table.has_header:
         widths = [len(re.split(r"[,;\t|]+", line.strip(",;\t|"))) for line in titles]

@@ -11,11 +11,11 @@ import polars as pl
 
 from sparseshield import progress
 from sparseshield.errors import InputError
-from sparseshield.graph.assembly import oriented
-from sparseshield.graph.files.declarations import check_first_row, is_undirected
-from sparseshield.graph.files.edge_columns import HEADER_NAMES, KIND_COLUMNS, KIND_WORD, with_standard_names
+from sparseshield.graph.assembly import KIND_COLUMNS, oriented
+from sparseshield.graph.files.declarations import SAMPLE_ROWS, check_first_row, is_undirected
+from sparseshield.graph.files.edge_columns import HEADER_NAMES, KIND_WORD, with_roles
 from sparseshield.graph.files.xml_reader import is_xml_graph, read_xml_edges
-from sparseshield.graph.probability.attributes import looks_like_probabilities, passed_over
+from sparseshield.graph.probability.attributes import looks_like_probabilities, unused_fractions_warning
 from sparseshield.inputs import Input, Location, find_input, with_small_ones_held
 from sparseshield.posts.log import FileLog, ReadLog
 from sparseshield.tables import Table, read_table_batches, to_ids, to_numbers, to_times
@@ -24,6 +24,7 @@ from sparseshield.tables.joining import alike_runs, joined_table
 Weights = Literal["auto", "probability", "ignore"]
 
 _COLUMNS = ("source", "target", "probability", "count", "time", "topic", *KIND_COLUMNS)
+_ALLOWED_MEANINGS = {"auto": ("count", "probability"), "probability": ("probability",), "ignore": ("count",)}
 _REMEDY = "name the column probability or count, or choose a model such as --probability weighted-cascade"
 
 
@@ -36,7 +37,7 @@ def read_edges(
     columns: Mapping[str, str] | None = None,
     log: ReadLog | None = None,
 ) -> pl.DataFrame:
-    """The file's rows as `source` and `target`, with `probability`, `count`, `time` and counts by kind if it has them.
+    """Read a file's rows as `source` and `target`, with any `probability`, `count`, `time` and counts by kind.
 
     Loops and repeats are kept, and an undirected edge gives a row each way. A column named `weight`, or a third
     column without a name, depends on `weights`:
@@ -48,7 +49,8 @@ def read_edges(
     With `topics`, a `topic` column holds each row's hashtags, whichever other columns they stand in.
     `columns` maps a role, such as `source`, to its column. The `log` is told which column had which role.
     """
-    source, given = find_input(location), dict(columns or {})
+    source = find_input(location)
+    given = dict(columns or {})
     if weights == "ignore":
         given.setdefault("probability", "")  # so that no choice among several columns is needed
     head = source.head()
@@ -58,7 +60,8 @@ def read_edges(
             batches = iter([read_xml_edges(source, advance, given.values())])
         else:
             batches = read_table_batches(source, names=(*HEADER_NAMES, *given.values()), min_names=2, advance=advance)
-        meaning, named = _WeightMeaning(weights), with_standard_names(batches, given, reverse)
+        meaning = _WeightMeaning(weights)
+        named = with_roles(batches, given, reverse)
         first, roles = next(named)
         is_symmetric = is_undirected(first)
         edges = pl.concat(_edges(table, roles, meaning, topics) for table, roles in chain([(first, roles)], named))
@@ -76,12 +79,12 @@ def read_edges(
     if weights == "probability" and "probability" not in edges.columns:
         raise InputError("the file has no probabilities; add a probability column, or choose a model", file=source.name)
     if weights == "auto" and "probability" not in edges.columns:
-        _warn_of_passed_over(first, roles)
+        _warn_of_unused_fractions(first, roles)
     return edges.select(column for column in _COLUMNS if column in edges.columns)
 
 
 def read_edge_lists(sources: list[Input], log: ReadLog, **options: Any) -> Iterator[tuple[Input, pl.DataFrame]]:
-    """`read_edges` for each. Small files under the same header are read as one, unless that shows a fault."""
+    """Call `read_edges` on each file. Small files under the same header are read as one, unless that shows a fault."""
     for run in alike_runs(with_small_ones_held(sources)):
         if len(run) > 1:
             whole, row_counts = joined_table(run)
@@ -97,6 +100,7 @@ def read_edge_lists(sources: list[Input], log: ReadLog, **options: Any) -> Itera
 
 
 def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topics: bool) -> pl.DataFrame:
+    """Convert one batch's cells to edges."""
     columns = {end: to_ids(table, roles[end]) for end in ("source", "target")}
     if "probability" in roles and meaning.wanted != "ignore":
         columns["probability"] = _probabilities(table, roles["probability"])
@@ -123,12 +127,12 @@ def _edges(table: Table, roles: dict[str, str], meaning: "_WeightMeaning", topic
     return pl.concat([edges, backward.with_columns(source="target", target="source")])
 
 
-def _warn_of_passed_over(table: Table, roles: dict[str, str]) -> None:
-    sample = replace(table, frame=table.frame.head(1000), lines=table.lines.head(1000))
+def _warn_of_unused_fractions(table: Table, roles: dict[str, str]) -> None:
+    sample = replace(table, frame=table.frame.head(SAMPLE_ROWS), lines=table.lines.head(SAMPLE_ROWS))
     for column in sample.frame.drop(roles.values(), strict=False).columns:
         with suppress(InputError):  # it holds other things than numbers
             if looks_like_probabilities(to_numbers(sample, column, required=False).drop_nulls().to_numpy()):
-                logging.getLogger(__name__).warning("%s: %s", table.file, passed_over(column))
+                logging.getLogger(__name__).warning("%s: %s", table.file, unused_fractions_warning(column))
 
 
 def _probabilities(table: Table, column: str) -> pl.Series:
@@ -155,8 +159,8 @@ class _WeightMeaning:
 
     @property
     def column(self) -> str | None:
-        meanings = {"auto": ("count", "probability"), "probability": ("probability",), "ignore": ("count",)}
-        return next((meaning for meaning in meanings[self.wanted] if meaning not in self._ruled_out), None)
+        """The name of the column that the weights become, or None if they fit no allowed meaning."""
+        return next((meaning for meaning in _ALLOWED_MEANINGS[self.wanted] if meaning not in self._ruled_out), None)
 
     def read(self, table: Table, column: str) -> pl.Series:
         if self.wanted == "probability":
@@ -166,7 +170,7 @@ class _WeightMeaning:
         except InputError:
             if self.wanted == "auto":
                 raise
-            numbers = pl.zeros(table.frame.height, eager=True)
+            numbers = pl.zeros(table.frame.height, eager=True)  # which rules out counts, so the column is dropped
         misfits = {"count": (numbers < 1) | (numbers != numbers.floor()), "probability": ~numbers.is_between(0, 1)}
         for meaning, misfit in misfits.items():
             if misfit.any():

@@ -1,7 +1,8 @@
 """`read_graph`: from a graph file, edge lists or archives."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -34,55 +35,94 @@ def read_graph(
     scheduler: Scheduler = None,
     checkpoints: str | os.PathLike[str] | Checkpoints | None = None,
 ) -> Graph:
-    """Read an `.ssg` file, edge lists or archives of posts, recognised by their content.
+    """Read an influence graph from an `.ssg` file, edge lists or archives of posts, recognised by their content.
 
-    Unless `probability` names a model or a column, an edge list's own probabilities are used if it has them and
-    `weighted-cascade` if not, and an archive's are `learned`. `since`, `until` and `language` choose the interactions
-    that count. `columns` names the columns of a table, and `log` receives the tally of an archive.
-    `replies_pass_on` overrides the format on whether a reply passes a post on.
+    An `.ssg` file is mapped into memory and checked in one pass. Edge lists cost a sort of their rows, and archives a
+    replay of their events in order of time.
 
-    Large archives are read by up to `threads` processes, or on the Dask cluster of `scheduler`, an address or a
-    client. With a folder for `checkpoints`, a call that was interrupted resumes after the files that it finished.
+    Args:
+        paths: Files, folders, globs or zip files, or `-` for standard input.
+        probability: A model, a number, or the name of an edge list's column. By default an archive's probabilities are
+            `learned`, and an edge list keeps its own, or gets `weighted-cascade` if it has none.
+        reverse: Turn every edge round, for a file that lists the influenced user first.
+        undirected: Add the opposite of each edge that lacks one.
+        since: Keep only the events from this time on.
+        until: Keep only the events before this time.
+        language: Keep only the events that the platform marked with this language.
+        columns: The column for each role, such as `{"source": "caller"}`, in a table with unusual names.
+        replies_pass_on: Whether a reply passes a post on. By default that depends on the archive's format.
+        log: A `sparseshield.posts.ReadLog`, which receives the tally of what was read and what was left out.
+        threads: The most processes that may decode a large archive. By default, one for each core.
+        scheduler: The address or client of a Dask cluster on which to decode archives.
+        checkpoints: A folder in which finished files are kept, so that an interrupted call can resume.
+
+    Returns:
+        The graph.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     _ = Path(folder, "edges.csv").write_text("source,target\\nann,bob\\nbob,cy\\n")
+        ...     read_graph(folder, probability=0.1)
+        Graph(3 users, 2 edges, 0.1 probabilities)
     """
-    if is_array(probability):
-        raise InputError("give an array of probabilities to the graph's with_probability, once it is read")
-    column = probability if isinstance(probability, str) and probability and not is_model(probability) else None
-    model = GIVEN if column else None if probability is None else model_name(probability)
+    model, column = _model_and_column(probability)
     sources = find_inputs(paths)
     if not sources:
         raise InputError("name at least one file")
-    filters = {"since": since, "until": until, "language": language}
-    try:
+    with _naming_a_lone_file(sources):
         if any(is_graph_file(source) for source in sources if len(sources) == 1 or source.name.endswith(".ssg")):
-            if len(sources) > 1 or any(value is not None for value in filters.values()):
+            if len(sources) > 1 or any(value is not None for value in (since, until, language)):
                 raise InputError("a graph file cannot be joined with other files, or filtered by time or language")
             graph = Graph.of(open_graph_file(os.fspath(sources[0].path or "")))
-            graph = _turned(_under_pseudonyms(graph), reverse, undirected)
+            graph = _oriented_graph(_under_pseudonyms(graph), reverse=reverse, undirected=undirected)
             return graph if probability is None else graph.with_probability(probability)
 
+        # These load Polars, which opening a graph file does without.
         from sparseshield.graph.from_posts import graph_from_posts
         from sparseshield.posts import ReadLog, is_archive, read_batches
         from sparseshield.posts.archive import Archive
         from sparseshield.posts.read.archives import Compacting
         from sparseshield.posts.scope import Scope
 
-        scope, log = Scope(since, until, language), log or ReadLog()
+        scope = Scope(since, until, language)
+        log = log or ReadLog()
         if not is_archive(sources, columns=columns):
             if model == LEARNED:
                 from sparseshield.graph.files.timed_edges import read_timed_edges
 
                 timed = read_timed_edges(sources, reverse, log, columns)
-                return _turned(graph_from_posts(Archive(timed), log, model, scope), False, undirected)
+                graph = graph_from_posts(Archive(timed), log, model, scope)
+                return _oriented_graph(graph, reverse=False, undirected=undirected)
             roles = {**(columns or {}), "probability": column} if column else columns
             return _read_edge_lists(sources, model, reverse, undirected, scope, roles, log)
         if column:
-            model_name(column)  # refuses it: an archive has no such columns
+            model_name(column)  # raises, since an archive has no such columns
         with connect(scheduler, threads) as executor, checkpointing(checkpoints) as kept:
             options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
             batches = read_batches(as_given(paths, sources), text=False, treatment=Compacting(), **options)
             # The archive gets no name here, so that it can be freed early.
             graph = graph_from_posts(Archive.of(batches), log, model, scope, replies_pass_on=replies_pass_on)
-        return _turned(graph, reverse, undirected)
+        return _oriented_graph(graph, reverse=reverse, undirected=undirected)
+
+
+def _model_and_column(probability: str | float | None) -> tuple[str | None, str | None]:
+    """Return the model that was asked for, and the column if one was named instead."""
+    if is_array(probability):
+        raise InputError("give an array of probabilities to the graph's with_probability, once it is read")
+    if probability is None:
+        return None, None
+    if isinstance(probability, str) and probability and not is_model(probability):
+        return GIVEN, probability
+    return model_name(probability), None
+
+
+@contextmanager
+def _naming_a_lone_file(sources: list[Input]) -> Iterator[None]:
+    """With only one input, every fault is that file's."""
+    try:
+        yield
     except InputError as error:
         if error.file or len(sources) > 1:
             raise
@@ -103,7 +143,9 @@ def _read_edge_lists(
     from sparseshield.graph.assembly import graph_from_frame, oriented
     from sparseshield.graph.files.edge_lists import Weights, read_edge_lists
 
-    weights: Weights = "auto" if model is None else "probability" if model == GIVEN else "ignore"
+    weights: Weights = "auto"
+    if model is not None:
+        weights = "probability" if model == GIVEN else "ignore"
     frames = []
     for source, edges in read_edge_lists(sources, log, weights=weights, reverse=reverse, columns=columns):
         frames.append(scope.select(edges).drop("time", strict=False))
@@ -122,7 +164,7 @@ def _under_pseudonyms(graph: Graph) -> Graph:
     return Graph.of(assemble(ids, graph.tails, graph.heads, graph.probability, graph.probabilities, graph.counts))
 
 
-def _turned(graph: Graph, reverse: bool, undirected: bool) -> Graph:
+def _oriented_graph(graph: Graph, *, reverse: bool, undirected: bool) -> Graph:
     if not reverse and not undirected:
         return graph
     from sparseshield.graph.assembly import graph_from_frame, oriented

@@ -15,7 +15,7 @@ from sparseshield.posts.log import ReadLog
 def read_timed_edges(
     sources: list[Input], reverse: bool = False, log: ReadLog | None = None, columns: Mapping[str, str] | None = None
 ) -> PostBatch:
-    """An archive without posts. The interactions also have a `topic`, from the rows' hashtags."""
+    """Read timed edge lists as an archive without posts. Each interaction has a `topic`, from its row's hashtags."""
     frames = []
     log = log or ReadLog()
     for source, edges in read_edge_lists(sources, log, weights="ignore", reverse=reverse, topics=True, columns=columns):

@@ -24,15 +24,30 @@ _COLUMN_NAMES = {
     "cost": ("cost", "costs", "price", "feeds", "followers"),
 }
 _HEADING = re.compile(r"(?i)[a-z]+[ _](user|account|source|node|id)s?")
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[]["{0-9-])')
 _SEPARATED_ROW = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?+(?![#%])[^\n]*[,;|\t]")
 
 Known = Callable[[str], bool]
 
 
 def read_users(location: Location, *, known: Known | None = None) -> list[str]:
-    """Ids in the file's order, each once: one a line, a table's user column, a JSON array, or a plan's `users`.
+    """Read a list of user ids. The file is read whole, into memory.
 
-    `known` says whether an id is a user. It settles whether the first line is a header.
+    Args:
+        location: A file with one id a line, a table with a column of users, a JSON array of ids, or a saved plan.
+        known: A function that says whether an id is a user, such as `graph.users.__contains__`. It settles whether the
+            first line is a header.
+
+    Returns:
+        The ids in the file's order, each once.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     _ = Path(folder, "users.csv").write_text("rank,user\\n1,ann\\n2,bob\\n")
+        ...     read_users(Path(folder, "users.csv"))
+        ['ann', 'bob']
     """
     source = find_input(location)
     content = _content(source)
@@ -48,15 +63,15 @@ def read_users(location: Location, *, known: Known | None = None) -> list[str]:
 
 
 def read_plan_diffusion(source: Input) -> str | None:
-    """The diffusion that a saved plan was made for. Any other list of users has none."""
+    """Read the diffusion that a saved plan was made for. Any other list of users has none."""
     whole = _whole_json(_content(source), source.name)
     return whole.get("diffusion") if isinstance(whole, dict) else None
 
 
 def read_user_weights(location: Location, *, known: Known | None = None, meaning: str = "weight") -> dict[str, float]:
-    """Each user's weight, which is not negative: from a table of users and weights, or a JSON object of them.
+    """Read each user's weight, which may not be negative, from a table or a JSON object.
 
-    With the `meaning` of `cost`, the same for costs.
+    With `meaning="cost"`, it reads costs, whose column has other names.
     """
     names = _COLUMN_NAMES[meaning]
     source = find_input(location)
@@ -72,10 +87,11 @@ def read_user_weights(location: Location, *, known: Known | None = None, meaning
         raise InputError(f"each row must hold a user and a {meaning}", file=table.file)
     weight = others[0] if len(others) == 1 else table.require(names, f"give the columns user and {meaning}")
     if weight == user:
-        table.require(_USER_NAMES)
+        table.require(_USER_NAMES)  # raises: the first column was only guessed to hold the users
     if known and table.has_header and known(user) and not table.find([*_USER_NAMES, *names]):
         raise InputError(f"the {meaning} {shown(weight)} of {shown(user)} is not a number", file=table.file)
-    users, weights = to_ids(table, user), to_numbers(table, weight, required=True)
+    users = to_ids(table, user)
+    weights = to_numbers(table, weight, required=True)
     if len(users) and not (known and known(users[-1])):
         is_last = pl.int_range(len(users), eager=True) == len(users) - 1
         table.reject(is_last & users.str.contains("(?i)^(grand )?total:?$"), user, "is no user; remove the totals row")
@@ -83,7 +99,8 @@ def read_user_weights(location: Location, *, known: Known | None = None, meaning
     users = pseudonyms.of_users(users)
     first_weights = pl.DataFrame([users, weights]).select(pl.last().first().over(pl.first())).to_series()
     table.reject(weights != first_weights, user, f"has another {meaning} further up")
-    return (Risks if plain_name(weight) == "risk" else dict)(zip(users, weights, strict=True))
+    by_user = zip(users, weights, strict=True)
+    return Risks(by_user) if plain_name(weight) == "risk" else dict(by_user)
 
 
 def _content(source: Input) -> bytes:
@@ -92,8 +109,8 @@ def _content(source: Input) -> bytes:
 
 
 def _whole_json(content: bytes, file: str) -> Any:
-    """The one JSON value that the file is, with numbers as written; None for any other file."""
-    if not re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[]["{0-9-])', content):
+    """Parse a file that is one JSON value, keeping numbers as written. Any other file gives None."""
+    if not _JSON_START.match(content):
         return None
     try:
         return json.loads(content, parse_int=str, parse_float=str)
@@ -106,6 +123,7 @@ def _whole_json(content: bytes, file: str) -> Any:
 
 
 def _json_users(content: bytes, file: str) -> list[str] | None:
+    """Return the ids of a JSON array or a plan, or None if the file is to be read as a table."""
     whole = _whole_json(content, file)
     if isinstance(whole, dict):
         lists = {plain_name(key): value for key, value in whole.items() if plain_name(key) in ("users", "sources")}
@@ -122,7 +140,9 @@ def _json_users(content: bytes, file: str) -> list[str] | None:
 def _listed_users(table: Table, known: Known | None) -> list[str]:
     """A list may mix names and numbers, and a user may be called `source`, so the first line is judged here."""
     column = table.frame.columns[0]
-    users = [column] * table.has_header + to_ids(table, column).to_list()
+    users = to_ids(table, column).to_list()
+    if table.has_header:
+        users.insert(0, column)
     first = users[0] if users else ""
     if (plain_name(first) in _USER_NAMES or _HEADING.fullmatch(first)) and not (known and known(first)):
         users = users[1:]

@@ -1,8 +1,10 @@
 """The edges of a GraphML or GEXF file, as a table."""
 
+import codecs
 import logging
 import re
 from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
 import polars as pl
@@ -13,38 +15,49 @@ from sparseshield.inputs import Input
 from sparseshield.tables import Table, plain_name
 
 _BATCH_EDGES = 1 << 16
+_BLOCK_BYTES = 1 << 20
 _MOST_FRACTIONS = 4  # other attributes that are read, for a warning if they look like probabilities
 MAX_DEPTH = 100
 MAX_TAG_BYTES = 8 << 20  # the parser goes over an unfinished tag again with each block
+_DIRECTIONS = {"true": "directed", "false": "undirected"}  # by GraphML's attribute `directed`
 _UTF_16_DECLARED = re.compile(rb"(?i)<\?xml[^>]*encoding=.utf-?16")
 
 
 def is_xml_graph(head: bytes) -> bool:
-    return head.removeprefix(b"\xef\xbb\xbf").lstrip()[:1] == b"<" and bool(
-        re.search(rb"<(\w+:)?(graphml|gexf)\b", head)
-    )
+    is_xml = head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
+    return is_xml and bool(re.search(rb"<(\w+:)?(graphml|gexf)\b", head))
 
 
 def read_xml_edges(source: Input, advance: Callable[[float], None], named: Iterable[str] = ()) -> Table:
-    """`source`, `target`, `type` (directed or not) and the attributes that an edge list can use or are `named`."""
-    encoding = "utf-8" if _UTF_16_DECLARED.match(source.head()) else None  # as `Input` gives it
+    """Read `source`, `target`, `type` (directed or not), and the attributes that an edge list knows or are `named`."""
+    encoding = "utf-8" if _UTF_16_DECLARED.match(source.head()) else None  # `Input` has already converted it
     reader = _Reader(source.name, encoding, {*HEADER_NAMES, *map(plain_name, named)})
     try:
         with source.open(advance) as stream:
-            while data := stream.read(1 << 20):
+            while data := stream.read(_BLOCK_BYTES):
                 reader.parse(data)
             reader.parser.Parse(b"", True)
     except expat.ExpatError as error:
         cause = f"the XML is damaged or cut off: {expat.ErrorString(error.code)}"
         raise InputError(cause, file=source.name, line=error.lineno) from error
+    except InputError:
+        raise
     except (LookupError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError("cannot read the encoding that the file declares; use UTF-8", file=source.name) from error
     return reader.table()
 
 
+class _OpenText(NamedTuple):
+    """The text of an element that has not ended yet, and where it will be stored."""
+
+    record: dict[str, Any]
+    name: str
+    pieces: list[str]
+
+
 class _Reader:
+    """Collects edges from the parser's events, so that the document is never held as a tree."""
+
     def __init__(self, file: str, encoding: str | None, wanted: set[str]) -> None:
         self._file = file
         self._wanted = wanted
@@ -53,18 +66,19 @@ class _Reader:
         self._defaults: dict[str, str] = {}
         self._edges: list[dict[str, str | None]] = []
         self._frames: list[pl.DataFrame] = []
-        self._open: list[str] = []
+        self._open_tags: list[str] = []  # the tags that enclose the parser's position
         self._default_type = "undirected"
-        self._declares_edges = False
-        self._declared: str | None = None
-        self._text: tuple[dict[str, str | None] | dict[str, str], str, list[str]] | None = None
+        self._declares_edges = False  # within GEXF's list of the edges' attributes
+        self._declared: str | None = None  # the attribute to which a `default` element would belong
+        self._text: _OpenText | None = None
         self._name_key: str | None = None  # of the nodes' attribute `name`
         self._node: str = ""
         self._node_names: dict[str, str] = {}
         self._bytes_in_tag = 0
         self.parser = expat.ParserCreate(encoding)
         self.parser.buffer_text = True
-        self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
+        self.parser.StartElementHandler = self._start
+        self.parser.EndElementHandler = self._end
         self.parser.EntityDeclHandler = lambda *_: self._refuse("XML entity declarations are not supported")
 
     def parse(self, data: bytes) -> None:
@@ -100,8 +114,9 @@ class _Reader:
         return frame
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        tag, parent = tag.rpartition(":")[2], self._open[-1] if self._open else None
-        self._open.append(tag)
+        tag = tag.rpartition(":")[2]  # without its namespace
+        parent = self._open_tags[-1] if self._open_tags else None
+        self._open_tags.append(tag)
         self._bytes_in_tag = 0
         if tag == "edge":
             self._add_edge(attributes)
@@ -111,7 +126,7 @@ class _Reader:
             self._node = attributes.get("id", "")
         elif tag == "data" and parent == "node" and attributes.get("key", "") == self._name_key:
             self._collect_text(self._node_names, self._node)
-        elif tag == "attvalue" and self._open[-3:-2] == ["edge"]:
+        elif tag == "attvalue" and self._open_tags[-3:-2] == ["edge"]:
             if name := self._names.get(attributes.get("for", "")):
                 self._edges[-1][name] = attributes.get("value")
         elif tag == "graph":
@@ -124,17 +139,19 @@ class _Reader:
             self._collect_text(self._defaults, self._declared)
         elif tag == "hyperedge":
             self._refuse("hyperedges are not supported")
-        if len(self._open) > MAX_DEPTH:
+        if len(self._open_tags) > MAX_DEPTH:
             self._refuse(f"the XML is nested more than {MAX_DEPTH} deep")
 
     def _end(self, tag: str) -> None:
-        self._open.pop()
+        self._open_tags.pop()
         if self._text:
             record, name, pieces = self._text
             record[name] = "".join(pieces)
-            self._text = self.parser.CharacterDataHandler = None
+            self._text = None
+            self.parser.CharacterDataHandler = None
 
     def _declare(self, attributes: dict[str, str], is_for_edges: bool) -> None:
+        """Note an attribute's declaration, if its values are to be read."""
         key = attributes.get("id", "")
         name = plain_name(attributes.get("attr.name") or attributes.get("title") or key)
         if name == "name" and attributes.get("for") == "node":
@@ -149,10 +166,10 @@ class _Reader:
             self._fraction_count += 1
         self._declared = self._names[key] = name
 
-    def _collect_text(self, record: dict[str, str | None] | dict[str, str], name: str | None) -> None:
+    def _collect_text(self, record: dict[str, Any], name: str | None) -> None:
         if name:
-            self._text = record, name, []
-            self.parser.CharacterDataHandler = self._text[2].append
+            self._text = _OpenText(record, name, [])
+            self.parser.CharacterDataHandler = self._text.pieces.append
 
     def _add_edge(self, attributes: dict[str, str]) -> None:
         if len(self._edges) == _BATCH_EDGES:
@@ -160,7 +177,7 @@ class _Reader:
         get = attributes.get
         if not get("source") or not get("target"):
             self._refuse("an edge lacks its source or its target")
-        kind = {"true": "directed", "false": "undirected"}.get(get("directed", "")) or get("type", self._default_type)
+        kind = _DIRECTIONS.get(get("directed", "")) or get("type", self._default_type)
         line = str(self.parser.CurrentLineNumber)
         self._edges.append(
             {"source": get("source"), "target": get("target"), "type": kind, "weight": get("weight"), "line": line}

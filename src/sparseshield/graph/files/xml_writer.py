@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
@@ -14,10 +14,20 @@ _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 _NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _BATCH_ROWS = 1 << 16
+_ROW_NUMBER = "\0row"  # a name that no attribute has
+
+
+class _Field(NamedTuple):
+    """An attribute of the nodes or of the edges."""
+
+    key: str
+    name: str
+    xml_type: str
+    text: pl.Expr
 
 
 def write_graphml(edges: pl.DataFrame, users: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """`edges` has `source` and `target`, and `users` has `id`. Their other columns become attributes."""
+    """Write GraphML. `edges` has `source` and `target`, `users` has `id`, and other columns become attributes."""
     node_fields, edge_fields = _fields(users, edges, path)
     with replacing(path) as file:
         file.write(f'{_DECLARATION}<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'.encode())
@@ -33,7 +43,7 @@ def write_graphml(edges: pl.DataFrame, users: pl.DataFrame, path: str | os.PathL
 
 
 def write_gexf(edges: pl.DataFrame, users: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """As `write_graphml`, in GEXF 1.2."""
+    """Write GEXF 1.2, from the same frames as `write_graphml`."""
     node_fields, edge_fields = _fields(users, edges, path)
     with replacing(path) as file:
         file.write(f'{_DECLARATION}<gexf xmlns="http://www.gexf.net/1.2draft" version="1.2">\n'.encode())
@@ -47,30 +57,38 @@ def write_gexf(edges: pl.DataFrame, users: pl.DataFrame, path: str | os.PathLike
         _write_rows(file, users, node, _escaped("id"), _escaped("id"), _values(node_fields, value))
         file.write(b"</nodes>\n<edges>\n")
         edge = '<edge id="{}" source="{}" target="{}"><attvalues>{}</attvalues></edge>'
-        parts = pl.col("\0row"), _escaped("source"), _escaped("target"), _values(edge_fields, value)
-        _write_rows(file, edges.with_row_index("\0row"), edge, *parts)
+        parts = pl.col(_ROW_NUMBER), _escaped("source"), _escaped("target"), _values(edge_fields, value)
+        _write_rows(file, edges.with_row_index(_ROW_NUMBER), edge, *parts)
         file.write(b"</edges>\n</graph>\n</gexf>\n")
 
 
-_Field = tuple[str, str, str, pl.Expr]  # an attribute's key, name, type and text
-
-
-def _fields(users: pl.DataFrame, edges: pl.DataFrame, path: str | os.PathLike[str]) -> list[list[_Field]]:
+def _fields(
+    users: pl.DataFrame, edges: pl.DataFrame, path: str | os.PathLike[str]
+) -> tuple[list[_Field], list[_Field]]:
+    """Describe the attributes of the nodes and those of the edges."""
     for column in users.select(pl.selectors.string()):
         if (unwritable := column.filter(column.str.contains(_NOT_XML))).len():
             raise InputError(f"XML cannot hold the control character in {shown(unwritable[0])}; use CSV", file=path)
 
-    def field(key: str, name: str, kind: pl.DataType) -> _Field:
-        title = pl.select(_escaped(pl.lit(name))).item()
-        if kind == pl.Boolean or kind.is_numeric():
-            xml_type = "boolean" if kind == pl.Boolean else "long" if kind.is_integer() else "double"
-            return key, title, xml_type, pl.col(name)
-        return key, title, "string", _escaped(name)
+    return _fields_of(users.drop("id"), "n"), _fields_of(edges.drop("source", "target"), "e")
 
-    return [
-        [field(f"{prefix}{number}", *column) for number, column in enumerate(frame.schema.items())]
-        for prefix, frame in (("n", users.drop("id")), ("e", edges.drop("source", "target")))
-    ]
+
+def _fields_of(frame: pl.DataFrame, key_prefix: str) -> list[_Field]:
+    fields = []
+    for number, (name, kind) in enumerate(frame.schema.items()):
+        xml_type = _xml_type(kind)
+        text = _escaped(name) if xml_type == "string" else pl.col(name)
+        escaped_name = pl.select(_escaped(pl.lit(name))).item()
+        fields.append(_Field(f"{key_prefix}{number}", escaped_name, xml_type, text))
+    return fields
+
+
+def _xml_type(kind: pl.DataType) -> str:
+    if kind == pl.Boolean:
+        return "boolean"
+    if kind.is_integer():
+        return "long"
+    return "double" if kind.is_numeric() else "string"
 
 
 def _escaped(column: str | pl.Expr) -> pl.Expr:
@@ -78,8 +96,8 @@ def _escaped(column: str | pl.Expr) -> pl.Expr:
 
 
 def _values(fields: Sequence[_Field], template: str) -> pl.Expr:
-    """The elements of a row's attributes, leaving out those that are null."""
-    elements = (pl.format(template.replace("KEY", key), text) for key, _, _, text in fields)
+    """Format the elements of a row's attributes, leaving out those that are null."""
+    elements = (pl.format(template.replace("KEY", field.key), field.text) for field in fields)
     return pl.concat_str(pl.lit(""), *elements, ignore_nulls=True)
 
 

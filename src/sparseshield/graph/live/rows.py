@@ -8,17 +8,17 @@ from numba import uint64
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability import learned
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import MISSING, Records, Table, find, put, remove
+from sparseshield.growing import MISSING, Records, Table, find, new_table, put, remove
 from sparseshield.jit import helper, inline, lean_kernel
 
 EDGE = np.dtype(
     [
         *learned.EDGE.descr,
-        ("count", "i4"),  # of the events that stand on it. At 0 it is gone, and leaves a hole in its row
-        ("post_passes", "i4"),  # these two never fade, so that a trial can count those of its own time
+        ("count", "i4"),  # of its events. At 0 the edge is gone, and leaves a hole in its row
+        ("post_passes", "i4"),  # these two never fade, so that those of one epoch can be counted
         ("repost_passes", "i4"),
         ("born", "i8"),  # the event that made it
-        ("last_time", "i8"),
+        ("last_time", "i8"),  # the latest date of its events
     ],
     align=True,
 )
@@ -35,29 +35,57 @@ class Rows(NamedTuple):
     probabilities: Floats
     hazards: Floats
     edges: Records
-    places: Table  # of each edge within its row
+    places: Table  # from an edge's two users to its place within its row
+
+
+def no_rows() -> Rows:
+    return Rows(
+        starts=np.zeros(0, np.int64),
+        ends=np.zeros(0, np.int64),
+        limits=np.zeros(0, np.int64),
+        used=np.zeros(1, np.int64),
+        heads=np.zeros(0, np.int32),
+        probabilities=np.zeros(0),
+        hazards=np.zeros(0),
+        edges=np.zeros(0, EDGE),
+        places=new_table(),
+    )
 
 
 @inline
 def _key(tail: int, head: int) -> int:
-    return uint64(tail + 1) << uint64(32) | uint64(head)
+    return (uint64(tail + 1) << uint64(32)) | uint64(head)  # a key may not be 0
 
 
 @inline
 def find_edge(rows: Rows, tail: int, head: int) -> int:
+    """Return the edge's position in the arrays, or MISSING."""
     place = find(rows.places, _key(tail, head))
     return MISSING if place == MISSING else rows.starts[tail] + place
 
 
+def edge_positions(rows: Rows, tails: Users, heads: Users) -> Offsets:
+    """Find many edges from Python. One that is not there gives MISSING."""
+    positions = np.empty(len(tails), np.int64)
+    _find_edges(rows, np.ascontiguousarray(tails), np.ascontiguousarray(heads), positions)
+    return positions
+
+
+@lean_kernel
+def _find_edges(rows: Rows, tails: Users, heads: Users, positions: Offsets) -> None:
+    for row in range(len(tails)):
+        positions[row] = find_edge(rows, tails[row], heads[row])
+
+
 @inline
 def room_to_grow(rows: Rows, tail: int) -> int:
-    """How much of the array one more edge from this user may take."""
+    """Return how much of the array one more edge from this user may take."""
     return 2 * (rows.ends[tail] - rows.starts[tail]) + 1 if rows.ends[tail] == rows.limits[tail] else 0
 
 
 @helper
 def add_edge(rows: Rows, tail: int, head: int) -> int:
-    """Returns its position. Its record is all zeros, and its probability is yet to be set."""
+    """Add an edge and return its position. Its record is all zeros, and its probability is yet to be set."""
     if rows.ends[tail] == rows.limits[tail]:
         _move_row(rows, rows, tail, 2.0, 1)
     edge = rows.ends[tail]
@@ -77,7 +105,7 @@ def drop_edge(rows: Rows, tail: int, edge: int) -> None:
 
 @helper
 def _move_row(old: Rows, new: Rows, tail: int, growth: float, extra: int) -> None:
-    """To the end of the new array, without its holes."""
+    """Copy a row without its holes to the end of the new arrays. It gets `growth` times its length, plus `extra`."""
     start = new.used[0]
     end = start
     total = 0.0

@@ -16,7 +16,7 @@ NOR_A_MODEL = f"nor is it a probability model: those are {', '.join(MODELS)} or 
 
 
 def probability_attribute(names: Iterable[str], *, file: str | None = None) -> str | None:
-    """The one whose name says that it holds probabilities. `p` may mean anything, so it yields to any other.
+    """Find the attribute whose name says that it holds probabilities. `p` may mean anything, so any other name wins.
 
     >>> probability_attribute(["weight", "p", "Activation_Prob"])
     'Activation_Prob'
@@ -30,12 +30,12 @@ def probability_attribute(names: Iterable[str], *, file: str | None = None) -> s
 
 
 def looks_like_probabilities(values: Floats) -> bool:
-    """All lie in 0 to 1, and not all are just a yes or a no."""
+    """Tell whether all values lie from 0 to 1, and some are fractions."""
     return bool(((values >= 0) & (values <= 1)).all() and (values % 1).any())
 
 
-def passed_over(name: str) -> str:
-    """The warning about numbers that look like probabilities, under a name that does not say so."""
+def unused_fractions_warning(name: str) -> str:
+    """Word the warning about numbers that look like probabilities, under a name that does not say so."""
     return f"using weighted-cascade, and not the edges' {shown(name)}; if those are probabilities, {how_to_name(name)}"
 
 
@@ -44,7 +44,7 @@ def how_to_name(name: str) -> str:
 
 
 def probability_array(values: Iterable[float], edge_count: int) -> Floats:
-    """A copy, with one number for each edge."""
+    """Copy the values into an array, and check that there is one number for each edge."""
     try:
         array = np.array(values if hasattr(values, "__array__") else list(values), np.float64)
     except (TypeError, ValueError) as error:

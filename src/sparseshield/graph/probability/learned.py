@@ -16,7 +16,10 @@ from sparseshield.jit import inline
 
 HALF_LIFE = 14.0  # days, of every count
 
-# Counts are as of `stamp`, in days on the replay's clock.
+_ASSUMED_PASSES = 0.5  # with the next, the rate of an author of whom nothing is known
+_ASSUMED_CHANCES = 5
+
+# Counts are as of `stamp`, in days on the live graph's clock.
 EDGE = np.dtype(
     [
         ("passes", "f4"),  # of posts that came after the edge was known
@@ -66,6 +69,7 @@ FIRST_PRIOR = Prior(np.array([-1.0, 1.0, 0.0, 0.5, -0.2, -0.2, 0.4, 0.0, 0.0, -1
 
 @inline
 def fading(days: float) -> float:
+    """Return the share of a count that is left after so many days."""
     return np.exp(-np.log(2) / HALF_LIFE * days)
 
 
@@ -94,21 +98,22 @@ def age_edge(edge: Any, now: float) -> None:
 
 @inline
 def describe(edge: Any, tail: Any, head: Any, now: float, relay: float, features: Floats) -> tuple[float, float]:
-    """Fill in an edge's features, and return its passes and chances."""
+    """Fill in an edge's features, in the order of FEATURES, and return its passes and chances."""
     idle = max(now - edge.stamp, 0.0)
-    kept, tail_kept = fading(idle), fading(now - tail.stamp)
-    passes, before = kept * edge.passes, kept * (edge.posts_before + relay * edge.reposts_before)
+    kept = fading(idle)
+    tail_kept = fading(now - tail.stamp)
+    passes = kept * edge.passes
+    before = kept * (edge.posts_before + relay * edge.reposts_before)
     chances = max(tail_kept * (tail.posts + relay * tail.reposts) - before, passes)
-    drawn = tail_kept * tail.passes_drawn
+    tail_passes = tail_kept * tail.passes_drawn
+    tail_chances = max(tail_kept * (tail.post_chances + relay * tail.repost_chances), tail_passes)
     features[0] = 1.0
     features[1] = np.log(1 + kept * edge.first_passes)
     features[2] = edge.looks > 0
     features[3] = np.log(1 + kept * edge.looks)
     features[4] = np.log(1 + before)
     features[5] = np.log(1 + chances)
-    features[6] = np.log(
-        (drawn + 0.5) / (max(tail_kept * (tail.post_chances + relay * tail.repost_chances), drawn) + 5)
-    )
+    features[6] = np.log((tail_passes + _ASSUMED_PASSES) / (tail_chances + _ASSUMED_CHANCES))
     features[7] = np.log(1 + fading(now - head.stamp) * head.passes_made)
     features[8] = np.log(1 + idle)
     features[9] = edge.passes + edge.first_passes + edge.looks == 0
@@ -117,12 +122,13 @@ def describe(edge: Any, tail: Any, head: Any, now: float, relay: float, features
 
 @inline
 def posterior(passes: float, chances: float, odds_against: float, strength: float) -> float:
+    """Apply the formula above, in which 1 / m is one more than the odds against."""
     return (passes + strength) / (chances + strength * (1 + odds_against))
 
 
 @inline
 def probability(edge: Any, tail: Any, head: Any, now: float, prior: Prior, features: NDArray[np.float64]) -> float:
-    """`features` is scratch space."""
+    """Return the chance that the head passes on a post of the tail's own. `features` is scratch space."""
     passes, chances = describe(edge, tail, head, now, prior.relay, features)
     log_odds = 0.0
     for index in range(FEATURE_COUNT):
