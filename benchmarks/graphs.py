@@ -11,7 +11,7 @@ from harness import SHARED, WORK
 import sparseshield as ss
 
 REFEREE = SHARED / "tools" / "referee.py"
-REAL = {
+REAL = {  # each one's file, and whether its rows must be reversed
     "congress": ("congress.edgelist", False),
     "email": ("email-Eu-core.txt.gz", False),
     "wiki": ("Wiki-Vote.txt", True),
@@ -41,12 +41,13 @@ def hubs(graph: ss.Graph, count: int = 10) -> list[str]:
 
 
 def cynetdiff_cascades(graph: ss.Graph, sources: list[str], *, thresholds: bool = False) -> Callable[[int], np.ndarray]:
-    """A function from a number of runs to their sizes. Building the model is left out of its time."""
+    """Build CyNetDiff's model, and return a function that gives the sizes of so many runs, to be timed by itself."""
     from array import array
 
     from cynetdiff.models import IndependentCascadeModel, LinearThresholdModel
 
-    starts, heads = (array("I", values.astype(np.uint32).tobytes()) for values in (graph.offsets[:-1], graph.heads))
+    starts = array("I", graph.offsets[:-1].astype(np.uint32).tobytes())
+    heads = array("I", graph.heads.astype(np.uint32).tobytes())
     chances = array("f", graph.probabilities.astype(np.float32).tobytes())
     if thresholds:
         model = LinearThresholdModel(starts, heads, influence=chances, rng=0)

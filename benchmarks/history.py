@@ -22,16 +22,20 @@ from sparseshield.posts.generate.writing import PLATFORMS
 from sparseshield.posts.log import GENERATED_MARK
 from sparseshield.times import DAY
 
+# Targets
 LIMIT_MB = 10_000
 MOST_BYTES_FOR_AN_EVENT = 60  # among the same pairs of users
 MOST_SLOWDOWN = 1.3  # of the time for an event, in the larger history
+
 FILE_MILLIONS = 2
+IDS_FOR_A_FILE = 10**8  # so that no two files share an event's number
+LINES_AT_ONCE = 50_000
 FILE_SPAN = 14 * DAY // 50  # so that 100M events fill the default window
 START = 20_500 * DAY
 
 
 def files(millions: int, users: int) -> list[Path]:
-    """A shorter history is the start of a longer one."""
+    """Generate the history's files, unless an earlier run has. A shorter history is the start of a longer one."""
     paths = [WORK / f"history-{users}" / f"{number:03}.jsonl.zst" for number in range(millions // FILE_MILLIONS)]
     network = None
     for number, path in enumerate(paths):
@@ -43,11 +47,11 @@ def files(millions: int, users: int) -> list[Path]:
         activity = Activity(network, random, span=FILE_SPAN, rule="independent", quiet_acts=True)
         stream = activity.draw(FILE_MILLIONS * 1_000_000)
         numbers = pl.col("number", "subject", "via")
-        stream = stream.with_columns(pl.when(numbers >= 0).then(numbers + number * 10**8).otherwise(numbers))
+        stream = stream.with_columns(pl.when(numbers >= 0).then(numbers + number * IDS_FOR_A_FILE).otherwise(numbers))
         spelled = Spelled(stream, activity.user_count, network, PLATFORMS["jetstream"], random, start=start)
         with replacing(path) as file:
             file.write(zstd.compress(GENERATED_MARK + b"}\n"))
-            for part in spelled.events.iter_slices(50_000):
+            for part in spelled.events.iter_slices(LINES_AT_ONCE):
                 file.write(zstd.compress((spelled.lines(part).str.join("\n") + "\n").item().encode(), 1))
     return paths
 

@@ -24,7 +24,7 @@ def home_slot(key: int, slot_count: int) -> int:
 
 
 @inline
-def hash_pair(first: int, second: int) -> np.uint64:
+def hash_pair(first: int, second: int) -> int:
     """Hash two numbers to 64 bits. The result is never 0, so it can be the key of a hash table."""
     combined = ((uint64(first) * GOLDEN_RATIO) ^ uint64(second)) * _SECOND_MULTIPLIER
     return _xorshift_multiply(combined, GOLDEN_RATIO) | uint64(1)
@@ -44,7 +44,7 @@ def wyrand_mix(state: np.uint64) -> np.uint64:
 
 
 @inline
-def to_unit_interval(bits: np.uint64) -> float:
+def to_unit_interval(bits: int | np.uint64) -> float:
     """Turn 64 random bits into a number from 0 up to but not including 1. A float holds the top 53 of them."""
     return int64(bits >> uint64(11)) * 2.0**-53
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from live import edges_of
 
 import sparseshield as ss
-from sparseshield import growing
+from sparseshield import growing, scratch
 from sparseshield.engine.community import Community
 from sparseshield.engine.policy import Policy
+from sparseshield.graph.live.graph import CompactGraph, LiveGraph
 from sparseshield.graph.live.probabilities import describe_edges
 from sparseshield.graph.probability.learned import HALF_LIFE
 from sparseshield.jit import lean_kernel
@@ -18,6 +19,7 @@ from sparseshield.posts import PostBatch, read_archive, read_batches
 from sparseshield.posts.batch import joined
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.keys import quick_keys
+from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.generate import generate_stream
 from sparseshield.times import DAY
@@ -68,6 +70,24 @@ def test_the_window_equals_a_graph_built_from_its_events(path, timeline, model, 
 def test_the_batches_do_not_matter(timeline):
     steps = np.linspace(1, 5000, 200).astype(int).tolist()
     assert edges_of(followed(timeline, steps)) == edges_of(followed(timeline, [5000]))
+
+
+def test_a_compact_graph_ends_as_a_live_one_does(timeline, monkeypatch):
+    monkeypatch.setattr(scratch, "LEAST_PAGED_BYTES", 1)  # so that old rows are discarded as they move
+    registry = Registry()
+    live = LiveGraph(registry, "learned")
+    compact = CompactGraph(registry, "learned")
+    changes = registry.take(timeline.events.copy()).changes
+    with live.loading(as_author=True):
+        live.follow(changes)
+    compact.follow(changes)
+    tails, positions = live.edges()
+    final = compact.finish()
+    assert final.tails.tolist() == tails.tolist()
+    assert final.heads.tolist() == live.network.heads[positions].tolist()
+    assert final.probabilities.tolist() == live.network.probabilities[positions].tolist()
+    assert final.event_counts.tolist() == live.event_counts(positions).tolist()
+    assert compact.find(final.tails, final.heads).tolist() == final.positions.tolist()
 
 
 def test_hazards_follow_the_probabilities(timeline):

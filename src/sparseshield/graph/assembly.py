@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.arrays import GraphArrays
-from sparseshield.graph.network import Floats, row_offsets
+from sparseshield.graph.network import Floats, Mask, pair_keys, row_offsets, starts_of_runs
 from sparseshield.graph.probability.models import GIVEN, WEIGHTED_CASCADE, model_name, modelled_probabilities
 from sparseshield.graph.user_ids import UserIds, Users, number_ids
 
@@ -47,37 +47,50 @@ def assemble(
     """Put edges in canonical order, drop loops and join repeats. Without `probabilities`, the model gives them."""
     if names := pseudonyms.in_use():
         ids, places = number_ids(names.users(ids))  # a user may come both by id and by pseudonym
-        tails, heads = places[tails], places[heads]
+        tails = places[tails]
+        heads = places[heads]
     users, numbers = UserIds.sorting(ids)
     rows = np.flatnonzero(tails != heads)
     if not len(rows):
         raise InputError("the graph has no edges" + (": every row joins a user to themselves" if len(tails) else ""))
-    keys = (numbers[tails[rows]].astype(np.int64) << 32) | numbers[heads[rows]]
+    keys = pair_keys(numbers[tails[rows]], numbers[heads[rows]])
     if probabilities is None and not counts:
-        keys.sort()
+        keys.sort()  # much quicker than finding the order, which no other column needs
     else:
         order = np.argsort(keys)
-        keys, rows = keys[order], rows[order]
-    is_first = np.concatenate([[True], keys[1:] != keys[:-1]])
+        keys = keys[order]
+        rows = rows[order]
+        del order
+    is_first = starts_of_runs(keys)
     keys = keys[is_first]
-    edge_tails, edge_heads = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+    edge_tails = (keys >> 32).astype(np.int32)
+    edge_heads = keys.astype(np.int32)
+    del keys
 
     if probabilities is None:
         probabilities = modelled_probabilities(model, edge_tails, edge_heads, len(users))
     else:
         probabilities = probabilities[rows].astype(np.float64, copy=False)
-        for clash in np.flatnonzero(~is_first[1:] & (probabilities[1:] != probabilities[:-1]))[:1]:
+        clashes = np.flatnonzero(~is_first[1:] & (probabilities[1:] != probabilities[:-1]))
+        if len(clashes):
+            clash = clashes[0]
             edge = f"{ids[int(tails[rows[clash]])]!r} → {ids[int(heads[rows[clash]])]!r}"
             low, high = sorted(probabilities[clash : clash + 2])
             raise InputError(f"the edge {edge} is listed with two probabilities, {low} and {high}; keep one")
         probabilities = probabilities[is_first]
 
-    totals = {name: _whole(values[rows]) for name, values in counts.items()}
-    if len(keys) < len(rows):
-        firsts = np.flatnonzero(is_first)
-        totals = {name: np.add.reduceat(values, firsts) for name, values in totals.items()}
-        totals = totals or {"count": np.diff(firsts, append=len(rows))}
+    totals = _totals({name: _as_integers_if_whole(values[rows]) for name, values in counts.items()}, is_first)
     return GraphArrays(users, row_offsets(len(users), edge_tails), edge_heads, probabilities, model, totals)
+
+
+def _totals(counts: dict[str, NDArray[Any]], is_first: Mask) -> dict[str, NDArray[Any]]:
+    """Sum the counts of each edge's rows. If there are repeated rows but no counts, count the rows themselves."""
+    if is_first.all():
+        return counts
+    firsts = np.flatnonzero(is_first)
+    if not counts:
+        return {"count": np.diff(firsts, append=len(is_first))}
+    return {name: np.add.reduceat(values, firsts) for name, values in counts.items()}
 
 
 def oriented(edges: pl.DataFrame, *, reverse: bool, undirected: bool) -> pl.DataFrame:
@@ -90,5 +103,5 @@ def oriented(edges: pl.DataFrame, *, reverse: bool, undirected: bool) -> pl.Data
     return pl.concat([edges, opposite.join(edges, on=["source", "target"], how="anti", maintain_order="left")])
 
 
-def _whole(values: NDArray[Any]) -> NDArray[Any]:
+def _as_integers_if_whole(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.int64) if values.dtype.kind == "i" or (values == np.floor(values)).all() else values

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from sparseshield.errors import InputError
-from sparseshield.graph.assembly import COUNT_COLUMNS, assemble
+from sparseshield.graph.assembly import KIND_COLUMNS, assemble
 from sparseshield.graph.core import Graph
-from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.live.graph import CompactGraph
 from sparseshield.graph.network import Offsets
 from sparseshield.graph.probability.models import LEARNED, WEIGHTED_CASCADE, model_name
+from sparseshield.graph.user_ids import Users
 from sparseshield.growing import Records
 from sparseshield.posts import KINDS, ReadLog
 from sparseshield.posts.archive import Archive
@@ -27,9 +28,9 @@ def graph_from_posts(
     *,
     replies_pass_on: bool | None = None,
 ) -> Graph:
-    """There is an edge u → v if v reposted, quoted, answered, liked or mentioned u.
+    """Build an archive's graph, in which there is an edge u → v if v reposted, quoted, answered, liked or mentioned u.
 
-    Under `learned` there is also one if v met a post through u's repost, which only `count` counts.
+    Under `learned` there is also one if v met a post through u's repost, which only the column `count` counts.
     """
     model = model_name(LEARNED if probability is None else probability)
     cause = why_no_edges(archive, scope)
@@ -37,42 +38,45 @@ def graph_from_posts(
     history = History(in_scope(archive, scope, log))
     del archive  # each stage frees the one before
     registry = Registry(history.new_pages())
-    live = LiveGraph(registry, LEARNED if model == LEARNED else WEIGHTED_CASCADE, replies_pass_on=replies_pass_on)
-    with live.loading(as_author=True):
-        settled = Settled(history, log, registry, live.follow)
+    # Every other model needs only the edges, so `assemble` applies it at the end.
+    live = CompactGraph(registry, LEARNED if model == LEARNED else WEIGHTED_CASCADE, replies_pass_on=replies_pass_on)
+    settled = Settled(history, log, registry, live.follow)
     del history
-    tails, positions = live.edges()
-    if not len(tails):
+    if not live.edge_count:
         raise InputError(f"the graph has no edges: {cause}")
 
-    heads = live.network.heads[positions]
-    counts: dict[str, Records] = {"count": live.event_counts(positions)}
-    probabilities = live.network.probabilities[positions] if model == LEARNED else None
-    counts |= _counts_by_kind(settled, live, positions)
-
+    edges = live.finish()
+    counts = {"count": edges.event_counts, **_counts_by_kind(settled, live, edges.positions)}
     users = live.users()
-    keys = quick_keys(names)
-    by_key = np.argsort(keys)
-    ids = names.gather(by_key[np.searchsorted(keys, registry.book.users["key"][users], sorter=by_key)]).cast(pl.String)
+    ids = _ids_of(users, names, registry)
     places = np.zeros(len(registry.book.users), np.int32)
     places[users] = np.arange(len(users))
     del settled, live, registry
-    return Graph.of(assemble(ids, places[tails], places[heads], model, probabilities, counts))
+    return Graph.of(assemble(ids, places[edges.tails], places[edges.heads], model, edges.probabilities, counts))
 
 
-def _counts_by_kind(settled: Settled, live: LiveGraph, positions: Offsets) -> dict[str, Records]:
-    """For the edges at these positions."""
+def _ids_of(users: Users, names: pl.Series, registry: Registry) -> pl.Series:
+    """Find the ids of these users among the archive's names. The registry knows only their hashes."""
+    keys = quick_keys(names)
+    by_key = np.argsort(keys)
+    rows = by_key[np.searchsorted(keys, registry.book.users["key"][users], sorter=by_key)]
+    return names.gather(rows).cast(pl.String)
+
+
+def _counts_by_kind(settled: Settled, live: CompactGraph, positions: Offsets) -> dict[str, Records]:
+    """Count the interactions of each kind on the edges at these positions."""
     places = np.zeros(positions.max() + 1, np.int32)
-    places[positions] = np.arange(len(positions))
+    places[positions] = np.arange(len(positions), dtype=np.int32)
     counts = np.zeros((len(positions), len(KINDS)), np.int32)
     for numbers in settled.ties():
         entries = settled.registry.entries(numbers)
         edges = places[live.find(entries["source"], entries["user"])].astype(np.int64)
         np.add.at(counts.reshape(-1), edges * len(KINDS) + entries["kind"], np.int32(1))
-    return dict(zip(COUNT_COLUMNS[1:], counts.T, strict=True))
+    return dict(zip(KIND_COLUMNS, counts.T, strict=True))
 
 
 def why_no_edges(archive: Archive, scope: Scope) -> str:
+    """Say why this archive would give no edges, should it turn out so."""
     if scope != Scope() and any(rows.height for rows in archive.frames("interactions", "kind")):
         return "no interaction between two users falls within the chosen time and language"
     return (

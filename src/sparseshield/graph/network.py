@@ -1,6 +1,6 @@
 """The arrays that kernels walk: a graph without its ids."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,7 +99,7 @@ def frozen(array: _Array) -> _Array:
 def distinct(values: _Array) -> _Array:
     """Do the work of `np.unique`, whose hash table is many times slower than a sort on millions of integers."""
     ordered = np.sort(values)
-    return ordered[starts_of_runs(ordered)]
+    return cast(_Array, ordered[starts_of_runs(ordered)])
 
 
 def starts_of_runs(values: NDArray[Any]) -> Mask:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from numba import int64
 
 from sparseshield.graph.live.probabilities import learned_probability
@@ -44,7 +43,7 @@ def forget_pass(entry: Any, memory: Memory) -> None:
 
 
 @inline
-def _pass_key(entry: Any) -> np.uint64:
+def _pass_key(entry: Any) -> int:
     return hash_pair(entry.post + 1, entry.user)
 
 

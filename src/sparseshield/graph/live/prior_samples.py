@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.graph.live.probabilities import describe_edges
-from sparseshield.graph.live.rows import Rows, edge_positions
+from sparseshield.graph.live.rows import Rows, edge_positions, list_edges
 from sparseshield.graph.live.state import Memory
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability.learned import FEATURE_COUNT
@@ -13,7 +13,7 @@ from sparseshield.graph.probability.prior_fit import EdgeOutcomes
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING
 
-MOST_SAMPLED_EDGES = 8_000
+_MOST_SAMPLED_EDGES = 8_000
 
 
 class EdgeSample(NamedTuple):
@@ -28,11 +28,10 @@ class EdgeSample(NamedTuple):
     totals: Floats  # four rows: the tails' posts and reposts so far, and the edges' passes of each
 
 
-def sample_edges(rows: Rows, memory: Memory, relay: float, tails: Users, edges: Offsets) -> EdgeSample:
-    """Describe an evenly spaced sample of the edges at these positions."""
-    step = 1 + len(edges) // MOST_SAMPLED_EDGES
-    tails = tails[::step].copy()
-    edges = edges[::step].copy()
+def sample_edges(rows: Rows, memory: Memory, relay: float) -> EdgeSample:
+    """Describe an evenly spaced sample of the edges."""
+    edge_count = int(memory.state[0]["edges"])
+    tails, edges = list_edges(rows, edge_count, step=1 + edge_count // _MOST_SAMPLED_EDGES)
     features = np.empty((len(edges), FEATURE_COUNT))
     passes = np.empty(len(edges))
     chances = np.empty(len(edges))

@@ -67,6 +67,13 @@ def learned_probability(rows: Rows, memory: Memory, prior: Prior, tail: int, edg
 
 
 @lean_kernel
+def learn_probabilities(rows: Rows, memory: Memory, prior: Prior, tails: Users, edges: Offsets, out: Floats) -> None:
+    """Fill `out` with the learned probabilities of the edges at these positions."""
+    for row, edge in enumerate(edges):
+        out[row] = learned_probability(rows, memory, prior, int64(tails[row]), edge)
+
+
+@lean_kernel
 def describe_edges(
     rows: Rows,
     memory: Memory,

@@ -1,6 +1,10 @@
-"""Each user's edges as one row of a shared array. A full row moves to the array's end, with twice the room."""
+"""Each user's edges as one row of a shared array. A full row moves to the array's end, where it gets more room.
 
-from typing import Any, NamedTuple
+When the array is full, all rows move to a new one. *Compact* rows are for a graph that is read only once, at its end:
+their `probabilities` and `hazards` are empty, and they leave less room unused.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -10,6 +14,14 @@ from sparseshield.graph.probability import learned
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING, Records, Table, find, new_table, put, remove
 from sparseshield.jit import helper, inline, lean_kernel
+from sparseshield.scratch import discard_start, discardable_zeros
+
+_GROWTH = 2.0  # a full row's new room, as a multiple of its length
+_TIGHT_GROWTH = 1.25  # the same for a compact row, and for every row in a new array
+_SLOTS_PER_EDGE = 4  # in a new array
+_COMPACT_SLOTS_PER_EDGE = 1.75
+_SPARE_SLOTS = 64
+_COMPACTING_STEPS = 32
 
 EDGE = np.dtype(
     [
@@ -53,6 +65,11 @@ def no_rows() -> Rows:
 
 
 @inline
+def _is_compact(rows: Rows) -> bool:
+    return len(rows.hazards) == 0
+
+
+@inline
 def _key(tail: int, head: int) -> int:
     return (uint64(tail + 1) << uint64(32)) | uint64(head)  # a key may not be 0
 
@@ -77,21 +94,46 @@ def _find_edges(rows: Rows, tails: Users, heads: Users, positions: Offsets) -> N
         positions[row] = find_edge(rows, tails[row], heads[row])
 
 
+def list_edges(rows: Rows, edge_count: int, step: int = 1) -> tuple[Users, Offsets]:
+    """Return the tail and the position of every edge, or of one in every `step`, in the order of their tails."""
+    length = len(range(0, edge_count, step))
+    tails = np.empty(length, np.int32)
+    positions = np.empty(length, np.int64)
+    _list_edges(rows, step, tails, positions)
+    return tails, positions
+
+
+@lean_kernel
+def _list_edges(rows: Rows, step: int, tails: Users, positions: Offsets) -> None:
+    seen = listed = 0
+    for tail in range(len(rows.starts)):
+        for edge in range(rows.starts[tail], rows.ends[tail]):
+            if rows.edges[edge].count:
+                if seen == listed * step and listed < len(tails):
+                    tails[listed] = tail
+                    positions[listed] = edge
+                    listed += 1
+                seen += 1
+
+
 @inline
 def room_to_grow(rows: Rows, tail: int) -> int:
-    """Return how much of the array one more edge from this user may take."""
-    return 2 * (rows.ends[tail] - rows.starts[tail]) + 1 if rows.ends[tail] == rows.limits[tail] else 0
+    """Return the most that one more edge from this user may take of the array."""
+    if rows.ends[tail] < rows.limits[tail]:
+        return 0
+    return int(_GROWTH * (rows.ends[tail] - rows.starts[tail])) + 1
 
 
 @helper
 def add_edge(rows: Rows, tail: int, head: int) -> int:
     """Add an edge and return its position. Its record is all zeros, and its probability is yet to be set."""
     if rows.ends[tail] == rows.limits[tail]:
-        _move_row(rows, rows, tail, 2.0, 1)
+        _move_row(rows, rows, tail, _TIGHT_GROWTH if _is_compact(rows) else _GROWTH, 1)
     edge = rows.ends[tail]
     rows.ends[tail] += 1
     rows.heads[edge] = head
-    rows.hazards[edge] = rows.hazards[edge - 1] if edge > rows.starts[tail] else 0.0
+    if not _is_compact(rows):
+        rows.hazards[edge] = rows.hazards[edge - 1] if edge > rows.starts[tail] else 0.0
     put(rows.places, _key(tail, head), edge - rows.starts[tail])
     return edge
 
@@ -100,45 +142,73 @@ def add_edge(rows: Rows, tail: int, head: int) -> int:
 def drop_edge(rows: Rows, tail: int, edge: int) -> None:
     remove(rows.places, _key(tail, rows.heads[edge]))
     rows.edges[edge].count = 0
-    rows.probabilities[edge] = 0.0
+    if not _is_compact(rows):
+        rows.probabilities[edge] = 0.0
 
 
 @helper
 def _move_row(old: Rows, new: Rows, tail: int, growth: float, extra: int) -> None:
     """Copy a row without its holes to the end of the new arrays. It gets `growth` times its length, plus `extra`."""
     start = new.used[0]
+    if not _is_compact(old):
+        _move_probabilities(old, new, tail, start)
     end = start
-    total = 0.0
-    previous = 0.0
     for edge in range(old.starts[tail], old.ends[tail]):
         if old.edges[edge].count:
-            total += old.hazards[edge] - previous
             new.heads[end] = old.heads[edge]
-            new.probabilities[end] = old.probabilities[edge]
-            new.hazards[end] = total
             new.edges[end] = old.edges[edge]
             if end - start != edge - old.starts[tail]:
                 put(new.places, _key(tail, old.heads[edge]), end - start)
             end += 1
-        previous = old.hazards[edge]
     new.starts[tail] = start
     new.ends[tail] = end
     new.limits[tail] = start + int(growth * (end - start)) + extra
     new.used[0] = new.limits[tail]
 
 
+@inline
+def _move_probabilities(old: Rows, new: Rows, tail: int, position: int) -> None:
+    """Copy a row's probabilities, and sum its hazards again without those of its holes."""
+    total = previous = 0.0
+    for edge in range(old.starts[tail], old.ends[tail]):
+        if old.edges[edge].count:
+            total += old.hazards[edge] - previous
+            new.probabilities[position] = old.probabilities[edge]
+            new.hazards[position] = total
+            position += 1
+        previous = old.hazards[edge]
+
+
 @lean_kernel
-def _move_all(old: Rows, new: Rows) -> None:
-    for tail in range(len(old.starts)):
-        _move_row(old, new, tail, 1.25, 0)
+def _move_rows(old: Rows, new: Rows, tails: Offsets) -> None:
+    for tail in tails:
+        _move_row(old, new, tail, _TIGHT_GROWTH, 0)
 
 
 def repacked(rows: Rows, edge_count: int) -> Rows:
-    """The same rows in a new array, which follows the number of edges and has room for any row to grow."""
-    size = 4 * edge_count + 64  # pages are allocated only once they are written
-    arrays: dict[str, Any] = {
-        name: np.zeros(size, getattr(rows, name).dtype) for name in ("heads", "probabilities", "hazards", "edges")
-    }
-    new = rows._replace(used=np.zeros(1, np.int64), **arrays)
-    _move_all(rows, new)
+    """Move the rows to new arrays, whose size follows the number of edges and leaves room for any row to grow."""
+    size = _SLOTS_PER_EDGE * edge_count + _SPARE_SLOTS  # pages are allocated only once they are written
+    new = rows._replace(
+        used=np.zeros(1, np.int64),
+        heads=np.zeros(size, np.int32),
+        probabilities=np.zeros(size),
+        hazards=np.zeros(size),
+        edges=np.zeros(size, EDGE),
+    )
+    _move_rows(rows, new, np.arange(len(rows.starts)))
+    return new
+
+
+def repacked_compactly(rows: Rows, edge_count: int) -> Rows:
+    """Move compact rows to new arrays. The old records are freed meanwhile, so memory never holds two copies."""
+    longest_row = int((rows.ends - rows.starts).max(initial=0))
+    room_for_one_event = 2 * _GROWTH * longest_row  # which may add to two rows
+    size = int(_COMPACT_SLOTS_PER_EDGE * edge_count + room_for_one_event) + _SPARE_SLOTS
+    new = rows._replace(used=np.zeros(1, np.int64), heads=np.zeros(size, np.int32), edges=discardable_zeros(size, EDGE))
+    tails = np.argsort(rows.starts)
+    step_ends = np.linspace(0, rows.used[0], _COMPACTING_STEPS + 1, dtype=np.int64)[1:]
+    steps = np.split(tails, rows.starts[tails].searchsorted(step_ends[:-1]))
+    for step_end, step_tails in zip(step_ends, steps, strict=True):
+        _move_rows(rows, new, step_tails)
+        discard_start(rows.edges, int(step_end))
     return new
