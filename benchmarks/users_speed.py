@@ -1,29 +1,41 @@
-"""The user models beside PyTorch Geometric, and at the paper's size: python benchmarks/users_speed.py [peer|paper_size]
+"""The speed of the user models: python benchmarks/users_speed.py [peer] [paper_size] [trees] [ridge]
 
 `peer` gives CPU seconds on one thread, on Tolokers. The peer has our GraphSAGE's layers, inputs and loss, and trains on
 the whole graph at once, since its neighbour sampler needs a further compiled package. It runs on a sparse matrix, its
 quickest form here, and on the `edge_index` that its introduction teaches.
+
+`paper_size` times the whole `users evaluate` command on a generated network with the paper's counts.
+
+`trees` and `ridge` time `users.rank` with our own code, and again with a library's in its place. Ours has to save
+a fifth of the time to be worth keeping.
 """
 
 import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import user_sets
 from harness import WORK, finish, report, run_command
+from scipy.sparse.linalg import lsqr
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import sparseshield as ss
+from sparseshield.users.risk import ridge as ridge_module
 from sparseshield.users.risk.dataset import Labelled, join
-from sparseshield.users.risk.kinds import graphsage
+from sparseshield.users.risk.kinds import graphsage, neighbourhood
 
 SAME_AUC = 0.82
-PATIENCE, MOST_CHECKS = 6, 60  # in checks of the validation users
+PATIENCE = 6  # in checks of the validation users
+MOST_CHECKS = 60
 EPOCHS_FOR_A_CHECK = 5
 
 
@@ -45,12 +57,12 @@ def peer_training(model: graphsage.Model, train: Labelled, *, sparse: bool) -> I
     offsets, members = (torch.tensor(array).long() for array in model.neighbours)
     edges = torch.sparse_csr_tensor(offsets, members, torch.ones(len(members)))
     edges = edges if sparse else edges.to_sparse_coo().indices()
-    layers = GraphSAGE(inputs.shape[1], graphsage.HIDDEN, 2)
+    layers = GraphSAGE(inputs.shape[1], graphsage.HIDDEN_UNITS, 2)
     head = torch.nn.Sequential(
-        torch.nn.ReLU(), torch.nn.Dropout(graphsage.DROPOUT), torch.nn.Linear(graphsage.HIDDEN, 1)
+        torch.nn.ReLU(), torch.nn.Dropout(graphsage.DROPOUT), torch.nn.Linear(graphsage.HIDDEN_UNITS, 1)
     )
     optimiser = torch.optim.AdamW(
-        [*layers.parameters(), *head.parameters()], graphsage.RATE, weight_decay=graphsage.DECAY
+        [*layers.parameters(), *head.parameters()], graphsage.LEARNING_RATE, weight_decay=graphsage.WEIGHT_DECAY
     )
     loss = torch.nn.BCEWithLogitsLoss(pos_weight=torch.tensor(np.exp(-train.log_odds)))
     while True:
@@ -106,30 +118,101 @@ def peer() -> None:
     report("the same on edge_index, timed from one check", f"{listed:.0f} s ({listed / ours:.0f}x)")
 
 
-def paper_size() -> None:
-    """A generated network with the paper's counts: hubs, harmful users who keep together, and correlated features."""
-    size, edge_count, width, label_count = 100_386, 2_286_592, 320, 4972
+def generated_network() -> dict[str, Path]:
+    """Files with the paper's counts. There are hubs, harmful users who keep together, and correlated features."""
+    size = 100_386
+    edge_count = 2_286_592
+    width = 320
+    label_count = 4972
     files = {"edges": WORK / "users-edges.csv", "features": WORK / "users.parquet", "labels": WORK / "users-labels.csv"}
-    if not files["labels"].exists():
-        WORK.mkdir(parents=True, exist_ok=True)
-        random, users = np.random.default_rng(0), pl.int_range(size, eager=True).alias("user")
-        harmful, targets = users.to_numpy() % 9 == 0, random.integers(size, size=edge_count)
-        sources = (size * random.random(edge_count) ** 2.5).astype(int)
-        sources = np.where(harmful[targets] & (random.random(edge_count) < 0.1), sources // 9 * 9, sources)
-        hidden = random.standard_normal((size, 20), np.float32) + np.float32(0.3) * harmful[:, None]
-        values = hidden @ random.standard_normal((20, width), np.float32)
-        values += 2 * random.standard_normal(values.shape, np.float32)
-        pl.DataFrame({"source": sources, "target": targets}).write_csv(files["edges"])
-        pl.DataFrame(values).insert_column(0, users).write_parquet(files["features"])
-        pl.DataFrame({"user": users, "label": harmful}).sample(label_count, seed=0).write_csv(files["labels"])
-    arguments = [part for name, path in files.items() for part in (f"--{name}", path)]
+    if files["labels"].exists():
+        return files
+    WORK.mkdir(parents=True, exist_ok=True)
+    random = np.random.default_rng(0)
+    users = pl.int_range(size, eager=True).alias("user")
+    harmful = users.to_numpy() % 9 == 0
+    targets = random.integers(size, size=edge_count)
+    sources = (size * random.random(edge_count) ** 2.5).astype(int)
+    sources = np.where(harmful[targets] & (random.random(edge_count) < 0.1), sources // 9 * 9, sources)
+    hidden = random.standard_normal((size, 20), np.float32) + np.float32(0.3) * harmful[:, None]
+    values = hidden @ random.standard_normal((20, width), np.float32)
+    values += 2 * random.standard_normal(values.shape, np.float32)
+    pl.DataFrame({"source": sources, "target": targets}).write_csv(files["edges"])
+    pl.DataFrame(values).insert_column(0, users).write_parquet(files["features"])
+    pl.DataFrame({"user": users, "label": harmful}).sample(label_count, seed=0).write_csv(files["labels"])
+    return files
+
+
+def paper_size() -> None:
+    arguments = [part for name, path in generated_network().items() for part in (f"--{name}", path)]
     for model in options.model or ("neighbourhood", "graphsage"):
         seconds, megabytes = run_command("users", "evaluate", *arguments, "--model", model)
-        report(f"the paper's size, five folds, {model}", f"{seconds:.0f} s, {megabytes:,.0f} MB", met=megabytes < 4000)
+        met = seconds < 120 and megabytes < 4000
+        report(f"the paper's size, five folds, {model}", f"{seconds:.0f} s, {megabytes:,.0f} MB", met=met)
+
+
+class LightGBMTrees(NamedTuple):
+    """Stands in for `Trees`, and leaves predicting and explaining to LightGBM."""
+
+    booster: Any
+    columns: np.ndarray
+    weight: float = 1.0
+
+    @classmethod
+    def of(cls, booster: Any, columns: np.ndarray) -> "LightGBMTrees":
+        return cls(booster, columns)
+
+    def weighted(self, weight: float) -> "LightGBMTrees":
+        return self._replace(weight=weight)
+
+    def explain(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shares = self.weight * self.booster.predict(matrix[:, self.columns], pred_contrib=True, num_threads=1)
+        contributions = np.zeros(matrix.shape, np.float32)
+        contributions[:, self.columns] = shares[:, :-1]  # the last is the mean prediction
+        return shares.sum(axis=1), contributions
+
+
+def solve_by_numpy(matrix: np.ndarray, scales: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    scaled = (matrix - matrix.mean(axis=0)) * scales
+    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+    covariances = (targets - targets.mean()) @ scaled / len(scaled)
+    return axes @ ((covariances @ axes)[:, None] / (np.maximum(variances, 0)[:, None] + ridge_module.PENALTIES))
+
+
+def solve_by_scipy(matrix: np.ndarray, scales: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    scaled = (matrix - matrix.mean(axis=0)) * scales
+    dampings = np.sqrt(ridge_module.PENALTIES * len(scaled)).tolist()
+    return np.column_stack([lsqr(scaled, targets - targets.mean(), damp, iter_lim=32)[0] for damp in dampings])
+
+
+def against(libraries: dict[str, Any]) -> None:
+    """Time `users.rank` as it is, and under each of these patches, in CPU seconds on one thread."""
+    tolokers = user_sets.tolokers()
+    ss.users.rank(*tolokers, threads=1)  # loads libraries and kernels
+    for name, inputs in {"Tolokers": tolokers, "the paper's size": generated_network().values()}.items():
+        work = partial(ss.users.rank, *inputs, threads=1)
+        ours = cpu_seconds(work)
+        for library, replacement in libraries.items():
+            with replacement:
+                theirs = cpu_seconds(work)
+            report(f"rank, {name}", f"{ours:.2f} s; with {library} {theirs:.2f} s", met=ours <= 0.8 * theirs)
+
+
+def trees() -> None:
+    against({"LightGBM's explanations": patch.object(neighbourhood, "Trees", LightGBMTrees)})
+
+
+def ridge() -> None:
+    against(
+        {
+            "eigh": patch.object(ridge_module, "solve", solve_by_numpy),
+            "lsqr": patch.object(ridge_module, "solve", solve_by_scipy),
+        }
+    )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, paper_size)}
+    parts = {part.__name__: part for part in (peer, paper_size, trees, ridge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--model", action="append", help="for paper_size")

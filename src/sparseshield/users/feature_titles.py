@@ -1,4 +1,4 @@
-"""What people call the columns of a table of features."""
+"""Titles in plain words for the columns of a table of features."""
 
 _TITLES = {
     "statuses_count": "number of posts ever",
@@ -35,7 +35,7 @@ _OF_NEIGHBOURS = "c_"  # the paper's file has such a mean of each feature
 
 
 def feature_title(column: str) -> str:
-    """A column of the user's own keeps its words.
+    """Return a column's title. One that `users features` does not write keeps its own words.
 
     >>> [feature_title(name) for name in ("ship_empath", "days_active")]
     ['use of “ship” words', 'days active']

@@ -1,4 +1,4 @@
-"""A user's list of words and phrases, and which posts use one."""
+"""Reading a lexicon of words and phrases, and finding the posts that use one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from sparseshield.detect.detector import as_series
 from sparseshield.errors import InputError
 from sparseshield.tables import Table, read_table, shown
 from sparseshield.tables.writing import COMMENT
+from sparseshield.users.user_tables import frame_as_table
 from sparseshield.users.words import words
 
 LexiconSource = str | PathLike[str] | Iterable[str]
@@ -22,7 +23,8 @@ _REMEDY = "give one word or phrase a line, or name their column term"
 
 @dataclass(frozen=True)
 class Lexicon:
-    """
+    """Terms that match whole words, whatever their case.
+
     >>> read_lexicon(["rat", "go home", "verm*"]).finds(pl.Series(["A RAT!", "pirate", "Go-home", "vermin"])).to_list()
     [True, False, True, True]
     """
@@ -34,13 +36,12 @@ class Lexicon:
 
 
 def read_lexicon(source: LexiconSource) -> Lexicon:
-    """From the terms, or from a file with one a line or a column `term`. A final `*` stands for any ending."""
+    """Take the terms, or a file with one a line or with a column `term`. A final `*` stands for any ending."""
     if isinstance(source, str | PathLike):
         table = _terms_in(source)
     else:
-        frame = as_series(source).to_frame("term")
-        table = Table("the lexicon", frame, pl.int_range(1, frame.height + 1, eager=True))
-    table = table.filter(table.frame["term"].str.contains(r"\S").fill_null(False))
+        table = frame_as_table(as_series(source).to_frame("term"), "the lexicon")
+    table = _without_blanks(table)
     terms = table.frame["term"].str.strip_chars()
     if not 0 < len(terms) <= MAX_TERMS:
         raise InputError(f"a lexicon needs 1 to {MAX_TERMS:,} terms, not {len(terms):,}", file=table.file)
@@ -48,6 +49,10 @@ def read_lexicon(source: LexiconSource) -> Lexicon:
     spaced = _spaced(terms.str.strip_suffix("*").zip_with(is_stem, terms))
     table.reject(spaced == "", "term", "can match nothing: links and @handles are not searched")
     return Lexicon((" " + spaced).zip_with(is_stem, " " + spaced + " ").unique().sort().to_list())
+
+
+def _without_blanks(table: Table) -> Table:
+    return table.filter(table.frame["term"].str.contains(r"\S").fill_null(False))
 
 
 def _spaced(texts: pl.Series) -> pl.Series:
@@ -72,8 +77,11 @@ def _terms_in(location: str | PathLike[str]) -> Table:
 
 def _refuse_title(table: Table) -> None:
     """A title reads like any phrase. Only a blank line before a longer run of terms shows that it may be one."""
-    table = table.filter(table.frame["term"].str.contains(r"\S").fill_null(False))
-    runs = (table.lines - pl.int_range(len(table.lines), eager=True)).rle().struct.field("len")
-    if len(runs) > 1 and runs[0] <= _MOST_TITLE_LINES and runs[0] < runs[1] and " " in table.frame[0, 0].strip():
+    table = _without_blanks(table)
+    run_lengths = (table.lines - pl.int_range(len(table.lines), eager=True)).rle().struct.field("len")
+    if len(run_lengths) < 2:
+        return
+    first_term = table.frame[0, 0]
+    if run_lengths[0] <= _MOST_TITLE_LINES and run_lengths[0] < run_lengths[1] and " " in first_term.strip():
         cause = "may be a title: remove it, or if it is a term, remove the blank line below"
-        raise InputError(f"{shown(table.frame[0, 0])} {cause}", file=table.file, line=table.lines[0])
+        raise InputError(f"{shown(first_term)} {cause}", file=table.file, line=table.lines[0])

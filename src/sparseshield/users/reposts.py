@@ -22,12 +22,14 @@ _PAPER_EDGES = ("users.edges", "users.edges.gz", "users.edges.zip")  # rows run 
 
 @dataclass(frozen=True, eq=False)
 class Reposts:
+    """The graph of reposts, as an adjacency matrix over `users`."""
+
     users: pl.Series
     matrix: csr_array  # 1 where the row's user has reposted the column's; no loops, and each row in ascending order
 
     @classmethod
     def of_edges(cls, users: pl.Series, reposters: Any, authors: Any) -> "Reposts":
-        """From places in `users`. Repeats count once."""
+        """Make it from two arrays of indices into `users`. Repeats count once."""
         kept = reposters != authors
         ends = reposters[kept].astype(np.int32), authors[kept].astype(np.int32)
         matrix = csr_array((np.ones(kept.sum()), ends), shape=(len(users), len(users)))
@@ -36,7 +38,7 @@ class Reposts:
 
     @classmethod
     def of_graph(cls, graph: Graph) -> "Reposts":
-        """Every edge of an edge list; of an archive's graph, only the edges along which a post was passed on."""
+        """Take every edge of an edge list, but of an archive's graph only those along which a post was passed on."""
         kept: Any = slice(None)
         if "reposts" in graph.counts:
             kinds = ["reposts", "quotes"] if graph.counts["reposts"].any() else ["quotes", "replies"]
@@ -48,7 +50,7 @@ class Reposts:
         return self.matrix.nnz
 
     def edge_list(self) -> pl.DataFrame:
-        """As every other command reads it: the `target` reposted the `source`."""
+        """Return the edges as every other command reads them: the `target` reposted the `source`."""
         reposters, authors = self.matrix.tocoo().coords
         return pl.DataFrame({"source": self.users.gather(authors), "target": self.users.gather(reposters)})
 
@@ -56,7 +58,7 @@ class Reposts:
 def as_graph(
     source: GraphSource, *, reverse: bool = False, undirected: bool = False, columns: Mapping[str, str] | None = None
 ) -> Graph:
-    """Files are read without learning probabilities, which the study does not use."""
+    """Return a graph as it is, and read files without learning probabilities, which the study does not use."""
     if isinstance(source, Graph) or hasattr(source, "nodes"):  # NetworkX's nodes would be taken for file names
         check_graph(source)
     if isinstance(source, Graph):
@@ -68,7 +70,7 @@ def as_graph(
     return read_graph(source, probability=WEIGHTED_CASCADE, reverse=reverse, undirected=undirected, columns=columns)
 
 
-def places_in(users: pl.Series, wanted: pl.Series) -> pl.Series:
-    """Each wanted user's place among the distinct `users`, or null."""
-    known = users.to_frame("user").with_row_index("place")
-    return wanted.to_frame("user").join(known, on="user", how="left", maintain_order="left")["place"]
+def indices_in(users: pl.Series, wanted: pl.Series) -> pl.Series:
+    """Return each wanted user's index among the distinct `users`, or null."""
+    known = users.to_frame("user").with_row_index("index")
+    return wanted.to_frame("user").join(known, on="user", how="left", maintain_order="left")["index"]

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -16,21 +16,30 @@ from sparseshield.posts.read.archives import Paths
 from sparseshield.posts.read.recognition import holds_events
 from sparseshield.results import Result
 from sparseshield.tables import plain_name, read_table_batches, write_table
+from sparseshield.users.accumulator import Accumulator
 from sparseshield.users.options import listed_users
 from sparseshield.users.user_tables import read_labels
 
 _BY_MODERATORS = ("suspended", "takendown")
-_TECHNICAL = ("desynchronized", "throttled")  # these say nothing about the account's standing
+_TECHNICAL = ("desynchronized", "throttled")  # these say nothing about whether the account is suspended
 _LABEL_NAMES = ("label", "suspended", "is_63_2", "is_suspended", "banned", "status")
+_LABEL_CELLS = {"0", "1", "true", "false", "yes", "no", "suspended", "active"}
+
+
+class SuspensionLabels(NamedTuple):
+    labels: pl.DataFrame  # `user` and a Boolean `label`
+    others_are_active: bool  # as they are beside a plain list of the suspended
 
 
 @dataclass(frozen=True, eq=False)
 class Suspensions(Result):
+    """Whether each account of a Bluesky archive is suspended or active."""
+
     _frame: pl.DataFrame = field(repr=False)
     statuses: dict[str, int]  # how many accounts have each
 
     def to_polars(self) -> pl.DataFrame:
-        """`user`, `label` and `status`."""
+        """Return the columns `user`, `label` and `status`."""
         return self._frame
 
     def to_dict(self) -> dict[str, Any]:
@@ -41,24 +50,36 @@ class Suspensions(Result):
 
 
 def suspensions(archives: Paths, *, out: str | os.PathLike[str] | None = None) -> Suspensions:
-    """Label everyone who acts in Bluesky archives, by their last account event.
+    """Label everyone who acts in Bluesky archives as suspended or active, by their last account event.
 
-    The label is `suspended` (taken down too) or `active`, and null for a user who has deactivated or deleted their
-    account. One who does so while suspended stays suspended.
+    An account that was taken down counts as suspended. The label is null for a user who has deactivated or deleted
+    their account, unless they did so while suspended. The archives are read once, and memory grows with the accounts.
+
+    Args:
+        archives: Files, folders or globs of Jetstream events.
+        out: A file to write the labels to.
+
+    Returns:
+        Each user's label and last status. It serves as `labels` for the models, and as `suspended` for `characterize`.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> ss.users.suspensions("jetstream/").statuses  # doctest: +SKIP
     """
-    events, actors = [ACCOUNT_EVENTS.to_frame()], [pl.Series("user", dtype=pl.String)]
+    events = [ACCOUNT_EVENTS.to_frame()]
+    actors = Accumulator(pl.DataFrame(schema={"user": pl.String}), pl.DataFrame.unique)
     for batch in read_batches(archives, text=False, details=True):
-        events += [batch.details.account_events] if batch.details else []
-        actors.append(pl.concat([batch.posts["author"], batch.interactions["target"]]).unique().alias("user"))
-        if sum(map(len, actors)) > 2 * len(actors[0]):
-            actors = [pl.concat(actors).unique()]
+        if batch.details:
+            events.append(batch.details.account_events)
+        actors.add(pl.concat([batch.posts["author"], batch.interactions["target"]]).unique().to_frame("user"))
     history = pl.concat(events).filter(~pl.col.status.is_in(_TECHNICAL)).sort("time", "status")
     if history.is_empty():
         raise InputError("the archive has no account events; only Bluesky's Jetstream carries them, so give a list")
     status = pl.col.status
-    standing = status.filter(status.is_in([*_BY_MODERATORS, "active"])).last()
-    last = history.group_by("user").agg(status.last(), is_suspended=standing.is_in(_BY_MODERATORS))
-    everyone = pl.concat([*actors, last["user"]]).unique().sort().to_frame()
+    is_suspended = status.filter(status.is_in([*_BY_MODERATORS, "active"])).last().is_in(_BY_MODERATORS)
+    last = history.group_by("user").agg(status.last(), is_suspended=is_suspended)
+    actors.add(last.select("user"))
+    everyone = actors.result().sort("user")
     rows = everyone.join(last, on="user", how="left", maintain_order="left").with_columns(status.fill_null("active"))
     label = pl.when("is_suspended").then(pl.lit("suspended")).when(status == "active").then(status)
     frame = rows.select("user", label.alias("label"), "status")
@@ -67,11 +88,12 @@ def suspensions(archives: Paths, *, out: str | os.PathLike[str] | None = None) -
     return Suspensions(frame, dict(frame["status"].value_counts().sort("status").iter_rows()))
 
 
-def read_suspended(source: Any) -> tuple[pl.DataFrame, bool]:
-    """`user` and a Boolean `label`, and whether everyone else is active, as they are beside a plain list."""
+def read_suspended(source: Any) -> SuspensionLabels:
+    """Read a list of users, a table of labels, Bluesky archives, or the result of `suspensions`."""
     if isinstance(source, Suspensions):
         frame = source.to_polars()
-        return frame.select(pseudonyms.of_users(frame["user"]), label=pl.col.label == "suspended"), True
+        labels = frame.select(pseudonyms.of_users(frame["user"]), label=pl.col.label == "suspended")
+        return SuspensionLabels(labels, others_are_active=True)
     is_files = isinstance(source, list | tuple) and bool(source) and all(isinstance(one, os.PathLike) for one in source)
     if is_files or isinstance(source, str | os.PathLike):
         files = find_inputs(source)
@@ -80,18 +102,20 @@ def read_suspended(source: Any) -> tuple[pl.DataFrame, bool]:
         if len(files) > 1:
             raise InputError(f"give one list of suspended users, not {len(files)} files")
         if column := _label_column(files[0]):
-            return read_labels(files[0], column=column), False
+            return SuspensionLabels(read_labels(files[0], column=column), others_are_active=False)
         users = read_users(files[0])
     elif isinstance(source, dict) or len(getattr(source, "columns", ())) > 1:
-        return read_labels(source), False
+        return SuspensionLabels(read_labels(source), others_are_active=False)
     else:
         users = listed_users(source)
-    return pl.DataFrame({"user": pl.Series(users, dtype=pl.String)}).unique().with_columns(label=True), True
+    labels = pl.DataFrame({"user": pl.Series(users, dtype=pl.String)}).unique().with_columns(label=True)
+    return SuspensionLabels(labels, others_are_active=True)
 
 
 def _label_column(file: Input) -> str | None:
     """A table may hold active users too, so a second column of labels must not be passed over."""
-    if file.head().lstrip().startswith((b'["', b"[]")) or file.size is None:
+    is_json_list = file.head().lstrip().startswith((b'["', b"[]"))
+    if is_json_list or file.size is None:  # a pipe cannot be read twice
         return None
     try:
         table = next(read_table_batches(file, names=("user", "user_id", "id", *_LABEL_NAMES)))
@@ -100,14 +124,5 @@ def _label_column(file: Input) -> str | None:
     if table.frame.width < 2:
         return None
     second = table.frame[:, 1].drop_nulls()
-    is_labels = len(second) and {plain_name(cell) for cell in second} <= {
-        "0",
-        "1",
-        "true",
-        "false",
-        "yes",
-        "no",
-        "suspended",
-        "active",
-    }
+    is_labels = len(second) and {plain_name(cell) for cell in second} <= _LABEL_CELLS
     return table.find(_LABEL_NAMES) or (second.name if is_labels else None)

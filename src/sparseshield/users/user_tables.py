@@ -17,26 +17,33 @@ from sparseshield.inputs import Input, find_input
 from sparseshield.results import Result
 from sparseshield.tables import Table, plain_name, read_table_batches, shown, to_ids, to_numbers, to_times
 from sparseshield.tables.cells import without_missing
+from sparseshield.times import SECOND
 
 UserTable = Any  # a path, a result, or a Polars or pandas data frame; for labels, also a dictionary
 
 MAX_FEATURES = 10_000
-GLOVE_SIZE = 300
 _USER_NAMES = ("user", "userid", "id", "account", "accountid", "author", "authorid", "node", "nodeid", "did")
+_ROW_NUMBER_NAMES = ("column_1", "Unnamed: 0")  # as pandas and R write them
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _LABELS = _TRUTHS | {"1": True, "1.0": True, "1,0": True, "0": False, "0.0": False, "0,0": False}
 _LABELS |= {"hateful": True, "normal": False, "suspended": True, "active": False}
 _UNLABELLED = "other"
 _ALWAYS_LEAKS = re.compile(r"label|hatefulvotes|hateneigh|normalneigh|is(50|63)2?")  # as plain names
-_PAPER_NON_FEATURES = re.compile(r"hate|hashtags|is[_ ].*", re.IGNORECASE)  # elsewhere a score, a count and traits
 _TALLIES = ("votes", "agreement", "needed")  # what `users labels` writes beside `hateful_votes`
 _TOTALS = ("total", "totals", "grandtotal", "sum")  # any of which may be a user
 _DATE = r"^[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{2,4}([ T]|$)|[0-9]:[0-9]{2}"
+_GROUPED_DIGITS = r"^[0-9]{1,3}([. ][0-9]{3})+$"  # such as 1.234.567, which looks like a date
+
+# The paper's files.
+_GLOVE_SIZE = 300
+_TRAIT_COUNT = 20
+_PAPER_NON_FEATURES = re.compile(r"hate|hashtags|is[_ ].*", re.IGNORECASE)  # elsewhere a score, a count and traits
+
 _log = logging.getLogger(__name__)
 
 
 def read_labels(source: UserTable, *, column: str | None = None) -> pl.DataFrame:
-    """The labelled users, each once: `user` and a Boolean `label`.
+    """Return `user` and a Boolean `label`, with each labelled user once.
 
     A label is 0/1, true/false, yes/no, hateful/normal or suspended/active; `other` and an empty cell are unlabelled.
     It is in `column`, or else in `label`, in the paper's `hate`, or in the second column. In the paper's
@@ -50,7 +57,7 @@ def read_labels(source: UserTable, *, column: str | None = None) -> pl.DataFrame
 
 
 def read_features(source: UserTable) -> pl.DataFrame:
-    """`user` and a column of numbers for each feature, with null where a value is missing.
+    """Return `user` and a column of numbers for each feature, with null where a value is missing.
 
     True and false become 1 and 0, and dates Unix seconds. Columns that hold or leak a label are left out: `label`, the
     tallies of `users labels`, and the paper's `hate`, `hate_neigh`, `normal_neigh` and `is_*`. So is its `hashtags`,
@@ -65,30 +72,48 @@ def read_features(source: UserTable) -> pl.DataFrame:
 def read_features_and_labels(
     features: UserTable, labels: UserTable, column: str | None
 ) -> tuple[pl.DataFrame | None, Table | None]:
-    """Whichever are not None, and in one pass if they are one file. The labels keep their lines and column name."""
+    """Read whichever is not None, and both in one pass if they are one file.
+
+    The labels keep their line numbers and their column's name.
+    """
     is_one_file = labels is not None and (
         features is labels or name_of(features, "features") == name_of(labels, "labels")
     )
-    numbers, cells = [], []
+    label_batches = []
     if labels is not None and not is_one_file:
-        cells = [_label_cells(batch, column) for batch in _batches(labels, "labels")]
-    for batch in () if features is None else _batches(features, "features"):
-        if is_one_file:
-            cells.append(_label_cells(batch, column))
-        numbers.append(_numbers(batch, pl.Float32, label=cells[-1].frame.columns[1] if is_one_file else None))
-    return _features(numbers) if numbers else None, _labels(cells) if cells else None
+        label_batches = [_label_cells(batch, column) for batch in _batches(labels, "labels")]
+    feature_batches = []
+    if features is not None:
+        for batch in _batches(features, "features"):
+            label_name = None
+            if is_one_file:
+                label_batches.append(_label_cells(batch, column))
+                label_name = label_batches[-1].frame.columns[1]
+            feature_batches.append(_numbers(batch, pl.Float32, label=label_name))
+    frame = _features(feature_batches) if feature_batches else None
+    table = _labels(label_batches) if label_batches else None
+    return frame, table
 
 
 def name_of(source: UserTable, role: str) -> str:
-    """What a message calls a table."""
+    """Return what a message calls a table: its file, or else its role."""
     return str(source) if isinstance(source, str | PathLike | Input) else f"the {role}"
+
+
+def frame_as_table(frame: pl.DataFrame, name: str) -> Table:
+    """Number a frame's rows from 1, so that a message can point at one."""
+    return Table(name, frame, pl.int_range(1, frame.height + 1, eager=True))
+
+
+def answer_words(cells: pl.Series) -> pl.Series:
+    """Bring what people typed as a label or a vote into one spelling."""
+    return without_missing(cells).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
 
 
 def _labels(parts: list[Table]) -> Table:
     table = _joined(parts)
     name = table.frame.columns[1]
-    words = without_missing(table.frame[name]).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
-    words = words.replace(_UNLABELLED, None)
+    words = answer_words(table.frame[name]).replace(_UNLABELLED, None)
     labels = words.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
     numbers = words.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)  # 1.00, or NumPy's 1.0e+00
     labels = labels.fill_null(numbers.replace_strict({0.0: False, 1.0: True}, default=None, return_dtype=pl.Boolean))
@@ -108,24 +133,30 @@ def _features(parts: list[Table]) -> pl.DataFrame:
     if table.frame["user"].is_duplicated().any():
         table = table.filter(table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series())
         table.reject(~table.frame["user"].is_first_distinct(), "user", "has other features further up; keep one row")
-    if plain_name(table.frame[-1, 0]) in _TOTALS or table.frame[-1, 0] in _spellings_of_totals():
-        last, sums = table.frame[-1, 1:].to_numpy(), table.frame[:-1, 1:].sum().to_numpy()
-        if (np.isclose(last, sums, rtol=1e-3) & (sums != 0)).any():
-            raise InputError("this row holds totals, not a user; remove it", file=table.file, line=table.lines[-1])
+    _refuse_row_of_totals(table)
     return table.frame
 
 
-def _spellings_of_totals() -> list[str]:
-    """A pseudonym hides how its word was written."""
+def _refuse_row_of_totals(table: Table) -> None:
+    last_user = table.frame[-1, 0]
+    if plain_name(last_user) not in _TOTALS and last_user not in _pseudonyms_of_totals():
+        return
+    last_values = table.frame[-1, 1:].to_numpy()
+    sums = table.frame[:-1, 1:].sum().to_numpy()
+    if (np.isclose(last_values, sums, rtol=1e-3) & (sums != 0)).any():
+        raise InputError("this row holds totals, not a user; remove it", file=table.file, line=table.lines[-1])
+
+
+def _pseudonyms_of_totals() -> list[str]:
+    """A pseudonym hides how its word was written, so each likely spelling is tried."""
     words = (*_TOTALS, "grand total")
     return [pseudonyms.of_user(spelt) for word in words for spelt in (word, word.title(), word.upper())]
 
 
 def _batches(source: UserTable, role: str) -> Iterator[Table]:
-    """With the ids, checked, in a first column `user`."""
+    """Yield the table in batches, with the checked ids in a first column `user`."""
     if not isinstance(source, str | PathLike | Input):
-        frame = as_frame(source, role)
-        yield _with_user_column(Table(name_of(source, role), frame, pl.int_range(1, frame.height + 1, eager=True)))
+        yield _with_user_column(frame_as_table(as_frame(source, role), name_of(source, role)))
         return
     file = source if isinstance(source, Input) else find_input(source)
     names = None
@@ -137,6 +168,7 @@ def _batches(source: UserTable, role: str) -> Iterator[Table]:
 
 
 def as_frame(source: UserTable, role: str) -> pl.DataFrame:
+    """Convert a table that is in memory. A message calls it by its `role`."""
     if isinstance(source, Mapping) and role == "labels":
         cells = [None if label is None else str(label) for label in source.values()]
         return pl.DataFrame(
@@ -150,27 +182,38 @@ def as_frame(source: UserTable, role: str) -> pl.DataFrame:
         if hasattr(source, "to_frame"):  # a series
             return as_frame(source.to_frame(), role)
         raise InputError(f"the {role} must be a file or a data frame, not a {type(source).__name__}")
-    if source.index.name is not None or source.index.dtype.kind not in "iu" or source.shape[1] == 1:
-        source = source.reset_index()  # the index holds the ids
+    return _from_pandas(source)
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Convert column by column, since `pl.from_pandas` needs PyArrow for text."""
+    if frame.index.name is not None or frame.index.dtype.kind not in "iu" or frame.shape[1] == 1:
+        frame = frame.reset_index()  # the index holds the ids
     columns = {}
-    for name, cells in source.items():
-        is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufM"
-        texts = (None if missing else str(cell) for cell, missing in zip(cells, cells.isna(), strict=True))
-        columns[str(name)] = pl.Series(cells.to_numpy()) if is_plain else pl.Series(list(texts), dtype=pl.String)
+    for name, cells in frame.items():
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufM":  # truths, numbers and dates
+            columns[str(name)] = pl.Series(cells.to_numpy())
+        else:
+            texts = [None if missing else str(cell) for cell, missing in zip(cells, cells.isna(), strict=True)]
+            columns[str(name)] = pl.Series(texts, dtype=pl.String)
     return pl.DataFrame(columns)
 
 
 def _content_names(table: Table, suffix: str) -> list[str] | None:
-    """The paper's `.content` files have no header: an id, perhaps 20 traits, a word vector, and the label."""
+    """Name the columns of one of the paper's `.content` files, or return None for any other table.
+
+    Those files have no header. A row holds an id, perhaps 20 traits, a word vector, and the label.
+    """
     count = table.frame.width - 2
     if table.has_header or count < 1 or not table.frame.height:
         return None
     last = table.frame[0, -1] or ""
-    ends_in_word = last.lower() in ("hateful", "normal", _UNLABELLED)
-    if suffix != ".content" and not ends_in_word and not (count in (300, 320) and last.isalpha()):
+    ends_in_label = last.lower() in ("hateful", "normal", _UNLABELLED)
+    has_papers_shape = count in (_GLOVE_SIZE, _GLOVE_SIZE + _TRAIT_COUNT) and last.isalpha()
+    if not (suffix == ".content" or ends_in_label or has_papers_shape):
         return None
-    glove = [f"{place}_glove" for place in range(GLOVE_SIZE if count >= GLOVE_SIZE else 0)]
-    return ["user", *(f"trait_{place}" for place in range(count - len(glove))), *glove, "label"]
+    glove = [f"{index}_glove" for index in range(_GLOVE_SIZE)] if count >= _GLOVE_SIZE else []
+    return ["user", *(f"trait_{index}" for index in range(count - len(glove))), *glove, "label"]
 
 
 def _with_user_column(table: Table) -> Table:
@@ -178,7 +221,7 @@ def _with_user_column(table: Table) -> Table:
         cause = f"a row must hold a user id and 1 to {MAX_FEATURES:,} values, not {table.frame.width - 1:,}"
         raise InputError(cause, file=table.file)
     first = table.frame.columns[0]
-    user = table.find(_USER_NAMES[:2]) or first
+    user = table.find(("user", "userid")) or first
     if "user" not in table.frame.columns and plain_name(first) in _USER_NAMES:
         user = first
     if user == "hate_neigh":
@@ -186,7 +229,7 @@ def _with_user_column(table: Table) -> Table:
     ids = table.frame[user]
     ids = pl.Series(user, as_ids(ids), pl.String) if ids.dtype.is_float() else ids.cast(pl.String)
     ids = pseudonyms.of_users(to_ids(replace(table, frame=ids.to_frame()), user))
-    row_numbers = [first] if first in ("column_1", "Unnamed: 0") else []  # as pandas and R write them
+    row_numbers = [first] if first in _ROW_NUMBER_NAMES else []
     return replace(table, frame=table.frame.drop({user, *row_numbers}).insert_column(0, ids.alias("user")))
 
 
@@ -198,6 +241,7 @@ def _joined(parts: list[Table]) -> Table:
 
 
 def _label_cells(table: Table, column: str | None) -> Table:
+    """Keep `user` and the column of labels, as text."""
     if column is not None:
         name = table.require([column, "is_63_2"] if column == "suspended" else [column])
     else:
@@ -210,7 +254,8 @@ def _label_cells(table: Table, column: str | None) -> Table:
 
 def _feature_names(columns: list[str]) -> list[str]:
     plain = {name: plain_name(name) for name in columns}
-    is_papers, has_tallies = bool({"hateneigh", "is632"} & set(plain.values())), "hatefulvotes" in plain.values()
+    is_papers = not {"hateneigh", "is632"}.isdisjoint(plain.values())
+    has_tallies = "hatefulvotes" in plain.values()
     return [
         name
         for name in columns
@@ -221,6 +266,7 @@ def _feature_names(columns: list[str]) -> list[str]:
 
 
 def _numbers(table: Table, dtype: type[pl.Float32 | pl.Float64], label: str | None = None) -> Table:
+    """Keep `user` and the features, as numbers."""
     names = [name for name in _feature_names(table.frame.columns[1:]) if name != label]
     if not names:
         raise InputError("the table has no features, only users and labels", file=table.file)
@@ -230,27 +276,29 @@ def _numbers(table: Table, dtype: type[pl.Float32 | pl.Float64], label: str | No
     not_numbers = pl.selectors.date() | pl.selectors.datetime() | pl.selectors.categorical() | pl.selectors.enum()
     cells = table.frame[names].cast({not_numbers: pl.String})
     numbers = cells.cast(dtype, strict=False)
-    # One cast serves plain columns; only the others are spelled out cell by cell.
-    usable = np.isfinite(numbers.to_numpy()).sum(axis=0) + cells.null_count().to_numpy()[0]
-    odd = [
-        name for name, count in zip(names, usable, strict=True) if count < len(cells) or (name, "comma") in table.notes
-    ]
-    for name in odd:
+    # One cast serves plain columns; only the others are parsed cell by cell.
+    usable_counts = np.isfinite(numbers.to_numpy()).sum(axis=0) + cells.null_count().to_numpy()[0]
+    for name, usable_count in zip(names, usable_counts, strict=True):
+        if usable_count == len(cells) and (name, "comma") not in table.notes:
+            continue
         text = replace(table, frame=cells[name].cast(pl.String).to_frame())
-        numbers = numbers.with_columns(values := _spelled(text, name).cast(dtype).alias(name))
+        values = _parsed(text, name).cast(dtype).alias(name)
+        numbers = numbers.with_columns(values)
         text.reject(values.is_infinite().fill_null(False), name, "is too large")
     return replace(table, frame=numbers.insert_column(0, table.frame["user"]))
 
 
-def _spelled(table: Table, name: str) -> pl.Series:
+def _parsed(table: Table, name: str) -> pl.Series:
+    """Read a column as truths or as dates if most of its cells look so, and otherwise as numbers."""
     cells = without_missing(table.frame[name])
     truths = cells.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
     if truths.count() * 2 > cells.count():
         truths = truths.fill_null(cells.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean))
         table.reject(cells.is_not_null() & truths.is_null(), name, "is neither true nor false")
         return truths
-    if cells.str.contains(_DATE).sum() * 2 > cells.count() > cells.str.contains(r"^[0-9]{1,3}([. ][0-9]{3})+$").sum():
-        return to_times(table, name) / 1e6
+    is_mostly_dates = cells.str.contains(_DATE).sum() * 2 > cells.count()
+    if is_mostly_dates and not cells.str.contains(_GROUPED_DIGITS).all():
+        return to_times(table, name) / SECOND
     try:
         return to_numbers(table, name)
     except InputError as error:

@@ -10,14 +10,16 @@ from sparseshield import __version__
 from sparseshield.errors import InputError
 from sparseshield.results import Result
 from sparseshield.tables import write_table
-from sparseshield.users.annotation.ballots import VoteSource, read_votes
 from sparseshield.users.annotation.sheets import VOTE_FORM, blank_sheet
+from sparseshield.users.annotation.votes import VoteSource, read_votes
 
 DECIDING_VOTES = 3  # three alike are unanimous at first, and a majority of five after a disagreement
 
 
 @dataclass(frozen=True, eq=False)
 class Labels(Result):
+    """Each user's label and votes, and how well the annotators agree."""
+
     _frame: pl.DataFrame = field(repr=False)
     pending: pl.DataFrame = field(repr=False)  # a blank sheet of the users who need another vote
     hateful_count: int
@@ -28,7 +30,7 @@ class Labels(Result):
     alpha: float | None  # Krippendorff's: 1 is full agreement, and 0 is what chance would give
 
     def to_polars(self) -> pl.DataFrame:
-        """`user`, `label` (null until settled), `votes`, `hateful_votes`, `agreement` and `needed`."""
+        """Return `user`, `label` (null until settled), `votes`, `hateful_votes`, `agreement` and `needed`."""
         return self._frame
 
     def to_dict(self) -> dict[str, Any]:
@@ -43,34 +45,45 @@ class Labels(Result):
 def labels(
     votes: VoteSource, *, out: str | os.PathLike[str] | None = None, pending: str | os.PathLike[str] | None = None
 ) -> Labels:
-    """A user is labelled once one side leads with three votes or more. `needed` is the fewest that could settle it.
+    """Turn annotators' votes into labels.
 
-    `out` gets the labels, and `pending` a sheet for the next annotator.
+    A user is labelled once one side leads with three votes or more. Until then, `needed` gives the fewest further votes
+    that could settle it. All votes are held in memory, and the time grows with their number.
 
-    >>> votes = pl.DataFrame({"user": ["ann"] * 3 + ["bob"] * 3, "vote": [1, 1, 1, 1, 0, 0]})
-    >>> labels(votes).to_polars().select("user", "label", "needed").rows()
-    [('ann', 'hateful', 0), ('bob', None, 1)]
+    Args:
+        votes: Files, folders, globs or data frames. Each is a filled sheet, a table of `user`, `vote` and perhaps
+            `annotator`, or a table of `user`, `vote_1`, `vote_2` and so on.
+        out: A file to write the labels to.
+        pending: A file for the next annotator, with a blank sheet of the users who need another vote.
+
+    Returns:
+        Each user's label and votes, the annotators' agreement, and Krippendorff's alpha.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> votes = pl.DataFrame({"user": ["ann"] * 3 + ["bob"] * 3, "vote": [1, 1, 1, 1, 0, 0]})
+        >>> ss.users.labels(votes).to_polars().select("user", "label", "needed").rows()
+        [('ann', 'hateful', 0), ('bob', None, 1)]
     """
-    cast, contents = read_votes(votes)
-    if not cast["vote"].count():
+    rows, accounts = read_votes(votes)
+    vote_count = rows["vote"].count()
+    if not vote_count:
         raise InputError("no vote has been cast: fill in the column vote with hateful or normal")
-    tally = cast.group_by("user").agg(votes=pl.col.vote.count(), hateful_votes=pl.col.vote.sum()).sort("user")
+    tally = rows.group_by("user").agg(votes=pl.col.vote.count(), hateful_votes=pl.col.vote.sum()).sort("user")
     tally = tally.cast({"votes": pl.Int64, "hateful_votes": pl.Int64})
-    hateful, normal = pl.col.hateful_votes, pl.col.votes - pl.col.hateful_votes
-    most = pl.max_horizontal(hateful, normal)
-    needed = pl.max_horizontal(DECIDING_VOTES - most, (hateful == normal).cast(pl.Int64))
-    winner = pl.when(hateful > normal).then(pl.lit("hateful")).otherwise(pl.lit("normal"))
-    frame = tally.select(
-        "user",
-        pl.when(needed == 0).then(winner).alias("label"),
-        "votes",
-        "hateful_votes",
-        agreement=(most / pl.col.votes).fill_nan(None),
-        needed=needed,
+    frame = _with_labels(tally)
+    sheet = blank_sheet(accounts.join(frame.filter(pl.col.needed > 0), on="user", how="semi", maintain_order="left"))
+    agreement, alpha = _agreement(tally)
+    result = Labels(
+        frame,
+        pending=sheet,
+        hateful_count=int((frame["label"] == "hateful").sum()),
+        normal_count=int((frame["label"] == "normal").sum()),
+        pending_count=sheet.height,
+        vote_count=vote_count,
+        agreement=agreement,
+        alpha=alpha,
     )
-    sheet = blank_sheet(contents.join(frame.filter(pl.col.needed > 0), on="user", how="semi", maintain_order="left"))
-    counts = (int((frame["label"] == label).sum()) for label in ("hateful", "normal"))
-    result = Labels(frame, sheet, next(counts), next(counts), sheet.height, cast["vote"].count(), *_agreement(tally))
     if pending is not None:
         VOTE_FORM.protect(pending)
         VOTE_FORM.write(sheet, pending)
@@ -79,12 +92,31 @@ def labels(
     return result
 
 
+def _with_labels(tally: pl.DataFrame) -> pl.DataFrame:
+    hateful = pl.col.hateful_votes
+    normal = pl.col.votes - hateful
+    majority = pl.max_horizontal(hateful, normal)
+    to_break_a_tie = pl.when(hateful == normal).then(1).otherwise(0)
+    needed = pl.max_horizontal(DECIDING_VOTES - majority, to_break_a_tie)
+    winner = pl.when(hateful > normal).then(pl.lit("hateful")).otherwise(pl.lit("normal"))
+    return tally.select(
+        "user",
+        pl.when(needed == 0).then(winner).alias("label"),
+        "votes",
+        "hateful_votes",
+        agreement=(majority / pl.col.votes).fill_nan(None),
+        needed=needed,
+    )
+
+
 def _agreement(tally: pl.DataFrame) -> tuple[float | None, float | None]:
-    """Krippendorff's coincidences, which allow each user another number of votes."""
+    """Return the observed agreement and Krippendorff's alpha. Users may have different numbers of votes."""
     votes, hateful = tally.filter(pl.col.votes > 1).select("votes", "hateful_votes").to_numpy().T
     if not len(votes):
         return None, None
-    total, all_hateful = float(votes.sum()), float(hateful.sum())
-    observed = float((2 * hateful * (votes - hateful) / (votes - 1)).sum() / total)
-    expected = 2 * all_hateful * (total - all_hateful) / (total * (total - 1))
-    return 1 - observed, 1 - observed / expected if expected else None
+    total = float(votes.sum())
+    all_hateful = float(hateful.sum())
+    disagreement = float((2 * hateful * (votes - hateful) / (votes - 1)).sum() / total)
+    by_chance = 2 * all_hateful * (total - all_hateful) / (total * (total - 1))
+    alpha = 1 - disagreement / by_chance if by_chance else None
+    return 1 - disagreement, alpha

@@ -23,7 +23,7 @@ VOTE_FORM = Form(
 
 
 def blank_sheet(rows: pl.DataFrame) -> pl.DataFrame:
-    """`user`, an empty `vote`, and whatever else the rows show."""
+    """Return a sheet with `user`, an empty `vote`, and the rows' other columns."""
     return rows.select(
         (ID_PREFIX + pl.col.user).alias("user"), pl.lit(None, pl.String).alias("vote"), pl.exclude("user")
     )

@@ -1,5 +1,6 @@
 """The panels of Figure 1."""
 
+import math
 from collections import defaultdict
 
 import numpy as np
@@ -9,11 +10,12 @@ from scipy.stats import gaussian_kde
 from sparseshield.report import BLUE, INK, ORANGE, Chart, chart
 from sparseshield.users.characterizing.contrast import Contrast, Samples
 from sparseshield.users.characterizing.groups import GROUP_NAMES
+from sparseshield.users.characterizing.measures import PER_WORDS, Panel
 from sparseshield.users.characterizing.statistics import Summary
 
-_COLOURS = ORANGE, BLUE
+_COLOURS = ORANGE, BLUE  # by `side`: 0 for the first group of a pair, and 1 for the second
 _SECONDS_A_YEAR = 365.2425 * 86_400
-_BOX = {
+_BOX_COLUMNS = {  # our names for Matplotlib's
     "whislo": "low_whisker",
     "q1": "first_quartile",
     "med": "median",
@@ -21,32 +23,42 @@ _BOX = {
     "whishi": "high_whisker",
 }
 _MOST_DATES = 20_000  # for a density
+_DENSITY_POINTS = 200
+_MARGIN_YEARS = 0.25
+_CATEGORY_BAR = 0.38  # its height, where a category's row is 1
+_PAIR_SPACING = 2.6  # where the two groups of a pair are 1 apart
 
 
-def panel_charts(key: str, contrasts: list[Contrast], samples: Samples) -> list[tuple[str, Chart]]:
-    """With their titles. Panels b and e have one for each pair of groups, and the others one for each measure."""
-    parts: defaultdict[str, list[Contrast]] = defaultdict(list)
+def panel_charts(panel: Panel, contrasts: list[Contrast], samples: Samples) -> list[tuple[str, Chart]]:
+    """Draw a panel's titled charts. Dates and vocabulary get one for each pair, the rest one for each measure."""
+    by_title: defaultdict[str, list[Contrast]] = defaultdict(list)
     for contrast in contrasts:
-        if contrast.measure.panel == key:
-            pair = " and ".join(GROUP_NAMES[contrast.pair]).capitalize()
-            parts[pair if key in ("b", "e") else contrast.measure.title].append(contrast)
+        if contrast.measure.panel != panel:
+            continue
+        if panel in (Panel.DATES, Panel.VOCABULARY):
+            title = " and ".join(GROUP_NAMES[contrast.pair]).capitalize()
+        else:
+            title = contrast.measure.title
+        by_title[title].append(contrast)
 
-    def drawn(some: list[Contrast]) -> Chart:
-        if key == "b":
+    def draw(some: list[Contrast]) -> Chart:
+        if panel == Panel.DATES:
             return dates(some[0], samples)
-        if key == "e":
+        if panel == Panel.VOCABULARY:
             return categories(some)
-        return boxes(some, samples) if key in ("c", "d") else means(some)
+        if panel in (Panel.SPAM, Panel.CENTRALITY):
+            return boxes(some, samples)
+        return means(some)
 
-    return [(title, drawn(some)) for title, some in parts.items()]
+    return [(title, draw(some)) for title, some in by_title.items()]
 
 
 def means(contrasts: list[Contrast]) -> Chart:
-    """One measure in every pair, with the intervals."""
+    """Draw one measure's means in every pair, with their intervals."""
     with chart(_means(contrasts), height=_height(contrasts)) as drawn:
         for row, contrast in enumerate(contrasts):
             for side, group in enumerate((contrast.first, contrast.second)):
-                _bars(drawn, [_place(row, side)], [group], side, height=0.85)
+                _bars(drawn, [_position(row, side)], [group], side, height=0.85)
         _name_groups(drawn, contrasts)
         if all(min(one.first.mean, one.second.mean) >= 0 for one in contrasts):
             drawn.axes.set_xlim(left=0)
@@ -54,10 +66,11 @@ def means(contrasts: list[Contrast]) -> Chart:
 
 
 def boxes(contrasts: list[Contrast], samples: Samples) -> Chart:
-    """Without outliers, which would flatten the boxes."""
+    """Draw one measure's box plots in every pair. Outliers would flatten the boxes, so they are left out."""
     figures = [boxplot_stats(list(samples[contrast.measure, contrast.pair])) for contrast in contrasts]
     data = [
-        {"measure": contrast.measure.column, "group": name.lower()} | {ours: box[key] for key, ours in _BOX.items()}
+        {"measure": contrast.measure.column, "group": name.lower()}
+        | {ours: box[key] for key, ours in _BOX_COLUMNS.items()}
         for contrast, pair in zip(contrasts, figures, strict=True)
         for name, box in zip(GROUP_NAMES[contrast.pair], pair, strict=True)
     ]
@@ -66,7 +79,7 @@ def boxes(contrasts: list[Contrast], samples: Samples) -> Chart:
             for side, box in enumerate(pair):
                 drawn.axes.bxp(
                     [box],
-                    positions=[_place(row, side)],
+                    positions=[_position(row, side)],
                     orientation="horizontal",
                     widths=0.7,
                     showfliers=False,
@@ -83,17 +96,21 @@ def boxes(contrasts: list[Contrast], samples: Samples) -> Chart:
 
 
 def dates(contrast: Contrast, samples: Samples) -> Chart:
-    """The density of creation dates in both groups of a pair."""
+    """Draw the density of creation dates in both groups of a pair."""
     groups = [1970 + seconds / _SECONDS_A_YEAR for seconds in samples[contrast.measure, contrast.pair]]
-    grid = np.linspace(min(map(min, groups)) - 0.25, max(map(max, groups)) + 0.25, 200)
+    grid = np.linspace(min(map(min, groups)) - _MARGIN_YEARS, max(map(max, groups)) + _MARGIN_YEARS, _DENSITY_POINTS)
+    step = grid[1] - grid[0]
     data = {"year": grid}
     with chart(data, height=2.5, xlabel="Year of creation", yticks=[]) as drawn:
         for years, name, colour in zip(groups, GROUP_NAMES[contrast.pair], _COLOURS, strict=True):
-            if np.ptp(years) < grid[1] - grid[0]:  # too narrow for a curve
+            if np.ptp(years) < step:  # too narrow for a curve
                 drawn.axes.axvline(years[0], color=colour, label=name)
-                data[name.lower()] = (grid == grid[np.abs(grid - years[0]).argmin()]) / (grid[1] - grid[0])
+                spike = np.zeros(len(grid))
+                spike[np.abs(grid - years[0]).argmin()] = 1 / step
+                data[name.lower()] = spike
                 continue
-            density = gaussian_kde(np.sort(years)[:: -(-len(years) // _MOST_DATES)])(grid)
+            stride = math.ceil(len(years) / _MOST_DATES)
+            density = gaussian_kde(np.sort(years)[::stride])(grid)
             data[name.lower()] = density
             drawn.axes.plot(grid, density, color=colour, label=name)
             drawn.axes.fill_between(grid, density, color=colour, alpha=0.12, linewidth=0)
@@ -104,12 +121,14 @@ def dates(contrast: Contrast, samples: Samples) -> Chart:
 
 
 def categories(contrasts: list[Contrast]) -> Chart:
-    """Every Empath category in one pair."""
-    with chart(_means(contrasts, unit=1000), height=0.8 + 0.32 * len(contrasts), xlabel="In 1,000 words") as drawn:
+    """Draw the means of every Empath category in one pair."""
+    data = _means(contrasts, unit=PER_WORDS)
+    with chart(data, height=0.8 + 0.32 * len(contrasts), xlabel=f"In {PER_WORDS:,} words") as drawn:
         rows = np.arange(len(contrasts))
         for side, name in enumerate(GROUP_NAMES[contrasts[0].pair]):
             groups = [(contrast.first, contrast.second)[side] for contrast in contrasts]
-            _bars(drawn, list(rows + 0.38 * side - 0.19), groups, side, height=0.38, unit=1000, label=name)
+            positions = list(rows + _CATEGORY_BAR * side - _CATEGORY_BAR / 2)
+            _bars(drawn, positions, groups, side, height=_CATEGORY_BAR, unit=PER_WORDS, label=name)
         drawn.axes.set_yticks(rows, [contrast.measure.title for contrast in contrasts])
         drawn.axes.set(xlim=(0, None), ylim=(len(rows) - 0.4, -0.6))
         drawn.axes.grid(False, axis="y")
@@ -119,7 +138,7 @@ def categories(contrasts: list[Contrast]) -> Chart:
 
 def _bars(
     drawn: Chart,
-    places: list[float],
+    positions: list[float],
     groups: list[Summary],
     side: int,
     *,
@@ -130,7 +149,7 @@ def _bars(
     lengths = [unit * group.mean for group in groups]
     margins = [unit * (group.mean_interval[1] - group.mean) for group in groups]
     style = {"ecolor": INK, "elinewidth": 1}
-    drawn.axes.barh(places, lengths, height, xerr=margins, color=_COLOURS[side], label=label, error_kw=style)
+    drawn.axes.barh(positions, lengths, height, xerr=margins, color=_COLOURS[side], label=label, error_kw=style)
 
 
 def _means(contrasts: list[Contrast], unit: int = 1) -> list[dict[str, object]]:
@@ -152,14 +171,14 @@ def _height(contrasts: list[Contrast]) -> float:
     return 0.5 + 0.65 * len(contrasts)
 
 
-def _place(row: int, side: int) -> float:
-    return 2.6 * row + side
+def _position(row: int, side: int) -> float:
+    return _PAIR_SPACING * row + side
 
 
 def _name_groups(drawn: Chart, contrasts: list[Contrast]) -> None:
-    places = [_place(row, side) for row in range(len(contrasts)) for side in (0, 1)]
-    drawn.axes.set_yticks(places, [name for contrast in contrasts for name in GROUP_NAMES[contrast.pair]])
-    drawn.axes.set_ylim(places[-1] + 0.8, -0.8)
+    positions = [_position(row, side) for row in range(len(contrasts)) for side in (0, 1)]
+    drawn.axes.set_yticks(positions, [name for contrast in contrasts for name in GROUP_NAMES[contrast.pair]])
+    drawn.axes.set_ylim(positions[-1] + 0.8, -0.8)
     drawn.axes.grid(False, axis="y")
     drawn.scale("x")
     drawn.axes.locator_params("x", nbins=3)

@@ -5,7 +5,7 @@ from typing import Any
 
 from sparseshield.graph.network import Floats
 from sparseshield.users.characterizing.groups import GROUP_NAMES
-from sparseshield.users.characterizing.measures import Measure
+from sparseshield.users.characterizing.measures import Measure, Panel
 from sparseshield.users.characterizing.statistics import LEVEL, Effect, Summary
 
 Samples = dict[tuple[Measure, str], tuple[Floats, Floats]]  # both groups' values, by measure and pair
@@ -28,33 +28,30 @@ class Contrast:
         """How the first group differs from the second."""
         if self.p >= LEVEL:
             return "unclear"
-        return (("lower", "higher"), ("earlier", "later"))[self.measure.panel == "b"][self.effect.delta > 0]
+        if self.measure.panel == Panel.DATES:
+            return "later" if self.effect.delta > 0 else "earlier"
+        return "higher" if self.effect.delta > 0 else "lower"
 
     def to_dict(self) -> dict[str, Any]:
-        row: dict[str, Any] = {"pair": self.pair, "measure": self.measure.column, "panel": self.measure.panel}
-        for side, name, group in zip(
-            ("first", "second"), GROUP_NAMES[self.pair], (self.first, self.second), strict=True
-        ):
-            low, high = group.mean_interval
-            figures = {
-                "count": group.count,
-                "median": group.median,
-                "mean": group.mean,
-                "mean_low": low,
-                "mean_high": high,
-            }
-            row |= {side: name.lower()} | {f"{side}_{key}": value for key, value in figures.items()}
-        low, high = self.effect.interval
-        tests = {
+        first_name, second_name = GROUP_NAMES[self.pair]
+        return {
+            "pair": self.pair,
+            "measure": self.measure.column,
+            "panel": self.measure.panel.value,
+            **_group_columns("first", first_name, self.first),
+            **_group_columns("second", second_name, self.second),
+            "delta": self.effect.delta,
+            "delta_low": self.effect.interval[0],
+            "delta_high": self.effect.interval[1],
             "p": self.effect.p,
             "corrected_p": self.p,
             "welch_p": self.effect.welch_p,
             "corrected_welch_p": self.welch_p,
-        }
-        return row | {
-            "delta": self.effect.delta,
-            "delta_low": low,
-            "delta_high": high,
-            **tests,
             "finding": self.finding,
         }
+
+
+def _group_columns(prefix: str, name: str, group: Summary) -> dict[str, Any]:
+    low, high = group.mean_interval
+    figures = {"count": group.count, "median": group.median, "mean": group.mean, "mean_low": low, "mean_high": high}
+    return {prefix: name.lower()} | {f"{prefix}_{key}": value for key, value in figures.items()}

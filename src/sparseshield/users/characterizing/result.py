@@ -31,6 +31,8 @@ class Flow:
 
 @dataclass(frozen=True, eq=False)
 class Characterization(Result):
+    """The comparisons of Figure 1 and the flows of Table 1, with the report that shows them."""
+
     user_count: int  # who have features
     compared_user_count: int  # of those, the ones who are in any contrast
     group_sizes: dict[str, int]
@@ -47,11 +49,11 @@ class Characterization(Result):
         return len(self.contrasts) + len(self.flows)
 
     def to_polars(self) -> pl.DataFrame:
-        """Figure 1: a row for each measure and pair of groups."""
+        """Return Figure 1, with a row for each measure and pair of groups."""
         return pl.DataFrame([contrast.to_dict() for contrast in self.contrasts], infer_schema_length=None)
 
     def flow_frame(self) -> pl.DataFrame:
-        """Table 1."""
+        """Return Table 1, with a row for each group of reposters and group of authors."""
         return pl.DataFrame([asdict(flow) for flow in self.flows])
 
     def to_dict(self) -> dict[str, Any]:
@@ -67,9 +69,9 @@ class Characterization(Result):
         }
 
     def charts(self) -> Iterator[tuple[str, Figure]]:
-        for key in dict.fromkeys(contrast.measure.panel for contrast in self.contrasts):
-            for title, drawn in panel_charts(key, self.contrasts, self.samples):
-                yield f"characterization {key} {title}", drawn
+        for panel in dict.fromkeys(contrast.measure.panel for contrast in self.contrasts):
+            for title, drawn in panel_charts(panel, self.contrasts, self.samples):
+                yield f"characterization {panel} {title}", drawn
 
     def _caption(self) -> str:
         return ", ".join(f"{size:,} {name.lower()}" for name, size in self.group_sizes.items()) + "."

@@ -1,10 +1,9 @@
-"""Links, hashtags and a detector's scores, for each post and then for each user."""
+"""Features from the links and hashtags in users' posts, and from a detector's scores."""
 
 import numpy as np
 import polars as pl
 
 from sparseshield.detect import Detector
-from sparseshield.users.profiling.activity import for_everyone
 from sparseshield.users.timelines import Timelines
 from sparseshield.users.words import LINK
 
@@ -12,7 +11,8 @@ _HASHTAG = r"(?:^|[^\w&/])[#\uff03]\w*\pL\w*"
 
 
 def link_counts(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """
+    """Count the links and the hashtags in each text.
+
     >>> [counts.item() for counts in link_counts(pl.Series(["#one #2 https://example.org/#three"]))]
     [1, 1]
     """
@@ -29,11 +29,11 @@ def link_features(timelines: Timelines) -> pl.DataFrame:
         urls_per_post=pl.max_horizontal(pl.col.urls, urls),
         hashtags_per_post=pl.when("has_hashtags").then(pl.max_horizontal(pl.col.hashtags, hashtags)),
     )
-    return for_everyone(posts.group_by("user").mean(), timelines)
+    return timelines.for_everyone(posts.group_by("user").mean())
 
 
 def detector_features(timelines: Timelines, detector: Detector, threads: int) -> pl.DataFrame:
-    """Over the posts that bring their own score, and the others that the detector can read."""
+    """Sum up the scores of the posts that bring their own, and of the others that the detector can read."""
     unscored = timelines.entries.select(pl.when(pl.col.own_hate.is_null()).then("text")).to_series()
     found = np.zeros((2, timelines.text_count))
     for numbers, texts in timelines.texts("Scoring", unscored):
@@ -47,4 +47,4 @@ def detector_features(timelines: Timelines, detector: Detector, threads: int) ->
         offensive_mean=pl.col.offensive.mean(),
         flagged_share=(pl.col.hate >= detector.threshold).mean(),
     )
-    return for_everyone(means, timelines)
+    return timelines.for_everyone(means)

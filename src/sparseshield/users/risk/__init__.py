@@ -1,1 +1,1 @@
-"""Models of which users are harmful: judging them, and ranking users with them."""
+"""Models of which users are harmful: cross-validating them, and ranking users with them."""

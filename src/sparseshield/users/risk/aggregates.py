@@ -1,59 +1,78 @@
 """Columns that describe a user by their neighbourhood, and mean the same in any graph."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from sparseshield.users.risk.dataset import Dataset
 from sparseshield.users.risk.neighbours import Matrix
-from sparseshield.users.risk.reasons import Topic
+from sparseshield.users.risk.reasons import WORD_USE, Topic
 
-SIDES = {"both": "neighbours", "influencers": "influencers", "audience": "audience members"}
-Block = tuple[list[Topic], Matrix]
-_MIX = Topic("mix of features", False)
-_MIX_NEARBY = Topic("mix of features among users nearby", False)  # one reason, since its minimum would tell no more
+_DIRECTION_TITLES = {"both": "neighbours", "influencers": "influencers", "audience": "audience members"}
+_MIX = Topic("mix of features", has_level=False)
+_MIX_NEARBY = Topic("mix of features among users nearby", has_level=False)  # its minimum, say, would tell no more
 
 
-def side_names(*, directed: bool) -> list[str]:
-    return list(SIDES) if directed else ["both"]
+class Block(NamedTuple):
+    """Some columns, with a topic for each."""
+
+    topics: list[Topic]
+    values: Matrix
+
+
+def directions(*, directed: bool) -> list[str]:
+    """Name the kinds of neighbour that `Dataset.neighbours` can tell apart. `both` comes first."""
+    return list(_DIRECTION_TITLES) if directed else ["both"]
 
 
 def degree_columns(data: Dataset, *, directed: bool) -> Block:
-    sides = side_names(directed=directed)
-    counts = np.hstack([data.side(side).degrees for side in sides])
-    return [Topic(f"number of {SIDES[side]}") for side in sides], np.log1p(counts)
+    names = directions(directed=directed)
+    degrees = np.hstack([data.neighbours(name).degrees for name in names])
+    return Block([Topic(f"number of {_DIRECTION_TITLES[name]}") for name in names], np.log1p(degrees))
 
 
 def neighbourhood_columns(data: Dataset, own: Block, axes: Matrix, *, directed: bool) -> Iterator[Block]:
-    """Where there are `axes`, every feature gets its neighbours' mean, and only the axes get the other summaries."""
-    both = data.side("both")
-    topics, values = own
+    """Yield a user's own features, then their summaries over the neighbourhood.
+
+    With principal `axes`, every feature gets its neighbours' mean, and only the axes get the other summaries.
+    """
+    neighbours = data.neighbours("both")
     yield own
     if axes.shape[1]:
-        yield [topic.within("{} among neighbours") for topic in topics], both.mean(values)
-        is_words = 2 * topics.count(words := Topic("word use", False)) > len(topics)
-        topics = [words if is_words else _MIX] * axes.shape[1]
-        values = values @ axes
-        yield topics, values
-    degree_topics, degrees = degree_columns(data, directed=directed)
-    yield degree_topics, degrees
-    topics, values = topics + degree_topics, np.hstack([values, degrees])
+        yield Block([topic.within("{} among neighbours") for topic in own.topics], neighbours.mean(own.values))
+        is_mostly_words = 2 * own.topics.count(WORD_USE) > len(own.topics)
+        own = Block([WORD_USE if is_mostly_words else _MIX] * axes.shape[1], own.values @ axes)
+        yield own
+    degrees = degree_columns(data, directed=directed)
+    yield degrees
+    topics = own.topics + degrees.topics
+    values = np.hstack([own.values, degrees.values])
 
-    def about(pattern: str) -> list[Topic]:
-        return [_MIX_NEARBY if topic == _MIX else topic.within(pattern) for topic in topics]
+    def summary(pattern: str, columns: Matrix) -> Block:
+        return Block([_MIX_NEARBY if topic == _MIX else topic.within(pattern) for topic in topics], columns)
 
-    means, squares = np.hsplit(both.mean(np.hstack([values, values**2])), 2)
-    yield about("{} among neighbours"), means
-    yield about("spread of {} among neighbours"), np.sqrt(np.maximum(squares - means**2, 0))
-    least, greatest = both.extremes(values)
-    yield about("minimum of {} among neighbours"), least
-    yield about("maximum of {} among neighbours"), greatest
-    yield about("{} beside neighbours'"), values - means
-    yield about("{} two steps away"), both.mean(means)
-    for side in side_names(directed=directed)[1:]:
-        yield about(f"{{}} among {SIDES[side]}"), data.side(side).mean(values)
+    means, mean_squares = np.hsplit(neighbours.mean(np.hstack([values, values**2])), 2)
+    least, greatest = neighbours.extremes(values)
+    yield summary("{} among neighbours", means)
+    yield summary("spread of {} among neighbours", np.sqrt(np.maximum(mean_squares - means**2, 0)))
+    yield summary("minimum of {} among neighbours", least)
+    yield summary("maximum of {} among neighbours", greatest)
+    yield summary("{} beside neighbours'", values - means)
+    yield summary("{} two steps away", neighbours.mean(means))
+    for name in directions(directed=directed)[1:]:
+        yield summary("{} among " + _DIRECTION_TITLES[name], data.neighbours(name).mean(values))
+    yield _structure_columns(data)
 
-    clustering, shares = both.clustering(), 1 / np.maximum(both.degrees, 1)
-    around = both.mean(np.hstack([clustering, shares]))
-    names = ("clustering", "clustering among neighbours", "share of a neighbour's ties", "centrality")
-    yield list(map(Topic, names)), np.hstack([clustering, around, np.log1p(around[:, 1:] * both.degrees)])
+
+def _structure_columns(data: Dataset) -> Block:
+    neighbours = data.neighbours("both")
+    clustering = neighbours.clustering()
+    share_of_ties = neighbours.mean(1 / np.maximum(neighbours.degrees, 1))
+    columns = {
+        "clustering": clustering,
+        "clustering among neighbours": neighbours.mean(clustering),
+        "share of a neighbour's ties": share_of_ties,
+        "centrality": np.log1p(share_of_ties * neighbours.degrees),
+    }
+    return Block([Topic(name) for name in columns], np.hstack(list(columns.values())))

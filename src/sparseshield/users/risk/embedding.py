@@ -1,4 +1,4 @@
-"""Leading eigenvectors by a fixed number of block iterations: of the graph, and of wide features."""
+"""Leading eigenvectors of the graph and of wide features, by a fixed number of block iterations."""
 
 from collections.abc import Callable
 
@@ -6,61 +6,71 @@ import numpy as np
 
 from sparseshield.users.risk.neighbours import Matrix, Neighbours
 
-_SPARE = 16  # further vectors, which speed up the last of the wanted ones
-_ROUNDS, _DEGREE = 3, 6
+_SPARE_VECTORS = 16  # they speed up the convergence of the last wanted ones
+_ROUNDS = 3
+_FILTER_DEGREE = 6
+_FIRST_CUT = 0.2  # a guess at the lowest wanted eigenvalue
 _ADDED_DEGREE = 2
 
 
-def places(neighbours: Neighbours, count: int, seed: int) -> Matrix:
-    """A unit vector for each user, alike within a community, and how well the neighbours' agree with it and together.
+def spectral_embedding(neighbours: Neighbours, dimensions: int, seed: int) -> Matrix:
+    """Return a unit vector for each user, which is alike within a community, and two more columns.
 
-    The vectors are eigenvectors of the normalised adjacency matrix, by Chebyshev-filtered subspace iteration. Adding to
-    every degree keeps small components and dangling chains from taking them all.
+    Those say how well the neighbours' vectors agree with the user's, and with one another. The vectors come from the
+    eigenvectors of the normalised adjacency matrix, by Chebyshev-filtered subspace iteration. Adding to every degree
+    keeps small components and dangling chains from taking all the leading eigenvectors.
     """
     degrees = neighbours.degrees
     scales = 1 / np.sqrt(degrees + _ADDED_DEGREE)
 
-    def times(vectors: Matrix) -> Matrix:
+    def multiply(vectors: Matrix) -> Matrix:
         product = neighbours.sum(vectors * scales)
         product *= scales
         return product
 
     random = np.random.default_rng(seed)
-    vectors: Matrix = random.standard_normal((len(degrees), count + _SPARE), np.float32) * (degrees > 0)
-    cut = 0.2
+    vectors: Matrix = random.standard_normal((len(degrees), dimensions + _SPARE_VECTORS), np.float32) * (degrees > 0)
+    cut = _FIRST_CUT
     for _ in range(_ROUNDS):
-        centre, radius = (cut - 1) / 2, (cut + 1) / 2  # of the eigenvalues to damp: -1 to the cut
-        before, vectors = vectors, (times(vectors) - centre * vectors) / radius
-        for _ in range(_DEGREE - 1):
-            before, vectors = vectors, (times(vectors) - centre * vectors) * (2 / radius) - before
-        values, vectors = _ritz(vectors, times)
-        cut = max(float(values[-1]), 0.0)
-    vectors = vectors[:, :count]
+        eigenvalues, vectors = _rayleigh_ritz(_chebyshev_filter(vectors, multiply, cut), multiply)
+        cut = max(float(eigenvalues[-1]), 0.0)
+    vectors = vectors[:, :dimensions]
     vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)
-    around = neighbours.mean(vectors)
-    return np.column_stack([vectors, (vectors * around).sum(axis=1), np.linalg.norm(around, axis=1)])
+    means = neighbours.mean(vectors)
+    return np.column_stack([vectors, (vectors * means).sum(axis=1), np.linalg.norm(means, axis=1)])
 
 
 def principal_axes(values: Matrix, count: int, seed: int) -> Matrix:
-    """Directions in which the rows vary most, each scaled so that the rows vary by 1 along it."""
+    """Return the directions in which the rows vary most, each scaled so that the rows vary by 1 along it."""
     centred = values - values.mean(axis=0)
 
-    def times(vectors: Matrix) -> Matrix:
+    def multiply(vectors: Matrix) -> Matrix:
         return centred.T @ (centred @ vectors) / len(centred)
 
-    vectors = np.random.default_rng(seed).standard_normal((values.shape[1], count + _SPARE), np.float32)
+    vectors = np.random.default_rng(seed).standard_normal((values.shape[1], count + _SPARE_VECTORS), np.float32)
     if not centred.any():
         return vectors[:, :0]
     for _ in range(_ROUNDS + 1):
-        variances, vectors = _ritz(times(vectors), times)
+        variances, vectors = _rayleigh_ritz(multiply(vectors), multiply)
     return vectors[:, :count] / np.sqrt(np.maximum(variances[:count], 1e-6))
 
 
-def _ritz(vectors: Matrix, times: Callable[[Matrix], Matrix]) -> tuple[Matrix, Matrix]:
-    """The best eigenpairs within the span of the vectors, largest first."""
+def _chebyshev_filter(vectors: Matrix, multiply: Callable[[Matrix], Matrix], cut: float) -> Matrix:
+    """Damp the parts of the vectors whose eigenvalues lie between -1 and the cut."""
+    centre = (cut - 1) / 2
+    radius = (cut + 1) / 2
+    previous = vectors
+    current = (multiply(vectors) - centre * vectors) / radius
+    for _ in range(_FILTER_DEGREE - 1):
+        previous, current = current, (multiply(current) - centre * current) * (2 / radius) - previous
+    return current
+
+
+def _rayleigh_ritz(vectors: Matrix, multiply: Callable[[Matrix], Matrix]) -> tuple[Matrix, Matrix]:
+    """Return the best eigenvalues and eigenvectors within the span of the vectors, largest first."""
     precise = vectors.astype(np.float64)
-    lengths, turn = np.linalg.eigh(precise.T @ precise)
-    kept = lengths > 1e-12 * lengths[-1]
-    basis = (precise @ (turn[:, kept] / np.sqrt(lengths[kept]))).astype(np.float32)
-    values, turn = np.linalg.eigh(basis.T @ times(basis))
-    return values[::-1], basis @ np.ascontiguousarray(turn[:, ::-1])
+    squared_lengths, rotation = np.linalg.eigh(precise.T @ precise)
+    is_independent = squared_lengths > 1e-12 * squared_lengths[-1]
+    basis = (precise @ (rotation[:, is_independent] / np.sqrt(squared_lengths[is_independent]))).astype(np.float32)
+    eigenvalues, rotation = np.linalg.eigh(basis.T @ multiply(basis))
+    return eigenvalues[::-1], basis @ np.ascontiguousarray(rotation[:, ::-1])

@@ -1,4 +1,4 @@
-"""How well models tell harmful users from normal ones."""
+"""The result of `evaluate`: how well models tell harmful users from normal ones."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -9,12 +9,12 @@ import polars as pl
 from sparseshield import __version__
 from sparseshield.results import Result
 
-MEASURES = ("accuracy", "f1", "auc")
+METRICS = ("accuracy", "f1", "auc")
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One model on one set of features, with each fold's figures from 0 to 1."""
+class CrossValidation:
+    """How one model did on one set of features. `by_fold` has each metric in each fold, from 0 to 1."""
 
     task: str | None  # in the paper's table, hateful or suspended
     model: str
@@ -25,19 +25,19 @@ class Trial:
     by_fold: dict[str, list[float]]
 
     def figures(self) -> dict[str, float]:
-        """Means over the folds, and standard deviations."""
-        return {
-            measure + suffix: float(summary(self.by_fold[measure]))
-            for measure in MEASURES
-            for suffix, summary in (("", np.mean), ("_deviation", np.std))
-        }
+        """Return each metric's mean over the folds, and its standard deviation as `NAME_deviation`."""
+        figures = {}
+        for metric in METRICS:
+            figures[metric] = float(np.mean(self.by_fold[metric]))
+            figures[f"{metric}_deviation"] = float(np.std(self.by_fold[metric]))
+        return figures
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Result):
-    """`accuracy`, `f1` and `auc` are those of the first trial."""
+    """`trials` has an entry for each model and feature set. `accuracy`, `f1` and `auc` are those of the first."""
 
-    trials: list[Trial]
+    trials: list[CrossValidation]
     seed: int
     graph: dict[str, Any]
     seconds: float = field(compare=False)
@@ -70,8 +70,10 @@ class Evaluation(Result):
         for trial in self.trials:
             figures = {name: 100 * value for name, value in trial.figures().items()}
             names = [trial.task or "", trial.model, f"{trial.feature_set} ({trial.feature_count:,})"]
-            spreads = [f"{figures[name]:.1f} ± {figures[name + '_deviation']:.1f}" for name in MEASURES]
+            spreads = [f"{figures[name]:.1f} ± {figures[name + '_deviation']:.1f}" for name in METRICS]
             rows.append([*names, f"{trial.harmful_count:,}", f"{trial.normal_count:,}", *spreads])
-        columns = list(zip(*rows, strict=True))[self.trials[0].task is None :]
+        columns = list(zip(*rows, strict=True))
+        if self.trials[0].task is None:
+            del columns[0]
         padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
         return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

@@ -1,44 +1,52 @@
-"""How harmful the labelled users around each user are."""
+"""The share of harmful users among the labelled users near each user."""
 
 import numpy as np
 
-from sparseshield.users.risk.aggregates import side_names
+from sparseshield.users.risk.aggregates import directions
 from sparseshield.users.risk.dataset import Dataset, Labelled
 from sparseshield.users.risk.neighbours import Matrix
 from sparseshield.users.risk.reasons import Topic
 
 _FOLDS = 15
-_NEAR_PRIOR, _FAR_PRIOR = 2.0, 0.04  # how strongly few labels are drawn to the overall share
+_FURTHER_STEPS = 2
+# How strongly a share that rests on few labels is drawn to the overall share, one step away and further off.
+_NEAR_PRIOR = 2.0
+_FAR_PRIOR = 0.04
 
 
 def label_topics(*, directed: bool) -> list[Topic]:
-    places = ["among neighbours"] * len(side_names(directed=directed)) + ["in the wider circle"] * 2
-    return [Topic(f"share labelled harmful {place}") for place in places]
+    """Return the topic of each column of `label_shares`."""
+    near = [Topic("share labelled harmful among neighbours")] * len(directions(directed=directed))
+    return near + [Topic("share labelled harmful in the wider circle")] * _FURTHER_STEPS
 
 
 def label_shares(data: Dataset, labelled: Labelled, seed: int, *, directed: bool) -> Matrix:
-    """The share one step away on each side, then two and three steps away, less the overall share.
+    """Return the share one step away in each direction, then two and three steps away, less the overall share.
 
     A labelled user sees no label of their own fold, so theirs cannot come back over a neighbour. Leaving out one user
     at a time would not do: within a clique, the share among the others gives one's own label away.
     """
     size = len(data.users)
-    folds = np.full(size, _FOLDS)  # the last column hides nothing
-    folds[labelled.rows] = np.random.default_rng(seed).permutation(len(labelled)) % _FOLDS
-    seen = folds[labelled.rows, None] != np.arange(_FOLDS + 1)
-    overall = (labelled.harmful @ seen.astype(np.float32)) / seen.sum(axis=0)
-    known = np.zeros((size, 2 * (_FOLDS + 1)), np.float32)
-    known[labelled.rows] = np.hstack([seen * (labelled.harmful[:, None] - overall), seen])
+    # View k hides the labels of fold k. The last view, which unlabelled users get, hides none.
+    view_count = _FOLDS + 1
+    views = np.full(size, _FOLDS)
+    views[labelled.rows] = np.random.default_rng(seed).permutation(len(labelled)) % _FOLDS
+    is_visible = views[labelled.rows, None] != np.arange(view_count)
+    overall = (labelled.harmful @ is_visible.astype(np.float32)) / is_visible.sum(axis=0)
+    labels = np.zeros((size, 2 * view_count), np.float32)  # each view's centred label, then its count of labels
+    labels[labelled.rows] = np.hstack([is_visible * (labelled.harmful[:, None] - overall), is_visible])
 
     def share(totals: Matrix, prior: float) -> Matrix:
-        return totals[np.arange(size), folds] / (totals[np.arange(size), folds + _FOLDS + 1] + prior)
+        everyone = np.arange(size)
+        return totals[everyone, views] / (totals[everyone, view_count + views] + prior)
 
-    both = data.side("both")
-    near = both.sum(known)
+    neighbours = data.neighbours("both")
+    near = neighbours.sum(labels)
     columns = [share(near, _NEAR_PRIOR)]
-    columns += [share(data.side(side).sum(known), _NEAR_PRIOR) for side in side_names(directed=directed)[1:]]
-    far: Matrix = near / np.maximum(both.degrees, 1)
-    for _ in range(2):
-        far = both.mean(far)
+    for name in directions(directed=directed)[1:]:
+        columns.append(share(data.neighbours(name).sum(labels), _NEAR_PRIOR))
+    far: Matrix = near / np.maximum(neighbours.degrees, 1)
+    for _ in range(_FURTHER_STEPS):
+        far = neighbours.mean(far)
         columns.append(share(far, _FAR_PRIOR * len(labelled) / size))
     return np.column_stack(columns).astype(np.float32)

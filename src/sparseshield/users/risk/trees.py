@@ -1,4 +1,9 @@
-"""Boosted trees: grown by LightGBM, kept as plain arrays, and walked by a kernel that also says why."""
+"""Boosted trees, which LightGBM trains and a kernel of ours applies and explains.
+
+LightGBM can explain its own predictions, but only by TreeSHAP, which visits every leaf of every tree for each user.
+The kernel follows one path down each tree, and credits each split with the change in value that it brings (Saabas's
+method). `python benchmarks/users_speed.py trees` measures what that gains in `users rank`.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,46 +15,58 @@ from sparseshield.jit import kernel
 from sparseshield.users.risk.neighbours import Matrix
 
 _LEAF = -1
-_PATIENCE = 5
+_EARLY_STOPPING_ROUNDS = 5
 _CELLS_WORTH_THREADS = 2_000_000
+_COMMON_SETTINGS = {
+    "objective": "binary",
+    "max_bin": 63,
+    "min_data_in_bin": 1,
+    "bin_construct_sample_cnt": 20_000,
+    "feature_pre_filter": False,
+    "enable_bundle": False,
+    "is_enable_sparse": False,
+    "use_missing": False,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
 
 
 class Trees(NamedTuple):
-    """The nodes of all trees in one row. A node's two children are always further on than the node itself."""
+    """The nodes of all trees, as flat arrays. A child always has a higher number than its parent."""
 
-    roots: Offsets
-    columns: Offsets
+    roots: Offsets  # the first node of each tree
+    columns: Offsets  # the column that each node tests, or _LEAF
     thresholds: Floats
-    children: Offsets
+    children: Offsets  # two for each node; the second is for values above the threshold
     values: Floats  # of leaves, and of inner nodes as if they were leaves
 
     @classmethod
     def of(cls, booster: Any, columns: Offsets) -> "Trees":
-        """`columns` are those that the booster was given."""
-        parts, size, roots = list[list[Any]](), 0, []
+        """Convert a LightGBM booster that was trained on these columns of the matrix."""
+        trees = []
+        node_count = 0
         for text in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
-            lists = {name: cells.split() for name, _, cells in (line.partition("=") for line in text.splitlines())}
-            inner = len(lists["split_feature"])
-            children = np.array([lists["left_child"], lists["right_child"]], np.int64).T
-            children = size + np.where(children < 0, inner + ~children, children)  # LightGBM writes leaf k as ~k
-            own = columns[np.array(lists["split_feature"], np.int64)], np.array(lists["threshold"], float), children
-            values = np.array(lists["internal_value"] + lists["leaf_value"], float)
-            leaves = np.full(inner + 1, _LEAF), np.zeros(inner + 1), np.zeros((inner + 1, 2), np.int64)
-            parts.append([*map(np.concatenate, zip(own, leaves, strict=True)), values])
-            roots.append(size)
-            size += len(values)
-        return cls(np.array(roots), *map(np.concatenate, zip(*parts, strict=True)))
+            tree = _parse_tree(text, columns, root=node_count)
+            trees.append(tree)
+            node_count += len(tree.values)
+        return cls._make(np.concatenate(arrays) for arrays in zip(*trees, strict=True))
+
+    def weighted(self, weight: float) -> "Trees":
+        return self._replace(values=self.values * weight)
 
     def explain(self, matrix: Matrix) -> tuple[Floats, Matrix]:
-        """Each row's log odds, and how much the splits on each column moved them."""
+        """Return each row's log odds, and how much the splits on each column moved them."""
         self._check(matrix.shape[1])
-        margins, contributions = np.zeros(len(matrix)), np.zeros(matrix.shape, np.float32)
+        margins = np.zeros(len(matrix))
+        contributions = np.zeros(matrix.shape, np.float32)
         _walk(Trees._make(map(frozen, self)), frozen(np.ascontiguousarray(matrix)), margins, contributions)
         return margins, contributions
 
     def _check(self, width: int) -> None:
         """The arrays may come from a file, and the kernel checks no bounds."""
-        size, inner = len(self.columns), np.flatnonzero(self.columns != _LEAF)
+        size = len(self.columns)
+        inner = np.flatnonzero(self.columns != _LEAF)
         if not (
             [array.shape for array in self] == [(len(self.roots),), (size,), (size,), (size, 2), (size,)]
             and all(array.dtype == np.int64 for array in (self.roots, self.columns, self.children))
@@ -60,7 +77,7 @@ class Trees(NamedTuple):
             raise ValueError("the trees do not fit together")
 
 
-def grow(
+def train_booster(
     matrix: Matrix,
     harmful: Mask,
     rounds: int,
@@ -68,35 +85,46 @@ def grow(
     *,
     seed: int,
     threads: int,
-    held_out: tuple[Matrix, Mask] | None = None,
+    validation: tuple[Matrix, Mask] | None = None,
 ) -> Any:
-    """A LightGBM booster. With users `held_out`, it stops once their loss no longer falls."""
+    """Train a LightGBM booster. With `validation` users, training stops once their loss no longer falls."""
     try:
         import lightgbm
     except ModuleNotFoundError as error:
         raise missing_extra(f"training this model needs {error.name}", "users") from error
 
-    settings = settings | {
-        "objective": "binary",
-        "max_bin": 63,
-        "min_data_in_bin": 1,
-        "bin_construct_sample_cnt": 20_000,
-        "feature_pre_filter": False,
-        "enable_bundle": False,
-        "is_enable_sparse": False,
-        "use_missing": False,
-        "deterministic": True,
-        "force_col_wise": True,
+    settings = {
+        **settings,
+        **_COMMON_SETTINGS,
         "num_threads": threads if matrix.size > _CELLS_WORTH_THREADS else 1,
         "seed": seed % 2**31,
-        "verbosity": -1,
     }
-    checks: dict[str, Any] = {}
     train = lightgbm.Dataset(matrix, harmful.astype(np.float32), params=settings)
-    if held_out is not None:
-        checks["valid_sets"] = [train.create_valid(held_out[0], held_out[1].astype(np.float32))]
-        checks["callbacks"] = [lightgbm.early_stopping(_PATIENCE, verbose=False)]
-    return lightgbm.train(settings, train, rounds, keep_training_booster=True, **checks)
+    early_stopping: dict[str, Any] = {}
+    if validation is not None:
+        validation_matrix, validation_harmful = validation
+        early_stopping["valid_sets"] = [train.create_valid(validation_matrix, validation_harmful.astype(np.float32))]
+        early_stopping["callbacks"] = [lightgbm.early_stopping(_EARLY_STOPPING_ROUNDS, verbose=False)]
+    return lightgbm.train(settings, train, rounds, keep_training_booster=True, **early_stopping)
+
+
+def _parse_tree(text: str, columns: Offsets, root: int) -> Trees:
+    """Read one tree of LightGBM's text format. Its inner nodes are numbered from `root`, and its leaves after them."""
+    fields = {}
+    for line in text.splitlines():
+        name, _, cells = line.partition("=")
+        fields[name] = cells.split()
+    inner_count = len(fields["split_feature"])
+    leaf_count = inner_count + 1
+    children = np.array([fields["left_child"], fields["right_child"]], np.int64).T
+    children = root + np.where(children < 0, inner_count + ~children, children)  # LightGBM writes leaf k as ~k
+    return Trees(
+        roots=np.array([root]),
+        columns=np.concatenate([columns[np.array(fields["split_feature"], np.int64)], np.full(leaf_count, _LEAF)]),
+        thresholds=np.concatenate([np.array(fields["threshold"], float), np.zeros(leaf_count)]),
+        children=np.concatenate([children, np.zeros((leaf_count, 2), np.int64)]),
+        values=np.array(fields["internal_value"] + fields["leaf_value"], float),
+    )
 
 
 @kernel
@@ -106,6 +134,7 @@ def _walk(trees: Trees, matrix: Matrix, margins: Floats, contributions: Matrix) 
         for root in roots:
             node = root
             while columns[node] != _LEAF:
+                # The comparison is an index and not a branch, which the processor could not predict.
                 child = children[node, np.int64(matrix[row, columns[node]] > thresholds[node])]
                 contributions[row, columns[node]] += values[child] - values[node]
                 node = child

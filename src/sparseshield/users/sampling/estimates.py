@@ -11,16 +11,18 @@ from sparseshield.users.sampling.walk import Walk
 
 @dataclass(frozen=True)
 class Visits:
-    path: NDArray[np.int64]
+    """A walk as arrays."""
+
+    path: NDArray[np.int64]  # the user at each step
     landings: NDArray[np.int64]  # the steps that a jump led to
-    links: NDArray[np.int64]
-    is_available: Mask
+    links: NDArray[np.int64]  # each user's degree in the walk's undirected graph
+    is_available: Mask  # whether their neighbours could be fetched
 
     @classmethod
     def of(cls, walk: Walk) -> "Visits":
-        places = {user: place for place, user in enumerate(walk.fetched)}
+        indices = {user: index for index, user in enumerate(walk.fetched)}
         return cls(
-            np.array([places[user] for user in walk.path]),
+            np.array([indices[user] for user in walk.path]),
             np.array(walk.landings),
             np.array([len(walk.links[user]) for user in walk.fetched]),
             np.array([others is not None for others in walk.fetched.values()]),
@@ -38,7 +40,7 @@ def durw_weights(visits: Visits, jump_weight: float) -> Floats:
 
 
 def estimate(visits: Visits, values: Floats, population: int | None) -> tuple[Floats, float | None]:
-    """Weights that are right for a walk of any length, and the standard error of the weighted mean of `values`.
+    """Return weights that are right for a walk of any length, and the standard error of the mean of `values`.
 
     Each jump gives an unbiased estimate (Des Raj's): the users visited before it count as themselves, and the one
     on whom it lands, if new, stands for all the rest. Without the `population`'s size, only landings can count.
@@ -47,14 +49,21 @@ def estimate(visits: Visits, values: Floats, population: int | None) -> tuple[Fl
     if population == len(values):
         return available / available.sum(), 0.0
     landed = visits.path[visits.landings]
-    known = np.r_[0, np.maximum.accumulate(visits.path) + 1][visits.landings]  # users visited before each jump
-    counts_itself = 1 / population if population else 0.0
-    stands_in = landed >= known if population else np.ones(len(landed), np.bool_)
-    later_jumps = len(known) - np.searchsorted(known, np.arange(len(values)), "right")
-    weights = available * (counts_itself * later_jumps + np.bincount(landed[stands_in], minlength=len(values)))
-    if not (total := weights.sum()):
+    visited_before = np.r_[0, np.maximum.accumulate(visits.path) + 1][visits.landings]  # how many users, at each jump
+    if population:
+        own_weight = 1 / population
+        stands_in = landed >= visited_before  # whether the user on whom each jump landed is new
+    else:
+        own_weight = 0.0
+        stands_in = np.ones(len(landed), np.bool_)
+    jump_count = len(landed)
+    later_jumps = jump_count - np.searchsorted(visited_before, np.arange(len(values)), "right")
+    weights = available * (own_weight * later_jumps + np.bincount(landed[stands_in], minlength=len(values)))
+    total = weights.sum()
+    if not total:
         return weights, None
+    if jump_count < 2:
+        return weights / total, None
     residuals = available * (values - (weights * values).sum() / total)
-    errors = counts_itself * np.r_[0, np.cumsum(residuals)][known] + stands_in * residuals[landed]
-    count = len(errors)
-    return weights / total, float(np.sqrt(np.square(errors).sum() * count / (count - 1)) / total) if count > 1 else None
+    errors = own_weight * np.r_[0, np.cumsum(residuals)][visited_before] + np.where(stands_in, residuals[landed], 0)
+    return weights / total, float(np.sqrt(np.square(errors).sum() * jump_count / (jump_count - 1)) / total)

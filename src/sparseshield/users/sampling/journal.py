@@ -1,4 +1,4 @@
-"""A walk's memory of what it has fetched, so that a later run asks nothing twice."""
+"""A file of all that a walk has fetched, so that a later run asks nothing twice."""
 
 import json
 import os
@@ -12,16 +12,18 @@ from sparseshield.errors import InputError
 
 FORMAT_VERSION = 1
 _MARK = {"sparseshield": "walk", "format": FORMAT_VERSION}
+_LONGEST_HEADER = 1 << 16
 
 
 class Journal:
     """The same seed retraces the same walk, so replaying the answers in order restores all of its state."""
 
     def __init__(self, file: BinaryIO | None = None, entries: deque[Any] | None = None) -> None:
-        self._file, self._entries = file, entries or deque()
+        self._file = file
+        self._entries = entries or deque()
 
     def answer(self, user: str | None, ask: Callable[[], Any]) -> Any:
-        """What was fetched about a user; for None, where a jump landed."""
+        """Return the next saved answer, or `ask` and save it. With no user, the question is where a jump lands."""
         if self._entries:
             asked, answer = self._entries.popleft()
             if asked != user:
@@ -35,14 +37,14 @@ class Journal:
 
 @contextmanager
 def open_journal(path: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Iterator[Journal]:
-    """JSON lines, for their owner alone: the settings, then a line for each answer."""
+    """Open or make the file, for its owner alone. It has a JSON line of settings, then one for each answer."""
     if path is None:
         yield Journal()
         return
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.seek(0)
-        if first := file.readline(1 << 16):
+        if first := file.readline(_LONGEST_HEADER):
             _check_settings(_parsed(first), settings, path)
         else:
             _append(file, {**_MARK, **settings})
@@ -53,9 +55,8 @@ def open_journal(path: str | os.PathLike[str] | None, settings: Mapping[str, Any
                 break
             entries.append(_parsed(line))
             if not _is_entry(entries[-1]):
-                raise InputError(
-                    "this line of the saved walk is damaged; delete it and all below", file=path, line=number
-                )
+                cause = "this line of the saved walk is damaged; delete it and all below"
+                raise InputError(cause, file=path, line=number)
         yield Journal(file, entries)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,16 +24,28 @@ from sparseshield.users.sampling.estimates import Visits, durw_weights, estimate
 from sparseshield.users.sampling.journal import Journal, open_journal
 from sparseshield.users.sampling.walk import Walk, walk
 
-USERS_FILE, EDGES_FILE, DEGREES_FILE = "sample.csv", "sample-edges.csv", "sample-out-degrees.csv"
-_JUMP_WEIGHTS = 0.01, 1e9
+USERS_FILE = "sample.csv"
+EDGES_FILE = "sample-edges.csv"
+DEGREES_FILE = "sample-out-degrees.csv"
+_LEAST_JUMP_WEIGHT = 0.01
+_MOST_JUMP_WEIGHT = 1e9
+_log = logging.getLogger(__name__)
 
-Neighbours = Callable[[str], Iterable[Any] | None]
+Fetch = Callable[[str], Iterable[Any] | None]  # from a user to those whom they repost
+Population = UserList | Callable[[], Any]
+
+
+class _Network(NamedTuple):
+    fetch: Fetch
+    everyone: list[str]  # empty where only a function can draw a user
+    identity: dict[str, str | None]  # by which a saved walk is known to be of this network
 
 
 @dataclass(frozen=True, eq=False)
 class Sample(Result):
-    """`weight` undoes the walk's bias: weigh any trait of the sampled users by it to estimate the whole network's.
+    """The users that a walk visited, and its estimates about the whole network.
 
+    `weight` undoes the walk's bias: weigh any trait of the sampled users by it to estimate the whole network's.
     Whatever is named `durw` comes from the published estimator, which is biased unless the walk is very long.
     """
 
@@ -52,11 +64,11 @@ class Sample(Result):
         return self._frame["user"].to_list()
 
     def to_polars(self) -> pl.DataFrame:
-        """`user`, `out_degree`, `visits`, `weight` and `durw_weight`, in order of first visit."""
+        """Return `user`, `out_degree`, `visits`, `weight` and `durw_weight`, in order of first visit."""
         return self._frame
 
     def out_degrees(self) -> pl.DataFrame:
-        """The estimated `share` of all users with each `out_degree`, and the share with `at_least` that."""
+        """Estimate the `share` of all users with each `out_degree`, and the share with `at_least` that."""
         degrees = self._frame.drop_nulls().group_by("out_degree")
         shares = degrees.agg(share=pl.col.weight.sum(), durw_share=pl.col.durw_weight.sum()).sort("out_degree")
         return shares.insert_column(2, pl.col.share.cum_sum(reverse=True).clip(0, 1).alias("at_least"))
@@ -71,62 +83,68 @@ class Sample(Result):
 
 
 def sample(
-    graph: GraphSource | Neighbours,
+    graph: GraphSource | Fetch,
     size: int,
     *,
-    population: UserList | Callable[[], Any] | None = None,
+    population: Population | None = None,
     jump_weight: float = 10.0,
     state: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     seed: int = 0,
 ) -> Sample:
-    """Visit `size` users by DURW, going from a user to those whom they repost, and estimate the out-degrees.
+    """Sample a network by a directed unbiased random walk (DURW), and estimate its out-degrees.
 
-    graph: a graph, its files, or a function from a user to those whom they repost, or to None if that is unavailable.
-    population: with a function, where jumps land: everyone's ids, beyond which the walk never goes, or a function that
-        draws one uniformly.
-    jump_weight: a user with this many links is left by a jump half of the time.
-    state: a file that keeps every answer. Call again with it to go on after a stop, or to a larger size.
+    The walk goes from a user to those whom they repost, and sometimes jumps to a random user. It fetches each sampled
+    user once, and keeps their edges in memory.
 
-    >>> ring = sample(lambda user: [(int(user) + 1) % 50], 10, population=range(50))
-    >>> ring.user_count, ring.out_degrees()["out_degree"].to_list()
-    (10, [1])
+    Args:
+        graph: A graph, its files, or a function from a user to those whom they repost. The function returns None for
+            a user who is unavailable.
+        size: The number of users to visit.
+        population: With a function, where jumps land. Give everyone's ids, beyond which the walk then never goes, or
+            a function that draws one id uniformly.
+        jump_weight: A user with this many links is left by a jump half of the time.
+        state: A file that keeps every answer. Call again with it to go on after a stop, or to a larger size.
+        out: A folder for `sample.csv`, `sample-edges.csv` and `sample-out-degrees.csv`.
+        seed: The random seed of the walk.
+
+    Returns:
+        The sampled users with their weights, the edges among them, and the estimated out-degrees.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> ring = ss.users.sample(lambda user: [(int(user) + 1) % 50], 10, population=range(50))
+        >>> ring.user_count, ring.out_degrees()["out_degree"].to_list()
+        (10, [1])
     """
-    size, seed = at_least(1, size, "the size"), at_least(0, seed, "the seed")
-    if not _JUMP_WEIGHTS[0] <= jump_weight <= _JUMP_WEIGHTS[1]:
-        raise InputError("the jump weight must be between {:g} and {:g}, not {}".format(*_JUMP_WEIGHTS, jump_weight))
+    size = at_least(1, size, "the size")
+    seed = at_least(0, seed, "the seed")
+    if not _LEAST_JUMP_WEIGHT <= jump_weight <= _MOST_JUMP_WEIGHT:
+        bounds = f"{_LEAST_JUMP_WEIGHT:g} and {_MOST_JUMP_WEIGHT:g}"
+        raise InputError(f"the jump weight must be between {bounds}, not {jump_weight}")
     check_folder(out)
-    settings: dict[str, Any] = {"seed": seed, "jump_weight": float(jump_weight), "graph": None, "population": None}
-    if callable(graph) == (population is None):
-        raise InputError("give `population`, the ids or a function that draws one, with a function and only then")
-    neighbours: Neighbours
-    if callable(graph):
-        if pseudonyms.in_use():
-            raise InputError("a crawl needs real ids; sample without pseudonyms, and use them from the next step on")
-        neighbours = graph
-        everyone = [] if population is None or callable(population) else sorted(set(listed_users(population)))
-        if not callable(population):
-            if not everyone:
-                raise InputError("the population is empty")
-            settings["population"] = hashlib.sha256("\0".join(everyone).encode()).hexdigest()[:16]
+    if callable(graph) and population is not None:
+        network = _crawled_network(graph, population)
+    elif not callable(graph) and population is None:
+        network = _stored_network(graph)
     else:
-        stored = as_graph(graph)
-        settings["graph"] = stored.fingerprint
-        everyone, neighbours = _stored_neighbours(Reposts.of_graph(stored))
+        raise InputError("give `population`, the ids or a function that draws one, with a function and only then")
 
-    random, members = Random(seed), frozenset(everyone if callable(graph) else ())
+    settings: dict[str, Any] = {"seed": seed, "jump_weight": float(jump_weight), **network.identity}
+    random = Random(seed)
+    members = frozenset(network.everyone if callable(graph) else ())
     with open_journal(state, settings) as journal:
         done = walk(
-            lambda user: journal.answer(user, lambda: _others(user, neighbours(user), members)),
-            _jump(population, everyone, journal, random),
-            size=min(size, len(everyone) or size),
+            lambda user: journal.answer(user, lambda: _others(user, network.fetch(user), members)),
+            _jump(population, network.everyone, journal, random),
+            size=min(size, len(network.everyone) or size),
             jump_weight=jump_weight,
             random=random,
-            is_reachable=bool(everyone),
+            is_reachable=bool(network.everyone),
         )
     if len(done.fetched) < size:
-        logging.getLogger(__name__).warning("found only %d of the %d users asked for", len(done.fetched), size)
-    result = _estimated(done, len(everyone) or None, settings)
+        _log.warning("found only %d of the %d users asked for", len(done.fetched), size)
+    result = _estimated(done, len(network.everyone) or None, settings)
     if out is not None:
         tables = {USERS_FILE: result.to_polars(), EDGES_FILE: result.edges, DEGREES_FILE: result.out_degrees()}
         for name, frame in tables.items():
@@ -134,10 +152,31 @@ def sample(
     return result
 
 
-def _stored_neighbours(reposts: Reposts) -> tuple[list[str], Neighbours]:
-    users, starts, authors = reposts.users.to_list(), reposts.matrix.indptr, reposts.matrix.indices
+def _crawled_network(fetch: Fetch, population: Population) -> _Network:
+    if pseudonyms.in_use():
+        raise InputError("a crawl needs real ids; sample without pseudonyms, and use them from the next step on")
+    if callable(population):
+        return _Network(fetch, [], {"graph": None, "population": None})
+    everyone = sorted(set(listed_users(population)))
+    if not everyone:
+        raise InputError("the population is empty")
+    digest = hashlib.sha256("\0".join(everyone).encode()).hexdigest()[:16]
+    return _Network(fetch, everyone, {"graph": None, "population": digest})
+
+
+def _stored_network(source: GraphSource) -> _Network:
+    graph = as_graph(source)
+    reposts = Reposts.of_graph(graph)
+    users = reposts.users.to_list()
     rows = {user: row for row, user in enumerate(users)}
-    return users, lambda user: [users[at] for at in authors[starts[rows[user]] : starts[rows[user] + 1]].tolist()]
+    offsets = reposts.matrix.indptr
+    authors = reposts.matrix.indices
+
+    def fetch(user: str) -> list[str]:
+        row = rows[user]
+        return [users[author] for author in authors[offsets[row] : offsets[row + 1]].tolist()]
+
+    return _Network(fetch, users, {"graph": graph.fingerprint, "population": None})
 
 
 def _jump(population: object, everyone: list[str], journal: Journal, random: Random) -> Callable[[], str]:
@@ -147,7 +186,7 @@ def _jump(population: object, everyone: list[str], journal: Journal, random: Ran
 
 
 def _others(user: str, neighbours: Iterable[Any] | None, members: frozenset[str]) -> list[str] | None:
-    """Sorted, because a service may list them in another order each time."""
+    """Return the neighbours among the `members`, if any are given. A service's own order may vary, so sort them."""
     if neighbours is None:
         return None
     others = set(as_ids(neighbours)) - {user}
@@ -159,7 +198,8 @@ def _estimated(done: Walk, population: int | None, settings: dict[str, Any]) -> 
         {"user": list(done.fetched), "source": list(done.fetched.values())},
         schema={"user": pl.String, "source": pl.List(pl.String)},
     )
-    degrees, visits = fetched["source"].list.len().cast(pl.Int64), Visits.of(done)
+    visits = Visits.of(done)
+    degrees = fetched["source"].list.len().cast(pl.Int64)
     values = degrees.fill_null(0).to_numpy()
     weights, error = estimate(visits, values, population)
     if not weights.any():
@@ -170,12 +210,12 @@ def _estimated(done: Walk, population: int | None, settings: dict[str, Any]) -> 
         fetched.select(
             "user", out_degree=degrees, visits=np.bincount(visits.path), weight=weights, durw_weight=published
         ),
-        edges.select("source", target="user"),
-        fetched.height,
-        len(visits.path),
-        len(visits.landings),
-        float((weights * values).sum()),
-        error,
-        float((published * values).sum()),
-        settings,
+        edges=edges.select("source", target="user"),
+        user_count=fetched.height,
+        step_count=len(visits.path),
+        jump_count=len(visits.landings),
+        mean_out_degree=float((weights * values).sum()),
+        standard_error=error,
+        durw_mean_out_degree=float((published * values).sum()),
+        settings=settings,
     )

@@ -12,6 +12,8 @@ _FRUITLESS_JUMPS = 10_000  # in a row, before a population of unknown size is ta
 
 @dataclass
 class Walk:
+    """Where a walk has been, and what it found there."""
+
     fetched: dict[str, list[str] | None] = field(default_factory=dict)  # out-neighbours, in order of first visit
     links: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # the undirected graph
     path: list[str] = field(default_factory=list)
@@ -32,22 +34,26 @@ def walk(
     On a user's first visit, their edges to users not yet visited become undirected links. No link is added to a
     user after that, so their share of the visits tends to be in proportion to `jump_weight` plus their links.
     """
-    done = Walk()
-    fetched, links, user, fruitless = done.fetched, done.links, None, 0
+    state = Walk()
+    fetched = state.fetched
+    user = None  # before a jump
+    fruitless_jumps = 0
     with progress.task("Walking", size) as advance:
-        while len(fetched) < size and (is_reachable or fruitless < _FRUITLESS_JUMPS):
+        while len(fetched) < size and (is_reachable or fruitless_jumps < _FRUITLESS_JUMPS):
             if user is None:
-                done.landings.append(len(done.path))
-                user, fruitless = jump(), fruitless + 1
-            own = links[user]
+                state.landings.append(len(state.path))
+                user = jump()
+                fruitless_jumps += 1
+            links = state.links[user]
             if user not in fetched:
-                fetched[user], fruitless = fetch(user), 0
+                fetched[user] = fetch(user)
+                fruitless_jumps = 0
                 for other in fetched[user] or ():
                     if other not in fetched:
-                        own.append(other)
-                        links[other].append(user)
+                        links.append(other)
+                        state.links[other].append(user)
                 advance(1)
-            done.path.append(user)
-            choice = random.random() * (len(own) + jump_weight)
-            user = own[int(choice)] if choice < len(own) else None
-    return done
+            state.path.append(user)
+            choice = random.random() * (len(links) + jump_weight)
+            user = links[int(choice)] if choice < len(links) else None
+    return state

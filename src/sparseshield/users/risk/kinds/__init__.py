@@ -14,8 +14,10 @@ _ALIASES = {"default": DEFAULT, "neighborhood": DEFAULT, "gradboost": "boosting"
 
 
 def model_name(name: str) -> str:
-    plain = "".join(filter(str.isalpha, str(name).lower()))
-    if (known := _ALIASES.get(plain, plain)) not in MODELS:
+    """Return the name in `MODELS` that a user means, whatever its case and punctuation."""
+    letters = "".join(filter(str.isalpha, str(name).lower()))
+    known = _ALIASES.get(letters, letters)
+    if known not in MODELS:
         raise InputError(f"unknown model {name!r}; choose from {', '.join(MODELS)}")
     return known
 

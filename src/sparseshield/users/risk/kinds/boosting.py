@@ -10,7 +10,7 @@ from sparseshield.users.risk.kinds.base import Base, Explained, restore
 from sparseshield.users.risk.neighbours import Matrix
 from sparseshield.users.risk.reasons import Topic
 from sparseshield.users.risk.scaling import Arrays
-from sparseshield.users.risk.trees import Trees, grow
+from sparseshield.users.risk.trees import Trees, train_booster
 
 _ROUNDS = 150
 
@@ -19,9 +19,10 @@ class Model(Base):
     def prepare(self, topics: list[Topic], scaled: Matrix) -> None:
         if not topics:
             raise InputError("boosting does not use the graph, so it needs features")
-        self.topics, self.matrix = topics, scaled
+        self.topics = topics
+        self.matrix = scaled
 
-    def fit(self, labelled: Labelled, threads: int, *, portable: bool = False) -> Arrays:
+    def fit(self, labelled: Labelled, threads: int, *, inductive: bool = False) -> Arrays:
         settings = {
             "learning_rate": 0.05,
             "num_leaves": 8,
@@ -30,10 +31,14 @@ class Model(Base):
             "scale_pos_weight": np.exp(-labelled.log_odds),
             "boost_from_average": False,
         }
-        booster = grow(self.matrix[labelled.rows], labelled.harmful, _ROUNDS, settings, seed=self.seed, threads=threads)
-        return Trees.of(booster, np.arange(len(self.topics)))._asdict() | {"offset": np.array(labelled.log_odds)}
+        values = self.matrix[labelled.rows]
+        booster = train_booster(values, labelled.harmful, _ROUNDS, settings, seed=self.seed, threads=threads)
+        trees = Trees.of(booster, np.arange(len(self.topics)))
+        return trees._asdict() | {"offset": np.array(labelled.log_odds)}
 
-    def explain(self, fitted: Arrays, parts: list[Rows]) -> Iterator[Explained]:
-        for rows in parts:
-            margins, contributions = restore(Trees, fitted).explain(values := self.matrix[rows])
+    def explain(self, fitted: Arrays, batches: list[Rows]) -> Iterator[Explained]:
+        trees = restore(Trees, fitted)
+        for rows in batches:
+            values = self.matrix[rows]
+            margins, contributions = trees.explain(values)
             yield Explained(margins + fitted["offset"], contributions, values, self.topics)

@@ -1,5 +1,6 @@
-"""The default: boosted trees and a linear model, blended, on what surrounds each user."""
+"""The default model: a blend of boosted trees and a ridge regression, on summaries of each user's neighbourhood."""
 
+import math
 from collections.abc import Iterator
 from threading import Lock
 from typing import Any, NamedTuple
@@ -9,153 +10,206 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from sparseshield.graph.network import Floats, Mask
-from sparseshield.users.risk.aggregates import neighbourhood_columns
+from sparseshield.users.risk.aggregates import Block, neighbourhood_columns
+from sparseshield.users.risk.column_statistics import ColumnStatistics
 from sparseshield.users.risk.dataset import Labelled, Rows
-from sparseshield.users.risk.embedding import places, principal_axes
+from sparseshield.users.risk.embedding import principal_axes, spectral_embedding
 from sparseshield.users.risk.folds import stratified
 from sparseshield.users.risk.kinds.base import Base, Explained, restore
 from sparseshield.users.risk.label_shares import label_shares, label_topics
-from sparseshield.users.risk.linear import Survey, ridge_weights
 from sparseshield.users.risk.neighbours import Matrix
 from sparseshield.users.risk.reasons import Topic
+from sparseshield.users.risk.ridge import ridge_weights
 from sparseshield.users.risk.scaling import Arrays, sample_of
-from sparseshield.users.risk.trees import Trees, grow
+from sparseshield.users.risk.trees import Trees, train_booster
 
-_WIDE, _AXES = 48, 24  # more features than the first are summed up by this many principal axes
-_PLACES, _USERS_FOR_A_PLACE = 48, 50
-_TREE_COLUMNS, _LABELS_FOR_A_COLUMN = 256, 10
-_RATE, _PILOT_RATE, _MOST_PILOT_ROUNDS = 0.07, 0.25, 150
-_PILOT_FOLDS, _ENOUGH_HELD_OUT = 4, 300  # users of the rarer class
+_MOST_PLAIN_FEATURES = 48  # more than these are summed up by their principal axes
+_AXES = 24
+_MOST_DIMENSIONS = 48  # of the spectral embedding
+_USERS_PER_DIMENSION = 50
+_FEWEST_TREE_COLUMNS = 8
+_MOST_TREE_COLUMNS = 256
+_LABELS_PER_TREE_COLUMN = 10
+_LEARNING_RATE = 0.07
+_FEWEST_ROUNDS = 30
+
+# Pilots are quick fits on parts of the training users, from which the settings of the final fit are chosen.
+_PILOT_LEARNING_RATE = 0.25
+_MOST_PILOT_ROUNDS = 150
+_PILOT_FOLDS = 4
+_ENOUGH_VALIDATED = 300  # users of the rarer class; no more folds are run than it takes to validate so many
+_ROUNDS_MARGIN = 1.2  # the final fit has more users than a pilot, so it bears more rounds
+_LEAST_RESIDUAL_SHARE = 0.05  # of the labels' variance
 
 
 class _Tuning(NamedTuple):
+    """The settings of the final fit. The defaults serve where labels are too few for pilots."""
+
     rounds: int = 45
-    penalty: int = 3  # a place in PENALTIES
+    penalty: int = 3  # an index into ridge.PENALTIES
     tree_weight: float = 0.5
     linear_weight: float = 2.0
-    shift: float = 0.0
+    intercept: float = 0.0
 
 
-class _Members(NamedTuple):
+class _Ensemble(NamedTuple):
     booster: Any
     columns: Rows  # those that the booster sees
     means: Matrix
-    weights: Matrix  # for each penalty
+    weights: Matrix  # of the regression, for each penalty
 
 
 class Model(Base):
-    learns_places = True
+    """`matrix` means the same in any graph. A fit adds *local* columns, which hold in this graph only."""
+
+    is_transductive = True
 
     def prepare(self, topics: list[Topic], scaled: Matrix) -> None:
-        if "axes" not in self.recipe:
-            is_wide = len(topics) > _WIDE
-            self.recipe["axes"] = principal_axes(sample_of(scaled), _AXES, self.seed) if is_wide else scaled[:0, :0]
-        blocks = list(neighbourhood_columns(self.data, (topics, scaled), self.recipe["axes"], directed=self.directed))
-        self.topics = [topic for topics, _ in blocks for topic in topics]
-        self.widths = [len(topics) for topics, _ in blocks]
-        self.matrix = np.hstack([values for _, values in blocks])
-        self._places: Matrix | None = None
+        if "axes" not in self.preprocessing:
+            if len(topics) > _MOST_PLAIN_FEATURES:
+                self.preprocessing["axes"] = principal_axes(sample_of(scaled), _AXES, self.seed)
+            else:
+                self.preprocessing["axes"] = np.empty((0, 0), np.float32)
+        own = Block(topics, scaled)
+        blocks = list(neighbourhood_columns(self.data, own, self.preprocessing["axes"], directed=self.directed))
+        self.topics = [topic for block in blocks for topic in block.topics]
+        self.matrix = np.hstack([block.values for block in blocks])
+        self._block_widths = [len(block.topics) for block in blocks]
+        self._embedding: Matrix | None = None  # made on first use, since a loaded model does not need it
         self._lock = Lock()
 
-    def fit(self, labelled: Labelled, threads: int, *, portable: bool = False) -> Arrays:
-        tuning = self._tune(labelled, threads, portable)
-        local = self._local(labelled, portable)
-        members = self._train(local, labelled, _RATE, tuning.rounds, threads)
-        trees = Trees.of(members.booster, members.columns)
-        return trees._replace(values=trees.values * tuning.tree_weight)._asdict() | {
+    def fit(self, labelled: Labelled, threads: int, *, inductive: bool = False) -> Arrays:
+        tuning = self._tune(labelled, threads, inductive)
+        local = self._local_columns(labelled, inductive)
+        ensemble = self._train(local, labelled, _LEARNING_RATE, tuning.rounds, threads)
+        trees = Trees.of(ensemble.booster, ensemble.columns).weighted(tuning.tree_weight)
+        return trees._asdict() | {
             "local": local,
-            "centres": members.means,
-            "weights": members.weights[:, tuning.penalty] * np.float32(tuning.linear_weight),
-            "offset": np.array(tuning.shift + (1 - tuning.tree_weight) * labelled.log_odds),
+            "centres": ensemble.means,
+            "weights": ensemble.weights[:, tuning.penalty] * np.float32(tuning.linear_weight),
+            "offset": np.array(tuning.intercept + (1 - tuning.tree_weight) * labelled.log_odds),
         }
 
-    def explain(self, fitted: Arrays, parts: list[Rows]) -> Iterator[Explained]:
-        local, topics = fitted["local"], self.topics
+    def explain(self, fitted: Arrays, batches: list[Rows]) -> Iterator[Explained]:
+        trees = restore(Trees, fitted)
+        local = fitted["local"]
+        topics = list(self.topics)
         if local.shape[1]:
-            topics = topics + label_topics(directed=self.directed)
-            topics += [Topic("place in the network", False)] * (len(fitted["weights"]) - len(topics))
-        for rows in parts:
-            values = self._rows(local, rows)
-            margins, contributions = restore(Trees, fitted).explain(values)
+            topics += label_topics(directed=self.directed)
+            topics += [Topic("place in the network", has_level=False)] * (len(fitted["weights"]) - len(topics))
+        for rows in batches:
+            values = self._values(local, rows)
+            margins, contributions = trees.explain(values)
             levels = values - fitted["centres"]
             linear = levels * fitted["weights"]
             yield Explained(margins + linear.sum(axis=1) + fitted["offset"], contributions + linear, levels, topics)
 
-    def _local(self, labelled: Labelled, portable: bool) -> Matrix:
-        """Columns that hold in this graph only: the labels nearby, and each user's place."""
-        if portable:
+    def _local_columns(self, labelled: Labelled, inductive: bool) -> Matrix:
+        """Return the shares of harmful labels near each user, then the user's spectral embedding."""
+        if inductive:
             return np.empty((0, 0), np.float32)
         with self._lock:
-            if self._places is None:
-                count = min(_PLACES, self.data.graph.node_count // _USERS_FOR_A_PLACE + 1)
-                self._places = places(self.data.side("both"), count, self.seed)
-        return np.hstack([label_shares(self.data, labelled, self.seed, directed=self.directed), self._places])
+            if self._embedding is None:
+                dimensions = min(_MOST_DIMENSIONS, self.data.graph.node_count // _USERS_PER_DIMENSION + 1)
+                self._embedding = spectral_embedding(self.data.neighbours("both"), dimensions, self.seed)
+        return np.hstack([label_shares(self.data, labelled, self.seed, directed=self.directed), self._embedding])
 
-    def _rows(self, local: Matrix, rows: Rows) -> Matrix:
+    def _values(self, local: Matrix, rows: Rows) -> Matrix:
         return np.hstack([self.matrix[rows], local[rows]]) if local.shape[1] else self.matrix[rows]
 
     def _train(
-        self, local: Matrix, labelled: Labelled, rate: float, rounds: int, threads: int, held: Labelled | None = None
-    ) -> _Members:
-        values = self._rows(local, labelled.rows)
-        survey = Survey.of(values, labelled.harmful)
-        shares = min(local.shape[1], len(label_topics(directed=self.directed)))
-        groups = np.repeat(np.arange(len(self.widths) + 2), [*self.widths, shares, local.shape[1] - shares])
-        weights = ridge_weights(values, labelled.harmful, survey, groups)
-        count = min(_TREE_COLUMNS, len(labelled) // _LABELS_FOR_A_COLUMN + 8)
-        columns = np.sort(np.argsort(-survey.evidence, kind="stable")[:count])
+        self,
+        local: Matrix,
+        labelled: Labelled,
+        learning_rate: float,
+        rounds: int,
+        threads: int,
+        validation: Labelled | None = None,
+    ) -> _Ensemble:
+        """Fit the regression on all columns, and the trees on those with the most evidence."""
+        values = self._values(local, labelled.rows)
+        statistics = ColumnStatistics.of(values, labelled.harmful)
+        share_count = min(local.shape[1], len(label_topics(directed=self.directed)))
+        group_widths = [*self._block_widths, share_count, local.shape[1] - share_count]
+        groups = np.repeat(np.arange(len(group_widths)), group_widths)
+        weights = ridge_weights(values, labelled.harmful, statistics, groups)
+
+        column_count = min(_MOST_TREE_COLUMNS, len(labelled) // _LABELS_PER_TREE_COLUMN + _FEWEST_TREE_COLUMNS)
+        columns = np.sort(np.argsort(-statistics.evidence, kind="stable")[:column_count])
+        # A share of harmful neighbours acts one way only, so trees cannot use it to work out the hidden folds.
+        is_label_share = groups == len(self._block_widths)
+        directions = np.where(is_label_share, statistics.signs, 0).astype(int)
         settings = {
-            "learning_rate": rate,
+            "learning_rate": learning_rate,
             "extra_trees": True,
             "num_leaves": 31,
             "min_data_in_leaf": min(10, len(labelled) // 20 + 1),
-            "feature_fraction": min(0.5, (32 if held else 45) / len(columns)),
-            # A share of harmful neighbours acts one way only, so trees cannot use it to work out the hidden folds.
-            "monotone_constraints": (survey.signs * (groups == len(self.widths)))[columns].astype(int).tolist(),
+            "feature_fraction": min(0.5, (32 if validation else 45) / len(columns)),
+            "monotone_constraints": directions[columns].tolist(),
             "lambda_l2": 3,
         }
-        held_out = (self._rows(local, held.rows).take(columns, axis=1), held.harmful) if held else None
+        examples = None
+        if validation:
+            examples = self._values(local, validation.rows).take(columns, axis=1), validation.harmful
         values = values.take(columns, axis=1)
-        booster = grow(values, labelled.harmful, rounds, settings, seed=self.seed, threads=threads, held_out=held_out)
-        return _Members(booster, columns, survey.means, weights)
+        booster = train_booster(
+            values, labelled.harmful, rounds, settings, seed=self.seed, threads=threads, validation=examples
+        )
+        return _Ensemble(booster, columns, statistics.means, weights)
 
-    def _tune(self, labelled: Labelled, threads: int, portable: bool) -> _Tuning:
-        """Quick pilots on parts of the training users, each judged on the rest, whose labels it has not seen."""
-        rarer = min(labelled.counts)
-        if rarer < _PILOT_FOLDS:
+    def _tune(self, labelled: Labelled, threads: int, inductive: bool) -> _Tuning:
+        """Choose the rounds, the penalty and the blend by how pilots score the users whose labels they did not see."""
+        rarer_count = min(labelled.counts)
+        if rarer_count < _PILOT_FOLDS:
             return _Tuning()
-        folds = stratified(labelled, _PILOT_FOLDS, self.seed)[: -(-_PILOT_FOLDS * _ENOUGH_HELD_OUT // rarer)]
+        fold_count = math.ceil(_PILOT_FOLDS * _ENOUGH_VALIDATED / rarer_count)
+        folds = stratified(labelled, _PILOT_FOLDS, self.seed)[:fold_count]
         pilots = []
-        for train, held in folds:
-            local = self._local(train, portable)
-            members = self._train(local, train, _PILOT_RATE, _MOST_PILOT_ROUNDS, threads, held)
-            pilots.append((members, self._rows(local, held.rows)))
-        rounds = int(np.mean([members.booster.best_iteration or _MOST_PILOT_ROUNDS for members, _ in pilots]))
-        trees = np.concatenate(
+        for train, validation in folds:
+            local = self._local_columns(train, inductive)
+            pilot = self._train(local, train, _PILOT_LEARNING_RATE, _MOST_PILOT_ROUNDS, threads, validation)
+            pilots.append((pilot, self._values(local, validation.rows)))
+
+        pilot_rounds = int(np.mean([pilot.booster.best_iteration or _MOST_PILOT_ROUNDS for pilot, _ in pilots]))
+        tree_scores = np.concatenate(
             [
-                members.booster.predict(values[:, members.columns], num_iteration=rounds, raw_score=True, num_threads=1)
-                for members, values in pilots
+                pilot.booster.predict(
+                    values[:, pilot.columns], num_iteration=pilot_rounds, raw_score=True, num_threads=1
+                )
+                for pilot, values in pilots
             ]
         )
-        linear = np.vstack([(values - members.means) @ members.weights for members, values in pilots])
-        harmful = np.concatenate([held.harmful for _, held in folds])
-        centred, target = linear - linear.mean(axis=0), harmful - harmful.mean()
-        penalty = int(np.argmax(target @ centred / (np.linalg.norm(centred, axis=0) + 1e-20)))
-        # As in discriminant analysis, a regression's score over its residual variance is about the log odds.
-        scale = 1 / max(float(np.var(target - linear[:, penalty])), 0.05 * float(target.var()))
-        scores = np.column_stack([trees - labelled.log_odds, scale * linear[:, penalty], np.ones(len(trees))])
-        tree_weight, linear_weight, shift = _blend(scores, harmful, labelled.log_odds)
-        final_rounds = max(30, round(1.2 * rounds * _PILOT_RATE / _RATE))
-        return _Tuning(final_rounds, penalty, tree_weight, scale * linear_weight, shift)
+        linear_scores = np.vstack([(values - pilot.means) @ pilot.weights for pilot, values in pilots])
+        harmful = np.concatenate([fold.test.harmful for fold in folds])
+        penalty, scale = _best_penalty(linear_scores, harmful)
+        tree_weight, linear_weight, intercept = _blend(
+            tree_scores - labelled.log_odds, scale * linear_scores[:, penalty], harmful, labelled.log_odds
+        )
+        rounds = round(_ROUNDS_MARGIN * pilot_rounds * _PILOT_LEARNING_RATE / _LEARNING_RATE)
+        return _Tuning(max(_FEWEST_ROUNDS, rounds), penalty, tree_weight, scale * linear_weight, intercept)
 
 
-def _blend(scores: Floats, harmful: Mask, log_odds: float) -> Floats:
-    """Logistic regression on the two scores and a constant, drawn towards an even blend where labels are few."""
-    even, pull = np.array([0.5, 0.5, 0.0]), np.array([8.0, 8.0, 0.1])
+def _best_penalty(scores: Matrix, harmful: Mask) -> tuple[int, float]:
+    """Return the column of scores that correlates best with the labels, and the factor that makes it log odds."""
+    centred = scores - scores.mean(axis=0)
+    target = harmful - harmful.mean()
+    best = int(np.argmax(target @ centred / (np.linalg.norm(centred, axis=0) + 1e-20)))
+    # As in discriminant analysis, a regression's score over its residual variance is about the log odds.
+    residual_variance = max(float(np.var(target - scores[:, best])), _LEAST_RESIDUAL_SHARE * float(target.var()))
+    return best, 1 / residual_variance
 
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        margins, away = scores @ weights + log_odds, weights - even
-        value = (np.logaddexp(0, margins) - harmful * margins).sum() + pull @ away**2 / 2
-        return value, (expit(margins) - harmful) @ scores + pull * away
 
-    return minimize(loss, even, jac=True, bounds=[(0.02, None), (0.02, None), (None, None)]).x
+def _blend(tree_scores: Floats, linear_scores: Floats, harmful: Mask, log_odds: float) -> Floats:
+    """Return the weights of both scores and an intercept, by a logistic regression whose prior is an even blend."""
+    scores = np.column_stack([tree_scores, linear_scores, np.ones(len(harmful))])
+    prior_mean = np.array([0.5, 0.5, 0.0])
+    prior_precision = np.array([8.0, 8.0, 0.1])
+    bounds = [(0.02, None), (0.02, None), (None, None)]
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        margins = scores @ weights + log_odds
+        from_prior = weights - prior_mean
+        loss = (np.logaddexp(0, margins) - harmful * margins).sum() + prior_precision @ from_prior**2 / 2
+        return loss, (expit(margins) - harmful) @ scores + prior_precision * from_prior
+
+    return minimize(loss_and_gradient, prior_mean, jac=True, bounds=bounds).x

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,9 +12,9 @@ from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.inputs import Input, find_inputs
 from sparseshield.tables import Table, plain_name, read_table, shown, to_ids
-from sparseshield.tables.cells import ROUNDED_ID, without_missing
+from sparseshield.tables.cells import ROUNDED_ID
 from sparseshield.users.annotation.sheets import ID_PREFIX
-from sparseshield.users.user_tables import as_frame
+from sparseshield.users.user_tables import answer_words, as_frame, frame_as_table
 
 VoteSource = Any  # files, folders and globs, or data frames
 
@@ -30,39 +30,38 @@ _MEANINGS = dict.fromkeys(_HATEFUL, True) | dict.fromkeys(_NORMAL, False)
 _ABSTENTIONS = ("unsure", "not sure", "skip", "other", "?")
 
 
-def read_votes(sources: VoteSource) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`user` and a Boolean `vote`, null where none was cast; and each user once, with what the sheets showed."""
-    ballots, contents = [], []
-    for table in _tables(sources):
-        table = _with_users(table)
-        ballots += _ballots(table)
-        contents.append(_shown_cells(table))
-    votes = pl.concat(ballots)
-    signed = votes.drop_nulls(["annotator", "vote"]).unique(
-        ["user", "annotator", "vote"], keep="first", maintain_order=True
-    )
-    for second in signed.filter(~pl.struct("user", "annotator").is_first_distinct()).head(1).iter_rows(named=True):
-        cause = f"{shown(second['annotator'])} has voted both ways on {shown(second['user'])}; keep one vote"
-        raise InputError(cause, file=second["file"], line=second["line"])
+class Votes(NamedTuple):
+    rows: pl.DataFrame  # `user` and a Boolean `vote`, which is null where none was cast
+    accounts: pl.DataFrame  # each `user` once, with the handle and posts that the sheets showed
+
+
+def read_votes(sources: VoteSource) -> Votes:
+    """Read all the votes. A named annotator counts once for each user, and every vote without a name counts."""
+    tables = [_with_users(table) for table in _tables(sources)]
+    votes = pl.concat(frame for table in tables for frame in _votes_by_column(table))
+    named = votes.drop_nulls(["annotator", "vote"])
+    named = named.unique(["user", "annotator", "vote"], keep="first", maintain_order=True)
+    conflicts = named.filter(~pl.struct("user", "annotator").is_first_distinct())
+    if conflicts.height:
+        conflict = conflicts.row(0, named=True)
+        cause = f"{shown(conflict['annotator'])} has voted both ways on {shown(conflict['user'])}; keep one vote"
+        raise InputError(cause, file=conflict["file"], line=conflict["line"])
     others = votes.filter(pl.col.annotator.is_null() | pl.col.vote.is_null())
-    shown_rows = (
-        pl.concat(contents, how="diagonal").group_by("user", maintain_order=True).agg(pl.all().drop_nulls().first())
-    )
-    return pl.concat([signed, others]).select("user", "vote"), shown_rows
+    accounts = pl.concat(map(_account_cells, tables), how="diagonal")
+    accounts = accounts.group_by("user", maintain_order=True).agg(pl.all().drop_nulls().first())
+    return Votes(pl.concat([named, others]).select("user", "vote"), accounts)
 
 
 def _tables(sources: VoteSource) -> list[Table]:
-    is_one = (
-        isinstance(sources, str | PathLike | Input) or hasattr(sources, "columns") or not isinstance(sources, Iterable)
-    )
-    given = [sources] if is_one else list(sources)
+    is_file = isinstance(sources, str | PathLike | Input)
+    is_single = is_file or hasattr(sources, "columns") or not isinstance(sources, Iterable)
+    given = [sources] if is_single else list(sources)
     if not given:
         raise InputError("name at least one file of votes")
     if all(isinstance(source, str | PathLike | Input) for source in given):
         names = (*_USER_NAMES, *_VOTE_NAMES, *_ANNOTATOR_NAMES, "vote_1", "annotator_1")
         return [read_table(source, names=names, text=["post_1"]) for source in find_inputs(given)]
-    frames = [as_frame(source, "votes").cast(pl.String) for source in given]
-    return [Table("the votes", frame, pl.int_range(1, frame.height + 1, eager=True)) for frame in frames]
+    return [frame_as_table(as_frame(source, "votes").cast(pl.String), "the votes") for source in given]
 
 
 def _with_users(table: Table) -> Table:
@@ -74,27 +73,25 @@ def _with_users(table: Table) -> Table:
     return replace(table, frame=table.frame.drop(column).with_columns(user=users))
 
 
-def _shown_cells(table: Table) -> pl.DataFrame:
+def _account_cells(table: Table) -> pl.DataFrame:
     cells = table.frame.select("user", r"^(handle|post_[0-9]+)$")
     if names := pseudonyms.in_use():
         return pl.DataFrame([names.texts(column) for column in cells.drop("handle", strict=False)])
     return cells
 
 
-def _ballots(table: Table) -> list[pl.DataFrame]:
+def _votes_by_column(table: Table) -> list[pl.DataFrame]:
+    """Return `user`, `annotator`, `vote`, `file` and `line` for each column of votes."""
     numbered = [name for name in table.frame.columns if _NUMBERED.fullmatch(plain_name(name))]
     annotator = None if numbered else table.find(_ANNOTATOR_NAMES)
     columns = numbered or [table.require(_VOTE_NAMES, "give the columns user and vote, or vote_1, vote_2 and so on")]
-    ballots = []
+    signature = pl.col(annotator) if annotator else pl.lit(None, pl.String)
+    lines = table.lines.cast(pl.Int64)
+    frames = []
     for column in columns:
-        words = without_missing(table.frame[column]).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+        words = answer_words(table.frame[column])
         votes = words.replace_strict(_MEANINGS, default=None, return_dtype=pl.Boolean)
         faulty = votes.is_null() & ~words.is_in(_ABSTENTIONS).fill_null(True)
         table.reject(faulty, column, "is not a vote; write hateful, normal or unsure, or leave the cell empty")
-        signature = pl.col(annotator) if annotator else pl.lit(None, pl.String)
-        ballots.append(
-            table.frame.select(
-                "user", annotator=signature, vote=votes, file=pl.lit(table.file), line=table.lines.cast(pl.Int64)
-            )
-        )
-    return ballots
+        frames.append(table.frame.select("user", annotator=signature, vote=votes, file=pl.lit(table.file), line=lines))
+    return frames
