@@ -45,7 +45,7 @@ def test_one_command_erases_a_user_while_the_service_runs(tmp_path, story, cli):
     with running(tmp_path / "state", feed=FEED) as live:
         events = list(story.events)
         other = involve_bob(live, story)
-        done = cli("ledger", "erase", did("bob"), "--state", live.folder, "--json")
+        done = cli("ledger", "erase", did("bob"), "--state", live.folder, "--patience", 120, "--json")
         assert done.returncode == 0, done.stderr
         assert traces(live.folder) == set()
         counts = {

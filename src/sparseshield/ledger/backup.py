@@ -9,15 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sparseshield.errors import InputError
-from sparseshield.ledger.database import APPLICATION, FILE, Database, NoLedgerError
+from sparseshield.ledger.database import APPLICATION_ID, FILE, Database, NoLedgerError
 from sparseshield.ledger.folder import holding
 from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.times import machine_time
 
 
 def back_up(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> int:
-    """The ledger as of one moment, in the format that it has. Returns the copy's size in bytes."""
-    ledger, target = Path(state, FILE), Path(out).resolve()
+    """Copy the ledger as of one moment, in the format that it has, and return the copy's size in bytes."""
+    ledger = Path(state, FILE)
+    target = Path(out).resolve()
     if not ledger.is_file():
         raise NoLedgerError(state)
     if Path(state).resolve() in target.parents:
@@ -29,7 +30,7 @@ def back_up(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> int:
         draft = Path(folder, FILE)
         draft.touch(0o600)
         try:
-            with closing(sqlite3.connect(f"{ledger.resolve().as_uri()}?mode=ro", uri=True)) as db:
+            with closing(_read_only(ledger)) as db:
                 db.execute("VACUUM INTO ?", (str(draft),))  # which leaves erased data's old copies behind
         except sqlite3.DatabaseError as error:
             raise InputError(f"cannot copy the ledger: {error}", file=out) from error
@@ -40,7 +41,7 @@ def back_up(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> int:
 
 
 def restore(backup: str | os.PathLike[str], state: str | os.PathLike[str]) -> None:
-    """Into a folder without a ledger. An older format is converted, and the backup stays as it is."""
+    """Put a backup into a folder without a ledger. An older format is converted, and the backup stays as it is."""
     _check(Path(backup))
     with holding(state), TemporaryDirectory(prefix=".restore-", dir=state) as folder:
         if any(Path(state).glob(f"{FILE}*")):
@@ -53,12 +54,16 @@ def restore(backup: str | os.PathLike[str], state: str | os.PathLike[str]) -> No
         Path(folder, FILE).replace(Path(state, FILE))
 
 
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+
+
 def _check(backup: Path) -> None:
     try:
-        with closing(sqlite3.connect(f"{backup.resolve().as_uri()}?mode=ro", uri=True)) as db:
+        with closing(_read_only(backup)) as db:
             (application,) = db.execute("PRAGMA application_id").fetchone()
             (finding,) = db.execute("PRAGMA quick_check").fetchone()
     except sqlite3.DatabaseError as error:
         raise InputError(f"this is no backup of a ledger, or it is damaged: {error}", file=backup) from error
-    if application != APPLICATION or finding != "ok":
+    if application != APPLICATION_ID or finding != "ok":
         raise InputError("this is no backup of a ledger, or it is damaged", file=backup)

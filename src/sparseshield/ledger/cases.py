@@ -17,18 +17,19 @@ from sparseshield.ledger.everywhere import Sieve
 from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.history import History
 from sparseshield.ledger.restrictions import Restrictions
-from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact
+from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact, unsigned
 from sparseshield.ledger.trials import Trials
 from sparseshield.posts.events.keys import signed
 
 _FIELDS = [part.name for part in fields(Case)]
-_UNTOLD = {  # changes that get no revision
+_UNREVISED_FIELDS = {  # a change to these alone gets no new revision
     *("version", "digest", "due", "stake", "harm"),
     *("attempt_count", "attempted_at", "review_at", "pass_count", "attempted_pass_count"),
 }
-_MARKS = [part.name for part in fields(Case) if part.type is bool]
+_BOOLEAN_FIELDS = [part.name for part in fields(Case) if part.type is bool]
 _NO_PARENT = "parent = NULL, parent_author = NULL"
-_MOST_RANKED = 20_000  # of a longer backlog, the cases that have waited longest
+_MOST_RANKED = 20_000  # of a longer backlog, only so many cases are ranked: those that have waited longest
+_MOST_ID = (1 << 63) - 1  # SQLite takes no larger number
 _decode_plan = msgspec.json.Decoder(Plan).decode
 
 
@@ -38,11 +39,12 @@ class UnknownDecisionError(InputError):
 
 
 def _differ(first: Any, second: Any) -> bool:
+    """The test of identity spares comparing a long plan with itself."""
     return first is not second and first != second
 
 
 class Cases:
-    """On a connection that writes, the caller holds the transaction."""
+    """The engine's `Store`, whose protocol describes most methods. To write, the caller holds the transaction."""
 
     def __init__(self, db: Connection, sieve: Sieve | None = None) -> None:
         self._db = db
@@ -55,14 +57,14 @@ class Cases:
         self._restrictions = Restrictions(db)
 
     def find(self, condition: str, *parameters: Any) -> list[Case]:
-        """`condition` is SQL over the columns of `decisions`, and may end in an order and a limit."""
+        """Return the cases that meet a condition, which is SQL over `decisions` and may end in an order and a limit."""
         query = f"SELECT {', '.join(_FIELDS)} FROM decisions LEFT JOIN texts ON text_number = number WHERE {condition}"
         cases = []
         for cells in self._db.execute(query, parameters).fetchall():
             values = dict(zip(_FIELDS, cells, strict=True))
             values["text"] = values["text"] and values["text"].decode()
             values["plan"] = values["plan"] and _decode_plan(values["plan"])
-            for name in _MARKS:
+            for name in _BOOLEAN_FIELDS:
                 values[name] = bool(values[name])
             cases.append(Case(**values))
         return cases
@@ -71,7 +73,8 @@ class Cases:
         return next(iter(self.find("id = ?", case_id)), None)
 
     def existing(self, case_id: int) -> Case:
-        case = self.get(case_id) if 0 < case_id < 1 << 63 else None
+        """Return the case that a request names, and refuse one that is unknown or erased."""
+        case = self.get(case_id) if 0 < case_id <= _MOST_ID else None
         if case is None or case.ending == Status.ERASED:
             raise UnknownDecisionError(case_id)
         return case
@@ -79,28 +82,33 @@ class Cases:
     def changed_after(
         self, revision: int, limit: int, post: str | None = None, author: str | None = None
     ) -> list[Case]:
+        """Return the cases with a later revision, in that order. A post or an author narrows them down."""
         wanted = {name: value for name, value in (("post_id", post), ("author", author)) if value is not None}
         scope = "".join(f" AND {name} = ?" for name in wanted)
         return self.find(f"revision > ?{scope} ORDER BY revision LIMIT ?", revision, *wanted.values(), limit)
 
     def following(self, case_id: int, limit: int, *, open_at: int | None = None) -> list[Case]:
-        """By id, without erased ones."""
-        scope, values = ("", ()) if open_at is None else ("AND ending IS NULL AND +expires_at > ?", (open_at,))
-        return self.find(f"id > ? AND +post_id IS NOT NULL {scope} ORDER BY id LIMIT ?", case_id, *values, limit)
+        """Return the next cases by id, without erased ones. With `open_at`, only those that are open at that time."""
+        later = "id > ? AND +post_id IS NOT NULL"
+        if open_at is None:
+            return self.find(f"{later} ORDER BY id LIMIT ?", case_id, limit)
+        return self.find(f"{later} AND ending IS NULL AND +expires_at > ? ORDER BY id LIMIT ?", case_id, open_at, limit)
 
     def add(self, case: Case) -> Case:
         revision = self._next_revision()
         values = self._cells(case, set(_FIELDS) - {"id"}, case.flagged_at) | {"revision": revision}
         statement = f"INSERT INTO decisions ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
-        return replace(case, id=self._db.execute(statement, [*values.values()]).lastrowid or 0, revision=revision)
+        inserted = self._db.execute(statement, [*values.values()])
+        return replace(case, id=inserted.lastrowid or 0, revision=revision)
 
     def save(self, before: Case, after: Case, now: int) -> Case:
+        """Write what differs, and bring the shields, restrictions and notices into line with it."""
         db = self._db
         changed = {name for name in _FIELDS if _differ(getattr(before, name), getattr(after, name))}
-        if changed - _UNTOLD:
+        if changed - _UNREVISED_FIELDS:
             after = replace(after, revision=self._next_revision())
             changed.add("revision")
-        if "text" in changed and before.text:  # it is overwritten where it lies
+        if "text" in changed and before.text:  # overwritten in place, so that SQLite leaves no copy of it
             own = "(SELECT text_number FROM decisions WHERE id = ?)"
             db.execute(f"UPDATE texts SET text = zeroblob(length(text)) WHERE number = {own}", (after.id,))
             set_fact(db, LOG_HOLDS_ERASED, True)
@@ -108,15 +116,8 @@ class Cases:
             settings = ", ".join(f"{name} = ?" for name in values)
             db.execute(f"UPDATE decisions SET {settings} WHERE id = ?", [*values.values(), after.id])
 
-        had, has = set(before.shielded), set(after.shielded)
-        if had - has:
-            db.execute(f"DELETE FROM shields WHERE decision = ? AND user IN {LISTED}", (after.id, listed(had - has)))
-        if has - had and after.is_open(now):
-            has_reposts = db.execute("SELECT 1 FROM reposts WHERE decision = ? LIMIT 1", (after.id,)).fetchall()
-            shield = after.id, now, after.expires_at, after.post_id, after.author, None if has_reposts else ""
-            statement = "INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ?, ? FROM json_each(?)"
-            db.execute(statement, (*shield, listed(has - had)))
-        self._restrictions.follow(before, after, now)
+        self._save_shields(before, after, now)
+        self._restrictions.record_change(before, after, now)
         if self._sieve and after.everyone and not before.everyone:
             self._sieve.add(db, after.id, after.post_id)
         if after.ending == Status.ERASED:
@@ -129,19 +130,20 @@ class Cases:
         return self._db.execute("SELECT min(due) FROM decisions WHERE due IS NOT NULL").fetchone()[0]
 
     def most_urgent(self, now: int) -> Case | None:
-        due = (
-            f"SELECT id, due, stake FROM decisions WHERE due IS NOT NULL AND due <= ? ORDER BY due LIMIT {_MOST_RANKED}"
-        )
-        return next(iter(self.find(f"id = (SELECT id FROM ({due}) ORDER BY stake DESC, due, id LIMIT 1)", now)), None)
+        due = "SELECT id, due, stake FROM decisions WHERE due IS NOT NULL AND due <= ? ORDER BY due"
+        best = f"SELECT id FROM ({due} LIMIT {_MOST_RANKED}) ORDER BY stake DESC, due, id LIMIT 1"
+        return next(iter(self.find(f"id = ({best})", now)), None)
 
     def by_authors(self, authors: Sequence[str], open_at: int | None = None) -> list[Case]:
-        scope, values = ("", ()) if open_at is None else ("AND expires_at > ? AND ending IS NULL", (open_at,))
-        return self.find(f"author IN {LISTED} {scope}", listed(authors), *values)
+        if open_at is None:
+            return self.find(f"author IN {LISTED}", listed(authors))
+        return self.find(f"author IN {LISTED} AND expires_at > ? AND ending IS NULL", listed(authors), open_at)
 
     def shielding(self, users: Sequence[str]) -> list[Case]:
         return self.find(f"id IN (SELECT decision FROM shields WHERE user IN {LISTED})", listed(users))
 
     def at_cap(self, users: Sequence[str], cap: int, since: int) -> list[str]:
+        """Return those of the users who have been shielded `cap` times since then."""
         busy = f"SELECT user FROM shields WHERE user IN {LISTED} AND shielded_at > ? GROUP BY user HAVING count(*) >= ?"
         return column(self._db, "user", f"({busy})", listed(users), since, cap)
 
@@ -156,7 +158,8 @@ class Cases:
             AND NOT EXISTS (SELECT 1 FROM reposts WHERE reposts.decision = shields.decision)
             AND (SELECT verdict FROM decisions WHERE id = decision) IS NULL
             ORDER BY decision LIMIT 1"""
-        return next((case for (case,) in self._db.execute(query, (user, author, since)).fetchall()), None)
+        rows = self._db.execute(query, (user, author, since)).fetchall()
+        return rows[0][0] if rows else None
 
     def held_out_with(self, user: str, now: int) -> list[Case]:
         quoted = msgspec.json.encode(user).decode()
@@ -200,15 +203,32 @@ class Cases:
 
     def tombstones(self) -> list[Tombstone]:
         rows = column(self._db, "json_array(key, until, what)", "tombstones")
-        return [Tombstone(key % (1 << 64), until, Buried(what)) for key, until, what in rows]
+        return [Tombstone(unsigned(key), until, Buried(what)) for key, until, what in rows]
+
+    def _save_shields(self, before: Case, after: Case, now: int) -> None:
+        db = self._db
+        removed = set(before.shielded).difference(after.shielded)
+        added = set(after.shielded).difference(before.shielded)
+        if removed:
+            db.execute(f"DELETE FROM shields WHERE decision = ? AND user IN {LISTED}", (after.id, listed(removed)))
+        if added and after.is_open(now):
+            has_reposts = db.execute("SELECT 1 FROM reposts WHERE decision = ? LIMIT 1", (after.id,)).fetchall()
+            repost_ids = None if has_reposts else ""  # null means that they have to be looked up
+            db.execute(
+                "INSERT OR REPLACE INTO shields SELECT value, ?, ?, ?, ?, ?, ? FROM json_each(?)",
+                (after.id, now, after.expires_at, after.post_id, after.author, repost_ids, listed(added)),
+            )
+
+    def _store_text(self, text: str | None, now: int) -> int | None:
+        if not text:
+            return None
+        return self._db.execute("INSERT INTO texts VALUES (NULL, ?, ?)", (now, text.encode())).lastrowid
 
     def _cells(self, case: Case, names: set[str], now: int) -> dict[str, Any]:
-        """The columns for these fields. A text is stored on the way."""
+        """Return the columns of `decisions` for these fields. A text among them is stored on the way."""
         values = {name: getattr(case, name) for name in _FIELDS if name in names}
         if "text" in values:
-            text = values.pop("text")
-            stored = text and self._db.execute("INSERT INTO texts VALUES (NULL, ?, ?)", (now, text.encode()))
-            values["text_number"] = stored.lastrowid if stored else None
+            values["text_number"] = self._store_text(values.pop("text"), now)
         if values.get("verdict") or ("post_id" in values and case.ending == Status.ERASED):
             values["last_verdict"] = case.verdict
         if "plan" in values:
@@ -218,5 +238,6 @@ class Cases:
         return values
 
     def _next_revision(self) -> int:
-        set_fact(self._db, "revision", revision := fact(self._db, "revision", 0) + 1)
+        revision = fact(self._db, "revision", 0) + 1
+        set_fact(self._db, "revision", revision)
         return revision

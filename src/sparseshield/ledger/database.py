@@ -14,16 +14,30 @@ from sparseshield.errors import InputError
 from sparseshield.ledger.folder import StateInUseError, holding, keep_private
 from sparseshield.ledger.slack import MOST_PAGES, Slack
 from sparseshield.ledger.sql import create_tables
+from sparseshield.ledger.write_lock import WriteLock
 
-FILE, FORMAT_VERSION = "ledger.sqlite", 2
-_SCRATCH_CACHE_KILOBYTES = 500_000
-_TURN_FILE = "writing.lock"
+FILE = "ledger.sqlite"
+FORMAT_VERSION = 2
+APPLICATION_ID = int.from_bytes(b"SSLG")
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
-APPLICATION = int.from_bytes(b"SSLG")
-_PATIENCE_SECONDS, _CHECKPOINT_PATIENCE_SECONDS = 60, 0.05
-_CHECKPOINT_TRIES, _CHECKPOINT_PAUSE_SECONDS = 20, 0.1
+_SCRATCH_CACHE_KILOBYTES = 500_000
+_TIMEOUT_SECONDS = 60
+_CONNECTION_SETTINGS = """
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -16000; -- kilobytes
+    PRAGMA journal_size_limit = 33554432;
+    PRAGMA fullfsync = ON; -- on macOS a plain fsync stops at the drive's cache
+"""
+
+_CHECKPOINT_TIMEOUT_SECONDS = 0.05
+_CHECKPOINT_TRIES = 20
+_CHECKPOINT_PAUSE_SECONDS = 0.1
 _CHECKPOINT_PAGES = 1000  # SQLite's default
-_PAGES_READ_AT_ONCE, _PAGES_A_TURN = 2048, 128
+_PAGES_READ_AT_ONCE = 2048
+_PAGES_CLEARED_AT_ONCE = 128
+_MOST_CLEARED_PAGES = MOST_PAGES * 3 // 4  # the file may grow while its slack is cleared
 
 
 class _Checkpoint(NamedTuple):
@@ -36,51 +50,6 @@ class NoLedgerError(InputError):
         super().__init__("there is no ledger here; name the folder that `serve` was given as --state", file=folder)
 
 
-class _FairLock:
-    """A plain lock goes back to the thread that just released it, so a backlog of plans would keep events out."""
-
-    def __init__(self) -> None:
-        self._turnstile, self._lock = threading.Lock(), threading.Lock()
-
-    def __enter__(self) -> None:
-        with self._turnstile:
-            self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-
-class _Turns:
-    """One connection writes or checkpoints at a time, among threads and among processes.
-
-    Before 3.51.3, SQLite can lose a commit that meets another connection's checkpoint: its WAL-reset bug.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.among_threads = _FairLock()
-        self._file: Connection | None = None
-
-    @contextmanager
-    def taken(self) -> Iterator[None]:
-        with self.among_threads:
-            if self._file is None:
-                self._file = sqlite3.connect(
-                    self._path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
-                )
-                keep_private(self._path)
-                self._file.execute("PRAGMA journal_mode = MEMORY")
-            self._file.execute("BEGIN IMMEDIATE")
-            try:
-                yield
-            finally:
-                self._file.rollback()
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-
-
 def _check_sqlite() -> None:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         cause = f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed"
@@ -88,7 +57,7 @@ def _check_sqlite() -> None:
 
 
 def scratch_ledger() -> Connection:
-    """An empty one for a job on files. What outgrows its cache goes to a file without a name."""
+    """Make an empty ledger for a job on files. What outgrows its cache goes to a file without a name."""
     _check_sqlite()
     db = sqlite3.connect("", isolation_level=None)
     db.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA cache_size = -{_SCRATCH_CACHE_KILOBYTES}")
@@ -100,7 +69,7 @@ def scratch_ledger() -> Connection:
 class Database:
     """The ledger in a state folder. Threads share it, and other processes may open it meanwhile.
 
-    Whoever may `create` it holds the folder.
+    Only a caller that holds the folder's lock (`folder.holding`) may pass `create`.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, create: bool = False) -> None:
@@ -112,7 +81,7 @@ class Database:
             raise NoLedgerError(folder)
         for suffix in "", "-wal", "-shm":  # SQLite gives its other files the ledger's mode as it makes them
             keep_private(self.path.with_name(FILE + suffix))
-        self._turns = _Turns(self.path.with_name(_TURN_FILE))
+        self._write_lock = WriteLock(self.path.parent, _TIMEOUT_SECONDS)
         self._local = threading.local()
         self._slack: Slack | None = None  # while it is being cleared
         self._written: set[int] = set()  # the pages with slack that have come through the log meanwhile
@@ -123,14 +92,8 @@ class Database:
             raise InputError(f"cannot open the ledger: {error}", file=self.path) from error
 
     def connect(self) -> Connection:
-        connection = sqlite3.connect(
-            self.path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        connection.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
-            "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 33554432;"
-            "PRAGMA fullfsync = ON"  # on macOS a plain fsync stops at the drive's cache
-        )
+        connection = sqlite3.connect(self.path, timeout=_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection.executescript(_CONNECTION_SETTINGS)
         return connection
 
     @property
@@ -142,8 +105,8 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One transaction, on `writer`."""
-        with self._turns.taken():
+        """Run one transaction on `writer`. It is on disk when the block ends, and undone if the block raises."""
+        with self._write_lock.held():
             self.writer.execute("BEGIN IMMEDIATE")
             try:
                 yield self.writer
@@ -152,40 +115,41 @@ class Database:
                 self.writer.rollback()
 
     def empty_log(self) -> bool:
-        """Cut the write-ahead log to nothing, with the old pages in it. False if a reader stood in the way."""
-        with self._turns.taken():
+        """Cut the write-ahead log, with the old pages in it, to nothing. Return False if a reader stood in the way."""
+        with self._write_lock.held():
             return self._checkpoint().is_emptied
 
     def clear_slack(self) -> bool:
         """Zero the slack of every page, in short turns between the writes, and empty the log.
 
-        Only for one thread of the process that holds the folder. False if it has to be tried again, because a reader
-        stood in the way or another process wrote.
+        Only one thread of the process that holds the folder may call this. It returns False if it has to be tried
+        again, because a reader stood in the way or another process wrote.
         """
         if not self.empty_log():
             return False
-        with self._turns.taken():
-            if self._setting("page_count") >= MOST_PAGES * 0.75 or self._setting("auto_vacuum"):
+        with self._write_lock.held():
+            if self._pragma("page_count") >= _MOST_CLEARED_PAGES or self._pragma("auto_vacuum"):
                 with closing(self.connect()) as connection:  # its pages cannot be told apart, so it is written anew
                     connection.executescript("PRAGMA temp_store = FILE; VACUUM")
                 return self._checkpoint().is_emptied
-            version = self._setting("data_version")
-            page_count = self._setting("page_count")
-            self._slack = slack = Slack(self.path, self._setting("page_size"))
+            version = self._pragma("data_version")
+            page_count = self._pragma("page_count")
+            slack = Slack(self.path, self._pragma("page_size"))
+            self._slack = slack
             self.writer.execute("PRAGMA wal_autocheckpoint = 0")
         try:
             for first in range(1, page_count + 1, _PAGES_READ_AT_ONCE):
                 filled = slack.filled_among(first, _PAGES_READ_AT_ONCE)
-                for start in range(0, len(filled), _PAGES_A_TURN):
-                    with self._turns.taken():
-                        slack.clear(filled[start : start + _PAGES_A_TURN])
-                slack.sync()  # or else the next checkpoint would, in its turn
+                for start in range(0, len(filled), _PAGES_CLEARED_AT_ONCE):
+                    with self._write_lock.held():
+                        slack.clear(filled[start : start + _PAGES_CLEARED_AT_ONCE])
+                slack.sync()  # or else the next checkpoint would, while it holds the lock
                 if not self._clear_written(slack, version):
                     return False
             slack.sync()
             return any(self.empty_log() for _ in range(_CHECKPOINT_TRIES))
         finally:
-            with self._turns.among_threads:
+            with self._write_lock.among_threads:
                 self._slack = None
                 self._written.clear()
                 slack.close()
@@ -194,8 +158,8 @@ class Database:
     def _clear_written(self, slack: Slack, version: int) -> bool:
         """SQLite may give a page another number, so slack that was still to be cleared can turn up in any it wrote."""
         for _ in range(_CHECKPOINT_TRIES):
-            with self._turns.taken():
-                if self._setting("data_version") != version:
+            with self._write_lock.held():
+                if self._pragma("data_version") != version:
                     return False
                 if self._checkpoint().is_copied:
                     slack.clear(self._written)
@@ -206,38 +170,39 @@ class Database:
         return False
 
     def _checkpoint(self) -> _Checkpoint:
-        """Within a turn. Writes wait meanwhile, so it has little patience with readers."""
-        self.writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_SECONDS * 1000:.0f}")
+        """The caller holds the write lock. Writes wait meanwhile, so this waits only briefly for readers."""
+        self.writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_TIMEOUT_SECONDS * 1000:.0f}")
         try:
             _, frame_count, copied_count = self.writer.execute("PRAGMA wal_checkpoint(FULL)").fetchone()
-            if not 0 <= frame_count == copied_count:
+            if frame_count < 0 or copied_count != frame_count:
                 return _Checkpoint(is_copied=False, is_emptied=False)
             if self._slack:
                 self._written |= self._slack.filled_in_log(frame_count)
             is_busy = self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             return _Checkpoint(is_copied=True, is_emptied=not is_busy)
         finally:
-            self.writer.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
+            self.writer.execute(f"PRAGMA busy_timeout = {_TIMEOUT_SECONDS * 1000}")
 
-    def _setting(self, name: str) -> int:
+    def _pragma(self, name: str) -> int:
         return self.writer.execute(f"PRAGMA {name}").fetchone()[0]
 
     @property
     def used_bytes(self) -> int:
-        """Freed pages are filled again before the file grows."""
+        """The size without free pages, which are filled again before the file grows."""
         sizes = "pragma_page_count, pragma_freelist_count, pragma_page_size"
         return self.reader.execute(f"SELECT (page_count - freelist_count) * page_size FROM {sizes}").fetchone()[0]
 
     def close(self) -> None:
-        with self._turns.among_threads:
+        with self._write_lock.among_threads:
             self._local = threading.local()
-            self._turns.close()
+            self._write_lock.close()
             self.writer.close()
 
     def _prepare(self, *, is_held: bool) -> None:
-        marks = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
-        application, version, table_count = self.writer.execute(marks).fetchone()
-        if table_count and application != APPLICATION:
+        """Check the format, and create or convert the tables. `is_held` says that the caller holds the folder."""
+        query = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+        application, version, table_count = self.writer.execute(query).fetchone()
+        if table_count and application != APPLICATION_ID:
             raise InputError("this is another program's database", file=self.path)
         if version > FORMAT_VERSION:
             raise InputError(f"this ledger has format {version}; upgrade sparseshield to open it", file=self.path)
@@ -252,7 +217,7 @@ class Database:
                     from_version_1(db)
                 else:
                     create_tables(db)
-                db.execute(f"PRAGMA application_id = {APPLICATION}")
+                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         except StateInUseError:
             raise InputError("an older release is serving this ledger; stop it first", file=self.path) from None

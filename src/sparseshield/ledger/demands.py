@@ -1,4 +1,4 @@
-"""What each case would take at each price of a feed, and how the allowance stands."""
+"""The allowance's store: how many feeds each case would take at each price, and the allowance's balance."""
 
 from sqlite3 import Connection
 
@@ -7,7 +7,9 @@ import numpy as np
 from sparseshield.engine.allowance import POSTS_KEPT, Account, Demand
 from sparseshield.ledger.sql import fact, set_fact
 
-_ALLOWANCE, _DEBT = "allowance", "allowance's debt"
+# Names in `facts`.
+_ALLOWANCE = "allowance"
+_DEBT = "allowance's debt"
 
 
 class Demands:
@@ -27,7 +29,7 @@ class Demands:
         return None if allowance is None else Account(allowance, fact(self._db, _DEBT))
 
     def save(self, case_id: int, demand: Demand, account: Account, kept_until: int, now: int) -> None:
-        """Each call also drops the oldest two, if they are neither open nor among the latest."""
+        """Store a demand and the balance. Also drop the oldest two, if they are neither open nor among the latest."""
         db = self._db
         curves = np.array(demand, "<f4").tobytes()
         db.execute("INSERT OR REPLACE INTO demands VALUES (?, ?, ?)", (case_id, kept_until, curves))
@@ -39,4 +41,4 @@ class Demands:
 
 
 def _decoded(curves: bytes) -> Demand:
-    return Demand(*np.frombuffer(curves, "<f4").reshape(4, -1).astype(np.float64))
+    return Demand(*np.frombuffer(curves, "<f4").reshape(len(Demand._fields), -1).astype(np.float64))

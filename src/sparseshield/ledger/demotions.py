@@ -11,6 +11,7 @@ from sparseshield.posts.events.keys import LastingKeys
 
 _MOST_LISTED = 400  # past this, it is quicker to ask about each post of the feed
 
+# The ids of all the posts and reposts that a viewer is shielded from, and the number of rows that they came from.
 _ALL_OF_VIEWER = f"""
 SELECT count(*), '[' || coalesce(group_concat(ids), '') || ']' FROM (
     SELECT json_quote(post_id) || coalesce(repost_ids, '') AS ids FROM shields WHERE user = ?1 AND expires_at > ?2
@@ -19,6 +20,7 @@ SELECT count(*), '[' || coalesce(group_concat(ids), '') || ']' FROM (
     WHERE shields.user = ?1 AND expires_at > ?2 AND repost_ids IS NULL
     LIMIT {_MOST_LISTED}
 )"""
+# The indices of those of a feed's posts, each given as an id and a key, that a viewer is shielded from.
 _EACH_OF_FEED = """
 SELECT json_group_array(feed.key) FROM json_each(?3) AS feed WHERE EXISTS (
     SELECT 1 FROM shields WHERE user = ?1 AND expires_at > ?2 AND decision IN (
@@ -30,10 +32,20 @@ SELECT json_group_array(feed.key) FROM json_each(?3) AS feed WHERE EXISTS (
 
 
 def demoted(db: Connection, keys: LastingKeys, viewer: str, posts: Sequence[str], now: int) -> set[str]:
-    """Those of the posts from which the viewer is shielded, or that are reposts of such a one."""
+    """Return those of the posts from which the viewer is shielded, or that are reposts of such a post."""
     row_count, listing = db.execute(_ALL_OF_VIEWER, (viewer, now)).fetchone()
     ids = msgspec.json.decode(listing)
     if row_count < _MOST_LISTED and int not in map(type, ids):  # a number is the key of a repost whose id is unknown
         return set(ids).intersection(posts)
-    feed = listed(zip(posts, keys(posts, "post").view(np.int64).tolist(), strict=True))
-    return {posts[row] for row in msgspec.json.decode(db.execute(_EACH_OF_FEED, (viewer, now, feed)).fetchone()[0])}
+    (indices,) = db.execute(_EACH_OF_FEED, (viewer, now, with_keys(posts, keys))).fetchone()
+    return {posts[index] for index in msgspec.json.decode(indices)}
+
+
+def signed_keys(posts: Sequence[str], keys: LastingKeys) -> list[int]:
+    """Return the posts' keys as the ledger stores them."""
+    return keys(posts, "post").view(np.int64).tolist()
+
+
+def with_keys(posts: Sequence[str], keys: LastingKeys) -> str:
+    """Encode each post's id and key, as one parameter."""
+    return listed(zip(posts, signed_keys(posts, keys), strict=True))

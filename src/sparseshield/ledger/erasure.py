@@ -1,8 +1,13 @@
-"""The last traces of what was deleted: names in ended plans, and old copies in the ledger's files."""
+"""Erasing the last traces of what was deleted: names in ended plans, and old copies in the ledger's files.
+
+A row of `erasures` has no time while the erasure is only requested. It gets one when the engine erases the user, and
+`finish` drops it once the stored events have been swept.
+"""
 
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -16,15 +21,8 @@ from sparseshield.posts.events.record import POST
 from sparseshield.times import DAY, FOREVER, SECOND
 
 _SLACK_HOLDS_ERASED = "slack holds erased data"  # a fact: since when
-_LONG_AGO = 1
+_LONG_AGO = 1  # as that fact, it makes the clearing due at once
 _PLANS_AT_ONCE = 10_000
-_NAMED = (
-    "decisions WHERE author",
-    "shields WHERE user",
-    "reposts WHERE user",
-    "feed_posts WHERE author",
-    "viewers WHERE user",
-)
 
 
 @dataclass(frozen=True)
@@ -45,12 +43,25 @@ class Erasure:
 
 
 def held_of(db: Connection, user: str) -> Erasure:
-    counts = [db.execute(f"SELECT count(*) FROM {rows} = ?", (user,)).fetchone()[0] for rows in _NAMED]
+    """Count all that the ledger holds of a user. This reads every stored event."""
+
+    def count(table: str, user_column: str) -> int:
+        return db.execute(f"SELECT count(*) FROM {table} WHERE {user_column} = ?", (user,)).fetchone()[0]
+
     (key,) = LastingKeys(fact(db, "salt"))([user], "account").tolist()
-    return Erasure(event_count(db, user, FOREVER), *counts, Follows(db).count_of(signed(key)))  # type: ignore[call-arg]
+    return Erasure(
+        decisions=count("decisions", "author"),
+        shields=count("shields", "user"),
+        engagements=count("reposts", "user"),
+        feed_posts=count("feed_posts", "author"),
+        viewers=count("viewers", "user"),
+        events=event_count(db, user, FOREVER),
+        follows=Follows(db).count_of(signed(key)),
+    )
 
 
 def event_count(db: Connection, user: str, arrived_by: int) -> int:
+    """Count the stored posts and interactions that had arrived by then and name the user."""
     (key,) = LastingKeys(fact(db, "salt"))([user], "account")
     count = 0
     for group in chunks.groups(chunks.listing(db)):
@@ -76,7 +87,7 @@ def is_under_way(db: Connection, user: str) -> bool:
 def finish(database: Database, swept_until: int, now: int) -> None:
     """After a sweep, take the names of those who were erased by then out of every plan."""
     accounts = set(column(database.reader, "user", "erasures WHERE erased_at <= ?", swept_until))
-    spellings = [listed([account])[1:-1] for account in accounts]
+    spellings = [msgspec.json.encode(account).decode() for account in accounts]  # as a plan's JSON has them
     query = f"SELECT id, plan FROM decisions WHERE id > ? AND plan IS NOT NULL ORDER BY id LIMIT {_PLANS_AT_ONCE}"
     after = 0
     while accounts and (rows := database.reader.execute(query, (after,)).fetchall()):
@@ -87,7 +98,7 @@ def finish(database: Database, swept_until: int, now: int) -> None:
             cases = Cases(db)
             for case in cases.find(f"id IN {LISTED}", listed(naming)):
                 # An open plan lost the name at the erasure, so it has it from what the user has done since.
-                gone = accounts.difference(case.picked if case.is_open(now) else ())
+                gone = accounts.difference(case.picked) if case.is_open(now) else accounts
                 cases.save(case, replace(case, plan=case.plan and case.plan.unnamed(gone)), now)
     with database.writing() as db:
         db.execute("DELETE FROM erasures WHERE erased_at <= ?", (swept_until,))
@@ -105,9 +116,10 @@ def is_slack_hurried(db: Connection) -> bool:
 
 
 def clear_slack(database: Database, now: int) -> None:
-    """When SQLite moves a row it may leave a copy of an id behind. Only the thread that calls `finish` may call this.
+    """Zero the copies of ids that SQLite may have left when it moved rows, if that is due.
 
-    It reads the whole file, so it waits a second for each megabyte, and a day at most.
+    This reads the whole file, so it falls due only a second for each megabyte after an erasure, and a day at most.
+    Only the thread that calls `finish` may call it.
     """
     since = fact(database.reader, _SLACK_HOLDS_ERASED)
     is_due = since and now - since >= min(database.used_bytes / 1e6 * SECOND, DAY)
@@ -117,12 +129,13 @@ def clear_slack(database: Database, now: int) -> None:
 
 
 def empty_log(database: Database) -> bool:
-    """Drop old copies of erased data from the write-ahead log. False if it has to be tried again."""
+    """Drop old copies of erased data from the write-ahead log. Return False if it has to be tried again."""
     if not fact(database.reader, LOG_HOLDS_ERASED):
         return True
     with database.writing() as db:  # first, so that no erasure in between goes unnoticed
         set_fact(db, LOG_HOLDS_ERASED, False)
-    if not (is_empty := database.empty_log()):
+    is_empty = database.empty_log()
+    if not is_empty:
         with database.writing() as db:
             set_fact(db, LOG_HOLDS_ERASED, True)
     return is_empty

@@ -1,4 +1,7 @@
-"""For the latest posts on which no shield acted: what was estimated, and what the plans would have prevented."""
+"""The store that checks estimates against hindsight.
+
+For the latest posts on which no shield acted, it holds what was estimated and what the plans would have prevented.
+"""
 
 from sqlite3 import Connection
 
@@ -22,6 +25,7 @@ class Estimates:
         return column(self._db, "decision", f"({waiting})", now, _SETTLED_AT_ONCE)
 
     def settle(self, case_id: int, seen: int | None) -> None:
+        """Record what really happened. With None, the case is dropped."""
         if seen is None:
             self._db.execute("DELETE FROM estimates WHERE decision = ?", (case_id,))
             return
@@ -30,5 +34,5 @@ class Estimates:
         self._db.execute(f"DELETE FROM estimates WHERE decision IN ({older})")
 
     def totals(self) -> tuple[float, float]:
-        """Estimated and seen, of the settled ones."""
+        """Return the sums of what was estimated and of what was seen, over the settled cases."""
         return self._db.execute("SELECT total(estimated), total(seen) FROM estimates WHERE seen IS NOT NULL").fetchone()

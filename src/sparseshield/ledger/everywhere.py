@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 
 import msgspec
-import numpy as np
 
 from sparseshield.engine.store import Repost
-from sparseshield.ledger.sql import column, listed
+from sparseshield.ledger.demotions import signed_keys, with_keys
+from sparseshield.ledger.sql import column, unsigned
 from sparseshield.posts.events.keys import LastingKeys, signed
 
+# Those of a feed's posts, each given as an id and a key, that rank last for everyone.
 _EACH_OF_FEED = """
 SELECT json_group_array(json_extract(feed.value, '$[0]')) FROM json_each(?2) AS feed WHERE EXISTS (
     SELECT 1 FROM decisions WHERE +everyone AND +expires_at > ?1 AND id IN (
@@ -21,9 +22,9 @@ SELECT json_group_array(json_extract(feed.value, '$[0]')) FROM json_each(?2) AS 
 
 
 class Sieve:
-    """Spares most feeds a second read. It may hold too much, never too little, and the ledger has the last word.
+    """A filter in memory that spares most feeds a second query. The ledger is asked about every post that it passes.
 
-    Only whoever holds the transaction that writes may change it.
+    It may pass too many posts, but never too few. Only whoever holds the transaction that writes may change it.
     """
 
     def __init__(self) -> None:
@@ -44,7 +45,7 @@ class Sieve:
         self._cases.add(case_id)
         self._ids.add(post)
         rows = db.execute("SELECT decision, key, id, user FROM reposts WHERE decision = ?", (case_id,)).fetchall()
-        self.add_reposts([Repost(case, key % (1 << 64), name, user) for case, key, name, user in rows])
+        self.add_reposts([Repost(case, unsigned(key), name, user) for case, key, name, user in rows])
 
     def add_reposts(self, reposts: Sequence[Repost]) -> None:
         for repost in reposts:
@@ -56,14 +57,14 @@ class Sieve:
                 self._ids.add(repost.id)
 
     def demoted(self, db: Connection, keys: LastingKeys, posts: Sequence[str], now: int) -> set[str]:
-        """Those of the posts that rank last for everyone."""
+        """Return those of the posts that rank last for everyone."""
         if not self._cases:
             return set()
-        caught = list(self._ids.intersection(posts))
+        candidates = list(self._ids.intersection(posts))
         if self._keys:
-            by_key = dict(zip(keys(posts, "post").view(np.int64).tolist(), posts, strict=True))
-            caught += map(by_key.__getitem__, self._keys.intersection(by_key))
-        if not caught:
+            by_key = dict(zip(signed_keys(posts, keys), posts, strict=True))
+            candidates += [by_key[key] for key in self._keys.intersection(by_key)]
+        if not candidates:
             return set()
-        feed = listed(zip(caught, keys(caught, "post").view(np.int64).tolist(), strict=True))
-        return set(msgspec.json.decode(db.execute(_EACH_OF_FEED, (now, feed)).fetchone()[0]))
+        (found,) = db.execute(_EACH_OF_FEED, (now, with_keys(candidates, keys))).fetchone()
+        return set(msgspec.json.decode(found))

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -34,11 +35,13 @@ def holding(folder: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def keep_private(path: Path) -> None:
-    """A file that was restored from a backup has the permissions of whatever wrote it."""
-    if path.exists() and (mode := path.stat().st_mode) & 0o077:
+    """Take away others' access to a file. One that was restored from a backup has whatever permissions it was given."""
+    if not path.exists():
+        return
+    mode = path.stat().st_mode
+    if mode & (stat.S_IRWXG | stat.S_IRWXO):
         try:
-            path.chmod(mode & 0o700)
+            path.chmod(mode & stat.S_IRWXU)
         except OSError as error:
-            raise InputError(
-                f"others can read this file, and that cannot be changed: {error.strerror}", file=path
-            ) from error
+            cause = f"others can read this file, and that cannot be changed: {error.strerror}"
+            raise InputError(cause, file=path) from error

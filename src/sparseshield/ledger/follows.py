@@ -7,10 +7,12 @@ from sqlite3 import Connection
 import numpy as np
 
 from sparseshield.engine.store import Followers, FollowEvent
-from sparseshield.ledger.sql import LISTED, column, listed
+from sparseshield.ledger.sql import LISTED, column, json_cells, listed
 from sparseshield.posts.events.keys import Hashes
 
-_USER, _SOURCE, _IS_BLOCK, _ID, _NAME, _SINCE, _UNDONE_AT = (f"json_extract(value, '$[{place}]')" for place in range(7))
+_USER, _SOURCE, _IS_BLOCK, _ID, _NAME, _SINCE, _UNDONE_AT = json_cells(len(FollowEvent._fields))
+# An event is passed over if it was undone by its id before it came, if it is older than the stored one, or if it
+# changes nothing.
 _UPSERT = f"""
 INSERT INTO follows SELECT {_USER}, {_SOURCE}, {_IS_BLOCK}, {_ID}, {_NAME}, {_SINCE}, {_UNDONE_AT} FROM json_each(?)
 WHERE {_UNDONE_AT} IS NOT NULL OR NOT EXISTS (
@@ -24,7 +26,7 @@ _UNDO_BY_ID = "UPDATE follows SET name = NULL, since = ?, undone_at = ? WHERE id
 
 
 class Follows:
-    """Users and ids stand as their keys. On a connection that writes, the caller holds the transaction."""
+    """The table of follows, where users and ids stand as their keys. To write, the caller holds the transaction."""
 
     def __init__(self, db: Connection) -> None:
         self._db = db
@@ -36,11 +38,11 @@ class Follows:
         return self._db.execute("SELECT coalesce(max(rowid), 0) FROM follows").fetchall()[0][0]
 
     def count(self) -> int:
-        """Exactly, by a pass over them all."""
+        """Count exactly, by a pass over all rows."""
         return self._db.execute("SELECT count(*) FROM follows").fetchall()[0][0]
 
     def take(self, events: Sequence[FollowEvent]) -> int:
-        """Returns how many changed nothing."""
+        """Apply the events in order, and return how many changed nothing."""
         changes_before = self._db.total_changes
         for names_pair, run in groupby(events, lambda event: event.source is not None):
             if names_pair:
@@ -51,22 +53,22 @@ class Follows:
         return max(len(events) - (self._db.total_changes - changes_before), 0)
 
     def kinds_with_id(self, key: int) -> list[bool]:
-        """Whether each follow or block that has had this id is a block."""
+        """Say of each follow or block that has had this id whether it is a block."""
         return list(map(bool, column(self._db, "is_block", "follows WHERE id = ?", key)))
 
     def followers(self, source: int, most: int) -> Followers:
-        """The latest."""
+        """Return at most so many of the user's followers, the latest first."""
         latest = "follows WHERE source = ? AND is_block = 0 AND name IS NOT NULL ORDER BY rowid DESC LIMIT ?"
         rows = column(self._db, "json_array(user, since, name)", f"(SELECT * FROM {latest})", source, most)
         keys, since, names = zip(*rows, strict=True) if rows else ((), (), ())
         return Followers(np.array(keys, np.int64).view(np.uint64), np.array(since, np.int64), names)
 
     def apart_from(self, user: int) -> Hashes:
-        """Those who block this user, or whom the user blocks."""
-        standing = "is_block = 1 AND name IS NOT NULL"
+        """Return those who block this user, or whom the user blocks."""
+        in_force = "is_block = 1 AND name IS NOT NULL"
         others = f"""(
-            SELECT user AS other FROM follows WHERE source = ?1 AND {standing}
-            UNION SELECT source FROM follows WHERE user = ?1 AND {standing}
+            SELECT user AS other FROM follows WHERE source = ?1 AND {in_force}
+            UNION SELECT source FROM follows WHERE user = ?1 AND {in_force}
         )"""
         return np.array(column(self._db, "other", others, user), np.int64).view(np.uint64)
 
@@ -84,6 +86,7 @@ class Follows:
         return self._db.execute(f"DELETE FROM follows WHERE rowid IN {LISTED}", (listed(oldest),)).rowcount
 
     def _undo_by_id(self, event: FollowEvent) -> None:
+        """An undoing of something unknown is stored, in case that comes late."""
         db = self._db
         db.execute(_UNDO_BY_ID, (event.since, event.undone_at, event.id, event.is_block, event.since))
         if event.id is not None and event.is_block not in self.kinds_with_id(event.id):

@@ -1,4 +1,4 @@
-"""From a ledger of format 1, within one transaction.
+"""Converting a ledger of format 1, within one transaction.
 
 Format 1 kept the machine's times in seconds, events as Parquet files with their ids, and deletions in a table.
 """
@@ -12,7 +12,6 @@ import polars as pl
 
 from sparseshield.engine.case import Status
 from sparseshield.engine.store import Buried
-from sparseshield.growing import Records
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.restrictions import Restrictions
@@ -25,6 +24,7 @@ from sparseshield.posts.stand_ins import with_stand_in_posts
 from sparseshield.times import NO_DATE, SECOND, duration, machine_time
 
 _CASES_AT_ONCE = 2000
+_POST_KEYS = ("post_id", "author", "posted_at", "text", "hate", "offensive")
 _TABLES = (
     "facts",
     "chunks",
@@ -37,6 +37,7 @@ _TABLES = (
     "feed_posts",
     "viewers",
 )
+# `us` (seconds to microseconds), `digest`, `key_of` and `flat` are functions that `from_version_1` defines.
 _COPIES = f"""
 INSERT OR REPLACE INTO facts SELECT * FROM old_facts WHERE name NOT IN ('clock delay', 'latest deletion', 'sweep now');
 UPDATE facts SET value = us(value) WHERE name IN ('slack holds erased data', 'shields dropped until');
@@ -96,7 +97,9 @@ def from_version_1(db: Connection) -> None:
 
 def _add_restrictions(db: Connection) -> None:
     """Format 1 had one statement of reasons for each decision that was enforced and shielded somebody."""
-    restrictions, after, now = Restrictions(db), 0, machine_time()
+    restrictions = Restrictions(db)
+    now = machine_time()
+    after = 0
     while cases := Cases(db).following(after, _CASES_AT_ONCE):
         after = cases[-1].id
         for case in cases:
@@ -115,38 +118,34 @@ def _flat(plan: str | None) -> str | None:
         return None
     values = msgspec.json.decode(plan)
     decision = values.pop("decision")
-    own = {
-        name: decision[name]
-        for name in decision
-        if name not in ("post_id", "author", "posted_at", "text", "hate", "offensive")
-    }
+    own = {name: value for name, value in decision.items() if name not in _POST_KEYS}
     return msgspec.json.encode(own | values).decode()
 
 
 def _copy_events(db: Connection, keys: LastingKeys, delay: int) -> None:
     """When an event arrived was not kept. Its date, and how far the stream was behind, say when it would age out."""
-    now, arrived = machine_time(), NO_DATE
+    now = machine_time()
+    arrived = NO_DATE  # of the latest event so far
     numbers = sorted({*column(db, "number", "old_chunks"), *column(db, "chunk", "old_removals")})
     for number in numbers:  # a deletion came before the chunk that it names
         parts = [np.zeros(0, record.EVENT)]
         names: dict[int, str] = {}
-        if gone := db.execute(
-            "SELECT id, account, NULL, NULL, NULL FROM old_removals WHERE chunk = ?", (number,)
-        ).fetchall():
-            removals = Timeline(PostBatch(removals=pl.DataFrame(gone, REMOVALS, orient="row")), keys, now).events
-            removals["arrived"] = arrived = arrived + 1 if arrived != NO_DATE else now
+        removed = db.execute("SELECT id, account, NULL, NULL, NULL FROM old_removals WHERE chunk = ?", (number,))
+        if rows := removed.fetchall():
+            removals = Timeline(PostBatch(removals=pl.DataFrame(rows, REMOVALS, orient="row")), keys, now).events
+            arrived = now if arrived == NO_DATE else arrived + 1
+            removals["arrived"] = arrived
             parts.append(removals)
-        for posts, interactions in db.execute(
-            "SELECT posts, interactions FROM old_chunks WHERE number = ?", (number,)
-        ).fetchall():
-            acts = pl.read_parquet(interactions).with_columns(pl.col.passes_on.fill_null(True))
-            timeline = Timeline(with_stand_in_posts(PostBatch(pl.read_parquet(posts), acts)), keys, now)
-            events: Records = timeline.events
+        stored = db.execute("SELECT posts, interactions FROM old_chunks WHERE number = ?", (number,))
+        for posts_file, interactions_file in stored.fetchall():
+            posts = pl.read_parquet(posts_file)
+            interactions = pl.read_parquet(interactions_file).with_columns(pl.col.passes_on.fill_null(True))
+            timeline = Timeline(with_stand_in_posts(PostBatch(posts, interactions)), keys, now)
+            events = timeline.events
             events["arrived"] = np.maximum.accumulate(np.clip(events["time"] + delay, arrived, now))
             arrived = int(events["arrived"][-1])
             parts.append(events)
             names = timeline.names(np.arange(len(events)))
-        if len(events := np.concatenate(parts)):
-            db.execute(
-                "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", (number, *chunks.packed(chunks.Content(events, names)))
-            )
+        events = np.concatenate(parts)
+        if len(events):
+            chunks.insert(db, number, chunks.packed(chunks.Content(events, names)))

@@ -42,14 +42,14 @@ class Notices:
         set_fact(self._db, _WANTED, are_wanted)
 
     def add(self, case_id: int, restriction: int, kind: Kind, cause: str | None, now: int) -> None:
-        """Nobody is told about a post that is erased."""
+        """Queue a notice, if notices are wanted. Nobody is told about a post that is erased."""
         if self.are_wanted:
             statement = """INSERT INTO notices SELECT NULL, ?, id, ?, ?, ?, ?, 0, ? FROM decisions
                 WHERE id = ? AND post_id IS NOT NULL"""
             self._db.execute(statement, (secrets.token_hex(16), restriction, now, kind, cause, now, case_id))
 
     def next_due(self, now: int) -> Notice | None:
-        """Those about one post go in their order."""
+        """Return the notice that has been due longest. It is never one with an earlier notice about the same post."""
         query = f"""SELECT {", ".join(Notice._fields)} FROM notices AS own WHERE due <= ?
             AND number = (SELECT min(number) FROM notices WHERE decision = own.decision) ORDER BY due LIMIT 1"""
         return next(map(Notice._make, self._db.execute(query, (now,)).fetchall()), None)

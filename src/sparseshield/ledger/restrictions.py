@@ -1,4 +1,4 @@
-"""Each time for which a post really ranked last for someone. Statements of reasons and notices both come from these."""
+"""Restrictions: the periods in which a post really ranked last. Statements of reasons and notices come from them."""
 
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -31,6 +31,13 @@ class Restriction(NamedTuple):
     feed_count: int | None  # None for every feed
 
 
+class _Progress(NamedTuple):
+    """What can change while a post is demoted."""
+
+    is_confirmed: bool
+    feed_count: int | None  # in how many feeds it has ranked last; None for every feed
+
+
 class Restrictions:
     def __init__(self, db: Connection) -> None:
         self._db = db
@@ -40,9 +47,10 @@ class Restrictions:
         query = f"SELECT {', '.join(Restriction._fields)} FROM restrictions WHERE {condition}"
         return list(map(Restriction._make, self._db.execute(query, parameters).fetchall()))
 
-    def follow(self, before: Case, after: Case, now: int) -> None:
+    def record_change(self, before: Case, after: Case, now: int) -> None:
         """Record what a change to a case does to feeds, and queue the notices that its author is owed."""
-        was_demoted, is_demoted = before.is_demoted(now), after.is_demoted(now)
+        was_demoted = before.is_demoted(now)
+        is_demoted = after.is_demoted(now)
         if is_demoted and (not was_demoted or before.everyone != after.everyone):
             self._begin(after, now)
         elif is_demoted and _progress(before) != _progress(after):
@@ -52,14 +60,14 @@ class Restrictions:
         elif was_demoted and not is_demoted:
             for restriction in self._in_force(after.id):
                 self.end(restriction, after.ending or (LIFTED if after.is_enforced else SHADOW), now)
-        if before.appeal == Appeal.OPEN != after.appeal:
+        if before.appeal == Appeal.OPEN and after.appeal != Appeal.OPEN:
             for latest in self.find("decision = ? ORDER BY number DESC LIMIT 1", after.id):
-                self._tell(latest, Kind.APPEAL_CLOSED, after.appeal or Appeal.MOOT, now)
+                self._notify(latest, Kind.APPEAL_CLOSED, after.appeal or Appeal.MOOT, now)
         if after.ending == Status.ERASED:
             self._notices.forget(after.id)
 
-    def run_out(self, now: int) -> list[Restriction]:
-        """Some of those whose time is up, and that have not been ended."""
+    def overdue(self, now: int) -> list[Restriction]:
+        """Return some of the restrictions whose time is up, and that have not been ended."""
         return self.find(f"ending IS NULL AND ends_at <= ? ORDER BY ends_at LIMIT {_AT_ONCE}", now)
 
     def add(self, case: Case, started_at: int) -> Restriction:
@@ -85,31 +93,30 @@ class Restrictions:
         return restriction._replace(number=added.lastrowid)
 
     def end(self, restriction: Restriction, ending: str, now: int) -> None:
-        """One whose time was up has expired, whatever came after."""
+        """End a restriction, and queue its notice. One whose time was up has expired, whatever came after."""
         if restriction.ends_at <= now:
             ending = Status.EXPIRED
         ended_at = max(min(restriction.ends_at, now), restriction.started_at)
         statement = "UPDATE restrictions SET ending = ?, ends_at = ? WHERE number = ?"
         self._db.execute(statement, (ending, ended_at, restriction.number))
         if ending == Status.EXPIRED:
-            self._tell(restriction, Kind.EXPIRED, None, ended_at)
+            self._notify(restriction, Kind.EXPIRED, None, ended_at)
         elif ending != REPLACED:
-            self._tell(restriction, Kind.RESTORED, ending, ended_at)
+            self._notify(restriction, Kind.RESTORED, ending, ended_at)
 
     def _begin(self, case: Case, now: int) -> None:
         for earlier in self._in_force(case.id):
             self.end(earlier, REPLACED, now)
-        self._tell(self.add(case, now), Kind.DEMOTED, None, now)
+        self._notify(self.add(case, now), Kind.DEMOTED, None, now)
 
     def _in_force(self, case_id: int) -> list[Restriction]:
         return self.find("decision = ? AND +ending IS NULL", case_id)
 
-    def _tell(self, restriction: Restriction, kind: Kind, cause: str | None, time: int) -> None:
+    def _notify(self, restriction: Restriction, kind: Kind, cause: str | None, time: int) -> None:
         assert restriction.number
         self._notices.add(restriction.decision, restriction.number, kind, cause, time)
 
 
-def _progress(case: Case) -> tuple[bool, int | None]:
-    """What can change while a post is demoted: whether it is confirmed, and in how many feeds it has been."""
+def _progress(case: Case) -> _Progress:
     feed_count = sum(len(added.users) for added in case.plan.rounds) if case.plan else 0
-    return case.verdict == Verdict.CONFIRMED, None if case.everyone else feed_count
+    return _Progress(case.verdict == Verdict.CONFIRMED, None if case.everyone else feed_count)

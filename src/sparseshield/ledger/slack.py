@@ -15,9 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 MOST_PAGES = 1 << 25  # from here on, the page number that begins another kind of page can look like a tree's mark
-_INTERIOR_MARKS, _LEAF_MARKS = (2, 5), (10, 13)
-_INTERIOR_HEADER, _LEAF_HEADER = 12, 8
-_LOG_HEADER, _FRAME_HEADER = 32, 24
+# The first byte of a tree's page.
+_INTERIOR_MARKS = (2, 5)
+_LEAF_MARKS = (10, 13)
+# The sizes of headers, in bytes.
+_INTERIOR_HEADER = 12
+_LEAF_HEADER = 8
+_LOG_HEADER = 32
+_FRAME_HEADER = 24
 _FRAMES_AT_ONCE = 2048
 _LOCKED_BYTE = 1 << 30  # its page is never used, and cannot be read on Windows
 
@@ -32,7 +37,7 @@ def _close_all() -> None:
 
 
 class Slack:
-    """Of one database file, for one thread. Pages count from 1."""
+    """Finds and zeroes the slack of one database file. It serves one thread. Pages count from 1."""
 
     def __init__(self, path: Path, page_size: int) -> None:
         self._file = _kept_open(path)
@@ -44,14 +49,14 @@ class Slack:
             self._file.close()
 
     def filled_among(self, first: int, count: int) -> list[int]:
-        """Those of so many pages whose slack holds anything."""
+        """Return those of `count` pages from the `first` whose slack holds anything."""
         locked = _LOCKED_BYTE // self._page_size + 1
         if first <= locked < first + count:
             return self.filled_among(first, locked - first) + self.filled_among(locked + 1, first + count - locked - 1)
         return [first + row for row in _filled(self._read(first, count))]
 
     def filled_in_log(self, frame_count: int) -> set[int]:
-        """The same for the pages in the write-ahead log."""
+        """Return the pages in the write-ahead log whose slack holds anything. A frame starts with its page's number."""
         found: set[int] = set()
         frame_size = _FRAME_HEADER + self._page_size
         for first in range(0, frame_count, _FRAMES_AT_ONCE):
@@ -80,12 +85,13 @@ class Slack:
 
 
 def _bounds(header: bytes) -> tuple[int, int]:
-    """The slack lies between a page's list of cells and the cells. Only the pages of a tree have any."""
+    """Return where a page's slack starts and ends: between its list of cells and the cells. Only trees have any."""
     if len(header) < _INTERIOR_HEADER or header[0] not in _INTERIOR_MARKS + _LEAF_MARKS:
         return 0, 0
     cell_count = int.from_bytes(header[3:5])
     start = (_LEAF_HEADER if header[0] in _LEAF_MARKS else _INTERIOR_HEADER) + 2 * cell_count
-    return start, int.from_bytes(header[5:7]) or 1 << 16
+    end = int.from_bytes(header[5:7]) or 1 << 16  # zero stands for 65,536
+    return start, end
 
 
 def _filled(pages: NDArray[np.uint8]) -> Iterable[int]:

@@ -27,13 +27,17 @@ from sparseshield.outputs import replacing
 from sparseshield.scratch import Pages
 
 FILE = "snapshot"
-_SCOPE, _PARTS = "snapshot", "snapshot's parts"  # facts
-_HELD = "chunks held for the snapshot"  # a fact: the number of the last
+# Names in `facts`.
+_SCOPE = "snapshot"
+_PARTS = "snapshot's parts"
+_HELD = "chunks held for the snapshot"  # the number of the last
 _BYTES_AT_ONCE = 4 << 20
 
 
 class Scope(msgspec.Struct, frozen=True):
-    terms: str  # all but the events that the arrays depend on
+    """What a snapshot was made from."""
+
+    terms: str  # everything that the arrays depend on, other than the events
     first_arrived: int  # of any event that has gone into it
     last_chunk: int
 
@@ -66,7 +70,7 @@ def hold(db: Connection, last_chunk: int) -> None:
 
 
 def drop(database: Database) -> None:
-    """Also a draft that a crash has left, and the hold of one that is being made."""
+    """Delete the snapshot and any draft that a crash has left, and end the hold of one that is being made."""
     folder = database.path.parent
     for file in folder / FILE, *folder.glob(f".{FILE}.*"):
         file.unlink(missing_ok=True)
@@ -76,7 +80,7 @@ def drop(database: Database) -> None:
 
 
 def size(database: Database) -> int:
-    """In bytes, and 0 if there is none."""
+    """Return the snapshot's size in bytes, or 0 if there is none."""
     try:
         return _path(database).stat().st_size
     except FileNotFoundError:
@@ -84,7 +88,7 @@ def size(database: Database) -> int:
 
 
 def write(database: Database, scope: Scope, arrays: Arrays, pages: Pages, is_stopping: Callable[[], bool]) -> None:
-    """A service that is stopping lets go of its folder, where someone may then erase a user. So it writes none."""
+    """Write the snapshot, unless the service is stopping: once it lets go of its folder, a user may be erased there."""
     parts = {}
     try:
         with replacing(_path(database), private=True) as file:
@@ -101,7 +105,7 @@ def write(database: Database, scope: Scope, arrays: Arrays, pages: Pages, is_sto
 
 
 def read(database: Database, examples: Arrays, pages: Pages) -> Arrays | None:
-    """None if it is lost or damaged. An array of records gets the type of the example with its name."""
+    """Return None if it is lost or damaged. An array of records gets the type of the example with its name."""
     parts = msgspec.json.decode(fact(database.reader, _PARTS), type=dict[str, _Part])
     arrays = {}
     try:
@@ -135,7 +139,7 @@ def _without_last_zeros(content: NDArray[np.uint8], pages: Pages) -> NDArray[np.
 
 
 def _store(content: NDArray[np.uint8], file: BinaryIO, pages: Pages) -> int:
-    """Returns the checksum."""
+    """Write the bytes, and return their checksum."""
     checksum = 0
     for stretch in pages.stretches(content):
         if stretch.start:  # or else a commit of the ledger might wait for gigabytes to reach the disk
@@ -146,7 +150,7 @@ def _store(content: NDArray[np.uint8], file: BinaryIO, pages: Pages) -> int:
 
 
 def _fill(content: NDArray[np.uint8], file: BufferedReader, pages: Pages) -> int:
-    """Returns the checksum."""
+    """Read into the bytes, and return their checksum."""
     checksum = 0
     for stretch in pages.stretches(content):
         file.readinto(content[stretch].data)

@@ -1,4 +1,4 @@
-"""What all queries share: many values in one step, and the table of single facts."""
+"""What all queries share: passing many values in one step, and `facts`, the table of named values."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -10,10 +10,11 @@ import msgspec
 
 LISTED = "(SELECT value FROM json_each(?))"  # stands for a parameter made by `listed`
 LOG_HOLDS_ERASED = "log holds erased data"  # a fact, until the write-ahead log has been emptied
+LARGE = 1 << 62  # above every row's number and every time
 
 
 def create_tables(db: Connection) -> None:
-    """Statement by statement, since `executescript` would commit the transaction."""
+    """Run the schema statement by statement, since `executescript` would commit the transaction."""
     for statement in Path(__file__).with_name("schema.sql").read_text().split(";\n"):
         db.execute(statement)
     set_fact(db, "salt", secrets.token_hex())
@@ -21,22 +22,31 @@ def create_tables(db: Connection) -> None:
 
 
 def listed(values: Iterable[Any]) -> str:
-    """Many values as one parameter. A step of SQLite's for each would pass the GIL around as often."""
+    """Encode many values as one parameter, for `LISTED` or `json_each`."""
     return msgspec.json.encode(list(values)).decode()
 
 
 def column(db: Connection, expression: str, rest: str, *parameters: Any) -> list[Any]:
-    """The values of one expression over the rows of `FROM rest`, fetched in one step."""
-    return msgspec.json.decode(
-        db.execute(f"SELECT json_group_array({expression}) FROM {rest}", parameters).fetchone()[0]
-    )
+    """Fetch, in one step, the values of an expression over the rows of `FROM rest`."""
+    (values,) = db.execute(f"SELECT json_group_array({expression}) FROM {rest}", parameters).fetchone()
+    return msgspec.json.decode(values)
+
+
+def json_cells(count: int) -> list[str]:
+    """Return the SQL for the first cells of each row of `json_each`, over rows that `listed` encoded."""
+    return [f"json_extract(value, '$[{index}]')" for index in range(count)]
+
+
+def unsigned(key: int) -> int:
+    """Undo `signed`, by which a 64-bit key fits into SQLite's integers."""
+    return key % (1 << 64)
 
 
 def insert_rows(db: Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
     """Insert, in one step, those of the rows that are not there yet."""
     if not rows:
         return
-    cells = ", ".join(f"json_extract(value, '$[{place}]')" for place in range(len(rows[0])))
+    cells = ", ".join(json_cells(len(rows[0])))
     db.execute(f"INSERT OR IGNORE INTO {table} SELECT {cells} FROM json_each(?)", (listed(rows),))
 
 

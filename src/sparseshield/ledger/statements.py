@@ -36,6 +36,8 @@ _ENDINGS: dict[str | None, str] = {
     **dict.fromkeys([LIFTED, SHADOW], " The demotion was lifted."),
     REPLACED: " Another decision replaced this one.",
 }
+_MOST_CLAUSE = 500  # characters, as the database allows
+_MOST_EXPLANATION = 2000
 _PEOPLE: dict[str, str] = {
     Origin.REPORT: "A user reported the post.",
     Origin.MODERATOR: "A moderator flagged the post.",
@@ -44,21 +46,36 @@ _PEOPLE: dict[str, str] = {
 
 @dataclass(frozen=True)
 class Grounds:
-    """What only the operator can say: the clause of their terms, or with `illegal` the law, and why it applies."""
+    """The part of a statement of reasons that only you can give: the rule that such posts break, and why.
+
+    Every statement of an export carries the same grounds. They are checked when they are made, which costs next to
+    nothing, and a value that the database would refuse raises `InputError`.
+
+    Args:
+        clause: The clause of your terms, or with `illegal` the law, in up to 500 characters.
+        explanation: Why such posts break it, in up to 2,000 characters.
+        illegal: Whether the clause is a law.
+        territories: The codes of the countries where the demotion applies; by default, the European Economic Area.
+        reference_url: Where the clause can be read.
+        category: The database's category, without `STATEMENT_CATEGORY_`.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> grounds = ss.Grounds("Rule 4", "The post attacks people for who they are.", territories=["de", "AT"])
+        >>> grounds.countries
+        ['AT', 'DE']
+    """
 
     clause: str
     explanation: str
     illegal: bool = False
-    territories: Sequence[str] = ()  # country codes; by default, the whole European Economic Area
+    territories: Sequence[str] = ()
     reference_url: str | None = None
     category: str = CATEGORY
 
     def __post_init__(self) -> None:
-        for name, value, longest in ("clause", self.clause, 500), ("explanation", self.explanation, 2000):
-            if not value.strip():
-                raise InputError(f"statements of reasons need your {name}: give --{name}")
-            if len(value) > longest:
-                raise InputError(f"the {name} has {len(value):,} characters, and the database takes {longest:,}")
+        _check_text("clause", self.clause, _MOST_CLAUSE)
+        _check_text("explanation", self.explanation, _MOST_EXPLANATION)
         if unknown := sorted(set(self.countries) - set(_EEA.split())):
             raise InputError(f"{unknown[0]!r} is not a territory that the database takes; choose from {_EEA}")
         if self.reference_url is not None and not re.fullmatch(r"(?=.{,500}$)https?://[^\s/]+\S*", self.reference_url):
@@ -68,11 +85,12 @@ class Grounds:
 
     @property
     def countries(self) -> list[str]:
+        """The territories, as the database takes them."""
         given = self.territories if isinstance(self.territories, str) else " ".join(self.territories)
         return sorted(set(given.upper().replace(",", " ").split())) or _EEA.split()
 
     def fields(self) -> dict[str, Any]:
-        """Those that every statement shares."""
+        """Return the fields that every statement shares."""
         kind, ground = ("illegal", "legal_ground") if self.illegal else ("incompatible", "ground")
         reference = {"decision_ground_reference_url": self.reference_url} if self.reference_url else {}
         return {
@@ -88,9 +106,14 @@ class Grounds:
 
 
 def statement(restriction: Restriction) -> dict[str, Any]:
-    """The fields that are a demotion's own."""
+    """Return the fields that differ from one demotion to another."""
     is_by_person = restriction.origin in _PEOPLE
-    automation = "NOT_AUTOMATED" if is_by_person else "PARTIALLY" if restriction.by_moderator else "FULLY"
+    if is_by_person:
+        automation = "NOT_AUTOMATED"
+    elif restriction.by_moderator:
+        automation = "PARTIALLY"
+    else:
+        automation = "FULLY"
     return {
         "puid": restriction.puid,
         "content_date": _day(restriction.posted_on),
@@ -104,8 +127,9 @@ def statement(restriction: Restriction) -> dict[str, Any]:
 
 
 def facts(restriction: Restriction) -> str:
-    """What led to the demotion, and what it is."""
-    hate, threshold = restriction.hate, restriction.threshold
+    """Say in a few sentences what led to the demotion, and what it is."""
+    hate = restriction.hate
+    threshold = restriction.threshold
     if restriction.origin in _PEOPLE:
         sentences = [_PEOPLE[restriction.origin]]
     elif hate is not None and hate < round(threshold, 3):
@@ -122,5 +146,13 @@ def facts(restriction: Restriction) -> str:
     return " ".join(sentences)
 
 
+def _check_text(name: str, value: str, longest: int) -> None:
+    if not value.strip():
+        raise InputError(f"statements of reasons need your {name}: give --{name}")
+    if len(value) > longest:
+        raise InputError(f"the {name} has {len(value):,} characters, and the database takes {longest:,}")
+
+
 def _day(time: int) -> str:
+    """Return the day, brought within the range that the database takes."""
     return (to_text(min(max(time, _FIRST_DAY), _LAST_DAY)) or "").partition("T")[0]

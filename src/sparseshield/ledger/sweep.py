@@ -14,7 +14,8 @@ from sparseshield.posts.events import record
 from sparseshield.times import NO_DATE
 
 _SWEPT_UNTIL = "swept until"  # a fact: the deletions that arrived by then have been swept
-_EVICTED_UNSWEPT = "evicted before its sweep"  # a fact: a deletion was, and the snapshot may hold what it deleted
+_EVICTED_UNSWEPT = "evicted before its sweep"  # a fact: the snapshot may still hold what an evicted deletion deleted
+# A removal is a deletion or an erasure. An event's place orders it among all: its group's number, then its row there.
 _REMOVAL = np.dtype([("key", "u8"), ("scope", "u1"), ("place", "i8")])
 _PLACES_A_GROUP = 1 << 32
 
@@ -25,36 +26,41 @@ def has_unswept(db: Connection) -> bool:
 
 
 def evict(db: Connection, oldest: list[Chunk]) -> None:
+    """Drop chunks to make room. A removal among them that has not been swept still calls for a sweep."""
     swept_until = fact(db, _SWEPT_UNTIL, NO_DATE)
-    if any(chunk.last_removal is not None and chunk.last_removal > swept_until for chunk in oldest):
+    if any(chunk.has_removal_after(swept_until) for chunk in oldest):
         set_fact(db, _EVICTED_UNSWEPT, True)
     chunks.replace(db, [chunk.number for chunk in oldest], None)
 
 
 def sweep(database: Database, kept_from: int, full_rows: float, *, erases: bool) -> int | None:
-    """One thread at a time. Only if it `erases` does it read every chunk, and return until when it has swept."""
+    """Drop the events that arrived before `kept_from`, and join chunks up to `full_rows`. Run one sweep at a time.
+
+    If it `erases`, it also blanks whatever was deleted, which reads every chunk. It then returns the time of arrival up
+    to which it has swept.
+    """
     db = database.reader
     swept_until = fact(db, _SWEPT_UNTIL, NO_DATE)
     listing = chunks.listing(db)
-    beginnings = [part.first_arrived for part in (*listing[:1], snapshot.scope_of(db)) if part]
-    if erases or min(beginnings, default=kept_from) < kept_from:
+    first_arrivals = [chunk.first_arrived for chunk in listing[:1]]
+    if scope := snapshot.scope_of(db):
+        first_arrivals.append(scope.first_arrived)
+    if erases or any(arrived < kept_from for arrived in first_arrivals):
         snapshot.drop(database)
     last_held = snapshot.last_held(db)
     groups = list(chunks.groups([chunk for chunk in listing if chunk.number > last_held], full_rows))
-    removals = np.concatenate([np.zeros(0, _REMOVAL), *(_removals(db, groups, swept_until) if erases else ())])
-    removals = removals[np.argsort(removals["key"], kind="stable")]
+    removals = np.zeros(0, _REMOVAL)
+    if erases:
+        removals = np.concatenate([removals, *_removals(db, groups, swept_until)])
+        removals = removals[np.argsort(removals["key"], kind="stable")]
     for number, group in enumerate(groups):
         is_untidy = len(group) > 1 or group[0].first_arrived < kept_from
         if not is_untidy and not len(removals):
             continue
-        events, names = chunks.read(db, group)
-        if _blank(events, number * _PLACES_A_GROUP, removals) or is_untidy:
-            events = events[events["arrived"] >= kept_from]
-            actors = events["user"][(events["kind"] <= record.POST) & (events["flags"] & record.SWEPT == 0)]
-            names = {key: names[key] for key in np.unique(actors).tolist() if key in names}
-            cells = chunks.packed(Content(events, names)) if len(events) else None
-            with database.writing() as writer:
-                chunks.replace(writer, [chunk.number for chunk in group], cells)
+        content = chunks.read(db, group)
+        is_changed = _blank(content.events, number * _PLACES_A_GROUP, removals)
+        if is_changed or is_untidy:
+            _rewrite(database, group, content, kept_from)
     if not erases:
         return None
     swept_until = listing[-1].last_arrived if listing else swept_until
@@ -64,9 +70,20 @@ def sweep(database: Database, kept_from: int, full_rows: float, *, erases: bool)
     return swept_until if listing else None
 
 
+def _rewrite(database: Database, group: list[Chunk], content: Content, kept_from: int) -> None:
+    """Store the group as one chunk, without old events, and without the names that no event needs any more."""
+    events = content.events[content.events["arrived"] >= kept_from]
+    actors = events["user"][(events["kind"] <= record.POST) & (events["flags"] & record.SWEPT == 0)]
+    names = {key: content.names[key] for key in np.unique(actors).tolist() if key in content.names}
+    packed = chunks.packed(Content(events, names)) if len(events) else None
+    with database.writing() as db:
+        chunks.replace(db, [chunk.number for chunk in group], packed)
+
+
 def _removals(db: Connection, groups: list[list[Chunk]], after: int) -> Iterator[Records]:
+    """Yield the removals that arrived after that time."""
     for number, group in enumerate(groups):
-        if any(chunk.last_removal is not None and chunk.last_removal > after for chunk in group):
+        if any(chunk.has_removal_after(after) for chunk in group):
             events = chunks.read(db, group).events
             rows = np.flatnonzero((events["kind"] >= record.DELETION) & (events["arrived"] > after))
             own = events[rows]
@@ -79,7 +96,10 @@ def _removals(db: Connection, groups: list[list[Chunk]], after: int) -> Iterator
 
 
 def _blank(events: Records, first_place: int, removals: Records) -> bool:
-    """A removal takes what was stored before it. What it leaves is enough to know a late copy by, and names nobody."""
+    """Blank the events that a later removal covers, and return whether there were any. `removals` are sorted by key.
+
+    What is left of an event is enough to know a late copy by, and names nobody.
+    """
     places = first_place + np.arange(len(events))
 
     def is_removed(keys: Records, *scopes: int) -> Records:
@@ -99,8 +119,8 @@ def _blank(events: Records, first_place: int, removals: Records) -> bool:
     is_gone = (is_deleted | is_erased) & (kinds <= record.POST)
     if not (is_erased.any() or is_gone.any()):
         return False
-    was_standing = ~is_deleted & (events["flags"] & record.SWEPT == 0)
-    events["flags"][is_gone & is_erased & (was_standing | (kinds == record.POST))] |= record.SEALED
+    was_live = ~is_deleted & (events["flags"] & record.SWEPT == 0)
+    events["flags"][is_gone & is_erased & (was_live | (kinds == record.POST))] |= record.SEALED
     events["flags"][is_gone] |= record.SWEPT
     events["user"][is_erased | (is_gone & (kinds != record.POST))] = 0  # only its author can restore a deleted post
     events["digest"][is_erased] = 0

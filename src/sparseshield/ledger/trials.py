@@ -1,4 +1,4 @@
-"""The posts that a holdout drew lots for, and what became of each."""
+"""The holdout's store: the posts that were assigned to either of its groups at random, and what became of each."""
 
 from sqlite3 import Connection
 
@@ -6,6 +6,7 @@ from sparseshield.engine.holdout import Trial
 from sparseshield.ledger.sql import column
 
 MOST_TRIALS = 20_000
+_CASES_PER_PRUNING = 100
 
 
 class Trials:
@@ -14,9 +15,9 @@ class Trials:
 
     def start(self, case_id: int, trial: Trial) -> None:
         self._db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (case_id, *trial))
-        oldest_kept = f"(SELECT decision FROM trials ORDER BY decision DESC LIMIT 1 OFFSET {MOST_TRIALS})"
-        if case_id % 100 == 0:
-            self._db.execute(f"DELETE FROM trials WHERE decision <= {oldest_kept}")
+        if case_id % _CASES_PER_PRUNING == 0:
+            newest_surplus = f"(SELECT decision FROM trials ORDER BY decision DESC LIMIT 1 OFFSET {MOST_TRIALS})"
+            self._db.execute(f"DELETE FROM trials WHERE decision <= {newest_surplus}")
 
     def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:
         statement = "UPDATE trials SET passes = max(passes + ?, 0), planned_passes = max(planned_passes + ?, 0)"
