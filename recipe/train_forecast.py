@@ -34,12 +34,14 @@ ROWS = 20_000_000
 
 def streams(folder: Path) -> Iterator[tuple[Path, pl.DataFrame | None]]:
     """Young and old, small and large, with a follow list and without."""
-    path, seeds = folder / "stream.jsonl", itertools.count(1000)
+    path = folder / "stream.jsonl"
+    seeds = itertools.count(1000)
     kinds = itertools.product((1500, 10_000, 100_000), (8, 40), ("jetstream", "twitter-v1"), ("independent", "complex"))
     for (events, events_a_user, format, rule), has_list in zip(
         kinds, itertools.cycle((True, False, False)), strict=False
     ):
-        days, users = 3 * events**0.25, max(events // events_a_user, 50)
+        days = 3 * events**0.25
+        users = max(events // events_a_user, 50)
         truth = generate_stream(
             path, events=events, users=users, days=days / 2, seed=next(seeds), format=format, rule=rule
         )
