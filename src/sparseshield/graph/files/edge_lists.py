@@ -142,7 +142,8 @@ def _probabilities(table: Table, column: str) -> pl.Series:
 
 
 def _counts(table: Table, column: str) -> pl.Series:
-    numbers, cells = to_numbers(table, column, required=True), table.frame[column]
+    numbers = to_numbers(table, column, required=True)
+    cells = table.frame[column]
     table.reject(numbers <= 0, column, "is not a count: it must be above 0")
     has_point = cells.str.contains(".", literal=True)
     if cells.filter(has_point).str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$").all():
