@@ -14,7 +14,8 @@ import sparseshield as ss
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
 
-BUDGET, WORLDS = 50, 200_000
+BUDGET = 50
+WORLDS = 200_000
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -24,7 +25,8 @@ if __name__ == "__main__":
     for name in options.sets:
         graph, features, labels = getattr(user_sets, name)()
         labels = labels.sample(fraction=1, shuffle=True, seed=0)
-        train, held = labels[::2], labels[1::2]
+        train = labels[::2]
+        held = labels[1::2]
         ranking = ss.users.rank(graph, features, train, threads=options.threads)
         sources = np.sort(graph.users.numbers(held.filter("label")["user"]))
         sampler = Sampler(graph.network, Origins(sources, np.arange(len(sources)) + 1.0, 1), 1, options.threads)
@@ -37,7 +39,8 @@ if __name__ == "__main__":
             saved[title] = sampler.release(sampler.key("judge"), range(WORLDS), plan, in_turn=True).released
         ours = saved.pop("by risk")
         for title, theirs in saved.items():
-            lead, error = ours.mean() / theirs.mean() - 1, (ours - theirs).std() / np.sqrt(WORLDS) / theirs.mean()
+            lead = ours.mean() / theirs.mean() - 1
+            error = (ours - theirs).std() / np.sqrt(WORLDS) / theirs.mean()
             figures = f"saves {ours.mean():.3f} against {theirs.mean():.3f}: {lead:+.1%} ± {error:.1%}"
             report(f"{name}, by risk against {title}", figures, met=lead > 0 if title == "sparse-shield" else None)
     finish()

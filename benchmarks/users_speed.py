@@ -1,4 +1,4 @@
-"""The speed of the user models: python benchmarks/users_speed.py [peer] [paper_size] [trees] [ridge]
+"""The speed of the user models: python benchmarks/users_speed.py [peer] [paper_size] [trees]
 
 `peer` gives CPU seconds on one thread, on Tolokers. The peer has our GraphSAGE's layers, inputs and loss, and trains on
 the whole graph at once, since its neighbour sampler needs a further compiled package. It runs on a sparse matrix, its
@@ -6,8 +6,8 @@ quickest form here, and on the `edge_index` that its introduction teaches.
 
 `paper_size` times the whole `users evaluate` command on a generated network with the paper's counts.
 
-`trees` and `ridge` time `users.rank` with our own code, and again with a library's in its place. Ours has to save
-a fifth of the time to be worth keeping.
+`trees` times `users.rank` with our kernel that applies and explains the trees, and again with LightGBM in its place.
+Ours has to save a fifth of the time to be worth keeping.
 """
 
 import argparse
@@ -24,12 +24,10 @@ import numpy as np
 import polars as pl
 import user_sets
 from harness import WORK, finish, report, run_command
-from scipy.sparse.linalg import lsqr
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import sparseshield as ss
-from sparseshield.users.risk import ridge as ridge_module
 from sparseshield.users.risk.dataset import Labelled, join
 from sparseshield.users.risk.kinds import graphsage, neighbourhood
 
@@ -172,47 +170,21 @@ class LightGBMTrees(NamedTuple):
         return shares.sum(axis=1), contributions
 
 
-def solve_by_numpy(matrix: np.ndarray, scales: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    scaled = (matrix - matrix.mean(axis=0)) * scales
-    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
-    covariances = (targets - targets.mean()) @ scaled / len(scaled)
-    return axes @ ((covariances @ axes)[:, None] / (np.maximum(variances, 0)[:, None] + ridge_module.PENALTIES))
-
-
-def solve_by_scipy(matrix: np.ndarray, scales: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    scaled = (matrix - matrix.mean(axis=0)) * scales
-    dampings = np.sqrt(ridge_module.PENALTIES * len(scaled)).tolist()
-    return np.column_stack([lsqr(scaled, targets - targets.mean(), damp, iter_lim=32)[0] for damp in dampings])
-
-
-def against(libraries: dict[str, Any]) -> None:
-    """Time `users.rank` as it is, and under each of these patches, in CPU seconds on one thread."""
+def trees() -> None:
+    """In CPU seconds on one thread."""
     tolokers = user_sets.tolokers()
     ss.users.rank(*tolokers, threads=1)  # loads libraries and kernels
     for name, inputs in {"Tolokers": tolokers, "the paper's size": generated_network().values()}.items():
         work = partial(ss.users.rank, *inputs, threads=1)
         ours = cpu_seconds(work)
-        for library, replacement in libraries.items():
-            with replacement:
-                theirs = cpu_seconds(work)
-            report(f"rank, {name}", f"{ours:.2f} s; with {library} {theirs:.2f} s", met=ours <= 0.8 * theirs)
-
-
-def trees() -> None:
-    against({"LightGBM's explanations": patch.object(neighbourhood, "Trees", LightGBMTrees)})
-
-
-def ridge() -> None:
-    against(
-        {
-            "eigh": patch.object(ridge_module, "solve", solve_by_numpy),
-            "lsqr": patch.object(ridge_module, "solve", solve_by_scipy),
-        }
-    )
+        with patch.object(neighbourhood, "Trees", LightGBMTrees):
+            theirs = cpu_seconds(work)
+        figures = f"{ours:.2f} s; with LightGBM's own explanations {theirs:.2f} s ({theirs / ours:.1f}x)"
+        report(f"rank, {name}", figures, met=ours <= 0.8 * theirs)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, paper_size, trees, ridge)}
+    parts = {part.__name__: part for part in (peer, paper_size, trees)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--model", action="append", help="for paper_size")

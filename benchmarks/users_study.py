@@ -12,7 +12,7 @@ from random import Random
 
 import numpy as np
 from graphs import load
-from harness import WORK, finish, report, run_command
+from harness import WORK, command_cost, finish, report, run_command
 from scipy.sparse import csr_array
 
 import sparseshield as ss
@@ -20,16 +20,19 @@ from sparseshield.users.profiling.centrality import betweenness, eigenvector
 from sparseshield.users.profiling.vocabulary import empath_categories
 from sparseshield.users.reposts import Reposts
 
-WALKS, SOURCES = 100, 50
+WALKS = 100
+SOURCES = 50  # for betweenness
+RESTART_CHANCE = 0.15
 
 
 def plain_walk(matrix: csr_array, size: int, random: Random) -> float:
-    """The mean out-degree of the users met by following edges, with a restart at dead ends and 15% of other steps."""
-    degrees, met = np.diff(matrix.indptr), set()
+    """The mean out-degree of the users met by following edges, with a restart at dead ends and at some other steps."""
+    degrees = np.diff(matrix.indptr)
+    met = set()
     user = random.randrange(len(degrees))
     while len(met) < size:
         met.add(user)
-        if degrees[user] and random.random() > 0.15:
+        if degrees[user] and random.random() > RESTART_CHANCE:
             user = int(matrix.indices[matrix.indptr[user] + random.randrange(degrees[user])])
         else:
             user = random.randrange(len(degrees))
@@ -39,7 +42,8 @@ def plain_walk(matrix: csr_array, size: int, random: Random) -> float:
 def sampling() -> None:
     for name in "conover", "wiki":
         graph = load(name)
-        matrix, size = Reposts.of_graph(graph).matrix, graph.node_count // 10
+        matrix = Reposts.of_graph(graph).matrix
+        size = graph.node_count // 10
         truth = matrix.nnz / graph.node_count
         samples = [ss.users.sample(graph, size, seed=seed) for seed in range(WALKS)]
         estimates = {
@@ -48,7 +52,8 @@ def sampling() -> None:
             "a plain walk": [plain_walk(matrix, size, Random(seed)) for seed in range(WALKS)],
         }
         for method, means in estimates.items():
-            bias, error = np.mean(means) / truth - 1, np.std(means) / truth / np.sqrt(WALKS)
+            bias = np.mean(means) / truth - 1
+            error = np.std(means) / truth / np.sqrt(WALKS)
             met = bool(abs(bias) < 3 * error) if method == "ours" else None
             report(f"{name}, mean out-degree {truth:.2f}, {method}", f"{bias:+.1%} ± {error:.1%}", met=met)
         covered = sum(abs(one.mean_out_degree - truth) < 1.96 * one.standard_error for one in samples)
@@ -76,7 +81,8 @@ def centrality() -> None:
     networkit.setNumberOfThreads(1)
     for name in "conover", "slashdot":
         matrix = Reposts.of_graph(load(name)).matrix
-        size, edges = matrix.shape[0], np.column_stack(matrix.tocoo().coords)
+        size = matrix.shape[0]
+        edges = np.column_stack(matrix.tocoo().coords)
         directed = igraph.Graph(size, edges, directed=True)
         kit = networkit.Graph(size, directed=True)
         kit.addEdges(tuple(np.ascontiguousarray(edges.T, np.uint64)))
@@ -110,7 +116,8 @@ def generated_archive(users: int, each: int) -> Path:
     path = WORK / f"study-{users}-{each}.jsonl"
     if path.exists():
         return path
-    random, words = Random(0), np.array(vocabulary())
+    random = Random(0)
+    words = np.array(vocabulary())
     picks = (np.random.default_rng(0).zipf(1.2, (users * each, 15)) - 1) % len(words)
     recent: list[dict] = []
     with path.open("w") as file:
@@ -132,18 +139,20 @@ def vocabulary() -> list[str]:
 
 def features() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
-    vectors, words = WORK / "study-vectors.txt", vocabulary()
+    vectors = WORK / "study-vectors.txt"
+    words = vocabulary()
     numbers = np.random.default_rng(0).normal(size=(len(words), 300)).round(4).astype(str)
     vectors.write_text("".join(f"{word} {' '.join(row)}\n" for word, row in zip(words, numbers, strict=True)))
     options = "--no-scores", "--vectors", vectors, "--out", WORK / "study-features.parquet"
     run_command("users", "features", generated_archive(50, 10), *options)  # compiles
-    base = None
+    smallest = None
     for users, each in (500, 200), (5000, 200), (500, 2000):
-        seconds, megabytes = run_command("users", "features", generated_archive(users, each), *options)
-        base = base or (seconds, megabytes)
-        most_memory = base[1] * (10 if each == 200 else 2)  # older posts must not be held
+        cost = command_cost("users", "features", generated_archive(users, each), *options)
+        smallest = smallest or cost
+        most_megabytes = smallest.megabytes * (10 if each == 200 else 2)  # older posts must not be held
+        met = cost.seconds <= 10 * smallest.seconds and cost.megabytes <= most_megabytes
         name = f"features, {users:,} users with {each:,} posts each"
-        report(name, f"{seconds:.1f} s, {megabytes:,.0f} MB", met=seconds <= 10 * base[0] and megabytes <= most_memory)
+        report(name, f"{cost.seconds:.1f} s, {cost.megabytes:,.0f} MB", met=met)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from sparseshield.users.risk.embedding import spectral_embedding
 from sparseshield.users.risk.folds import stratified
 from sparseshield.users.risk.kinds import graphsage
 from sparseshield.users.risk.label_shares import label_shares
-from sparseshield.users.risk.ridge import ridge_weights
+from sparseshield.users.risk.ridge import PENALTIES, ridge_weights
 from sparseshield.users.risk.trees import Trees, train_booster
 
 
@@ -69,7 +69,7 @@ def test_trees_score_as_lightgbm_does_and_the_least_penalty_is_least_squares():
     assert np.allclose(contributions[:, [1, 3]].sum(axis=1) + trees.values[trees.roots].sum(), margins, atol=1e-4)
     with pytest.raises(ValueError, match="do not fit"):
         trees.explain(values[:, :2])
-    weights = ridge_weights(values, harmful, ColumnStatistics.of(values, harmful), np.zeros(4, np.int64))
+    weights = ridge_weights(values, harmful, ColumnStatistics.of(values, harmful), np.zeros(4, np.int64), PENALTIES)
     assert np.allclose(weights[:, -1], np.linalg.lstsq(values - values.mean(axis=0), harmful)[0], atol=1e-3)
 
 

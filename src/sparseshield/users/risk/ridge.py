@@ -1,21 +1,25 @@
-"""Ridge regression for several penalties at once."""
+"""Ridge regression in which each column is penalised by how little it seems to say."""
+
+import math
 
 import numpy as np
+from scipy.sparse.linalg import lsqr
 
 from sparseshield.graph.network import Floats, Mask, Offsets
 from sparseshield.users.risk.column_statistics import ColumnStatistics
 from sparseshield.users.risk.neighbours import Matrix
 
 PENALTIES = np.logspace(1, -4, 11)  # for each user, as a multiple of the mean variance of the weighted columns
-_STEPS = 32
-_TOLERANCE = 1e-5
+_MOST_ITERATIONS = 32
 _LEAST_DEVIATION = 0.02  # so that a rare flag is not blown up
 _CHANCE_EXCESS = 3  # a single column's evidence counts only past this, since some of many reach it by chance
 _LEAST_RELEVANCE = 0.05
 
 
-def ridge_weights(matrix: Matrix, harmful: Mask, statistics: ColumnStatistics, groups: Offsets) -> Matrix:
-    """Return a column of weights for each of `PENALTIES`. They apply to rows less `statistics.means`.
+def ridge_weights(
+    matrix: Matrix, harmful: Mask, statistics: ColumnStatistics, groups: Offsets, penalties: Floats
+) -> Matrix:
+    """Return a column of weights for each penalty. They apply to rows less `statistics.means`.
 
     `groups` numbers the group of each column. The more evidence there is in a column and in its group, the less it is
     penalised, so that a few labels are not spent on groups that say nothing.
@@ -25,27 +29,10 @@ def ridge_weights(matrix: Matrix, harmful: Mask, statistics: ColumnStatistics, g
     relevance = np.sqrt(np.maximum(group_excess[groups], 0) + np.maximum(excess - _CHANCE_EXCESS, 0) + _LEAST_RELEVANCE)
     deviations = np.maximum(statistics.deviations, _LEAST_DEVIATION)
     scales = (relevance / np.linalg.norm(relevance) / deviations).astype(np.float32)
-    return (scales[:, None] * solve(matrix, scales, harmful.astype(np.float32))).astype(np.float32)
-
-
-def solve(matrix: Matrix, scales: Matrix, targets: Matrix) -> Floats:
-    """Regress on the centred columns times their scales, within one Krylov subspace that serves all the penalties."""
-
-    def covariances(values: Matrix) -> Floats:
-        return ((values - values.mean()) @ matrix * scales).astype(np.float64) / len(matrix)
-
-    first = covariances(targets)
-    basis = np.empty((0, len(scales)))
-    images = np.empty((0, len(scales)))  # the covariance matrix times each vector of the basis
-    latest = first
-    for _ in range(_STEPS):
-        direction = latest - (basis @ latest) @ basis
-        direction -= (basis @ direction) @ basis  # a second pass removes what rounding left
-        if np.linalg.norm(direction) <= _TOLERANCE * np.linalg.norm(latest):
-            break
-        basis = np.vstack([basis, direction / np.linalg.norm(direction)])
-        latest = covariances(matrix @ (basis[-1] * scales).astype(np.float32))
-        images = np.vstack([images, latest])
-    variances, rotation = np.linalg.eigh(basis @ images.T)
-    solutions = (rotation.T @ basis @ first)[:, None] / (np.maximum(variances, 0)[:, None] + PENALTIES)
-    return basis.T @ rotation @ solutions
+    scaled = matrix - statistics.means
+    scaled *= scales
+    targets = (harmful - harmful.mean()).astype(np.float32)
+    # An exact solver takes time in the cube of the width, and 10,000 features make over 20,000 columns.
+    dampings = [math.sqrt(penalty * len(matrix)) for penalty in penalties]
+    solutions = [lsqr(scaled, targets, damping, iter_lim=_MOST_ITERATIONS)[0] for damping in dampings]
+    return (scales[:, None] * np.column_stack(solutions)).astype(np.float32)

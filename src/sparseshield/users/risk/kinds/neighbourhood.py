@@ -19,7 +19,7 @@ from sparseshield.users.risk.kinds.base import Base, Explained, restore
 from sparseshield.users.risk.label_shares import label_shares, label_topics
 from sparseshield.users.risk.neighbours import Matrix
 from sparseshield.users.risk.reasons import Topic
-from sparseshield.users.risk.ridge import ridge_weights
+from sparseshield.users.risk.ridge import PENALTIES, ridge_weights
 from sparseshield.users.risk.scaling import Arrays, sample_of
 from sparseshield.users.risk.trees import Trees, train_booster
 
@@ -42,11 +42,20 @@ _ROUNDS_MARGIN = 1.2  # the final fit has more users than a pilot, so it bears m
 _LEAST_RESIDUAL_SHARE = 0.05  # of the labels' variance
 
 
+class _Settings(NamedTuple):
+    learning_rate: float
+    rounds: int
+    penalties: Floats
+
+
+_PILOT = _Settings(_PILOT_LEARNING_RATE, _MOST_PILOT_ROUNDS, PENALTIES)
+
+
 class _Tuning(NamedTuple):
     """The settings of the final fit. The defaults serve where labels are too few for pilots."""
 
     rounds: int = 45
-    penalty: int = 3  # an index into ridge.PENALTIES
+    penalty: int = 3  # an index into PENALTIES
     tree_weight: float = 0.5
     linear_weight: float = 2.0
     intercept: float = 0.0
@@ -81,12 +90,13 @@ class Model(Base):
     def fit(self, labelled: Labelled, threads: int, *, inductive: bool = False) -> Arrays:
         tuning = self._tune(labelled, threads, inductive)
         local = self._local_columns(labelled, inductive)
-        ensemble = self._train(local, labelled, _LEARNING_RATE, tuning.rounds, threads)
+        settings = _Settings(_LEARNING_RATE, tuning.rounds, PENALTIES[[tuning.penalty]])
+        ensemble = self._train(local, labelled, settings, threads)
         trees = Trees.of(ensemble.booster, ensemble.columns).weighted(tuning.tree_weight)
         return trees._asdict() | {
             "local": local,
             "centres": ensemble.means,
-            "weights": ensemble.weights[:, tuning.penalty] * np.float32(tuning.linear_weight),
+            "weights": ensemble.weights[:, 0] * np.float32(tuning.linear_weight),
             "offset": np.array(tuning.intercept + (1 - tuning.tree_weight) * labelled.log_odds),
         }
 
@@ -118,13 +128,7 @@ class Model(Base):
         return np.hstack([self.matrix[rows], local[rows]]) if local.shape[1] else self.matrix[rows]
 
     def _train(
-        self,
-        local: Matrix,
-        labelled: Labelled,
-        learning_rate: float,
-        rounds: int,
-        threads: int,
-        validation: Labelled | None = None,
+        self, local: Matrix, labelled: Labelled, settings: _Settings, threads: int, validation: Labelled | None = None
     ) -> _Ensemble:
         """Fit the regression on all columns, and the trees on those with the most evidence."""
         values = self._values(local, labelled.rows)
@@ -132,15 +136,15 @@ class Model(Base):
         share_count = min(local.shape[1], len(label_topics(directed=self.directed)))
         group_widths = [*self._block_widths, share_count, local.shape[1] - share_count]
         groups = np.repeat(np.arange(len(group_widths)), group_widths)
-        weights = ridge_weights(values, labelled.harmful, statistics, groups)
+        weights = ridge_weights(values, labelled.harmful, statistics, groups, settings.penalties)
 
         column_count = min(_MOST_TREE_COLUMNS, len(labelled) // _LABELS_PER_TREE_COLUMN + _FEWEST_TREE_COLUMNS)
         columns = np.sort(np.argsort(-statistics.evidence, kind="stable")[:column_count])
         # A share of harmful neighbours acts one way only, so trees cannot use it to work out the hidden folds.
         is_label_share = groups == len(self._block_widths)
         directions = np.where(is_label_share, statistics.signs, 0).astype(int)
-        settings = {
-            "learning_rate": learning_rate,
+        tree_settings = {
+            "learning_rate": settings.learning_rate,
             "extra_trees": True,
             "num_leaves": 31,
             "min_data_in_leaf": min(10, len(labelled) // 20 + 1),
@@ -153,7 +157,13 @@ class Model(Base):
             examples = self._values(local, validation.rows).take(columns, axis=1), validation.harmful
         values = values.take(columns, axis=1)
         booster = train_booster(
-            values, labelled.harmful, rounds, settings, seed=self.seed, threads=threads, validation=examples
+            values,
+            labelled.harmful,
+            settings.rounds,
+            tree_settings,
+            seed=self.seed,
+            threads=threads,
+            validation=examples,
         )
         return _Ensemble(booster, columns, statistics.means, weights)
 
@@ -167,7 +177,7 @@ class Model(Base):
         pilots = []
         for train, validation in folds:
             local = self._local_columns(train, inductive)
-            pilot = self._train(local, train, _PILOT_LEARNING_RATE, _MOST_PILOT_ROUNDS, threads, validation)
+            pilot = self._train(local, train, _PILOT, threads, validation)
             pilots.append((pilot, self._values(local, validation.rows)))
 
         pilot_rounds = int(np.mean([pilot.booster.best_iteration or _MOST_PILOT_ROUNDS for pilot, _ in pilots]))
