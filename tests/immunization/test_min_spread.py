@@ -47,7 +47,7 @@ def test_route_trees_cover_everyone_whom_a_plan_saves(seed, drawn):
     settings = TreeSettings(routes_below=30, avoided=rng.random(40) < 0.3)
     pool = Pool(TreeSampler(sampler).sample(key, range(30), settings).forest, 40)
     reach = sampler.reach(key, range(30), NO_USERS).sum()
-    assert len(pool.tally.owners) == reach - (0 if drawn else 2 * 30)
+    assert len(pool.index.owners) == reach - (0 if drawn else 2 * 30)
     for size in range(1, 20):
         plan = rng.choice(everyone[2:], size, replace=False)
         covered = pool.pick(size, ~np.isin(everyone, plan)).gains.sum()

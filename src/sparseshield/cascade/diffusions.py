@@ -8,12 +8,13 @@ from sparseshield.errors import InputError
 from sparseshield.graph.arrays import GraphArrays
 from sparseshield.graph.network import Network
 
-INDEPENDENT_CASCADE, LINEAR_THRESHOLD = "independent-cascade", "linear-threshold"
+INDEPENDENT_CASCADE = "independent-cascade"
+LINEAR_THRESHOLD = "linear-threshold"
 _SHORT_NAMES = {"ic": INDEPENDENT_CASCADE, "lt": LINEAR_THRESHOLD}
 
 
 def diffusion_name(diffusion: str) -> str:
-    """The name under which results record a diffusion.
+    """Return the name under which results record a diffusion.
 
     >>> diffusion_name("Linear Threshold"), diffusion_name("IC")
     ('linear-threshold', 'independent-cascade')
@@ -26,5 +27,5 @@ def diffusion_name(diffusion: str) -> str:
 
 
 def network_under(graph: GraphArrays, diffusion: str) -> Network:
-    """The network whose worlds follow a diffusion."""
+    """Return the graph's network whose worlds follow this diffusion."""
     return graph.threshold_network if diffusion_name(diffusion) == LINEAR_THRESHOLD else graph.network

@@ -20,11 +20,13 @@ class ExampleCascade(NamedTuple):
 
 
 def example_cascade(sampler: Sampler, shielded: Users, reach: float, saved: float) -> ExampleCascade:
-    """Of some sampled worlds in which the plan saves anyone, the one closest to the mean reach and the mean saving."""
-    key, worlds = sampler.key("example"), range(_WORLDS)
-    free = sampler.reach(key, worlds, NO_USERS)
-    savings = free - sampler.reach(key, worlds, shielded)
-    chosen = int(np.lexsort([np.abs(free - reach) + np.abs(savings - saved), savings == 0])[0])
+    """Return the sampled cascade that is closest to the mean reach and saving, preferring one with any saving."""
+    key = sampler.key("example")
+    worlds = range(_WORLDS)
+    unshielded = sampler.reach(key, worlds, NO_USERS)
+    savings = unshielded - sampler.reach(key, worlds, shielded)
+    distances = np.abs(unshielded - reach) + np.abs(savings - saved)
+    chosen = int(np.lexsort([distances, savings == 0])[0])
     users, live = sampler.trace(key, chosen, NO_USERS)
     heads, first_edges = np.unique(live[:, 1], return_index=True)
     source_count = len(sampler.origins.users)

@@ -19,7 +19,8 @@ from sparseshield.graph.network import Floats, Network
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import kernel, lean_kernel
 
-_ROULETTE_COIN = -2
+SHIELDS_PER_WORK = 16  # looking at so many shields takes about as long as meeting one user
+_ROULETTE_COIN = -2  # whether a large outbreak is followed further
 
 
 @lean_kernel
@@ -38,7 +39,8 @@ def lift_shields(
     An outbreak past `follow_up_to` users is followed only by chance, with a weight that keeps the mean unbiased.
     Returns the users released in all, the new end of the queue, and the work done.
     """
-    marks, queue = walker.marks, walker.queue
+    marks = walker.marks
+    queue = walker.queue
     released = 0.0
     work = 0
     for index in range(len(shielded) - 1, -1, -1):
@@ -46,17 +48,20 @@ def lift_shields(
         marks[user] &= ~SHIELDED
         if marks[user] & SEEN:
             queue[ended] = user
-            start, end, weight = ended, ended + 1, 1.0
+            start = ended
+            end = ended + 1
+            weight = 1.0
             cost = 0.0 if marks[user] & SOURCE else 1.0  # a source was counted already
             luck = uniform(child(world, user), _ROULETTE_COIN)
             while start < end and luck * weight < 1:
                 new_end, live_count, _ = spread_step(network, world, walker, start, end, int64(0), 1.0)
                 reached = 0
                 for place in range(end, new_end):
-                    reached += not marks[queue[place]] & SHIELDED
+                    reached += not marks[queue[place]] & SHIELDED  # no branch in a hot loop
                 cost += weight * reached
                 work += end - start + live_count
-                start, end = end, new_end
+                start = end
+                end = new_end
                 weight = 1 + np.floor((end - ended) / follow_up_to)
             costs[index] += cost
             released += cost
@@ -89,14 +94,15 @@ def release_worlds(
     worlds, and the work done. All sums are whole numbers, so their order does not matter.
     """
     marks = walker.marks
-    costs, work = np.zeros(len(shielded)), 0
+    costs = np.zeros(len(shielded))
+    work = 0
     for run in range(len(reach)):
         world = child(key, first + run)
         ended, live_count = spread_fully(network, world, walker, place_sources(origins, world, walker))
-        work += ended + live_count + len(shielded) // 16
+        work += ended + live_count + len(shielded) // SHIELDS_PER_WORK
         reach[run] = ended
         for user in shielded:
-            reach[run] -= marks[user] == SEEN | SHIELDED
+            reach[run] -= marks[user] == SEEN | SHIELDED  # met but stopped, unless a source; no branch in a hot loop
         released[run], ended, lifting_work = lift_shields(
             network, world, walker, ended, shielded[fixed:], in_turn, follow_up_to, costs[fixed:]
         )

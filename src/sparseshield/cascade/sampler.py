@@ -17,6 +17,9 @@ from sparseshield.parallel import parallel_map, split
 
 _Result = TypeVar("_Result")
 _WORK_FOR_A_THREAD = 30_000  # about a millisecond; less is not worth starting one
+# The pilot ends after so many worlds, or so many live edges.
+_PILOT_WORLDS = 16
+_PILOT_EDGES = 5000
 
 
 class Pilot(NamedTuple):
@@ -27,8 +30,17 @@ class Pilot(NamedTuple):
     seconds: float  # for one world; only a time limit may depend on it
 
 
+class Walked(NamedTuple):
+    """The cascades of some consecutive worlds."""
+
+    reach: Offsets  # for each world
+    arrivals: Offsets  # the users reached at each step, summed over the worlds
+
+
 class Releases(NamedTuple):
-    costs: Floats  # for each shield, summed over the worlds
+    """What lifting the shields showed in some worlds."""
+
+    costs: Floats  # the users that each shield held back, summed over the worlds
     reach: Floats  # for each world, with every shield
     released: Floats  # for each world, summed over the shields
     work: int
@@ -38,14 +50,18 @@ class Sampler:
     """Worlds of one network and one set of origins. No result depends on the number of threads."""
 
     def __init__(self, network: Network, origins: Origins, seed: int, threads: int) -> None:
-        self.network, self.origins, self.seed, self.threads = network, origins, seed, threads
+        self.network = network
+        self.origins = origins
+        self.seed = seed
+        self.threads = threads
         self._walkers: dict[int, Walker] = {}
         self._by_step: dict[int, Offsets] = {}
 
     def moved(self, origins: Origins, seed: int) -> "Sampler":
-        """For other origins on the same arrays, which may have changed. The scratch space is shared."""
+        """Return a sampler for other origins on the same arrays, which may have changed. Scratch space is shared."""
         other = Sampler(self.network, origins, seed, self.threads)
-        other._walkers, other._by_step = self._walkers, self._by_step
+        other._walkers = self._walkers
+        other._by_step = self._by_step
         return other
 
     def key(self, purpose: str) -> Key:
@@ -53,20 +69,26 @@ class Sampler:
 
     @cached_property
     def pilot(self) -> Pilot:
-        key, reach, walker = self.key("pilot"), np.empty(1, np.int64), self._walker(0)
+        key = self.key("pilot")
+        walker = self._walker(0)
+        by_step = self._steps(0)
+        reach = np.empty(1, np.int64)
+        # A call for no worlds loads the kernel, which must not be timed.
+        walk_worlds(self.network, self.origins, 1.0, key, 0, walker, reach[:0], by_step, NO_COUNTER)
         met = live = examined = worlds = 0
-        settings, by_step = (self.network, self.origins, 1.0, key), self._steps(0)
-        walk_worlds(*settings, 0, walker, reach[:0], by_step, NO_COUNTER)  # loads the kernel
         started = time.perf_counter()
-        while worlds < 16 and live < 5000:
-            steps, edges = walk_worlds(*settings, worlds, walker, reach, by_step, NO_COUNTER)
+        while worlds < _PILOT_WORLDS and live < _PILOT_EDGES:
+            steps, edges = walk_worlds(self.network, self.origins, 1.0, key, worlds, walker, reach, by_step, NO_COUNTER)
             by_step[:steps] = 0
             examined += int(self.network.out_degrees(walker.queue[: reach[0]]).sum())
-            met, live, worlds = met + int(reach[0]), live + edges, worlds + 1
-        return Pilot((met + live) / worlds, live / max(examined, 1), (time.perf_counter() - started) / worlds)
+            met += int(reach[0])
+            live += edges
+            worlds += 1
+        seconds = time.perf_counter() - started
+        return Pilot(work=(met + live) / worlds, live_share=live / max(examined, 1), seconds=seconds / worlds)
 
     def affordable(self, work: float, fewest: int, most: int) -> range:
-        """As many worlds as take about this much work."""
+        """Return as many worlds as take about this much work, within these bounds."""
         return range(int(np.clip(work / self.pilot.work, fewest, most)))
 
     def map(self, job: Callable[[int, Walker, range], _Result], worlds: range, shielded: Users) -> list[_Result]:
@@ -90,27 +112,30 @@ class Sampler:
         shielded: Users,
         efficacy: float = 1.0,
         counters: Mapping[int, VisitCounter] | None = None,
-    ) -> list[tuple[Offsets, Offsets]]:
-        """For each part of the worlds, the reach of each world and the users reached at each step.
+    ) -> list[Walked]:
+        """Run the worlds' cascades, and return each thread's part of them.
 
         With `counters`, each thread counts in its own who is reached.
         """
 
-        def job(thread: int, walker: Walker, part: range) -> tuple[Offsets, Offsets]:
-            reach, by_step = np.empty(len(part), np.int64), self._steps(thread)
+        def job(thread: int, walker: Walker, part: range) -> Walked:
+            reach = np.empty(len(part), np.int64)
+            by_step = self._steps(thread)
             counter = NO_COUNTER if counters is None else counters[thread]
-            settings = (self.network, self.origins, efficacy, key, part.start)
-            steps, _ = walk_worlds(*settings, walker, reach, by_step, counter)
-            totals, by_step[:steps] = by_step[:steps].copy(), 0
-            return reach, totals
+            steps, _ = walk_worlds(
+                self.network, self.origins, efficacy, key, part.start, walker, reach, by_step, counter
+            )
+            arrivals = by_step[:steps].copy()
+            by_step[:steps] = 0
+            return Walked(reach, arrivals)
 
         return self.map(job, worlds, shielded)
 
     def reach(self, key: Key, worlds: range, shielded: Users) -> Offsets:
-        return np.concatenate([reach for reach, _ in self.walk(key, worlds, shielded)])
+        return np.concatenate([part.reach for part in self.walk(key, worlds, shielded)])
 
     def region(self, key: Key, worlds: range, shielded: Users) -> Users:
-        """Everyone whom the post reaches in any of the worlds, in ascending order."""
+        """Return everyone whom the post reaches in any of the worlds, in ascending order."""
 
         def job(thread: int, walker: Walker, part: range) -> Users:
             return meet_users(self.network, self.origins, key, part.start, len(part), walker)
@@ -118,7 +143,7 @@ class Sampler:
         return np.setdiff1d(distinct(np.concatenate(self.map(job, worlds, shielded))), shielded, assume_unique=True)
 
     def trace(self, key: Key, world: int, shielded: Users) -> tuple[Users, Users]:
-        """See `trace_world`."""
+        """Return the users met in one world, and its live edges as in `Walker.live`."""
 
         def job(thread: int, walker: Walker, part: range) -> tuple[Users, Users]:
             return trace_world(self.network, self.origins, key, part.start, walker)
@@ -135,7 +160,7 @@ class Sampler:
         in_turn: bool = False,
         follow_up_to: float = np.inf,
     ) -> Releases:
-        """See `release_worlds`."""
+        """Measure what each shield holds back by lifting it, as `release_worlds` describes."""
 
         def job(thread: int, walker: Walker, part: range) -> Releases:
             reach, released = np.empty((2, len(part)))

@@ -19,6 +19,7 @@ from sparseshield.graph.network import NO_USERS, Floats, Network, distinct
 from sparseshield.graph.user_ids import Users
 
 MAX_RUNS = 100_000_000
+Z_95 = 1.96  # the standard errors on each side of a normal 95% interval
 
 
 class HasUsers(Protocol):
@@ -38,25 +39,42 @@ def simulate(
     threads: int | None = None,
     scheduler: Scheduler = None,
 ) -> Spread:
-    """Run cascades from the sources, in the same worlds with and without the plan.
+    """Estimate how far a post spreads, by running the same random cascades with and without a plan.
 
-    `diffusion` is `independent-cascade` or `linear-threshold`: by default the one that the plan was made for, and else
-    the first. The result also has each run's size (`by_run`) and each user's chance of being reached (`by_user`).
+    A shielded user is neither reached nor passes the post on. A shielded source counts as reached, and is silent.
+    The cost is `runs` times the size of a cascade, and hardly depends on the size of the graph.
 
-    A shielded user is neither reached nor passes the post on; a shielded source counts as reached, and is silent.
-    In each run a shield holds with probability `efficacy`. The cost follows the cascades, not the graph.
-    `scheduler`, an address or a client, spreads the runs over a Dask cluster.
+    Args:
+        graph: The influence graph. Its own probabilities are used, whichever ones the plan was made with.
+        sources: The users who already have the post.
+        plan: A plan from `immunize`, or the ids of the users to shield.
+        diffusion: `independent-cascade` or `linear-threshold`. The default is the one that the plan was made for,
+            and else the first.
+        runs: The number of cascades, up to 100 million.
+        efficacy: The chance that a shield holds in one run.
+        seed: The random seed. It gives the same result on any number of threads or workers.
+        threads: The threads to use; by default, one for each core.
+        scheduler: The address or client of a Dask cluster, over which the runs are spread.
 
-    >>> graph = Graph.from_edges([("a", "b", 1.0), ("b", "c", 1.0)])
-    >>> spread = simulate(graph, sources=["a"], plan=["b"])
-    >>> spread.reach, spread.saved, spread.feeds_touched
-    (1.0, 2.0, 1)
+    Returns:
+        The mean reach and saving, with each run's size (`by_run`) and each user's chance (`by_user`).
+
+    Raises:
+        InputError: If there is no source, a user is not in the graph, or a setting is out of range.
+
+    Examples:
+        >>> graph = Graph.from_edges([("a", "b", 1.0), ("b", "c", 1.0)])
+        >>> spread = simulate(graph, sources=["a"], plan=["b"])
+        >>> spread.reach, spread.saved, spread.feeds_touched
+        (1.0, 2.0, 1)
     """
     started = time.perf_counter()
     check_graph(graph)
-    runs, seed = whole_number(runs, "runs"), whole_number(seed, "the seed")
+    runs = whole_number(runs, "runs")
+    seed = whole_number(seed, "the seed")
     check_settings(runs, efficacy)
-    diffusion = diffusion_name(getattr(plan, "diffusion", INDEPENDENT_CASCADE) if diffusion is None else diffusion)
+    plans_diffusion = getattr(plan, "diffusion", INDEPENDENT_CASCADE)
+    diffusion = diffusion_name(plans_diffusion if diffusion is None else diffusion)
     network = network_under(graph, diffusion)
     source_numbers = np.sort(graph.users.numbers(sources, "source"))
     if not len(source_numbers):
@@ -67,19 +85,20 @@ def simulate(
     with connect(scheduler, threads) as executor:
         sampler = Sampler(network, Origins(source_numbers), seed, executor.threads)
         cascades, visits = run_plans(executor, sampler, plans, runs, efficacy)
-    free, planned = cascades[0], cascades[-1]
-    saved = free.reach - planned.reach
+    unplanned = cascades[0]
+    planned = cascades[-1]
+    saved = unplanned.reach - planned.reach
     return Spread(
         reach=float(planned.reach.mean()),
-        reach_without_plan=float(free.reach.mean()),
+        reach_without_plan=float(unplanned.reach.mean()),
         saved=float(saved.mean()),
         interval=mean_interval(planned.reach if plan is None else saved),
         reach_interval=mean_interval(planned.reach),
         feeds_touched=len(feeds_touched(graph.network, source_numbers, shielded)),
-        reach_by_step=padded(planned.by_step, len(free.by_step)).tolist(),
-        reach_by_step_without_plan=padded(free.by_step, len(planned.by_step)).tolist(),
+        reach_by_step=padded(planned.by_step, len(unplanned.by_step)).tolist(),
+        reach_by_step_without_plan=padded(unplanned.by_step, len(planned.by_step)).tolist(),
         sizes=planned.reach,
-        sizes_without_plan=free.reach,
+        sizes_without_plan=unplanned.reach,
         _reached=Reached(graph.users, source_numbers, shielded, with_plan=visits[-1], without_plan=visits[0]),
         runs=runs,
         diffusion=diffusion,
@@ -98,17 +117,17 @@ def check_settings(runs: int, efficacy: float) -> None:
 
 
 def feeds_touched(network: Network, sources: Users, shielded: Users) -> Users:
-    """The feeds that a plan changes: a shielded user's own, and those of a shielded source's whole audience."""
+    """Return the feeds that a plan changes: a shielded user's own, and those of a shielded source's audience."""
     is_source = np.isin(shielded, sources)
     return distinct(np.concatenate([shielded[~is_source], network.audience(shielded[is_source])]))
 
 
 def mean_interval(values: NDArray[Any]) -> tuple[float, float]:
-    """The normal 95% interval of the mean of values that cannot be negative."""
-    margin = 1.96 * values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 0
+    """Return the normal 95% interval of the mean of values that cannot be negative."""
+    margin = Z_95 * values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 0
     return float(max(values.mean() - margin, 0)), float(values.mean() + margin)
 
 
 def padded(curve: Floats, length: int) -> Floats:
-    """A cascade that has ended keeps its last reach."""
+    """Lengthen a curve of reach by step. A cascade that has ended keeps its last reach."""
     return np.concatenate([curve, np.full(max(length - len(curve), 0), curve[-1])])

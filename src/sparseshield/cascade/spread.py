@@ -32,18 +32,45 @@ class Reached(NamedTuple):
 
 @dataclass(frozen=True)
 class Spread(Result):
-    """Means over the runs. Reach includes the sources, and intervals are 95% intervals of the mean."""
+    """How far a post spreads, as `simulate` returns it. The figures are means over the runs, and include the sources.
 
-    reach: float  # with the plan, if there is one
+    Attributes:
+        reach: The users reached, with the plan if there is one.
+        reach_without_plan: The users reached without it.
+        saved: The difference between the two.
+        interval: The 95% interval of `saved` if there is a plan, and else of `reach`.
+        reach_interval: The 95% interval of `reach`.
+        feeds_touched: The number of feeds that the plan changes.
+        reach_by_step: The users reached by the end of each step. Step 0 is the sources.
+        reach_by_step_without_plan: The same without the plan.
+        sizes: The size of each run's cascade.
+        sizes_without_plan: The same without the plan, in the same worlds.
+        runs: The number of cascades.
+        diffusion: The model of spread.
+        efficacy: The chance that a shield held.
+        seed: The random seed.
+        seconds: How long the simulation took.
+        graph: A description of the graph, with its fingerprint.
+        version: The version of `sparseshield` that ran it.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> graph = ss.Graph.from_edges([("a", "b", 1.0), ("b", "c", 1.0)])
+        >>> spread = ss.simulate(graph, sources=["a"], plan=["c"])
+        >>> spread.onward_reduction, spread.chances()
+        (0.5, {'a': 1.0, 'b': 1.0, 'c': 0.0})
+    """
+
+    reach: float
     reach_without_plan: float
     saved: float
-    interval: tuple[float, float]  # of `saved` if there is a plan, else of `reach`
+    interval: tuple[float, float]
     reach_interval: tuple[float, float]
     feeds_touched: int
     reach_by_step: list[float] = field(repr=False)
     reach_by_step_without_plan: list[float] = field(repr=False)
-    sizes: Offsets = field(repr=False, compare=False)  # of each run's cascade
-    sizes_without_plan: Offsets = field(repr=False, compare=False)  # in the same worlds
+    sizes: Offsets = field(repr=False, compare=False)
+    sizes_without_plan: Offsets = field(repr=False, compare=False)
     _reached: Reached = field(repr=False, compare=False)
     runs: int
     diffusion: str
@@ -60,23 +87,23 @@ class Spread(Result):
 
     @property
     def onward_reach_without_plan(self) -> float:
-        """Without the sources: all that a plan could prevent."""
+        """The reach without the plan and without the sources, which is all that a plan could prevent."""
         return self.reach_without_plan - len(self._reached.sources)
 
     @property
     def onward_reduction(self) -> float:
-        """Users saved, as a share of that."""
+        """Users saved, as a share of `onward_reach_without_plan`."""
         return self.saved / self.onward_reach_without_plan if self.saved else 0.0
 
     def by_run(self) -> "pl.DataFrame":
-        """For each `run`, its cascade's `size` and `size_without_plan`, and the users `saved`."""
+        """Return a row for each `run`, with its cascade's `size` and `size_without_plan`, and the users `saved`."""
         import polars as pl
 
         sizes = {"size": self.sizes, "size_without_plan": self.sizes_without_plan}
         return pl.DataFrame({**sizes, "saved": self.sizes_without_plan - self.sizes}).with_row_index("run")
 
     def by_user(self) -> "pl.DataFrame":
-        """For each `user` of the graph, the share of the runs that reached them: `chance` and `chance_without_plan`.
+        """Return each `user`'s `chance` and `chance_without_plan`: the shares of the runs that reached them.
 
         The users most at risk without the plan come first. Two more columns say who `is_source` and `is_shielded`.
         """
@@ -94,20 +121,25 @@ class Spread(Result):
         return pl.DataFrame(columns).sort("chance_without_plan", descending=True, maintain_order=True)
 
     def chances(self, *, with_plan: bool = True, own_nodes: bool = False) -> dict[Any, float]:
-        """Each user's chance of being reached, by their id, or by the caller's own object for them."""
+        """Return a dictionary of each user's chance of being reached.
+
+        Args:
+            with_plan: Whether the plan's shields are in place.
+            own_nodes: Whether the keys are the objects that the graph was made from, instead of ids.
+        """
         ids = self._reached.ids
         shares = self._shares(self._reached.with_plan if with_plan else self._reached.without_plan)
         return dict(zip(map(ids.own_nodes.node, ids) if own_nodes else ids, shares.tolist(), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
-        """Without the figures for each run and each user."""
+        """Return the result as plain values, without the figures for each run and each user."""
         names = [entry.name for entry in fields(self) if entry.name not in _BULKY_FIELDS]
         summary = {name: deepcopy(getattr(self, name)) for name in names}
         derived = {name: getattr(self, name) for name in ("reduction", "onward_reach_without_plan", "onward_reduction")}
         return summary | derived | {"probability": self.graph["probability"]}
 
     def to_polars(self) -> "pl.DataFrame":
-        """The mean users reached by the end of each `step`."""
+        """Return the mean number of users reached by the end of each `step`."""
         import polars as pl
 
         curves = {"reach": self.reach_by_step, "reach_without_plan": self.reach_by_step_without_plan}
@@ -127,6 +159,7 @@ class Spread(Result):
         return {"Users reached": self._curves().image} if self.feeds_touched else {}
 
     def charts(self) -> "list[tuple[str, Chart]]":
+        """Return the chart of the reach by step, with its name."""
         return [("simulation reach", self._curves())]
 
     def _curves(self) -> "Chart":

@@ -36,7 +36,7 @@ class VisitCounter(NamedTuple):
         self.counts[visits.users] += visits.counts
 
     def take(self) -> Visits:
-        """The counts so far, which start again from 0."""
+        """Return the counts so far, and start again from 0."""
         users = self.listed[: self.length[0]].copy()
         visits = Visits(users, self.counts[users])
         self.counts[users] = 0

@@ -11,27 +11,30 @@ from sparseshield.graph.network import Floats, Mask, Network
 from sparseshield.graph.user_ids import Users
 
 Costs = str | Mapping[Any, float]
-FEEDS, AUDIENCE = NAMED_COSTS = ("feeds", "audience")
+FEEDS = "feeds"
+NAMED_COSTS = (FEEDS, "audience")
 GIVEN = "given"
 
 
 def costs_name(costs: Costs | None) -> str | None:
-    """As results record it."""
+    """Return the name under which results record these costs."""
     return costs if costs is None or isinstance(costs, str) else GIVEN
 
 
 def user_costs(graph: Graph, costs: Costs | None, sources: Users, forbidden: Mask) -> Floats | None:
-    """A cost above 0 for each user. Those who may not be picked need not be given one."""
+    """Return a cost above 0 for each user, or None if the budget counts users. Forbidden users need none."""
     if costs is None:
         return None
     if not isinstance(costs, str):
         return _given_costs(graph, costs, forbidden)
     if costs not in NAMED_COSTS:
         raise InputError(f"unknown costs {costs!r}; choose feeds, audience or a cost for each user")
-    return feed_costs(graph.network, sources) if costs == FEEDS and len(sources) else _audience_sizes(graph.network)
+    if costs == FEEDS and len(sources):
+        return _feed_costs(graph.network, sources)
+    return _audience_sizes(graph.network)  # without sources, anyone may be one
 
 
-def feed_costs(network: Network, sources: Users) -> Floats:
+def _feed_costs(network: Network, sources: Users) -> Floats:
     """A shield changes its user's own feed or, on a source, the feeds of their whole audience."""
     costs = np.ones(network.size)
     costs[sources] = _audience_sizes(network, sources)
@@ -54,7 +57,8 @@ def _given_costs(graph: Graph, given: Mapping[Any, float], forbidden: Mask) -> F
             costs[number] = cost
         elif not forbidden[number]:
             raise InputError(f"the cost of user {user!r} must be a finite number above 0, not {by_id[user]!r}")
-    if len(missing := np.flatnonzero(np.isnan(costs))):
+    missing = np.flatnonzero(np.isnan(costs))
+    if len(missing):
         others = f", nor have {len(missing) - 1:,} more" if len(missing) > 1 else ""
         remedy = "give one for everyone who may be picked, or exclude the others"
         raise InputError(f"user {graph.users[int(missing[0])]!r} has no cost{others}; {remedy}")

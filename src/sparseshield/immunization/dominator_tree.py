@@ -15,7 +15,7 @@ _SCORE_DECIMALS = 9  # of the logarithm: rounding error must not break a tie
 
 
 class RootedGraph(NamedTuple):
-    """Node 0 stands for all the sources. The others are in the order of their users."""
+    """A graph whose node 0 stands for all the sources. The other nodes are in the order of their users."""
 
     users: Users
     allowed: Mask
@@ -41,7 +41,7 @@ class RootedGraph(NamedTuple):
 
 
 class Tree(NamedTuple):
-    """Each reached node is led by the highest of its dominators that may be picked, or else by itself."""
+    """A dominator tree, cut into subtrees. A node's leader is its highest dominator that may be picked, or itself."""
 
     graph: RootedGraph
     distances: Floats
@@ -49,7 +49,7 @@ class Tree(NamedTuple):
     weights: Floats  # of a leader's whole subtree
 
     def best(self, problem: Problem, budget: float, most: int) -> Users:
-        """The leaders with the highest score for their cost, as far as the budget goes.
+        """Return the leaders with the highest score for their cost, as far as the budget goes.
 
         A score is the sum, over the subtree, of the likeliest path's probability.
         """
@@ -72,35 +72,48 @@ class Tree(NamedTuple):
 
 @kernel
 def _merge_sources(network: Network, sources: Users) -> tuple[Users, Floats]:
+    """Return the edges and lengths of a `RootedGraph`. The root reaches a user if any source does."""
     size = len(network.starts)
-    is_source, log_missed = np.zeros(size, np.bool_), np.zeros(size)
+    is_source = np.zeros(size, np.bool_)
+    log_missed = np.zeros(size)
     for source in sources:
         is_source[source] = True
         for edge in range(network.starts[source], network.ends[source]):
             log_missed[network.heads[edge]] += np.log1p(-network.probabilities[edge])
-    edges, lengths, count = np.empty((len(network.heads), 2), np.int32), np.empty(len(network.heads)), 0
+    edges = np.empty((len(network.heads), 2), np.int32)
+    lengths = np.empty(len(network.heads))
+    count = 0
     for user in range(size):
         if log_missed[user] and not is_source[user]:
-            edges[count, 0], edges[count, 1], lengths[count] = 0, user + 1, -np.log(-np.expm1(log_missed[user]))
+            edges[count, 0] = 0
+            edges[count, 1] = user + 1
+            lengths[count] = -np.log(-np.expm1(log_missed[user]))
             count += 1
     for user in range(size):
         for edge in range(network.starts[user], network.ends[user]):
-            head, probability = network.heads[edge], network.probabilities[edge]
+            head = network.heads[edge]
+            probability = network.probabilities[edge]
             if probability and not is_source[user] and not is_source[head]:
-                edges[count, 0], edges[count, 1], lengths[count] = user + 1, head + 1, -np.log(probability)
+                edges[count, 0] = user + 1
+                edges[count, 1] = head + 1
+                lengths[count] = -np.log(probability)
                 count += 1
     return edges[:count], lengths[:count]
 
 
 @kernel
 def _settle_top_layer(offsets: Offsets, edges: Users) -> tuple[Users, int, Users]:
-    """A node hangs from the root if the root leads to it, or two nodes that hang from it do. Most nodes do.
+    """Find children of the root cheaply: nodes with an edge from it, or from two of its children. Most nodes are.
 
     Returns the nodes with these first, how many they are, and the edges into the others, by place in that order.
     """
     count = len(offsets) - 1
-    nodes, places, witnesses = np.zeros(count, np.int32), np.full(count, -1, np.int32), np.zeros(count, np.int32)
-    places[0], done, placed = 0, 0, 1
+    nodes = np.zeros(count, np.int32)
+    places = np.full(count, -1, np.int32)
+    witnesses = np.zeros(count, np.int32)
+    places[0] = 0
+    done = 0
+    placed = 1
     while done < placed:
         tail = nodes[done]
         done += 1
@@ -108,52 +121,70 @@ def _settle_top_layer(offsets: Offsets, edges: Users) -> tuple[Users, int, Users
             head = uint64(edges[uint64(edge), 1])
             if places[head] < 0:
                 if not tail or (witnesses[head] and witnesses[head] != tail):
-                    nodes[placed], places[head] = head, placed
+                    nodes[placed] = head
+                    places[head] = placed
                     placed += 1
                 witnesses[head] = tail
     for node in range(count):
         if places[node] < 0:
-            nodes[placed], places[node] = node, placed
+            nodes[placed] = node
+            places[node] = placed
             placed += 1
-    open_edges, kept = np.empty_like(edges), 0
+    open_edges = np.empty_like(edges)
+    kept = 0
     for edge in range(len(edges)):
         if places[uint64(edges[edge, 1])] >= done:
-            open_edges[kept, 0], open_edges[kept, 1] = places[edges[edge, 0]], places[edges[edge, 1]]
+            open_edges[kept, 0] = places[edges[edge, 0]]
+            open_edges[kept, 1] = places[edges[edge, 1]]
             kept += 1
     return nodes, done, open_edges[:kept]
 
 
 @kernel
 def _shortest_paths(offsets: Offsets, edges: Users, lengths: Floats) -> tuple[Floats, Users]:
-    """Dijkstra from node 0. Also returns the nodes reached, each after all its dominators."""
+    """Run Dijkstra's algorithm from node 0. Returns the distances, and the nodes reached, each after its dominators."""
     count = len(offsets) - 1
-    distances, order, settled = np.full(count, np.inf), np.empty(count, np.int32), 0
-    keys, nodes, size = np.empty(len(edges) + 2), np.empty(len(edges) + 2, np.int32), 1  # a binary heap, from slot 1
+    distances = np.full(count, np.inf)
+    order = np.empty(count, np.int32)
+    settled = 0
+    # A binary heap of nodes by distance, from slot 1.
+    keys = np.empty(len(edges) + 2)
+    nodes = np.empty(len(edges) + 2, np.int32)
+    size = 1
     distances[0] = keys[1] = nodes[1] = 0
     while size:
-        distance, node = keys[1], uint64(nodes[1])
-        last_key, last_node, slot = keys[uint64(size)], nodes[uint64(size)], 2
+        distance = keys[1]
+        node = uint64(nodes[1])
+        last_key = keys[uint64(size)]
+        last_node = nodes[uint64(size)]
+        slot = 2
         size -= 1
         while slot <= size:
-            slot += keys[uint64(slot + 1)] < keys[uint64(slot)]
+            slot += keys[uint64(slot + 1)] < keys[uint64(slot)]  # the smaller child, without a branch
             if keys[uint64(slot)] >= last_key:
                 break
-            keys[uint64(slot >> 1)], nodes[uint64(slot >> 1)] = keys[uint64(slot)], nodes[uint64(slot)]
+            keys[uint64(slot >> 1)] = keys[uint64(slot)]
+            nodes[uint64(slot >> 1)] = nodes[uint64(slot)]
             slot *= 2
-        keys[uint64(slot >> 1)], nodes[uint64(slot >> 1)] = last_key, last_node
+        keys[uint64(slot >> 1)] = last_key
+        nodes[uint64(slot >> 1)] = last_node
         if distance > distances[node]:
             continue
         order[settled] = node
         settled += 1
         for edge in range(offsets[node], offsets[node + uint64(1)]):
-            head, further = uint64(edges[uint64(edge), 1]), distance + lengths[uint64(edge)]
+            head = uint64(edges[uint64(edge), 1])
+            further = distance + lengths[uint64(edge)]
             if further < distances[head]:
                 distances[head] = further
-                slot = size = size + 1
+                size += 1
+                slot = size
                 while slot > 1 and keys[uint64(slot >> 1)] > further:
-                    keys[uint64(slot)], nodes[uint64(slot)] = keys[uint64(slot >> 1)], nodes[uint64(slot >> 1)]
+                    keys[uint64(slot)] = keys[uint64(slot >> 1)]
+                    nodes[uint64(slot)] = nodes[uint64(slot >> 1)]
                     slot >>= 1
-                keys[uint64(slot)], nodes[uint64(slot)] = further, head
+                keys[uint64(slot)] = further
+                nodes[uint64(slot)] = head
     return distances, order[:settled]
 
 
@@ -161,7 +192,9 @@ def _shortest_paths(offsets: Offsets, edges: Users, lengths: Floats) -> tuple[Fl
 def _gather_subtrees(
     order: Users, dominators: Users, distances: Floats, allowed: Mask, weights: Floats
 ) -> tuple[Users, Floats]:
-    leaders, totals = np.full(len(weights), -1, np.int32), np.zeros(len(weights))
+    """Return each node's leader, and the weight of each leader's subtree."""
+    leaders = np.full(len(weights), -1, np.int32)
+    totals = np.zeros(len(weights))
     for node in order:
         leader = leaders[dominators[node]] if node and allowed[leaders[dominators[node]]] else node
         leaders[node] = leader
@@ -171,6 +204,7 @@ def _gather_subtrees(
 
 @kernel
 def _contract(edges: Users, lengths: Floats, leaders: Users, distances: Floats, kept: Mask) -> tuple[Users, Floats]:
+    """Return the edges and lengths among the kept leaders. An edge out of a subtree now starts at its leader."""
     places = np.full(len(kept) + 1, -1, np.int32)  # the extra place answers for the leader -1
     count = 0
     for node in range(len(kept)):
@@ -179,17 +213,21 @@ def _contract(edges: Users, lengths: Floats, leaders: Users, distances: Floats, 
             count += 1
     offsets: Offsets = np.zeros(count + 1, np.int64)
     for edge in range(len(edges)):
-        tail, head = places[leaders[uint64(edges[edge, 0])]], places[uint64(edges[edge, 1])]
-        offsets[uint64(tail + 1)] += (tail >= 0) & (head >= 0) & (tail != head)
+        tail = places[leaders[uint64(edges[edge, 0])]]
+        head = places[uint64(edges[edge, 1])]
+        offsets[uint64(tail + 1)] += (tail >= 0) & (head >= 0) & (tail != head)  # counted without a branch
     for node in range(count):
         offsets[node + 1] += offsets[node]
-    new_edges, new_lengths = np.empty((offsets[-1], 2), np.int32), np.empty(offsets[-1])
+    new_edges = np.empty((offsets[-1], 2), np.int32)
+    new_lengths = np.empty(offsets[-1])
     for edge in range(len(edges)):
         inner = uint64(edges[edge, 0])
-        tail, head = places[leaders[inner]], places[uint64(edges[edge, 1])]
+        tail = places[leaders[inner]]
+        head = places[uint64(edges[edge, 1])]
         if tail >= 0 and head >= 0 and tail != head:
             slot = uint64(offsets[uint64(tail)])
             offsets[uint64(tail)] += 1
-            new_edges[slot, 0], new_edges[slot, 1] = tail, head
+            new_edges[slot, 0] = tail
+            new_edges[slot, 1] = head
             new_lengths[slot] = lengths[edge] + (distances[inner] - distances[uint64(leaders[inner])])
     return new_edges, new_lengths

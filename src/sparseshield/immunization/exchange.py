@@ -11,17 +11,18 @@ import numpy as np
 
 from sparseshield.graph.network import Floats
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.allowance import MOST_WORLDS, TREE_PASSES, Allowance
 from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettings
 from sparseshield.immunization.problem import Problem
+from sparseshield.immunization.work_limit import MOST_WORLDS, TREE_PASSES, WorkLimit
 from sparseshield.immunization.worth import Worth
 
-_FEWEST_STEPS, _MOST_STEPS = 6, 60
+_FEWEST_STEPS = 6
+_MOST_STEPS = 60
 _EXPLORING_WORLDS = 1500
 _WORLDS_FOR_A_CUT = 100  # at any effort: a shield that no world has met yet looks useless
-_GROWN = 0.2  # at this share of the exploring, the plan is at its largest
-_REALISTIC = 0.6  # from here on there are no route trees
-_SHRUNK = 0.7  # from here on the plan fits the budget
+_GROWN_AT = 0.2  # at this share of the exploring, the plan is at its largest
+_ROUTES_END = 0.6  # from here on there are no route trees
+_SHRUNK_AT = 0.7  # from here on the plan fits the budget
 _OVERSHOOT = 1.3  # times the budget: a group of shields may pay only once it is complete
 _TURNOVER = 0.06  # the share of the budget that one step may exchange
 _FORGETTING = 3  # a step's weight is this power of how late it is, since earlier ones measured other plans
@@ -29,20 +30,25 @@ _REGRET = 0.003  # the share of the saving that may be lost to noise
 _GREAT_DOUBT = 20  # times that share
 _LEAST_WORK = 300_000  # the errors of users who were seldom reached are too small, and more worlds are cheap
 _WORLDS_WITHOUT_CHOICE = 4096  # while all who were reached fit the budget; a rare cascade may yet reach more
-_SMALLEST_STEP, _LARGEST_STEP = 20_000, 5_000_000  # of work: enough to outweigh the bookkeeping, and little memory
-_SMALLEST_OUTBREAK = 16.0  # that is always followed to its end
+_SMALLEST_STEP = 20_000  # of work: enough to outweigh the bookkeeping
+_LARGEST_STEP = 5_000_000  # which takes little memory
+_SMALLEST_OUTBREAK = 16.0  # an outbreak of up to so many users is always followed to its end
 
 
 class Exchange:
-    def __init__(self, problem: Problem, trees: TreeSampler, allowance: Allowance, start: Users) -> None:
-        self._problem, self._trees, self._allowance = problem, trees, allowance
+    """One search, from the plan `start`. Call `explore`, and then `settle` if it is the best of the searches."""
+
+    def __init__(self, problem: Problem, trees: TreeSampler, limit: WorkLimit, start: Users) -> None:
+        self._problem = problem
+        self._trees = trees
+        self._limit = limit
         self.plan = start
         self.work = 0
         self._worth = Worth(problem.network.size)
         self._key = trees.sampler.key(f"exchange from {len(start)}")
-        self._world_work = trees.sampler.pilot.work  # of late
+        self._world_work = trees.sampler.pilot.work  # a running mean
         self._follow_up_to = _SMALLEST_OUTBREAK if len(start) else float(problem.network.size)
-        self._reach = 0.0  # under the plan, of late
+        self._reach = 0.0  # under the plan; also a running mean
 
     @property
     def worlds(self) -> int:
@@ -55,12 +61,14 @@ class Exchange:
         bridges lead into a community, none of them dominates it, but each carries its share of the routes. Once they
         are all shielded, each holds back the whole community, and so stays.
 
-        A cut is watched for a while before it shrinks, since two leaks at once would hide each other.
+        A start that cuts off the sources is watched for a while before it shrinks, since two leaks at once would hide
+        each other.
         """
-        allowance, budget = self._allowance, self._problem.budget
+        limit = self._limit
+        budget = self._problem.budget
         start = self._problem.cost(self.plan)
-        sizes = [start, start or _OVERSHOOT * budget, budget]
-        most_worlds = max(int(allowance.effort * _EXPLORING_WORLDS), allowance.first_worlds())
+        sizes = [start, start or _OVERSHOOT * budget, budget]  # at first, at `_GROWN_AT` and at `_SHRUNK_AT`
+        most_worlds = max(int(limit.effort * _EXPLORING_WORLDS), limit.first_worlds())
         fewest_worlds = _WORLDS_FOR_A_CUT if start else _FEWEST_STEPS
 
         def affordable_worlds() -> int:
@@ -68,47 +76,48 @@ class Exchange:
 
         planned = affordable_worlds()
         steps = min(_FEWEST_STEPS + int(planned * self._world_work / _SMALLEST_STEP), _MOST_STEPS, planned)
-        pace = allowance.in_time(planned, TREE_PASSES) / planned
+        pace = limit.in_time(planned, TREE_PASSES) / planned
         for step in range(1, steps + 1):
-            done = 1.0 if allowance.out_of_time() else step / steps
+            done = 1.0 if limit.out_of_time() else step / steps
             worlds = max(round(pace * affordable_worlds() / steps), 1)
-            route_share = max(1 - done / _REALISTIC, 0) if by_routes else 0.0
-            self._measure(worlds, max(done, _GROWN) ** _FORGETTING, route_share)
-            self._move(math.ceil(np.interp(done, [0, _GROWN, _SHRUNK], sizes)))
+            route_share = max(1 - done / _ROUTES_END, 0) if by_routes else 0.0
+            self._measure(worlds, max(done, _GROWN_AT) ** _FORGETTING, route_share)
+            self._move(math.ceil(np.interp(done, [0, _GROWN_AT, _SHRUNK_AT], sizes)))
             if done == 1:
                 break
 
     def settle(self, work: float, reach_without_plan: float) -> None:
-        """Go on until more worlds cannot pay, or the work is spent. Great doubt gets the allowance's reserve too."""
-        allowance = self._allowance
-        limit = self.work + work
-        reserve = allowance.reserve
-        tolerance = _REGRET / allowance.effort ** (2 / 3)
-        while self.worlds < MOST_WORLDS and not allowance.out_of_time():
+        """Go on until more worlds cannot pay, or the work is spent. A plan in great doubt gets the reserve too."""
+        limit = self._limit
+        most_work = self.work + work
+        reserve = limit.reserve
+        tolerance = _REGRET / limit.effort ** (2 / 3)
+        while self.worlds < MOST_WORLDS and not limit.out_of_time():
             regret = self._regret(reach_without_plan)
-            is_spent = limit - self.work < 2 * self._world_work
+            is_spent = most_work - self.work < 2 * self._world_work
             if is_spent and _GREAT_DOUBT * tolerance < regret < math.inf:
-                limit += reserve
+                most_work += reserve
                 reserve = 0
-            affordable = int(min(limit - self.work, _LARGEST_STEP) / self._world_work)
+            affordable = int(min(most_work - self.work, _LARGEST_STEP) / self._world_work)
             if affordable < 2 or regret <= tolerance:
                 break
             wanted = max(self.worlds // 6, int(_SMALLEST_STEP / self._world_work))
-            self._measure(allowance.in_time(min(wanted, affordable), TREE_PASSES))
+            self._measure(limit.in_time(min(wanted, affordable), TREE_PASSES))
             self._move(self._problem.budget)
         self.plan = self.plan[~self._worth.is_outdated()[self._worth.places(self.plan)]]
 
     def held_back(self) -> float:
-        """By the plan's shields, each given the others."""
+        """Return the sum of what each shield of the plan holds back, given the others."""
         return float(self._worth.means[self._worth.places(self.plan)].sum())
 
     def cautious_plan(self) -> Users:
-        """The best users by their worth less its standard error: no single lucky world can promote one."""
+        """Return the best users by their worth less its standard error, so that no lucky world can promote one."""
         worth = self._worth
         sure_worth = np.maximum(worth.means - worth.errors(), 0)
         return self._problem.best(worth.users, np.where(worth.is_outdated(), -np.inf, sure_worth))
 
     def _measure(self, count: int, weight: float = 1.0, route_share: float = 0.0) -> None:
+        """Sample `count` fresh worlds under the plan, and add what each shield is worth in them to the means."""
         worlds = range(self.worlds, self.worlds + count)
         settings = TreeSettings(self.plan, self._follow_up_to, worlds.start + round(route_share * count))
         forest, held_back, work = self._trees.sample(self._key, worlds, settings)
@@ -123,8 +132,12 @@ class Exchange:
         self._follow_up_to = max(min(follow_up_to, float(self._problem.network.size)), _SMALLEST_OUTBREAK)
 
     def _move(self, budget: float) -> None:
-        """Only a few may join at a time: shields that do the same job all look good until one of them is in place."""
-        problem, worth = self._problem, self._worth
+        """Let the best outsiders compete with the plan's members for the budget.
+
+        Only a few may join at a time: shields that do the same job all look good until one of them is in place.
+        """
+        problem = self._problem
+        worth = self._worth
         means = worth.means
         members = worth.places(self.plan)
         outsiders = np.where(means > 0, means, -np.inf)
@@ -137,9 +150,10 @@ class Exchange:
         self.plan = problem.best(contenders, means[worth.places(contenders)], budget)
 
     def _regret(self, reach_without_plan: float) -> float:
-        """By what share knowing every user's true worth would raise the saving. Infinite if it is too soon to tell."""
-        problem, worth = self._problem, self._worth
-        effort = self._allowance.effort
+        """Estimate by what share knowing each user's true worth would raise the saving; infinite if it is too soon."""
+        problem = self._problem
+        worth = self._worth
+        effort = self._limit.effort
         if self.work < effort * _LEAST_WORK:
             return math.inf
         is_allowed = ~problem.forbidden[worth.users]
@@ -158,6 +172,6 @@ class Exchange:
 
 
 def _expected_excess(errors: Floats, margins: Floats) -> Floats:
-    """By how much an error passes its margin, on average. The logistic distribution stands in for the normal one."""
+    """Return by how much each error passes its margin on average, with a logistic in place of the normal curve."""
     scales = np.maximum(errors, 1e-12) * math.sqrt(3) / math.pi
     return np.asarray(scales * np.log1p(np.exp(-margins / scales)))

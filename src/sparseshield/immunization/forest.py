@@ -11,23 +11,24 @@ import numpy as np
 from numba import uint64
 
 from sparseshield.cascade.coins import Key, child
-from sparseshield.cascade.release import lift_shields
+from sparseshield.cascade.release import SHIELDS_PER_WORK, lift_shields
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import SHIELDED, Origins, Walker, forget, place_sources, spread_fully
 from sparseshield.graph.network import NO_USERS, Floats, Mask, Network, Offsets
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.dominators import DominatorSpace, find_dominators
+from sparseshield.immunization.dominators import UNREACHED, DominatorSpace, find_dominators
 from sparseshield.jit import kernel, lean_kernel
 
-USER, SIZE, PARENT = 0, 1, 2
+USER, SIZE, PARENT = range(3)  # the columns of a forest's rows
 NOBODY: Mask = np.empty(0, np.bool_)
-_UNREACHED = -2
 _ALONE = cast(bool, np.False_)  # a literal False would compile `lift_shields` a second time
 
 
 class Forest(NamedTuple):
-    """A row for each user reached in each world, in preorder: the user, the size of their subtree,
-    and how many rows back their parent is (0 at the top). Fixed sources have no row."""
+    """The trees of some worlds, with a row for each user reached in each, in preorder. Fixed sources have no row.
+
+    A row holds the user, the size of their subtree, and how many rows back their parent is (0 at the top).
+    """
 
     rows: Users
     offsets: Offsets  # where each world starts
@@ -48,6 +49,8 @@ class TreeSettings(NamedTuple):
 
 
 class TreeSample(NamedTuple):
+    """The trees of some worlds, and what else growing them showed."""
+
     forest: Forest
     held_back: Floats  # by each shield, summed over the worlds
     work: int
@@ -76,7 +79,8 @@ class TreeSampler:
         self._spaces: dict[int, TreeSpace] = {}
 
     def sample(self, key: Key, worlds: range, settings: TreeSettings) -> TreeSample:
-        network, origins = self.sampler.network, self.sampler.origins
+        network = self.sampler.network
+        origins = self.sampler.origins
 
         def job(thread: int, walker: Walker, part: range) -> tuple[Users, Offsets, Floats, int]:
             if thread not in self._spaces:
@@ -101,7 +105,7 @@ def _grow_forest(
     walker: Walker,
     space: TreeSpace,
 ) -> tuple[Users, Offsets, Floats, int]:
-    """The rows and offsets of a forest, and the rest of a `TreeSample`."""
+    """Grow the trees of `count` worlds from `first` on. Returns the rows, offsets, `held_back` and work."""
     shielded = settings.shielded
     rows = np.empty((capacity, 3), np.int32)
     offsets = np.zeros(count + 1, np.int64)
@@ -123,7 +127,7 @@ def _grow_forest(
             network, world, walker, met, shielded, _ALONE, settings.follow_up_to, held_back
         )
         forget(walker, 0, met)
-        work += met + live_count + lifting_work + len(shielded) // 16
+        work += met + live_count + lifting_work + len(shielded) // SHIELDS_PER_WORK
     return rows[: offsets[count]], offsets, held_back, work
 
 
@@ -149,18 +153,27 @@ def _number_heads(walker: Walker, met: int, live_count: int, space: TreeSpace) -
 def _find_routes(walker: Walker, source_count: int, met: int, live_count: int, avoided: Mask, space: TreeSpace) -> None:
     """Make each user's parent the one before them on a route that passes the fewest `avoided` users."""
     _number_heads(walker, met, live_count, space)
-    live, parents, order = walker.live, space.parents, space.order
-    last_out, earlier_out, waiting = space.cursors, space.dominator_space.edges, space.sizes
+    live = walker.live
+    parents = space.parents
+    order = space.order
+    # Arrays that are free at this point serve as lists of each user's edges, and as the queue of avoided users.
+    last_out = space.cursors
+    earlier_out = space.dominator_space.edges
+    waiting = space.sizes
     for place in range(met):
         last_out[place] = -1
-        parents[place] = -1 if place < source_count else _UNREACHED
+        parents[place] = -1 if place < source_count else UNREACHED
         order[place] = place
     for slot in range(live_count):
         tail = uint64(live[slot, 0])
-        earlier_out[slot], last_out[tail] = last_out[tail], slot
+        earlier_out[slot] = last_out[tail]
+        last_out[tail] = slot
 
+    # A breadth-first search, in which avoided users wait until nobody else is left to go on from.
     found = source_count
-    turn = waiting_count = served = 0
+    turn = 0
+    waiting_count = 0
+    served = 0
     while found < met:
         if turn < found:
             place = order[uint64(turn)]
@@ -175,7 +188,7 @@ def _find_routes(walker: Walker, source_count: int, met: int, live_count: int, a
         slot = last_out[uint64(place)]
         while slot >= 0:
             head = uint64(live[uint64(slot), 1])
-            if parents[head] == _UNREACHED:
+            if parents[head] == UNREACHED:
                 parents[head] = place
                 order[uint64(found)] = head
                 found += 1
@@ -199,6 +212,7 @@ def _find_dominators(walker: Walker, source_count: int, met: int, live_count: in
 def _append_trees(
     walker: Walker, source_count: int, with_sources: bool, met: int, space: TreeSpace, rows: Users, used: int
 ) -> int:
+    """Write one world's trees into `rows` from `used` on, and return the new end. Shielded users get no row."""
     _, positions, parents, sizes, cursors, order = space
     first = 0 if with_sources else source_count
     for place in range(met):
@@ -209,7 +223,8 @@ def _append_trees(
             sizes[uint64(parents[place])] += sizes[place]
     for turn in range(first, met):
         place = uint64(order[turn])
-        size, parent = sizes[place], parents[place]
+        size = sizes[place]
+        parent = parents[place]
         if not size:
             continue
         if parent >= first:
@@ -217,9 +232,11 @@ def _append_trees(
             cursors[uint64(parent)] += size
             rows[uint64(row), PARENT] = row - positions[uint64(parent)]
         else:
-            row, used = used, used + size
+            row = used
+            used = used + size
             rows[uint64(row), PARENT] = 0
-        positions[place], cursors[place] = row, row + 1
+        positions[place] = row
+        cursors[place] = row + 1
         rows[uint64(row), USER] = walker.queue[place]
         rows[uint64(row), SIZE] = size - (turn < source_count)  # a shielded source is still reached
     return used

@@ -41,7 +41,7 @@ class FunctionMethod:
 
 
 def choose_on_network(method: OwnMethod, problem: Problem, names: Sequence[str]) -> Users:
-    """For a round of the engine. The function cannot know who may not be picked, so those are left out afterwards."""
+    """Run the function for a round of the engine. It cannot know who is forbidden, so such picks are dropped."""
     network = problem.network
     ids = pl.Series([name or f"(unnamed {place})" for place, name in enumerate(names)])
     everyone = np.arange(network.size, dtype=np.int32)
@@ -66,10 +66,13 @@ def choose_on_network(method: OwnMethod, problem: Problem, names: Sequence[str])
 
 
 def allowed_picks(answer: Any, graph: Graph, problem: Problem) -> Users:
+    """Return the numbers of the users in a function's answer, and refuse an answer that the problem does not allow."""
     picks = _numbers_of(answer, graph, problem.budget if problem.costs is None else graph.node_count)
     if not problem.can_pay(picks):
         raise InputError(f"its users cost {problem.cost(picks):,.10g}, which is more than the budget allows")
-    for pick in picks[problem.forbidden[picks]][:1]:
+    forbidden = picks[problem.forbidden[picks]]
+    if len(forbidden):
+        pick = forbidden[0]
         why = "a source; only a preventive method may" if pick in problem.sources else "excluded"
         raise InputError(f"it chose {graph.users[int(pick)]!r}, who is {why}")
     return picks
@@ -82,7 +85,7 @@ def _numbers_of(answer: Any, graph: Graph, budget: int) -> Users:
     ids = graph.users.ids_of(list(islice(users, budget + 1)))
     if len(ids) > budget:
         raise InputError("it chose more users than the budget allows")
-    for user, count in Counter(ids).most_common(1):
-        if count > 1:
-            raise InputError(f"it chose {user!r} more than once")
+    if len(set(ids)) < len(ids):
+        ((user, _),) = Counter(ids).most_common(1)
+        raise InputError(f"it chose {user!r} more than once")
     return graph.users.numbers(ids)

@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 
 class HasRisks(Protocol):
-    """Such as the result of `users.rank`."""
+    """Anything that gives users' risks, such as the result of `users.rank`."""
 
     @property
     def risks(self) -> Risks: ...
@@ -41,22 +41,52 @@ class HasRisks(Protocol):
 
 @dataclass(frozen=True)
 class Plan(Result):
-    """The users to shield, best first. The estimates come from `min-spread` alone; `simulate` judges any plan."""
+    """The users to shield, as `immunize` returns them.
+
+    Of the methods, only `min-spread` fills in the estimates, from `gains` to `upper_bound`. `simulate` judges any plan.
+
+    Attributes:
+        users: The ids of the users to shield, best first.
+        nodes: The same users, as the objects that the graph was made from.
+        method: The name of the method that chose them.
+        diffusion: The model of spread that the plan was made for.
+        budget: The budget that it was given.
+        costs: What the budget counts: `feeds`, `audience` or `given`. None if it counts users.
+        cost: What the users take of the budget.
+        sources: The users who already have the post.
+        feeds_touched: The number of feeds that the plan changes.
+        gains: The users that each pick saves, given the picks before it.
+        saved: The sum of the gains.
+        interval: The 95% interval of `saved`.
+        reach_without_plan: The mean number of users reached without shields, sources included.
+        upper_bound: With 95% confidence, no plan within the budget saves more.
+        timed_out: Whether the time limit cut the work short.
+        seed: The random seed.
+        seconds: How long planning took.
+        graph: A description of the graph, with its fingerprint.
+        version: The version of `sparseshield` that made the plan.
+
+    Examples:
+        >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
+        >>> plan = immunize(graph, budget=2, sources=["a"])
+        >>> plan.users, plan.gains
+        (['c', 'b'], [2.0, 1.0])
+    """
 
     users: list[str]
-    nodes: list[Any] = field(repr=False, compare=False)  # the same users, as the caller's own objects
+    nodes: list[Any] = field(repr=False, compare=False)
     method: str
     diffusion: str
     budget: int
-    costs: str | None  # what the budget counts: feeds, audience or given; or else users
-    cost: float  # of the users, out of the budget
+    costs: str | None
+    cost: float
     sources: list[str]
     feeds_touched: int
-    gains: list[float] | None = field(repr=False)  # the users that each pick saves, given the picks before it
+    gains: list[float] | None = field(repr=False)
     saved: float | None
     interval: tuple[float, float] | None
     reach_without_plan: float | None
-    upper_bound: float | None  # with 95% confidence, no plan within the budget saves more
+    upper_bound: float | None
     timed_out: bool
     seed: int
     seconds: float = field(compare=False)
@@ -64,19 +94,21 @@ class Plan(Result):
     version: str = field(default=__version__, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the plan as plain values, without `nodes`. This is what `--json` prints and `--out` writes."""
         summary = asdict(replace(self, nodes=[]))
         del summary["nodes"]
         return summary | {"probability": self.graph["probability"]}
 
     def to_polars(self) -> "pl.DataFrame":
-        """One row for each `user`, best first, with the `gain` where the method estimates it."""
+        """Return a row for each `user`, best first, with the `gain` where the method estimates it."""
         import polars as pl
 
         columns = {"user": self.users, "gain": self.gains or None}
         return pl.DataFrame(columns, {"user": pl.String, "gain": pl.Float64})
 
     def _caption(self) -> str:
-        users, feeds = counted(len(self.users), "user"), counted(self.feeds_touched, "feed")
+        users = counted(len(self.users), "user")
+        feeds = counted(self.feeds_touched, "feed")
         shields = f"{self.method} shields {users} in {feeds}"
         if self.costs:
             shields += f" at a cost of {self.cost:,.10g}"
@@ -107,43 +139,54 @@ def immunize(
     seed: int = 0,
     threads: int | None = None,
 ) -> Plan:
-    """Choose at most `budget` users to shield: by `min-spread` if there are sources, else by `sparse-shield`.
+    """Choose the users in whose feeds a post should rank last.
 
-    `method` is a name, or a function of `(graph, budget, sources)` that returns user ids or a plan.
-    No pick is in `exclude`, and every pick is in `candidates` if those are given.
-    With `costs`, the budget is what the users may cost together: in `"feeds"` touched, by the size of each one's
-    `"audience"`, or by a dictionary from user to cost.
-    `diffusion` is `independent-cascade` or `linear-threshold`; of our methods, only `min-spread` plans by it.
+    The cost of `min-spread` follows the size of the cascades rather than that of the graph, and is bounded by `effort`.
+    The Sparse Shield methods take an eigenvector of the whole graph, and `netshield` needs a dense matrix of it.
 
-    `min-spread` returns its best so far after `time_limit` seconds, and samples more worlds at a higher `effort`.
-    Without sources it draws `source_count` of them for each world: uniformly, by `"activity"`, or by a weight for
-    each user. `batch` is NetShield+'s picks between eigenvectors. `alpha`, the paper's priority multiplier, scales
-    every score alike and so changes no pick.
+    Args:
+        graph: The influence graph.
+        budget: The most users to shield or, with `costs`, the most that they may cost together.
+        sources: The users who already have the post. Without them the plan is preventive.
+        method: One of `METHODS`, or a function of `(graph, budget, sources)` that returns user ids or a plan.
+            The default is `min-spread` if there are sources or source weights, and else `sparse-shield`.
+        diffusion: `independent-cascade` or `linear-threshold`. Of the built-in methods, only `min-spread` plans by it.
+        costs: What a user costs: the `"feeds"` that their shield touches, the size of their `"audience"`, or a
+            number from a dictionary. By default each costs 1.
+        exclude: Users who may not be picked.
+        candidates: If given, the only users who may be picked.
+        source_weights: For `min-spread` without sources, how they are drawn for each world: `"uniform"`, by
+            `"activity"`, by a weight for each user, or by the risks from `users.rank`.
+        source_count: For `min-spread` without sources, how many are drawn for each world.
+        time_limit: The seconds after which `min-spread` returns its best plan so far.
+        effort: Multiplies the work that `min-spread` may spend; at most 10.
+        batch: For `netshield-plus`, the picks between eigenvectors. The default is a tenth of the budget.
+        alpha: The paper's priority multiplier. It scales every score alike, and so changes no pick.
+        seed: The random seed. It gives the same plan on any number of threads, unless the time limit cuts in.
+        threads: The threads to use; by default, one for each core.
 
-    >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
-    >>> plan = immunize(graph, budget=1, sources=["a"])
-    >>> plan.users, plan.saved
-    (['c'], 2.0)
+    Returns:
+        The plan, with its users best first.
+
+    Raises:
+        InputError: If a source is not in the graph, or a setting is out of range or does not suit the method.
+
+    Examples:
+        >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
+        >>> plan = immunize(graph, budget=1, sources=["a"])
+        >>> plan.users, plan.saved
+        (['c'], 2.0)
     """
     started = time.perf_counter()
     check_graph(graph)
     check_budget(budget)
     seed = whole_number(seed, "the seed")
-    positive = {
-        "time limit": time_limit,
-        "effort": effort,
-        "batch": batch,
-        "alpha": alpha,
-        "source count": source_count,
-    }
-    for label, value in positive.items():
-        if value is not None and not value > 0:
-            raise InputError(f"the {label} must be above 0, not {value}")
+    _check_positive(time_limit=time_limit, effort=effort, batch=batch, alpha=alpha, source_count=source_count)
     if effort > MAX_EFFORT:
         raise InputError(f"the effort must be at most {MAX_EFFORT}, not {effort}")
     source_numbers = NO_USERS if sources is None else np.sort(graph.users.numbers(sources, "source"))
-    preventive_default = "sparse-shield" if source_weights is None else "min-spread"
-    name, chosen = _named_method(method or ("min-spread" if len(source_numbers) else preventive_default), graph)
+    default_method = "min-spread" if len(source_numbers) or source_weights is not None else "sparse-shield"
+    name, chosen = _named_method(method or default_method, graph)
     if chosen.SOURCES is Sources.REQUIRED and not len(source_numbers):
         raise InputError(f"{name} needs at least one source")
     if source_weights is not None and (len(source_numbers) or name != "min-spread"):
@@ -166,7 +209,7 @@ def immunize(
         threads=thread_count(threads),
         deadline=started + (time_limit or np.inf),
         effort=effort,
-        source_weights=_weights(graph, source_weights),
+        source_weights=_source_weights(graph, source_weights),
         source_count=min(source_count, graph.node_count),
         batch=batch,
         costs=user_costs(graph, costs, source_numbers, forbidden),
@@ -202,13 +245,20 @@ def check_budget(budget: int) -> None:
         raise InputError(f"the budget must be a whole number and not negative, not {budget!r}")
 
 
+def _check_positive(**settings: float | None) -> None:
+    for name, value in settings.items():
+        if value is not None and not value > 0:
+            raise InputError(f"the {name.replace('_', ' ')} must be above 0, not {value}")
+
+
 def _named_method(method: str | OwnMethod, graph: Graph) -> tuple[str, Method]:
     if callable(method):
         return name_of(method), FunctionMethod(method, graph)
     return method_name(method), load_method(method)
 
 
-def _weights(graph: Graph, weights: Mapping[str, float] | HasRisks | str | None) -> Floats | None:
+def _source_weights(graph: Graph, weights: Mapping[str, float] | HasRisks | str | None) -> Floats | None:
+    """Return each user's weight as a source, or None if all are alike."""
     if weights is None:
         return None
     if isinstance(weights, str):

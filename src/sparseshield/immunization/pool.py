@@ -14,8 +14,8 @@ from sparseshield.jit import kernel
 _BEYOND_ROUNDING = 1 + 1e-14  # so that a tie goes to the earlier user
 
 
-class Tally(NamedTuple):
-    """Every user in a forest, in order of appearance."""
+class UserIndex(NamedTuple):
+    """Every user in a forest, in order of appearance, with a linked list of their rows."""
 
     users: Users
     sizes: Offsets  # of their subtrees, in all the worlds together
@@ -24,10 +24,10 @@ class Tally(NamedTuple):
     owners: Users  # for each row, its user's place in `users`
 
 
-class Picks(NamedTuple):
+class GreedyPicks(NamedTuple):
     users: Users
     gains: Offsets  # what each adds to those before it, in all the worlds together
-    left: Offsets  # what each user of the tally would add to them all
+    left: Offsets  # what each user in the index would add to them all
 
 
 class Pool:
@@ -37,49 +37,56 @@ class Pool:
         self._rows = forest.rows
         self.size = len(forest.offsets) - 1
         earlier_rows, owners = np.empty((2, len(forest.rows)), np.int32)
-        users, sizes, last_rows = _tally(forest.rows, np.zeros(user_count, np.int32), earlier_rows, owners)
-        self.tally = Tally(users, sizes, last_rows, earlier_rows, owners)
+        users, sizes, last_rows = _index_users(forest.rows, np.zeros(user_count, np.int32), earlier_rows, owners)
+        self.index = UserIndex(users, sizes, last_rows, earlier_rows, owners)
 
     @classmethod
     def sampled(cls, trees: TreeSampler, worlds: int) -> "Pool":
-        """Of dominator trees."""
+        """Sample a pool of dominator trees."""
         forest = trees.sample(trees.sampler.key("pool"), range(worlds), TreeSettings()).forest
         return cls(forest, trees.sampler.network.size)
 
-    def pick(self, budget: float, forbidden: Mask, costs: Floats | None = None) -> Picks:
-        """Greedy picks, by the users whom their subtrees add for their cost.
+    def pick(self, budget: float, forbidden: Mask, costs: Floats | None = None) -> GreedyPicks:
+        """Pick greedily, by the users whom their subtrees add for their cost.
 
         In dominator trees, a gain after the first is a lower bound: a pick can turn others into dominators.
         """
-        users = self.tally.users
-        gains = np.where(forbidden[users], 0, self.tally.sizes)
+        users = self.index.users
+        gains = np.where(forbidden[users], 0, self.index.sizes)
         prices = np.ones(len(users)) if costs is None else costs[users]
-        places, saved = _pick(self._rows, self.tally, gains, prices, budget * WITH_ROUNDING)
-        return Picks(users[places], saved, np.maximum(gains, 0))
+        places, saved = _pick(self._rows, self.index, gains, prices, budget * WITH_ROUNDING)
+        return GreedyPicks(users[places], saved, np.maximum(gains, 0))
 
 
 @kernel
-def _tally(rows: Users, places: Users, earlier_rows: Users, owners: Users) -> tuple[Users, Offsets, Users]:
+def _index_users(rows: Users, places: Users, earlier_rows: Users, owners: Users) -> tuple[Users, Offsets, Users]:
     capacity = min(len(places), len(rows))
-    users, last_rows = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
+    users = np.empty(capacity, np.int32)
+    last_rows = np.empty(capacity, np.int32)
     sizes = np.empty(capacity, np.int64)
     count = 0
     for row in range(len(rows)):
         user = uint64(rows[row, USER])
         if not places[user]:
-            users[count], sizes[count], last_rows[count] = user, 0, -1
+            users[count] = user
+            sizes[count] = 0
+            last_rows[count] = -1
             count += 1
             places[user] = count
-        owners[row] = place = uint64(places[user] - 1)
+        place = uint64(places[user] - 1)
+        owners[row] = place
         sizes[place] += rows[row, SIZE]
-        earlier_rows[row], last_rows[place] = last_rows[place], row
+        earlier_rows[row] = last_rows[place]
+        last_rows[place] = row
     return users[:count], sizes[:count], last_rows[:count]
 
 
 @kernel
-def _pick(rows: Users, tally: Tally, gains: Offsets, costs: Floats, budget: float) -> tuple[Offsets, Offsets]:
+def _pick(rows: Users, index: UserIndex, gains: Offsets, costs: Floats, budget: float) -> tuple[Offsets, Offsets]:
+    """Return the picks' places in the index, and what each saved. `gains` is left with what each user would add."""
     lost = np.zeros(len(rows), np.int32)  # of each row's subtree, to earlier picks
-    places, saved = np.empty(len(gains), np.int64), np.empty(len(gains), np.int64)
+    places = np.empty(len(gains), np.int64)
+    saved = np.empty(len(gains), np.int64)
     for turn in range(len(gains)):
         best = -1
         best_rate = 0.0
@@ -89,18 +96,22 @@ def _pick(rows: Users, tally: Tally, gains: Offsets, costs: Floats, budget: floa
                 best_rate = gains[place] / costs[place] * _BEYOND_ROUNDING
         if best < 0:
             return places[:turn], saved[:turn]
-        places[turn], saved[turn] = best, gains[best]
+        places[turn] = best
+        saved[turn] = gains[best]
         budget -= costs[best]
-        row = tally.last_rows[best]
+        row = index.last_rows[best]
         while row >= 0:
-            size, above, below = rows[row, SIZE] - lost[row], row, row
+            size = rows[row, SIZE] - lost[row]
+            above = row
+            below = row
+            # The pick's subtree no longer counts for the users above it, nor for those inside it.
             while size and rows[above, PARENT]:
                 above -= rows[above, PARENT]
                 lost[above] += size
-                gains[tally.owners[above]] -= size
+                gains[index.owners[above]] -= size
             while size and below < len(rows) and (below == row or 0 < rows[below, PARENT] <= below - row):
-                gains[tally.owners[below]] -= rows[below, SIZE] - lost[below]
+                gains[index.owners[below]] -= rows[below, SIZE] - lost[below]
                 lost[below] = rows[below, SIZE]
                 below += 1
-            row = tally.earlier_rows[row]
+            row = index.earlier_rows[row]
     return places, saved

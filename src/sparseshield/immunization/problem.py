@@ -15,7 +15,7 @@ WITH_ROUNDING = 1 + 1e-12  # times a budget: thirty costs of 0.1 must fit in 3
 
 @dataclass(frozen=True)
 class Problem:
-    """Choose users who cost at most `budget` together, none of them forbidden."""
+    """A request to choose users who cost at most `budget` together, none of whom is forbidden."""
 
     network: Network
     budget: int
@@ -31,14 +31,14 @@ class Problem:
     costs: Floats | None = None  # for each user, above 0; by default 1
 
     def among(self, users: Users) -> "Problem":
-        """The same problem on the part of the network among these users: ascending, with every source."""
+        """Return the same problem on the network among these users, who are ascending and include every source."""
         sources = np.searchsorted(users, self.sources).astype(np.int32)
         costs = None if self.costs is None else self.costs[users]
         part = self.network.among(users)
         return replace(self, network=part, sources=sources, forbidden=self.forbidden[users], costs=costs)
 
     def fitted(self) -> "Problem":
-        """As methods take it: nobody allowed costs more than the budget, and it is no more than they all cost."""
+        """Return it as methods take it: whoever is too dear is forbidden, and the budget is at most what all cost."""
         if self.costs is None:
             return replace(self, budget=min(self.budget, len(self.forbidden) - int(np.count_nonzero(self.forbidden))))
         forbidden = self.forbidden | (self.costs > self.budget)
@@ -54,7 +54,7 @@ class Problem:
         return float(len(users) if self.costs is None else self.costs[users].sum())
 
     def best(self, users: Users, scores: Floats, budget: float | None = None) -> Users:
-        """Those of the users who score the most together within the budget, best first. None of them is forbidden."""
+        """Return the allowed users who score the most together within the budget, best first."""
         allowed_scores = np.where(self.forbidden[users], -np.inf, scores)
         budget = self.budget if budget is None else budget
         if self.costs is None:
@@ -62,7 +62,7 @@ class Problem:
         return users[_best_value(allowed_scores, self.costs[users], budget)]
 
 
-class Estimate(NamedTuple):
+class PlanEstimate(NamedTuple):
     """A plan's worth, on worlds that had no part in choosing it."""
 
     gains: Floats  # what each pick adds to those before it
@@ -74,13 +74,15 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Selection:
+    """A method's answer."""
+
     users: Users = field(default_factory=lambda: NO_USERS)  # best first
-    estimate: Callable[[], Estimate] | None = None  # a function, since most callers want only the users
+    estimate: Callable[[], PlanEstimate] | None = None  # a function, since most callers want only the users
     timed_out: bool = False
 
 
 def highest(scores: Floats, count: int) -> Users:
-    """The places of the `count` highest finite scores, highest first. A tie goes to the earlier place."""
+    """Return the places of the `count` highest finite scores, highest first. A tie goes to the earlier place."""
     places = np.flatnonzero(np.isfinite(scores))
     if 0 < count < len(places):
         places = places[scores[places] >= np.partition(scores[places], -count)[-count]]
@@ -100,12 +102,14 @@ def _best_value(scores: Floats, costs: Floats, budget: float) -> Users:
 
 
 def affordable(order: Users, budget: float, costs: Floats) -> Users:
-    """Go through the order, and take each that what is left of the budget can pay for."""
+    """Go through `order`, and take each place that the rest of the budget can pay for."""
     taken = [NO_USERS]
     left = budget * WITH_ROUNDING
-    while len(order := order[costs[order] <= left]):
+    order = order[costs[order] <= left]
+    while len(order):
         count = np.searchsorted(np.cumsum(costs[order]), left, side="right")
         taken.append(order[:count])
         left -= costs[order[:count]].sum()
-        order = order[count:]
+        rest = order[count:]
+        order = rest[costs[rest] <= left]
     return np.concatenate(taken)

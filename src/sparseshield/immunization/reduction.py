@@ -8,6 +8,7 @@ from typing import Any
 
 from sparseshield import progress
 from sparseshield.cascade.simulation import simulate
+from sparseshield.cascade.spread import Spread
 from sparseshield.errors import InputError
 from sparseshield.graph.core import Graph
 from sparseshield.immunization.own_methods import OwnMethod
@@ -29,14 +30,34 @@ def smallest_budget(
     threads: int | None = None,
     **options: Any,
 ) -> Plan:
-    """The plan of the smallest budget that saves this share of the reach, by doubling and then bisection.
+    """Find the smallest budget whose plan saves a given share of the reach.
 
-    Every plan is judged on the same `runs` cascades, and the result carries that judgement. Other options go to
-    `immunize`. Sources are part of the reach, so a reduction of 1 is never possible.
+    It doubles the budget and then bisects, so it calls `immunize` and `simulate` about twice log₂(budget) times.
+    Every plan is judged on the same cascades.
 
-    >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
-    >>> smallest_budget(graph, 0.5, sources=["a"]).users
-    ['c']
+    Args:
+        graph: The influence graph.
+        reduction: The share of the reach to save, above 0 and below 1. The reach includes the sources, who cannot
+            be saved.
+        sources: The users who already have the post.
+        method: The method, as for `immunize`.
+        max_budget: The largest budget to try.
+        runs: The cascades on which each plan is judged.
+        efficacy: The chance that a shield holds in one of those cascades.
+        seed: The random seed.
+        threads: The threads to use; by default, one for each core.
+        **options: Further arguments for `immunize`, such as `costs` or `exclude`.
+
+    Returns:
+        The plan of that budget. Its `saved`, `interval` and `reach_without_plan` come from those cascades.
+
+    Raises:
+        InputError: If no budget up to `max_budget` is enough.
+
+    Examples:
+        >>> graph = Graph.from_edges([("a", "b", 1.0), ("a", "c", 1.0), ("c", "d", 1.0)])
+        >>> smallest_budget(graph, 0.5, sources=["a"]).users
+        ['c']
     """
     started = time.perf_counter()
     check_budget(max_budget)
@@ -49,7 +70,9 @@ def smallest_budget(
     for name in ("exclude", "candidates"):
         if isinstance(options.get(name), Iterator):  # every attempt reads them
             options[name] = list(options[name])
-    too_few, enough, budget = 0, None, min(1, max_budget)
+    too_few = 0  # the largest budget that has failed
+    enough: Plan | None = None  # the smallest plan that has succeeded
+    budget = min(1, max_budget)
     with progress.task("Trying budgets") as advance:
         while enough is None or enough.budget > too_few + 1:
             plan = immunize(graph, budget, sources, method, seed=seed, threads=threads, **options)
@@ -57,14 +80,7 @@ def smallest_budget(
             # With costs, a plan that stops short may just find the next pick too dear.
             is_complete = spread.reach <= len(sources) if has_costs else len(plan.users) < budget
             if spread.reduction >= reduction:
-                enough = replace(
-                    plan,
-                    budget=min(math.ceil(plan.cost), budget),
-                    saved=spread.saved,
-                    interval=spread.interval,
-                    reach_without_plan=spread.reach_without_plan,
-                    upper_bound=None if plan.upper_bound is None else max(plan.upper_bound, spread.interval[1]),
-                )
+                enough = _as_simulated(plan, spread)
             elif enough is None and (budget == max_budget or is_complete):
                 cause = f"shielding {len(plan.users)} users reduces the reach by {spread.reduction:.1%}"
                 remedy = "no further pick helps" if is_complete or budget == enough_for_all else "raise the budget"
@@ -74,3 +90,15 @@ def smallest_budget(
             budget = min(2 * budget, max_budget) if enough is None else (too_few + enough.budget) // 2
             advance(1)
     return replace(enough, seconds=time.perf_counter() - started)
+
+
+def _as_simulated(plan: Plan, spread: Spread) -> Plan:
+    """Give the plan the simulation's figures, and only as much budget as it uses."""
+    return replace(
+        plan,
+        budget=min(math.ceil(plan.cost), plan.budget),
+        saved=spread.saved,
+        interval=spread.interval,
+        reach_without_plan=spread.reach_without_plan,
+        upper_bound=None if plan.upper_bound is None else max(plan.upper_bound, spread.interval[1]),
+    )

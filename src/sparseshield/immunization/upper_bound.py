@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from sparseshield.cascade.simulation import Z_95
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.immunization.forest import SIZE, USER, Forest, TreeSampler, TreeSettings
 from sparseshield.immunization.pool import Pool
@@ -18,14 +19,13 @@ from sparseshield.parallel import split
 
 _BATCHES = 16
 _GREEDY_SHARES = (0, 0.125, 0.25, 0.5, 1, 2)  # of the budget, for the sets that are tried
-_Z = 1.96  # one-sided 97.5%
 
 
 def upper_bound(problem: Problem, trees: TreeSampler, worlds: int) -> float:
-    """It holds with 97.5% confidence, in the normal approximation."""
-    forest = _spread_routes(problem, trees, worlds)
+    """Return a bound from so many fresh worlds. It holds with 97.5% confidence, in the normal approximation."""
+    forest = _sample_routes(problem, trees, worlds)
     pool = Pool(forest, problem.network.size)
-    costs = problem.costs_of(pool.tally.users)
+    costs = problem.costs_of(pool.index.users)
     covered = len(forest.rows)
     for share in _GREEDY_SHARES:
         picks = pool.pick(share * problem.budget, problem.forbidden, problem.costs)
@@ -33,8 +33,8 @@ def upper_bound(problem: Problem, trees: TreeSampler, worlds: int) -> float:
     return _upper_limit(covered / pool.size, float(np.diff(forest.offsets).max()), pool.size)
 
 
-def _spread_routes(problem: Problem, trees: TreeSampler, worlds: int) -> Forest:
-    """Any routes give a true bound. It is tighter where they go round the users who carry the most of them."""
+def _sample_routes(problem: Problem, trees: TreeSampler, worlds: int) -> Forest:
+    """Sample route trees that go round the busiest users. Any routes give a true bound, but these a tighter one."""
     key = trees.sampler.key("upper bound")
     carried = Worth(problem.network.size)
     avoided = np.zeros(problem.network.size, np.bool_)
@@ -49,7 +49,7 @@ def _spread_routes(problem: Problem, trees: TreeSampler, worlds: int) -> Forest:
 
 
 def _most_within(gains: Offsets, costs: Floats, budget: float) -> float:
-    """The most that the budget can buy, if a part of a user may be bought too."""
+    """Return the most gain that the budget can buy, if a part of a user may be bought too."""
     order = highest(np.where(costs <= budget, gains / costs, -np.inf), len(gains))
     spent = np.concatenate([[0], np.cumsum(costs[order])])
     bought = np.concatenate([[0], np.cumsum(gains[order])])
@@ -57,7 +57,7 @@ def _most_within(gains: Offsets, costs: Floats, budget: float) -> float:
 
 
 def _upper_limit(mean: float, largest: float, count: int) -> float:
-    """Wilson's limit for a mean of values between 0 and `largest`, which allows for the greatest possible variance."""
-    slack = _Z**2 * largest / count
+    """Return Wilson's limit for a mean of values between 0 and `largest`, which allows for any variance."""
+    slack = Z_95**2 * largest / count
     margin = math.sqrt(slack * (mean * (1 - mean / max(largest, 1)) + slack / 4))
-    return (mean + slack / 2 + margin) / (1 + _Z**2 / count)
+    return (mean + slack / 2 + margin) / (1 + Z_95**2 / count)

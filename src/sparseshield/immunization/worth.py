@@ -19,13 +19,13 @@ class Worth:
         self._last_useful = np.empty(0, np.int64)  # the count of worlds when a user last saved anyone
 
     def add(self, users: Users, saved: Floats | Users, worlds: int, weight: float = 1.0) -> None:
-        """A batch of worlds, in which these shields saved so many. A user may stand several times."""
+        """Add a batch of worlds, in which these users' shields saved so many. A user may occur several times."""
         self._admit(distinct(users[self._places[users] == 0]))
         totals = np.bincount(self.places(users), saved, len(self.users))
-        surprises = weight * (totals - worlds * self.means)
+        deviations = weight * (totals - worlds * self.means)
         self._weight += weight * worlds
-        self.means += surprises / self._weight
-        self._squares += surprises**2 * (1 - weight * worlds / self._weight)
+        self.means += deviations / self._weight
+        self._squares += deviations**2 * (1 - weight * worlds / self._weight)
         self.worlds += worlds
         self._last_useful[totals > 0] = self.worlds
 
@@ -33,11 +33,11 @@ class Worth:
         return self._places[users] - 1
 
     def errors(self) -> Floats:
-        """The standard errors of the means."""
+        """Return the standard errors of the means."""
         return np.sqrt(self._squares) / self._weight
 
     def is_outdated(self) -> Mask:
-        """Who has saved nobody in the later half of the worlds, as when other shields keep the post from them."""
+        """Mark who has saved nobody in the later half of the worlds, as when other shields keep the post from them."""
         return self._last_useful <= self.worlds // 2
 
     def _admit(self, users: Users) -> None:

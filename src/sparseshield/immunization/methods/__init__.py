@@ -11,21 +11,27 @@ if TYPE_CHECKING:
     from sparseshield.immunization.problem import Problem, Selection
 
 METHODS = tuple(sorted(module.name.replace("_", "-") for module in iter_modules(__path__)))
+"""The names of the built-in methods, as `immunize` and `compare` take them."""
 
 
 class Sources(Enum):
+    """How a method treats the sources of a post."""
+
     IGNORED = "blind to sources, and may pick one"
     OPTIONAL = "never picks a source"
     REQUIRED = "needs sources, and never picks one"
 
 
 class Method(Protocol):
+    """What each file of this package provides."""
+
     SOURCES: Sources
 
     def choose(self, problem: "Problem") -> "Selection": ...
 
 
 def method_name(name: str) -> str:
+    """Return the usual spelling of a built-in method's name, as `netshield-plus` for `NetShield+`."""
     if not isinstance(name, str):
         raise InputError(f"a method is a name or a function of (graph, budget, sources), not {name!r}")
     spelled = name.strip().lower().replace("_", "-").replace(" ", "-").replace("+", "-plus")

@@ -11,12 +11,14 @@ SOURCES = Sources.REQUIRED
 
 
 def choose(problem: Problem) -> Selection:
-    graph, picks = RootedGraph.from_problem(problem), []
+    graph = RootedGraph.from_problem(problem)
+    picks = []
     left = float(problem.budget)
     with progress.task("Choosing users", problem.budget) as advance:
         while left > 0:
             tree = graph.tree()
-            if not len(best := tree.best(problem, left, most=1)):
+            best = tree.best(problem, left, most=1)
+            if not len(best):
                 break
             picks.append(graph.users[best[0]])
             cost = problem.cost(graph.users[best])

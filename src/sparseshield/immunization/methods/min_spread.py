@@ -1,4 +1,8 @@
-"""`min-spread`: minimise the simulated spread directly."""
+"""`min-spread`: minimise the simulated spread directly.
+
+It surveys the cascades, searches by exchanging shields, and races the result against simpler plans. A *cut* is a plan
+that stops the post at the sources.
+"""
 
 import time
 from dataclasses import replace
@@ -12,7 +16,6 @@ from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
 from sparseshield.graph.network import NO_USERS, Floats, distinct
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.allowance import FEWEST_TO_EXPLORE, TREE_PASSES, Allowance
 from sparseshield.immunization.estimate import estimate
 from sparseshield.immunization.exchange import Exchange
 from sparseshield.immunization.forest import TreeSampler
@@ -20,11 +23,19 @@ from sparseshield.immunization.methods import Sources, load_method
 from sparseshield.immunization.pool import Pool
 from sparseshield.immunization.problem import Problem, Selection, highest
 from sparseshield.immunization.race import race
+from sparseshield.immunization.work_limit import FEWEST_TO_EXPLORE, TREE_PASSES, WorkLimit
 
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
 _PREVENTIVE_EFFORT = 3  # drawing the sources adds noise, and no post is waiting for the plan
 _JOINT_WORTH = 2  # shields work together if they are worth this many times more together than alone
+# A cut is a start for the search if it costs at most so many budgets, plus so many of the cheapest users.
+_CUT_BUDGETS = 3
+_CUT_SPARE_USERS = 16
+# The search for a cut through forbidden users is given up after so many steps or edges.
+_CUT_STEPS = 64
+_CUT_EDGES_PER_USER = 100
+_CUT_SPARE_EDGES = 10_000
 
 
 class Survey(NamedTuple):
@@ -48,62 +59,64 @@ def choose(problem: Problem) -> Selection:
     effort = problem.effort if len(problem.sources) else _PREVENTIVE_EFFORT * problem.effort
     trees = TreeSampler(Sampler(problem.network, _origins(problem), problem.seed, problem.threads))
     with progress.task("Choosing users"):
-        allowance = Allowance(trees.sampler, effort, started + _SEARCH_SHARE * (problem.deadline - started))
-        plan = _best_plan(problem, trees, allowance)
-    timed_out = allowance.timed_out
-    allowance.deadline, allowance.timed_out = problem.deadline, False
-    return Selection(plan, partial(estimate, problem, plan, trees, allowance), timed_out)
+        limit = WorkLimit(trees.sampler, effort, started + _SEARCH_SHARE * (problem.deadline - started))
+        plan = _best_plan(problem, trees, limit)
+    timed_out = limit.timed_out
+    limit.deadline = problem.deadline
+    limit.timed_out = False
+    return Selection(plan, partial(estimate, problem, plan, trees, limit), timed_out)
 
 
-def _best_plan(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Users:
-    survey = _survey(problem, trees, allowance)
-    allowance.fit(len(survey.region))
+def _best_plan(problem: Problem, trees: TreeSampler, limit: WorkLimit) -> Users:
+    survey = _survey(problem, trees, limit)
+    limit.fit(len(survey.region))
     cut = _cut(problem)
     if cut is not None and problem.can_pay(cut):
         return cut[highest(survey.gains_of(cut), len(cut))]
-    exchange = _search(problem, trees, allowance, survey, cut)
+    exchange = _search(problem, trees, limit, survey, cut)
     plans = _plans_of(exchange)
     worlds = max(survey.worlds, exchange.worlds // 3 if exchange else 0)
     is_uniform = not len(problem.sources) and problem.source_weights is None and problem.source_count == 1
-    if is_uniform and not allowance.out_of_time():
-        plans += _mirror_plans(problem, trees.sampler.origins, allowance, survey)
+    if is_uniform and not limit.out_of_time():
+        plans += _mirror_plans(problem, trees.sampler.origins, limit, survey)
     plans += [survey.greedy_plan, _degree_plan(problem, survey.region)]
-    if not allowance.out_of_time():
+    if not limit.out_of_time():
         plans += _heuristic_plans(problem, survey.region)
-    return plans[race(plans, trees.sampler, allowance, worlds, "final race")]
+    return plans[race(plans, trees.sampler, limit, worlds, "final race")]
 
 
-def _survey(problem: Problem, trees: TreeSampler, allowance: Allowance) -> Survey:
-    pool = Pool.sampled(trees, allowance.in_time(allowance.first_worlds(), 2 * TREE_PASSES))
-    solo_gains = pool.tally.sizes / pool.size
+def _survey(problem: Problem, trees: TreeSampler, limit: WorkLimit) -> Survey:
+    pool = Pool.sampled(trees, limit.in_time(limit.first_worlds(), 2 * TREE_PASSES))
+    solo_gains = pool.index.sizes / pool.size
     greedy_plan = pool.pick(problem.budget, problem.forbidden, problem.costs).users
-    return Survey(pool.size, pool.tally.users, solo_gains, len(pool.tally.owners) / pool.size, greedy_plan)
+    reach = len(pool.index.owners) / pool.size
+    return Survey(pool.size, pool.index.users, solo_gains, reach, greedy_plan)
 
 
 def _search(
-    problem: Problem, trees: TreeSampler, allowance: Allowance, survey: Survey, cut: Users | None
+    problem: Problem, trees: TreeSampler, limit: WorkLimit, survey: Survey, cut: Users | None
 ) -> Exchange | None:
     """Explore from no shields, if that is affordable, and from the cut, if there is one. Settle the better."""
-    starts = [NO_USERS] if allowance.exploring_work() >= FEWEST_TO_EXPLORE * trees.sampler.pilot.work else []
+    starts = [NO_USERS] if limit.exploring_work() >= FEWEST_TO_EXPLORE * trees.sampler.pilot.work else []
     if cut is not None:
         starts.append(cut)
-    if not starts or allowance.out_of_time():
+    if not starts or limit.out_of_time():
         return None
-    work = allowance.exploring_work(len(starts))
-    exchanges = [Exchange(problem, trees, allowance, start) for start in starts]
+    work = limit.exploring_work(len(starts))
+    exchanges = [Exchange(problem, trees, limit, start) for start in starts]
     for exchange in exchanges:
         exchange.explore(work, by_routes=not len(exchange.plan))
 
     # Routes lead to shields that work together, and those are never given up one at a time. They may not be the best.
     first = exchanges[0]
     works_together = first.held_back() > _JOINT_WORTH * survey.gains_of(first.plan).sum()
-    if cut is None and works_together and 2 * first.work <= allowance.work and not allowance.out_of_time():
-        exchanges.append(Exchange(problem, trees, allowance, NO_USERS))
+    if cut is None and works_together and 2 * first.work <= limit.work and not limit.out_of_time():
+        exchanges.append(Exchange(problem, trees, limit, NO_USERS))
         exchanges[-1].explore(work, by_routes=False)
 
     plans = [exchange.plan for exchange in exchanges]
-    winner = exchanges[race(plans, trees.sampler, allowance, first.worlds, "race of the starts")]
-    winner.settle(allowance.work - sum(exchange.work for exchange in exchanges), survey.reach)
+    winner = exchanges[race(plans, trees.sampler, limit, first.worlds, "race of the starts")]
+    winner.settle(limit.work - sum(exchange.work for exchange in exchanges), survey.reach)
     return winner
 
 
@@ -120,13 +133,17 @@ def _origins(problem: Problem) -> Origins:
 
 
 def _cut(problem: Problem) -> Users | None:
-    """The first user who may be picked on each path from the sources. None without sources, or if too dear."""
+    """Return the first user who may be picked on each path from the sources. None without sources, or if too dear."""
     cheapest = 1 if problem.costs is None else problem.costs.min()
-    largest = 3 * problem.budget + 16 * cheapest
-    cut, passed, frontier, edges = NO_USERS, problem.sources, problem.sources, 0
-    for _ in range(64):
+    largest = _CUT_BUDGETS * problem.budget + _CUT_SPARE_USERS * cheapest
+    most_edges = _CUT_EDGES_PER_USER * largest / cheapest + _CUT_SPARE_EDGES
+    cut = NO_USERS
+    passed = problem.sources
+    frontier = problem.sources
+    edges = 0
+    for _ in range(_CUT_STEPS):
         edges += problem.network.out_degrees(frontier).sum()
-        if not len(passed) or problem.cost(cut) > largest or edges > 100 * largest / cheapest + 10_000:
+        if not len(passed) or problem.cost(cut) > largest or edges > most_edges:
             return None
         if not len(frontier):
             return cut
@@ -137,18 +154,18 @@ def _cut(problem: Problem) -> Users | None:
     return None
 
 
-def _mirror_plans(problem: Problem, origins: Origins, allowance: Allowance, survey: Survey) -> list[Users]:
-    """With one uniform source a plan cuts the same pairs of users in the reversed graph.
+def _mirror_plans(problem: Problem, origins: Origins, limit: WorkLimit, survey: Survey) -> list[Users]:
+    """Search the reversed graph, in which a plan cuts the same pairs of users if there is one uniform source.
 
     Sampling there sees a hub's audience in many worlds, rather than in the few that start at the hub.
     """
     mirrored = replace(problem, network=problem.network.reversed())
     trees = TreeSampler(Sampler(mirrored.network, origins, problem.seed, problem.threads))
-    return _plans_of(_search(mirrored, trees, allowance, survey, cut=None))
+    return _plans_of(_search(mirrored, trees, limit, survey, cut=None))
 
 
 def _degree_plan(problem: Problem, region: Users) -> Users:
-    """With sources it sees only the users whom some world reached, so that a small cascade stays cheap."""
+    """Return Degree's plan. With sources it sees only the users whom some world reached, which keeps it cheap."""
     if not len(problem.sources):
         return load_method("degree").choose(problem).users
     users = np.sort(region)
