@@ -1,3 +1,5 @@
+import dis
+
 import numpy as np
 import pytest
 
@@ -33,7 +35,7 @@ def test_the_gradient_agrees_with_small_steps(features):
     lesson = examples(features[:8], random.poisson(0.5, (8, OUTPUTS)))
     lesson.exposures[:, SPANS:] = lesson.counts[:, SPANS:] = 0
     gradient = np.zeros_like(parameters)
-    scratch = network._scratch(), network._scratch()
+    scratch = network._layer_vectors(), network._layer_vectors()
     network._add_gradients(network._layers(parameters), lesson, np.arange(8), *scratch, network._layers(gradient))
 
     def loss(parameters):
@@ -59,3 +61,8 @@ def test_a_duration_covers_whole_spans_and_part_of_one():
     assert exposures_for(SPAN_ENDS) == pytest.approx(np.tri(SPANS))
     (shares,) = exposures_for(np.array([SPAN_ENDS[:2].mean()]))
     assert (shares[0], 0 < shares[1] < 1, shares[2:].any()) == (1, True, False)
+
+
+def test_training_takes_no_powers_whose_rounding_would_depend_on_the_order_of_compiling():
+    for kernel in network._predict, network._add_gradients, network._adam_step:
+        assert "**" not in {step.argrepr for step in dis.get_instructions(kernel.py_func)}

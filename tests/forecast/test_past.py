@@ -7,7 +7,7 @@ from sparseshield.engine.community import Community
 from sparseshield.engine.policy import Policy
 from sparseshield.forecast import features
 from sparseshield.forecast.candidates import Moment
-from sparseshield.forecast.features import Describer, Ties
+from sparseshield.forecast.features import FeatureBuilder, Ties
 from sparseshield.forecast.past import engagement_with, rewound, set_apart
 from sparseshield.posts import read_batches
 from sparseshield.posts.batch import joined
@@ -34,7 +34,7 @@ def test_a_rewound_past_is_described_as_it_was_at_the_time(tmp_path, has_threads
     for post in posts:
         showing = then.showings[post]
         moment = Moment(post, int(showing["author"]), int(showing["time"]), now, now, engagement_with(then, post)[0])
-        tables = [Describer().describe(past, moment, Ties()) for past in (then, again)]
+        tables = [FeatureBuilder().describe(past, moment, Ties()) for past in (then, again)]
         assert len(tables[0].users) > 10
         assert tables[0].users.tolist() == tables[1].users.tolist()
         # What came through a user's passes of other posts is counted once, and so as of the end.

@@ -1,6 +1,7 @@
-"""One allowance for all posts: the price of a feed at which recent flagged posts cost `feeds_per_post` in the mean.
+"""One allowance of feeds for all flagged posts, shared out by a price.
 
-A round shields whoever would prevent more than the price. So a dud gets nobody, and a viral post hundreds.
+The price is the one at which recent flagged posts would have cost `feeds_per_post` on average. A round shields every
+user whose shield would prevent more passes than that, so a post that goes nowhere gets nobody and a viral one hundreds.
 """
 
 import math
@@ -14,18 +15,24 @@ from sparseshield.graph.network import Floats
 PRICES = 10 ** np.arange(2.5, -4.6, -0.125)  # falling, in passes prevented by one feed
 POSTS_KEPT = 1000
 # What was spent above the allowance is made up over as many posts as are known, within these bounds.
-_REPAYMENT_POSTS = (10, 50)
-_LEAST_SHARE, _MOST_SHARE = 0.2, 1.6  # of the allowance, that is aimed at meanwhile
-_MOST_CREDIT, _MOST_DEBT = 200, 1000  # in posts' allowances; more is forgotten
-_FADING = 0.995  # of a post's say in the price, with each later post
+_FEWEST_REPAYMENT_POSTS = 10
+_MOST_REPAYMENT_POSTS = 50
+# Meanwhile the target for a post stays between these shares of the allowance.
+_LEAST_SHARE = 0.2
+_MOST_SHARE = 1.6
+# Credit and debt beyond the allowances of so many posts are written off.
+_MOST_CREDIT = 200
+_MOST_DEBT = 1000
+_WEIGHT_DECAY = 0.995  # a post's weight in the price shrinks by this factor with each later post
+_RESCALE_ABOVE = 1e6  # new weights grow instead of old ones shrinking, so all are scaled down before they overflow
 
 
 class Demand(NamedTuple):
-    """What one post would take at each of the `PRICES`, as of the round in which that was most."""
+    """A post's demand curve: what it would take at each of the `PRICES`, in the round in which that was most."""
 
     feeds: Floats
     saved: Floats
-    picked_feeds: Floats  # of its picks alone
+    picked_feeds: Floats  # the same two curves, for the users who were really picked
     picked_saved: Floats
 
     @classmethod
@@ -38,7 +45,9 @@ class Demand(NamedTuple):
 
 
 class Offer(NamedTuple):
-    user_count: int  # of the ranking's first users, who are worth the price
+    """What the allowance pays for in one round."""
+
+    user_count: int  # so many of the ranking's first users are worth the price
     price: float
 
 
@@ -51,7 +60,7 @@ class Account(NamedTuple):
 
 class DemandStore(Protocol):
     def latest(self) -> list[tuple[int, Demand]]:
-        """Of the latest `POSTS_KEPT` cases, oldest first."""
+        """Return the ids and demands of the latest `POSTS_KEPT` cases, oldest first."""
 
     def get(self, case_id: int) -> Demand | None: ...
 
@@ -61,15 +70,16 @@ class DemandStore(Protocol):
 
 
 class Allowance:
-    """It holds a summary of the store's latest demands, and can be made again from them."""
+    """Sets the price of a feed. Its state sums up the store's latest demands, and is rebuilt from them at a start."""
 
     def __init__(self, feeds_per_post: float, store: DemandStore) -> None:
-        self._feeds_per_post, self._store = feeds_per_post, store
+        self._feeds_per_post = feeds_per_post
+        self._store = store
         self._demands: dict[int, Demand] = {}  # of the latest cases, oldest first
-        self._says: dict[int, float] = {}
-        self._feeds = np.zeros(len(PRICES))  # summed over the posts, each by its say
-        self._total_say = 0.0
-        self._next_say = 1.0
+        self._weights: dict[int, float] = {}
+        self._feeds = np.zeros(len(PRICES))  # summed over the posts, each by its weight
+        self._total_weight = 0.0
+        self._next_weight = 1.0
         self._offered: tuple[int, Demand] | None = None  # a case whose round is under way
         account = store.account()
         self._debt = account.debt if account and account.feeds_per_post == feeds_per_post else 0.0
@@ -77,12 +87,12 @@ class Allowance:
             self._put(case_id, demand)
 
     def offer(self, case_id: int, ranking: Ranking) -> Offer:
-        """Note what this round wants, and say how much of it the allowance pays for."""
+        """Note what this round wants, and weight how much of it the allowance pays for."""
         earlier = self._demands.get(case_id) or self._store.get(case_id)
         is_among_latest = case_id in self._demands or not earlier
         if not earlier:
             earlier = Demand.none()
-            self._book(-self._feeds_per_post)
+            self._add_debt(-self._feeds_per_post)
         feeds, saved = _at_prices(ranking)
         is_more = earlier.picked_feeds + feeds > earlier.feeds
         demand = earlier._replace(
@@ -93,64 +103,69 @@ class Allowance:
         if is_among_latest:
             self._put(case_id, demand)
 
-        wanted = self._aim() * self._total_say
+        wanted = self._target() * self._total_weight
         if wanted >= self._feeds[-1]:
             return Offer(len(ranking.users), 0.0)
-        # The price lies between two of the list. Of the users between those, as many are taken as it has come down.
+        # The price lies between two of the `PRICES`. Both it and the number of users are interpolated.
         lower = max(int(self._feeds.searchsorted(wanted, "right")), 1)
         upper = lower - 1
         share = (wanted - self._feeds[upper]) / max(self._feeds[lower] - self._feeds[upper], 1e-12)
         between = feeds[lower] - feeds[upper]
         picked_between = earlier.picked_feeds[lower] - earlier.picked_feeds[upper]
         count = feeds[upper] + max(share * (between + picked_between) - picked_between, 0)
-        return Offer(round(count), float(PRICES[upper] * (PRICES[lower] / PRICES[upper]) ** share))
+        price = PRICES[upper] * (PRICES[lower] / PRICES[upper]) ** share
+        return Offer(round(count), float(price))
 
     def spend(self, picks: Ranking, kept_until: int, now: int) -> None:
-        """End the round of the last `offer`. Its case can get another until `kept_until`."""
+        """Charge the picks to the case of the last `offer`. That case can get another round until `kept_until`."""
         assert self._offered
         case_id, demand = self._offered
         feeds, saved = _at_prices(picks)
         demand = demand._replace(picked_feeds=demand.picked_feeds + feeds, picked_saved=demand.picked_saved + saved)
         if case_id in self._demands:
             self._put(case_id, demand)
-        self._book(len(picks.users))
+        self._add_debt(len(picks.users))
         self._store.save(case_id, demand, Account(self._feeds_per_post, self._debt), kept_until, now)
 
-    def _book(self, feeds: float) -> None:
-        if math.isfinite(allowance := self._feeds_per_post):
+    def _add_debt(self, feeds: float) -> None:
+        allowance = self._feeds_per_post
+        if math.isfinite(allowance):
             self._debt = min(max(self._debt + feeds, -_MOST_CREDIT * allowance), _MOST_DEBT * allowance)
 
-    def _aim(self) -> float:
+    def _target(self) -> float:
+        """Return the feeds that a post should cost on average while the debt or credit is being made up."""
         allowance = self._feeds_per_post
-        post_count = min(max(len(self._demands), _REPAYMENT_POSTS[0]), _REPAYMENT_POSTS[1])
-        return min(max(allowance - self._debt / post_count, _LEAST_SHARE * allowance), _MOST_SHARE * allowance)
+        post_count = min(max(len(self._demands), _FEWEST_REPAYMENT_POSTS), _MOST_REPAYMENT_POSTS)
+        target = allowance - self._debt / post_count
+        return min(max(target, _LEAST_SHARE * allowance), _MOST_SHARE * allowance)
 
     def _put(self, case_id: int, demand: Demand) -> None:
         if case_id in self._demands:
-            self._count(case_id, -1)
+            self._add_to_totals(case_id, -1)
         else:
-            self._next_say /= _FADING
-            self._says[case_id] = self._next_say
+            self._next_weight /= _WEIGHT_DECAY
+            self._weights[case_id] = self._next_weight
         self._demands[case_id] = demand
-        self._count(case_id, 1)
+        self._add_to_totals(case_id, 1)
         if len(self._demands) > POSTS_KEPT:
             oldest = next(iter(self._demands))
-            self._count(oldest, -1)
-            del self._demands[oldest], self._says[oldest]
-        if self._next_say > 1e6:  # before it overflows
-            self._says = {case: say / self._next_say for case, say in self._says.items()}
-            self._feeds /= self._next_say
-            self._total_say /= self._next_say
-            self._next_say = 1.0
+            self._add_to_totals(oldest, -1)
+            del self._demands[oldest], self._weights[oldest]
+        if self._next_weight > _RESCALE_ABOVE:
+            self._weights = {case: weight / self._next_weight for case, weight in self._weights.items()}
+            self._feeds /= self._next_weight
+            self._total_weight /= self._next_weight
+            self._next_weight = 1.0
 
-    def _count(self, case_id: int, sign: int) -> None:
-        demand, say = self._demands[case_id], sign * self._says[case_id]
-        self._feeds += say * demand.feeds
-        self._total_say += say
+    def _add_to_totals(self, case_id: int, sign: int) -> None:
+        demand = self._demands[case_id]
+        weight = sign * self._weights[case_id]
+        self._feeds += weight * demand.feeds
+        self._total_weight += weight
 
 
 def _at_prices(ranking: Ranking) -> tuple[Floats, Floats]:
-    """The feeds taken, and what they save. The lowest price takes all."""
+    """Return the feeds that the ranking takes at each price, and what they save. The lowest price takes all."""
     counts = (-ranking.priorities).searchsorted(-PRICES, "right")
     counts[-1] = len(ranking.users)
     return counts.astype(np.float64), np.append(0, np.cumsum(ranking.gains))[counts]

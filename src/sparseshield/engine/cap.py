@@ -1,7 +1,8 @@
-"""The daily cap: nobody's feed is changed too often, and no author can use that to get past the shields.
+"""The daily cap, which limits how often one user's feed is changed.
 
-A user at the cap gives up a shield against an author who holds more than a tenth of theirs, for a post that nobody has
-reposted or confirmed. Its place goes to a post by an author who holds fewer, or to one that is spreading or confirmed.
+An author could use up their audience's cap on purpose. So a user at the cap gives up a shield against an author who
+holds more than a tenth of their shields, if nobody has reposted or confirmed that post. The freed place goes to a post
+by an author who holds fewer, or to one that is spreading or confirmed.
 """
 
 from collections import Counter, defaultdict
@@ -15,22 +16,31 @@ _FAIR_SHARE = 0.1
 
 
 class Room(NamedTuple):
-    full: set[str]  # the users who cannot be shielded from this post
-    given_up: dict[str, int]  # those who can, in place of their shield in another case
+    """What the daily cap means for some users who are to be shielded from a post."""
+
+    full: set[str]  # the users who cannot be shielded from it
+    given_up: dict[str, int]  # those who can only by giving up another shield, with the id of that shield's case
 
 
 def room_for(store: Store, users: Sequence[str], author: str, cap: int, now: int, *, is_pressing: bool) -> Room:
-    room, since = Room(set(), {}), now - DAY
-    if not (at_cap := store.at_cap(users, cap, since) if users else []):
+    """Check the users against the cap. A post `is_pressing` if it is spreading or confirmed."""
+    room = Room(set(), {})
+    since = now - DAY
+    at_cap = store.at_cap(users, cap, since) if users else []
+    if not at_cap:
         return room
-    holders: dict[str, Counter[str]] = defaultdict(Counter)
-    for user, holder, count in store.shields_by_author(at_cap, since):
-        holders[user][holder] = count
+    shields_by_author: dict[str, Counter[str]] = defaultdict(Counter)
+    for user, other_author, count in store.shields_by_author(at_cap, since):
+        shields_by_author[user][other_author] = count
     for user in at_cap:
-        ((holder, most),) = holders[user].most_common(1)
-        may_displace = most > max(_FAIR_SHARE * cap, 1) and (is_pressing or holders[user][author] + 1 < most)
-        if may_displace and holders[user].total() == cap and (case := store.oldest_quiet(user, holder, since)):
-            room.given_up[user] = case
+        counts = shields_by_author[user]
+        ((top_author, top_count),) = counts.most_common(1)
+        has_unfair_share = top_count > max(_FAIR_SHARE * cap, 1)
+        has_better_claim = is_pressing or counts[author] + 1 < top_count
+        may_displace = has_unfair_share and has_better_claim and counts.total() == cap
+        case_id = store.oldest_quiet(user, top_author, since) if may_displace else None
+        if case_id:
+            room.given_up[user] = case_id
         else:
             room.full.add(user)
     return room

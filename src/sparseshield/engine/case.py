@@ -22,8 +22,9 @@ from sparseshield.errors import InputError
 from sparseshield.forecast.schedule import has_grown, next_review_age
 from sparseshield.times import SECOND, to_text
 
-_PROMPT_ROUNDS = 40
-_PERSONAL = (
+_PROMPT_ROUNDS = 40  # after so many attempts, the pause before the next one doubles each time
+_MOST_DOUBLINGS = 30
+_PERSONAL = (  # the fields that an erasure blanks
     *("post_id", "author", "parent", "parent_author", "posted", "shown", "text", "language"),
     *("hate", "offensive", "verdict", "judged_by", "plan"),
 )
@@ -31,7 +32,7 @@ SHOWN_TIMES = ("flagged_at", "expires_at", "enforced_at", "ended_at", "judged_at
 
 
 class ConflictError(InputError):
-    """The request is sound, but not for the case as it stands."""
+    """The request is valid, but conflicts with the current state of the case."""
 
 
 class Status(StrEnum):
@@ -92,7 +93,7 @@ class Version:
 
     @property
     def is_flagged(self) -> bool:
-        """Of a text that is doubted at all."""
+        """Whether the text reached the threshold. This is only meaningful for a flagged or suspected text."""
         return self.suspicion in (None, Suspicion.POLICY)
 
 
@@ -107,27 +108,30 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Case(Version):
-    """`posted` and `shown` are the stream's dates. All other times are on the engine's clock."""
+    """The record of a flagged or suspected post. It is immutable: each transition returns a new one.
+
+    `posted` and `shown` are dates from the stream. All other times are on the engine's clock.
+    """
 
     id: int = 0
-    revision: int = 0  # grows with every change to any case that is worth telling
+    revision: int = 0  # from a counter that all cases share, and that every change worth publishing raises
     post_id: str
     author: str  # empty if the post is known only from a report that names none
     parent: str | None = None  # the post that it answers
-    parent_author: int | None = None  # their key, signed
+    parent_author: int | None = None  # the key of that post's author, as a signed integer
     posted: int | None
     shown: int | None = None  # when the post first reached feeds, if it is dated
     flagged_at: int = 0
     expires_at: int = 0
     enforced_at: int | None = None  # None if it has only ever been in shadow mode
-    is_enforced: bool = False  # whether the service enforces now, as far as it is open
+    is_enforced: bool = False  # whether the service is enforcing now; kept up to date only while the case is open
     ending: str | None = None
     ended_at: int | None = None
     verdict: str | None = None
     judged_at: int | None = None
     judged_by: str | None = None
     appeal: str | None = None
-    due: int | None = None  # of the next attempt
+    due: int | None = None  # the time of the next attempt at planning
     stake: float = 0.0  # a rough count of the users whom that attempt could save
     attempt_count: int = 0
     attempted_at: int | None = None
@@ -154,12 +158,12 @@ class Case(Version):
 
     @property
     def shielded(self) -> list[str]:
-        """For whom the post ranks last, until it expires."""
+        """The users for whom the post ranks last, until it expires."""
         return [] if self.held_out else self.picked
 
     @property
     def picked(self) -> list[str]:
-        """For whom it would, whether or not it is held out."""
+        """The users for whom it ranks last, or would if it were not held out."""
         return self.plan.shielded if self.plan and not self.ending and not self.everyone else []
 
     @property
@@ -169,16 +173,17 @@ class Case(Version):
 
     @property
     def stamp(self) -> str:
-        """It changes with the text, with the verdict, and with an appeal."""
-        verdict = f"{(self.verdict or 'none')[0]}{self.judged_at or 0:x}"
-        return f"{self.digest:x}-{verdict}{'-appeal' if self.appeal == Appeal.OPEN else ''}"
+        """A token that changes with the text, the verdict and an appeal, so that a stale verdict can be refused."""
+        verdict_initial = (self.verdict or "none")[0]
+        appeal = "-appeal" if self.appeal == Appeal.OPEN else ""
+        return f"{self.digest:x}-{verdict_initial}{self.judged_at or 0:x}{appeal}"
 
     @property
     def is_raised_by_person(self) -> bool:
         return self.origin in (Origin.REPORT, Origin.MODERATOR)
 
     @property
-    def is_in_lot(self) -> bool:
+    def may_be_held_out(self) -> bool:
         """Whether a holdout may draw it. A post that waited for a person is unlike the others."""
         return not self.suspicion and not self.is_raised_by_person
 
@@ -187,7 +192,7 @@ class Case(Version):
         return self.is_enforced and self.is_open(now) and (self.everyone or bool(self.shielded))
 
     def has_text_of(self, version: Version) -> bool:
-        """A case from the first ledger format may lack a digest, and then goes by the version's date."""
+        """Whether the text is the same. A case from the first ledger format may lack a digest, and goes by the date."""
         is_undigested = not self.digest and not self.is_raised_by_person
         return version.digest == self.digest or (is_undigested and version.version == self.version)
 
@@ -202,7 +207,7 @@ class Case(Version):
         return self.was_raised and is_unjudged and self.status(now) == Status.EXPIRED
 
     def flagged(self, now: int, shown: int | None, policy: Policy) -> "Case":
-        """Its life begins, or begins again."""
+        """Start the case's life, or start it again: it has no plan, and its first round is due after the delay."""
         return replace(
             self,
             shown=shown,
@@ -223,11 +228,11 @@ class Case(Version):
         )
 
     def suspected(self) -> "Case":
-        """In place of the life that `flagged` began. Like an ending, this is undone by a confirmation."""
+        """Make a case that was just `flagged` wait for a moderator. Like an ending, a confirmation undoes this."""
         return replace(self, ending=Status.SUSPECTED.value, enforced_at=None, due=None)
 
     def answered(self, answer: Answer, now: int, policy: Policy) -> "Case":
-        """A post that proves harmless leaves no record, unless an earlier text of it was acted on."""
+        """Apply a slow detector's answer. A harmless post leaves no record, unless an earlier text was acted on."""
         case = replace(self, hate=answer.hate, offensive=answer.offensive, suspicion=None)
         if answer.flagged and policy.waits_for_confirmation:
             return replace(case, suspicion=Suspicion.POLICY.value)
@@ -242,25 +247,25 @@ class Case(Version):
         return replace(case, expires_at=now).erased(now)
 
     def edited(self, version: Version) -> "Case":
-        """A verdict was about the old text."""
+        """Take a new text. Any verdict is void, since it was about the old one."""
         case = replace(self, **vars(version), verdict=None, judged_at=None, judged_by=None)
         case = replace(case, everyone=False, reason_count=0)
         return case if self.appeal == Appeal.OPEN else replace(case, appeal=None)
 
     def ended(self, ending: Status, now: int) -> "Case":
-        """A reversed post that is then edited stopped ranking last at its reversal."""
+        """End the case. An earlier end keeps its time: a reversed post that is then edited ended at its reversal."""
         case = replace(self, ending=ending.value, ended_at=self.ended_at or now)
         if self.appeal == Appeal.OPEN:
             case = replace(case, appeal=Appeal.MOOT.value)
         return replace(case, everyone=False, due=None, review_at=None)
 
     def erased(self, now: int) -> "Case":
-        """Its id and times stay, so that whoever was told of it can be told to forget it."""
+        """Blank all personal data. The id and times stay, so that whoever was told of it can be told to forget it."""
         blanks: dict[str, Any] = dict.fromkeys(_PERSONAL)
         return replace(self.ended(Status.ERASED, now), digest=0, version=0, **blanks)
 
     def check_unchanged(self, stamp: str) -> None:
-        """Nobody should judge a text that they have not read, or overrule a colleague unawares."""
+        """Refuse a stale stamp, so that nobody judges a text that they have not read, or overrules unawares."""
         if stamp == self.stamp:
             return
         if stamp.partition("-")[0] != self.stamp.partition("-")[0]:
@@ -272,10 +277,11 @@ class Case(Version):
         raise ConflictError("its verdict has meanwhile been voided")
 
     def judged(self, verdict: Verdict, now: int, policy: Policy, moderator: str | None = None) -> "Case":
+        """Apply a verdict. A reversal ends the case, and a confirmation reopens one that has not expired."""
         if self.ending == Status.CLEARED:
             raise InputError(f"the post of decision {self.id} was edited, and is no longer flagged")
         if self.appeal == Appeal.OPEN:
-            return self._heard(verdict, now, policy, moderator)
+            return self._appeal_decided(verdict, now, policy, moderator)
         if verdict == self.verdict:
             return self
         case = replace(self, verdict=verdict.value, judged_at=now, judged_by=moderator)
@@ -287,10 +293,12 @@ class Case(Version):
             case = replace(case, expires_at=now + policy.lifetime)
         if case.expires_at <= now:
             return replace(case, ending=None)
-        enforced_at = self.enforced_at or (now if policy.enforces else None)
+        enforced_at = self.enforced_at
+        if not enforced_at:
+            enforced_at = now if policy.enforces else None
         case = replace(case, ending=None, ended_at=None, enforced_at=enforced_at, is_enforced=policy.enforces)
-        case = case.graded(now, policy)
-        return case.renewed(now, 0.0, policy) if self.ending or not self.picked else case
+        case = case.under_policy(now, policy)
+        return case.rescheduled(now, policy) if self.ending or not self.picked else case
 
     def appealed(self) -> "Case":
         if self.ending:
@@ -299,46 +307,50 @@ class Case(Version):
             raise ConflictError(f"an appeal against decision {self.id} has been denied already")
         return replace(self, appeal=Appeal.OPEN.value)
 
-    def _heard(self, verdict: Verdict, now: int, policy: Policy, moderator: str | None) -> "Case":
+    def _appeal_decided(self, verdict: Verdict, now: int, policy: Policy, moderator: str | None) -> "Case":
         if self.judged_by and moderator == self.judged_by:
             raise ConflictError(f"the appeal is against the verdict of {moderator}, so another moderator must hear it")
         case = replace(self, appeal=None).judged(verdict, now, policy, moderator)
         outcome = Appeal.GRANTED if verdict is Verdict.REVERSED else Appeal.DENIED
         return replace(case, appeal=outcome.value, judged_at=now, judged_by=moderator)
 
-    def graded(self, now: int, policy: Policy) -> "Case":
-        """An open case, with as much action as the policy gives a post with its verdict."""
+    def under_policy(self, now: int, policy: Policy) -> "Case":
+        """Give an open case as much action as the policy gives a post with its verdict."""
         is_confirmed = self.verdict == Verdict.CONFIRMED
         if is_confirmed and policy.confirmed == "everyone":
             return replace(self, everyone=True, held_out=False, due=None, review_at=None)
         if not is_confirmed and policy.waits_for_confirmation:
             return replace(self, suspicion=Suspicion.POLICY.value).ended(Status.SUSPECTED, now)
-        return replace(self, everyone=False).renewed(now, 0.0, policy) if self.everyone else self
+        return replace(self, everyone=False).rescheduled(now, policy) if self.everyone else self
 
-    def renewed(self, now: int, stake: float, policy: Policy) -> "Case":
-        """Due for another round. After very many the pauses double, whatever keeps asking."""
-        if not self.is_open(now) or self.everyone or (self.plan and self.plan.spent >= self.plan.budget):
+    def rescheduled(self, now: int, policy: Policy) -> "Case":
+        """Make another round due. After very many attempts the pauses double, whatever keeps asking."""
+        is_budget_spent = self.plan is not None and self.plan.spent >= self.plan.budget
+        if not self.is_open(now) or self.everyone or is_budget_spent:
             return self
         due = now + policy.delay
         if self.attempted_at is not None:
-            overdue = min(self.attempt_count - _PROMPT_ROUNDS, 30)
-            due = max(due, self.attempted_at + (SECOND << max(overdue, 0)))
-        return replace(self, due=due if self.due is None else min(due, self.due), stake=self.stake + stake)
+            doublings = min(max(self.attempt_count - _PROMPT_ROUNDS, 0), _MOST_DOUBLINGS)
+            due = max(due, self.attempted_at + SECOND * 2**doublings)
+        return replace(self, due=due if self.due is None else min(due, self.due))
 
     def passed_on(self, count: int, now: int, stake: float, policy: Policy) -> "Case":
+        """Count further passes, which bring another round once there are enough of them."""
         case = replace(self, pass_count=self.pass_count + count, stake=self.stake + stake)
         if self.ending == Status.SUSPECTED:
             return replace(case, harm=self.harm + stake)
-        return case.renewed(now, 0.0, policy) if has_grown(case.pass_count, case.attempted_pass_count) else case
+        return case.rescheduled(now, policy) if has_grown(case.pass_count, case.attempted_pass_count) else case
 
     def attempted(self, plan: Plan, harm: float, now: int, *, is_worth_review: bool) -> "Case":
+        """Record an attempt at planning, and schedule a later look if the post is worth one."""
         age = next_review_age(now - self.flagged_at) if is_worth_review else None
         case = replace(self, plan=plan, harm=harm, attempt_count=self.attempt_count + 1, attempted_at=now)
-        return replace(case, review_at=None if age is None else self.flagged_at + age).rested(now)
+        return replace(case, review_at=None if age is None else self.flagged_at + age).made_idle(now)
 
-    def rested(self, now: int) -> "Case":
-        """Nothing is due until it is passed on further, or comes up for review."""
-        review_at = self.review_at if self.review_at is not None and now < self.review_at < self.expires_at else None
+    def made_idle(self, now: int) -> "Case":
+        """Leave nothing due until the post is passed on further, or comes up for review."""
+        has_review_ahead = self.review_at is not None and now < self.review_at < self.expires_at
+        review_at = self.review_at if has_review_ahead else None
         return replace(self, due=review_at, review_at=review_at, stake=0.0, attempted_pass_count=self.pass_count)
 
     @property
@@ -350,7 +362,7 @@ class Case(Version):
         return Decision(**values)
 
     def to_dict(self, now: int, *, text: bool = False, for_moderator: bool = False) -> dict[str, Any]:
-        """The keys of a line of `decisions.jsonl`, and those of the ledger."""
+        """Return the keys of a line of `decisions.jsonl`, and those that only the ledger has."""
         about: dict[str, Any] = {"id": self.id, "status": self.status(now).value}
         if self.ending == Status.ERASED:
             return about
@@ -360,9 +372,16 @@ class Case(Version):
         decision["outcome"] = self.plan and decision["outcome"]
         if not text:
             del decision["text"]
-        own = {"detector": self.detector, "threshold": self.threshold, "verdict": self.verdict}
-        own |= {"held_out": self.held_out, "everyone": self.everyone}
-        own |= {"judged_by": self.judged_by if for_moderator else None, "appeal": self.appeal, "stamp": self.stamp}
+        own = {
+            "detector": self.detector,
+            "threshold": self.threshold,
+            "verdict": self.verdict,
+            "held_out": self.held_out,
+            "everyone": self.everyone,
+            "judged_by": self.judged_by if for_moderator else None,
+            "appeal": self.appeal,
+            "stamp": self.stamp,
+        }
         settings = {name: self.plan and getattr(self.plan, name) for name in PLAN_KEYS}
         times = {name: to_text(getattr(self, name), whole_seconds=True) for name in SHOWN_TIMES}
         return about | decision | own | settings | times

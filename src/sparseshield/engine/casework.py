@@ -21,6 +21,8 @@ LATEST_SOURCES = 100  # so many of a post's reposters are enough to say what is 
 
 
 class Casework:
+    """Holds the policy, the store and the community for everything that changes cases."""
+
     def __init__(self, policy: Policy, store: Store, community: Community, now: int) -> None:
         self.policy = policy
         self.store = store
@@ -33,9 +35,9 @@ class Casework:
         post = community.registry.book.posts[post_number]
         interactions = community.registry.entries(community.registry.interactions_with(post_number))
         reposts = interactions[interactions["kind"] == record.REPOST]
-        sources = [*community.holders_of(post["author"]).tolist(), *reposts["user"][-LATEST_SOURCES:].tolist()]
+        sources = [*community.user_with_key(post["author"]).tolist(), *reposts["user"][-LATEST_SOURCES:].tolist()]
         stake = sum(map(community.graph.stake, sources))
-        case = self.with_lot_drawn(replace(case, stake=stake, harm=stake), int(post["key"]))
+        case = self.with_holdout_drawn(replace(case, stake=stake, harm=stake), int(post["key"]))
         if case.suspicion:
             case = case.suspected()
         case = self.store.save(earlier, case, case.flagged_at) if earlier else self.store.add(case)
@@ -44,12 +46,13 @@ class Casework:
         self.store.add_reposts([Repost(case.id, key, None, user) for key, user in named if key])
         return case
 
-    def with_lot_drawn(self, case: Case, post_key: int) -> Case:
+    def with_holdout_drawn(self, case: Case, post_key: int) -> Case:
+        """Decide at random, by the post's key, whether the case is held out."""
         policy = self.policy
-        return replace(case, held_out=policy.holds_out and case.is_in_lot and is_drawn(post_key, policy.holdout))
+        return replace(case, held_out=policy.holds_out and case.may_be_held_out and is_drawn(post_key, policy.holdout))
 
     def with_parent(self, case: Case, parent: str | None, parent_author: int = 0) -> Case:
-        """With its parent's id, unless that post or its author has gone."""
+        """Record the post that this one answers, unless that post or its author has gone."""
         if case.parent or not parent:
             return case
         registry = self.community.registry
@@ -64,9 +67,9 @@ class Casework:
             return case
         return replace(case, parent=parent, parent_author=signed(parent_author) or None)
 
-    def regrade(self, before: Case, after: Case, now: int) -> Case:
+    def save_with_shields(self, before: Case, after: Case, now: int) -> Case:
         """Store a case whose shields may have come into force, or gone out of it."""
-        if after.everyone or after.ending == Status.SUSPECTED:  # it no longer shows what its lot would do
+        if after.everyone or after.ending == Status.SUSPECTED:  # it no longer shows what its group of the trial does
             self.leave_trial(before, now)
         comes_into_force = after.shielded and not before.shielded and after.is_open(now)
         if comes_into_force:
@@ -74,15 +77,15 @@ class Casework:
         return self.store.save(before, after, now)
 
     def leave_trial(self, case: Case, now: int) -> None:
-        """A trial that has run to its end still counts."""
-        if case.is_in_lot and now < case.expires_at:
+        """Take the case out of the holdout's comparison, unless its trial has already run to its end."""
+        if case.may_be_held_out and now < case.expires_at:
             self.store.trials.drop(case.id)
 
-    def renew_for_history(self, authors: list[str], earliest: int, now: int) -> None:
-        """History that is told late, from the date `earliest` on, brings these authors' later posts another round."""
+    def reschedule_after_late_history(self, authors: list[str], earliest: int, now: int) -> None:
+        """Give these authors' posts another round if events from before them, dated `earliest` on, arrive late."""
         for case in self.store.by_authors(authors, open_at=now):
             if case.plan and earliest < (case.shown or case.flagged_at):
-                self.store.save(case, case.renewed(now, 0.0, self.policy), now)
+                self.store.save(case, case.rescheduled(now, self.policy), now)
 
     def give_up(self, cases: dict[str, int], now: int) -> None:
         """Lift each user's shield in the case with that id, to make room under their daily cap."""
@@ -94,15 +97,17 @@ class Casework:
 
     def without(self, case: Case, users: Iterable[str], now: int, *, are_erased: bool = False) -> Case:
         """Lift these users' shields, and plan again with the budget that this frees."""
-        if not case.plan or not (gone := set(users).intersection(case.picked)):
+        gone = set(users).intersection(case.picked)
+        if not case.plan or not gone:
             return case
         plan = case.plan.lifted(gone) if case.is_open(now) else case.plan
         if are_erased:
             kept = {*plan.users, *gone, ERASED_USER}
             plan = replace(plan, users=[user for user in case.plan.users if user in kept]).unnamed(gone)
-        return replace(case, plan=plan).renewed(now, 0.0, self.policy)
+        return replace(case, plan=plan).rescheduled(now, self.policy)
 
     def _with_allowed_shields(self, case: Case, now: int) -> Case:
+        """Lift the shields of users who were erased, made exempt or capped while the case was not in force."""
         policy = self.policy
         case = self.without(case, self.store.being_forgotten(), now, are_erased=True)
         case = self.without(case, map(str, policy.exempt), now)

@@ -1,4 +1,4 @@
-"""All that the engine knows from events: what stands, who is who, and the graph. Replaying them makes it again."""
+"""All that the engine knows from events: posts, users and the graph. Replaying the stored events rebuilds it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -33,22 +33,25 @@ class Step(NamedTuple):
 
 
 def kept_from(now: int, window: int) -> int:
-    """Events are kept for a window from their arrival, and up to a day more."""
+    """Return the earliest arrival time that is kept. Events stay for a window, and up to a day more."""
     return now // DAY * DAY - window
 
 
 class Community:
+    """The registry of events, the live graph that follows it, and the names of the users."""
+
     def __init__(self, policy: Policy, keys: Keys, pages: Pages = IN_MEMORY) -> None:
         self.registry = Registry(pages)
         self.graph = LiveGraph(
             self.registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on
         )
-        self._keys, self._window = keys, policy.window
+        self._keys = keys
+        self._window = policy.window
         self._names: list[str | None] = []  # of those who have acted; nobody else can be shielded
         self._day_end = NO_DATE
 
     def take(self, events: Records, name_of: Callable[[int], str]) -> Iterator[Step]:
-        """Each step holds until the next. `name_of` gives the user who acted in an event."""
+        """Apply the events, in steps that are each valid until the next. `name_of` gives the user of an event."""
         start = 0
         while start < len(events):
             self.age(int(events[start]["arrived"]))
@@ -57,18 +60,19 @@ class Community:
                 stop = start + int(np.searchsorted(events["arrived"][start:stop], self._day_end))
             results, changes = self.registry.take(events[start:stop])
             self.graph.follow(changes)
-            self._names += [None] * (len(self.registry.book.users) - len(self._names))
-            if len(rows := results["is_first_act"].nonzero()[0]):
+            self._grow_names()
+            rows = results["is_first_act"].nonzero()[0]
+            if len(rows):
                 users = self.registry.entries(results["number"][rows])["user"]
                 for row, user in zip(rows.tolist(), users.tolist(), strict=True):
                     self._names[user] = name_of(start + row)
             if self.registry.state["erased"]:
-                self._unname(changes["user"][changes["what"] == rules.USER_ERASED])
+                self._forget_names(changes["user"][changes["what"] == rules.USER_ERASED])
             yield Step(start, results, changes)
             start = stop
 
     def arrays(self) -> Arrays:
-        """All that it knows. They hold until its next change."""
+        """Return the whole state, for a snapshot. The arrays are valid until the next change."""
         own = {
             "names": np.frombuffer(msgspec.msgpack.encode(self._names), np.uint8),
             "day_end": np.array(self._day_end),
@@ -76,7 +80,7 @@ class Community:
         return own | under("registry", self.registry.arrays()) | under("graph", self.graph.arrays())
 
     def adopt(self, arrays: Arrays) -> None:
-        """Go on from the `arrays` of another with the same window, probability and rule for replies."""
+        """Take over the `arrays` of a community with the same window, probability model and rule for replies."""
         self.registry.adopt(within("registry", arrays))
         self.graph.adopt(within("graph", arrays))
         self._names = msgspec.msgpack.decode(arrays["names"].data)
@@ -84,7 +88,7 @@ class Community:
 
     @property
     def past(self) -> Past:
-        """It holds until the next event, or the next user who is met."""
+        """The forecast's view of the events. It is valid until the next event or the next added user."""
         return past_of(self.registry, self.graph)
 
     def window_start(self, now: int) -> int:
@@ -100,36 +104,45 @@ class Community:
     def forget(self, arrived_before: int) -> None:
         first = self.registry.first_arrived_from(arrived_before)
         if first > self.registry.state["first"]:
-            self._unname(self.graph.forget(first))
+            self._forget_names(self.graph.forget(first))
 
     def recall(self, marks: Sequence[Mark], tombstones: Sequence[Tombstone]) -> None:
-        """Add what is kept for longer than events are. Where the events know a post, they know best."""
+        """Add what the store keeps for longer than events. Where the events know a post, they take precedence."""
+        self._recall_cases(marks)
+        self._recall_tombstones(tombstones)
+
+    def _recall_cases(self, marks: Sequence[Mark]) -> None:
         numbers = self.registry.add_posts(self.keys([mark.post_id for mark in marks], "post"))
         posts = self.registry.book.posts
         posts["case"][numbers] = [mark.case for mark in marks]
         is_seen = np.array([mark.is_seen for mark in marks], np.bool_)
-        unseen = np.flatnonzero((posts["state"][numbers] == rules.UNSEEN) & is_seen)
-        old, numbers = [marks[row] for row in unseen.tolist()], numbers[unseen]
+        rows = np.flatnonzero((posts["state"][numbers] == rules.UNSEEN) & is_seen)
+        forgotten = [marks[row] for row in rows.tolist()]
+        numbers = numbers[rows]
+        authors = pl.Series([mark.author or None for mark in forgotten], dtype=pl.String)
         posts["state"][numbers] = rules.STANDING
-        posts["author"][numbers] = self.keys(
-            pl.Series([mark.author or None for mark in old], dtype=pl.String), "account"
-        )
-        posts["version"][numbers] = posts["deleted_until"][numbers] = [mark.version for mark in old]
-        posts["digest"][numbers] = [mark.digest for mark in old]
+        posts["author"][numbers] = self.keys(authors, "account")
+        posts["version"][numbers] = posts["deleted_until"][numbers] = [mark.version for mark in forgotten]
+        posts["digest"][numbers] = [mark.digest for mark in forgotten]
 
-        graves = np.array(tombstones, [("key", "u8"), ("until", "i8"), ("what", "i8")])
-        accounts, graves = graves[graves["what"] == Buried.ACCOUNT], graves[graves["what"] != Buried.ACCOUNT]
+    def _recall_tombstones(self, tombstones: Sequence[Tombstone]) -> None:
+        table = np.array(tombstones, [("key", "u8"), ("until", "i8"), ("what", "i8")])
+        is_account = table["what"] == Buried.ACCOUNT
+        accounts = table[is_account]
         self.registry.add_erasures(accounts["key"], accounts["until"])
-        numbers = self.registry.add_posts(graves["key"].copy())
+
+        deleted = table[~is_account]
+        numbers = self.registry.add_posts(deleted["key"].copy())
         posts = self.registry.book.posts
         is_gone = posts["state"][numbers] != rules.STANDING
-        graves, numbers = graves[is_gone], numbers[is_gone]
+        deleted = deleted[is_gone]
+        numbers = numbers[is_gone]
         posts["has_tombstone"][numbers] = True
-        np.maximum.at(posts["state"], numbers, np.where(graves["what"] == Buried.POST, rules.GONE, rules.SEALED))
-        np.maximum.at(posts["deleted_until"], numbers, graves["until"])
+        np.maximum.at(posts["state"], numbers, np.where(deleted["what"] == Buried.POST, rules.GONE, rules.SEALED))
+        np.maximum.at(posts["deleted_until"], numbers, deleted["until"])
 
     def release(self, keys: Hashes, field: str) -> None:
-        """These posts no longer have a `case`, or a tombstone, and so may be forgotten."""
+        """Clear these posts' `case` or `has_tombstone` field, so that the registry may forget them."""
         numbers = self.registry.post_numbers(keys)
         self.registry.book.posts[field][numbers[numbers != MISSING]] = 0
 
@@ -137,24 +150,24 @@ class Community:
         return self._keys(pl.Series(values, dtype=pl.String), subject)
 
     def numbers(self, users: Sequence[str]) -> Users:
-        """Of those who are known."""
+        """Return the numbers of those of the users who are known."""
         if not users:
             return NO_USERS
         numbers = self.registry.user_numbers(self.keys(users, "account"))
         return numbers[numbers != MISSING].astype(np.int32)
 
-    def holders_of(self, key: Records) -> Users:
-        """The user with this key, if they are known."""
+    def user_with_key(self, key: Records) -> Users:
+        """Return an array with the number of the user who has this key, or an empty one if they are unknown."""
         numbers = self.registry.user_numbers(np.array([key], np.uint64))
         return numbers[numbers != MISSING].astype(np.int32)
 
-    def meet(self, keys: Hashes, names: Sequence[str]) -> Users:
-        """Number users whom no kept event may name, such as followers who are silent."""
+    def add_users(self, keys: Hashes, names: Sequence[str]) -> Users:
+        """Return these users' numbers, adding any whom no kept event names, such as silent followers."""
         numbers = self.registry.user_numbers(keys)
         is_new = (numbers == MISSING) | ~self.registry.book.users["is_named"][numbers]
         if is_new.any():
             numbers[is_new] = self.registry.add_users(keys[is_new])
-            self._names += [None] * (len(self.registry.book.users) - len(self._names))
+            self._grow_names()
             for row in np.flatnonzero(is_new).tolist():
                 self._names[numbers[row]] = names[row]
         return numbers.astype(np.int32)
@@ -164,10 +177,13 @@ class Community:
         return known["is_named"][users] & ~known["is_erased"][users]
 
     def names(self, users: Users) -> list[str]:
-        """Empty for someone who is erased, or who was only ever named by others."""
+        """Return the users' ids. That of someone who is erased, or was only ever named by others, is empty."""
         return [self._names[user] or "" for user in users.tolist()]
 
-    def _unname(self, users: Records) -> None:
+    def _grow_names(self) -> None:
+        self._names += [None] * (len(self.registry.book.users) - len(self._names))
+
+    def _forget_names(self, users: Records) -> None:
         for user in users.tolist():
             if 0 <= user < len(self._names):
                 self._names[user] = None

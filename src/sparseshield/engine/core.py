@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from sparseshield.engine.cap import Room, room_for
-from sparseshield.engine.case import Case, Verdict
+from sparseshield.engine.case import Case
 from sparseshield.engine.casework import Casework
 from sparseshield.engine.community import Community
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
@@ -24,7 +23,7 @@ from sparseshield.posts.events import rules
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.times import MINUTE, NO_DATE, SECOND, Clock, duration
 
-_LEAST_FORECAST = 0.1  # added to each trial's, so that a post for which nothing was forecast still weighs
+_LEAST_FORECAST = 0.1  # added to each trial's forecast, so that a post for which nothing was forecast still counts
 
 
 class Intake(NamedTuple):
@@ -37,15 +36,20 @@ class Intake(NamedTuple):
 
 
 class Planned(NamedTuple):
+    """A case after its turn at planning. There is no attempt if nothing could have changed its plan."""
+
     case: Case
     attempt: Attempt | None
     fell_back: bool = False
 
 
 class Engine:
-    """One thread uses it at a time. `policy` names the detector, and gives the threshold, that scored the events."""
+    """Turns events into cases, and due cases into plans. One thread uses it at a time.
 
-    def __init__(self, policy: Policy, store: Store, clock: Clock, community: Community, setting: Setting) -> None:
+    `policy` names the detector that scored the events, and gives its threshold.
+    """
+
+    def __init__(self, policy: Policy, store: Store, clock: Clock, community: Community, options: Setting) -> None:
         self.policy = policy
         self.community = community
         self.waiting_since = clock()
@@ -54,8 +58,8 @@ class Engine:
         self._casework = Casework(policy, store, community, clock())
         self.moderation = Moderation(self._casework, clock)
         self._posts = PostChanges(self._casework)
-        self._interactions = InteractionChanges(self._casework, clock, setting.passes)
-        self._planner = Planner(community, store, policy, setting)
+        self._interactions = InteractionChanges(self._casework, clock, options.passes)
+        self._planner = Planner(community, store, policy, options)
         self._efficacy = 1.0
         self._efficacy_at = NO_DATE
 
@@ -81,7 +85,7 @@ class Engine:
         return Intake(np.concatenate(results), versions, flagged_count)
 
     def take_follows(self, follows: pl.DataFrame) -> int:
-        """Returns how many changed nothing."""
+        """Take in follows and blocks, and return how many of them changed nothing."""
         if not follows.height:
             return 0
         now = self._clock()
@@ -89,40 +93,32 @@ class Engine:
         history = follows.filter(pl.col.time < min(self._casework.latest_planned, now))
         if history.height:
             followed = history["source"].drop_nulls().unique().to_list()
-            self._casework.renew_for_history(followed, history.select(pl.col.time.min()).item(), now)
+            self._casework.reschedule_after_late_history(followed, history.select(pl.col.time.min()).item(), now)
         return follows.height - len(events) + self._store.follows.take(events)
 
     def plan_next(self) -> Planned | None:
         """Plan for the due case with most at stake. One that has waited too long gets a quick round first."""
-        now, policy = self._clock(), self.policy
-        if not (case := self._store.most_urgent(now)):
+        now = self._clock()
+        case = self._store.most_urgent(now)
+        if not case:
             return None
-        assert case.due is not None
-        waited = now - max(case.due, self.waiting_since)
-        can_hurry = not (case.plan or policy.is_preventive or policy.uses_forecast)  # those two are as quick as can be
-        is_hurried = can_hurry and waited >= duration(policy.fallback_seconds, SECOND)
-
-        def room(users: list[str], is_spreading: bool) -> Room:
-            is_pressing = is_spreading or case.verdict == Verdict.CONFIRMED
-            return room_for(self._store, users, case.author, policy.daily_cap, now, is_pressing=is_pressing)
-
+        is_hurried = self._needs_quick_round(case, now)
         efficacy = self._known_efficacy(now)
-        attempt = self._planner.attempt(case, now, room, efficacy, is_hurried=is_hurried) if case.is_open(now) else None
+        attempt = self._planner.attempt(case, now, efficacy, is_hurried=is_hurried) if case.is_open(now) else None
         if not attempt:
-            return Planned(self._store.save(case, case.rested(now), now), None)
+            return Planned(self._store.save(case, case.made_idle(now), now), None)
+
         if not case.held_out:
             self._casework.give_up(attempt.given_up, now)
         plan = attempt.plan
         if not case.plan:
             plan = replace(plan, seconds=(self._clock() - case.flagged_at) / SECOND)
-        saved = sum(attempt.added.gains) if attempt.added else 0.0
-        if not case.plan and policy.holds_out and case.is_in_lot and case.enforced_at == case.flagged_at:
-            trial = Trial(now, policy.holdout, case.held_out, attempt.stake + _LEAST_FORECAST, saved / efficacy)
-            self._store.trials.start(case.id, trial)
-        harm = max(attempt.stake - (0 if case.held_out else saved), 0.0)
+            self._start_trial(case, attempt, efficacy, now)
+        prevented = 0 if case.held_out else attempt.saved
+        harm = max(attempt.stake - prevented, 0.0)
         planned = case.attempted(plan, harm, now, is_worth_review=attempt.is_worth_review)
         if is_hurried and attempt.added:
-            planned = planned.renewed(now, 0.0, policy)
+            planned = planned.rescheduled(now, self.policy)
         self._casework.latest_planned = max(self._casework.latest_planned, case.shown or now)
         return Planned(self._store.save(case, planned, now), attempt, is_hurried)
 
@@ -130,10 +126,32 @@ class Engine:
         return self._planner.what_if(case, self._clock(), budget, self._known_efficacy(self._clock()))
 
     def learn(self) -> None:
-        """Planning does this by itself when it is due. A driver may do it sooner."""
+        """Refit the forecast if that is due. Planning does this by itself, but a driver may do it sooner."""
         self._planner.learn(self._clock())
 
+    def _needs_quick_round(self, case: Case, now: int) -> bool:
+        policy = self.policy
+        if case.plan or policy.is_preventive or policy.uses_forecast:  # those two are already as quick as can be
+            return False
+        assert case.due is not None
+        waited = now - max(case.due, self.waiting_since)
+        return waited >= duration(policy.fallback_seconds, SECOND)
+
+    def _start_trial(self, case: Case, first_attempt: Attempt, efficacy: float, now: int) -> None:
+        """Enter the case in the holdout's comparison, if it has been enforced from its flag on."""
+        if self.policy.holds_out and case.may_be_held_out and case.enforced_at == case.flagged_at:
+            trial = Trial(
+                started_at=now,
+                holdout=self.policy.holdout,
+                held_out=case.held_out,
+                forecast=first_attempt.stake + _LEAST_FORECAST,
+                planned=first_attempt.saved / efficacy,
+            )
+            self._store.trials.start(case.id, trial)
+
     def _known_efficacy(self, now: int) -> float:
+        """Return the share of shields that hold, as the holdout measures it. It is worked out once a minute."""
         if now >= self._efficacy_at + MINUTE:
-            self._efficacy, self._efficacy_at = compare(self._store.trials.latest()).efficacy, now
+            self._efficacy = compare(self._store.trials.latest()).efficacy
+            self._efficacy_at = now
         return self._efficacy

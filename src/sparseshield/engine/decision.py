@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class Outcome(StrEnum):
+    """How planning for a flagged post turned out. A post with any outcome but `SHIELDED` needs review."""
+
     SHIELDED = "shielded"
     NO_AUDIENCE = "no known audience"
     NOT_WORTH = "not worth shielding"
@@ -41,7 +43,33 @@ class Round:
 
 @dataclass(frozen=True)
 class Decision:
-    """The fields from `decided_at` on are as of the last round that added users, or else of the last attempt."""
+    """What was decided about one flagged post: an item of `Run.decisions`, and a line of `decisions.jsonl`.
+
+    The fields from `decided_at` on are as of the last round that added users, or else of the last attempt.
+
+    Attributes:
+        post_id: The post's id.
+        author: Its author's id.
+        posted_at: Its date in ISO 8601, if it has one.
+        text: The flagged text.
+        hate: The score that flagged it.
+        offensive: Its score for offence, if the detector gives one.
+        outcome: `shielded`, or the reason why nobody is.
+        users: Everyone who is shielded, in the order of picking.
+        feeds_touched: The number of feeds in which the post ranks last.
+        rounds: Each round that added users, with its `time`, `source_count`, `users` and their estimated `gains`.
+        decided_at: The time of the last of those rounds.
+        sources: The author, and the users who had reposted it by then.
+        audience_count: The number of users whom the author was known to influence directly.
+        audience_share: The share of those who are shielded.
+        estimate: The estimated `saved`, `reach` and `reach_without_plan`. None if the post has no known audience.
+        among_strangers: Whether it spreads among users whom nothing points to, so that shielding cannot hold it.
+
+    Examples:
+        >>> import sparseshield as ss
+        >>> for decision in ss.run("archive.jsonl.gz").decisions:  # doctest: +SKIP
+        ...     print(decision.post_id, decision.outcome, decision.users)
+    """
 
     post_id: str
     author: str
@@ -50,15 +78,15 @@ class Decision:
     hate: float
     offensive: float | None
     outcome: Outcome
-    users: list[str]  # everyone shielded, in the order of picking
+    users: list[str]
     feeds_touched: int
     rounds: list[Round] = field(repr=False)
     decided_at: str | None
     sources: list[str] = field(repr=False)
-    audience_count: int  # users whom the author was known to influence directly
-    audience_share: float  # of those, the share who are shielded
-    estimate: Estimate | None  # None if nobody is shielded and there is no audience
-    among_strangers: bool = False  # it spreads among users whom nothing points to, so shielding cannot hold it
+    audience_count: int
+    audience_share: float
+    estimate: Estimate | None
+    among_strangers: bool = False
 
     @property
     def onward_reach_without_plan(self) -> float:
@@ -68,10 +96,12 @@ class Decision:
 
     @property
     def onward_reach(self) -> float:
+        """The estimated reach with the plan, without the sources."""
         return self.onward_reach_without_plan - self.estimate.saved if self.estimate else 0.0
 
     @property
     def onward_reduction(self) -> float:
+        """The estimated saving, as a share of `onward_reach_without_plan`."""
         onward = self.onward_reach_without_plan
         return self.estimate.saved / onward if self.estimate and onward else 0.0
 

@@ -8,7 +8,7 @@ _OTHER = "other"  # in place of a language's code
 
 
 def detector_for(policy: Policy, source: DetectorSource = None, threshold: float | None = None) -> Detector:
-    """`source` and `threshold` take the place of the policy's `detector` and `threshold`."""
+    """Load the policy's detector. A given `source` or `threshold` takes the place of the policy's."""
     detector = load_detector(policy.detector if source is None else source)
     if policy.second_opinion:
         detector = SecondOpinion(detector, load_detector(policy.second_opinion))

@@ -1,4 +1,4 @@
-"""From the follows and blocks of a batch to the store's, under the rules for dates, erasures and deletions."""
+"""Turns a batch's follows and blocks into events for the store, under the rules for dates, erasures and deletions."""
 
 import numpy as np
 import polars as pl
@@ -14,14 +14,16 @@ from sparseshield.times import DAY, NO_DATE
 
 
 def follow_events(follows: pl.DataFrame, community: Community, now: int) -> list[FollowEvent]:
-    """One without a date that can be true happens now. Those that an erasure covers are left out."""
+    """Convert the rows. One without a plausible date happens now, and those that an erasure covers are left out."""
     users = community.keys(follows["target"], "account")
     sources = community.keys(follows["source"], "account")
     ids = community.keys(follows["id"], "post")
     dates = filled(follows["time"], NO_DATE, np.int64)
     is_dated = (dates != NO_DATE) & (dates <= now + DAY)
     erased_until = np.maximum(community.registry.erased_until(users), community.registry.erased_until(sources))
-    is_kept = ~(is_dated & (dates <= erased_until)) & ((users != sources) | (users == 0))
+    is_erased = is_dated & (dates <= erased_until)
+    is_self_follow = (users == sources) & (users != 0)
+    is_kept = ~is_erased & ~is_self_follow
     rows = zip(
         *(keys.view(np.int64).tolist() for keys in (users, sources, ids)),
         np.where(is_dated, np.minimum(dates, now), now).tolist(),
@@ -45,7 +47,7 @@ def follow_events(follows: pl.DataFrame, community: Community, now: int) -> list
 
 
 def after_erasures(batch: PostBatch) -> pl.DataFrame:
-    """The follows by or of an account that the same batch erases, unless their lines come before that erasure's.
+    """Return the follows by or of an account that the same batch erases, unless they come before that erasure.
 
     An erasure takes the follows that are stored, so these are taken once more after it. Their dates still count.
     """
@@ -63,12 +65,16 @@ def after_erasures(batch: PostBatch) -> pl.DataFrame:
 
 
 def settle_kindless_deletions(events: Records, community: Community, store: FollowStore) -> None:
-    """A deletion that gives only an id may mean a follow, which the registry does not know. This marks its scope."""
+    """Set the scope of deletions that give only an id. That id may be a follow's, which the registry does not know."""
     rows = np.flatnonzero((events["kind"] == record.DELETION) & (events["scope"] == record.ANY_KIND))
-    for row in rows.tolist() if len(rows) and store else ():
+    if not len(rows) or not store:
+        return
+    for row in rows.tolist():
         event = events[row]
-        key, arrived = signed(int(event["id"])), int(event["arrived"])
-        if not (kinds := set(store.kinds_with_id(key))):
+        key = signed(int(event["id"]))
+        arrived = int(event["arrived"])
+        kinds = set(store.kinds_with_id(key))
+        if not kinds:
             continue
         is_just_made = ((events["id"][:row] == event["id"]) & (events["kind"][:row] <= record.POST)).any()
         if len(kinds) > 1 or is_just_made or community.registry.knows_id(events["id"][row : row + 1])[0]:
@@ -76,4 +82,7 @@ def settle_kindless_deletions(events: Records, community: Community, store: Foll
         else:
             event["scope"] = record.A_FOLLOW
             date = arrived if event["time"] == NO_DATE else int(event["time"])
-            store.take([FollowEvent(None, None, kinds.pop(), key, None, date, arrived)])
+            undoing = FollowEvent(
+                user=None, source=None, is_block=kinds.pop(), id=key, name=None, since=date, undone_at=arrived
+            )
+            store.take([undoing])

@@ -11,15 +11,19 @@ REPORTS_KEPT = 20  # for one text; later ones are only counted
 
 
 class Report(NamedTuple):
+    """A request to flag a post, from a reader or a moderator."""
+
     post: str
     reason: str | None = None
     text: str | None = None
     author: str | None = None
-    moderator: str | None = None  # whose own flag it is
+    moderator: str | None = None  # set if it is this moderator's own flag
     parent: str | None = None
 
 
 class Judgement(NamedTuple):
+    """A moderator's verdict, as it is handed in."""
+
     verdict: Verdict
     moderator: str
     note: str | None = None

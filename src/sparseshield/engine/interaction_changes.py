@@ -16,6 +16,8 @@ from sparseshield.times import Clock
 
 
 class InteractionChanges:
+    """Keeps the cases' reposts, counts of passes and trials in step with the registry's interactions."""
+
     def __init__(self, casework: Casework, clock: Clock, passes: Passes | None) -> None:
         self._casework = casework
         self._policy = casework.policy
@@ -25,42 +27,58 @@ class InteractionChanges:
         self._passes = passes
 
     def follow(self, timeline: Timeline, first_row: int, changes: Records) -> None:
-        """A repost ranks with its post. Passes bring it further rounds, and so does history that comes after it."""
+        """Apply the interactions that were added or undone. `first_row` is the timeline's row of their first event."""
         changes = changes[(changes["what"] == rules.ADDED) | (changes["what"] == rules.UNDONE)]
         if not len(changes):
             return
-        community, registry = self._community, self._community.registry
+        registry = self._community.registry
         entries = registry.entries(changes["subject"])
-        cases = np.where(changes["post"] == MISSING, 0, registry.book.posts["case"][changes["post"]])
-        own = np.flatnonzero(cases)
-        is_pass = community.graph.credits(changes["subject"][own])["role"] != LOOK if len(own) else own
+        case_ids = np.where(changes["post"] == MISSING, 0, registry.book.posts["case"][changes["post"]])
+        places = np.flatnonzero(case_ids)
+        if len(places):
+            self._update_cases(timeline, first_row, changes[places], entries[places], case_ids[places].tolist())
+        self._reschedule_after_late_history(changes, entries)
+
+    def _update_cases(
+        self, timeline: Timeline, first_row: int, changes: Records, entries: Records, case_ids: list[int]
+    ) -> None:
+        """Record reposts, which rank with their post, and count passes, which bring it further rounds."""
+        are_passes = (self._community.graph.credits(changes["subject"])["role"] != LOOK).tolist()
         passes: dict[int, list[Records]] = defaultdict(list)
-        added, undone = [], []
-        for place, passes_on in zip(own.tolist(), is_pass.tolist(), strict=True):
-            change, entry, case_id = changes[place], entries[place], int(cases[place])
-            if self._passes and (passes_on or change["what"] == rules.UNDONE):
+        added = []
+        undone = []
+        for place, (case_id, is_pass) in enumerate(zip(case_ids, are_passes, strict=True)):
+            change = changes[place]
+            entry = entries[place]
+            if self._passes and (is_pass or change["what"] == rules.UNDONE):
                 self._note_pass(self._passes, case_id, int(change["subject"]), entries[place : place + 1])
             is_repost = entry["kind"] == record.REPOST
             if not entry["marks"] & rules.STANDS:
-                undone += [(case_id, int(entry["id"]))] if is_repost else []
-                if is_repost and self._policy.holds_out and (case := self._store.get(case_id)):
-                    self._count_for_trial(case, entries[place : place + 1], -1, self._clock())
+                if is_repost:
+                    undone.append((case_id, int(entry["id"])))
+                    self._take_out_of_trial(case_id, entries[place : place + 1])
             elif change["subject"] == change["cause"]:
                 row = first_row + int(change["row"])
                 if is_repost and entry["id"]:
                     added.append(Repost(case_id, int(entry["id"]), timeline.id(row), timeline.user(row)))
-                if passes_on:
+                if is_pass:
                     passes[case_id].append(entry)
         self._store.remove_reposts(undone)
         self._store.add_reposts(added)
         for case_id, own_passes in passes.items():
             self._count_passes(case_id, np.array(own_passes))
 
+    def _reschedule_after_late_history(self, changes: Records, entries: Records) -> None:
+        """An interaction dated before a post that has been planned for may change that plan."""
         is_late = entries["time"] < np.minimum(self._casework.latest_planned, entries["arrived"])
         history = entries[is_late & (changes["what"] == rules.ADDED)]
         if len(history):
-            authors = community.names(np.unique(history["source"]))
-            self._casework.renew_for_history(authors, int(history["time"].min()), self._clock())
+            authors = self._community.names(np.unique(history["source"]))
+            self._casework.reschedule_after_late_history(authors, int(history["time"].min()), self._clock())
+
+    def _take_out_of_trial(self, case_id: int, undone_repost: Records) -> None:
+        if self._policy.holds_out and (case := self._store.get(case_id)):
+            self._count_for_trial(case, undone_repost, -1, self._clock())
 
     def _note_pass(self, passes: Passes, case_id: int, event: int, entry: Records) -> None:
         if entry["marks"][0] & rules.STANDS:
@@ -70,7 +88,8 @@ class InteractionChanges:
             passes.undo(event)
 
     def _count_passes(self, case_id: int, passes: Records) -> None:
-        case, now = self._store.get(case_id), int(passes["arrived"][0])
+        case = self._store.get(case_id)
+        now = int(passes["arrived"][0])
         if not case or now >= case.expires_at:
             return
         stake = sum(map(self._community.graph.stake, passes["user"][-LATEST_SOURCES:].tolist()))
@@ -78,8 +97,8 @@ class InteractionChanges:
         self._count_for_trial(case, passes, 1, now)
 
     def _count_for_trial(self, case: Case, passes: Records, sign: int, now: int) -> None:
-        """Once a flag has ended, as by a reversal, the post counts no further in either group."""
-        if case.plan and self._policy.holds_out and case.is_in_lot and case.is_open(now):
+        """Add or subtract passes. Once a flag has ended, as by a reversal, the post counts in neither group."""
+        if case.plan and self._policy.holds_out and case.may_be_held_out and case.is_open(now):
             first_users = set(case.plan.rounds[0].users if case.plan.rounds else ())
             planned_count = sum(user in first_users for user in self._community.names(passes["user"]))
             self._store.trials.count_passes(case.id, sign * len(passes), sign * planned_count)

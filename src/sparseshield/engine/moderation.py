@@ -18,18 +18,19 @@ class Moderation:
         self._clock = clock
 
     def judge(self, case: Case, judgement: Judgement) -> Case:
-        """Reversing lifts every shield at once. Confirming puts back those that the policy still allows."""
+        """Apply a verdict. Reversing lifts every shield at once, and confirming restores those that are allowed."""
         if judgement.seen is not None:
             case.check_unchanged(judgement.seen)
         now = self._clock()
         if judgement.verdict is Verdict.CONFIRMED and case.has_unanswered_report(now):
             raised = replace(case, origin=Origin.REPORT.value, held_out=False).flagged(now, case.shown, self._policy)
             case = self._store.save(case, raised, now)
-        return self._casework.regrade(case, self._judged(case, judgement, now), now)
+        return self._casework.save_with_shields(case, self._with_verdict(case, judgement, now), now)
 
     def appeal(self, case: Case, reason: str | None) -> Case:
-        """The post stays as it is until another moderator has heard it. A repeated request changes nothing."""
-        now, appealed = self._clock(), case.appealed()
+        """Open an appeal. The post stays as it is until another moderator decides. A repeat changes nothing."""
+        now = self._clock()
+        appealed = case.appealed()
         if appealed.appeal != case.appeal:
             self._store.history.add(Entry(case.id, now, Action.APPEALED, None, reason))
         return self._store.save(case, appealed, now)
@@ -59,22 +60,23 @@ class Moderation:
             joined = replace(joined, text=report.text)
         if report.moderator:
             judgement = Judgement(Verdict.CONFIRMED, report.moderator, report.reason)
-            joined = self._judged(replace(joined, held_out=False), judgement, now)
+            joined = self._with_verdict(replace(joined, held_out=False), judgement, now)
             self._casework.leave_trial(case, now)
         else:
-            joined = self._counted(joined, report.reason, now)
-        return self._casework.regrade(case, joined, now)
+            joined = self._with_report(joined, report.reason, now)
+        return self._casework.save_with_shields(case, joined, now)
 
     def answer(self, asked: Case, answer: Answer) -> Case | None:
         """Take a slow detector's answer. None if an edit, a deletion or a verdict came first."""
-        now, case = self._clock(), self._store.get(asked.id)
+        now = self._clock()
+        case = self._store.get(asked.id)
         if not case or case.revision != asked.revision:
             return None
         answered = replace(case, detector=self._policy.detector, threshold=self._policy.threshold or 0.0)
         answered = answered.answered(answer, now, self._policy)
         if answer.flagged:
             (key,) = self._community.keys([case.post_id], "post").tolist()
-            answered = self._casework.with_lot_drawn(answered, key)
+            answered = self._casework.with_holdout_drawn(answered, key)
         answered = self._store.save(case, answered, now)
         if answered.ending == Status.ERASED:
             self._community.release(self._community.keys([case.post_id], "post"), "case")
@@ -82,7 +84,8 @@ class Moderation:
 
     def adopt(self, case: Case, *, is_flagged: bool) -> None:
         """Bring an open case from an earlier policy under this one. A moderator's confirmation outranks a threshold."""
-        now, policy = self._clock(), self._policy
+        now = self._clock()
+        policy = self._policy
         if not is_flagged and case.verdict != Verdict.CONFIRMED:
             if case.was_raised:  # the reports still wait for an answer
                 ended = replace(case, suspicion=Suspicion.REPORT.value).ended(Status.SUSPECTED, now)
@@ -96,18 +99,18 @@ class Moderation:
         if not policy.holds_out:  # both groups lose their unfinished trials, so neither gains by it
             adopted = replace(adopted, held_out=False)
             self._store.trials.drop(case.id)
-        self._casework.regrade(case, adopted.graded(now, policy), now)
+        self._casework.save_with_shields(case, adopted.under_policy(now, policy), now)
 
-    def _counted(self, case: Case, reason: str | None, now: int) -> Case:
-        """With one more report, whose reason is kept if it is among the first about this text."""
+    def _with_report(self, case: Case, reason: str | None, now: int) -> Case:
+        """Count one more report. Its reason is kept if it is among the first about this text."""
         case = replace(case, report_count=case.report_count + 1)
         if case.reason_count >= REPORTS_KEPT:
             return case
         self._store.history.add(Entry(case.id, now, Action.REPORTED, None, reason))
         return replace(case, reason_count=case.reason_count + 1)
 
-    def _judged(self, case: Case, judgement: Judgement, now: int) -> Case:
-        """The verdict enters the history, unless it is a repeated request."""
+    def _with_verdict(self, case: Case, judgement: Judgement, now: int) -> Case:
+        """Apply the verdict, and add it to the history unless the request is a repeat."""
         judged = case.judged(judgement.verdict, now, self._policy, judgement.moderator)
         entry = Entry(case.id, now, judgement.verdict.value, judgement.moderator, judgement.note or None)
         latest = [earlier._replace(time=now) for earlier in self._store.history.of(case.id)[-1:]]

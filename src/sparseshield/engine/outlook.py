@@ -11,8 +11,10 @@ from sparseshield.graph.network import NO_USERS, Floats, Mask, Offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.problem import Problem
 
-Barred = Callable[[Users], Mask]
-Choose = Callable[[Problem, Users], Users]  # a method: from a problem, and who its users are, to places in it
+ROUND_EFFORT = 0.05  # the `effort` that a method gets in a round, where `immunize` gives it 1
+
+Barred = Callable[[Users], Mask]  # says which of some users may not be picked
+Choose = Callable[[Problem, Users], Users]  # a method: given a problem and its users, it returns the picks' places
 
 
 class Ranking(NamedTuple):
@@ -24,11 +26,21 @@ class Ranking(NamedTuple):
 
     @classmethod
     def in_order(cls, users: Users, gains: Floats) -> "Ranking":
-        """For an order that is given. A user who opens the way to a better one shares in that one's gain."""
+        """Rank users in a given order. One who comes before a better one shares in that one's priority."""
         return cls(users, gains, isotonic_regression(gains, increasing=False).x) if len(users) else cls()
 
     def first(self, count: int) -> "Ranking":
         return Ranking(self.users[:count], self.gains[:count], self.priorities[:count])
+
+
+class Picks(NamedTuple):
+    """The users whom a round adds to a plan."""
+
+    users: Users = NO_USERS
+    priorities: Floats = np.zeros(0)  # as in a `Ranking`
+    cost: int = 0  # what they take of the budget
+    silenced: Users = NO_USERS  # shielded sources, whose audiences are among the users
+    is_worth_review: bool = False  # time alone may make more users worth shielding
 
 
 class Saving(NamedTuple):
@@ -41,29 +53,33 @@ class Saving(NamedTuple):
 
 
 class Outlook(Protocol):
+    """A model of a post's further spread, in which a round ranks users and estimates what its picks save."""
+
     stake: float  # the further reach without new picks
 
     @property
     def audience(self) -> Users:
-        """The author's."""
+        """The users whom the author influences directly."""
 
     @property
     def exposed(self) -> Users:
-        """Whom a source could pass the post to directly, other than sources."""
+        """The users, other than sources, to whom some source could pass the post directly."""
 
     @property
     def is_among_strangers(self) -> bool:
         """Whether it is spreading among users whom nothing points to."""
 
     def rank(self, choose: Choose | None, budget: int, is_barred: Barred) -> Ranking:
-        """By `min-spread`, unless another method is to `choose`."""
+        """Rank up to `budget` users by the method `choose`, or by `min-spread` if there is none."""
 
-    def saving(self, picks: Users) -> Saving: ...
+    def saving(self, picks: Users) -> Saving:
+        """Estimate what the picks add to the earlier shields."""
 
     def curves(self, picks: Users, saving: Saving) -> tuple[Floats, Floats]:
-        """The reach by the end of each step, without the picks and with them."""
+        """Return the reach by the end of each step, without the picks and with them."""
 
-    def example(self, picks: Users, saving: Saving) -> ExampleCascade: ...
+    def example(self, picks: Users, saving: Saving) -> ExampleCascade:
+        """Return one typical cascade, for a picture."""
 
 
 def among(users: Users, others: Users | Offsets) -> Mask:

@@ -1,4 +1,4 @@
-"""Who passed on which flagged post, for a driver that wants to tell."""
+"""A record of who passed on which flagged post, for a driver that reports it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ class Pass(NamedTuple):
 
 
 class Passes:
-    """It grows with the passes of flagged posts alone, and outlasts both the window and the decisions."""
+    """The passes of flagged posts. They are kept after they leave the window, and after their decisions expire."""
 
     def __init__(self) -> None:
         self._by_event: dict[int, Pass] = {}
@@ -28,7 +28,7 @@ class Passes:
         self._by_event.pop(event, None)
 
     def by_post(self, cases: Iterable[Case], community: Community) -> dict[str, list[str]]:
-        """Everyone once, in order, from the flag on. Authors and erased users are left out."""
+        """List each post's users once, in order, from the flag on. Authors and erased users are left out."""
         passes = list(self._by_event.values())
         erasures = community.registry.erased_until(community.keys([made.user for made in passes], "account"))
         by_case: defaultdict[int, list[Pass]] = defaultdict(list)

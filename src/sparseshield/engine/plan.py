@@ -6,18 +6,30 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sparseshield.cascade.simulation import padded
+from sparseshield.cascade.simulation import Z_95, padded
 from sparseshield.engine.decision import CascadePicture, Estimate, Outcome, Round
 from sparseshield.engine.outlook import Saving
 from sparseshield.graph.network import Floats
 
 ERASED_USER = "(erased)"  # stands in a plan for someone whose account has gone
-_NOTHING_SAVED = Estimate(0.0, 0.0, 0.0, (0.0, 0.0), 0.0, 0, [0.0], [0.0])
+_NOTHING_SAVED = Estimate(
+    reach=0.0,
+    reach_without_plan=0.0,
+    saved=0.0,
+    interval=(0.0, 0.0),
+    reduction=0.0,
+    runs=0,
+    reach_by_step=[0.0],
+    reach_by_step_without_plan=[0.0],
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """The fields from `decided_at` to `method` are as of the last round that added users, or else the last attempt."""
+    """The rounds of one case, summed up.
+
+    The fields from `decided_at` to `method` are as of the last round that added users, or else of the last attempt.
+    """
 
     outcome: Outcome = Outcome.NO_AUDIENCE
     users: list[str] = field(default_factory=list)  # in the order of picking, without those whose shields were lifted
@@ -54,8 +66,9 @@ class Plan:
         return [picked[user] for user in self.shielded]
 
     def lifted(self, users: Collection[str]) -> "Plan":
-        """Without these users' shields, and without what they were estimated to save. The rounds still name them."""
-        if not (gone := set(users).intersection(self.shielded)):
+        """Remove these users' shields, and what they were estimated to save. The rounds still name them."""
+        gone = set(users).intersection(self.shielded)
+        if not gone:
             return self
         gains = dict(zip(self.shielded, self.gains, strict=True))
         left = len(self.shielded) - len(gone)
@@ -68,10 +81,11 @@ class Plan:
             feeds_touched=left,
             audience_share=self.audience_share * left / len(self.shielded),
             spent=self.spent if self.shielded_sources else left,
-            estimate=_cut_to(self.estimate, kept_saving),
+            estimate=_scaled_down_to(self.estimate, kept_saving),
         )
 
     def unnamed(self, accounts: Collection[str]) -> "Plan":
+        """Replace these accounts' names by `ERASED_USER`."""
         return self.renamed(lambda user: ERASED_USER if user in accounts else user)
 
     def renamed(self, new_name: Callable[[str], str]) -> "Plan":
@@ -91,7 +105,7 @@ class Plan:
 def estimate_with(
     so_far: Estimate | None, saving: Saving, before: Floats, after: Floats, efficacy: float = 1
 ) -> Estimate:
-    """Adds a round, with its reach by step before and after the picks, to the earlier ones."""
+    """Add a round to the estimate so far. `before` and `after` are its reach by step without and with its picks."""
     so_far = so_far or _NOTHING_SAVED
     saved_so_far = np.subtract(so_far.reach_by_step_without_plan, so_far.reach_by_step)
     steps = max(len(before), len(after), len(saved_so_far))
@@ -100,7 +114,8 @@ def estimate_with(
     added = float(saving.gains.sum())
     saved = so_far.saved + efficacy * added
     reach = saving.reach + (1 - efficacy) * added
-    margin = math.hypot(so_far.interval[1] - so_far.saved, 1.96 * (efficacy * saving.variance) ** 0.5)
+    earlier_margin = so_far.interval[1] - so_far.saved
+    margin = math.hypot(earlier_margin, Z_95 * (efficacy * saving.variance) ** 0.5)
     return Estimate(
         reach=reach,
         reach_without_plan=reach + saved,
@@ -113,14 +128,14 @@ def estimate_with(
     )
 
 
-def _cut_to(estimate: Estimate, saved: float) -> Estimate:
+def _scaled_down_to(estimate: Estimate, saved: float) -> Estimate:
     share = saved / estimate.saved if estimate.saved else 0.0
-    free = np.array(estimate.reach_by_step_without_plan)
+    unshielded = np.array(estimate.reach_by_step_without_plan)
     return replace(
         estimate,
         reach=estimate.reach_without_plan - saved,
         saved=saved,
         interval=(share * estimate.interval[0], share * estimate.interval[1]),
         reduction=saved / estimate.reach_without_plan,
-        reach_by_step=(free - share * (free - estimate.reach_by_step)).tolist(),
+        reach_by_step=(unshielded - share * (unshielded - estimate.reach_by_step)).tolist(),
     )

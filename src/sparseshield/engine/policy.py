@@ -15,7 +15,7 @@ from sparseshield.immunization.planning import DEFAULT_BUDGET, check_budget
 from sparseshield.times import DAY, HOUR, SECOND, duration
 
 HIGH_BUDGET = 2000
-_UNSET = -(1 << 40)
+_UNSET = -(1 << 40)  # for a budget, whose default depends on the strategy
 
 Positive = Annotated[float, Meta(gt=0, le=1e7)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -26,7 +26,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class Policy(Section, frozen=True):
-    """Lengths of time are in the units that their names give, as an operator writes them."""
+    """The operator's settings. Lengths of time are in the units that their names give; the properties convert them."""
 
     mode: Literal["shadow", "enforce"] = "shadow"
     detector: str = "default"
@@ -38,7 +38,7 @@ class Policy(Section, frozen=True):
     languages: dict[str, str | dict[str, Any]] = field(default_factory=dict)  # a detector for each code, or "other"
     strategy: Literal["counteractive", "preventive"] = "counteractive"
     method: str = ""  # by default, the best for the strategy
-    feeds_per_post: float = 20.0  # that flagged posts may cost in the mean
+    feeds_per_post: float = 20.0  # the allowance: what a flagged post may cost on average
     budget: int = _UNSET  # users who may be shielded from one post, over its whole life
     holdout: Annotated[float, Meta(ge=0, le=0.9)] = 0.0  # the share of flagged posts that are left alone, to compare
     min_saving: float = 0.0  # a round estimated to save fewer users shields nobody
@@ -94,7 +94,7 @@ class Policy(Section, frozen=True):
 
     @property
     def holds_out(self) -> bool:
-        """In shadow mode every post is left alone, so there is nothing to compare."""
+        """Whether a holdout is running. In shadow mode every post is left alone, so there is nothing to compare."""
         return self.enforces and self.holdout > 0
 
     @property

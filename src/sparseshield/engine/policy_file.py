@@ -20,16 +20,20 @@ SERVICE_SETTINGS = ("rebuild_seconds", "history", "post_url", "sources", "publis
 
 
 def read_policy(source: PolicySource, kind: type[_Policy], *, ignored: Collection[str] = ()) -> _Policy:
-    """Paths in a file count from its own folder.
+    """Read and check a policy. Paths in a file are relative to its folder.
 
     >>> read_policy({"budgett": 5}, Policy)
     Traceback (most recent call last):
     sparseshield.errors.InputError: unknown setting 'budgett'; did you mean 'budget'?
     """
     if isinstance(source, Mapping):
-        values, folder, file = dict(source), Path(), None
+        values = dict(source)
+        folder = Path()
+        file = None
     else:
-        values, folder, file = _values_in(source), Path(source).parent, source
+        values = _values_in(source)
+        folder = Path(source).parent
+        file = source
     values = {name: value for name, value in values.items() if name not in ignored}
     try:
         return msgspec.convert(values, kind, dec_hook=lambda _, path: folder / Path(path).expanduser())
@@ -51,7 +55,7 @@ def _values_in(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _detector_beside(folder: Path, source: Any) -> Any:
-    """A detector's folder or description is looked for beside the policy first."""
+    """Resolve a detector's folder or description against the policy's folder, if it exists there."""
     if isinstance(source, dict) and "name" in source:
         return source | {"name": _detector_beside(folder, source["name"])}
     is_beside = isinstance(source, str) and source and os.path.exists(folder / source)  # noqa: PTH110 (a long URL)
@@ -59,13 +63,17 @@ def _detector_beside(folder: Path, source: Any) -> Any:
 
 
 def _explained(complaint: str) -> str:
+    """Reword msgspec's error for an operator, with a suggestion where there is one."""
     cause, _, place = complaint.partition(" - at `$.")
     place = place.rstrip("`")
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause):
         known = {name for section in _sections(Section) for name in section.__struct_fields__}
         cause = f"unknown setting {unknown[1]!r}"
         for close in difflib.get_close_matches(unknown[1].lower(), known, 1):
-            cause += f"; did you mean {close!r}?" if close != unknown[1] else " here; it belongs under another heading"
+            if close == unknown[1]:
+                cause += " here; it belongs under another heading"
+            else:
+                cause += f"; did you mean {close!r}?"
     elif cause.startswith("Invalid enum value") and place in Policy.__annotations__:
         cause += f"; choose {' or '.join(Policy.__annotations__[place].__args__)}"
     elif place.startswith("sources[") and (place.endswith(".kind") or cause.endswith("`kind`")):

@@ -18,7 +18,7 @@ from sparseshield.times import NO_DATE
 
 
 def last_of_each_post(changes: Records) -> Records:
-    """Of the new versions and deletions among the changes."""
+    """Return each post's last new version or deletion among the changes, in order."""
     changes = changes[(changes["what"] == rules.NEW_VERSION) | (changes["what"] == rules.POST_DELETED)]
     if len(changes) < 2:
         return changes
@@ -27,7 +27,11 @@ def last_of_each_post(changes: Records) -> Records:
 
 
 class PostChanges:
-    """A `row` is the place in the timeline of the event that made a change."""
+    """Opens, revises and ends cases as their posts change.
+
+    A `row` is the place in the timeline of the event that made a change.
+    A version `needs_case` if it is flagged or suspected.
+    """
 
     def __init__(self, casework: Casework) -> None:
         self._casework = casework
@@ -37,13 +41,14 @@ class PostChanges:
 
     def follow(self, timeline: Timeline, rows: Records, changes: Records) -> int:
         """Open, change or end the cases of posts that were flagged, edited or deleted. Returns how many it flagged."""
-        self._bury(timeline, rows, changes)
+        self._add_tombstones(timeline, rows, changes)
         posts = self._community.registry.book.posts
         flags = timeline.events["flags"][rows]
         is_shown = (flags & record.UNSHOWN == 0) & (changes["what"] == rules.NEW_VERSION)
-        is_doubted = is_shown & (flags & (record.FLAGGED | record.SUSPECTED) != 0)
+        is_flagged_or_suspected = is_shown & (flags & (record.FLAGGED | record.SUSPECTED) != 0)
+        has_case = posts["case"][changes["post"]] != 0
         flagged_count = 0
-        for place in np.flatnonzero(is_doubted | (posts["case"][changes["post"]] != 0)).tolist():
+        for place in np.flatnonzero(is_flagged_or_suspected | has_case).tolist():
             row = int(rows[place])
             change = changes[place]
             post = posts[change["post"]]
@@ -55,25 +60,32 @@ class PostChanges:
                     post["case"] = 0
                 continue
             cells = timeline.post(row) if is_shown[place] and timeline.is_post(row) else {}
-            doubted = bool(is_doubted[place])
-            version = self._version(timeline, row, doubted)
-            begins = doubted
+            needs_case = bool(is_flagged_or_suspected[place])
+            version = self._version(timeline, row, needs_case)
+            begins = needs_case
             if case:
-                case, begins = self._revised(case, version, cells, doubted, now)
+                case, begins = self._revised(case, version, cells, needs_case, now)
             if begins:
                 self._open(case, version, timeline, row, change)
-                flagged_count += version.is_flagged
+                if version.is_flagged:
+                    flagged_count += 1
         return flagged_count
 
     def erase_user(self, timeline: Timeline, row: int) -> None:
-        event, user, store = timeline.events[row], timeline.user(row), self._store
-        now, registry = int(event["arrived"]), self._community.registry
+        """Erase the user's own cases, and take them out of every other plan and out of the follows."""
+        event = timeline.events[row]
+        user = timeline.user(row)
+        store = self._store
+        now = int(event["arrived"])
+        registry = self._community.registry
         own = store.by_authors([user])
         keys = self._community.keys([case.post_id for case in own], "post")
         for case, number in zip(own, registry.post_numbers(keys).tolist(), strict=True):
             store.save(case, case.erased(now), now)
             post = registry.book.posts[number]
-            post["state"], post["case"], post["has_tombstone"] = rules.SEALED, 0, True
+            post["state"] = rules.SEALED
+            post["case"] = 0
+            post["has_tombstone"] = True
         until = int(event["version"])
         sealed = [Tombstone(key, until, Buried.SEALED_POST) for key in keys.tolist()]
         store.bury([Tombstone(int(event["user"]), until, Buried.ACCOUNT), *sealed])
@@ -84,21 +96,21 @@ class PostChanges:
         store.follows.forget_user(signed(int(event["user"])))
 
     def _revised(
-        self, case: Case, version: Version, cells: dict[str, Any], is_doubted: bool, now: int
+        self, case: Case, version: Version, cells: dict[str, Any], needs_case: bool, now: int
     ) -> tuple[Case, bool]:
         """Apply a version to its post's case. Returns the stored case, and whether its life must begin again."""
         store = self._store
-        is_flagged = is_doubted and version.is_flagged
+        is_flagged = needs_case and version.is_flagged
         if cells and case.is_raised_by_person:  # a report may have named no author, or a wrong one
             case = store.save(case, replace(case, author=cells["author"]), now)
-        if cells and reporting.is_the_reported_text(case, cells, is_doubted):
-            case = self._identified(case, version, cells, now)
+        if cells and reporting.is_the_reported_text(case, cells, needs_case):
+            case = self._matched_to_report(case, version, cells, now)
             return case, is_flagged and not case.verdict
         if case.has_text_of(version):
             case = store.save(case, replace(case, version=version.version), now)
             return case, is_flagged and not case.verdict and case.suspicion == Suspicion.REPORT
-        if not is_doubted:
-            return store.save(case, _without_doubt(case, version, cells.get("text"), now), now), False
+        if not needs_case:
+            return store.save(case, _after_harmless_edit(case, version, cells.get("text"), now), now), False
         if not case.is_open(now):
             return case, True
 
@@ -106,10 +118,10 @@ class PostChanges:
         if version.suspicion:
             return store.save(case, edited.ended(Status.SUSPECTED, now), now), False
         if case.everyone:  # its confirmation is void, so it needs a plan
-            edited = edited.renewed(now, 0.0, self._policy)
-        return self._casework.regrade(case, edited, now), False
+            edited = edited.rescheduled(now, self._policy)
+        return self._casework.save_with_shields(case, edited, now), False
 
-    def _bury(self, timeline: Timeline, rows: Records, changes: Records) -> None:
+    def _add_tombstones(self, timeline: Timeline, rows: Records, changes: Records) -> None:
         is_deletion = timeline.events["kind"][rows] == record.DELETION
         if is_deletion.any():
             posts = self._community.registry.book.posts[changes["post"][is_deletion]]
@@ -118,24 +130,24 @@ class PostChanges:
             )
             self._store.forget_posts([timeline.id(row) or "" for row in rows[is_deletion].tolist()])
 
-    def _identified(self, case: Case, version: Version, cells: dict[str, Any], now: int) -> Case:
-        """A post has arrived after its report."""
+    def _matched_to_report(self, case: Case, version: Version, cells: dict[str, Any], now: int) -> Case:
+        """Fill in a case from its post, which has arrived after its report."""
         known = replace(case, posted=cells["time"], text=cells["text"] or case.text)
         known = replace(known, version=version.version, digest=version.digest, language=version.language)
-        return self._store.save(case, known.renewed(now, 0.0, self._policy), now)
+        return self._store.save(case, known.rescheduled(now, self._policy), now)
 
-    def _version(self, timeline: Timeline, row: int, is_doubted: bool) -> Version:
+    def _version(self, timeline: Timeline, row: int, needs_case: bool) -> Version:
         event = timeline.events[row]
         cells = timeline.post(row) if timeline.is_post(row) else {}
         suspicion = None
-        if is_doubted and event["flags"] & record.SUSPECTED:
+        if needs_case and event["flags"] & record.SUSPECTED:
             suspicion = (Suspicion.UNANSWERED if cells["pending"] else Suspicion.SCORE).value
-        elif is_doubted and self._policy.waits_for_confirmation:
+        elif needs_case and self._policy.waits_for_confirmation:
             suspicion = Suspicion.POLICY.value
         return Version(
             version=int(event["version"]),
             digest=int(event["digest"]),
-            text=cells.get("text") if is_doubted else None,
+            text=cells.get("text") if needs_case else None,
             language=cells.get("language"),
             suspicion=suspicion,
             origin=(Origin.DETECTOR if cells.get(SENDERS_HATE) is None else Origin.SENDER).value,
@@ -146,7 +158,8 @@ class PostChanges:
         )
 
     def _open(self, earlier: Case | None, version: Version, timeline: Timeline, row: int, change: Records) -> None:
-        event, cells = timeline.events[row], timeline.post(row)
+        event = timeline.events[row]
+        cells = timeline.post(row)
         post = self._community.registry.book.posts[change["post"]]
         now = int(event["arrived"])
         # A text that arrives now is new, whatever its date.
@@ -159,10 +172,10 @@ class PostChanges:
         self._casework.begin(earlier, case.flagged(now, shown, self._policy), int(change["post"]))
 
 
-def _without_doubt(case: Case, version: Version, text: str | None, now: int) -> Case:
-    """The case after an edit that the detector does not doubt."""
+def _after_harmless_edit(case: Case, version: Version, text: str | None, now: int) -> Case:
+    """Return the case after an edit that the detector neither flags nor suspects."""
     needs_a_person = case.needs_a_person(now)
     if text and needs_a_person:
-        doubted = replace(reporting.doubted_again(case, version), text=text)
-        return case.edited(doubted).ended(Status.SUSPECTED, now)
+        suspected = replace(reporting.suspected_again(case, version), text=text)
+        return case.edited(suspected).ended(Status.SUSPECTED, now)
     return replace(case.edited(version), was_raised=needs_a_person).ended(Status.CLEARED, now)

@@ -38,14 +38,14 @@ class Reason(NamedTuple):
 
 
 def ties_with(plan: Plan, users: Users, post: Situation, audience: Users) -> list[str]:
-    """The plan's, followed by those of a new round's users."""
+    """Return the ties that the plan has recorded, followed by those of a new round's users."""
     groups = {Tie.FOLLOWER: post.ties.followers, Tie.AUDIENCE: audience, Tie.REPOSTER: post.ties.sources_followers}
     added = np.select([among(users, group) for group in groups.values()], [*map(str, groups)], str(Tie.INDIRECT))
     return _recorded(plan) + added.tolist()
 
 
 def reasons(plan: Plan) -> list[Reason]:
-    """In the order of picking."""
+    """Explain each shield of the plan, in the order of picking."""
     ties = dict(zip((user for added in plan.rounds for user in added.users), _recorded(plan), strict=True))
     return [
         Reason(user, gain, f"{_WORDS[ties[user]]}, and shielding them saves an estimated {ratio(gain)} users.")

@@ -16,7 +16,7 @@ from sparseshield.times import NO_DATE
 
 
 def reported_post(report: Report, community: Community) -> int:
-    """Its number. A post that no event has shown gets one too, so that its events will find its case."""
+    """Return the post's number. One that no event has shown gets a number too, so that its events find its case."""
     registry = community.registry
     keys = community.keys([report.post], "post")
     if registry.post_numbers(keys)[0] == MISSING and registry.is_repost(int(keys[0])):
@@ -32,12 +32,12 @@ def reported_post(report: Report, community: Community) -> int:
 
 
 def author_in(post_id: str) -> str | None:
-    """A Bluesky address names its author, so their erasure must reach it."""
+    """Return the author whom a Bluesky address names, so that their erasure can reach it. Other ids name nobody."""
     return post_id.split("/")[2] if post_id.startswith("at://") else None
 
 
 def current_text(reported: str | None, post: Records, community: Community) -> str | None:
-    """A late report does not bring back a text that its author has since changed or withdrawn.
+    """Return the reported text, unless the author has since changed or withdrawn it.
 
     A post that has had only one text may be reported in another form, such as without its markup.
     """
@@ -51,7 +51,7 @@ def current_text(reported: str | None, post: Records, community: Community) -> s
 
 
 def begins_anew(case: Case, report: Report, now: int) -> bool:
-    """Readers cannot reopen what a moderator has judged, however many they are."""
+    """Whether the report restarts the case. No number of readers can reopen what a moderator has judged."""
     if case.ending in (Status.CLEARED, Status.LAPSED):
         return True
     is_waiting = case.ending == Status.SUSPECTED or case.appeal == Appeal.OPEN
@@ -59,7 +59,7 @@ def begins_anew(case: Case, report: Report, now: int) -> bool:
 
 
 def raised(earlier: Case | None, report: Report, post: Records, community: Community, policy: Policy, now: int) -> Case:
-    """A case at the start of its life. What the events say of the post outranks what the report does."""
+    """Start a case from a report. What the events say of the post outranks what the report says."""
     origin = Origin.MODERATOR if report.moderator else Origin.REPORT
     version = Version(
         version=int(post["version"]),
@@ -77,23 +77,23 @@ def raised(earlier: Case | None, report: Report, post: Records, community: Commu
     if earlier:
         case = earlier.edited(version)
     else:
-        author = "".join(community.names(community.holders_of(post["author"]))) or report.author or ""
+        author = "".join(community.names(community.user_with_key(post["author"]))) or report.author or ""
         case = Case(post_id=report.post, author=author, posted=date, **vars(version))
     shown = None if date is None else min(date, community.registry.now(now))
     return case.flagged(now, shown, policy)
 
 
-def doubted_again(case: Case, version: Version) -> Version:
-    """The detector missed the old text, so it cannot vouch for the new one."""
+def suspected_again(case: Case, version: Version) -> Version:
+    """Mark the edit of a reported post as suspected: the detector missed the old text, so it cannot clear this one."""
     raiser = Origin.REPORT if case.report_count else Origin.MODERATOR
     origin = case.origin if case.is_raised_by_person else raiser.value
     return replace(version, suspicion=Suspicion.REPORT.value, origin=origin)
 
 
-def is_the_reported_text(case: Case, cells: dict[str, Any], is_doubted: bool) -> bool:
+def is_the_reported_text(case: Case, cells: dict[str, Any], needs_case: bool) -> bool:
     """Whether a post that comes after its report is the one that was meant. A verdict holds only for what was read."""
     if not case.is_raised_by_person or case.digest or cells["edited"] is not None:
         return False
     if case.verdict and case.text:
         return bool(cells["text"] == case.text)
-    return not (is_doubted and case.verdict == Verdict.REVERSED)
+    return not (needs_case and case.verdict == Verdict.REVERSED)

@@ -10,9 +10,11 @@ from sparseshield.engine.policy import Policy
 from sparseshield.engine.store import Feeds, FollowStore
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 
+_LARGEST_PICTURE = 1000  # users in a cascade
+
 
 def _is_small(case: Case, saving: Saving) -> bool:
-    return saving.reach + saving.gains.sum() <= 1000
+    return saving.reach + saving.gains.sum() <= _LARGEST_PICTURE
 
 
 def _at_once(work: Callable[[], None]) -> None:
@@ -21,18 +23,20 @@ def _at_once(work: Callable[[], None]) -> None:
 
 @dataclass(frozen=True)
 class Setting:
+    """The options by which `run`, `backtest` and `serve` fit the engine to their needs."""
+
     threads: int = 1
     feeds: Feeds | None = None  # by default, every post is in every feed
     risks: Mapping[str, float] | None = None
     own_method: OwnMethod | None = None  # in place of the policy's
-    shields_hold: bool = False  # in a history, shielded users repost all the same
+    shields_hold: bool = False  # for a backtest: ignore what shielded users did in the history, and what came of it
     draws_curves: bool = True
     wants_picture: Callable[[Case, Saving], bool] = _is_small
-    most_sources: int | None = 1000  # that a plan names
+    most_sources: int | None = 1000  # the most reposters that a plan names
     passes: Passes | None = None  # is told who passes on flagged posts
     may_learn: Callable[[], bool] = lambda: True
     start_learning: Callable[[Callable[[], None]], object] = _at_once
-    learners_follows: Callable[[], FollowStore] | None = None  # opens them for a thread that cannot use the engine's
+    learners_follows: Callable[[], FollowStore] | None = None  # opens the follows for the thread that refits
 
     def method_name(self, policy: Policy) -> str:
         return name_of(self.own_method) if self.own_method else policy.method

@@ -15,12 +15,16 @@ from sparseshield.posts.events.keys import Hashes
 
 
 class Buried(IntEnum):
+    """What a tombstone stands for."""
+
     POST = 0
     SEALED_POST = 1  # an erased user's
     ACCOUNT = 2
 
 
 class Tombstone(NamedTuple):
+    """The record of a deletion, which keeps a late copy from bringing the post or account back."""
+
     key: int
     until: int  # the latest date that the deletion covers
     what: Buried
@@ -38,6 +42,8 @@ class Mark(NamedTuple):
 
 
 class Repost(NamedTuple):
+    """A repost of a flagged post, which ranks last wherever the post does."""
+
     case: int
     key: int
     id: str | None  # unknown if it came before the flag
@@ -45,7 +51,7 @@ class Repost(NamedTuple):
 
 
 class FollowEvent(NamedTuple):
-    """A follow, a block, or the undoing of one. Keys are signed here."""
+    """A follow, a block, or the undoing of one. Users and the id are given by their keys, as signed integers."""
 
     user: int | None
     source: int | None  # None if only the `id` says what is undone
@@ -63,15 +69,20 @@ class Followers(NamedTuple):
 
 
 class FollowStore(Protocol):
+    """Who follows and blocks whom. It is false while it is empty."""
+
     def __bool__(self) -> bool: ...
 
-    def take(self, events: Sequence[FollowEvent]) -> int: ...
+    def take(self, events: Sequence[FollowEvent]) -> int:
+        """Store the events, and return how many changed nothing."""
 
-    def kinds_with_id(self, key: int) -> list[bool]: ...
+    def kinds_with_id(self, key: int) -> list[bool]:
+        """Return `is_block` for each stored follow or block with this id."""
 
     def followers(self, source: int, most: int) -> Followers: ...
 
-    def apart_from(self, user: int) -> Hashes: ...
+    def apart_from(self, user: int) -> Hashes:
+        """Return the keys of those who block this user, or whom this user blocks."""
 
     def forget_user(self, user: int) -> None: ...
 
@@ -80,18 +91,20 @@ class EstimateStore(Protocol):
     def add(self, case_id: int, due: int, estimated: float) -> None: ...
 
     def due(self, now: int) -> list[int]:
-        """A few of the cases that wait to be settled."""
+        """Return the ids of a few cases whose estimates are due to be checked."""
 
-    def settle(self, case_id: int, seen: int | None) -> None: ...
+    def settle(self, case_id: int, seen: int | None) -> None:
+        """Record what the plan would really have saved, or with None drop its estimate."""
 
-    def totals(self) -> tuple[float, float]: ...
+    def totals(self) -> tuple[float, float]:
+        """Return the estimated and the seen savings, summed over the latest settled cases."""
 
 
 class TrialStore(Protocol):
     def start(self, case_id: int, trial: Trial) -> None: ...
 
     def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:
-        """Nothing happens for a case that is in no trial."""
+        """Add to a trial's counts. Nothing happens for a case that is in no trial."""
 
     def drop(self, case_id: int) -> None: ...
 
@@ -123,13 +136,13 @@ class Store(Protocol):
     def get(self, case_id: int) -> Case | None: ...
 
     def add(self, case: Case) -> Case:
-        """Returns it with its id."""
+        """Store a new case, and return it with its id."""
 
     def save(self, before: Case, after: Case, now: int) -> Case:
-        """Also makes the feeds follow `after.shielded`."""
+        """Store a change to a case, and make the feeds follow `after.shielded`."""
 
     def most_urgent(self, now: int) -> Case | None:
-        """Of the cases that are due, the one with most at stake."""
+        """Return the due case with most at stake."""
 
     def by_authors(self, authors: Sequence[str], open_at: int | None = None) -> list[Case]: ...
 
@@ -138,18 +151,18 @@ class Store(Protocol):
     def at_cap(self, users: Sequence[str], cap: int, since: int) -> list[str]: ...
 
     def shields_by_author(self, users: Sequence[str], since: int) -> list[tuple[str, str, int]]:
-        """Each user, an author, and how often the one was shielded from the other."""
+        """Return rows of a user, an author, and how often that user was shielded from that author's posts."""
 
     def oldest_quiet(self, user: str, author: str, since: int) -> int | None:
-        """Of those cases, the first that nobody has reposted or confirmed."""
+        """Return the id of the first such case whose post nobody has reposted or confirmed."""
 
     def held_out_with(self, user: str, now: int) -> list[Case]:
-        """The open cases that are held out, and whose plans may name this user."""
+        """Return the open cases that are held out, and whose plans may name this user."""
 
     def add_reposts(self, reposts: Sequence[Repost]) -> None: ...
 
     def remove_reposts(self, reposts: Sequence[tuple[int, int]]) -> None:
-        """Each is a case and a key."""
+        """Remove reposts, each given as the id of its case and its own key."""
 
     def bury(self, tombstones: Sequence[Tombstone]) -> None: ...
 
@@ -158,14 +171,14 @@ class Store(Protocol):
     def forget_user(self, user: str, now: int) -> None: ...
 
     def forget_parents_by(self, author: int) -> None:
-        """A post's id may name its author."""
+        """Blank every case's `parent` that is by this author, since a post's id may name its author."""
 
     def being_forgotten(self) -> list[str]:
-        """Erased users whom some ended plans may still name."""
+        """Return the erased users whom some ended plans may still name."""
 
 
 class Feeds(Protocol):
-    """Where only some posts and users are in a feed that we rank."""
+    """Says which posts and users are in a feed that we rank, where not all of them are."""
 
     def carries(self, post: str) -> bool: ...
 

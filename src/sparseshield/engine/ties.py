@@ -17,14 +17,14 @@ from sparseshield.growing import MISSING, found_in
 from sparseshield.posts.events.keys import signed
 from sparseshield.posts.events.record import REPOST
 
-# The latest so many are looked at. Followers who engage are found by that, however many there are.
+# Only the latest so many are looked at. Followers who engage are found through their events, however many there are.
 AUTHORS_FOLLOWERS = 2000
 _REPOSTERS_FOLLOWERS = 300
 _REPOSTERS = 5
 
 
 def ties_now(community: Community, follows: FollowStore, author: Users, reposters: Users) -> Ties:
-    """A block removes the edge between its two users. With the author, it hides the post whoever reposts it."""
+    """Look up a post's ties. A block removes its two users' edge, and one with the author hides every repost too."""
     if not follows:
         return Ties()
 
@@ -34,21 +34,24 @@ def ties_now(community: Community, follows: FollowStore, author: Users, reposter
     def followers_of(key: int, most: int) -> Users:
         followers = follows.followers(key, most)
         is_free = ~np.isin(followers.keys, follows.apart_from(key))
-        return community.meet(followers.keys, followers.names)[is_free]
+        return community.add_users(followers.keys, followers.names)[is_free]
 
     own = [followers_of(key, AUTHORS_FOLLOWERS) for key in keys_of(author)]
     others = [followers_of(key, _REPOSTERS_FOLLOWERS) for key in keys_of(reposters[-_REPOSTERS:])]
-    apart = [community.registry.user_numbers(follows.apart_from(key)) for key in keys_of(author)]
-    apart_users = np.concatenate([NO_USERS, *apart], dtype=np.int32, casting="unsafe")
+    blocked = [community.registry.user_numbers(follows.apart_from(key)) for key in keys_of(author)]
+    blocked_users = np.concatenate([NO_USERS, *blocked], dtype=np.int32, casting="unsafe")
     return Ties(
         followers=np.concatenate([NO_USERS, *own]),
         sources_followers=np.concatenate([NO_USERS, *others]),
-        apart=apart_users[apart_users != MISSING],
+        blocked=blocked_users[blocked_users != MISSING],
     )
 
 
 def ties_then(community: Community, open_follows: Callable[[], FollowStore]) -> TiesAt:
-    """For a past that was set apart with `AUTHORS_FOLLOWERS` spare users. Follows that were undone are not known."""
+    """Return a lookup of the ties at earlier moments. It does not know follows that were undone since.
+
+    The past that it is given must have been set apart with `AUTHORS_FOLLOWERS` spare users.
+    """
     user_numbers = community.registry.book.user_numbers.copy()
 
     @cache

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseshield.forecast.candidates import Moment, Weights
-from sparseshield.forecast.features import Describer, Ties
+from sparseshield.forecast.candidates import Float32s, Moment
+from sparseshield.forecast.features import FeatureBuilder, Ties
 from sparseshield.forecast.model import (
     FIRST_HAND,
     ONWARD,
@@ -31,104 +31,130 @@ _POSTS_LOOKED_AT = 100_000
 _IDLE_POST_SHARE = 0.2  # a moment after which nothing happened is drawn this much less often
 _IDLE_USER_SHARE = 0.04  # of the candidates who did nothing, the least share that is kept
 _IDLE_USER_ODDS = 10  # the likelier ones are kept with this many times their chance
-_CLOCK_TICKS = 100_000
-_DEEPEST = 64
+_FIRST_GUESS = 0.005  # of that chance, while there is no model
+_CLOCK_TICKS = 100_000  # the most events that are looked at, to find where in the log a time falls
+_DEEPEST = 64  # a pass counts as onward for at most so many users above it
+_MATURING_SPANS = 3  # what comes through a pass has nearly all come by the end of so many spans
+_DESCENDANTS, _IS_FIRST_HAND = range(2)  # the columns of `onward`, in the order of the model's outputs
 
 TiesAt = Callable[[Past, Moment], Ties]
 
 
-class Draw(NamedTuple):
-    """Moments, latest first. Each stands for `weight` of all."""
+class MomentSample(NamedTuple):
+    """Moments of posts, latest first. Each stands for as many moments as its weight says."""
 
     posts: Numbers
     times: Numbers
     weights: Floats
 
 
-class _Outcome(NamedTuple):
-    """All that was done with one post."""
+class _Engagement(NamedTuple):
+    """All interactions with one post, oldest first."""
 
     events: Numbers
-    parents: Numbers  # the place of the event that each came of
+    parents: Numbers  # the place of the event through which each came, or MISSING
     users: Users
     times: Numbers
     is_pass: Mask
-    is_inferred: Mask  # its parent is
+    is_inferred: Mask  # whether its parent is only a guess
 
 
-def draw_moments(past: Past, count: int, since: int, end_time: int, random: np.random.Generator) -> Draw:
-    """Like those at which posts are planned for. Posts from event `since` on are preferred, and the later the more."""
+def draw_moments(past: Past, count: int, since: int, end_time: int, random: np.random.Generator) -> MomentSample:
+    """Draw about `count` moments like those at which posts are planned for: at set ages, and after passes.
+
+    Posts from event `since` on are preferred, and the later the more.
+    """
+    posts, preference = _preferred_posts(past, since, random)
+
     events = slice(past.first - past.base, past.end - past.base)
-    log, credits = past.log[events], past.credits[events]
-    shown_by = past.showings["event"][: len(past.posts)]
-    posts = np.flatnonzero(past.posts["is_shown"] & (shown_by >= past.first))
-    lateness = 0.5 ** ((past.end - shown_by[posts]) / max(past.end - since, 1))
-    if len(posts) > _POSTS_LOOKED_AT:
-        chances = np.minimum(lateness * _POSTS_LOOKED_AT / lateness.sum(), 1)
-        is_kept = random.random(len(posts)) < chances
-        posts, lateness = posts[is_kept], (lateness / chances)[is_kept]
-    preference = np.zeros(len(past.posts) + 1)
-    preference[posts] = lateness
-
+    log = past.log[events]
+    credits = past.credits[events]
     passes = np.flatnonzero(credits["is_in_graph"] & (credits["role"] != LOOK) & (preference > 0)[log["post"]])
     passes = passes[np.argsort(log["post"][passes], kind="stable")]
-    passed, passed_at = log["post"][passes], log["time"][passes]
-    ranks = 1 + np.arange(len(passes)) - passed.searchsorted(passed)
+    passed = log["post"][passes]
+    passed_at = log["time"][passes]
+    ranks = 1 + np.arange(len(passes)) - passed.searchsorted(passed)  # among the passes of the same post
     last_passes = np.full(len(past.posts), -FOREVER)
     np.maximum.at(last_passes, passed, passed_at)
 
     ages = np.array([MINUTE, *REVIEW_AGES])
     subjects = np.concatenate([np.repeat(posts, len(ages)), passed])
     times = np.concatenate([(past.showings["time"][posts, None] + ages).ravel(), passed_at + MINUTE])
-    shares = np.concatenate([np.ones(len(posts) * len(ages)), np.minimum(PROMPT_PASSES / 2 / ranks, 1)])
+    round_chances = np.minimum(PROMPT_PASSES / 2 / ranks, 1)  # later passes seldom bring a round
+    shares = np.concatenate([np.ones(len(posts) * len(ages)), round_chances])
     shares *= preference[subjects] * (times < end_time)
     interest = shares * np.where(last_passes[subjects] > times, 1, _IDLE_POST_SHARE)
     chances = np.minimum(interest * count / max(interest.sum(), 1e-9), 1)
     drawn = np.flatnonzero(random.random(len(chances)) < chances)
     drawn = drawn[np.argsort(-times[drawn], kind="stable")]
-    return Draw(subjects[drawn], times[drawn], shares[drawn] / chances[drawn])
+    return MomentSample(subjects[drawn], times[drawn], shares[drawn] / chances[drawn])
+
+
+def _preferred_posts(past: Past, since: int, random: np.random.Generator) -> tuple[Numbers, Floats]:
+    """Return the posts to draw from, and a weight for every post, with a spare last 0 for MISSING."""
+    shown_by = past.showings["event"][: len(past.posts)]
+    posts = np.flatnonzero(past.posts["is_shown"] & (shown_by >= past.first))
+    recency = 0.5 ** ((past.end - shown_by[posts]) / max(past.end - since, 1))
+    if len(posts) > _POSTS_LOOKED_AT:
+        chances = np.minimum(recency * _POSTS_LOOKED_AT / recency.sum(), 1)
+        is_kept = random.random(len(posts)) < chances
+        posts = posts[is_kept]
+        recency = (recency / chances)[is_kept]
+    preference = np.zeros(len(past.posts) + 1)
+    preference[posts] = recency
+    return posts, preference
 
 
 def examples_of(
-    past: Past, draw: Draw, end_time: int, ties_at: TiesAt, model: Model | None, random: np.random.Generator
+    past: Past, draw: MomentSample, end_time: int, ties_at: TiesAt, model: Model | None, random: np.random.Generator
 ) -> Examples:
-    """It rewinds `past`. Nothing after `end_time` has been seen."""
-    outcomes = {post: _outcome(past, post) for post in np.unique(draw.posts).tolist()}
-    describer = Describer()
+    """Describe each drawn moment as it was, and look up what followed until `end_time`. This rewinds `past`.
+
+    Most candidates did nothing, so only a weighted sample of those is kept.
+    """
+    engagements = {post: _engagement(past, post) for post in np.unique(draw.posts).tolist()}
+    builder = FeatureBuilder()
     places = np.zeros(len(past.users), np.int32)
     parts = []
-    for post, time, weight, end in zip(*(column.tolist() for column in (*draw, _ends(past, draw.times))), strict=True):
+    ends = _first_events_after(past, draw.times).tolist()
+    for post, time, weight, end in zip(
+        draw.posts.tolist(), draw.times.tolist(), draw.weights.tolist(), ends, strict=True
+    ):
         past = rewound(past, end)
-        outcome, showing = outcomes[post], past.showings[post]
-        known = outcome.events[(outcome.times <= time) & (outcome.events < end)]
-        moment = Moment(post, int(showing["author"]), int(showing["time"]), time, time, known)
-        users, features = describer.describe(past, moment, ties_at(past, moment))
+        engagement = engagements[post]
+        showing = past.showings[post]
+        known = engagement.events[(engagement.times <= time) & (engagement.events < end)]
+        moment = Moment(post, int(showing["author"]), int(showing["time"]), now=time, until=time, events=known)
+        users, features = builder.describe(past, moment, ties_at(past, moment))
 
         waits = np.full(len(features), FOREVER)
         onward = np.zeros((len(features), 2))
         others = np.zeros(SPANS, np.float32)
-        _count_later_passes(outcome, time, users, places, waits, onward, others)
-        rates = model.rates(features)[:, :SPANS].sum(axis=1) if model else np.full(len(features), 0.005)
+        _count_later_passes(engagement, time, users, places, waits, onward, others)
+        rates = model.rates(features)[:, :SPANS].sum(axis=1) if model else np.full(len(features), _FIRST_GUESS)
         shares = np.where(waits < FOREVER, 1, np.minimum(_IDLE_USER_SHARE + _IDLE_USER_ODDS * rates, 1))
-        shares[-1] = 1
+        shares[-1] = 1  # the row for everyone else
         kept = np.flatnonzero(random.random(len(shares)) < shares)
-        parts.append(_Part(features[kept], waits[kept], onward[kept], shares[kept], others, end_time - time, weight))
+        parts.append(
+            _MomentRows(features[kept], waits[kept], onward[kept], shares[kept], others, end_time - time, weight)
+        )
     return _joined(parts)
 
 
-class _Part(NamedTuple):
+class _MomentRows(NamedTuple):
     """One moment's rows, the last of which is for everyone else."""
 
-    features: Weights
+    features: Float32s
     waits: Numbers  # until each passed the post on
     onward: Floats  # what was seen to come through each, and whether the pass itself was first-hand
     shares: Floats  # the chance that each had of being kept
-    others: Weights  # the passes of everyone else, in each span
-    seen_for: int
+    others: Float32s  # the passes of everyone else, in each span
+    seen_for: int  # the time from the moment to the end of what is known
     weight: float
 
 
-def _joined(parts: list[_Part]) -> Examples:
+def _joined(parts: list[_MomentRows]) -> Examples:
+    """Turn the moments' rows into a count and an exposure for each of the model's outputs."""
     sizes = [len(part.waits) for part in parts]
     waits = np.concatenate([part.waits for part in parts])
     seen_for = np.repeat([part.seen_for for part in parts], sizes)
@@ -145,24 +171,24 @@ def _joined(parts: list[_Part]) -> Examples:
     exposures /= np.concatenate([part.shares for part in parts])[:, None]
     exposures[is_user, FIRST_HAND] = exposures[is_user, :SPANS] @ SPAN_SHARES
     # What comes through a recent pass has not all come yet.
-    maturity = exposures_for(seen_for[passers] - waits[passers])[:, :3].mean(axis=1)
+    maturity = exposures_for(seen_for[passers] - waits[passers])[:, :_MATURING_SPANS].mean(axis=1)
     exposures[passers, ONWARD] = maturity
     weights = np.repeat([part.weight for part in parts], sizes)
     features = np.concatenate([part.features for part in parts])
     return Examples(features, counts, exposures, (weights / weights.mean()).astype(np.float32), is_user)
 
 
-def _outcome(past: Past, post: int) -> _Outcome:
+def _engagement(past: Past, post: int) -> _Engagement:
     events, parents = engagement_with(past, post)
     log = past.log[events - past.base]
     places = events.searchsorted(parents)
     places[events[np.minimum(places, len(events) - 1)] != parents] = MISSING
     is_pass = past.credits["role"][events - past.base] != LOOK
-    return _Outcome(events, places, log["user"].copy(), log["time"].copy(), is_pass, is_inferred(past, events))
+    return _Engagement(events, places, log["user"].copy(), log["time"].copy(), is_pass, is_inferred(past, events))
 
 
-def _ends(past: Past, times: Numbers) -> Numbers:
-    """For each time, about the first event after it. The dates are sorted first, so that a wrong one moves nothing."""
+def _first_events_after(past: Past, times: Numbers) -> Numbers:
+    """Return about the first event after each time. The dates are sorted first, so that a wrong one moves nothing."""
     numbers = np.arange(past.first, past.end, 1 + (past.end - past.first) // _CLOCK_TICKS)
     numbers = numbers[past.credits["is_in_graph"][numbers - past.base]]
     clock = np.sort(past.log["time"][numbers - past.base])
@@ -171,34 +197,39 @@ def _ends(past: Past, times: Numbers) -> Numbers:
 
 @lean_kernel
 def _count_later_passes(
-    outcome: _Outcome, time: int, users: Users, places: Users, waits: Numbers, onward: Floats, others: Weights
+    engagement: _Engagement, time: int, users: Users, places: Users, waits: Numbers, onward: Floats, others: Float32s
 ) -> None:
-    """A pass counts as onward for each candidate above it, and for its own user if it is not their first."""
+    """Fill `waits`, `onward` and `others`, as in `_MomentRows`, from the passes after `time`.
+
+    A pass counts as onward for each candidate above it, and for its own user if it is not their first.
+    `places` is scratch space.
+    """
     for place, user in enumerate(users):
         places[user] = place + 1
-    for event in range(len(outcome.events)):
-        wait = outcome.times[event] - time
-        if wait <= 0 or not outcome.is_pass[event]:
+    for event in range(len(engagement.events)):
+        wait = engagement.times[event] - time
+        if wait <= 0 or not engagement.is_pass[event]:
             continue
-        place = places[outcome.users[event]] - 1
+        place = places[engagement.users[event]] - 1
         if place != MISSING and waits[place] == FOREVER:
             waits[place] = wait
-            parent = outcome.parents[event]
-            onward[place, 1] = parent == MISSING or outcome.times[parent] <= time or outcome.is_inferred[event]
+            parent = engagement.parents[event]
+            is_first_hand = parent == MISSING or engagement.times[parent] <= time or engagement.is_inferred[event]
+            onward[place, _IS_FIRST_HAND] = is_first_hand
         else:
             if place != MISSING:
-                onward[place, 0] += 1
+                onward[place, _DESCENDANTS] += 1
             for span in range(SPANS):
                 if wait <= SPAN_ENDS[span]:
                     others[span] += 1
                     break
-        above = outcome.parents[event]
+        above = engagement.parents[event]
         for _ in range(_DEEPEST):
-            if above == MISSING or outcome.times[above] <= time:
+            if above == MISSING or engagement.times[above] <= time:
                 break
-            ancestor = places[outcome.users[above]] - 1
-            if ancestor not in (MISSING, place):
-                onward[ancestor, 0] += not outcome.is_inferred[event]
-            above = outcome.parents[above]
+            ancestor = places[engagement.users[above]] - 1
+            if ancestor not in (MISSING, place) and not engagement.is_inferred[event]:
+                onward[ancestor, _DESCENDANTS] += 1
+            above = engagement.parents[above]
     for user in users:
         places[user] = 0

@@ -9,28 +9,29 @@ from sparseshield.forecast.model import SPANS, Model
 from sparseshield.forecast.past import Past
 
 _FEWEST_PASSES = 30  # among the examples; fewer teach less than the prior knows
-_PASSES_OVER_ROWS = 4
+_EPOCHS = 4
+_MOST_ROWS_PER_PASS = 50  # in an epoch, so that a few passes are not learnt by heart
 _STEP_SIZE = 0.003
 
 
-class Course(NamedTuple):
-    """What one fit studies."""
+class FitRequest(NamedTuple):
+    """The data for one fit."""
 
     past: Past  # set apart, since it is rewound
-    since: int  # the first event that the last fit had not seen
+    since: int  # posts from this event on are preferred
     end_time: int
     moment_count: int
     ties_at: TiesAt
 
 
-def fitted(model: Model, course: Course, random: np.random.Generator) -> Model:
-    """The model after it has gone on learning from a sample of moments. Little evidence moves it little."""
-    draw = draw_moments(course.past, course.moment_count, course.since, course.end_time, random)
+def fitted(model: Model, request: FitRequest, random: np.random.Generator) -> Model:
+    """Return the model after further training on a sample of moments. Little evidence moves it little."""
+    draw = draw_moments(request.past, request.moment_count, request.since, request.end_time, random)
     if not len(draw.posts):
         return model
-    examples = examples_of(course.past, draw, course.end_time, course.ties_at, model, random)
+    examples = examples_of(request.past, draw, request.end_time, request.ties_at, model, random)
     pass_count = int(examples.counts[examples.is_user, :SPANS].sum())
     if pass_count >= _FEWEST_PASSES:
-        row_count = _PASSES_OVER_ROWS * min(len(examples.weights), 50 * pass_count)
+        row_count = _EPOCHS * min(len(examples.weights), _MOST_ROWS_PER_PASS * pass_count)
         model = model.trained(examples, row_count, _STEP_SIZE, random)
     return model

@@ -21,7 +21,7 @@ _MOST_IN_A_THREAD = 20_000
 
 
 class Past(NamedTuple):
-    """Events `first` up to `end` count. The arrays are the registry's and the graph's own, unless it is `set_apart`."""
+    """The events from `first` up to `end`. It shares the registry's and the graph's arrays, unless `set_apart`."""
 
     log: Records
     credits: Records
@@ -37,7 +37,8 @@ class Past(NamedTuple):
 
 
 def past_of(registry: Registry, graph: LiveGraph) -> Past:
-    book, memory = registry.book, graph.memory
+    book = registry.book
+    memory = graph.memory
     return Past(
         log=book.log,
         credits=memory.credits,
@@ -54,7 +55,7 @@ def past_of(registry: Registry, graph: LiveGraph) -> Past:
 
 
 def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Past:
-    """One that another thread may read and rewind. Logged events never move, so the log itself is shared.
+    """Return a copy that another thread may read and rewind. Logged events never move, so the log itself is shared.
 
     The spare users have done nothing, and stand for followers whom no event names.
     """
@@ -71,7 +72,7 @@ def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Pa
 
 
 def rewound(past: Past, end: int) -> Past:
-    """As it was before event `end`. This changes the arrays of `past`, which must have been set apart."""
+    """Return the past as it was before event `end`. This changes the arrays of `past`, which must be set apart."""
     _rewind(past, end)
     return past._replace(end=min(end, past.end))
 
@@ -79,10 +80,13 @@ def rewound(past: Past, end: int) -> Past:
 @lean_kernel
 def _rewind(past: Past, end: int) -> None:
     for number in range(past.end - 1, end - 1, -1):
-        event, origin = entry(past, number), credit(past, number)
-        if origin.is_in_graph:
-            past.tallies[origin.tail].offspring -= origin.role != LOOK
-            past.tallies[event.user].reposts -= event.kind == REPOST
+        event = entry(past, number)
+        event_credit = credit(past, number)
+        if event_credit.is_in_graph:
+            if event_credit.role != LOOK:
+                past.tallies[event_credit.tail].offspring -= 1
+            if event.kind == REPOST:
+                past.tallies[event.user].reposts -= 1
         elif event.kind == POST and event.post != MISSING and past.showings[event.post].event == number:
             past.tallies[past.showings[event.post].author].posts -= 1
         if event.user != MISSING and past.users[event.user].last_act == number:
@@ -92,7 +96,7 @@ def _rewind(past: Past, end: int) -> None:
 
 
 def engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
-    """What others did with a post, oldest first: the events, and for each the one that it came of, or MISSING.
+    """Return a post's interactions, oldest first, and for each the event through which it came, or MISSING.
 
     Where replies pass a post on, the whole thread below it counts.
     """
@@ -102,7 +106,7 @@ def engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
 
 
 def is_inferred(past: Past, events: Numbers) -> Mask:
-    """For which of them the parent is only a guess, since a retweet does not say through whom it came."""
+    """Mark the events whose parent is only a guess, since a retweet does not say through whom it came."""
     places = events - past.base
     return (past.credits["parent"][places] > 0) & (past.log["via"][places] == 0)
 
@@ -145,6 +149,7 @@ def entry(past: Past, number: int) -> Any:
 
 @inline
 def credit(past: Past, number: int) -> Any:
+    """Return what the live graph made of an event: its edge, its role and its parent."""
     return past.credits[number - past.base]
 
 
@@ -161,6 +166,7 @@ def time_of(past: Past, event: Any) -> int:
 
 @inline
 def step_back(past: Past, number: int, distance: int) -> int:
+    """Follow a chain of events `distance` back. A distance of 0, or a forgotten event, ends it with MISSING."""
     return number - distance if distance and number - distance >= past.first else MISSING
 
 
@@ -178,7 +184,7 @@ def last_interaction(past: Past, post: int) -> int:
 
 @inline
 def earlier_post(past: Past, author: int, post: int) -> int:
-    """The one that the author showed before this; from MISSING, their latest. A forgotten post's number is reused."""
+    """Return the author's post before this one, or for MISSING their latest. Forgotten posts' numbers are reused."""
     earlier = past.tallies[author].last_post - 1 if post == MISSING else past.showings[post].earlier_post
     if earlier == MISSING:
         return MISSING

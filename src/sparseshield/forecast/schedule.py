@@ -2,13 +2,13 @@
 
 from sparseshield.times import MINUTE
 
-PROMPT_PASSES = 8  # each of the first brings a round
-_GROWTH = 1.25
+PROMPT_PASSES = 8  # each of so many first passes brings a round
+_GROWTH = 1.25  # after those, the passes must grow by this factor
 REVIEW_AGES = (15 * MINUTE, 90 * MINUTE, 540 * MINUTE)
 
 
 def has_grown(pass_count: int, at_last_round: int) -> bool:
-    """So a viral post costs a few dozen rounds at most.
+    """Whether enough passes have come for another round. A viral post costs a few dozen rounds at most.
 
     >>> has_grown(3, 2), has_grown(101, 100), has_grown(125, 100)
     (True, False, True)
@@ -17,5 +17,5 @@ def has_grown(pass_count: int, at_last_round: int) -> bool:
 
 
 def next_review_age(age: int) -> int | None:
-    """Who is active changes with time. One that would come soon after this round is passed over."""
+    """Return the age at which to look again, since who is active changes. One soon after this round is skipped."""
     return next((later for later in REVIEW_AGES if later > 2 * age), None)

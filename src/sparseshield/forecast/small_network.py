@@ -2,7 +2,7 @@
 
 The forecast says what each shield would prevent alone: the user's chance, times their own pass and those that come
 through it. The network says how shields overlap. Chances here are a few in a thousand, which sampled cascades cannot
-tell apart, so the greedy search works on expected values. Those are exact where paths do not meet.
+tell blocked, so the greedy search works on expected values. Those are exact where paths do not meet.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from sparseshield.forecast.forecaster import Prospects
+from sparseshield.forecast.forecaster import Forecast
 from sparseshield.forecast.past import Numbers
 from sparseshield.graph.network import Floats, Mask, Network
 from sparseshield.graph.user_ids import Users
@@ -18,11 +18,12 @@ from sparseshield.jit import helper, kernel
 
 _LEAST_DIRECT_SHARE = 0.02  # of a user's chance, which no shield on others takes away
 _LEAST_CHANGE = 0.01  # of a value; a smaller one is not followed further
-_DEEPEST = 6
+_DEEPEST = 6  # steps along the edges
+_LEAST_STEP_SHARE = 1e-3  # of all further passes; a curve ends at a step that adds less
 
 
 class Edges(NamedTuple):
-    """User u's lie from `starts[u]` to `starts[u + 1]`."""
+    """Edges grouped by one of their ends. Those of user u lie from `starts[u]` to `starts[u + 1]`."""
 
     starts: Numbers
     others: Users
@@ -30,7 +31,7 @@ class Edges(NamedTuple):
 
 
 class SmallNetwork(NamedTuple):
-    """Users are numbered as in the `Prospects`."""
+    """A post's candidates and the edges among them. Users are numbered by their place in the `Forecast`."""
 
     outward: Edges
     inward: Edges
@@ -54,11 +55,11 @@ class Shields(NamedTuple):
         return Shields(self.chances.copy(), self.worths.copy(), self.is_shielded.copy())
 
 
-def small_network(graph: Network, prospects: Prospects, places: Users) -> SmallNetwork:
-    """`places` is scratch space: a zero for each of the graph's users."""
-    worths = 1 + prospects.onward
-    outward, inward = _edges(graph, prospects.users, prospects.chances, worths, places)
-    return SmallNetwork(outward, inward, prospects.chances, worths, prospects.other_passes)
+def build_small_network(graph: Network, forecast: Forecast, places: Users) -> SmallNetwork:
+    """Join the forecast with the graph's edges. `places` is scratch space: a zero for each of the graph's users."""
+    worths = 1 + forecast.onward
+    outward, inward = _edges(graph, forecast.users, forecast.chances, worths, places)
+    return SmallNetwork(outward, inward, forecast.chances, worths, forecast.other_passes)
 
 
 def no_shields(network: SmallNetwork) -> Shields:
@@ -67,7 +68,10 @@ def no_shields(network: SmallNetwork) -> Shields:
 
 @kernel
 def _edges(graph: Network, users: Users, chances: Floats, worths: Floats, places: Users) -> tuple[Edges, Edges]:
-    """The graph's probabilities are cut until they explain no more than the forecast expects at either end."""
+    """Return the outward and the inward edges among the users.
+
+    The graph's probabilities are scaled down until they explain no more than the forecast expects at either end.
+    """
     size = len(users)
     capacity = 0
     for place in range(size):
@@ -112,7 +116,7 @@ def _edges(graph: Network, users: Users, chances: Floats, worths: Floats, places
 
 @kernel
 def shield_in_turn(network: SmallNetwork, shields: Shields, picks: Users) -> Floats:
-    """Returns what each adds to those before it."""
+    """Add the picks to `shields`, and return what each saves given those before it."""
     gains = np.empty(len(picks), np.float64)
     for turn in range(len(picks)):
         gains[turn] = _shield(network, shields, int64(picks[turn]))
@@ -145,7 +149,7 @@ def best_first(
 
 @helper
 def _shield(network: SmallNetwork, shields: Shields, user: int) -> float:
-    """Those after the user become less likely, and those before are worth less."""
+    """Shield a user, and return the gain. Users downstream become less likely, and those upstream are worth less."""
     gain = shields.chances[user] * shields.worths[user]
     shields.is_shielded[user] = True
     _lower(network.outward, shields.chances, 0.0, shields.is_shielded, user, shields.chances[user], int64(0))
@@ -155,6 +159,7 @@ def _shield(network: SmallNetwork, shields: Shields, user: int) -> float:
 
 @helper
 def _lower(edges: Edges, values: Floats, floor: float, is_shielded: Mask, user: int, loss: float, depth: int) -> None:
+    """Pass a user's loss along their edges, and on from there for as long as the change matters."""
     for edge in range(edges.starts[user], edges.starts[user + 1]):
         other = edges.others[edge]
         if not is_shielded[other]:
@@ -165,18 +170,19 @@ def _lower(edges: Edges, values: Floats, floor: float, is_shielded: Mask, user: 
 
 
 def direct_chances(network: SmallNetwork) -> Floats:
-    """What is left of each user's chance without the other candidates."""
+    """Return the part of each user's chance that does not come through the other candidates."""
     return np.maximum(network.chances - _passed_on(network, network.chances), 0)
 
 
 def passes_by_step(network: SmallNetwork, is_shielded: Mask, total: float) -> Floats:
-    """How the `total` of further passes builds up, step by step from the sources."""
+    """Return how the `total` of further passes builds up, step by step from the sources."""
     starts, heads, probabilities = network.outward
     tails = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    # What would come through each candidate to users who are no candidates.
     outside = network.worths - 1 - np.bincount(tails, probabilities * network.worths[heads], len(network.worths))
     steps = [max(network.other_passes - float(network.chances @ outside), 0.0)]
     reached = direct_chances(network)
-    while len(steps) < _DEEPEST and reached.sum() > 1e-3 * total:
+    while len(steps) < _DEEPEST and reached.sum() > _LEAST_STEP_SHARE * total:
         reached = reached * ~is_shielded
         steps[-1] += reached.sum()
         steps.append(float(reached @ outside))

@@ -3,8 +3,13 @@
 import numpy as np
 import pytest
 
-from sparseshield.forecast import spread
-from sparseshield.forecast.forecaster import Prospects
+from sparseshield.forecast.forecaster import Forecast
+from sparseshield.forecast.small_network import (
+    best_first,
+    build_small_network,
+    no_shields,
+    shield_in_turn,
+)
 from sparseshield.graph.network import Network
 
 SIZE = 7
@@ -27,17 +32,17 @@ def test_gains_and_greedy_picks_agree_with_the_sum_over_a_tree(seed):
     for user in range(SIZE - 1, 0, -1):
         onward[parents[user - 1]] += probabilities[user - 1] * (1 + onward[user])
     users = np.arange(SIZE, dtype=np.int32)
-    prospects = Prospects(users, passes(parents, probabilities, first_hand, ()), np.ones(SIZE), onward, 0.0)
+    forecast = Forecast(users, passes(parents, probabilities, first_hand, ()), np.ones(SIZE), onward, 0.0)
     graph = Network.from_edges(SIZE, parents, users[1:], probabilities)
-    network = spread.small_network(graph, prospects, np.zeros(SIZE, np.int32))
+    network = build_small_network(graph, forecast, np.zeros(SIZE, np.int32))
 
     def gain(user, earlier):
         without, with_user = (passes(parents, probabilities, first_hand, plan) for plan in (earlier, [*earlier, user]))
         return without.sum() - with_user.sum()
 
-    picks, gains = spread.best_first(network, spread.no_shields(network), np.ones(SIZE), 4, 0.0)
+    picks, gains = best_first(network, no_shields(network), np.ones(SIZE), 4, 0.0)
     for turn, pick in enumerate(picks):
         earlier = picks[:turn].tolist()
         assert gains[turn] == pytest.approx(gain(pick, earlier), rel=0.06)  # small changes are not followed
         assert gain(pick, earlier) >= 0.94 * max(gain(user, earlier) for user in users)
-    assert spread.shield_in_turn(network, spread.no_shields(network), picks) == pytest.approx(gains)
+    assert shield_in_turn(network, no_shields(network), picks) == pytest.approx(gains)

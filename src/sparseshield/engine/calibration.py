@@ -1,6 +1,6 @@
-"""Holds the forecast's estimates against what then really happened, wherever no shield can have acted.
+"""Calibrates the forecast's estimates against what really happened, wherever no shield can have acted.
 
-That is on a history, in shadow mode, and for posts that are held out. Later estimates are scaled by what it finds.
+That is the case on a history, in shadow mode, and for posts that are held out.
 """
 
 from datetime import datetime
@@ -16,33 +16,42 @@ from sparseshield.graph.live.updates import LOOK
 from sparseshield.growing import MISSING
 from sparseshield.times import DAY, FOREVER, from_datetime
 
-_PATIENCE = 2 * DAY  # by which nearly all that a plan would prevent has come
-_BENEFIT_OF_THE_DOUBT = 30  # passes that count as estimated and as seen
-_LEAST_FACTOR, _MOST_FACTOR = 0.2, 3.0
+_CHECK_AFTER = 2 * DAY  # by then, nearly all passes that a plan would prevent have happened
+_PRIOR_PASSES = 30  # added to both totals, so that little evidence leaves the factor near 1
+_LEAST_FACTOR = 0.2
+_MOST_FACTOR = 3.0
 
 
-class Hindsight:
+class Calibration:
+    """Notes each plan's estimate, checks it later, and gives the factor by which new estimates are scaled."""
+
     def __init__(self, community: Community, store: Store) -> None:
-        self._community, self._store = community, store
+        self._community = community
+        self._store = store
+        self._factor: float | None = None
 
     def note(self, case: Case, estimated: float) -> None:
         """Add a round's estimate, before any scaling."""
         if not case.is_acted_on:
-            self._store.estimates.add(case.id, min(case.expires_at, case.flagged_at + _PATIENCE), estimated)
+            self._store.estimates.add(case.id, min(case.expires_at, case.flagged_at + _CHECK_AFTER), estimated)
 
     def factor(self, now: int) -> float:
-        """Seen over estimated, among the latest posts whose time is up."""
+        """Check the plans that are due, and return the ratio of seen to estimated savings over the latest ones."""
         estimates = self._store.estimates
-        for case_id in estimates.due(now):
+        due = estimates.due(now)
+        for case_id in due:
             case = self._store.get(case_id)
             estimates.settle(case_id, self._prevented(case) if case else None)
-        estimated, seen = estimates.totals()
-        factor = (seen + _BENEFIT_OF_THE_DOUBT) / (estimated + _BENEFIT_OF_THE_DOUBT)
-        return min(max(factor, _LEAST_FACTOR), _MOST_FACTOR)
+        if due or self._factor is None:  # only settling changes the totals; after a rollback the same plans are due
+            estimated, seen = estimates.totals()
+            ratio = (seen + _PRIOR_PASSES) / (estimated + _PRIOR_PASSES)
+            self._factor = min(max(ratio, _LEAST_FACTOR), _MOST_FACTOR)
+        return self._factor
 
     def _prevented(self, case: Case) -> int | None:
-        """The passes by shielded users, and those seen to come through them. None if that cannot be told."""
-        community, registry = self._community, self._community.registry
+        """Count the passes by shielded users and those seen to come through them. None if that cannot be told."""
+        community = self._community
+        registry = self._community.registry
         is_forgotten = not len(registry) or registry.log[0]["arrived"] > case.flagged_at
         if not case.plan or case.is_acted_on or is_forgotten:
             return None
