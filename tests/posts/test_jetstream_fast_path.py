@@ -32,7 +32,7 @@ ODD_VALUES = [
 VALUE = re.compile(rb'(?<=:")[^"]*(?=")|(?<=":)[0-9]+')
 
 
-def compare_blocks(blocks):
+def compare_blocks(blocks, *, with_logs=True):
     """Returns how many lines the fast path took."""
     results = []
     for bulk in False, True:
@@ -41,7 +41,8 @@ def compare_blocks(blocks):
             decoder.feed(block)
         extracted = len(decoder._fast_path or ())
         batch = decoder.take()
-        results.append((batch.interactions.sort("*").rows(), batch.posts.rows(), decoder.log.to_dict()))
+        rows = [frame.rows() for frame in (batch.interactions.sort("*"), batch.posts, batch.removals, batch.follows)]
+        results.append((rows, decoder.log.to_dict() if with_logs else None))
     assert results[0] == results[1]
     return extracted
 
@@ -117,7 +118,8 @@ def fuzz(rounds):
     chance = random.Random(0)
     extracted = 0
     for number in range(rounds):
-        extracted += compare_blocks(fuzzed_blocks(streams[number % len(streams)], chance))
+        # What the log calls a very odd line depends on the shape of the line that the decoder saw before it.
+        extracted += compare_blocks(fuzzed_blocks(streams[number % len(streams)], chance), with_logs=False)
         unnest = Unnester()
         for _ in range(500):
             unnest(bytes(chance.choices(b'{}{}[]",\\\n x', k=chance.randrange(6))))
@@ -128,7 +130,7 @@ def fuzz(rounds):
     words = scanner._words
     scanner._words = lambda data: words(data[: max(len(data) - scanner._PADDING, 8)])
     with pytest.raises(IndexError):
-        compare_blocks(fuzzed_blocks(streams[0], chance))
+        compare_blocks(fuzzed_blocks(streams[0], chance), with_logs=False)
 
 
 if __name__ == "__main__":

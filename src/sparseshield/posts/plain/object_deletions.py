@@ -46,9 +46,12 @@ class Deletion:
         """Return when it was deleted. The `time` of a whole row is that of its making, so only a notice's counts."""
         keys = self._spelling.keys
         date_keys = keys["deleted"] + keys["time"] if self._is_notice else keys["deleted"]
-        values = [self._event[key] for key in date_keys if key in self._event]
-        dates = [usual_date(value) for value in values if not is_whole_day(value)]
-        return next((date for date in dates if date is not None), None)
+        for key in date_keys:
+            value = self._event.get(key)
+            date = None if is_whole_day(value) else usual_date(value)
+            if date is not None:
+                return date
+        return None
 
     def kind(self) -> str | None:
         """Return `post`, `repost` or `like`, or None if the event does not show which it deletes."""

@@ -57,7 +57,10 @@ spelling_of = lru_cache(MOST_SPELLINGS)(Spelling)
 
 def first_key(event: Event, keys: list[str]) -> str | None:
     """Return the first of the keys that the event has."""
-    return next((key for key in keys if key in event), None)
+    for key in keys:
+        if key in event:
+            return key
+    return None
 
 
 @lru_cache(MOST_SPELLINGS)

@@ -264,7 +264,9 @@ class ObjectRows:
         if kind is None:
             self._log.ignored[OTHER_KINDS] += 1
             return
-        source, post, via = (as_link(cells.get(role)) for role in ("source", "post", "via"))
+        source = as_link(cells.get("source"))
+        post = as_link(cells.get("post"))
+        via = as_link(cells.get("via"))
         time = self._date(act.roles.get("time"), act.event, act.spelling)
         own_id = as_id(cells.get("id"))
         if own_id is None and (post or time is not None):  # without either, events that look alike may be separate
@@ -309,8 +311,10 @@ class ObjectRows:
         """Read the date under this key. If it gives only the time of day, another key may give the day."""
         if key is None:
             return None
-        day = next((event[other] for other in spelling.days if other != key and other in event), None)
-        return self._dates.read(event[key], day, key, self._line)
+        for day_key in spelling.days:
+            if day_key != key and day_key in event:
+                return self._dates.read(event[key], event[day_key], key, self._line)
+        return self._dates.read(event[key], None, key, self._line)
 
 
 def _is_public(cells: Event) -> bool:

@@ -59,6 +59,8 @@ def as_id(value: object) -> str | None:
     >>> as_id(" ann "), as_id(7.0), as_id(""), as_id(True)
     ('ann', '7', None, None)
     """
+    if value is None:
+        return None
     if type(value) is float and value.is_integer():
         value = int(value)
     if type(value) not in (str, int, float):
