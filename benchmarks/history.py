@@ -17,8 +17,8 @@ from sparseshield.inputs import zstd
 from sparseshield.outputs import replacing
 from sparseshield.posts.generate.activity import Activity
 from sparseshield.posts.generate.network import make_network
+from sparseshield.posts.generate.platforms import PLATFORMS
 from sparseshield.posts.generate.spelling import Spelled
-from sparseshield.posts.generate.writing import PLATFORMS
 from sparseshield.posts.log import GENERATED_MARK
 from sparseshield.times import DAY
 

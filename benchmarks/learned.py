@@ -13,7 +13,7 @@ from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
 from sparseshield.graph.files.timed_edges import read_timed_edges
 from sparseshield.graph.live.graph import LiveGraph
-from sparseshield.graph.live.updates import LOOK
+from sparseshield.graph.live.state import LOOK
 from sparseshield.graph.network import NO_USERS, Floats, Network
 from sparseshield.inputs import find_inputs
 from sparseshield.posts import PostBatch, ReadLog, read_archive

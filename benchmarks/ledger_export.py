@@ -8,7 +8,7 @@ from harness import finish, report, run_command
 
 from sparseshield.engine.case import Case
 from sparseshield.engine.decision import Outcome, Round
-from sparseshield.engine.plan import Plan
+from sparseshield.engine.plan import CasePlan
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
 from sparseshield.times import machine_time
@@ -28,7 +28,7 @@ def grow(database: Database, count: int) -> None:
         "seed": 0,
         "version": "0",
     }
-    plan = Plan(outcome=Outcome.SHIELDED, users=users, feeds_touched=len(users), rounds=rounds, **settings)
+    plan = CasePlan(outcome=Outcome.SHIELDED, users=users, feeds_touched=len(users), rounds=rounds, **settings)
     times = dict.fromkeys(["flagged_at", "enforced_at", "expires_at", "judged_at"], now)
     values = {"author": "author", "posted": 0, "hate": 0.9, "threshold": 0.5, "verdict": "confirmed", **times}
     others = {"version": 0, "digest": 0, "language": None, "offensive": 0.5, "detector": "default"}

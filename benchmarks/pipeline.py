@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from harness import WORK, finish, report
 
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
-from sparseshield.engine.setting import Setting
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.jobs.replay import Replay
 from sparseshield.posts import PostBatch, read_archive
@@ -35,7 +35,9 @@ def milliseconds(archive: PostBatch, flagged: pl.DataFrame, model: str) -> tuple
     end = archive.interactions["time"].max()
     posts = flagged.with_columns(id=pl.col.id + "again", time=end, seen=end, edited=None, flagged=True)
     policy = Policy(probability=model, window_days=100, delay_seconds=60, daily_cap=10**9)
-    replay = Replay(History(Archive.of([archive, PostBatch(posts.cast({"edited": pl.Int64}))])), policy, Setting())
+    replay = Replay(
+        History(Archive.of([archive, PostBatch(posts.cast({"edited": pl.Int64}))])), policy, DriverOptions()
+    )
     times = [time.process_time() for _ in replay.rounds()]
     return replay.engine.community.graph, np.diff(times)[5:] * 1000  # the first ones compile
 

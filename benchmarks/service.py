@@ -20,7 +20,7 @@ from peer_servers import APPS, PATH, peer_server
 from stored_events import fill_events, user_name
 
 import sparseshield as ss
-from sparseshield.engine.plan import Plan
+from sparseshield.engine.plan import CasePlan
 from sparseshield.ledger import snapshot
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.sql import fact, insert_rows, set_fact
@@ -48,7 +48,7 @@ def fill_ledger(state: Path, count: int = 1_000_000, users: int = 200_000) -> li
     keys = LastingKeys(fact(database.reader, "salt"))
     settings = {"method": "min-spread", "budget": 50, "seconds": 0, "probability": "learned", "seed": 0}
     columns = "id, revision, post_id, author, version, digest, flagged_at, expires_at, enforced_at, plan"
-    plan = msgspec.json.encode(Plan(**settings, version="x" * 1200)).decode()  # as large as a real one
+    plan = msgspec.json.encode(CasePlan(**settings, version="x" * 1200)).decode()  # as large as a real one
     with database.writing() as db:
         for first in range(1, count + 1, 50_000):
             ids = range(first, first + 50_000)

@@ -12,7 +12,7 @@ from sparseshield.scratch import IN_MEMORY, Pages
 
 Records = NDArray[Any]
 # Maps keys other than 0 to whole numbers, by linear probing. Its length is a power of two, and key 0 marks a free slot.
-Table = NDArray[Any]
+HashTable = NDArray[Any]
 
 MISSING = -1
 _SLOT = np.dtype([("key", "u8"), ("value", "i8")])
@@ -28,12 +28,12 @@ def grown(array: Records, length: int, pages: Pages = IN_MEMORY) -> Records:
     return pages.copy(array, max(length, 2 * len(array)))
 
 
-def new_table(*, is_narrow: bool = False) -> Table:
+def new_table(*, is_narrow: bool = False) -> HashTable:
     """Make an empty hash table. A narrow one takes half the memory, and holds keys and values of 32 bits."""
     return np.zeros(_FIRST_SLOT_COUNT, _NARROW_SLOT if is_narrow else _SLOT)
 
 
-def with_room(table: Table, count: int) -> Table:
+def with_room(table: HashTable, count: int) -> HashTable:
     """Return the table itself if it can hold `count` keys, or else a larger copy."""
     if count <= _MAX_LOAD_FACTOR * len(table):
         return table
@@ -43,12 +43,12 @@ def with_room(table: Table, count: int) -> Table:
 
 
 @inline
-def _next_slot(table: Table, slot: int) -> int:
+def _next_slot(table: HashTable, slot: int) -> int:
     return (slot + 1) & (len(table) - 1)
 
 
 @inline
-def _slot_of(table: Table, key: int) -> int:
+def _slot_of(table: HashTable, key: int) -> int:
     """Return the slot that holds the key, or the free slot where it would go."""
     slot = home_slot(key, len(table))
     while table[slot].key and table[slot].key != key:
@@ -57,21 +57,21 @@ def _slot_of(table: Table, key: int) -> int:
 
 
 @helper
-def find(table: Table, key: int) -> int:
+def find(table: HashTable, key: int) -> int:
     """Return the key's value, or MISSING."""
     slot = table[_slot_of(table, key)]
     return int64(slot.value) if slot.key else MISSING
 
 
 @helper
-def put(table: Table, key: int, value: int) -> None:
+def put(table: HashTable, key: int, value: int) -> None:
     slot = table[_slot_of(table, key)]
     slot.key = key
     slot.value = value
 
 
 @helper
-def remove(table: Table, key: int) -> None:
+def remove(table: HashTable, key: int) -> None:
     """Remove a key, if it is there. Later keys move back into the gap, so that no search stops short at it."""
     mask = len(table) - 1
     gap = _slot_of(table, key)
@@ -86,7 +86,7 @@ def remove(table: Table, key: int) -> None:
     table[gap].key = 0
 
 
-def found_in(table: Table, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
+def found_in(table: HashTable, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
     """Look up many keys from Python. A key that is not in the table gives MISSING."""
     values = np.empty(len(keys), np.int64)
     find_all(table, keys if keys.flags.carray else keys.copy(), values)  # another layout would be compiled anew
@@ -94,19 +94,19 @@ def found_in(table: Table, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
 
 
 @lean_kernel
-def find_all(table: Table, keys: NDArray[np.uint64], values: NDArray[np.int64]) -> None:
+def find_all(table: HashTable, keys: NDArray[np.uint64], values: NDArray[np.int64]) -> None:
     for row in range(len(keys)):
         values[row] = find(table, keys[row])
 
 
 @lean_kernel
-def put_all(table: Table, keys: NDArray[np.uint64], values: NDArray[np.int64]) -> None:
+def put_all(table: HashTable, keys: NDArray[np.uint64], values: NDArray[np.int64]) -> None:
     for row in range(len(keys)):
         put(table, keys[row], values[row])
 
 
 @lean_kernel
-def _copy(table: Table, larger: Table) -> None:
+def _copy(table: HashTable, larger: HashTable) -> None:
     for slot in table:
         if slot.key:
             put(larger, uint64(slot.key), int64(slot.value))

@@ -10,15 +10,17 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from sparseshield import progress
+from sparseshield import intrinsics, progress
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function, **options: bool) -> _Function:
     """Compile on first call, release the GIL, and keep the machine code on disk."""
-    # Numba keys its cache by the kernel's own file and name, so it would miss an edit to a callee in another file.
-    function.__qualname__ += f"_{_checksum(frozenset(_callee_files(function))):08x}"
+    # Numba's cache goes by the kernel's name. It would miss a change to a callee in another file, and after an upgrade
+    # it would unpickle the old version's types before it saw that the kernel's own file had changed.
+    files = {function.__code__.co_filename, intrinsics.__file__, *_callee_files(function)}
+    function.__qualname__ += f"_{_checksum(frozenset(files)):08x}"
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in every process
         compiled.enable_caching()

@@ -10,10 +10,10 @@ import pytest
 from moderation_server import moderation_server
 
 import sparseshield as ss
+from sparseshield.detect.portable import PortableDetector
 from sparseshield.detect.remote import endpoint as endpoint_module
 from sparseshield.detect.remote.chat import HATE_POLICY, verdict
 from sparseshield.detect.remote.detector import MOST_CHARACTERS
-from sparseshield.detect.travelling import Travelling
 
 
 @pytest.fixture
@@ -198,7 +198,7 @@ def test_detectors_that_ask_others_travel(server):
     detector = ss.load_detector({"default": pair, "languages": {"de": server.chat}})
     texts, codes = ["we saw a zorgle", "ein zorgle"], ["en", "de"]
     expected = detector.score(texts, languages=codes).hate.tolist()
-    arrived = pickle.loads(pickle.dumps(Travelling(detector))).detector
+    arrived = pickle.loads(pickle.dumps(PortableDetector(detector))).detector
     assert arrived.score(texts, languages=codes).hate.tolist() == expected == [0.9, 1]
 
 

@@ -119,7 +119,7 @@ def test_a_backtest_is_the_same(client, archives):
     ("high", "diffusion"), [(0.1, "ic"), (1.0, "ic"), (0.1, "lt")], ids=["skipping", "in lanes", "thresholds"]
 )
 def test_a_simulation_is_the_same(client, high, diffusion, monkeypatch):
-    monkeypatch.setattr(cluster, "_PARCEL_BYTES", 20_000)
+    monkeypatch.setattr(cluster, "_CHUNK_BYTES", 20_000)
     graph = random_graph(0, 300, 1500, high=high)
     arguments, options = (graph, ["0", "1"], ["2", "3"]), {"runs": 777, "efficacy": 0.7, "diffusion": diffusion}
     here, there = ss.simulate(*arguments, **options), ss.simulate(*arguments, **options, scheduler=client)
@@ -198,15 +198,15 @@ def test_a_lost_scheduler_is_named(bare_scheduler):
         dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
         pytest.raises(ss.InputError, match="lost the Dask scheduler"),
         connect(bare_scheduler.address) as executor,
-        executor.crew(lambda threads: time.sleep) as crew,
+        executor.worker_pool(lambda threads: time.sleep) as worker_pool,
     ):
-        list(crew(items()))
+        list(worker_pool(items()))
 
 
 def test_a_client_that_goes_away_leaves_nothing_on_the_cluster(client):
     other = Client(client.scheduler.address, set_as_default=False)
-    with connect(other) as executor, executor.crew(lambda threads: abs) as crew:
-        assert list(crew([-1])) == [(0, 1)]
+    with connect(other) as executor, executor.worker_pool(lambda threads: abs) as worker_pool:
+        assert list(worker_pool([-1])) == [(0, 1)]
         assert jobs_on(client)
         other.close()
         deadline = time.monotonic() + 20

@@ -148,8 +148,11 @@ def test_much_input_is_read_by_several_processes(archives, monkeypatch, reads):
 
 
 def test_a_killed_process_is_named():
-    with pytest.raises(ss.InputError, match="killed"), local.Processes(1, 1).crew(lambda threads: os._exit) as crew:
-        list(crew([1]))
+    with (
+        pytest.raises(ss.InputError, match="killed"),
+        local.Processes(1, 1).worker_pool(lambda threads: os._exit) as worker_pool,
+    ):
+        list(worker_pool([1]))
 
 
 def test_an_undated_post_is_decided_before_a_late_one_ages_the_graph(tmp_path):

@@ -5,7 +5,7 @@ from sparseshield import InputError
 from sparseshield.detect import load_detector
 from sparseshield.posts import ReadLog, read_archive
 from sparseshield.posts.generate import generate_stream
-from sparseshield.posts.generate.writing import PLATFORMS
+from sparseshield.posts.generate.platforms import PLATFORMS
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sparseshield.report import cascades, chart, render_page
-from sparseshield.report.spelling import visible
+from sparseshield.report.formatting import visible
 
 
 def svg(image):

@@ -208,8 +208,8 @@ def test_a_viewer_with_very_many_shields_gets_the_same_answer(live, story, monke
 def test_posts_flagged_after_the_slack_was_cleared_are_demoted(live, story):
     live.tell(story)
     with live.service.database.writing() as db:
-        erasure.hurry_slack(db)
-    eventually(lambda: not erasure.is_slack_hurried(live.service.database.reader))
+        erasure.request_slack_clearing(db)
+    eventually(lambda: not erasure.is_slack_clearing_requested(live.service.database.reader))
     post = story.post("ann", NOW, "BADWORD")
     live.tell(story)
     assert live.rerank(did("bob"), [post, "a"]) == ["a", post]

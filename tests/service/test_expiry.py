@@ -31,5 +31,5 @@ def test_each_expiry_is_told_once_though_many_share_a_time(tmp_path, monkeypatch
         eventually(lambda: len(told_after(live, before)) == 4)
         assert told_after(live, before) == [(name, "expired") for name in "acde"]
         after = cursor(live)
-        expiry.tell_of_expired(live.service.database, live.service.clock())
+        expiry.record_expiries(live.service.database, live.service.clock())
         assert told_after(live, after) == []

@@ -112,8 +112,8 @@ def run_plans(
     setup = partial(_simulator, sampler.network, sampler.origins, sampler.seed, sampler.pilot, runs, efficacy)
     parts: list[list[Walked]] = [[] for _ in plans]
     counters = [VisitCounter.up_to(sampler.network.size) for _ in plans]
-    with executor.crew(setup) as crew, progress.task("Simulating", runs * len(plans)) as advance:
-        results = in_order(crew((plans[plan], worlds) for plan, worlds in tasks))
+    with executor.worker_pool(setup) as worker_pool, progress.task("Simulating", runs * len(plans)) as advance:
+        results = in_order(worker_pool((plans[plan], worlds) for plan, worlds in tasks))
         for (plan, worlds), stretch in zip(tasks, results, strict=True):
             parts[plan] += stretch.parts
             for visits in stretch.visits:

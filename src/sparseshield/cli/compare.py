@@ -126,7 +126,7 @@ def _described(result: "Comparison", graph: "Graph", out: Path) -> str:
     from sparseshield.jobs.comparison import table
     from sparseshield.jobs.comparison.result import PAGE_FILE, TABLE_FILE
     from sparseshield.plurals import counted
-    from sparseshield.report.spelling import number
+    from sparseshield.report.formatting import number
 
     paragraphs = [
         f"{options.described(graph, result.diffusion)}\nSources: {result.source_description}.\n"

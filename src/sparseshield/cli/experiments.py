@@ -94,7 +94,7 @@ def _by_name(paths: list[str], taken: Iterable[str]) -> dict[str, str]:
 
 
 def _described(result: "Experiments") -> list[str]:
-    from sparseshield.report.spelling import ratio, visible
+    from sparseshield.report.formatting import ratio, visible
 
     findings = result.findings
     names = list(dict.fromkeys(name for finding in findings for name in finding.ratios))

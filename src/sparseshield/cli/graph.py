@@ -45,7 +45,7 @@ def graph(
     as_json: AsJson = False,
 ) -> None:
     """Build, describe and convert an influence graph."""
-    from sparseshield.execution import beside, checkpointing, connect
+    from sparseshield.execution import checkpointing, checkpoints_beside, connect
     from sparseshield.graph.files.reader import read_graph
     from sparseshield.graph.files.user_lists import read_user_weights
     from sparseshield.posts import ReadLog
@@ -54,7 +54,7 @@ def graph(
         raise InputError("sources, plans and risks are marked in a file: add --out with a .graphml or .gexf name")
     protect_inputs(out, *inputs, source_file, plan, risk)
     log = ReadLog()
-    with connect(scheduler, threads) as executor, checkpointing(beside(out)) as checkpoints:
+    with connect(scheduler, threads) as executor, checkpointing(checkpoints_beside(out)) as checkpoints:
         built = read_graph(
             inputs,
             probability=probability,

@@ -100,7 +100,7 @@ def prevalence(
 
 
 def _table(result: "Prevalence") -> list[str]:
-    from sparseshield.report.spelling import fine_percent, visible
+    from sparseshield.report.formatting import fine_percent, visible
 
     kinds = ("flagged", "harmful") if result.is_labelled else ("flagged",)
 

@@ -152,7 +152,7 @@ def labels(
 ) -> None:
     """Turn annotators' votes into labels, and say who needs another vote."""
     from sparseshield.inputs import find_inputs
-    from sparseshield.report.spelling import percent
+    from sparseshield.report.formatting import percent
     from sparseshield.users.annotation.labels import labels
 
     sources = find_inputs(files)

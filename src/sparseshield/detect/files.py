@@ -15,9 +15,17 @@ from sparseshield import pseudonyms
 from sparseshield.detect.bare_names import without_bare_names
 from sparseshield.detect.columns import LANGUAGE_NAMES, find_text_column, text_names
 from sparseshield.detect.loading import DetectorSource, load_detector
-from sparseshield.detect.travelling import Travelling
+from sparseshield.detect.portable import PortableDetector
 from sparseshield.errors import InputError
-from sparseshield.execution import Checkpoints, Executor, Scheduler, beside, checkpointing, connect, in_order
+from sparseshield.execution import (
+    Checkpoints,
+    Executor,
+    Scheduler,
+    checkpointing,
+    checkpoints_beside,
+    connect,
+    in_order,
+)
 from sparseshield.inputs import Input, Location, as_given, find_inputs
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
 from sparseshield.posts.extras import CONTEXT, Extras, with_context
@@ -82,7 +90,7 @@ def score_file(
     counts = ScoreCounts()
     if Path(out).is_file() and any(source.path and source.path.samefile(out) for source in sources):
         raise InputError("this is also the input; name another file to write", file=out)
-    scorer = _Scorer(Travelling(load_detector(detector)), explain, pseudonyms.in_use() is not None)
+    scorer = _Scorer(PortableDetector(load_detector(detector)), explain, pseudonyms.in_use() is not None)
     if len(sources) > 1 and text_column is not None:
         raise InputError(f"holds {len(sources)} files; score tables one at a time", file=str(location))
 
@@ -95,7 +103,7 @@ def score_file(
             counts.unscored_count += frame["hate"].null_count()
             yield frame
 
-    with connect(scheduler, threads) as executor, checkpointing(beside(out)) as checkpoints:
+    with connect(scheduler, threads) as executor, checkpointing(checkpoints_beside(out)) as checkpoints:
         if len(sources) > 1 or (text_column is None and holds_events(sources[0])):
             frames = scorer.archive(as_given(location, sources), log, executor, checkpoints)
         else:
@@ -109,7 +117,7 @@ def score_file(
 class _Scorer:
     """Scores a table or an archive. For an archive, it is the `Treatment` that each batch gets where it is read."""
 
-    model: Travelling
+    model: PortableDetector
     explain: bool
     keeps_interactions: bool  # under pseudonyms, they show whose names to hide in the texts
 
@@ -163,8 +171,8 @@ class _Scorer:
                     waiting.append(rows.rename(renamed))
                     yield rows.select(**wanted)
 
-        with task("Scoring", source.size) as advance, executor.crew(self._scoring_function) as crew:
-            for scores in in_order(crew(texts())):
+        with task("Scoring", source.size) as advance, executor.worker_pool(self._scoring_function) as worker_pool:
+            for scores in in_order(worker_pool(texts())):
                 rows = waiting.popleft()
                 yield hidden.scored(rows, scores) if hidden else rows.hstack(scores)
 

@@ -12,7 +12,7 @@ from sparseshield.engine.community import Community
 from sparseshield.engine.situation import came_through
 from sparseshield.engine.store import Store
 from sparseshield.forecast.past import engagement_with, is_inferred
-from sparseshield.graph.live.updates import LOOK
+from sparseshield.graph.live.state import LOOK
 from sparseshield.growing import MISSING
 from sparseshield.times import DAY, FOREVER, from_datetime
 

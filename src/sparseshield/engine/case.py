@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from sparseshield.engine.decision import Decision, Outcome
-from sparseshield.engine.plan import Plan
+from sparseshield.engine.plan import CasePlan
 from sparseshield.engine.policy import Policy
 from sparseshield.errors import InputError
 from sparseshield.forecast.schedule import has_grown, next_review_age
@@ -144,7 +144,7 @@ class Case(Version):
     was_raised: bool = False  # by a report or a moderator's flag, about this text or an earlier one
     report_count: int = 0
     reason_count: int = 0  # of the reports about its current text, those that are in its history
-    plan: Plan | None = None
+    plan: CasePlan | None = None
 
     def status(self, now: int) -> Status:
         if self.ending:
@@ -341,7 +341,7 @@ class Case(Version):
             return replace(case, harm=self.harm + stake)
         return case.rescheduled(now, policy) if has_grown(case.pass_count, case.attempted_pass_count) else case
 
-    def attempted(self, plan: Plan, harm: float, now: int, *, is_worth_review: bool) -> "Case":
+    def attempted(self, plan: CasePlan, harm: float, now: int, *, is_worth_review: bool) -> "Case":
         """Record an attempt at planning, and schedule a later look if the post is worth one."""
         age = next_review_age(now - self.flagged_at) if is_worth_review else None
         case = replace(self, plan=plan, harm=harm, attempt_count=self.attempt_count + 1, attempted_at=now)
@@ -387,5 +387,5 @@ class Case(Version):
         return about | decision | own | settings | times
 
 
-_UNPLANNED = Plan(outcome=Outcome.NO_AUDIENCE, method="", budget=0, seconds=0, probability="", seed=0, version="")
-PLAN_KEYS = [part.name for part in fields(Plan) if part.name not in (*Decision.__annotations__, "picture", "ties")]
+_UNPLANNED = CasePlan(outcome=Outcome.NO_AUDIENCE, method="", budget=0, seconds=0, probability="", seed=0, version="")
+PLAN_KEYS = [part.name for part in fields(CasePlan) if part.name not in (*Decision.__annotations__, "picture", "ties")]

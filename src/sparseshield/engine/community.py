@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield.engine.policy import Policy
-from sparseshield.engine.store import Buried, Mark, Tombstone
+from sparseshield.engine.store import Mark, Tombstone, TombstoneKind
 from sparseshield.forecast.past import Past, past_of
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.graph.network import NO_USERS, Mask
@@ -120,25 +120,27 @@ class Community:
         forgotten = [marks[row] for row in rows.tolist()]
         numbers = numbers[rows]
         authors = pl.Series([mark.author or None for mark in forgotten], dtype=pl.String)
-        posts["state"][numbers] = rules.STANDING
+        posts["state"][numbers] = rules.PRESENT
         posts["author"][numbers] = self.keys(authors, "account")
         posts["version"][numbers] = posts["deleted_until"][numbers] = [mark.version for mark in forgotten]
         posts["digest"][numbers] = [mark.digest for mark in forgotten]
 
     def _recall_tombstones(self, tombstones: Sequence[Tombstone]) -> None:
         table = np.array(tombstones, [("key", "u8"), ("until", "i8"), ("what", "i8")])
-        is_account = table["what"] == Buried.ACCOUNT
+        is_account = table["what"] == TombstoneKind.ACCOUNT
         accounts = table[is_account]
         self.registry.add_erasures(accounts["key"], accounts["until"])
 
         deleted = table[~is_account]
         numbers = self.registry.add_posts(deleted["key"].copy())
         posts = self.registry.book.posts
-        is_gone = posts["state"][numbers] != rules.STANDING
+        is_gone = posts["state"][numbers] != rules.PRESENT
         deleted = deleted[is_gone]
         numbers = numbers[is_gone]
         posts["has_tombstone"][numbers] = True
-        np.maximum.at(posts["state"], numbers, np.where(deleted["what"] == Buried.POST, rules.GONE, rules.SEALED))
+        np.maximum.at(
+            posts["state"], numbers, np.where(deleted["what"] == TombstoneKind.POST, rules.GONE, rules.SEALED)
+        )
         np.maximum.at(posts["deleted_until"], numbers, deleted["until"])
 
     def release(self, keys: Hashes, field: str) -> None:

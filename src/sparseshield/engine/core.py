@@ -9,6 +9,7 @@ import polars as pl
 from sparseshield.engine.case import Case
 from sparseshield.engine.casework import Casework
 from sparseshield.engine.community import Community
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.follows import follow_events, settle_kindless_deletions
 from sparseshield.engine.holdout import Trial, compare
 from sparseshield.engine.interaction_changes import InteractionChanges
@@ -16,7 +17,6 @@ from sparseshield.engine.moderation import Moderation
 from sparseshield.engine.planner import Attempt, Planner, WhatIf
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.post_changes import PostChanges, last_of_each_post
-from sparseshield.engine.setting import Setting
 from sparseshield.engine.store import Store
 from sparseshield.growing import Records
 from sparseshield.posts.events import rules
@@ -26,7 +26,7 @@ from sparseshield.times import MINUTE, NO_DATE, SECOND, Clock, duration
 _LEAST_FORECAST = 0.1  # added to each trial's forecast, so that a post for which nothing was forecast still counts
 
 
-class Intake(NamedTuple):
+class IntakeResult(NamedTuple):
     """What became of some events."""
 
     results: Records  # for each, as in `rules.RESULT`
@@ -49,7 +49,9 @@ class Engine:
     `policy` names the detector that scored the events, and gives its threshold.
     """
 
-    def __init__(self, policy: Policy, store: Store, clock: Clock, community: Community, options: Setting) -> None:
+    def __init__(
+        self, policy: Policy, store: Store, clock: Clock, community: Community, options: DriverOptions
+    ) -> None:
         self.policy = policy
         self.community = community
         self.waiting_since = clock()
@@ -63,7 +65,7 @@ class Engine:
         self._efficacy = 1.0
         self._efficacy_at = NO_DATE
 
-    def take(self, timeline: Timeline, start: int = 0, stop: int | None = None) -> Intake:
+    def take(self, timeline: Timeline, start: int = 0, stop: int | None = None) -> IntakeResult:
         """Take in scored events, which have arrived. A post that changes twice among them is judged as it ends."""
         results = [np.zeros(0, rules.RESULT)]
         versions = []
@@ -82,7 +84,7 @@ class Engine:
                 versions += rows[current["what"] == rules.NEW_VERSION].tolist()
                 flagged_count += self._posts.follow(timeline, rows, current)
             self._interactions.follow(timeline, first_row, step.changes)
-        return Intake(np.concatenate(results), versions, flagged_count)
+        return IntakeResult(np.concatenate(results), versions, flagged_count)
 
     def take_follows(self, follows: pl.DataFrame) -> int:
         """Take in follows and blocks, and return how many of them changed nothing."""

@@ -8,7 +8,7 @@ from sparseshield.engine.case import Case
 from sparseshield.engine.casework import LATEST_SOURCES, Casework
 from sparseshield.engine.passes import Pass, Passes
 from sparseshield.engine.store import Repost
-from sparseshield.graph.live.updates import LOOK
+from sparseshield.graph.live.state import LOOK
 from sparseshield.growing import MISSING, Records
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.timeline import Timeline

@@ -25,7 +25,7 @@ _NOTHING_SAVED = Estimate(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class CasePlan:
     """The rounds of one case, summed up.
 
     The fields from `decided_at` to `method` are as of the last round that added users, or else of the last attempt.
@@ -65,7 +65,7 @@ class Plan:
         picked = {user: gain for added in self.rounds for user, gain in zip(added.users, added.gains, strict=True)}
         return [picked[user] for user in self.shielded]
 
-    def lifted(self, users: Collection[str]) -> "Plan":
+    def lifted(self, users: Collection[str]) -> "CasePlan":
         """Remove these users' shields, and what they were estimated to save. The rounds still name them."""
         gone = set(users).intersection(self.shielded)
         if not gone:
@@ -84,11 +84,11 @@ class Plan:
             estimate=_scaled_down_to(self.estimate, kept_saving),
         )
 
-    def unnamed(self, accounts: Collection[str]) -> "Plan":
+    def unnamed(self, accounts: Collection[str]) -> "CasePlan":
         """Replace these accounts' names by `ERASED_USER`."""
         return self.renamed(lambda user: ERASED_USER if user in accounts else user)
 
-    def renamed(self, new_name: Callable[[str], str]) -> "Plan":
+    def renamed(self, new_name: Callable[[str], str]) -> "CasePlan":
         def renamed(users: list[str]) -> list[str]:
             return [user if user == ERASED_USER else new_name(user) for user in users]
 

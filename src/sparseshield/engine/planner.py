@@ -14,14 +14,14 @@ from sparseshield.engine.cap import Room, room_for
 from sparseshield.engine.case import Case, Verdict
 from sparseshield.engine.community import Community
 from sparseshield.engine.decision import Round
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.forecast_outlook import ForecastOutlook
 from sparseshield.engine.graph_blend import blended_with_graph
 from sparseshield.engine.outlook import Barred, Choose, Outlook, Picks, Ranking, among
-from sparseshield.engine.plan import Plan
+from sparseshield.engine.plan import CasePlan
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.preventive import PreventiveSet
 from sparseshield.engine.recording import Recorder
-from sparseshield.engine.setting import Setting
 from sparseshield.engine.simulated_outlook import SimulatedOutlook, Simulator
 from sparseshield.engine.situation import Situation, situation_of
 from sparseshield.engine.store import Store
@@ -47,7 +47,7 @@ _REVIEW_SHARE = 0.1  # a post without picks is reviewed later only if its best u
 class Attempt(NamedTuple):
     """What a round found, which may be that nobody is worth adding."""
 
-    plan: Plan
+    plan: CasePlan
     added: Round | None
     priorities: Floats  # of those who were added
     given_up: dict[str, int]  # the picks who give up their shield in another case
@@ -72,7 +72,7 @@ class WhatIf(NamedTuple):
 class Planner:
     """Keeps what the rounds of all cases share: the forecast, its calibration, the allowance and scratch space."""
 
-    def __init__(self, community: Community, store: Store, policy: Policy, options: Setting) -> None:
+    def __init__(self, community: Community, store: Store, policy: Policy, options: DriverOptions) -> None:
         self._community = community
         self._store = store
         self._policy = policy
@@ -253,9 +253,9 @@ class Planner:
     def _is_exempt(self, users: Users) -> Mask:
         return among(users, self._community.registry.user_numbers(self._exempt_keys))
 
-    def _first_plan(self, case: Case, now: int) -> Plan:
+    def _first_plan(self, case: Case, now: int) -> CasePlan:
         policy = self._policy
-        return Plan(
+        return CasePlan(
             method=self._options.method_name(policy),
             budget=policy.budget,
             seconds=(now - case.flagged_at) / SECOND,

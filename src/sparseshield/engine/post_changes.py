@@ -8,7 +8,7 @@ import numpy as np
 from sparseshield.engine import reporting
 from sparseshield.engine.case import Case, Origin, Status, Suspicion, Version
 from sparseshield.engine.casework import Casework
-from sparseshield.engine.store import Buried, Tombstone
+from sparseshield.engine.store import Tombstone, TombstoneKind
 from sparseshield.growing import Records
 from sparseshield.posts.batch import SENDERS_HATE
 from sparseshield.posts.events import record, rules
@@ -87,8 +87,8 @@ class PostChanges:
             post["case"] = 0
             post["has_tombstone"] = True
         until = int(event["version"])
-        sealed = [Tombstone(key, until, Buried.SEALED_POST) for key in keys.tolist()]
-        store.bury([Tombstone(int(event["user"]), until, Buried.ACCOUNT), *sealed])
+        sealed = [Tombstone(key, until, TombstoneKind.SEALED_POST) for key in keys.tolist()]
+        store.bury([Tombstone(int(event["user"]), until, TombstoneKind.ACCOUNT), *sealed])
         for case in store.shielding([user]) + store.held_out_with(user, now):
             store.save(case, self._casework.without(case, [user], now, are_erased=True), now)
         store.forget_user(user, now)
@@ -126,7 +126,7 @@ class PostChanges:
         if is_deletion.any():
             posts = self._community.registry.book.posts[changes["post"][is_deletion]]
             self._store.bury(
-                [Tombstone(key, until, Buried.POST) for key, until in posts[["key", "deleted_until"]].tolist()]
+                [Tombstone(key, until, TombstoneKind.POST) for key, until in posts[["key", "deleted_until"]].tolist()]
             )
             self._store.forget_posts([timeline.id(row) or "" for row in rows[is_deletion].tolist()])
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sparseshield.engine.community import Community
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.outlook import Barred
 from sparseshield.engine.policy import Policy
-from sparseshield.engine.setting import Setting
 from sparseshield.graph.network import NO_USERS
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING
@@ -20,7 +20,7 @@ _GROWTH = 1.1  # the set is chosen anew once the graph's edges have grown by thi
 class PreventiveSet:
     """The users who are shielded from every flagged post. `min-spread` draws its sources by the driver's `risks`."""
 
-    def __init__(self, community: Community, policy: Policy, options: Setting, is_barred: Barred) -> None:
+    def __init__(self, community: Community, policy: Policy, options: DriverOptions, is_barred: Barred) -> None:
         self._community = community
         self._policy = policy
         self._options = options

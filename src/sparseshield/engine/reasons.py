@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.engine.outlook import among
-from sparseshield.engine.plan import Plan
+from sparseshield.engine.plan import CasePlan
 from sparseshield.engine.situation import Situation
 from sparseshield.graph.user_ids import Users
-from sparseshield.report.spelling import ratio
+from sparseshield.report.formatting import ratio
 
 
 class Tie(StrEnum):
@@ -37,14 +37,14 @@ class Reason(NamedTuple):
     why: str
 
 
-def ties_with(plan: Plan, users: Users, post: Situation, audience: Users) -> list[str]:
+def ties_with(plan: CasePlan, users: Users, post: Situation, audience: Users) -> list[str]:
     """Return the ties that the plan has recorded, followed by those of a new round's users."""
     groups = {Tie.FOLLOWER: post.ties.followers, Tie.AUDIENCE: audience, Tie.REPOSTER: post.ties.sources_followers}
     added = np.select([among(users, group) for group in groups.values()], [*map(str, groups)], str(Tie.INDIRECT))
     return _recorded(plan) + added.tolist()
 
 
-def reasons(plan: Plan) -> list[Reason]:
+def reasons(plan: CasePlan) -> list[Reason]:
     """Explain each shield of the plan, in the order of picking."""
     ties = dict(zip((user for added in plan.rounds for user in added.users), _recorded(plan), strict=True))
     return [
@@ -53,6 +53,6 @@ def reasons(plan: Plan) -> list[Reason]:
     ]
 
 
-def _recorded(plan: Plan) -> list[str]:
+def _recorded(plan: CasePlan) -> list[str]:
     missing_count = sum(len(added.users) for added in plan.rounds) - len(plan.ties)
     return plan.ties + [Tie.UNKNOWN.value] * missing_count

@@ -8,10 +8,10 @@ from sparseshield.cascade.example import ExampleCascade
 from sparseshield.engine.case import Case
 from sparseshield.engine.community import Community
 from sparseshield.engine.decision import CascadePicture, Outcome, Round
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.outlook import Outlook, Picks, Saving, among
-from sparseshield.engine.plan import ERASED_USER, Plan, estimate_with
+from sparseshield.engine.plan import ERASED_USER, CasePlan, estimate_with
 from sparseshield.engine.reasons import ties_with
-from sparseshield.engine.setting import Setting
 from sparseshield.engine.situation import Situation
 from sparseshield.graph.user_ids import Users
 from sparseshield.times import to_text
@@ -20,14 +20,16 @@ _AUDIENCE_CHECKED = 2000  # so many of an audience are enough to estimate the sh
 
 
 class Recorder:
-    def __init__(self, case: Case, post: Situation, outlook: Outlook, community: Community, options: Setting) -> None:
+    def __init__(
+        self, case: Case, post: Situation, outlook: Outlook, community: Community, options: DriverOptions
+    ) -> None:
         self._case = case
         self._post = post
         self._outlook = outlook
         self._options = options
         self._names = community.names
 
-    def without_round(self, plan: Plan, *, is_capped: bool) -> Plan:
+    def without_round(self, plan: CasePlan, *, is_capped: bool) -> CasePlan:
         """Record why a plan that shields nobody has got nobody in this round either."""
         if plan.rounds:
             return replace(plan, outcome=Outcome.CAPPED) if is_capped else plan
@@ -39,7 +41,7 @@ class Recorder:
         estimate = estimate_with(None, nothing_saved, before=flat, after=flat)
         return replace(plan, outcome=Outcome.CAPPED if is_capped else Outcome.NOT_WORTH, estimate=estimate)
 
-    def with_round(self, plan: Plan, picks: Picks, efficacy: float) -> Plan:
+    def with_round(self, plan: CasePlan, picks: Picks, efficacy: float) -> CasePlan:
         """Add the picks to the plan. `efficacy` is the share of shields that is known to hold."""
         post = self._post
         outlook = self._outlook
@@ -82,7 +84,7 @@ class Recorder:
             still_reached=cascade.still_reached.tolist(),
         )
 
-    def _as_of_now(self, plan: Plan, audience: Users) -> Plan:
+    def _as_of_now(self, plan: CasePlan, audience: Users) -> CasePlan:
         feeds = self._options.feeds
         candidate_share = 1.0 if len(audience) else 0.0
         if feeds and len(audience):

@@ -29,12 +29,12 @@ class Screen:
 
     def __call__(self, batch: PostBatch) -> PostBatch:
         """Score an archive's posts: add `hate`, `offensive` and `flagged`, and keep only flagged text."""
-        posts = batch.posts.hstack(self._columns(batch.posts, wait=True)).drop("suspected", "pending")
+        posts = self.scored(batch, wait=True).posts.drop("suspected", "pending")
         return replace(batch, posts=with_fresh_texts(posts.with_columns(text=pl.when("flagged").then("text"))))
 
-    def scored(self, batch: PostBatch) -> PostBatch:
-        """Score live posts: add `suspected` and `pending` too, and wait for no remote detector."""
-        return replace(batch, posts=batch.posts.hstack(self._columns(batch.posts, wait=False)))
+    def scored(self, batch: PostBatch, *, wait: bool = False) -> PostBatch:
+        """Add `suspected` and `pending` too, and keep every text. Only with `wait` is a remote detector asked."""
+        return replace(batch, posts=batch.posts.hstack(self._columns(batch.posts, wait=wait)))
 
     def _columns(self, posts: pl.DataFrame, *, wait: bool) -> list[pl.Series]:
         """Return the columns of scores and findings. A post that brings its sender's score is not read."""

@@ -14,7 +14,7 @@ from sparseshield.engine.holdout import Trial
 from sparseshield.posts.events.keys import Hashes
 
 
-class Buried(IntEnum):
+class TombstoneKind(IntEnum):
     """What a tombstone stands for."""
 
     POST = 0
@@ -27,7 +27,7 @@ class Tombstone(NamedTuple):
 
     key: int
     until: int  # the latest date that the deletion covers
-    what: Buried
+    what: TombstoneKind
 
 
 class Mark(NamedTuple):
@@ -81,7 +81,7 @@ class FollowStore(Protocol):
 
     def followers(self, source: int, most: int) -> Followers: ...
 
-    def apart_from(self, user: int) -> Hashes:
+    def blocks_with(self, user: int) -> Hashes:
         """Return the keys of those who block this user, or whom this user blocks."""
 
     def forget_user(self, user: int) -> None: ...

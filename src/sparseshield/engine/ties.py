@@ -33,12 +33,12 @@ def ties_now(community: Community, follows: FollowStore, author: Users, reposter
 
     def followers_of(key: int, most: int) -> Users:
         followers = follows.followers(key, most)
-        is_free = ~np.isin(followers.keys, follows.apart_from(key))
+        is_free = ~np.isin(followers.keys, follows.blocks_with(key))
         return community.add_users(followers.keys, followers.names)[is_free]
 
     own = [followers_of(key, AUTHORS_FOLLOWERS) for key in keys_of(author)]
     others = [followers_of(key, _REPOSTERS_FOLLOWERS) for key in keys_of(reposters[-_REPOSTERS:])]
-    blocked = [community.registry.user_numbers(follows.apart_from(key)) for key in keys_of(author)]
+    blocked = [community.registry.user_numbers(follows.blocks_with(key)) for key in keys_of(author)]
     blocked_users = np.concatenate([NO_USERS, *blocked], dtype=np.int32, casting="unsafe")
     return Ties(
         followers=np.concatenate([NO_USERS, *own]),

@@ -68,7 +68,7 @@ class Checkpoints:
         return self.folder / f"{hashlib.sha256(described).hexdigest()[:32]}{_SUFFIX}"
 
 
-def beside(out: str | os.PathLike[str] | None) -> Path | None:
+def checkpoints_beside(out: str | os.PathLike[str] | None) -> Path | None:
     """Name the folder for the checkpoints of a job that writes this file. A stream has none."""
     if out is None or os.fspath(out).startswith("/dev/") or (Path(out).exists() and not Path(out).is_file()):
         return None

@@ -13,7 +13,7 @@ from typing import Any
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 
 from sparseshield.errors import InputError
-from sparseshield.execution.executor import Crew, Executor, Item, Result, Setup
+from sparseshield.execution.executor import Executor, Item, Result, Setup, WorkerPool
 from sparseshield.execution.tasks import Outcome, TaskRunner, dispatch, pickled
 from sparseshield.execution.versions import PACKAGES, versions
 
@@ -21,7 +21,7 @@ CONNECT_SECONDS = 5
 FIRST_WORKER_SECONDS = 10  # to wait for a worker at the start
 NEXT_WORKER_SECONDS = 120  # and once every worker has gone
 _POLL_SECONDS = 0.2
-_PARCEL_BYTES = 1 << 28  # a setup is sent in chunks, since Dask's messages hold no string of 2 GB
+_CHUNK_BYTES = 1 << 28  # a setup is sent in chunks, since Dask's messages hold no string of 2 GB
 
 
 class _Client(Client):  # type: ignore[misc]
@@ -84,11 +84,11 @@ class Cluster(Executor):
             check_versions(f"worker {address}", worker["packages"], versions())
 
     @contextmanager
-    def crew(self, setup: Setup[Item, Result]) -> Iterator[Crew[Item, Result]]:
+    def worker_pool(self, setup: Setup[Item, Result]) -> Iterator[WorkerPool[Item, Result]]:
         client = self._client
         job = f"sparseshield-{secrets.token_hex(8)}"
         payload = pickled(setup)
-        chunk_starts = {f"{job}-{start}": start for start in range(0, len(payload), _PARCEL_BYTES)}  # by plugin name
+        chunk_starts = {f"{job}-{start}": start for start in range(0, len(payload), _CHUNK_BYTES)}  # by plugin name
         pool = client.get_executor(pure=False)
         submit = partial(pool.submit, sparseshield_task, tuple(chunk_starts), versions())
 
@@ -100,7 +100,7 @@ class Cluster(Executor):
             with self._naming_faults():
                 client.register_plugin(_Cleaner(job, client.id, list(chunk_starts)), job)
                 for name, start in chunk_starts.items():
-                    self._send_chunk(name, payload[start : start + _PARCEL_BYTES])
+                    self._send_chunk(name, payload[start : start + _CHUNK_BYTES])
             del payload
             yield run_tasks
         finally:

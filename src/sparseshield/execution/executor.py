@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 Setup = Callable[[int], Callable[[Item], Result]]
 # A pool of workers that are set up. Called with items, it does a task for each, and takes items only as it has room.
 # It yields each item's position and result, in any order.
-Crew = Callable[[Iterable[Item]], Iterator[tuple[int, Result]]]
+WorkerPool = Callable[[Iterable[Item]], Iterator[tuple[int, Result]]]
 
 
 class Executor(ABC):
@@ -27,10 +27,10 @@ class Executor(ABC):
     shares_disk = True  # whether the workers are sure to see the same files as this process
 
     @abstractmethod
-    def crew(self, setup: Setup[Item, Result]) -> AbstractContextManager[Crew[Item, Result]]:
+    def worker_pool(self, setup: Setup[Item, Result]) -> AbstractContextManager[WorkerPool[Item, Result]]:
         """Open a pool of workers for one job. `setup` is sent to each worker once, with all that it refers to."""
 
-    def widened(self, processes: int) -> "Executor":
+    def with_processes(self, processes: int) -> "Executor":
         """Return an executor with up to so many processes, unless this one has workers of its own.
 
         Use it for work that holds the GIL, and is long enough to pay for starting the processes.

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from sparseshield.errors import InputError
-from sparseshield.execution.executor import Crew, Executor, Item, Result, Setup
+from sparseshield.execution.executor import Executor, Item, Result, Setup, WorkerPool
 from sparseshield.execution.tasks import TaskRunner, dispatch, pickled
 from sparseshield.parallel import thread_count
 
@@ -26,11 +26,11 @@ class Local(Executor):
         self.threads = thread_count(threads)
 
     @contextmanager
-    def crew(self, setup: Setup[Item, Result]) -> Iterator[Crew[Item, Result]]:
+    def worker_pool(self, setup: Setup[Item, Result]) -> Iterator[WorkerPool[Item, Result]]:
         work = setup(self.threads)
         yield lambda items: enumerate(map(work, items))
 
-    def widened(self, processes: int) -> Executor:
+    def with_processes(self, processes: int) -> Executor:
         slots = min(processes, self.threads)
         if slots < 2 or multiprocessing.current_process().daemon:  # a daemon may have no children
             return self
@@ -45,7 +45,7 @@ class Processes(Executor):
         self.slots = slots
 
     @contextmanager
-    def crew(self, setup: Setup[Item, Result]) -> Iterator[Crew[Item, Result]]:
+    def worker_pool(self, setup: Setup[Item, Result]) -> Iterator[WorkerPool[Item, Result]]:
         import loky
 
         threads = self.threads // self.slots

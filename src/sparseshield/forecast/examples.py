@@ -20,7 +20,7 @@ from sparseshield.forecast.model import (
 )
 from sparseshield.forecast.past import Numbers, Past, engagement_with, is_inferred, rewound
 from sparseshield.forecast.schedule import PROMPT_PASSES, REVIEW_AGES
-from sparseshield.graph.live.updates import LOOK
+from sparseshield.graph.live.state import LOOK
 from sparseshield.graph.network import Floats, Mask
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseshield.graph.live.graph import LiveGraph
-from sparseshield.graph.live.updates import BY_FORMAT, LOOK
+from sparseshield.graph.live.state import BY_FORMAT, LOOK
 from sparseshield.graph.network import Mask
-from sparseshield.growing import MISSING, Records, Table, find
+from sparseshield.growing import MISSING, HashTable, Records, find
 from sparseshield.jit import inline, kernel, lean_kernel
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.record import POST, REPLY, REPOST
@@ -29,7 +29,7 @@ class Past(NamedTuple):
     posts: Records
     showings: Records
     tallies: Records
-    post_numbers: Table
+    post_numbers: HashTable
     base: int  # the number of the event at the start of `log` and `credits`
     first: int
     end: int

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from sparseshield.detect import Detector
-from sparseshield.detect.travelling import Travelling
+from sparseshield.detect.portable import PortableDetector
 from sparseshield.engine.detectors import detector_for
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.policy_file import SERVICE_SETTINGS, read_policy
@@ -115,7 +115,7 @@ class _Screening:
     """A treatment that scores the posts within the scope, and keeps only the texts of flagged ones."""
 
     def __init__(self, detector: Detector, scope: Scope) -> None:
-        self._detector = Travelling(detector)
+        self._detector = PortableDetector(detector)
         self._scope = scope
         self.is_light = self._detector.is_built_in
 

@@ -11,9 +11,9 @@ from sparseshield import progress
 from sparseshield.engine.case import Case
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine, Planned
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.risk import read_risk
-from sparseshield.engine.setting import Setting
 from sparseshield.growing import Records
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
@@ -35,7 +35,7 @@ class Replay:
     Events go in in large runs, which is quick. A run stops at the next *pause*: a time at which a round may fall due.
     """
 
-    def __init__(self, history: History, policy: Policy, setting: Setting) -> None:
+    def __init__(self, history: History, policy: Policy, setting: DriverOptions) -> None:
         policy = msgspec.structs.replace(policy, holdout=0.0, act_on="flag")  # a history has no shields or moderators
         self._history = history
         self._policy = policy

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from sparseshield.engine.case import Case, Status
-from sparseshield.engine.plan import Plan
-from sparseshield.engine.store import Buried, Mark, Repost, Tombstone
+from sparseshield.engine.plan import CasePlan
+from sparseshield.engine.store import Mark, Repost, Tombstone, TombstoneKind
 from sparseshield.errors import InputError
 from sparseshield.ledger.demands import Demands
 from sparseshield.ledger.estimates import Estimates
-from sparseshield.ledger.everywhere import Sieve
+from sparseshield.ledger.everywhere import Prefilter
 from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.history import History
 from sparseshield.ledger.restrictions import Restrictions
@@ -30,7 +30,7 @@ _BOOLEAN_FIELDS = [part.name for part in fields(Case) if part.type is bool]
 _NO_PARENT = "parent = NULL, parent_author = NULL"
 _MOST_RANKED = 20_000  # of a longer backlog, only so many cases are ranked: those that have waited longest
 _MOST_ID = (1 << 63) - 1  # SQLite takes no larger number
-_decode_plan = msgspec.json.Decoder(Plan).decode
+_decode_plan = msgspec.json.Decoder(CasePlan).decode
 
 
 class UnknownDecisionError(InputError):
@@ -46,9 +46,9 @@ def _differ(first: Any, second: Any) -> bool:
 class Cases:
     """The engine's `Store`, whose protocol describes most methods. To write, the caller holds the transaction."""
 
-    def __init__(self, db: Connection, sieve: Sieve | None = None) -> None:
+    def __init__(self, db: Connection, prefilter: Prefilter | None = None) -> None:
         self._db = db
-        self._sieve = sieve  # of the service that ranks feeds
+        self._prefilter = prefilter  # of the service that ranks feeds
         self.follows = Follows(db)
         self.demands = Demands(db)
         self.estimates = Estimates(db)
@@ -118,8 +118,8 @@ class Cases:
 
         self._save_shields(before, after, now)
         self._restrictions.record_change(before, after, now)
-        if self._sieve and after.everyone and not before.everyone:
-            self._sieve.add(db, after.id, after.post_id)
+        if self._prefilter and after.everyone and not before.everyone:
+            self._prefilter.add(db, after.id, after.post_id)
         if after.ending == Status.ERASED:
             db.execute("DELETE FROM reposts WHERE decision = ?", (after.id,))
             self.history.forget(after.id)
@@ -169,8 +169,8 @@ class Cases:
         if reposts:
             rows = [(case, signed(key), name, user) for case, key, name, user in reposts]
             self._db.executemany("INSERT OR REPLACE INTO reposts VALUES (?, ?, ?, ?)", rows)
-            if self._sieve:
-                self._sieve.add_reposts(reposts)
+            if self._prefilter:
+                self._prefilter.add_reposts(reposts)
 
     def remove_reposts(self, reposts: Sequence[tuple[int, int]]) -> None:
         if reposts:
@@ -203,7 +203,7 @@ class Cases:
 
     def tombstones(self) -> list[Tombstone]:
         rows = column(self._db, "json_array(key, until, what)", "tombstones")
-        return [Tombstone(unsigned(key), until, Buried(what)) for key, until, what in rows]
+        return [Tombstone(unsigned(key), until, TombstoneKind(what)) for key, until, what in rows]
 
     def _save_shields(self, before: Case, after: Case, now: int) -> None:
         db = self._db

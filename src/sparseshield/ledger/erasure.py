@@ -106,12 +106,12 @@ def finish(database: Database, swept_until: int, now: int) -> None:
         set_fact(db, _SLACK_HOLDS_ERASED, fact(db, _SLACK_HOLDS_ERASED) or now)
 
 
-def hurry_slack(db: Connection) -> None:
+def request_slack_clearing(db: Connection) -> None:
     """Ask whoever holds the state folder to clear the slack now."""
     set_fact(db, _SLACK_HOLDS_ERASED, _LONG_AGO)
 
 
-def is_slack_hurried(db: Connection) -> bool:
+def is_slack_clearing_requested(db: Connection) -> bool:
     return bool(fact(db, _SLACK_HOLDS_ERASED) == _LONG_AGO)
 
 

@@ -21,7 +21,7 @@ SELECT json_group_array(json_extract(feed.value, '$[0]')) FROM json_each(?2) AS 
 )"""
 
 
-class Sieve:
+class Prefilter:
     """A filter in memory that spares most feeds a second query. The ledger is asked about every post that it passes.
 
     It may pass too many posts, but never too few. Only whoever holds the transaction that writes may change it.
@@ -34,7 +34,7 @@ class Sieve:
 
     def load(self, db: Connection, now: int) -> None:
         """Start afresh, without what has ended."""
-        fresh = Sieve()
+        fresh = Prefilter()
         for case_id, post in column(db, "json_array(id, post_id)", "decisions WHERE everyone AND expires_at > ?", now):
             fresh.add(db, case_id, post)
         self._cases = fresh._cases

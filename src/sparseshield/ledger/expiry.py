@@ -20,7 +20,7 @@ class _Expiry(NamedTuple):
     ending: str | None  # if the case had ended before
 
 
-def tell_of_expired(database: Database, now: int) -> None:
+def record_expiries(database: Database, now: int) -> None:
     """Give a new revision to the cases that have expired since the last call. Many take several calls."""
     if not _unrecorded(database.reader, now) and not Restrictions(database.reader).overdue(now):
         return

@@ -63,7 +63,7 @@ class Follows:
         keys, since, names = zip(*rows, strict=True) if rows else ((), (), ())
         return Followers(np.array(keys, np.int64).view(np.uint64), np.array(since, np.int64), names)
 
-    def apart_from(self, user: int) -> Hashes:
+    def blocks_with(self, user: int) -> Hashes:
         """Return those who block this user, or whom the user blocks."""
         in_force = "is_block = 1 AND name IS NOT NULL"
         others = f"""(

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield.engine.case import Status
-from sparseshield.engine.store import Buried
+from sparseshield.engine.store import TombstoneKind
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.restrictions import Restrictions
@@ -58,7 +58,7 @@ INSERT INTO shields SELECT user, decision, us(shielded_at), decisions.expires_at
     FROM old_shields JOIN decisions ON decision = id;
 INSERT OR IGNORE INTO reposts SELECT decision, key_of(id), id, user FROM old_engagements WHERE is_repost AND id != '';
 INSERT INTO tombstones SELECT NULL, digest, time, what FROM old_tombstones,
-    (SELECT {Buried.POST:d} AS what UNION SELECT {Buried.ACCOUNT:d}) ORDER BY number;
+    (SELECT {TombstoneKind.POST:d} AS what UNION SELECT {TombstoneKind.ACCOUNT:d}) ORDER BY number;
 INSERT OR REPLACE INTO erasures SELECT account, 0 FROM old_removals WHERE account IS NOT NULL;
 INSERT INTO feed_posts SELECT * FROM old_feed_posts;
 INSERT INTO viewers SELECT user, us(viewed_at) FROM old_viewers"""

@@ -159,7 +159,7 @@ CREATE INDEX notices_due ON notices (due);
 -- What open and recent cases would take at each price of a feed: the four curves of a `Demand`, as 32-bit floats.
 CREATE TABLE demands (decision INTEGER PRIMARY KEY, kept_until INTEGER NOT NULL, curves BLOB NOT NULL);
 
--- Estimates beside what then happened, as in `engine/hindsight.py`. `seen` is NULL until the row falls due.
+-- Estimates beside what then happened, as in `engine/calibration.py`. `seen` is NULL until the row falls due.
 CREATE TABLE estimates (decision INTEGER PRIMARY KEY, due INTEGER NOT NULL, estimated REAL NOT NULL, seen INTEGER);
 CREATE INDEX estimates_waiting ON estimates (due) WHERE seen IS NULL;
 CREATE INDEX estimates_settled ON estimates (due, estimated, seen) WHERE seen IS NOT NULL;

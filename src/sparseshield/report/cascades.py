@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sparseshield.report.cascade_layout import MAX_DOTS, drawn_users, positions, subtree_sizes
 from sparseshield.report.charts import BLUE, GREEN, GREY, INK, ORANGE, Chart, chart
-from sparseshield.report.spelling import visible
+from sparseshield.report.formatting import visible
 
 __all__ = ["MAX_DOTS", "MAX_NAMED", "cascade_tree", "named_tree", "spread_curves"]
 

@@ -10,7 +10,17 @@ import jinja2.ext
 
 from sparseshield import __version__
 from sparseshield.plurals import counted
-from sparseshield.report.spelling import duration, fine_percent, marked, minute, number, percent, period, ratio, visible
+from sparseshield.report.formatting import (
+    duration,
+    fine_percent,
+    marked,
+    minute,
+    number,
+    percent,
+    period,
+    ratio,
+    visible,
+)
 from sparseshield.report.stacking_tables import with_stacking_tables
 
 _FILTERS = (number, percent, fine_percent, ratio, counted, duration, period, minute, visible, marked)

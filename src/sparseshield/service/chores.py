@@ -7,7 +7,7 @@ import numpy as np
 from sparseshield.engine.community import kept_from
 from sparseshield.ledger import chunks, erasure
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.expiry import tell_of_expired
+from sparseshield.ledger.expiry import record_expiries
 from sparseshield.ledger.pruning import Pruner
 from sparseshield.ledger.sweep import has_unswept, sweep
 from sparseshield.posts.batch import erasure_of
@@ -43,7 +43,7 @@ class Chores:
         """Announce expiries, keep to the limits, carry out erasures and pack the stored events."""
         driver = self._driver
         now = self._clock()
-        tell_of_expired(self._database, now)
+        record_expiries(self._database, now)
         with driver.chunk_lock:
             driver.load()
             self.make_room()

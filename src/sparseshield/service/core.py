@@ -17,9 +17,9 @@ import msgspec
 from sparseshield.detect.loading import DetectorSource
 from sparseshield.engine.case import Case
 from sparseshield.engine.detectors import detector_for
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.history import Report
 from sparseshield.engine.risk import read_risk
-from sparseshield.engine.setting import Setting
 from sparseshield.ledger import demotions, views
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.feed import FeedReaders
@@ -204,7 +204,7 @@ class Service:
     def _new_driver(self) -> Driver:
         """Make the driver, and bring the open cases under this policy before any feed is ranked by them."""
         database = self.database
-        setting = Setting(
+        setting = DriverOptions(
             feeds=FeedReaders(database.writer) if self.settings.feed else None,
             risks=None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows()),
             may_learn=lambda: time.monotonic() >= self._next_fit_at,

@@ -10,17 +10,17 @@ import numpy as np
 
 from sparseshield.engine.case import Answer, Case, ConflictError, Status
 from sparseshield.engine.community import Community
-from sparseshield.engine.core import Engine, Intake, Planned
+from sparseshield.engine.core import Engine, IntakeResult, Planned
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.follows import after_erasures
 from sparseshield.engine.history import GonePostError, Judgement, Report, RepostError
 from sparseshield.engine.planner import WhatIf
 from sparseshield.engine.policy import Policy
-from sparseshield.engine.setting import Setting
 from sparseshield.growing import MISSING
 from sparseshield.ledger import chunks
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.everywhere import Sieve
+from sparseshield.ledger.everywhere import Prefilter
 from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.posts import PostBatch
 from sparseshield.posts.events import record
@@ -34,7 +34,7 @@ _ADOPTED = "adopted policy"  # a fact: what the open cases were last checked aga
 _CASES_AT_ONCE = 500
 
 # Called inside the transaction that stores the events.
-Hook = Callable[[Connection, Timeline, Intake], None]
+Hook = Callable[[Connection, Timeline, IntakeResult], None]
 
 
 class Driver:
@@ -44,7 +44,7 @@ class Driver:
     changed it is rolled back.
     """
 
-    def __init__(self, database: Database, policy: Policy, clock: Clock, setting: Setting) -> None:
+    def __init__(self, database: Database, policy: Policy, clock: Clock, setting: DriverOptions) -> None:
         self.keys = LastingKeys(fact(database.reader, "salt"))
         self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
         self._database = database
@@ -52,7 +52,7 @@ class Driver:
         self._clock = clock
         self._setting = setting
         self.snapshots = Snapshots(database, policy, self.keys, self.chunk_lock)
-        self.everywhere = Sieve()  # finds the posts that rank last in every feed
+        self.everywhere = Prefilter()  # finds the posts that rank last in every feed
         self.everywhere.load(database.reader, clock())
         self._cases = Cases(database.writer, self.everywhere)
         self._engine = self._engine_on(Community(policy, self.keys))
@@ -81,7 +81,7 @@ class Driver:
             self._engine = self._engine_on(community)
             self._is_loaded = True
 
-    def store(self, batch: PostBatch, *hooks: Hook) -> tuple[Timeline, Intake]:
+    def store(self, batch: PostBatch, *hooks: Hook) -> tuple[Timeline, IntakeResult]:
         """Commit scored events, together with all that they change."""
         timeline = Timeline(with_stand_in_posts(batch), self.keys, self._clock())
         with self._turn(changes_community=True) as db:

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
-from sparseshield.engine.setting import Setting
 from sparseshield.errors import InputError
 from sparseshield.ledger import erasure
 from sparseshield.ledger.database import Database
@@ -36,7 +36,7 @@ def erase(database: Database, user: str, patience: float) -> Erasure:
         if left := erasure.event_count(database.reader, user, asked_at):
             raise _unfinished(f"{left} stored events still name the user")
         with database.writing() as db:
-            erasure.hurry_slack(db)
+            erasure.request_slack_clearing(db)
         obstacle = "old copies are still in the file, as when another program is reading the ledger"
         _wait_until(lambda: _try_clearing(database), patience, obstacle)
     except (sqlite3.OperationalError, OSError) as error:
@@ -49,7 +49,7 @@ def _try_sweeping(database: Database, user: str) -> bool:
     if erasure.is_under_way(database.reader, user):
         with suppress(StateInUseError), holding(database.path.parent):
             policy = Policy(probability=0, window_days=math.inf)
-            erase_offline(database, Driver(database, policy, machine_time, Setting()), machine_time())
+            erase_offline(database, Driver(database, policy, machine_time, DriverOptions()), machine_time())
     return not erasure.is_under_way(database.reader, user)
 
 
@@ -57,7 +57,7 @@ def _try_clearing(database: Database) -> bool:
     """Return whether old copies in the file are zeroed. If no service holds the folder just now, zero them here."""
     with suppress(StateInUseError), holding(database.path.parent):
         erasure.clear_slack(database, machine_time())
-    return not erasure.is_slack_hurried(database.reader)
+    return not erasure.is_slack_clearing_requested(database.reader)
 
 
 def _wait_until(step: Callable[[], bool], patience: float, obstacle: str) -> None:

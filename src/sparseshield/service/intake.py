@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseshield.detect import Detector
-from sparseshield.detect.forgiving import Forgiving
-from sparseshield.engine.core import Intake as Taken
+from sparseshield.detect.fault_tolerant import FaultTolerantDetector
+from sparseshield.engine.core import IntakeResult
 from sparseshield.engine.screen import Screen
 from sparseshield.ledger.sql import set_fact
 from sparseshield.posts import KINDS, PostBatch
@@ -124,7 +124,7 @@ class Intake:
             scored = self._screen.scored(events)
         except Exception as error:
             self._check_detector(error)
-            scored = Screen(Forgiving(self._detector), 1).scored(events)
+            scored = Screen(FaultTolerantDetector(self._detector), 1).scored(events)
         if not scored.posts["hate"].count():
             self._check_detector(None)
         self._health.resolve(DETECTOR)
@@ -135,7 +135,7 @@ class Intake:
             self._screen = Screen(self._detector, self._threads)  # it may have remembered posts as unscored
             raise NotStoredError
 
-    def _count(self, delivery: Delivery, timeline: Timeline, taken: Taken) -> Stored:
+    def _count(self, delivery: Delivery, timeline: Timeline, taken: IntakeResult) -> Stored:
         """Add a stored delivery to the metrics, and sum it up for its sender."""
         metrics = self._metrics
         events = timeline.events

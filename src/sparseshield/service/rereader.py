@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparseshield.detect import Detector
-from sparseshield.detect.forgiving import Forgiving
+from sparseshield.detect.fault_tolerant import FaultTolerantDetector
 from sparseshield.engine.case import Answer, Case
 from sparseshield.ledger import views
 from sparseshield.ledger.database import Database
@@ -70,6 +70,6 @@ class Rereader:
         try:
             scores = self._detector.score(texts, languages=languages, threads=1)
         except Exception:
-            scores = Forgiving(self._detector).score(texts, languages=languages, threads=1)
+            scores = FaultTolerantDetector(self._detector).score(texts, languages=languages, threads=1)
         rows = scores.to_polars().with_columns(suspected=scores.suspected).rows()
         return [(cases[row], Answer(*rows[row])) for row in np.flatnonzero(~scores.pending).tolist()]

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from sparseshield.detect import Detector
-from sparseshield.detect.forgiving import Forgiving
+from sparseshield.detect.fault_tolerant import FaultTolerantDetector
 from sparseshield.service.canary import is_working
 from sparseshield.service.health import DETECTOR, Health
 
@@ -81,7 +81,7 @@ class Scorer:
             scores = self._detector.score(texts, threads=1)
         except Exception as error:
             self._check(error)
-            scores = Forgiving(self._detector).score(texts, threads=1)
+            scores = FaultTolerantDetector(self._detector).score(texts, threads=1)
         if scores.unscored.all():
             self._check(None)
         self._health.resolve(DETECTOR)

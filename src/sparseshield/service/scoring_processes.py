@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from sparseshield.detect import Detector
+from sparseshield.detect.portable import PortableDetector
 from sparseshield.detect.scores import Scores, overwrite
-from sparseshield.detect.travelling import Travelling
 from sparseshield.errors import InputError
-from sparseshield.execution import Crew
+from sparseshield.execution import WorkerPool
 from sparseshield.execution.local import Processes
 from sparseshield.service.health import Health
 
@@ -36,12 +36,12 @@ class ScoringProcesses(Detector):
     def __init__(self, detector: Detector, count: int, threads: int, health: Health) -> None:
         super().__init__(detector.name, detector.threshold, review_threshold=detector.review_threshold)
         self._detector = detector
-        self._setup = partial(_start_worker, Travelling(detector))
+        self._setup = partial(_start_worker, PortableDetector(detector))
         self._executor = Processes(max(threads, count), count)
         self._health = health
         self._lock = threading.Lock()
         self._stack = ExitStack()
-        self._workers: Crew[_Task, Scores] | None = None
+        self._workers: WorkerPool[_Task, Scores] | None = None
         self._restart_at = 0.0
         self._running_workers()  # which refuses a detector that cannot be sent
 
@@ -73,13 +73,13 @@ class ScoringProcesses(Detector):
                 return scores
         return self._detector._opinion(texts, languages, threads, wait=wait)
 
-    def _running_workers(self) -> Crew[_Task, Scores] | None:
+    def _running_workers(self) -> WorkerPool[_Task, Scores] | None:
         with self._lock:
             if not self._workers and time.monotonic() >= self._restart_at:
-                self._workers = self._stack.enter_context(self._executor.crew(self._setup))
+                self._workers = self._stack.enter_context(self._executor.worker_pool(self._setup))
             return self._workers
 
-    def _stop_after_failure(self, workers: Crew[_Task, Scores], error: Exception) -> None:
+    def _stop_after_failure(self, workers: WorkerPool[_Task, Scores], error: Exception) -> None:
         with self._lock:
             if workers is self._workers:  # else another thread has done it
                 self._health.report_error("scorers", error, seconds=2 * _RESTART_SECONDS)
@@ -88,10 +88,10 @@ class ScoringProcesses(Detector):
                 self._stack.close()
 
 
-def _start_worker(travelling: Travelling, threads: int) -> Callable[[_Task], Scores]:
+def _start_worker(portable: PortableDetector, threads: int) -> Callable[[_Task], Scores]:
     """Return the function with which one worker scores its tasks."""
 
     def score(task: _Task) -> Scores:
-        return travelling.detector._opinion(task.texts, task.languages, threads, wait=task.wait)
+        return portable.detector._opinion(task.texts, task.languages, threads, wait=task.wait)
 
     return score

@@ -8,9 +8,9 @@ import polars as pl
 from sparseshield.detect import Detector
 from sparseshield.engine.community import Community
 from sparseshield.engine.core import Engine
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.screen import Screen
-from sparseshield.engine.setting import Setting
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
 from sparseshield.posts import INTERACTIONS, POSTS, PostBatch
@@ -45,7 +45,7 @@ def warm_planning(policy: Policy) -> None:
     events = PostBatch(posts.with_columns(flagged=True), conform(reposts.filter(step % _SKIP_EVERY > 0), INTERACTIONS))
     policy = msgspec.structs.replace(policy, budget=2, delay_seconds=0, exempt=[], fallback_seconds=1)
     with closing(scratch_ledger()) as db:
-        engine = Engine(policy, Cases(db), lambda: 0, Community(policy, quick_keys), Setting())
+        engine = Engine(policy, Cases(db), lambda: 0, Community(policy, quick_keys), DriverOptions())
         engine.take(Timeline(events, arrived=0))
         while engine.plan_next():
             pass

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseshield.detect.text.cleaning import APOSTROPHE, SPACE, Bytes, Offsets
+from sparseshield.hashing import GOLDEN_RATIO
 from sparseshield.jit import inline, kernel
 
 FEATURE_BITS = 18
@@ -15,7 +16,6 @@ FEATURES_PER_BYTE = 4  # an upper bound, for sizing buffers
 Features = NDArray[np.uint32]
 
 # Saved weights are indexed by these hashes, so none of the constants may change.
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _PAIR = np.uint64(0xC2B2AE3D27D4EB4F)  # combines a word with the next, and a letter with its word
 _SKIP = np.uint64(0x165667B19E3779F9)  # combines a word with the next but one
 _SHIFT = np.uint64(64 - FEATURE_BITS)
@@ -57,7 +57,7 @@ _GROUP_HASHES = _group_hashes()
 
 @inline
 def bucket(value: np.uint64) -> np.uint64:
-    return value * _MIX >> _SHIFT
+    return value * GOLDEN_RATIO >> _SHIFT
 
 
 @inline

@@ -12,7 +12,7 @@ from numba import uint64
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability import learned
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import MISSING, Records, Table, find, new_table, put, remove
+from sparseshield.growing import MISSING, HashTable, Records, find, new_table, put, remove
 from sparseshield.jit import helper, inline, lean_kernel
 from sparseshield.scratch import discard_start, discardable_zeros
 
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
     probabilities: Floats
     hazards: Floats
     edges: Records
-    places: Table  # from an edge's two users to its place within its row
+    places: HashTable  # from an edge's two users to its place within its row
 
 
 def no_rows() -> Rows:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability import lags, learned
-from sparseshield.growing import Records, Table, new_table
+from sparseshield.growing import HashTable, Records, new_table
 from sparseshield.jit import inline
 
 # The probability models, as the kernels know them.
@@ -102,7 +102,7 @@ class Memory(NamedTuple):
     tallies: Records  # a TALLY for each user
     showings: Records  # a SHOWING for each post
     credits: Records  # a CREDIT for each event of the registry's log
-    passes: Table  # the event by which each user passes each post on
+    passes: HashTable  # the event by which each user passes each post on
     endings: Records  # a heap of ENDING, with the earliest date on top
     lag_counts: Offsets  # a histogram of how long passes took
     features: Floats  # scratch space

@@ -12,10 +12,7 @@ from sparseshield.graph.live.credit import count_evidence, credit_pass, forget_p
 from sparseshield.graph.live.endings import pop_ending, push_ending
 from sparseshield.graph.live.probabilities import compute_row, note_change
 from sparseshield.graph.live.rows import Rows, add_edge, drop_edge, find_edge, room_to_grow
-from sparseshield.graph.live.state import BY_FORMAT as BY_FORMAT
-from sparseshield.graph.live.state import FIRST_PASS as FIRST_PASS
-from sparseshield.graph.live.state import LEARNED, Memory, tail_bit
-from sparseshield.graph.live.state import LOOK as LOOK
+from sparseshield.graph.live.state import LEARNED, LOOK, Memory, tail_bit
 from sparseshield.graph.probability.learned import Prior, age_user, fading
 from sparseshield.growing import MISSING, Records
 from sparseshield.jit import helper, inline, lean_kernel

@@ -13,9 +13,9 @@ import polars as pl
 from sparseshield import pseudonyms
 from sparseshield.engine.case import Case, Origin, Status
 from sparseshield.engine.decision import Decision
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.outlook import Saving
 from sparseshield.engine.passes import Passes
-from sparseshield.engine.setting import Setting
 from sparseshield.execution import checkpointing, connect
 from sparseshield.graph.probability.models import LEARNED
 from sparseshield.immunization.own_methods import OwnMethod, name_of
@@ -83,7 +83,7 @@ def run(
         del settled  # the replay needs the memory
 
         passes = Passes()
-        setting = Setting(
+        setting = DriverOptions(
             executor.threads, own_method=own_method, wants_picture=largest_saving, most_sources=None, passes=passes
         )
         replay = Replay(history, policy, setting)

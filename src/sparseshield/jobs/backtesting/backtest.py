@@ -182,8 +182,8 @@ def _plans(
         executor = Local(executor.threads)
     else:
         copies = _EVENTS_IN_ALL_PROCESSES // max(history.event_count, 1)
-        executor = executor.widened(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, copies, len(built_in)))
-    with executor.crew(partial(_planner, history)) as workers:
+        executor = executor.with_processes(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, copies, len(built_in)))
+    with executor.worker_pool(partial(_planner, history)) as workers:
         plans = dict(zip(built_in, in_order(workers(list(built_in.values()))), strict=True))
     return {name: plans[name] if name in built_in else plans_of(history, 1, task) for name, task in tasks.items()}
 

@@ -10,7 +10,7 @@ import numpy as np
 from sparseshield.jobs.backtesting.effects import Effect, MethodEffect, ReachGroup
 from sparseshield.jobs.backtesting.simple_rules import MOST_ACTIVE, REGULARS
 from sparseshield.report import GREY, INK, PALETTE, Chart, chart
-from sparseshield.report.spelling import visible
+from sparseshield.report.formatting import visible
 
 _LONGEST_NAME = 26
 _MOST_MARKED_STEPS = 11

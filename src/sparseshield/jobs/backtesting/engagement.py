@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sparseshield.graph.live.graph import LiveGraph
-from sparseshield.graph.live.updates import FIRST_PASS
+from sparseshield.graph.live.state import FIRST_PASS
 from sparseshield.graph.network import Mask, frozen
 from sparseshield.jit import kernel
 from sparseshield.posts.events import rules

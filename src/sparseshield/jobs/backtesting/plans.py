@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
-from sparseshield.engine.setting import Setting
 from sparseshield.graph.network import Floats, distinct
 from sparseshield.immunization.own_methods import OwnMethod
 from sparseshield.jobs.backtesting.engagement import Numbers
@@ -59,7 +59,7 @@ class _Pick:
 
 def plans_of(history: History, threads: int, planning: Planning) -> Plans:
     """Replay the history, and note each post's first decision and every pick."""
-    setting = Setting(
+    setting = DriverOptions(
         threads,
         own_method=planning.own_method,
         shields_hold=True,

@@ -11,7 +11,7 @@ from sparseshield.jobs.comparison.contenders import PREVENTIVE_SUFFIX
 from sparseshield.jobs.comparison.row import Row
 from sparseshield.plurals import counted
 from sparseshield.report import INK, PALETTE, Chart, chart
-from sparseshield.report.spelling import duration, number, visible
+from sparseshield.report.formatting import duration, number, visible
 
 LABELS = {
     "budget": "Budget",

@@ -13,7 +13,7 @@ from sparseshield import progress
 from sparseshield.cascade.diffusions import INDEPENDENT_CASCADE, diffusion_name, network_under
 from sparseshield.cascade.simulation import check_settings, feeds_touched
 from sparseshield.errors import InputError, whole_number
-from sparseshield.execution import Crew, Local, Scheduler, connect, in_order
+from sparseshield.execution import Local, Scheduler, WorkerPool, connect, in_order
 from sparseshield.graph.core import Graph, check_graph
 from sparseshield.graph.network import NO_USERS
 from sparseshield.graph.user_ids import Users
@@ -116,7 +116,7 @@ def compare(
             efficacy=efficacy,
             seed=seed,
         )
-        with executor.crew(partial(TaskRunner, conditions)) as workers:
+        with executor.worker_pool(partial(TaskRunner, conditions)) as workers:
             _select(workers, entries, len(drawn.sets), memory)
             reach_without_plan = _judge(workers, [entry for entry in entries if not entry.refused], graph, drawn)
     result = Comparison(
@@ -148,7 +148,7 @@ def checked_budgets(budgets: int | Iterable[int]) -> list[int]:
     return sorted({int(budget) for budget in listed})
 
 
-def _select(workers: Crew[Task, Any], entries: list[Entry], draws: int, memory: bool) -> None:
+def _select(workers: WorkerPool[Task, Any], entries: list[Entry], draws: int, memory: bool) -> None:
     """Fill in each entry's choices, or its first refusal. A blind method makes one choice for all draws."""
     wanted = [(entry, draw) for draw in range(draws) for entry in entries if draw == 0 or not entry.contender.blind]
     asked: deque[Entry] = deque()
@@ -171,7 +171,7 @@ def _select(workers: Crew[Task, Any], entries: list[Entry], draws: int, memory: 
             advance(1)
 
 
-def _judge(workers: Crew[Task, Any], entries: list[Entry], graph: Graph, drawn: SourceSets) -> float:
+def _judge(workers: WorkerPool[Task, Any], entries: list[Entry], graph: Graph, drawn: SourceSets) -> float:
     """Fill in each entry's trials, and return the mean reach without a plan."""
 
     def plans_of(draw: int) -> list[Users]:

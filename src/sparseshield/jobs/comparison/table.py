@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sparseshield.jobs.comparison.row import Row
-from sparseshield.report.spelling import MISSING, duration, number, percent, visible
+from sparseshield.report.formatting import MISSING, duration, number, percent, visible
 
 HEADINGS = ("Method", "Budget", "Feeds", "Saved", "95% interval", "Share", "Time", "MB")
 KEY = (

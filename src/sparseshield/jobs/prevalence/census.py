@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from sparseshield.detect import Detector
-from sparseshield.detect.travelling import Travelling
+from sparseshield.detect.portable import PortableDetector
 from sparseshield.engine.screen import Screen
 from sparseshield.execution import Executor
 from sparseshield.posts import PostBatch, ReadLog, merge, read_batches
@@ -23,15 +23,15 @@ class _Scoring:
     identity = None  # a checkpoint would put all the texts among the results
 
     def __init__(self, detector: Detector) -> None:
-        self._detector = Travelling(detector)
+        self._detector = PortableDetector(detector)
         self.is_light = self._detector.is_built_in
 
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
         screen = Screen(self._detector.detector, threads)
 
         def scored(batch: PostBatch) -> PostBatch:
-            posts = screen(batch).posts.with_columns(batch.posts["text"])
-            return replace(batch, posts=posts.drop("offensive", THREAD, strict=False))
+            posts = screen.scored(batch, wait=True).posts
+            return replace(batch, posts=posts.drop("offensive", "suspected", "pending", THREAD, strict=False))
 
         return scored
 

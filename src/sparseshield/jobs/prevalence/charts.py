@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from sparseshield.jobs.prevalence.groups import PERIODS, UNDATED
 from sparseshield.report import BLUE, GREY, ORANGE, Chart, chart, marked_if_generated
-from sparseshield.report.spelling import visible
+from sparseshield.report.formatting import visible
 
 _MOST_COMMUNITIES = 15
 _FEWEST_POSTS = 20  # the share of a smaller group says nothing, and would stretch both axes

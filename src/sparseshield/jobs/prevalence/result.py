@@ -15,7 +15,7 @@ from sparseshield.jobs.prevalence.labels import Labels, LabelSource, check_order
 from sparseshield.jobs.prevalence.shares import LABEL_COUNTS, shares_by
 from sparseshield.jobs.prevalence.survey import CELLS, Survey
 from sparseshield.report import Chart
-from sparseshield.report.spelling import fine_percent
+from sparseshield.report.formatting import fine_percent
 from sparseshield.results import Figure, Result
 
 _NO_VERDICTS = {"row": pl.Int64, "is_harmful": pl.Boolean}

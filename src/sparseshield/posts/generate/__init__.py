@@ -12,8 +12,8 @@ from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
 from sparseshield.posts.generate.activity import Act, Activity
 from sparseshield.posts.generate.network import Network, make_network
+from sparseshield.posts.generate.platforms import PLATFORMS
 from sparseshield.posts.generate.spelling import Spelled
-from sparseshield.posts.generate.writing import PLATFORMS
 from sparseshield.posts.log import generated_notice
 from sparseshield.times import DAY, from_datetime
 

@@ -5,8 +5,8 @@ import polars as pl
 
 from sparseshield.posts.generate.activity import Act, Activity
 from sparseshield.posts.generate.network import Network, make_network
+from sparseshield.posts.generate.platforms import PLATFORMS
 from sparseshield.posts.generate.spelling import Spelled
-from sparseshield.posts.generate.writing import PLATFORMS
 from sparseshield.times import DAY, MINUTE
 
 SCENE = 5 * MINUTE

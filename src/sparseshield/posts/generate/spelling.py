@@ -5,8 +5,8 @@ import polars as pl
 
 from sparseshield.posts.generate.activity import Act
 from sparseshield.posts.generate.network import Network
+from sparseshield.posts.generate.platforms import Platform
 from sparseshield.posts.generate.wording import texts, user_names
-from sparseshield.posts.generate.writing import Platform
 
 
 class Spelled:

@@ -48,7 +48,7 @@ class Supply:
         to_read = sorted(set(range(len(self._pieces))) - set(done))
         if not reading.treatment or reading.treatment.is_light:
             work = sum(_plain_size(self._pieces[number]) for number in to_read)
-            executor = executor.widened(min(len(to_read), work // _BYTES_FOR_A_PROCESS))
+            executor = executor.with_processes(min(len(to_read), work // _BYTES_FOR_A_PROCESS))
         self._packed: Iterator[bytes] | None = None  # without workers or checkpoints, nothing needs packing
         if self._keys or not isinstance(executor, Local):
             self._packed = in_order(chain(self._resumed(done), self._read_and_packed(to_read, executor, stack)))
@@ -85,7 +85,7 @@ class Supply:
         """Have the executor read these pieces, and yield each with its number as it is finished."""
         is_here = isinstance(executor, Local)  # then progress is shown within a piece too
         setup = partial(piece_packer, self._reading, self._advance if is_here else None)
-        workers = stack.enter_context(executor.crew(setup))
+        workers = stack.enter_context(executor.worker_pool(setup))
         pieces = (self._pieces[number].addressed(checked=not executor.shares_disk) for number in numbers)
         for finished, packed in workers(pieces):
             number = numbers[finished]

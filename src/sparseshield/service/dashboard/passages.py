@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from sparseshield.detect import Detector
+from sparseshield.detect.text.windows import overlapping_windows
 
 _PASSAGE = 400  # characters
 _LINES_IN_SIGHT = 6
@@ -27,8 +28,6 @@ def is_long(text: str) -> bool:
 def worst_passage(detector: Detector, text: str, language: str | None) -> str | None:
     """Return the one of a text's overlapping passages that scores highest, or None if none can be scored."""
     line = " ".join(text.split())
-    step = _PASSAGE // 2
-    starts = range(0, max(len(line) - step, 1), step)
-    passages = [line[start : start + _PASSAGE] for start in starts]
+    passages = overlapping_windows(line, _PASSAGE, _PASSAGE // 2)
     hate = detector.first_opinion(passages, languages=[language] * len(passages), threads=1).hate
     return None if np.isnan(hate).all() else passages[int(np.nanargmax(hate))]

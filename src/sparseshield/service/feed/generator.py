@@ -10,7 +10,7 @@ from sqlite3 import Connection
 
 import polars as pl
 
-from sparseshield.engine.core import Intake
+from sparseshield.engine.core import IntakeResult
 from sparseshield.ledger import feed
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
@@ -95,7 +95,7 @@ class Generator:
             return token.viewer
         raise UnverifiedError(Failure.BAD_SIGNATURE)
 
-    def note_posts(self, db: Connection, timeline: Timeline, intake: Intake) -> None:
+    def note_posts(self, db: Connection, timeline: Timeline, intake: IntakeResult) -> None:
         """Keep the new versions that the rule chooses, and drop the posts that an edit takes out of it."""
         if not intake.versions:
             return

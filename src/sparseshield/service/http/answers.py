@@ -9,7 +9,7 @@ from sparseshield.engine.case import PLAN_KEYS, SHOWN_TIMES, Appeal, Origin, Sta
 from sparseshield.engine.decision import Decision, Outcome
 from sparseshield.engine.history import Action
 from sparseshield.engine.holdout import compare
-from sparseshield.engine.plan import Plan
+from sparseshield.engine.plan import CasePlan
 from sparseshield.engine.planner import WhatIf
 
 
@@ -49,7 +49,7 @@ _DECISION: dict[str, Any] = {
     "stamp": Annotated[str, Meta(description="Give it as `seen` with a verdict.")],
     "held_out": bool,
     "everyone": Annotated[bool, Meta(description="It ranks last in every feed, and not only for its `users`.")],
-    **{name: Plan.__annotations__[name] | None for name in PLAN_KEYS},
+    **{name: CasePlan.__annotations__[name] | None for name in PLAN_KEYS},
     **dict.fromkeys(SHOWN_TIMES, str | None),
 }
 _FOR_MODERATORS = Meta(description="For moderators only.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sparseshield.report import Chart, render_page
-from sparseshield.report.spelling import MISSING, number
+from sparseshield.report.formatting import MISSING, number
 from sparseshield.users.characterizing import charts
 from sparseshield.users.characterizing.contrast import Contrast, Samples
 from sparseshield.users.characterizing.groups import GROUP_NAMES

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.growing import Records, Table
+from sparseshield.growing import HashTable, Records
 from sparseshield.jit import helper
 
 # The outcome of an event.
@@ -20,7 +20,7 @@ FLAG_STANDS = 7  # a harmless update of a flagged Bluesky post, which is ignored
 
 # The state of a post.
 UNSEEN = 0  # known only from interactions with it
-STANDING = 1
+PRESENT = 1
 GONE = 2  # deleted, though a later version can restore it
 SEALED = 3  # erased with its author's account, for good
 
@@ -129,10 +129,10 @@ class Book(NamedTuple):
     log: Records
     users: Records
     posts: Records
-    by_tag: Table  # the low bits of the number of the latest event with each tag
-    user_numbers: Table
-    post_numbers: Table
-    erasures: Table  # for each erased account, the latest date that its erasure covers
+    by_tag: HashTable  # the low bits of the number of the latest event with each tag
+    user_numbers: HashTable
+    post_numbers: HashTable
+    erasures: HashTable  # for each erased account, the latest date that its erasure covers
     spare_users: NDArray[np.int32]  # numbers not in use, taken from the end
     spare_posts: NDArray[np.int32]
     lags: NDArray[np.int64]  # of the latest dated events

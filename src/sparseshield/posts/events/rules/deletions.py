@@ -16,8 +16,8 @@ from sparseshield.posts.events.rules.book import (
     NOTHING_TO_DELETE,
     OUTDATED,
     POST_DELETED,
+    PRESENT,
     REPEAT,
-    STANDING,
     STANDS,
     UNDATED,
     UNDONE,
@@ -101,7 +101,7 @@ def _judge_for_post(event: Any, post: Any) -> int:
     """Return the outcome for the deletion of a known post, and drop a date that cannot be the deletion's own."""
     if event.user and post.author and event.user != post.author:
         return NOT_AUTHOR
-    if post.state != STANDING and post.has_tombstone:
+    if post.state != PRESENT and post.has_tombstone:
         return REPEAT
     if event.time == post.date or (event.time < post.date and event.flags & record.IN_ORDER):
         event.time = NO_DATE
@@ -143,7 +143,7 @@ def _scope_of(event: Any, book: Book) -> int:
     post = seen_post_number(book, event.id)
     if post != MISSING:
         known = 1 << POST
-        if book.posts[post].state == STANDING:
+        if book.posts[post].state == PRESENT:
             present = 1 << POST
     number = latest_with_id(book, event.id)
     while number != MISSING:

@@ -16,10 +16,10 @@ from sparseshield.posts.events.rules.book import (
     NEW_VERSION,
     NOT_AUTHOR,
     OUTDATED,
+    PRESENT,
     REPEAT,
     RESTORED,
     SEALED,
-    STANDING,
     STANDS,
     UNSEEN,
     USED,
@@ -64,7 +64,7 @@ def take_version(event: Any, book: Book, result: Any) -> int:
             return outcome
         # Only Bluesky's events are SEEN.
         is_harmless_update = event.flags & (record.SEEN | record.FLAGGED | record.SWEPT) == record.SEEN
-        if is_harmless_update and post.state == STANDING and (post.is_flagged or post.case):
+        if is_harmless_update and post.state == PRESENT and (post.is_flagged or post.case):
             return FLAG_STANDS
         is_restoration = post.state == GONE or not post.length
         event.version = max(event.version, post.version)
@@ -95,7 +95,7 @@ def _make_current(event: Any, post: Any) -> None:
     elif event.flags & record.SWEPT:
         post.state = GONE
     else:
-        post.state = STANDING
+        post.state = PRESENT
     post.is_flagged = event.flags & record.FLAGGED != 0
     post.is_edited |= post.digest != 0 and post.digest != event.digest
     post.version = event.version

@@ -22,7 +22,7 @@ def _at_once(work: Callable[[], None]) -> None:
 
 
 @dataclass(frozen=True)
-class Setting:
+class DriverOptions:
     """The options by which `run`, `backtest` and `serve` fit the engine to their needs."""
 
     threads: int = 1

@@ -11,7 +11,7 @@ from sparseshield.detect.scores import Scores, overwrite
 _log = logging.getLogger(__name__)
 
 
-class Forgiving(Detector):
+class FaultTolerantDetector(Detector):
     """Asks `detector` about one post at a time, and leaves a post unscored if it raises an error."""
 
     def __init__(self, detector: Detector) -> None:

@@ -19,7 +19,7 @@ _PROBE_TOLERANCE = 0.01  # another processor may round differently
 _REMEDY = "every worker needs the same detector at the same path as this machine"
 
 
-class Travelling:
+class PortableDetector:
     """Wraps a detector so that it can be pickled.
 
     A model's runtime cannot be pickled, so a worker loads it from its folder and checks that it is the same. A user's
@@ -73,30 +73,32 @@ class Travelling:
     def __reduce__(self) -> tuple[Any, ...]:
         detector = self.detector
         if isinstance(detector, SecondOpinion):
-            return _unpickle_second_opinion, (Travelling(detector.first), Travelling(detector.second))
+            return _unpickle_second_opinion, (PortableDetector(detector.first), PortableDetector(detector.second))
         if isinstance(detector, LanguageRouter):
-            languages = {code: Travelling(member) for code, member in detector.languages.items()}
-            other = None if detector.other is None else Travelling(detector.other)
-            return _unpickle_router, (languages, Travelling(detector.default), other)
+            languages = {code: PortableDetector(member) for code, member in detector.languages.items()}
+            other = None if detector.other is None else PortableDetector(detector.other)
+            return _unpickle_router, (languages, PortableDetector(detector.default), other)
         if self._source is None:
-            return Travelling, (detector,)
+            return PortableDetector, (detector,)
         return _unpickle_model, (self._source, self._thresholds, self._checksum, self._probe)
 
 
-def _unpickle_second_opinion(first: Travelling, second: Travelling) -> Travelling:
-    return Travelling(SecondOpinion(first.detector, second.detector))
+def _unpickle_second_opinion(first: PortableDetector, second: PortableDetector) -> PortableDetector:
+    return PortableDetector(SecondOpinion(first.detector, second.detector))
 
 
-def _unpickle_router(languages: dict[str, Travelling], default: Travelling, other: Travelling | None) -> Travelling:
+def _unpickle_router(
+    languages: dict[str, PortableDetector], default: PortableDetector, other: PortableDetector | None
+) -> PortableDetector:
     members = {code: member.detector for code, member in languages.items()}
-    return Travelling(LanguageRouter(members, default.detector, None if other is None else other.detector))
+    return PortableDetector(LanguageRouter(members, default.detector, None if other is None else other.detector))
 
 
 def _unpickle_model(
     source: str, thresholds: tuple[float, float | None], checksum: int | None, probe: float
-) -> Travelling:
+) -> PortableDetector:
     try:
-        found = Travelling(load_detector(source).with_thresholds(*thresholds))
+        found = PortableDetector(load_detector(source).with_thresholds(*thresholds))
     except InputError as error:
         raise InputError(f"a worker cannot load this detector ({error.cause}); {_REMEDY}", file=source) from error
     if found._checksum != checksum or not np.isclose(found._probe, probe, rtol=_PROBE_TOLERANCE, equal_nan=True):
