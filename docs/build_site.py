@@ -1,4 +1,4 @@
-"""Build the manual as a site in build/site. It fails on a broken link, or on a docstring that misnames an argument."""
+"""Build the manual as a site in build/site. It fails if a link leads to no page or heading."""
 
 import inspect
 import shutil
@@ -16,7 +16,7 @@ from sparseshield.cli import app
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ROOT / "build" / "manual"  # the written pages and the generated ones; mkdocs.yml names this folder
 PUBLIC_MODULES = "sparseshield", "sparseshield.users", "sparseshield.posts", "sparseshield.tables"
-HELP_WIDTH = 90
+HELP_WIDTH = 80
 
 
 def gather_pages() -> None:
@@ -57,7 +57,10 @@ def _help_sections(context: Any) -> Iterator[str]:
 
 def _python_reference() -> Iterator[str]:
     yield "# Python"
-    yield "The examples assume `import sparseshield as ss`. The [overview](reference.md#python) links to their pages."
+    yield (
+        "An example assumes that its names are imported, as by `from sparseshield import Graph, immunize`. "
+        "The [overview](reference.md#python) links each name to the page that explains it."
+    )
     for module_name in PUBLIC_MODULES:
         yield f"## `{module_name}`"
         module = import_module(module_name)
