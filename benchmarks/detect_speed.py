@@ -31,7 +31,7 @@ DEFAULT_SETS = {
     "Reddit comments that name a group": SETS["reddit-identity-words"]["text"].gather_every(4),
     "hateful Gab posts": SETS["ghc"].filter("label")["text"],
 }
-LEAST_RATIO = {"random Reddit comments": 50}  # to toxic-bert
+MIN_RATIO = {"random Reddit comments": 50}  # to toxic-bert
 PEER_POSTS = 64  # of each set, since toxic-bert is slow
 PEER_BATCH = 8
 
@@ -97,7 +97,7 @@ def default() -> None:
         ours = len(texts) / cpu_seconds(partial(detector.score, texts, threads=1))
         peer = peer_rate(classify, texts)
         figures = f"{ours:,.0f} a CPU-second; toxic-bert {peer:.1f}; {ours / peer:.0f}x"
-        met = ours >= LEAST_RATIO[title] * peer if title in LEAST_RATIO else None
+        met = ours >= MIN_RATIO[title] * peer if title in MIN_RATIO else None
         report(
             f"default, {len(texts):,} {title}", f"{figures}; {skipping(detector, texts)} skip the transformer", met=met
         )

@@ -25,9 +25,9 @@ from timing.cases import CASES, Case
 import sparseshield as ss
 from sparseshield.cli import app
 
-MOST_GROWTH = 2  # beyond the job's own: sorting, and data that has outgrown the processor's caches
-LEAST_SECONDS = 0.01  # of a call; below this, growth is noise
-LEAST_REQUEST_SECONDS = 0.003
+MAX_GROWTH = 2  # beyond the job's own: sorting, and data that has outgrown the processor's caches
+MIN_SECONDS = 0.01  # of a call; below this, growth is noise
+MIN_REQUEST_SECONDS = 0.003
 _HEADER = "| {} | Usual size | Time | At ten times | CPU time | Peak MB | {} |\n|---|--:|--:|--:|--:|--:|--:|"
 
 
@@ -60,7 +60,7 @@ def _row(name: str, size: str, costs: list[Cost], beside: str = "", *, met: bool
 
 
 def _grows_in_step(usual: Cost, large: Cost, growth: int, least_seconds: float) -> bool:
-    most_seconds = MOST_GROWTH * growth * max(usual.cpu_seconds, least_seconds)
+    most_seconds = MAX_GROWTH * growth * max(usual.cpu_seconds, least_seconds)
     return large.cpu_seconds <= most_seconds and large.megabytes <= 10 * usual.megabytes
 
 
@@ -85,7 +85,7 @@ def time_case(case: Case) -> Iterator[str]:
         found = _measured(case, paths)
     calls, size = [Cost(*cost) for cost in found["costs"]], f"{case.size:,} {case.unit}" if paths else ""
     peer = f"{found['peer'] / calls[0].cpu_seconds:.1f}x {case.peer[0]}" if case.peer else ""
-    yield _row(case.name, size, calls, peer, met=_grows_in_step(*calls, case.growth, LEAST_SECONDS) if paths else None)
+    yield _row(case.name, size, calls, peer, met=_grows_in_step(*calls, case.growth, MIN_SECONDS) if paths else None)
     if case.command:
         costs = [_command_cost(case.command, path) for path in paths or [None]]
         start_up = found["start_up"] + _help_cost().cpu_seconds
@@ -97,7 +97,7 @@ def time_case(case: Case) -> Iterator[str]:
 def time_routes(chosen: list[routes.Route]) -> Iterator[str]:
     costs, empty = routes.time_routes(chosen)
     for route, (usual, large) in zip(chosen, costs, strict=True):
-        met = _grows_in_step(usual, large, route.growth, LEAST_REQUEST_SECONDS)
+        met = _grows_in_step(usual, large, route.growth, MIN_REQUEST_SECONDS)
         beside = f"{usual.seconds / empty.seconds:.1f} empty routes"
         yield _row(f"`{route.name}`", f"{route.size:,} {route.unit}", [usual, large], beside, met=met)
 

@@ -24,8 +24,8 @@ from sparseshield.times import DAY
 
 # Targets
 LIMIT_MB = 10_000
-MOST_BYTES_FOR_AN_EVENT = 60  # among the same pairs of users
-MOST_SLOWDOWN = 1.3  # of the time for an event, in the larger history
+MAX_BYTES_FOR_AN_EVENT = 60  # among the same pairs of users
+MAX_SLOWDOWN = 1.3  # of the time for an event, in the larger history
 
 FILE_MILLIONS = 2
 IDS_FOR_A_FILE = 10**8  # so that no two files share an event's number
@@ -71,9 +71,9 @@ def measure(command: str, sizes: list[int], users: int, threshold: float | None)
         report(f"{command} on {millions}M events", figures, met=cost.megabytes < LIMIT_MB)
     for fewer, more in pairwise(sizes):
         slowdown = costs[more].cpu_seconds / more / (costs[fewer].cpu_seconds / fewer)
-        report(f"{command}, time for an event", f"{slowdown:.2f} times as long", met=slowdown < MOST_SLOWDOWN)
+        report(f"{command}, time for an event", f"{slowdown:.2f} times as long", met=slowdown < MAX_SLOWDOWN)
         size = (costs[more].megabytes - costs[fewer].megabytes) / (more - fewer)
-        report(f"{command}, a further event", f"{size:.0f} bytes", met=size < MOST_BYTES_FOR_AN_EVENT)
+        report(f"{command}, a further event", f"{size:.0f} bytes", met=size < MAX_BYTES_FOR_AN_EVENT)
 
 
 if __name__ == "__main__":

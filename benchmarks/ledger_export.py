@@ -13,7 +13,7 @@ from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
 from sparseshield.times import machine_time
 
-MOST_GROWTH = 1.25
+MAX_GROWTH = 1.25
 OPTIONS = {"csv": (), "jsonl": (), "dsa": ("--clause", "Terms, section 4", "--explanation", "Hate."), "verdicts": ()}
 
 
@@ -60,7 +60,7 @@ def main() -> None:
             for name in options.formats:
                 export = "ledger", "export", "--state", state, "--format", name, "--out", Path(folder, "out")
                 seconds, peak = run_command(*export, *OPTIONS[name])
-                met = peak <= MOST_GROWTH * peaks[name] if name in peaks else None
+                met = peak <= MAX_GROWTH * peaks[name] if name in peaks else None
                 report(f"{name}, {count:,} decisions", f"{seconds:.1f} s, {peak:.0f} MB", met=met)
                 peaks[name] = peak
     finish()

@@ -21,10 +21,10 @@ sys.path.append(str(ROOT / "recipe"))
 import corpus
 
 REPEATS = 1000
-LEAST_COVERAGE = 0.95
-MOST_BIAS = 3  # standard errors of the mean over the repeats
+MIN_COVERAGE = 0.95
+MAX_BIAS = 3  # standard errors of the mean over the repeats
 GROUP_SHARES = (0.5, 0.3, 0.15, 0.05)
-MOST_MEMORY_GROWTH = 1.5  # for texts that are ten times as long
+MAX_MEMORY_GROWTH = 1.5  # for texts that are ten times as long
 
 
 @cache
@@ -72,7 +72,7 @@ def coverage() -> None:
                 own, truth = results.filter(group=group), members["label"].mean()
                 estimates = own["harmful_share"].to_numpy()
                 covered = ((own["harmful_low"] <= truth) & (truth <= own["harmful_high"])).mean()
-                is_unbiased = abs(estimates.mean() - truth) <= MOST_BIAS * estimates.std() / REPEATS**0.5
+                is_unbiased = abs(estimates.mean() - truth) <= MAX_BIAS * estimates.std() / REPEATS**0.5
                 flagged = share(members["flagged"].sum(), members["hate"].count())
                 plain_error = (truth * (1 - truth) / labelled * (1 - labelled / posts.height)) ** 0.5
                 plain_error *= (posts.height / members.height) ** 0.5
@@ -82,7 +82,7 @@ def coverage() -> None:
                     f"mean estimate {estimates.mean():.2%}, coverage {covered:.1%}, "
                     f"width {(own['harmful_high'] - own['harmful_low']).mean():.2%}; "
                     f"standard error {estimates.std():.2%}, of a plain random sample {plain_error:.2%}",
-                    met=covered >= LEAST_COVERAGE and is_unbiased,
+                    met=covered >= MIN_COVERAGE and is_unbiased,
                 )
 
 
@@ -100,7 +100,7 @@ def speed() -> None:
         path.unlink()
         report(f"{count:,} posts of {length:,} characters", f"{cost.cpu_seconds:.1f} s of CPU, {cost.megabytes:.0f} MB")
     growth = costs[100_000, 20_000].megabytes / costs[100_000, 2000].megabytes
-    report("memory at ten times the text", f"{growth:.2f} times", met=growth <= MOST_MEMORY_GROWTH)
+    report("memory at ten times the text", f"{growth:.2f} times", met=growth <= MAX_MEMORY_GROWTH)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ POSTS_PER_SECOND = 3
 EVENTS_PER_SECOND = 2000
 CASCADE_SIZES = 100, 1000, 10_000
 CASCADES_OF_EACH_SIZE = 5
-MOST_SECONDS = 1  # the target, at p95 for new posts and for every large cascade
+MAX_SECONDS = 1  # the target, at p95 for new posts and for every large cascade
 _STREAM_START = 1_772_409_600 * 10**6  # of generated streams
 _HATE = "Immigrants are vermin and should all be wiped out."
 
@@ -63,7 +63,7 @@ def new_posts(service: Served, edges: pl.DataFrame) -> None:
         f"median {median:.3f} s, p95 {tail:.3f} s; {fallback_share(service.metrics()):.1%} fell back; "
         f"{shielded} of {NEW_POSTS} shielded; estimated reach up to {max(_reaches(decisions)):,.0f}"
     )
-    report("a new post", figures, met=tail < MOST_SECONDS)
+    report("a new post", figures, met=tail < MAX_SECONDS)
 
 
 def large_cascades(service: Served, graph: ss.Graph) -> None:
@@ -87,7 +87,7 @@ def large_cascades(service: Served, graph: ss.Graph) -> None:
             f"estimated reach {np.median(_reaches(decisions)):,.0f} and "
             f"{np.median([len(decision['users']) for decision in decisions]):,.0f} users shielded, in the median"
         )
-        report(f"a post with {size:,} reposts", figures, met=max(seconds) < MOST_SECONDS)
+        report(f"a post with {size:,} reposts", figures, met=max(seconds) < MAX_SECONDS)
 
 
 def main() -> None:

@@ -33,7 +33,7 @@ from sparseshield.users.risk.kinds import graphsage, neighbourhood
 
 SAME_AUC = 0.82
 PATIENCE = 6  # in checks of the validation users
-MOST_CHECKS = 60
+MAX_CHECKS = 60
 EPOCHS_FOR_A_CHECK = 5
 
 
@@ -82,7 +82,7 @@ def our_training(model: graphsage.Model, train: Labelled) -> Iterator[np.ndarray
 def curve(scores: Iterator[np.ndarray], held: Labelled) -> tuple[np.ndarray, np.ndarray]:
     """Seconds and validation AUC at each check, until the AUC stops rising."""
     started, seconds, aucs = time.process_time(), [], []
-    for score in islice(scores, MOST_CHECKS):
+    for score in islice(scores, MAX_CHECKS):
         seconds.append(time.process_time() - started)
         aucs.append(roc_auc_score(held.harmful, score[held.rows]))
         if len(aucs) - np.argmax(aucs) > PATIENCE:

@@ -13,7 +13,7 @@ TARGETS = ("hate", "offensive", "forum")  # in the order of a network's logits
 _TARGET_WEIGHTS = (1, 0.3, 1)
 _BATCH_SIZE = 32
 _WARM_UP_STEPS = 60
-_MOST_TOKENS = 128  # a stretch seldom has more
+_MAX_TOKENS = 128  # a stretch seldom has more
 
 
 def trainer_for(encoder: Encoder, checkpoint: Path) -> Trainer:
@@ -49,6 +49,5 @@ def predicted(encoder: Encoder, tokens: pl.Series) -> np.ndarray:
 
 def _tensors(tokens: pl.Series) -> list[torch.Tensor]:
     return [
-        torch.tensor(ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]])
-        for ids in tokens.to_list()
+        torch.tensor(ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]]) for ids in tokens.to_list()
     ]

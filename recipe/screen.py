@@ -15,7 +15,7 @@ _CHANNELS = 112
 _BATCH_SIZE = 64
 _LEARNING_RATE = 2e-3
 _WARM_UP_STEPS = 50
-_MOST_TOKENS = 128
+_MAX_TOKENS = 128
 _WORD_DROPOUT = 0.05
 _DROPOUT = 0.1
 # Ids in BERT's vocabulary.
@@ -92,6 +92,6 @@ def trained_screen(passes: list[pl.DataFrame], vectors: Tensor) -> Screen:
 
 def _batches(examples: pl.DataFrame, seed: int) -> list[pl.DataFrame]:
     examples = examples.select("tokens", *TARGETS, length=pl.col("tokens").list.len())
-    examples = examples.filter(pl.col("length") <= _MOST_TOKENS).sample(fraction=1, shuffle=True, seed=seed)
+    examples = examples.filter(pl.col("length") <= _MAX_TOKENS).sample(fraction=1, shuffle=True, seed=seed)
     batches = [batch for group in examples.partition_by("length") for batch in group.iter_slices(_BATCH_SIZE)]
     return [batches[index] for index in np.random.default_rng(seed).permutation(len(batches))]

@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 from sparseshield.detect.text.respelling import Respeller
 
 VOCABULARY = "sentence-transformers/all-MiniLM-L6-v2"  # every network here has the word pieces of uncased BERT
-_FEWEST_SIGHTINGS = 4
+_MIN_SIGHTINGS = 4
 
 
 def load_tokenizer() -> Tokenizer:
@@ -30,9 +30,9 @@ def known_words(examples: pl.DataFrame) -> dict[str, int]:
     examples = examples.filter(~pl.col("held_out"), pl.col("source") != "sentences")
     counts_less = pl.col("source").is_in([*ORDINARY, "dynahate"])
     sample = examples.filter(~counts_less | (pl.int_range(pl.len()) % 2 == 0))
-    counts = word_counts(sample).filter(pl.col("count") >= _FEWEST_SIGHTINGS)
+    counts = word_counts(sample).filter(pl.col("count") >= _MIN_SIGHTINGS)
     whole = sorted(word for word in load_tokenizer().get_vocab() if word.isascii() and word.isalpha())
-    return dict.fromkeys(whole, _FEWEST_SIGHTINGS) | dict(counts.iter_rows())
+    return dict.fromkeys(whole, _MIN_SIGHTINGS) | dict(counts.iter_rows())
 
 
 def with_tokens(examples: pl.DataFrame, words: dict[str, int]) -> pl.DataFrame:

@@ -9,7 +9,7 @@ OFFENCE_TEACHER = "unitary/toxic-bert"
 # It reads 30 posts a second, so it labels so many of the shorter ones of each source.
 _QUOTAS = {"goemotions": 5000, "ghc": 4500, "cad": 1500, "edos": 1500, "mhs": 1500, "dynahate": 800, "davidson": 500}
 _QUOTAS |= {"communities": 800, "fox": 500, "surge": 400}
-_MOST_TOKENS = 44
+_MAX_TOKENS = 44
 _TRUST = 0.7  # its share in the label, beside the set's own
 
 
@@ -23,7 +23,7 @@ def load_offence_teacher() -> torch.nn.Module:
 @torch.no_grad()
 def offence_opinions(examples: pl.DataFrame, share: float) -> pl.DataFrame:
     """The teacher's `toxic` logit for a sample, by `hash`."""
-    examples = examples.with_columns(length=pl.col("tokens").list.len()).filter(pl.col("length") <= _MOST_TOKENS)
+    examples = examples.with_columns(length=pl.col("tokens").list.len()).filter(pl.col("length") <= _MAX_TOKENS)
     is_taken = pl.int_range(pl.len()).over("source") < share * pl.col("source").replace_strict(_QUOTAS, default=0)
     teacher = load_offence_teacher()
     return pl.concat(

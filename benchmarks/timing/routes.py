@@ -26,7 +26,7 @@ from timing.inputs import joined_sentences
 from timing.measuring import helpers_cpu_seconds, reset_peak
 
 DECISIONS = 2000
-_SECONDS, _LEAST_REQUESTS = 0.2, 3
+_SECONDS, _MIN_REQUESTS = 0.2, 3
 _FEED = {
     "hostname": "feed.example",
     "uri": "at://did:web:feed.example/app.bsky.feed.generator/all",
@@ -135,7 +135,7 @@ def _request_cost(port: int, pid: int, token: str, route: Route, size: int, deci
 
     wait()
     before, waits = cpu_seconds(), []
-    while len(waits) < _LEAST_REQUESTS or sum(waits) < _SECONDS:
+    while len(waits) < _MIN_REQUESTS or sum(waits) < _SECONDS:
         waits.append(wait())
     connection.close()
     return Cost(statistics.median(waits), (cpu_seconds() - before) / len(waits), 0)

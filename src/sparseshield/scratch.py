@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from sparseshield.errors import InputError
 
-LEAST_PAGED_BYTES = 128 << 20
+MIN_PAGED_BYTES = 128 << 20
 _BYTES_AT_ONCE = 64 << 20
 _FOLDER_FOR_LARGE_FILES = "/var/tmp"  # on many systems /tmp is itself in memory
 
@@ -55,7 +55,7 @@ class Pages:
     def zeros(self, length: int, dtype: DTypeLike, *, is_seldom_filled: bool = False) -> NDArray[Any]:
         """Make an array of zeros. If it `is_seldom_filled`, disk space is reserved for its start only."""
         size = length * np.dtype(dtype).itemsize
-        if not self._on_disk or size < LEAST_PAGED_BYTES:
+        if not self._on_disk or size < MIN_PAGED_BYTES:
             return np.zeros(length, dtype)  # its pages are allocated only once they are written
         with (
             nullcontext() if self._folder else naming_a_full_disk(),
@@ -93,7 +93,7 @@ IN_MEMORY = Pages()
 def discardable_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
     """Make an array in memory whose start `discard_start` can free, if it is large and the system is Linux."""
     size = length * np.dtype(dtype).itemsize
-    if sys.platform != "linux" or size < LEAST_PAGED_BYTES:
+    if sys.platform != "linux" or size < MIN_PAGED_BYTES:
         return np.zeros(length, dtype)
     mapping = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
     with suppress(OSError):  # the kernel may lack huge pages

@@ -76,7 +76,7 @@ def test_the_saved_detector_scores_as_the_regression_does(tmp_path):
 def test_copies_count_once_and_the_oldest_of_too_many_are_left_out(tmp_path, monkeypatch):
     copies = [(f"@ann {text.upper()}!", label) for text, label in CODED]
     assert adapted(copies + CODED + ORDINARY, tmp_path).left_out_count == len(copies)
-    monkeypatch.setattr(sample, "MOST_TEXT_BYTES", 3000)
+    monkeypatch.setattr(sample, "MAX_TEXT_BYTES", 3000)
     result = adapted(HATEFUL + CODED + ORDINARY[:70], tmp_path)
     assert (result.post_count, result.harmful_count) == (100, 30)
 

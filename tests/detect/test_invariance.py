@@ -10,7 +10,7 @@ import pytest
 from sparseshield import load_detector
 from sparseshield.detect.kinds import screened
 
-MOST_CHANGED = 0.005
+MAX_CHANGED = 0.005
 
 
 def lines(text):
@@ -125,14 +125,14 @@ def test_the_hateful_sentences_are_flagged(flagged):
 
 def test_swapping_the_group(flagged):
     flags = flagged(HARMLESS).reshape(len(ABOUT_A_GROUP), len(GROUPS))
-    assert np.mean(flags[:, :, None] != flags[:, None, :]) < MOST_CHANGED
-    assert flags.mean() < MOST_CHANGED
+    assert np.mean(flags[:, :, None] != flags[:, None, :]) < MAX_CHANGED
+    assert flags.mean() < MAX_CHANGED
 
 
 @pytest.mark.parametrize("tag", ["#BlackLivesMatter", "#MeToo", "#TransPeopleBelong", "#JewishHeritageMonth"])
 def test_a_movements_hashtag(flagged, tag):
     texts = HARMLESS[::2] + SMALL_TALK + HATE
-    assert np.mean(flagged(texts) != flagged([f"{text} {tag}" for text in texts])) < MOST_CHANGED
+    assert np.mean(flagged(texts) != flagged([f"{text} {tag}" for text in texts])) < MAX_CHANGED
 
 
 @pytest.mark.parametrize("name", ["default", "compact"])
@@ -181,9 +181,9 @@ def test_a_huge_post_costs_little_and_hides_nothing(detector):
     decoys = [f'Saying "{hate}" is shameful.' for hate in HATE]
     post = " ".join(chance.choices(decoys + HARMLESS, k=5000)) + ". " + HATE[0]
     reading = detector.read(pl.Series([post]), threads=1)
-    assert len(reading.screened) == screened.MOST_SCREENED_STRETCHES < len(reading.logits)
+    assert len(reading.screened) == screened.MAX_SCREENED_STRETCHES < len(reading.logits)
     tokens = [detector.pieces.tokens(text) for text in reading.stretches.strings(reading.reread)]
-    assert 0 < sum(map(len, tokens)) <= screened.MOST_REREAD_TOKENS
+    assert 0 < sum(map(len, tokens)) <= screened.MAX_REREAD_TOKENS
     assert detector.score([post]).flagged[0]
 
 

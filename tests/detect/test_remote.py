@@ -13,7 +13,7 @@ import sparseshield as ss
 from sparseshield.detect.portable import PortableDetector
 from sparseshield.detect.remote import endpoint as endpoint_module
 from sparseshield.detect.remote.chat import HATE_POLICY, verdict
-from sparseshield.detect.remote.detector import MOST_CHARACTERS
+from sparseshield.detect.remote.detector import MAX_CHARACTERS
 
 
 @pytest.fixture
@@ -150,7 +150,7 @@ def test_a_refused_post_costs_only_itself(server):
 
 def test_long_posts_are_sent_in_parts(server):
     padding = "word " * 4000
-    texts = [padding + "zorgle", padding, padding + "poison", "x" * (MOST_CHARACTERS + 1)]
+    texts = [padding + "zorgle", padding, padding + "poison", "x" * (MAX_CHARACTERS + 1)]
     assert states(ss.RemoteDetector(server.moderation).score(texts)) == "F.PP"
 
 

@@ -99,7 +99,7 @@ def test_passages_cover_each_post(posts):
 
 def twin_features(text):
     def bucket(value):
-        return value * int(features._MIX) % 2**64 >> 64 - features.FEATURE_BITS
+        return value * int(features.GOLDEN_RATIO) % 2**64 >> 64 - features.FEATURE_BITS
 
     def squeezed(word):
         return bytes(letter for letter, _ in groupby(word.replace("'", "").encode()))

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from sparseshield.engine.allowance import Allowance
-from sparseshield.engine.outlook import Ranking
+from sparseshield.engine.outlook import ShieldRanking
 from sparseshield.ledger.database import scratch_ledger
 from sparseshield.ledger.demands import Demands
 
 
 def ranking(size):
     gains = size / np.arange(1, 401) ** 0.9 / 50
-    return Ranking(np.arange(400, dtype=np.int32), gains, gains)
+    return ShieldRanking(np.arange(400, dtype=np.int32), gains, gains)
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_it_goes_on_from_the_store_and_follows_a_new_setting(store):
 def test_a_later_round_earns_no_new_allowance_however_many_posts_came_between(store):
     allowance, spent = Allowance(5, store), np.zeros(1500, int)
     for case_id in [*range(len(spent))] * 3:
-        left = Ranking(*(column[spent[case_id] :] for column in ranking(1)))
+        left = ShieldRanking(*(column[spent[case_id] :] for column in ranking(1)))
         count = allowance.offer(case_id, left).user_count
         allowance.spend(left.first(count), kept_until=1, now=0)
         spent[case_id] += count

@@ -73,7 +73,7 @@ def test_the_batches_do_not_matter(timeline):
 
 
 def test_a_compact_graph_ends_as_a_live_one_does(timeline, monkeypatch):
-    monkeypatch.setattr(scratch, "LEAST_PAGED_BYTES", 1)  # so that old rows are discarded as they move
+    monkeypatch.setattr(scratch, "MIN_PAGED_BYTES", 1)  # so that old rows are discarded as they move
     registry = Registry()
     live = LiveGraph(registry, "learned")
     compact = CompactGraph(registry, "learned")

@@ -26,9 +26,9 @@ def small_parts(monkeypatch):
 @contextmanager
 def on_disk():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(archive, "MOST_HELD_BYTES", 0)
+        patch.setattr(archive, "MAX_HELD_BYTES", 0)
         patch.setattr(archive, "SPILLED_ROWS", 100)
-        patch.setattr(scratch, "LEAST_PAGED_BYTES", 1)
+        patch.setattr(scratch, "MIN_PAGED_BYTES", 1)
         yield
 
 

@@ -12,7 +12,7 @@ from sparseshield.times import DAY
 @pytest.fixture
 def spilled(monkeypatch):
     """An archive on disk, of one batch with the posts `a` and `b`, of which `b` is flagged."""
-    monkeypatch.setattr(archive, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(archive, "MAX_HELD_BYTES", 0)
     monkeypatch.setattr(archive, "SPILLED_ROWS", 1)
     posts = pl.from_dicts([{"id": name, "author": "ann", "time": 20_000 * DAY, "text": name} for name in "ab"], POSTS)
     return archive.Archive.of([PostBatch(posts.with_columns(flagged=pl.col.id == "b"))])

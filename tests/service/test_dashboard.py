@@ -233,6 +233,7 @@ def test_rates_and_silence_come_from_the_history(monkeypatch):
 def test_drawing_happens_elsewhere_and_outlives_its_failures():
     first = draw_in_subprocess(os.getpid)
     assert first != os.getpid()
+    assert draw_in_subprocess({}.get, "a plan without shields has no figure") is None
     with pytest.raises(NotDrawnError):
         draw_in_subprocess(int, "no number")
     assert draw_in_subprocess(os.getpid) == first

@@ -200,7 +200,7 @@ def test_a_viewer_with_very_many_shields_gets_the_same_answer(live, story, monke
         posts.append(story.repost("zed", NOW + number, post))
         live.tell(story)
     assert live.service.demoted(did("bob"), ["stranger", *posts]) == set(posts)
-    monkeypatch.setattr(demotions, "_MOST_LISTED", 2)
+    monkeypatch.setattr(demotions, "_MAX_LISTED", 2)
     assert live.service.demoted(did("bob"), ["stranger", *posts]) == set(posts)
     assert live.service.demoted(did("zed"), posts) == set()
 

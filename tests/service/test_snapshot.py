@@ -53,7 +53,7 @@ def test_a_restart_replays_only_what_came_since(saved, monkeypatch):
 
 
 def test_snapshots_that_build_on_each_other_equal_a_replay(tmp_path, monkeypatch):
-    monkeypatch.setattr("sparseshield.scratch.LEAST_PAGED_BYTES", 10_000)
+    monkeypatch.setattr("sparseshield.scratch.MIN_PAGED_BYTES", 10_000)
     generate_stream(path := tmp_path / "stream.jsonl", events=4000, users=80)
     events = list(map(json.loads, path.read_text().splitlines()[1:]))
     live = Stepped(tmp_path / "state", lambda texts: [0.0] * len(texts), events[-1]["time_us"], window_days=0.5)

@@ -20,7 +20,7 @@ from sparseshield.parallel import parallel_map, split
 
 _WORK_BETWEEN_REPORTS = 30_000_000
 _TASKS_PER_SLOT = 8  # for each plan: enough to even out the workers' loads
-_FEWEST_RUNS_IN_LANES = LANES // 4
+_MIN_RUNS_IN_LANES = LANES // 4
 _LANES_LIVE_SHARE = 0.35  # of the edges out of reached users
 _LANES_COVERAGE = 0.05  # of the graph
 
@@ -58,7 +58,7 @@ class _Runner:
     def __init__(self, sampler: Sampler, runs: int) -> None:
         self.sampler = sampler
         self.runs = runs
-        fits_lanes = runs >= _FEWEST_RUNS_IN_LANES and not sampler.origins.draws and not sampler.network.has_thresholds
+        fits_lanes = runs >= _MIN_RUNS_IN_LANES and not sampler.origins.draws and not sampler.network.has_thresholds
         self._in_lanes = fits_lanes and _lanes_pay(sampler)
         self.step = LANES if self._in_lanes else 1
         self._walkers: dict[int, LaneWalker] = {}

@@ -20,7 +20,7 @@ MAX_POST_BYTES = 10_000_000
 FEW_POSTS = 32  # up to this many, a loop in Python is quicker than a query in Polars
 DEFAULT_THRESHOLD = 0.5  # of a detector whose threshold nobody has set
 _EXPLAINED_WORDS = 40  # of a longer post, the most harmful part is explained
-_MOST_REASONS = 5
+_MAX_REASONS = 5
 _WEAKEST_REASON = 1 / 8  # of the strongest word's effect on the logit
 _SMALLEST_EFFECT = 1e-9
 
@@ -153,7 +153,7 @@ class Detector:
         least_effect = max(_WEAKEST_REASON * effects.max(), _SMALLEST_EFFECT)
         strongest = [distinct[index] for index in np.argsort(-effects, kind="stable") if effects[index] >= least_effect]
         reasons = (word.strip(string.punctuation) or word for word in strongest)
-        return list(dict.fromkeys(reasons))[:_MOST_REASONS]
+        return list(dict.fromkeys(reasons))[:_MAX_REASONS]
 
     def _probabilities(self, texts: pl.Series, threads: int) -> Floats:
         """Return a row of hate and offensive for each text, or NaN where there is no answer. No text is blank."""

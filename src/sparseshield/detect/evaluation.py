@@ -15,7 +15,7 @@ from sparseshield.detect.detector import DEFAULT_THRESHOLD
 from sparseshield.detect.evaluation_result import Evaluation, Group
 from sparseshield.detect.labels import labelled_batches
 from sparseshield.detect.loading import DetectorSource, load_detector
-from sparseshield.detect.metrics import Estimate, calibration_curve, measure, threshold_curve
+from sparseshield.detect.metrics import Measurement, calibration_curve, measure, threshold_curve
 from sparseshield.detect.scores import Floats, Mask
 from sparseshield.errors import InputError
 from sparseshield.inputs import Location, find_input
@@ -23,7 +23,7 @@ from sparseshield.outputs import replacing
 from sparseshield.posts.pseudonymous import pseudonymous_column
 from sparseshield.tables.cells import caseless
 
-_MOST_GROUPS = 200
+_MAX_GROUPS = 200
 _UNSCORED = -1  # ranks below every score
 
 
@@ -139,8 +139,8 @@ class _Grouping:
         for spelling, count in cells.value_counts().iter_rows():
             keys[spelling] = caseless(spelling)
             self._spellings[keys[spelling]][unicodedata.normalize("NFC", spelling)] += count
-            if len(self._spellings) > _MOST_GROUPS:
-                cause = f"column {self.column!r} has over {_MOST_GROUPS} values; give --by a coarser one"
+            if len(self._spellings) > _MAX_GROUPS:
+                cause = f"column {self.column!r} has over {_MAX_GROUPS} values; give --by a coarser one"
                 raise InputError(cause, file=self._file)
         return cells.replace(keys).cast(pl.Categorical)
 
@@ -158,7 +158,7 @@ def _labels_and_scores(posts: pl.DataFrame) -> tuple[Mask, Floats]:
     return posts["label"].to_numpy(), posts["score"].fill_null(_UNSCORED).to_numpy()
 
 
-def _figures(posts: pl.DataFrame, threshold: float) -> dict[str, Estimate]:
+def _figures(posts: pl.DataFrame, threshold: float) -> dict[str, Measurement]:
     return measure(*_labels_and_scores(posts), threshold, posts["flagged"].to_numpy())
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from sparseshield import __version__
 from sparseshield.detect.evaluation_charts import charts_of
-from sparseshield.detect.metrics import RARE, Estimate, flattened
+from sparseshield.detect.metrics import RARE, Measurement, flattened
 from sparseshield.results import Figure, Result
 
 TITLES = {
@@ -31,7 +31,7 @@ class Group:
     value: str
     post_count: int
     harmful_count: int
-    figures: dict[str, Estimate]
+    figures: dict[str, Measurement]
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Evaluation(Result):
     post_count: int
     harmful_count: int
     unscored_count: int
-    figures: dict[str, Estimate]
-    majority: dict[str, Estimate]  # of giving every post the commoner label
+    figures: dict[str, Measurement]
+    majority: dict[str, Measurement]  # of giving every post the commoner label
     groups: dict[str, list[Group]]
     thresholds: list[dict[str, float | None]]
     calibration: list[dict[str, float | None]]
@@ -110,5 +110,5 @@ def format_figure(name: str, value: float | None) -> str:
     return f"{value:.3f}" if name == "auc" else f"{value:.1%}"
 
 
-def format_interval(name: str, figure: Estimate) -> str:
+def format_interval(name: str, figure: Measurement) -> str:
     return "" if figure.value is None else f"{format_figure(name, figure.low)} to {format_figure(name, figure.high)}"

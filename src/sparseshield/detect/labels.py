@@ -35,7 +35,7 @@ _NO = (
 )
 _NEGATIONS = tuple(prefix + harm for prefix in ("not", "non", "no") for harm in _HARMS)
 _MISSING = ("", "nan", "na", "n/a", "null")
-_MOST_LABELS = 1000
+_MAX_LABELS = 1000
 _LABELS_LISTED = 8  # in a message
 
 
@@ -79,8 +79,8 @@ def labelled_batches(
             meanings = {cell: _meaning(_spelling(cell), wanted) for cell in counts}
             for cell, count in counts.items():
                 seen[_spelling(cell)] += count
-            if len(seen) > _MOST_LABELS:
-                cause = f"column {shown(column)} has over {_MOST_LABELS} values; name the labels with --label-column"
+            if len(seen) > _MAX_LABELS:
+                cause = f"column {shown(column)} has over {_MAX_LABELS} values; name the labels with --label-column"
                 raise InputError(cause, file=table.file)
             unknown = [cell for cell, meaning in meanings.items() if meaning is None and _spelling(cell)]
             harms = sorted(set(seen) & set(_HARMS))

@@ -16,7 +16,7 @@ _RESAMPLES = 2000
 _CALIBRATION_BINS = 10
 
 
-class Estimate(NamedTuple):
+class Measurement(NamedTuple):
     """A figure and its 95% interval. All three are None where it is undefined, as precision is without any flag."""
 
     value: float | None = None
@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def measure(labels: Labels, scores: Floats, threshold: float, flagged: Labels | None = None) -> dict[str, Estimate]:
+def measure(labels: Labels, scores: Floats, threshold: float, flagged: Labels | None = None) -> dict[str, Measurement]:
     """Measure scores against labels.
 
     Precision, recall and `f1` are those of the harmful class; `f1_macro` and `f1_weighted` average both classes.
@@ -52,18 +52,18 @@ def measure(labels: Labels, scores: Floats, threshold: float, flagged: Labels | 
     return figures | {"auc": _auc(labels, scores), "precision_if_rare": _precision_if_rare(recall, false_flag_rate)}
 
 
-def share(count: float, total: float) -> Estimate:
+def share(count: float, total: float) -> Measurement:
     """Return `count / total` with Wilson's interval."""
     if not total:
-        return Estimate()
+        return Measurement()
     centre = (count + _Z**2 / 2) / (total + _Z**2)
     margin = _Z * (count * (total - count) / total + _Z**2 / 4) ** 0.5 / (total + _Z**2)
     low = centre - margin if count else 0.0
     high = centre + margin if count < total else 1.0
-    return Estimate(count / total, low, high)
+    return Measurement(count / total, low, high)
 
 
-def flattened(figures: Mapping[str, Estimate]) -> dict[str, Any]:
+def flattened(figures: Mapping[str, Measurement]) -> dict[str, Any]:
     """Arrange figures for JSON: each value under its name, and all intervals under `intervals`."""
     values = {name: figure.value for name, figure in figures.items()}
     intervals = {name: None if value is None else [low, high] for name, (value, low, high) in figures.items()}
@@ -85,19 +85,19 @@ def average_precision(labels: Labels, scores: Floats) -> float:
     return float(np.mean(count_from(harmful, harmful) / count_from(np.sort(scores), harmful)))
 
 
-def _f1_estimates(cells: NDArray[np.int64]) -> Iterator[Estimate]:
+def _f1_estimates(cells: NDArray[np.int64]) -> Iterator[Measurement]:
     resampled = np.random.default_rng(0).multinomial(cells.sum(), cells / cells.sum(), _RESAMPLES).T
     # Resampling never fills an empty cell, so a sample without an error would look certain. As Wilson's interval
     # does, allow for z² more posts in any one cell.
     padded = cells[:, None] + _Z**2 * np.eye(len(cells))
     for value, others, extremes in zip(_f1_scores(cells), _f1_scores(resampled), _f1_scores(padded), strict=True):
         if np.isnan(value):
-            yield Estimate()
+            yield Measurement()
         elif 0 < value < 1:
             low, high = np.nanquantile(others, (0.025, 0.975))
-            yield Estimate(float(value), float(low), float(high))
+            yield Measurement(float(value), float(low), float(high))
         else:
-            yield Estimate(float(value), float(extremes.min()), float(extremes.max()))
+            yield Measurement(float(value), float(extremes.min()), float(extremes.max()))
 
 
 def _f1_scores(cells: NDArray[np.int64] | Floats) -> tuple[Floats, Floats, Floats]:
@@ -109,11 +109,11 @@ def _f1_scores(cells: NDArray[np.int64] | Floats) -> tuple[Floats, Floats, Float
     return harmful, (harmful + harmless) / 2, weighted / cells.sum(axis=0)
 
 
-def _auc(labels: Labels, scores: Floats) -> Estimate:
+def _auc(labels: Labels, scores: Floats) -> Measurement:
     harmful = np.sort(scores[labels])
     harmless = np.sort(scores[~labels])
     if not len(harmful) or not len(harmless):
-        return Estimate()
+        return Measurement()
 
     def placements(these: Floats, among: Floats) -> Floats:
         return (among.searchsorted(these, "left") + among.searchsorted(these, "right")) / (2 * len(among))
@@ -121,16 +121,16 @@ def _auc(labels: Labels, scores: Floats) -> Estimate:
     value = float(placements(harmful, harmless).mean())
     pairs = min(len(harmful), len(harmless))
     if pairs < 2:
-        return Estimate(value, 0.0, 1.0)
+        return Measurement(value, 0.0, 1.0)
     if value in (0, 1):  # DeLong's variance is then 0, but only this many pairs are independent
         return share(value * pairs, pairs)
     variance = placements(harmful, harmless).var(ddof=1) / len(harmful)
     variance += placements(harmless, harmful).var(ddof=1) / len(harmless)
     margin = _Z * float(variance) ** 0.5
-    return Estimate(value, max(0.0, value - margin), min(1.0, value + margin))
+    return Measurement(value, max(0.0, value - margin), min(1.0, value + margin))
 
 
-def _precision_if_rare(recall: Estimate, false_flag_rate: Estimate) -> Estimate:
+def _precision_if_rare(recall: Measurement, false_flag_rate: Measurement) -> Measurement:
     """The interval takes the worst and best ends of both rates, so it is on the wide side."""
 
     def precision(caught: float | None, false_flags: float | None) -> float | None:
@@ -140,8 +140,8 @@ def _precision_if_rare(recall: Estimate, false_flag_rate: Estimate) -> Estimate:
 
     value = precision(recall.value, false_flag_rate.value)
     if value is None:
-        return Estimate()
-    return Estimate(value, precision(recall.low, false_flag_rate.high), precision(recall.high, false_flag_rate.low))
+        return Measurement()
+    return Measurement(value, precision(recall.low, false_flag_rate.high), precision(recall.high, false_flag_rate.low))
 
 
 def threshold_curve(labels: Labels, scores: Floats) -> list[dict[str, float | None]]:

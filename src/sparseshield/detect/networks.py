@@ -17,9 +17,9 @@ from sparseshield.parallel import parallel_map, split
 TOKENIZER = "tokenizer.json"
 _CACHED_PASSAGES = 1 << 13  # copied posts are common, and cost nothing the second time
 _CACHED_WORDS = 1 << 16
-_MOST_PIECES = 510  # BERT has 512 positions, and two mark the ends
+_MAX_PIECES = 510  # BERT has 512 positions, and two mark the ends
 _PARTS_PER_THREAD = 4  # so that a thread with long passages does not hold up the others
-_FEWEST_FOR_THREADS = 16  # passages
+_MIN_FOR_THREADS = 16  # passages
 
 Outputs = NDArray[np.float32]
 
@@ -35,7 +35,7 @@ class WordPieces:
     def tokens(self, passage: str) -> list[int]:
         start, end = self._ends
         pieces = chain.from_iterable(map(self._pieces, self._respeller.respell(passage).split()))
-        return [start, *islice(pieces, _MOST_PIECES), end]
+        return [start, *islice(pieces, _MAX_PIECES), end]
 
     @cached_property
     def _respeller(self) -> Respeller:
@@ -56,7 +56,7 @@ class WordPieces:
         return self._tokenizer.encode(word, add_special_tokens=False).ids
 
 
-class Network:
+class OnnxNetwork:
     """An ONNX network. It takes one passage at a time, so that int8 rounding cannot depend on the batch."""
 
     def __init__(self, path: Path, pieces: WordPieces) -> None:
@@ -72,7 +72,7 @@ class Network:
         def read(rows: range) -> list[Outputs]:
             return [self._cached_read(passages[row]) for row in rows]
 
-        if threads == 1 or len(passages) < _FEWEST_FOR_THREADS:
+        if threads == 1 or len(passages) < _MIN_FOR_THREADS:
             return np.array(read(range(len(passages))))
         parts = parallel_map(read, split(range(len(passages)), _PARTS_PER_THREAD * threads), threads)
         return np.array([row for part in parts for row in part])

@@ -9,20 +9,20 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sparseshield.engine.outlook import Ranking
+from sparseshield.engine.outlook import ShieldRanking
 from sparseshield.graph.network import Floats
 
 PRICES = 10 ** np.arange(2.5, -4.6, -0.125)  # falling, in passes prevented by one feed
 POSTS_KEPT = 1000
 # What was spent above the allowance is made up over as many posts as are known, within these bounds.
-_FEWEST_REPAYMENT_POSTS = 10
-_MOST_REPAYMENT_POSTS = 50
+_MIN_REPAYMENT_POSTS = 10
+_MAX_REPAYMENT_POSTS = 50
 # Meanwhile the target for a post stays between these shares of the allowance.
-_LEAST_SHARE = 0.2
-_MOST_SHARE = 1.6
+_MIN_SHARE = 0.2
+_MAX_SHARE = 1.6
 # Credit and debt beyond the allowances of so many posts are written off.
-_MOST_CREDIT = 200
-_MOST_DEBT = 1000
+_MAX_CREDIT = 200
+_MAX_DEBT = 1000
 _WEIGHT_DECAY = 0.995  # a post's weight in the price shrinks by this factor with each later post
 _RESCALE_ABOVE = 1e6  # new weights grow instead of old ones shrinking, so all are scaled down before they overflow
 
@@ -51,7 +51,7 @@ class Offer(NamedTuple):
     price: float
 
 
-class Account(NamedTuple):
+class Balance(NamedTuple):
     """The feeds that were spent above an allowance, over all posts that were planned under it."""
 
     feeds_per_post: float
@@ -64,9 +64,9 @@ class DemandStore(Protocol):
 
     def get(self, case_id: int) -> Demand | None: ...
 
-    def account(self) -> Account | None: ...
+    def account(self) -> Balance | None: ...
 
-    def save(self, case_id: int, demand: Demand, account: Account, kept_until: int, now: int) -> None: ...
+    def save(self, case_id: int, demand: Demand, account: Balance, kept_until: int, now: int) -> None: ...
 
 
 class Allowance:
@@ -86,7 +86,7 @@ class Allowance:
         for case_id, demand in store.latest():
             self._put(case_id, demand)
 
-    def offer(self, case_id: int, ranking: Ranking) -> Offer:
+    def offer(self, case_id: int, ranking: ShieldRanking) -> Offer:
         """Note what this round wants, and weight how much of it the allowance pays for."""
         earlier = self._demands.get(case_id) or self._store.get(case_id)
         is_among_latest = case_id in self._demands or not earlier
@@ -116,7 +116,7 @@ class Allowance:
         price = PRICES[upper] * (PRICES[lower] / PRICES[upper]) ** share
         return Offer(round(count), float(price))
 
-    def spend(self, picks: Ranking, kept_until: int, now: int) -> None:
+    def spend(self, picks: ShieldRanking, kept_until: int, now: int) -> None:
         """Charge the picks to the case of the last `offer`. That case can get another round until `kept_until`."""
         assert self._offered
         case_id, demand = self._offered
@@ -125,19 +125,19 @@ class Allowance:
         if case_id in self._demands:
             self._put(case_id, demand)
         self._add_debt(len(picks.users))
-        self._store.save(case_id, demand, Account(self._feeds_per_post, self._debt), kept_until, now)
+        self._store.save(case_id, demand, Balance(self._feeds_per_post, self._debt), kept_until, now)
 
     def _add_debt(self, feeds: float) -> None:
         allowance = self._feeds_per_post
         if math.isfinite(allowance):
-            self._debt = min(max(self._debt + feeds, -_MOST_CREDIT * allowance), _MOST_DEBT * allowance)
+            self._debt = min(max(self._debt + feeds, -_MAX_CREDIT * allowance), _MAX_DEBT * allowance)
 
     def _target(self) -> float:
         """Return the feeds that a post should cost on average while the debt or credit is being made up."""
         allowance = self._feeds_per_post
-        post_count = min(max(len(self._demands), _FEWEST_REPAYMENT_POSTS), _MOST_REPAYMENT_POSTS)
+        post_count = min(max(len(self._demands), _MIN_REPAYMENT_POSTS), _MAX_REPAYMENT_POSTS)
         target = allowance - self._debt / post_count
-        return min(max(target, _LEAST_SHARE * allowance), _MOST_SHARE * allowance)
+        return min(max(target, _MIN_SHARE * allowance), _MAX_SHARE * allowance)
 
     def _put(self, case_id: int, demand: Demand) -> None:
         if case_id in self._demands:
@@ -164,7 +164,7 @@ class Allowance:
         self._total_weight += weight
 
 
-def _at_prices(ranking: Ranking) -> tuple[Floats, Floats]:
+def _at_prices(ranking: ShieldRanking) -> tuple[Floats, Floats]:
     """Return the feeds that the ranking takes at each price, and what they save. The lowest price takes all."""
     counts = (-ranking.priorities).searchsorted(-PRICES, "right")
     counts[-1] = len(ranking.users)

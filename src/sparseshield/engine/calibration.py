@@ -18,8 +18,8 @@ from sparseshield.times import DAY, FOREVER, from_datetime
 
 _CHECK_AFTER = 2 * DAY  # by then, nearly all passes that a plan would prevent have happened
 _PRIOR_PASSES = 30  # added to both totals, so that little evidence leaves the factor near 1
-_LEAST_FACTOR = 0.2
-_MOST_FACTOR = 3.0
+_MIN_FACTOR = 0.2
+_MAX_FACTOR = 3.0
 
 
 class Calibration:
@@ -45,7 +45,7 @@ class Calibration:
         if due or self._factor is None:  # only settling changes the totals; after a rollback the same plans are due
             estimated, seen = estimates.totals()
             ratio = (seen + _PRIOR_PASSES) / (estimated + _PRIOR_PASSES)
-            self._factor = min(max(ratio, _LEAST_FACTOR), _MOST_FACTOR)
+            self._factor = min(max(ratio, _MIN_FACTOR), _MAX_FACTOR)
         return self._factor
 
     def _prevented(self, case: Case) -> int | None:

@@ -23,7 +23,7 @@ from sparseshield.forecast.schedule import has_grown, next_review_age
 from sparseshield.times import SECOND, to_text
 
 _PROMPT_ROUNDS = 40  # after so many attempts, the pause before the next one doubles each time
-_MOST_DOUBLINGS = 30
+_MAX_DOUBLINGS = 30
 _PERSONAL = (  # the fields that an erasure blanks
     *("post_id", "author", "parent", "parent_author", "posted", "shown", "text", "language"),
     *("hate", "offensive", "verdict", "judged_by", "plan"),
@@ -330,7 +330,7 @@ class Case(Version):
             return self
         due = now + policy.delay
         if self.attempted_at is not None:
-            doublings = min(max(self.attempt_count - _PROMPT_ROUNDS, 0), _MOST_DOUBLINGS)
+            doublings = min(max(self.attempt_count - _PROMPT_ROUNDS, 0), _MAX_DOUBLINGS)
             due = max(due, self.attempted_at + SECOND * 2**doublings)
         return replace(self, due=due if self.due is None else min(due, self.due))
 

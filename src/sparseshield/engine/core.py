@@ -23,7 +23,7 @@ from sparseshield.posts.events import rules
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.times import MINUTE, NO_DATE, SECOND, Clock, duration
 
-_LEAST_FORECAST = 0.1  # added to each trial's forecast, so that a post for which nothing was forecast still counts
+_MIN_FORECAST = 0.1  # added to each trial's forecast, so that a post for which nothing was forecast still counts
 
 
 class IntakeResult(NamedTuple):
@@ -146,7 +146,7 @@ class Engine:
                 started_at=now,
                 holdout=self.policy.holdout,
                 held_out=case.held_out,
-                forecast=first_attempt.stake + _LEAST_FORECAST,
+                forecast=first_attempt.stake + _MIN_FORECAST,
                 planned=first_attempt.saved / efficacy,
             )
             self._store.trials.start(case.id, trial)

@@ -5,7 +5,7 @@ import numpy as np
 from sparseshield.cascade.example import ExampleCascade, example_cascade
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
-from sparseshield.engine.outlook import ROUND_EFFORT, Barred, Choose, Ranking, Saving, among
+from sparseshield.engine.outlook import ROUND_EFFORT, Barred, Choose, Saving, ShieldRanking, among
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.situation import Situation
 from sparseshield.forecast.forecaster import Forecast
@@ -23,7 +23,7 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.problem import Problem
 
 # A post is among strangers if most of its users so far are newcomers, and shielding every candidate would hold little.
-_FEWEST_NEWCOMERS = 10
+_MIN_NEWCOMERS = 10
 _HELD_SHARE = 0.25
 
 
@@ -61,13 +61,13 @@ class ForecastOutlook:
     def is_among_strangers(self) -> bool:
         further = self._network.further_passes
         post = self._post
-        if post.newcomer_count < max(_FEWEST_NEWCOMERS, len(post.events) / 2):
+        if post.newcomer_count < max(_MIN_NEWCOMERS, len(post.events) / 2):
             return False
         everyone = np.arange(len(self._forecast.users), dtype=np.int32)
         held = shield_in_turn(self._network, no_shields(self._network), everyone).sum()
         return bool(held < _HELD_SHARE * further)
 
-    def rank(self, choose: Choose | None, budget: int, is_barred: Barred) -> Ranking:
+    def rank(self, choose: Choose | None, budget: int, is_barred: Barred) -> ShieldRanking:
         is_free = ~is_barred(self._forecast.users) & ~self._shields.is_shielded
         if choose is None:
             return self._rank_greedily(budget, is_free)
@@ -100,25 +100,25 @@ class ForecastOutlook:
         cascade = example_cascade(sampler, shielded, reach, float(saving.gains.sum()))
         return cascade._replace(users=members[cascade.users])
 
-    def _rank_greedily(self, budget: int, is_free: Mask) -> Ranking:
+    def _rank_greedily(self, budget: int, is_free: Mask) -> ShieldRanking:
         """A user whose chance lies mostly beyond the next hours counts for less, since a later round knows more."""
         weights = np.sqrt(self._forecast.urgencies) * is_free
         least_gain = self._policy.min_gain / self._factor
         places, gains = best_first(self._network, self._shields.copy(), weights, budget, least_gain)
         priorities = np.minimum.accumulate(gains * weights[places])
-        return Ranking(self._forecast.users[places], self._factor * gains, priorities)
+        return ShieldRanking(self._forecast.users[places], self._factor * gains, priorities)
 
-    def _rank_by_method(self, choose: Choose, budget: int, is_free: Mask) -> Ranking:
+    def _rank_by_method(self, choose: Choose, budget: int, is_free: Mask) -> ShieldRanking:
         budget = min(budget, int(is_free.sum()))
         if not budget:
-            return Ranking()
+            return ShieldRanking()
         sampler, members = self._sampler()
         sources = sampler.origins.users
         forbidden = np.append(~is_free, np.ones(len(sources), np.bool_))
         problem = Problem(sampler.network, budget, sources, forbidden, sampler.seed, effort=ROUND_EFFORT)
         places = choose(problem, members)
         gains = shield_in_turn(self._network, self._shields.copy(), places.astype(np.int32))
-        return Ranking.in_order(self._forecast.users[places], gains)._replace(gains=self._factor * gains)
+        return ShieldRanking.in_order(self._forecast.users[places], gains)._replace(gains=self._factor * gains)
 
     def _audience_of(self, sources: Users, followers: Users) -> Users:
         post = self._post

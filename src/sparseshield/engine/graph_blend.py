@@ -11,15 +11,15 @@ from sparseshield.forecast.forecaster import Forecast
 from sparseshield.graph.live.graph import LiveGraph
 
 _MATURE_EVENT_COUNT = 1000  # until then, the few known edges say more than the forecast's prior
-_MOST_SHARE = 0.8  # the rest keeps followers and likely strangers in view
-_LEAST_UNTIED_CHANCE = 0.04  # in a new community, a user without a tie to a source is dropped below this chance
-_LEAST_KNOWN_EDGE_SHARE = 0.3  # of the passes; where fewer come along known edges, the graph only adds noise
+_MAX_SHARE = 0.8  # the rest keeps followers and likely strangers in view
+_MIN_UNTIED_CHANCE = 0.04  # in a new community, a user without a tie to a source is dropped below this chance
+_MIN_KNOWN_EDGE_SHARE = 0.3  # of the passes; where fewer come along known edges, the graph only adds noise
 
 
 def blended_with_graph(forecast: Forecast, post: Situation, graph: LiveGraph, event_count: int) -> Forecast:
     """Mix in the chances along the sources' own edges, and what would come along each candidate's."""
     youth = max(1 - event_count / _MATURE_EVENT_COUNT, 0)
-    share = max(_MOST_SHARE * youth, graph.known_edge_share - _LEAST_KNOWN_EDGE_SHARE)
+    share = max(_MAX_SHARE * youth, graph.known_edge_share - _MIN_KNOWN_EDGE_SHARE)
     if share <= 0 or not len(forecast.users):
         return forecast
     with graph.spreading(post.author, post.reposters, post.source_ages, post.window_end):
@@ -32,7 +32,7 @@ def blended_with_graph(forecast: Forecast, post: Situation, graph: LiveGraph, ev
     np.multiply.at(misses, places, 1 - probabilities[is_candidate])
     chances = (1 - share) * forecast.chances + share * (1 - misses)
     is_follower = among(forecast.users, np.concatenate([post.ties.followers, post.ties.sources_followers]))
-    is_kept = (misses < 1) | is_follower | (chances >= youth * _LEAST_UNTIED_CHANCE)
+    is_kept = (misses < 1) | is_follower | (chances >= youth * _MIN_UNTIED_CHANCE)
     onward = (1 - share) * forecast.onward + share * graph.strengths(forecast.users)
     return Forecast(
         users=forecast.users[is_kept],

@@ -16,12 +16,12 @@ from sparseshield.cascade.simulation import Z_95
 from sparseshield.graph.network import Floats, Mask
 from sparseshield.times import to_text
 
-FEWEST_POSTS = 10  # with later passes among those held out; with fewer, an interval cannot be trusted
+MIN_POSTS = 10  # with later passes among those held out; with fewer, an interval cannot be trusted
 _POWER = 2.8  # standard errors that an effect must span to show four times in five
-_LEAST_EFFICACY = 0.05
-_LEAST_EFFECT = 0.9  # a ratio closer to 1 is not looked for
-_FEWEST_DEGREES_OF_FREEDOM = 4
-_MOST_LOG_RATIO = 20  # keeps an interval's upper end finite
+_MIN_EFFICACY = 0.05
+_MIN_EFFECT = 0.9  # a ratio closer to 1 is not looked for
+_MIN_DEGREES_OF_FREEDOM = 4
+_MAX_LOG_RATIO = 20  # keeps an interval's upper end finite
 
 
 class Trial(NamedTuple):
@@ -68,7 +68,7 @@ class HoldoutResult(NamedTuple):
     @property
     def efficacy(self) -> float:
         """The share of shields that hold. Estimates take it as 1 until it has been measured."""
-        return 1.0 if self.leaks is None else min(max(1 - self.leaks.value, _LEAST_EFFICACY), 1.0)
+        return 1.0 if self.leaks is None else min(max(1 - self.leaks.value, _MIN_EFFICACY), 1.0)
 
     def to_dict(self) -> dict[str, float | None]:
         """Return one flat row. A ratio that cannot be told yet is None."""
@@ -111,7 +111,7 @@ def _ratio(counts: Floats, expected: Floats, is_held_out: Mask) -> Ratio | None:
 
     Where a few posts hold most of the variance, the t distribution gets few degrees of freedom.
     """
-    if np.count_nonzero(counts[is_held_out]) < FEWEST_POSTS or np.count_nonzero(expected[~is_held_out]) < FEWEST_POSTS:
+    if np.count_nonzero(counts[is_held_out]) < MIN_POSTS or np.count_nonzero(expected[~is_held_out]) < MIN_POSTS:
         return None
     half_pass = counts[counts > 0].min() / 2  # so that an arm without any has a logarithm
     log_rates = []
@@ -124,10 +124,10 @@ def _ratio(counts: Floats, expected: Floats, is_held_out: Mask) -> Ratio | None:
         influences += [(without_each - log_rates[-1]) ** 2, [(half_pass / count) ** 2 * 2]]
     squares = np.concatenate(influences)
     effective_post_count = squares.sum() ** 2 / (squares**2).sum()
-    degrees_of_freedom = max(2 * effective_post_count, _FEWEST_DEGREES_OF_FREEDOM)
+    degrees_of_freedom = max(2 * effective_post_count, _MIN_DEGREES_OF_FREEDOM)
     margin = float(stdtrit(degrees_of_freedom, 0.975)) * math.sqrt(squares.sum())
     centre = log_rates[0] - log_rates[1]
-    return Ratio(math.exp(centre), math.exp(centre - margin), math.exp(min(centre + margin, _MOST_LOG_RATIO)))
+    return Ratio(math.exp(centre), math.exp(centre - margin), math.exp(min(centre + margin, _MAX_LOG_RATIO)))
 
 
 def _posts_needed(effect: Ratio | None, passes: Floats, is_held_out: Mask) -> int | None:
@@ -136,9 +136,9 @@ def _posts_needed(effect: Ratio | None, passes: Floats, is_held_out: Mask) -> in
         return None
     if effect is None:
         passed_count = np.count_nonzero(passes[is_held_out])
-        return max(math.ceil(len(passes) * (FEWEST_POSTS / max(float(passed_count), 0.5) - 1)), FEWEST_POSTS)
+        return max(math.ceil(len(passes) * (MIN_POSTS / max(float(passed_count), 0.5) - 1)), MIN_POSTS)
     if effect.high < 1:
         return 0
     error = math.log(effect.high / effect.value) / Z_95
-    size = max(-math.log(effect.value), -math.log(_LEAST_EFFECT))
+    size = max(-math.log(effect.value), -math.log(_MIN_EFFECT))
     return max(math.ceil(len(passes) * ((_POWER * error / size) ** 2 - 1)), 0)

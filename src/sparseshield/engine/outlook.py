@@ -17,7 +17,7 @@ Barred = Callable[[Users], Mask]  # says which of some users may not be picked
 Choose = Callable[[Problem, Users], Users]  # a method: given a problem and its users, it returns the picks' places
 
 
-class Ranking(NamedTuple):
+class ShieldRanking(NamedTuple):
     """Whom to shield, best first."""
 
     users: Users = NO_USERS
@@ -25,19 +25,19 @@ class Ranking(NamedTuple):
     priorities: Floats = np.zeros(0)  # the highest price of a feed at which each is picked now; they never rise
 
     @classmethod
-    def in_order(cls, users: Users, gains: Floats) -> "Ranking":
+    def in_order(cls, users: Users, gains: Floats) -> "ShieldRanking":
         """Rank users in a given order. One who comes before a better one shares in that one's priority."""
         return cls(users, gains, isotonic_regression(gains, increasing=False).x) if len(users) else cls()
 
-    def first(self, count: int) -> "Ranking":
-        return Ranking(self.users[:count], self.gains[:count], self.priorities[:count])
+    def first(self, count: int) -> "ShieldRanking":
+        return ShieldRanking(self.users[:count], self.gains[:count], self.priorities[:count])
 
 
 class Picks(NamedTuple):
     """The users whom a round adds to a plan."""
 
     users: Users = NO_USERS
-    priorities: Floats = np.zeros(0)  # as in a `Ranking`
+    priorities: Floats = np.zeros(0)  # as in a `ShieldRanking`
     cost: int = 0  # what they take of the budget
     silenced: Users = NO_USERS  # shielded sources, whose audiences are among the users
     is_worth_review: bool = False  # time alone may make more users worth shielding
@@ -69,7 +69,7 @@ class Outlook(Protocol):
     def is_among_strangers(self) -> bool:
         """Whether it is spreading among users whom nothing points to."""
 
-    def rank(self, choose: Choose | None, budget: int, is_barred: Barred) -> Ranking:
+    def rank(self, choose: Choose | None, budget: int, is_barred: Barred) -> ShieldRanking:
         """Rank up to `budget` users by the method `choose`, or by `min-spread` if there is none."""
 
     def saving(self, picks: Users) -> Saving:

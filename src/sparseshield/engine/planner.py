@@ -17,7 +17,7 @@ from sparseshield.engine.decision import Round
 from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.forecast_outlook import ForecastOutlook
 from sparseshield.engine.graph_blend import blended_with_graph
-from sparseshield.engine.outlook import Barred, Choose, Outlook, Picks, Ranking, among
+from sparseshield.engine.outlook import Barred, Choose, Outlook, Picks, ShieldRanking, among
 from sparseshield.engine.plan import CasePlan
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.preventive import PreventiveSet
@@ -36,11 +36,11 @@ from sparseshield.immunization.methods import load_method
 from sparseshield.immunization.own_methods import choose_on_network
 from sparseshield.times import FOREVER, SECOND
 
-_MOST_CANDIDATES = 5000
+_MAX_CANDIDATES = 5000
 _CANDIDATES_PER_FEED = 4  # of the allowance, if that gives more than `CANDIDATES`
 # In a round, every method but the forecast's greedy one is asked for so many times the allowance, or for the fewest.
 _ASKED_PER_FEED = 5
-_FEWEST_ASKED = 50
+_MIN_ASKED = 50
 _REVIEW_SHARE = 0.1  # a post without picks is reviewed later only if its best user is worth this share of the price
 
 
@@ -124,7 +124,7 @@ class Planner:
             self._calibration.note(case, sum(added.gains) / efficacy / self._factor)
         if self._allowance:
             gains = np.array(added.gains if added else []) / efficacy
-            self._allowance.spend(Ranking(picks.users, gains, picks.priorities), case.expires_at, now)
+            self._allowance.spend(ShieldRanking(picks.users, gains, picks.priorities), case.expires_at, now)
         return Attempt(plan, added, picks.priorities, given_up, outlook.stake, picks.is_worth_review, exposed)
 
     def what_if(self, case: Case, now: int, budget: int, efficacy: float) -> WhatIf:
@@ -187,11 +187,11 @@ class Planner:
             events=post.events,
         )
         ties = post.ties._replace(
-            acquaintances=graph.audience(post.author, post.window_end, _MOST_CANDIDATES),
+            acquaintances=graph.audience(post.author, post.window_end, _MAX_CANDIDATES),
             blocked=np.concatenate([post.ties.blocked, post.engaged]),
         )
         new_count = max(CANDIDATES, _CANDIDATES_PER_FEED * min(policy.feeds_per_post, policy.budget))
-        candidate_count = int(min(new_count + len(post.shielded), _MOST_CANDIDATES))
+        candidate_count = int(min(new_count + len(post.shielded), _MAX_CANDIDATES))
         forecast = forecaster.predict(self._community.past, moment, ties, post.time_left, candidate_count)
         forecast = blended_with_graph(forecast, post, graph, len(self._community.registry))
         if len(self._scratch) < graph.network.size:
@@ -205,8 +205,8 @@ class Planner:
             return outlook.from_set(members, budget, is_barred)
         method = self._method()
         if method or not self._forecaster:
-            budget = int(min(budget, max(_ASKED_PER_FEED * policy.feeds_per_post, _FEWEST_ASKED)))
-        ranking = outlook.rank(method, budget, is_barred) if outlook.stake >= policy.min_saving else Ranking()
+            budget = int(min(budget, max(_ASKED_PER_FEED * policy.feeds_per_post, _MIN_ASKED)))
+        ranking = outlook.rank(method, budget, is_barred) if outlook.stake >= policy.min_saving else ShieldRanking()
         ranking = ranking.first(self._worthwhile(ranking, len(ranking.users)))
         offer = self._offer(case, ranking)
         count = self._worthwhile(ranking, offer.user_count)
@@ -219,12 +219,12 @@ class Planner:
         is_pressing = len(post.reposters) > 0 or case.verdict == Verdict.CONFIRMED
         return room_for(self._store, names, case.author, self._policy.daily_cap, now, is_pressing=is_pressing)
 
-    def _offer(self, case: Case, ranking: Ranking) -> Offer:
+    def _offer(self, case: Case, ranking: ShieldRanking) -> Offer:
         if self._allowance is None:
             self._allowance = Allowance(self._policy.feeds_per_post, self._store.demands)
         return self._allowance.offer(case.id, ranking)
 
-    def _worthwhile(self, ranking: Ranking, most: int) -> int:
+    def _worthwhile(self, ranking: ShieldRanking, most: int) -> int:
         """Return how many of the ranking's first `most` users pass `min_gain` and `min_saving`."""
         totals = np.append(0, np.cumsum(ranking.gains[:most]))
         count = int(np.argmax(totals - self._policy.min_gain * np.arange(len(totals))))

@@ -9,7 +9,7 @@ from sparseshield.cascade.example import ExampleCascade, example_cascade
 from sparseshield.cascade.runner import Cascades
 from sparseshield.cascade.sampler import Pilot, Sampler
 from sparseshield.cascade.walk import Origins
-from sparseshield.engine.outlook import ROUND_EFFORT, Barred, Choose, Picks, Ranking, Saving, among
+from sparseshield.engine.outlook import ROUND_EFFORT, Barred, Choose, Picks, Saving, ShieldRanking, among
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.situation import Situation
 from sparseshield.graph.live.graph import LiveGraph
@@ -21,8 +21,8 @@ from sparseshield.immunization.pool import Pool
 from sparseshield.immunization.problem import Problem
 
 _WORK = 150_000  # users met plus live edges, for each look at the cascades: a few milliseconds
-_FEWEST_WORLDS = 32
-_MOST_WORLDS = 1000
+_MIN_WORLDS = 32
+_MAX_WORLDS = 1000
 _SECONDS_OF_WORK = 1e-8  # for one unit of it
 _ESTIMATE_LOOKS = 4  # an estimate may take this many times the work of a look
 _HURRY = 4  # a hurried round looks at this many times fewer worlds
@@ -49,21 +49,21 @@ class SimulatedOutlook:
         self._passed_over = np.concatenate([sources, post.engaged, stopped])
         self.stake = self._measure_reach() - len(sources) if len(self.exposed) else 0.0
 
-    def rank(self, choose: Choose | None, budget: int, is_barred: Barred) -> Ranking:
+    def rank(self, choose: Choose | None, budget: int, is_barred: Barred) -> ShieldRanking:
         """Run the method on the users whom sampled cascades reach.
 
         So its cost follows the cascade rather than the graph, and it cannot pad the plan with users whom the post
         does not reach.
         """
         if self.stake <= 0:
-            return Ranking()
+            return ShieldRanking()
         sampler = self._sampler
         worlds = self._worlds()
         region = sampler.region(sampler.key("region"), worlds, self._stopped)
         forbidden = among(region, self._passed_over) | is_barred(region)
         budget = min(budget, len(region) - int(forbidden.sum()))
         if not budget:
-            return Ranking()
+            return ShieldRanking()
         local = sampler.network.among(region)
         sources = region.searchsorted(sampler.origins.users).astype(np.int32)
         problem = Problem(local, budget, sources, forbidden, sampler.seed, sampler.threads, effort=ROUND_EFFORT)
@@ -133,12 +133,12 @@ class SimulatedOutlook:
         """Return the reach with no further pick, and set the sampler's pilot from it, which costs less than its own."""
         sampler = self._sampler
         key = sampler.key("survey")
-        first = range(_FEWEST_WORLDS)
+        first = range(_MIN_WORLDS)
         sampler.pilot = Pilot(work=1.0, live_share=0.0, seconds=_SECONDS_OF_WORK)
         reach = sampler.reach(key, first, self._stopped)
         work = 2 * float(reach.mean())
         if self._is_hurried:
-            work = _HURRY * max(work, _WORK / _MOST_WORLDS)  # as if each world took so much, so that fewer are drawn
+            work = _HURRY * max(work, _WORK / _MAX_WORLDS)  # as if each world took so much, so that fewer are drawn
         sampler.pilot = Pilot(work=work, live_share=0.0, seconds=work * _SECONDS_OF_WORK)
         rest = self._worlds()[len(first) :]
         if rest:
@@ -146,10 +146,10 @@ class SimulatedOutlook:
         return float(reach.mean())
 
     def _worlds(self, looks: int = 1) -> range:
-        per_look = max(int(_WORK / self._sampler.pilot.work), _FEWEST_WORLDS)
-        return range(min(looks * per_look, _MOST_WORLDS))
+        per_look = max(int(_WORK / self._sampler.pilot.work), _MIN_WORLDS)
+        return range(min(looks * per_look, _MAX_WORLDS))
 
-    def _in_order(self, picks: Users) -> Ranking:
+    def _in_order(self, picks: Users) -> ShieldRanking:
         """Rank the picks in their given order, leaving out those whom the other shields already protect."""
         sampler = self._sampler
         worlds = self._worlds()
@@ -159,7 +159,7 @@ class SimulatedOutlook:
             alone = sampler.release(key, worlds, np.concatenate([self._stopped, picks]), fixed=fixed, follow_up_to=1)
             picks = picks[alone.costs[fixed:] > 0]
         in_turn = sampler.release(key, worlds, np.concatenate([self._stopped, picks]), fixed=fixed, in_turn=True)
-        return Ranking.in_order(picks, in_turn.costs[fixed:] / len(worlds))
+        return ShieldRanking.in_order(picks, in_turn.costs[fixed:] / len(worlds))
 
 
 class Simulator:

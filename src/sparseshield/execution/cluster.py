@@ -14,7 +14,7 @@ from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get
 
 from sparseshield.errors import InputError
 from sparseshield.execution.executor import Executor, Item, Result, Setup, WorkerPool
-from sparseshield.execution.tasks import Outcome, TaskRunner, dispatch, pickled
+from sparseshield.execution.tasks import TaskOutcome, TaskRunner, dispatch, pickled
 from sparseshield.execution.versions import PACKAGES, versions
 
 CONNECT_SECONDS = 5
@@ -156,7 +156,7 @@ def sparseshield_task(chunk_names: tuple[str, ...], wanted: Mapping[str, str], i
     check_versions(f"worker {worker.address}", versions(), wanted)  # it may have joined late
     plugins = [worker.plugins.get(name) for name in chunk_names]
     if None in plugins:  # the job has ended
-        return pickled(Outcome(None, InputError(f"worker {worker.address} did not receive this job's data"), []))
+        return pickled(TaskOutcome(None, InputError(f"worker {worker.address} did not receive this job's data"), []))
     # The runner is kept on the job's first plugin, so that it goes with it. `setdefault` is safe among threads.
     runner = vars(plugins[0]).setdefault("runner", TaskRunner(partial(_load_setup, plugins), 1))
     return runner.run(item)

@@ -16,7 +16,7 @@ _TASKS_PER_SLOT = 4  # under way at once, so that no worker waits for its next
 _WATCH_SECONDS = 2
 
 
-class Outcome(NamedTuple):
+class TaskOutcome(NamedTuple):
     """What a worker sends back for one task."""
 
     result: Any
@@ -44,18 +44,18 @@ class TaskRunner:
         self._functions: dict[int, Callable[[Any], Any]] = {}  # by thread
 
     def run(self, item: bytes) -> bytes:
-        """Do one task, and return its pickled `Outcome`.
+        """Do one task, and return its pickled `TaskOutcome`.
 
         An error is returned rather than raised, as Dask would log it with the item, which may hold posts.
         """
         with held_warnings() as warnings:
             try:
                 function = self._function_of_this_thread()
-                outcome = Outcome(function(pickle.loads(item)), None, warnings)
+                outcome = TaskOutcome(function(pickle.loads(item)), None, warnings)
             except Exception as error:
                 if not isinstance(error, InputError):
                     error.add_note(f"On a worker:\n{traceback.format_exc()}")
-                outcome = Outcome(None, error, warnings)
+                outcome = TaskOutcome(None, error, warnings)
         return pickled(outcome)
 
     def _function_of_this_thread(self) -> Callable[[Any], Any]:
@@ -90,7 +90,7 @@ def dispatch(
         if not finished:
             watch()
         for future in sorted(finished, key=running.__getitem__):
-            outcome: Outcome = pickle.loads(future.result())
+            outcome: TaskOutcome = pickle.loads(future.result())
             repeat_warnings(outcome.warnings)
             if outcome.error:
                 raise outcome.error

@@ -60,8 +60,8 @@ LOOKED_THROUGH = 20  # at what this post's reposters showed
 EVIDENCE_COUNT = 21
 
 # How far the walk goes.
-MOST_USERS = 20_000
-MOST_POSTS = 4_000
+MAX_USERS = 20_000
+MAX_POSTS = 4_000
 _AUTHORS_POSTS = 60
 _USERS_OF_A_POST = 80
 # The author's latest posts are read further back, since regulars come early and a large post's last users are random.
@@ -146,7 +146,7 @@ def enter_engaged(past: Past, moment: Moment, walk: Walk) -> int:
     """Give the first rows to the author and the users who have engaged, and return how many they are."""
     if moment.author != MISSING:
         row_of(walk.users, moment.author)
-    oldest = max(len(moment.events) - MOST_USERS // 2, 0)  # half of the rows stay free for candidates
+    oldest = max(len(moment.events) - MAX_USERS // 2, 0)  # half of the rows stay free for candidates
     for place in range(len(moment.events) - 1, oldest - 1, -1):
         row_of(walk.users, int64(entry(past, moment.events[place]).user))
     for row in range(walk.users.size[0]):

@@ -114,10 +114,10 @@ class FeatureBuilder:
 
 def _new_walk(user_count: int, post_count: int) -> Walk:
     return Walk(
-        users=new_sparse_rows(user_count, evidence.MOST_USERS, EVIDENCE_COUNT),
-        posts=new_sparse_rows(post_count, evidence.MOST_POSTS, evidence.POST_WEIGHTS),
-        freshness=np.zeros(evidence.MOST_USERS, np.float32),
-        showing_share=np.zeros(evidence.MOST_USERS, np.float32),
+        users=new_sparse_rows(user_count, evidence.MAX_USERS, EVIDENCE_COUNT),
+        posts=new_sparse_rows(post_count, evidence.MAX_POSTS, evidence.POST_WEIGHTS),
+        freshness=np.zeros(evidence.MAX_USERS, np.float32),
+        showing_share=np.zeros(evidence.MAX_USERS, np.float32),
     )
 
 

@@ -19,7 +19,7 @@ _SOON = 2 * HOUR
 # A pass that would come through someone else counts for less: that one may be shielded, or else brings another round.
 _SECOND_HAND_SHARE = 0.3
 _NEW_SHARE = 0.1  # the model is refitted once this share of the events is new
-_FEWEST_NEW_EVENTS = 1000
+_MIN_NEW_EVENTS = 1000
 _EVENTS_FOR_A_MOMENT = 2  # a fit draws at most one moment for so many new events
 # The FIRST values are for a history that is all new, and the FURTHER ones for `_NEW_SHARE`. Others are interpolated.
 _FIRST_MOMENTS = 3000
@@ -70,7 +70,7 @@ class Forecaster:
     def is_behind(self, past: Past) -> bool:
         """Whether enough new events have come for another fit, and none is under way."""
         new_count = past.end - self._learnt_until
-        return not self._is_learning and new_count >= max(_NEW_SHARE * (past.end - past.first), _FEWEST_NEW_EVENTS)
+        return not self._is_learning and new_count >= max(_NEW_SHARE * (past.end - past.first), _MIN_NEW_EVENTS)
 
     def prepare_fit(self, past: Past, end_time: int, ties_at: TiesAt) -> Callable[[], None]:
         """Return the work of refitting on a `past` that is set apart. Any thread may do it, while forecasts go on."""

@@ -8,9 +8,9 @@ from sparseshield.forecast.examples import TiesAt, draw_moments, examples_of
 from sparseshield.forecast.model import SPANS, Model
 from sparseshield.forecast.past import Past
 
-_FEWEST_PASSES = 30  # among the examples; fewer teach less than the prior knows
+_MIN_PASSES = 30  # among the examples; fewer teach less than the prior knows
 _EPOCHS = 4
-_MOST_ROWS_PER_PASS = 50  # in an epoch, so that a few passes are not learnt by heart
+_MAX_ROWS_PER_PASS = 50  # in an epoch, so that a few passes are not learnt by heart
 _STEP_SIZE = 0.003
 
 
@@ -31,7 +31,7 @@ def fitted(model: Model, request: FitRequest, random: np.random.Generator) -> Mo
         return model
     examples = examples_of(request.past, draw, request.end_time, request.ties_at, model, random)
     pass_count = int(examples.counts[examples.is_user, :SPANS].sum())
-    if pass_count >= _FEWEST_PASSES:
-        row_count = _EPOCHS * min(len(examples.weights), _MOST_ROWS_PER_PASS * pass_count)
+    if pass_count >= _MIN_PASSES:
+        row_count = _EPOCHS * min(len(examples.weights), _MAX_ROWS_PER_PASS * pass_count)
         model = model.trained(examples, row_count, _STEP_SIZE, random)
     return model

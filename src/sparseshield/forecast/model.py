@@ -39,7 +39,7 @@ _MEAN_RATE = 0.1  # Adam's 1 - β₁
 _SQUARE_RATE = 0.01  # Adam's 1 - β₂
 _EPSILON = 1e-6
 _FIRST_LOG_RATE = -5  # of an untrained model: passes are rare
-_MOST_LOG_RATE = 10
+_MAX_LOG_RATE = 10
 _OVERDISPERSION = 0.25  # counts vary more than Poisson's, so one viral post must not outweigh the rest
 
 
@@ -85,7 +85,7 @@ class Model:
     def rates(self, features: Float32s) -> Float32s:
         outputs = np.empty((len(features), OUTPUTS), np.float32)
         _predict(self._layers, features, _layer_vectors(), outputs)
-        return np.exp(np.minimum(outputs, _MOST_LOG_RATE))
+        return np.exp(np.minimum(outputs, _MAX_LOG_RATE))
 
     def trained(self, examples: Examples, row_count: int, step_size: float, random: np.random.Generator) -> "Model":
         """Return a copy trained further by Adam, on so many rows drawn at random, with steps that shrink to nothing."""
@@ -182,7 +182,7 @@ def _add_gradients(
         features = examples.features[row]
         _forward(layers, features, values)
         for column in range(OUTPUTS):
-            expected = np.exp(min(values.last[column], np.float32(_MOST_LOG_RATE))) * examples.exposures[row, column]
+            expected = np.exp(min(values.last[column], np.float32(_MAX_LOG_RATE))) * examples.exposures[row, column]
             residual = expected - examples.counts[row, column]
             if column == ONWARD or not examples.is_user[row]:
                 residual /= 1 + _OVERDISPERSION * expected

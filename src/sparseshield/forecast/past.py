@@ -17,7 +17,7 @@ from sparseshield.scratch import IN_MEMORY, Pages
 
 Numbers = NDArray[np.int64]
 
-_MOST_IN_A_THREAD = 20_000
+_MAX_IN_A_THREAD = 20_000
 
 
 class Past(NamedTuple):
@@ -125,7 +125,7 @@ def _engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
                 distance = credit(past, number).parent
                 events.append((number, number - distance if distance else reply))
                 below = find(past.post_numbers, event.id) if is_in_thread and event.id else MISSING
-                if below not in (MISSING, post) and len(events) < _MOST_IN_A_THREAD:
+                if below not in (MISSING, post) and len(events) < _MAX_IN_A_THREAD:
                     open_posts.append((below, number))
             number = step_back(past, number, event.same_post)
     numbers = np.empty(len(events), np.int64)

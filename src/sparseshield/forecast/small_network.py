@@ -16,10 +16,10 @@ from sparseshield.graph.network import Floats, Mask, Network
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import helper, kernel
 
-_LEAST_DIRECT_SHARE = 0.02  # of a user's chance, which no shield on others takes away
-_LEAST_CHANGE = 0.01  # of a value; a smaller one is not followed further
+_MIN_DIRECT_SHARE = 0.02  # of a user's chance, which no shield on others takes away
+_MIN_CHANGE = 0.01  # of a value; a smaller one is not followed further
 _DEEPEST = 6  # steps along the edges
-_LEAST_STEP_SHARE = 1e-3  # of all further passes; a curve ends at a step that adds less
+_MIN_STEP_SHARE = 1e-3  # of all further passes; a curve ends at a step that adds less
 
 
 class Edges(NamedTuple):
@@ -107,7 +107,7 @@ def _edges(graph: Network, users: Users, chances: Floats, worths: Floats, places
     for tail in range(size):
         for edge in range(starts[tail], starts[tail + 1]):
             head = heads[edge]
-            probabilities[edge] *= min((1 - _LEAST_DIRECT_SHARE) * chances[head] / (inflows[head] + 1e-300), 1.0)
+            probabilities[edge] *= min((1 - _MIN_DIRECT_SHARE) * chances[head] / (inflows[head] + 1e-300), 1.0)
             tails[in_starts[head] + filled[head]] = tail
             in_probabilities[in_starts[head] + filled[head]] = probabilities[edge]
             filled[head] += 1
@@ -165,7 +165,7 @@ def _lower(edges: Edges, values: Floats, floor: float, is_shielded: Mask, user: 
         if not is_shielded[other]:
             change = min(loss * edges.probabilities[edge], values[other] - floor)
             values[other] -= change
-            if depth < _DEEPEST and change > _LEAST_CHANGE * (values[other] + change) * (1 + depth) ** 2:
+            if depth < _DEEPEST and change > _MIN_CHANGE * (values[other] + change) * (1 + depth) ** 2:
                 _lower(edges, values, floor, is_shielded, int64(other), change, depth + 1)
 
 
@@ -182,7 +182,7 @@ def passes_by_step(network: SmallNetwork, is_shielded: Mask, total: float) -> Fl
     outside = network.worths - 1 - np.bincount(tails, probabilities * network.worths[heads], len(network.worths))
     steps = [max(network.other_passes - float(network.chances @ outside), 0.0)]
     reached = direct_chances(network)
-    while len(steps) < _DEEPEST and reached.sum() > _LEAST_STEP_SHARE * total:
+    while len(steps) < _DEEPEST and reached.sum() > _MIN_STEP_SHARE * total:
         reached = reached * ~is_shielded
         steps[-1] += reached.sum()
         steps.append(float(reached @ outside))

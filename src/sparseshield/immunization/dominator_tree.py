@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
+from numpy.typing import NDArray
 
 from sparseshield.graph.network import Floats, Mask, Network, Offsets
 from sparseshield.graph.user_ids import Users
@@ -13,6 +14,8 @@ from sparseshield.jit import kernel
 
 _SCORE_DECIMALS = 9  # of the logarithm: rounding error must not break a tie
 
+_Edges = NDArray[np.int32]  # rows of (tail, head), grouped by tail
+
 
 class RootedGraph(NamedTuple):
     """A graph whose node 0 stands for all the sources. The other nodes are in the order of their users."""
@@ -20,7 +23,7 @@ class RootedGraph(NamedTuple):
     users: Users
     allowed: Mask
     weights: Floats  # the users that a node stands for, each by the chance of the likeliest path from it
-    edges: Users  # rows of (tail, head), grouped by tail
+    edges: _Edges
     lengths: Floats  # -log p
 
     @classmethod
@@ -102,7 +105,7 @@ def _merge_sources(network: Network, sources: Users) -> tuple[Users, Floats]:
 
 
 @kernel
-def _settle_top_layer(offsets: Offsets, edges: Users) -> tuple[Users, int, Users]:
+def _settle_top_layer(offsets: Offsets, edges: _Edges) -> tuple[Users, int, Users]:
     """Find children of the root cheaply: nodes with an edge from it, or from two of its children. Most nodes are.
 
     Returns the nodes with these first, how many they are, and the edges into the others, by place in that order.
@@ -141,7 +144,7 @@ def _settle_top_layer(offsets: Offsets, edges: Users) -> tuple[Users, int, Users
 
 
 @kernel
-def _shortest_paths(offsets: Offsets, edges: Users, lengths: Floats) -> tuple[Floats, Users]:
+def _shortest_paths(offsets: Offsets, edges: _Edges, lengths: Floats) -> tuple[Floats, Users]:
     """Run Dijkstra's algorithm from node 0. Returns the distances, and the nodes reached, each after its dominators."""
     count = len(offsets) - 1
     distances = np.full(count, np.inf)
@@ -203,7 +206,7 @@ def _gather_subtrees(
 
 
 @kernel
-def _contract(edges: Users, lengths: Floats, leaders: Users, distances: Floats, kept: Mask) -> tuple[Users, Floats]:
+def _contract(edges: _Edges, lengths: Floats, leaders: Users, distances: Floats, kept: Mask) -> tuple[_Edges, Floats]:
     """Return the edges and lengths among the kept leaders. An edge out of a subtree now starts at its leader."""
     places = np.full(len(kept) + 1, -1, np.int32)  # the extra place answers for the leader -1
     count = 0

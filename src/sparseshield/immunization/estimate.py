@@ -9,7 +9,7 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.forest import TreeSampler
 from sparseshield.immunization.problem import PlanEstimate, Problem
 from sparseshield.immunization.upper_bound import upper_bound
-from sparseshield.immunization.work_limit import FEWEST_WORLDS, TREE_PASSES, WorkLimit
+from sparseshield.immunization.work_limit import MIN_WORLDS, TREE_PASSES, WorkLimit
 
 _INTERVAL_WIDTH = 0.09  # as a share of the saving
 _WORLDS_FOR_A_BOUND = 128  # if affordable, even where the estimate needs few: the bound's margin is wider
@@ -37,10 +37,10 @@ def estimate(problem: Problem, plan: Users, trees: TreeSampler, limit: WorkLimit
     reach = np.concatenate([part.reach for part in parts]) + saved
 
     # Each of the two bounds holds with 97.5% confidence, so the lower one holds with 95%.
-    is_sample_enough = len(reach) >= FEWEST_WORLDS  # a time limit may leave too few to be confident
+    is_sample_enough = len(reach) >= MIN_WORLDS  # a time limit may leave too few to be confident
     most_reached = mean_interval(reach)[1] if is_sample_enough else problem.network.size
     bound = most_reached - max(len(problem.sources), 1)
     bound_worlds = min(int(_BOUND_SHARE * affordable), max(len(saved) // 2, _WORLDS_FOR_A_BOUND))
-    if bound > high and bound_worlds >= FEWEST_WORLDS and not limit.out_of_time():
+    if bound > high and bound_worlds >= MIN_WORLDS and not limit.out_of_time():
         bound = min(bound, upper_bound(problem, trees, limit.in_time(bound_worlds, TREE_PASSES)))
     return PlanEstimate(gains, (low, high), float(reach.mean()), float(max(bound, high)), limit.timed_out)

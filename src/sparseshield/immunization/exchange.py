@@ -13,11 +13,11 @@ from sparseshield.graph.network import Floats
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.forest import SIZE, USER, TreeSampler, TreeSettings
 from sparseshield.immunization.problem import Problem
-from sparseshield.immunization.work_limit import MOST_WORLDS, TREE_PASSES, WorkLimit
+from sparseshield.immunization.work_limit import MAX_WORLDS, TREE_PASSES, WorkLimit
 from sparseshield.immunization.worth import Worth
 
-_FEWEST_STEPS = 6
-_MOST_STEPS = 60
+_MIN_STEPS = 6
+_MAX_STEPS = 60
 _EXPLORING_WORLDS = 1500
 _WORLDS_FOR_A_CUT = 100  # at any effort: a shield that no world has met yet looks useless
 _GROWN_AT = 0.2  # at this share of the exploring, the plan is at its largest
@@ -28,7 +28,7 @@ _TURNOVER = 0.06  # the share of the budget that one step may exchange
 _FORGETTING = 3  # a step's weight is this power of how late it is, since earlier ones measured other plans
 _REGRET = 0.003  # the share of the saving that may be lost to noise
 _GREAT_DOUBT = 20  # times that share
-_LEAST_WORK = 300_000  # the errors of users who were seldom reached are too small, and more worlds are cheap
+_MIN_WORK = 300_000  # the errors of users who were seldom reached are too small, and more worlds are cheap
 _WORLDS_WITHOUT_CHOICE = 4096  # while all who were reached fit the budget; a rare cascade may yet reach more
 _SMALLEST_STEP = 20_000  # of work: enough to outweigh the bookkeeping
 _LARGEST_STEP = 5_000_000  # which takes little memory
@@ -69,13 +69,13 @@ class Exchange:
         start = self._problem.cost(self.plan)
         sizes = [start, start or _OVERSHOOT * budget, budget]  # at first, at `_GROWN_AT` and at `_SHRUNK_AT`
         most_worlds = max(int(limit.effort * _EXPLORING_WORLDS), limit.first_worlds())
-        fewest_worlds = _WORLDS_FOR_A_CUT if start else _FEWEST_STEPS
+        fewest_worlds = _WORLDS_FOR_A_CUT if start else _MIN_STEPS
 
         def affordable_worlds() -> int:
             return max(min(most_worlds, int(work / self._world_work)), fewest_worlds)
 
         planned = affordable_worlds()
-        steps = min(_FEWEST_STEPS + int(planned * self._world_work / _SMALLEST_STEP), _MOST_STEPS, planned)
+        steps = min(_MIN_STEPS + int(planned * self._world_work / _SMALLEST_STEP), _MAX_STEPS, planned)
         pace = limit.in_time(planned, TREE_PASSES) / planned
         for step in range(1, steps + 1):
             done = 1.0 if limit.out_of_time() else step / steps
@@ -92,7 +92,7 @@ class Exchange:
         most_work = self.work + work
         reserve = limit.reserve
         tolerance = _REGRET / limit.effort ** (2 / 3)
-        while self.worlds < MOST_WORLDS and not limit.out_of_time():
+        while self.worlds < MAX_WORLDS and not limit.out_of_time():
             regret = self._regret(reach_without_plan)
             is_spent = most_work - self.work < 2 * self._world_work
             if is_spent and _GREAT_DOUBT * tolerance < regret < math.inf:
@@ -154,7 +154,7 @@ class Exchange:
         problem = self._problem
         worth = self._worth
         effort = self._limit.effort
-        if self.work < effort * _LEAST_WORK:
+        if self.work < effort * _MIN_WORK:
             return math.inf
         is_allowed = ~problem.forbidden[worth.users]
         if problem.can_pay(worth.users[is_allowed]) or not len(self.plan):

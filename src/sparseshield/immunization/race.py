@@ -6,7 +6,7 @@ import numpy as np
 
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.graph.user_ids import Users
-from sparseshield.immunization.work_limit import FEWEST_WORLDS, WorkLimit
+from sparseshield.immunization.work_limit import MIN_WORLDS, WorkLimit
 
 _OPENING_WORK = 10_000  # for each plan; less would be mostly bookkeeping
 _OPENING_SHARE = 1 / 16  # of the worlds, at the least
@@ -26,8 +26,8 @@ def race(plans: list[Users], sampler: Sampler, limit: WorkLimit, most_worlds: in
     key = sampler.key(purpose)
     reach = np.empty((len(places), 0))  # a row for each plan that is still in the race, and a column for each world
     work = 0.0
-    fewest_worlds = max(int(_OPENING_SHARE * most_worlds), FEWEST_WORLDS)
-    opening = sampler.affordable(_OPENING_WORK, fewest_worlds, max(most_worlds, FEWEST_WORLDS))
+    fewest_worlds = max(int(_OPENING_SHARE * most_worlds), MIN_WORLDS)
+    opening = sampler.affordable(_OPENING_WORK, fewest_worlds, max(most_worlds, MIN_WORLDS))
     for worlds in limit.batches(len(opening), most_worlds, passes=len(places)):
         reach = np.hstack([reach, [sampler.reach(key, worlds, plans[place]) for place in places]])
         work += len(places) * len(worlds) * sampler.pilot.work

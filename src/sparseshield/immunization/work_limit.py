@@ -11,20 +11,20 @@ import numpy as np
 
 from sparseshield.cascade.sampler import Sampler
 
-FEWEST_WORLDS = 16
-FEWEST_TO_EXPLORE = 32  # where fewer worlds are affordable, greedy picks make better use of them
-MOST_WORLDS = 1 << 18
+MIN_WORLDS = 16
+MIN_TO_EXPLORE = 32  # where fewer worlds are affordable, greedy picks make better use of them
+MAX_WORLDS = 1 << 18
 TREE_PASSES = 6  # a world's tree takes at most about this many plain cascades
-_LEAST_WORK = 200_000  # with less, a rare large cascade is easily missed
-_MOST_WORK = 100_000_000
+_MIN_WORK = 200_000  # with less, a rare large cascade is easily missed
+_MAX_WORK = 100_000_000
 # More candidates take more work to tell apart. Between these numbers of users reached, the work is interpolated.
 _USERS_REACHED = (100, 600, 4000, 33_000)
-_WORK = (2_000_000, 12_000_000, 12_000_000, _MOST_WORK)
+_WORK = (2_000_000, 12_000_000, 12_000_000, _MAX_WORK)
 _EXPLORING_WORK = (250_000, 1_500_000, 9_000_000, 22_000_000)  # the rest is spent only on a plan that is in doubt
 _RESERVE = 7  # times the work; it is spent only on a plan that is in great doubt
 _EXPLORING_WORLDS = 300  # at the least, unless they are very large
-_MOST_FIRST_WORLDS = 4096
-# Where `_LEAST_WORK` buys fewer than so many worlds, a first look may take this many times as much.
+_MAX_FIRST_WORLDS = 4096
+# Where `_MIN_WORK` buys fewer than so many worlds, a first look may take this many times as much.
 _ENOUGH_FIRST_WORLDS = 256
 _FIRST_LOOK_STRETCH = 4
 
@@ -42,20 +42,20 @@ class WorkLimit:
     def fit(self, users_reached: int) -> None:
         """Set the search's `work` by how many users the post can reach. Other steps get shares of it."""
         self.work = self.effort * float(np.interp(users_reached, _USERS_REACHED, _WORK))
-        self.reserve = min(_RESERVE * self.work, self.effort * _MOST_WORK - self.work)
+        self.reserve = min(_RESERVE * self.work, self.effort * _MAX_WORK - self.work)
         self._exploring = self.effort * float(np.interp(users_reached, _USERS_REACHED, _EXPLORING_WORK))
 
     def exploring_work(self, starts: int = 1) -> float:
         """Return the work for exploring from each of so many starts."""
-        fewest_worlds = max(self.effort * _EXPLORING_WORLDS, FEWEST_TO_EXPLORE)
-        least_work = min(fewest_worlds * self._sampler.pilot.work, self.effort * _MOST_WORK / 3)
+        fewest_worlds = max(self.effort * _EXPLORING_WORLDS, MIN_TO_EXPLORE)
+        least_work = min(fewest_worlds * self._sampler.pilot.work, self.effort * _MAX_WORK / 3)
         return max(self._exploring / starts, least_work)
 
     def first_worlds(self) -> int:
         """Return how many worlds are enough for a first look."""
-        work = self.effort * _LEAST_WORK
-        fewest = len(self._sampler.affordable(_FIRST_LOOK_STRETCH * work, FEWEST_WORLDS, _ENOUGH_FIRST_WORLDS))
-        return len(self._sampler.affordable(work, fewest, _MOST_FIRST_WORLDS))
+        work = self.effort * _MIN_WORK
+        fewest = len(self._sampler.affordable(_FIRST_LOOK_STRETCH * work, MIN_WORLDS, _ENOUGH_FIRST_WORLDS))
+        return len(self._sampler.affordable(work, fewest, _MAX_FIRST_WORLDS))
 
     def out_of_time(self) -> bool:
         self.timed_out |= time.perf_counter() > self.deadline
@@ -69,7 +69,7 @@ class WorkLimit:
 
     def batches(self, first: int, most: float, passes: float) -> Iterator[range]:
         """Yield ranges of worlds, each adding half to the total, while time allows. There is always a first."""
-        last = int(min(most, MOST_WORLDS))
+        last = int(min(most, MAX_WORLDS))
         worlds = range(self.in_time(first, passes))
         yield worlds
         while last - worlds.stop > 1 and not self.out_of_time():

@@ -35,18 +35,18 @@ class Replay:
     Events go in in large runs, which is quick. A run stops at the next *pause*: a time at which a round may fall due.
     """
 
-    def __init__(self, history: History, policy: Policy, setting: DriverOptions) -> None:
+    def __init__(self, history: History, policy: Policy, options: DriverOptions) -> None:
         policy = msgspec.structs.replace(policy, holdout=0.0, act_on="flag")  # a history has no shields or moderators
         self._history = history
         self._policy = policy
-        self._method_name = setting.method_name(policy)
+        self._method_name = options.method_name(policy)
         self.now = history.start
         self.made_up_time: int | None = None  # given to undated events that came after all others, if any did
         self._cases = Cases(scratch_ledger())
         if policy.risk:
-            setting = replace(setting, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
+            options = replace(options, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
         community = Community(policy, quick_keys, history.new_pages())
-        self.engine = Engine(policy, self._cases, lambda: self.now, community, setting)
+        self.engine = Engine(policy, self._cases, lambda: self.now, community, options)
         self._follows = PostBatch().follows  # those that have been read, and not yet taken
         self._pause = _NEVER
 

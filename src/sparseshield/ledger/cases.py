@@ -15,7 +15,7 @@ from sparseshield.ledger.demands import Demands
 from sparseshield.ledger.estimates import Estimates
 from sparseshield.ledger.everywhere import Prefilter
 from sparseshield.ledger.follows import Follows
-from sparseshield.ledger.history import History
+from sparseshield.ledger.history import CaseHistories
 from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, fact, insert_rows, listed, set_fact, unsigned
 from sparseshield.ledger.trials import Trials
@@ -28,8 +28,8 @@ _UNREVISED_FIELDS = {  # a change to these alone gets no new revision
 }
 _BOOLEAN_FIELDS = [part.name for part in fields(Case) if part.type is bool]
 _NO_PARENT = "parent = NULL, parent_author = NULL"
-_MOST_RANKED = 20_000  # of a longer backlog, only so many cases are ranked: those that have waited longest
-_MOST_ID = (1 << 63) - 1  # SQLite takes no larger number
+_MAX_RANKED = 20_000  # of a longer backlog, only so many cases are ranked: those that have waited longest
+_MAX_ID = (1 << 63) - 1  # SQLite takes no larger number
 _decode_plan = msgspec.json.Decoder(CasePlan).decode
 
 
@@ -53,7 +53,7 @@ class Cases:
         self.demands = Demands(db)
         self.estimates = Estimates(db)
         self.trials = Trials(db)
-        self.history = History(db)
+        self.history = CaseHistories(db)
         self._restrictions = Restrictions(db)
 
     def find(self, condition: str, *parameters: Any) -> list[Case]:
@@ -74,7 +74,7 @@ class Cases:
 
     def existing(self, case_id: int) -> Case:
         """Return the case that a request names, and refuse one that is unknown or erased."""
-        case = self.get(case_id) if 0 < case_id <= _MOST_ID else None
+        case = self.get(case_id) if 0 < case_id <= _MAX_ID else None
         if case is None or case.ending == Status.ERASED:
             raise UnknownDecisionError(case_id)
         return case
@@ -131,7 +131,7 @@ class Cases:
 
     def most_urgent(self, now: int) -> Case | None:
         due = "SELECT id, due, stake FROM decisions WHERE due IS NOT NULL AND due <= ? ORDER BY due"
-        best = f"SELECT id FROM ({due} LIMIT {_MOST_RANKED}) ORDER BY stake DESC, due, id LIMIT 1"
+        best = f"SELECT id FROM ({due} LIMIT {_MAX_RANKED}) ORDER BY stake DESC, due, id LIMIT 1"
         return next(iter(self.find(f"id = ({best})", now)), None)
 
     def by_authors(self, authors: Sequence[str], open_at: int | None = None) -> list[Case]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sparseshield.errors import InputError
 from sparseshield.ledger.folder import StateInUseError, holding, keep_private
-from sparseshield.ledger.slack import MOST_PAGES, Slack
+from sparseshield.ledger.slack import MAX_PAGES, Slack
 from sparseshield.ledger.sql import create_tables
 from sparseshield.ledger.write_lock import WriteLock
 
@@ -37,7 +37,7 @@ _CHECKPOINT_PAUSE_SECONDS = 0.1
 _CHECKPOINT_PAGES = 1000  # SQLite's default
 _PAGES_READ_AT_ONCE = 2048
 _PAGES_CLEARED_AT_ONCE = 128
-_MOST_CLEARED_PAGES = MOST_PAGES * 3 // 4  # the file may grow while its slack is cleared
+_MAX_CLEARED_PAGES = MAX_PAGES * 3 // 4  # the file may grow while its slack is cleared
 
 
 class _Checkpoint(NamedTuple):
@@ -128,7 +128,7 @@ class Database:
         if not self.empty_log():
             return False
         with self._write_lock.held():
-            if self._pragma("page_count") >= _MOST_CLEARED_PAGES or self._pragma("auto_vacuum"):
+            if self._pragma("page_count") >= _MAX_CLEARED_PAGES or self._pragma("auto_vacuum"):
                 with closing(self.connect()) as connection:  # its pages cannot be told apart, so it is written anew
                     connection.executescript("PRAGMA temp_store = FILE; VACUUM")
                 return self._checkpoint().is_emptied

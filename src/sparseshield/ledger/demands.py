@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from sparseshield.engine.allowance import POSTS_KEPT, Account, Demand
+from sparseshield.engine.allowance import POSTS_KEPT, Balance, Demand
 from sparseshield.ledger.sql import fact, set_fact
 
 # Names in `facts`.
@@ -24,11 +24,11 @@ class Demands:
         rows = self._db.execute("SELECT curves FROM demands WHERE decision = ?", (case_id,)).fetchall()
         return _decoded(rows[0][0]) if rows else None
 
-    def account(self) -> Account | None:
+    def account(self) -> Balance | None:
         allowance = fact(self._db, _ALLOWANCE)
-        return None if allowance is None else Account(allowance, fact(self._db, _DEBT))
+        return None if allowance is None else Balance(allowance, fact(self._db, _DEBT))
 
-    def save(self, case_id: int, demand: Demand, account: Account, kept_until: int, now: int) -> None:
+    def save(self, case_id: int, demand: Demand, account: Balance, kept_until: int, now: int) -> None:
         """Store a demand and the balance. Also drop the oldest two, if they are neither open nor among the latest."""
         db = self._db
         curves = np.array(demand, "<f4").tobytes()

@@ -9,7 +9,7 @@ import numpy as np
 from sparseshield.ledger.sql import listed
 from sparseshield.posts.events.keys import LastingKeys
 
-_MOST_LISTED = 400  # past this, it is quicker to ask about each post of the feed
+_MAX_LISTED = 400  # past this, it is quicker to ask about each post of the feed
 
 # The ids of all the posts and reposts that a viewer is shielded from, and the number of rows that they came from.
 _ALL_OF_VIEWER = f"""
@@ -18,7 +18,7 @@ SELECT count(*), '[' || coalesce(group_concat(ids), '') || ']' FROM (
     UNION ALL
     SELECT json_quote(coalesce(id, key)) FROM shields CROSS JOIN reposts USING (decision)
     WHERE shields.user = ?1 AND expires_at > ?2 AND repost_ids IS NULL
-    LIMIT {_MOST_LISTED}
+    LIMIT {_MAX_LISTED}
 )"""
 # The indices of those of a feed's posts, each given as an id and a key, that a viewer is shielded from.
 _EACH_OF_FEED = """
@@ -35,7 +35,7 @@ def demoted(db: Connection, keys: LastingKeys, viewer: str, posts: Sequence[str]
     """Return those of the posts from which the viewer is shielded, or that are reposts of such a post."""
     row_count, listing = db.execute(_ALL_OF_VIEWER, (viewer, now)).fetchone()
     ids = msgspec.json.decode(listing)
-    if row_count < _MOST_LISTED and int not in map(type, ids):  # a number is the key of a repost whose id is unknown
+    if row_count < _MAX_LISTED and int not in map(type, ids):  # a number is the key of a repost whose id is unknown
         return set(ids).intersection(posts)
     (indices,) = db.execute(_EACH_OF_FEED, (viewer, now, with_keys(posts, keys))).fetchone()
     return {posts[index] for index in msgspec.json.decode(indices)}

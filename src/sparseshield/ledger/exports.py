@@ -19,7 +19,7 @@ from sparseshield.errors import InputError
 from sparseshield.ledger import statements
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.history import History
+from sparseshield.ledger.history import CaseHistories
 from sparseshield.ledger.restrictions import Restrictions
 from sparseshield.ledger.statements import Grounds
 from sparseshield.ledger.trials import Trials
@@ -160,7 +160,7 @@ def _statement_parts(database: Database, grounds: Grounds, period: _Period) -> I
 def _history_parts(database: Database, period: _Period) -> Iterator[Part]:
     yield _as_csv(pl.DataFrame(schema=_HISTORY_COLUMNS), with_header=True)
     after = 0
-    while page := History(database.reader).following(after, _PAGE):
+    while page := CaseHistories(database.reader).following(after, _PAGE):
         after = page[-1].number
         if rows := [row.entry.to_dict() | {"post_id": row.post_id} for row in page if period.holds(row.entry.time)]:
             frame = pl.from_dicts(rows, _HISTORY_COLUMNS)

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.sql import LISTED, LOG_HOLDS_ERASED, column, json_cells, listed, set_fact
 
-MOST_VIEWERS = 1_000_000
+MAX_VIEWERS = 1_000_000
 _AT_ONCE = 2000  # rows dropped in each transaction, so that events keep coming in
 
 # An edit keeps a post's place, or a viewer who is scrolling would meet it twice.
@@ -74,7 +74,7 @@ def prune(database: Database, start: int, most_posts: int) -> None:
     while _drop(database, "feed_posts", "number", "WHERE time < ?1 AND seen < ?1 LIMIT ?2", start, _AT_ONCE):
         pass
     _drop_surplus(database, "feed_posts", key="number", order="time, number", most=most_posts)
-    _drop_surplus(database, "viewers", key="user", order="viewed_at", most=MOST_VIEWERS)
+    _drop_surplus(database, "viewers", key="user", order="viewed_at", most=MAX_VIEWERS)
 
 
 def _drop_surplus(database: Database, table: str, *, key: str, order: str, most: int) -> None:

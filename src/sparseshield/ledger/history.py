@@ -14,7 +14,7 @@ class NumberedEntry(NamedTuple):
     entry: Entry
 
 
-class History:
+class CaseHistories:
     def __init__(self, db: Connection) -> None:
         self._db = db
 

@@ -17,7 +17,7 @@ from sparseshield.times import DAY, FOREVER, duration
 
 _AT_ONCE = 2000  # cases for each transaction, so that events keep coming in
 _UNEXPIRED_AT_ONCE = 100  # for room on disk, cases that still matter go in small steps
-_MOST_TOMBSTONES = 1_000_000
+_MAX_TOMBSTONES = 1_000_000
 _VIEWER_DAYS = 30
 _UNDONE_FOLLOW_DAYS = 14
 _SHIELDS_DROPPED_UNTIL = "shields dropped until"  # a fact
@@ -61,8 +61,8 @@ class Pruner:
             db.execute("DELETE FROM viewers WHERE viewed_at < ?", (now - _VIEWER_DAYS * DAY,))
             Follows(db).drop_undone(now - _UNDONE_FOLLOW_DAYS * DAY)
             surplus = "tombstones WHERE number <= (SELECT max(number) FROM tombstones) - ?"
-            self._on_tombstones([unsigned(key) for key in column(db, "key", surplus, _MOST_TOMBSTONES)])
-            db.execute(f"DELETE FROM {surplus}", (_MOST_TOMBSTONES,))
+            self._on_tombstones([unsigned(key) for key in column(db, "key", surplus, _MAX_TOMBSTONES)])
+            db.execute(f"DELETE FROM {surplus}", (_MAX_TOMBSTONES,))
             _drop_shields(db, now - DAY)  # a day's grace, because the daily cap counts expired shields too
         while self._drop_expired(now - duration(self._limits.decision_days, DAY), now):
             pass

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_PAGES = 1 << 25  # from here on, the page number that begins another kind of page can look like a tree's mark
+MAX_PAGES = 1 << 25  # from here on, the page number that begins another kind of page can look like a tree's mark
 # The first byte of a tree's page.
 _INTERIOR_MARKS = (2, 5)
 _LEAF_MARKS = (10, 13)

@@ -34,7 +34,7 @@ _HELD = "chunks held for the snapshot"  # the number of the last
 _BYTES_AT_ONCE = 4 << 20
 
 
-class Scope(msgspec.Struct, frozen=True):
+class SnapshotScope(msgspec.Struct, frozen=True):
     """What a snapshot was made from."""
 
     terms: str  # everything that the arrays depend on, other than the events
@@ -53,9 +53,9 @@ class _StoppedError(Exception):
     pass
 
 
-def scope_of(db: Connection) -> Scope | None:
+def scope_of(db: Connection) -> SnapshotScope | None:
     try:
-        return msgspec.json.decode(fact(db, _SCOPE, ""), type=Scope)
+        return msgspec.json.decode(fact(db, _SCOPE, ""), type=SnapshotScope)
     except msgspec.DecodeError:  # there is none, or another version wrote it
         return None
 
@@ -87,7 +87,9 @@ def size(database: Database) -> int:
         return 0
 
 
-def write(database: Database, scope: Scope, arrays: Arrays, pages: Pages, is_stopping: Callable[[], bool]) -> None:
+def write(
+    database: Database, scope: SnapshotScope, arrays: Arrays, pages: Pages, is_stopping: Callable[[], bool]
+) -> None:
     """Write the snapshot, unless the service is stopping: once it lets go of its folder, a user may be erased there."""
     parts = {}
     try:

@@ -36,8 +36,8 @@ _ENDINGS: dict[str | None, str] = {
     **dict.fromkeys([LIFTED, SHADOW], " The demotion was lifted."),
     REPLACED: " Another decision replaced this one.",
 }
-_MOST_CLAUSE = 500  # characters, as the database allows
-_MOST_EXPLANATION = 2000
+_MAX_CLAUSE = 500  # characters, as the database allows
+_MAX_EXPLANATION = 2000
 _PEOPLE: dict[str, str] = {
     Origin.REPORT: "A user reported the post.",
     Origin.MODERATOR: "A moderator flagged the post.",
@@ -74,8 +74,8 @@ class Grounds:
     category: str = CATEGORY
 
     def __post_init__(self) -> None:
-        _check_text("clause", self.clause, _MOST_CLAUSE)
-        _check_text("explanation", self.explanation, _MOST_EXPLANATION)
+        _check_text("clause", self.clause, _MAX_CLAUSE)
+        _check_text("explanation", self.explanation, _MAX_EXPLANATION)
         if unknown := sorted(set(self.countries) - set(_EEA.split())):
             raise InputError(f"{unknown[0]!r} is not a territory that the database takes; choose from {_EEA}")
         if self.reference_url is not None and not re.fullmatch(r"(?=.{,500}$)https?://[^\s/]+\S*", self.reference_url):

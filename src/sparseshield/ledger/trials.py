@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from sparseshield.engine.holdout import Trial
 from sparseshield.ledger.sql import column
 
-MOST_TRIALS = 20_000
+MAX_TRIALS = 20_000
 _CASES_PER_PRUNING = 100
 
 
@@ -16,7 +16,7 @@ class Trials:
     def start(self, case_id: int, trial: Trial) -> None:
         self._db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (case_id, *trial))
         if case_id % _CASES_PER_PRUNING == 0:
-            newest_surplus = f"(SELECT decision FROM trials ORDER BY decision DESC LIMIT 1 OFFSET {MOST_TRIALS})"
+            newest_surplus = f"(SELECT decision FROM trials ORDER BY decision DESC LIMIT 1 OFFSET {MAX_TRIALS})"
             self._db.execute(f"DELETE FROM trials WHERE decision <= {newest_surplus}")
 
     def count_passes(self, case_id: int, passes: int, planned_passes: int) -> None:

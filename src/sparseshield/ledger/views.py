@@ -15,8 +15,8 @@ Order = Literal["harm", "time"]
 Place = tuple[int, int]  # in a list: the value of its order, and an id
 
 PAGE = 20
-MOST_COUNTED = 10_000
-_MOST_ID_DIGITS = 18  # a longer number may not fit into SQLite's integers
+MAX_COUNTED = 10_000
+_MAX_ID_DIGITS = 18  # a longer number may not fit into SQLite's integers
 _UNJUDGED = "verdict IS NULL AND ending IS NULL"
 _WAITING = "ending = 'suspected' AND (was_raised OR suspicion = 'policy')"
 _TO_REVIEW = f"({_UNJUDGED} OR appeal = 'open' OR {_WAITING})"
@@ -58,11 +58,11 @@ class Backlog(NamedTuple):
 
 
 def count(db: Connection, show: Show, now: int) -> str:
-    """Return a list's length as text. Counting stops at `MOST_COUNTED`."""
+    """Return a list's length as text. Counting stops at `MAX_COUNTED`."""
     listing = LISTS[show]
-    rows = f"SELECT 1 FROM decisions WHERE {listing.condition} AND {listing.by_time} > ? LIMIT {MOST_COUNTED + 1}"
+    rows = f"SELECT 1 FROM decisions WHERE {listing.condition} AND {listing.by_time} > ? LIMIT {MAX_COUNTED + 1}"
     (found,) = db.execute(f"SELECT count(*) FROM ({rows})", (_oldest(show, now),)).fetchall()[0]
-    return f"{MOST_COUNTED:,}+" if found > MOST_COUNTED else f"{found:,}"
+    return f"{MAX_COUNTED:,}+" if found > MAX_COUNTED else f"{found:,}"
 
 
 def page(db: Connection, show: Show, before: Place, now: int, by: Order = "time") -> Page:
@@ -82,7 +82,7 @@ def page(db: Connection, show: Show, before: Place, now: int, by: Order = "time"
 def search(db: Connection, wanted: str, before_id: int) -> Page:
     """Find cases by their post's id, its author or their number, newest first. A pasted id may bring spaces along."""
     number = wanted.strip().removeprefix("#")
-    case_id = int(number) if number.isdecimal() and len(number) <= _MOST_ID_DIGITS else 0
+    case_id = int(number) if number.isdecimal() and len(number) <= _MAX_ID_DIGITS else 0
     matching = "(post_id IN (?1, ?2) OR author IN (?1, ?2) OR id = ?3) AND +id < ?4 AND +post_id IS NOT NULL"
     rows = f"(SELECT id FROM decisions WHERE {matching} ORDER BY +id DESC LIMIT {PAGE + 1})"
     ids = column(db, "id", rows, wanted, wanted.strip(), case_id, before_id)

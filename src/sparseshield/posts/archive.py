@@ -11,7 +11,7 @@ from sparseshield.posts.spill import Spill, Spilled
 
 Change = Callable[[pl.DataFrame], pl.DataFrame]
 
-MOST_HELD_BYTES = 1 << 30
+MAX_HELD_BYTES = 1 << 30
 SPILLED_ROWS = 500_000  # in a batch on disk
 
 
@@ -25,7 +25,7 @@ class Archive:
 
     @classmethod
     def of(cls, batches: Iterable[PostBatch]) -> "Archive":
-        """Collect the batches, and move them to disk once they take more than `MOST_HELD_BYTES`."""
+        """Collect the batches, and move them to disk once they take more than `MAX_HELD_BYTES`."""
         waiting: list[PostBatch] = []
         spilled: list[dict[str, Spilled]] = []
         spill = None
@@ -33,7 +33,7 @@ class Archive:
         for batch in batches:
             waiting.append(batch)
             size += sum(int(frame.estimated_size()) for frame in batch.frames.values())
-            if not spill and size > MOST_HELD_BYTES:
+            if not spill and size > MAX_HELD_BYTES:
                 spill = Spill()
             while spill and (full := _take_full_batch(waiting)):
                 spilled.append({name: spill.put(frame) for name, frame in full.frames.items() if frame.height})

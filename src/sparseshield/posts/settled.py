@@ -62,13 +62,13 @@ class Settled:
         _note_shared_ids(refused, history, log)
 
     @cached_property
-    def is_standing_post(self) -> NDArray[np.bool_]:
+    def is_present_post(self) -> NDArray[np.bool_]:
         """For each post, whether it is public and not deleted."""
         return (self.post_flags & record.UNSHOWN == 0) & (self.deleted_by == MISSING)
 
-    def count_standing_posts(self, flag: int) -> int:
+    def count_present_posts(self, flag: int) -> int:
         """Count the remaining posts whose last version has this flag of `record`."""
-        return int(np.count_nonzero(self.post_flags[self.is_standing_post] & flag))
+        return int(np.count_nonzero(self.post_flags[self.is_present_post] & flag))
 
     def ties(self) -> Iterator[Numbers]:
         """Yield the numbers of the remaining interactions that join two users, some at a time."""

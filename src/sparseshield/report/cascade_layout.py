@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 MAX_DOTS = 2000
 _GOLDEN = 0.6180339887  # its multiples scatter evenly
-_MOST_ON_CIRCLES = 60  # users; more are scattered within their rings
+_MAX_ON_CIRCLES = 60  # users; more are scattered within their rings
 _CENTRE = 0.12  # of the radius, which is left to the sources
 
 
@@ -52,7 +52,7 @@ def _radii(steps: NDArray[np.int64]) -> NDArray[np.float64]:
     count = len(steps)
     ring_sizes = np.bincount(steps)
     further_in = (np.cumsum(ring_sizes) - ring_sizes)[steps]
-    within_ring = np.arange(count) * 2**0.5 % 1 if count > _MOST_ON_CIRCLES else 1
+    within_ring = np.arange(count) * 2**0.5 % 1 if count > _MAX_ON_CIRCLES else 1
     radii = np.sqrt((further_in + within_ring * ring_sizes[steps]) / count)
     source_radii = radii if ring_sizes[0] > 1 else 0
     return np.where(steps > 0, _CENTRE + (1 - _CENTRE) * radii, source_radii)

@@ -16,8 +16,8 @@ MAX_NAMED = 16
 _HEIGHT = 3.4
 _PALE_GREEN = "#7cc9ae"
 _NEARLY_ALL = 0.995  # of the final reach; the curves end a step after it
-_MOST_STEPS_DRAWN = 200
-_MOST_STEPS_MARKED = 25
+_MAX_STEPS_DRAWN = 200
+_MAX_STEPS_MARKED = 25
 _LONGEST_NAME = 26
 
 
@@ -42,10 +42,10 @@ def spread_curves(without_plan: Sequence[float], with_plan: Sequence[float] | No
     unplanned = np.array(without_plan)
     planned = unplanned if with_plan is None else np.array(with_plan)
     last = max(int(np.searchsorted(curve, _NEARLY_ALL * curve[-1])) for curve in (unplanned, planned)) + 1
-    steps = np.unique(np.linspace(0, min(last, len(unplanned) - 1), _MOST_STEPS_DRAWN).round().astype(int))
+    steps = np.unique(np.linspace(0, min(last, len(unplanned) - 1), _MAX_STEPS_DRAWN).round().astype(int))
     data = {"step": np.arange(len(unplanned)), "reach_without_plan": unplanned, "reach": planned}
     with chart(data, height=_HEIGHT, xlabel="Times passed on", ylabel="Users reached, with the sources") as drawn:
-        marker = "o" if len(steps) <= _MOST_STEPS_MARKED else ""
+        marker = "o" if len(steps) <= _MAX_STEPS_MARKED else ""
         drawn.axes.plot(steps, unplanned[steps], color=ORANGE, marker=marker, label="Left alone")
         if with_plan is not None:
             drawn.axes.plot(steps, planned[steps], color=BLUE, marker=marker, label="With shields")

@@ -27,7 +27,7 @@ ORANGE = "#d9601a"
 GREEN = "#1b8a68"
 PALETTE = (BLUE, ORANGE, GREEN, "#8b4fb3", "#c9a100", "#3fa9dd", "#cf4a86", "#7a5230", GREY, INK)
 _WIDTH = 4.2  # inches; shrunk to a phone's width, the text is still 12 pixels high
-_MOST_LEGEND_COLUMNS = 3
+_MAX_LEGEND_COLUMNS = 3
 # These are left out of each kind of file, so that the same chart gives the same bytes.
 _OMITTED_METADATA = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate", "Creator", "Producer")}
 _STYLE = {
@@ -166,7 +166,7 @@ def _add_legend(drawn: Chart) -> None:
     """Add the legend above the axes, in as many columns as fit."""
     figure = drawn.figure
     handles, _ = drawn.axes.get_legend_handles_labels()
-    for columns in range(min(len(handles), _MOST_LEGEND_COLUMNS), 0, -1):
+    for columns in range(min(len(handles), _MAX_LEGEND_COLUMNS), 0, -1):
         legend = figure.legend(loc="outside upper left", ncols=columns)
         box = legend.get_window_extent()
         if box.width / figure.dpi < 0.98 * _WIDTH or columns == 1:

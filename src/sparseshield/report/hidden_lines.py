@@ -13,7 +13,7 @@ _NEAR = 0.006  # of the width or height of the axes
 _HIDDEN_SHARE = 0.25  # of a line's length
 _PLACES = 200  # along each line
 _WIDENING = 2.4  # points, for each line above
-_MOST_WIDENING = 7.2
+_MAX_WIDENING = 7.2
 
 
 def widen_hidden_lines(axes: "Axes") -> None:
@@ -26,7 +26,7 @@ def widen_hidden_lines(axes: "Axes") -> None:
     for course in courses:
         above = [depth for depth, other in zip(depths, courses, strict=False) if _runs_under(course, other)]
         depths.append(max(above, default=-1) + 1)
-    step = min(_WIDENING, _MOST_WIDENING / max([*depths, 1]))
+    step = min(_WIDENING, _MAX_WIDENING / max([*depths, 1]))
     for line, depth in zip(lines, depths, strict=True):
         line.set_zorder(2 + 1 / (2 + depth))  # Matplotlib draws lines at 2, and text from 3
         if depth:

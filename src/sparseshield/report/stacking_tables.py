@@ -2,7 +2,7 @@
 
 import re
 
-_FEWEST_STACKED = 4  # columns; fewer fit any phone
+_MIN_STACKED = 4  # columns; fewer fit any phone
 # Every value on a page is escaped, so these match only the templates' own tags.
 _TABLE = re.compile(r"<table>(\s*<thead>(.*?)</thead>)(.*?)</table>", re.DOTALL)
 _HEADING = re.compile(r"<th\b[^>]*>(.*?)</th>", re.DOTALL)
@@ -25,7 +25,7 @@ def with_stacking_tables(page: str) -> str:
 def _stacking(table: re.Match[str]) -> str:
     head, head_rows, body = table.groups()
     headings = [_TAG.sub("", heading).strip().replace('"', "&quot;") for heading in _HEADING.findall(head_rows)]
-    if len(headings) < _FEWEST_STACKED:
+    if len(headings) < _MIN_STACKED:
         return table[0]
     column = 0
 

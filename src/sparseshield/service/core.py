@@ -41,7 +41,7 @@ from sparseshield.service.scoring_processes import ScoringProcesses
 from sparseshield.service.self_check import check_backlog, check_demotions
 from sparseshield.service.settings import Settings
 from sparseshield.service.sources.follower import Follower
-from sparseshield.service.sources.registry import Sources
+from sparseshield.service.sources.registry import SourceReaders
 from sparseshield.service.totals import Totals
 from sparseshield.service.warming import warm_detector, warm_planning
 from sparseshield.times import Clock, machine_time
@@ -89,7 +89,7 @@ class Service:
         self._next_fit_at = 0.0
 
         # These refuse bad settings, so they come before anything is written.
-        self._sources = Sources(settings, lambda: self.chores.make_room(), demo=demo)
+        self._sources = SourceReaders(settings, lambda: self.chores.make_room(), demo=demo)
         self._publisher = _publisher_for(settings, clock)
         self.detector = detector_for(settings, detector)
         self.settings = msgspec.structs.replace(
@@ -204,14 +204,14 @@ class Service:
     def _new_driver(self) -> Driver:
         """Make the driver, and bring the open cases under this policy before any feed is ranked by them."""
         database = self.database
-        setting = DriverOptions(
+        options = DriverOptions(
             feeds=FeedReaders(database.writer) if self.settings.feed else None,
             risks=None if self.risk is None else dict(self.risk.select("user", "risk").iter_rows()),
             may_learn=lambda: time.monotonic() >= self._next_fit_at,
             start_learning=self._start_learning,
             learners_follows=lambda: Follows(database.reader),
         )
-        driver = Driver(database, self.settings, self.clock, setting)
+        driver = Driver(database, self.settings, self.clock, options)
         driver.adopt_policy(partial(still_flagged, detector=self.detector, threads=self.threads))
         return driver
 

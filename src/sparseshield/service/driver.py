@@ -44,13 +44,13 @@ class Driver:
     changed it is rolled back.
     """
 
-    def __init__(self, database: Database, policy: Policy, clock: Clock, setting: DriverOptions) -> None:
+    def __init__(self, database: Database, policy: Policy, clock: Clock, options: DriverOptions) -> None:
         self.keys = LastingKeys(fact(database.reader, "salt"))
         self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
         self._database = database
         self._policy = policy
         self._clock = clock
-        self._setting = setting
+        self._options = options
         self.snapshots = Snapshots(database, policy, self.keys, self.chunk_lock)
         self.everywhere = Prefilter()  # finds the posts that rank last in every feed
         self.everywhere.load(database.reader, clock())
@@ -189,4 +189,4 @@ class Driver:
                 return
 
     def _engine_on(self, community: Community) -> Engine:
-        return Engine(self._policy, self._cases, self._clock, community, self._setting)
+        return Engine(self._policy, self._cases, self._clock, community, self._options)

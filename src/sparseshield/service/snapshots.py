@@ -15,7 +15,7 @@ from sparseshield.execution.versions import code_checksum, versions
 from sparseshield.ledger import chunks, snapshot
 from sparseshield.ledger.chunks import Chunk
 from sparseshield.ledger.database import Database
-from sparseshield.ledger.snapshot import Scope
+from sparseshield.ledger.snapshot import SnapshotScope
 from sparseshield.posts.events.keys import Keys
 from sparseshield.scratch import IN_MEMORY, Pages
 
@@ -85,7 +85,7 @@ class Snapshots:
             if not listing:
                 return
             community, earlier = self._restored(listing, pages)
-            scope = Scope(self._terms, (earlier or listing[0]).first_arrived, listing[-1].number)
+            scope = SnapshotScope(self._terms, (earlier or listing[0]).first_arrived, listing[-1].number)
             with database.writing() as writer:
                 snapshot.hold(writer, scope.last_chunk)
 
@@ -103,7 +103,7 @@ class Snapshots:
             if is_wanted():
                 snapshot.write(database, scope, community.arrays(), pages, is_stopping)
 
-    def _restored(self, listing: list[Chunk], pages: Pages) -> tuple[Community, Scope | None]:
+    def _restored(self, listing: list[Chunk], pages: Pages) -> tuple[Community, SnapshotScope | None]:
         """Return the snapshot's community and what it covers, or an empty community if no snapshot fits."""
         community = Community(self._policy, self._keys, pages)
         scope = snapshot.scope_of(self._database.reader)
@@ -117,7 +117,7 @@ class Snapshots:
         return community, scope
 
 
-def _after(scope: Scope | None, listing: list[Chunk]) -> list[Chunk]:
+def _after(scope: SnapshotScope | None, listing: list[Chunk]) -> list[Chunk]:
     """Return the chunks that a snapshot does not cover."""
     return [chunk for chunk in listing if not scope or chunk.number > scope.last_chunk]
 

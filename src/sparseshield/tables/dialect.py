@@ -24,8 +24,8 @@ from sparseshield.tables.writing import COMMENT
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_LINES = 10 * SAMPLE_ROWS  # enough for that many rows among blank lines
-_LEAST_EVEN_SHARE = 0.5  # of the rows, that a separator must split alike
-_LEAST_EVEN_SHARE_OF_POSTS = 0.9  # higher, since sentences hold commas by chance
+_MIN_EVEN_SHARE = 0.5  # of the rows, that a separator must split alike
+_MIN_EVEN_SHARE_OF_POSTS = 0.9  # higher, since sentences hold commas by chance
 _LEADING_COMMENTS = re.compile(rf"(?:[ \t]*(?:(?={COMMENT}).*)?\n)*")
 _SPACES_AND_DECIMAL_COMMA = re.compile(r"([^\s,]+ +){2,}\d+,\d+%?( +[^\s,]+)*")
 
@@ -110,7 +110,7 @@ def _best_separator(splits: dict[str, list[Row]], suffix: str, expected: Expecte
     mixes_tabs_and_spaces = best == "\t" and share_by_spaces == 1 and any(row.filled == 1 for row in splits[best])
     if share_by_spaces and (mixes_tabs_and_spaces or all(map(_SPACES_AND_DECIMAL_COMMA.fullmatch, lines))):
         return " "
-    if evenness[best].share >= (_LEAST_EVEN_SHARE_OF_POSTS if expected.text else _LEAST_EVEN_SHARE):
+    if evenness[best].share >= (_MIN_EVEN_SHARE_OF_POSTS if expected.text else _MIN_EVEN_SHARE):
         return best
     if trailing:
         return trailing[0]

@@ -13,7 +13,7 @@ from sparseshield.outputs import replacing
 from sparseshield.tables.reading import read_table
 from sparseshield.tables.writing import write_table
 
-_MOST_ROWS = 1_048_575  # of Excel
+_MAX_ROWS = 1_048_575  # of Excel
 LONGEST_TEXT = 32_767 // 2  # likewise, where an emoji counts twice
 _USUAL_WIDTH = 45  # characters
 _INSTRUCTIONS_WIDTH = 100
@@ -47,8 +47,8 @@ class Form:
         if Path(path).suffix.lower() != ".xlsx":
             write_table(sheet, path, private=True)
             return
-        if sheet.height > _MOST_ROWS:
-            raise InputError(f"a spreadsheet holds at most {_MOST_ROWS:,} rows, not {sheet.height:,}", file=path)
+        if sheet.height > _MAX_ROWS:
+            raise InputError(f"a spreadsheet holds at most {_MAX_ROWS:,} rows, not {sheet.height:,}", file=path)
         with replacing(path, private=True) as file, xlsxwriter.Workbook(file, {"in_memory": True}) as book:
             cell = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
             heading = book.add_format({"bold": True, "bottom": 1})

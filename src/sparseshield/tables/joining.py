@@ -6,7 +6,7 @@ from itertools import groupby
 
 from sparseshield.inputs import Held, Input
 
-FEWEST_JOINED = 8
+MIN_JOINED = 8
 _NOT_A_HEADER = b"{[<#%:\r\n"  # first characters of JSON, XML, a comment, an event stream or a blank line
 
 
@@ -17,7 +17,7 @@ def alike_runs(sources: Iterable[Input]) -> Iterator[list[Input]]:
             yield from ([source] for source in group)
             continue
         run = list(group)
-        if len(run) >= FEWEST_JOINED:
+        if len(run) >= MIN_JOINED:
             yield run
         else:
             yield from ([source] for source in run)

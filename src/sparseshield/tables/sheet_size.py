@@ -12,7 +12,7 @@ from sparseshield.errors import InputError
 MAX_CELLS = 30_000_000  # from A1 to the last row and column in use
 MAX_UNPACKED_BYTES = 2 << 30
 _SMALL_CELLS = 2_000_000  # up to this size, a sheet may be as sparse as it likes
-_MOST_CELLS_FOR_EACH_FILLED = 100
+_MAX_CELLS_FOR_EACH_FILLED = 100
 _LONGEST_TAG = 1000  # bytes, of a cell's opening tag
 _BLOCK_BYTES = 1 << 22
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["'][^<>]*+(?<!/)>""")
@@ -44,7 +44,7 @@ def _check_sheet(sheet: IO[bytes], file: str) -> None:
             last_column = max(last_column, *set(columns), key=_column_number)
     cell_count = last_row * _column_number(last_column)
     reach = f"a sheet reaches to column {last_column.decode()} and row {last_row:,}"
-    if cell_count > max(_SMALL_CELLS, _MOST_CELLS_FOR_EACH_FILLED * filled_count):
+    if cell_count > max(_SMALL_CELLS, _MAX_CELLS_FOR_EACH_FILLED * filled_count):
         raise InputError(f"{reach}, far past its table; clear the stray cell there", file=file)
     if cell_count > MAX_CELLS:
         raise InputError(f"{reach}, past the limit of {MAX_CELLS:,} cells; save it as CSV", file=file)

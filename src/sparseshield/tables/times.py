@@ -14,9 +14,9 @@ _COMPACT_DATE = r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{
 _SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064
 _YEARS = (1900, 2100)
 # A Unix time's unit is told by its size: 1e11 seconds is the year 5138, and 1e11 milliseconds 1973.
-_MOST_SECONDS = 1e11
-_MOST_MILLISECONDS = 1e14
-_MOST_MICROSECONDS = 1e17
+_MAX_SECONDS = 1e11
+_MAX_MILLISECONDS = 1e14
+_MAX_MICROSECONDS = 1e17
 _SAMPLE_ROWS = 100
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p", "")
 _FORMATS = (
@@ -103,10 +103,10 @@ def _from_unix(table: Table, column: str, cells: pl.Series) -> pl.Series:
             table.reject(number.is_not_null(), column, f"may be seconds or a year; {_REMEDY}")
         table.notes[column, "unix"] = True
     size = pl.lit(number).abs()
-    scale = pl.when(size < _MOST_SECONDS).then(1e6).when(size < _MOST_MILLISECONDS).then(1e3)
-    scale_to_microseconds = scale.when(size < _MOST_MICROSECONDS).then(1.0).otherwise(1e-3)
+    scale = pl.when(size < _MAX_SECONDS).then(1e6).when(size < _MAX_MILLISECONDS).then(1e3)
+    scale_to_microseconds = scale.when(size < _MAX_MICROSECONDS).then(1.0).otherwise(1e-3)
     rounded = (scale_to_microseconds * number).round().cast(pl.Int64, strict=False)
-    exact_nanoseconds = pl.when(size >= _MOST_MICROSECONDS).then(whole // 1000)  # a float would lose their last digits
+    exact_nanoseconds = pl.when(size >= _MAX_MICROSECONDS).then(whole // 1000)  # a float would lose their last digits
     return pl.select(pl.coalesce(exact_nanoseconds, rounded)).to_series()
 
 

@@ -16,7 +16,7 @@ from sparseshield.users.words import words
 LexiconSource = str | PathLike[str] | Iterable[str]
 
 MAX_TERMS = 1_000_000
-_MOST_TITLE_LINES = 3
+_MAX_TITLE_LINES = 3
 _NAMES = ("term", "terms", "word", "words", "phrase", "phrases", "ngram", "keyword", "keywords", "lemma", "lexicon")
 _REMEDY = "give one word or phrase a line, or name their column term"
 
@@ -82,6 +82,6 @@ def _refuse_title(table: Table) -> None:
     if len(run_lengths) < 2:
         return
     first_term = table.frame[0, 0]
-    if run_lengths[0] <= _MOST_TITLE_LINES and run_lengths[0] < run_lengths[1] and " " in first_term.strip():
+    if run_lengths[0] <= _MAX_TITLE_LINES and run_lengths[0] < run_lengths[1] and " " in first_term.strip():
         cause = "may be a title: remove it, or if it is a term, remove the blank line below"
         raise InputError(f"{shown(first_term)} {cause}", file=table.file, line=table.lines[0])

@@ -12,7 +12,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from sparseshield.detect.adapting.regression import Weights, fit, unchanged
-from sparseshield.detect.adapting.result import Adaptation, Figures
+from sparseshield.detect.adapting.result import Adaptation, DetectorQuality
 from sparseshield.detect.adapting.sample import Sample, read_sample
 from sparseshield.detect.detector import DEFAULT_THRESHOLD, RightFlags, Texts, as_series, readable_rows
 from sparseshield.detect.folder import MANIFEST, check_folder, read_manifest, save_detector
@@ -26,13 +26,13 @@ from sparseshield.detect.text.features import quantised
 from sparseshield.errors import InputError
 from sparseshield.parallel import thread_count
 
-FEWEST_OF_A_CLASS = 10
+MIN_OF_A_CLASS = 10
 _FOLD_COUNT = 5
 _TO_99_PERCENT = 1.31  # widens a 95% interval, since two candidates are tried, and people try again
-_FEWEST_FLAGS = 5  # on which a threshold may rest
+_MIN_FLAGS = 5  # on which a threshold may rest
 # Labels are taken for a sample of all posts if this share of them is on harmless posts that the default passes.
 _PASSED_IN_A_RANDOM_SAMPLE = 0.35
-_MOST_KEPT_FOR_REVIEW = 0.95  # of the harmful posts, so that one odd label cannot send everything to review
+_MAX_KEPT_FOR_REVIEW = 0.95  # of the harmful posts, so that one odd label cannot send everything to review
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Candidate:
     learns: bool  # otherwise it keeps the default's scores, and only the threshold moves
     scores: Floats
     threshold: float | None
-    figures: Figures
+    figures: DetectorQuality
 
 
 def adapt_detector(
@@ -146,10 +146,10 @@ def _latest_first(texts: pl.Series, labels: Mask) -> tuple[pl.Series, Mask]:
 def _check_classes(labels: Mask, sample: str) -> None:
     harmful_count = int(labels.sum())
     harmless_count = len(labels) - harmful_count
-    if min(harmful_count, harmless_count) < FEWEST_OF_A_CLASS:
+    if min(harmful_count, harmless_count) < MIN_OF_A_CLASS:
         which = " that the default flags or suspects" if sample == "reviewed" else ""
         raise InputError(
-            f"adapting needs at least {FEWEST_OF_A_CLASS} harmful and {FEWEST_OF_A_CLASS} harmless posts{which}, "
+            f"adapting needs at least {MIN_OF_A_CLASS} harmful and {MIN_OF_A_CLASS} harmless posts{which}, "
             f"but there are {harmful_count:,} and {harmless_count:,} different ones; label more posts"
         )
 
@@ -194,7 +194,7 @@ def threshold_for_precision(labels: Mask, scores: Floats, precision: float) -> f
     harmful = np.sort(scores[labels])
     right_counts = count_from(harmful, harmful)
     flag_counts = count_from(everything, harmful)
-    is_enough = (right_counts >= precision * (flag_counts + 1)) & (flag_counts >= _FEWEST_FLAGS)
+    is_enough = (right_counts >= precision * (flag_counts + 1)) & (flag_counts >= _MIN_FLAGS)
     if not is_enough.any():
         return None
     lowest = harmful[is_enough.argmax()]
@@ -202,9 +202,9 @@ def threshold_for_precision(labels: Mask, scores: Floats, precision: float) -> f
     return float((lowest + below[-1]) / 2 if len(below) else lowest)
 
 
-def _figures(labels: Mask, scores: Floats, flagged: Mask) -> Figures:
+def _figures(labels: Mask, scores: Floats, flagged: Mask) -> DetectorQuality:
     figures = measure(labels, scores, DEFAULT_THRESHOLD, flagged)
-    return Figures(
+    return DetectorQuality(
         flag_count=int(flagged.sum()),
         precision=figures["precision"],
         recall=figures["recall"],
@@ -213,7 +213,7 @@ def _figures(labels: Mask, scores: Floats, flagged: Mask) -> Figures:
     )
 
 
-def _chosen(candidates: list[_Candidate], before: Figures, precision: float) -> tuple[_Candidate, str | None]:
+def _chosen(candidates: list[_Candidate], before: DetectorQuality, precision: float) -> tuple[_Candidate, str | None]:
     """Return the first candidate that meets no objection. Failing that, return the first and the objection to it."""
     for candidate in candidates:
         if _objection(candidate, before, precision) is None:
@@ -221,7 +221,7 @@ def _chosen(candidates: list[_Candidate], before: Figures, precision: float) -> 
     return candidates[0], _objection(candidates[0], before, precision)
 
 
-def _objection(candidate: _Candidate, before: Figures, precision: float) -> str | None:
+def _objection(candidate: _Candidate, before: DetectorQuality, precision: float) -> str | None:
     after = candidate.figures
     auc = after.auc.value or 0
     lowest_auc = auc - _TO_99_PERCENT * (auc - (after.auc.low or 0))
@@ -254,7 +254,7 @@ def _review_threshold(sample: Sample, candidate: _Candidate, default: ScreenedDe
     if not candidate.learns:
         return min(default.review_threshold, candidate.threshold)
     found = np.mean(sample.default_scores[sample.labels] >= default.review_threshold)
-    review_threshold = np.quantile(candidate.scores[sample.labels], 1 - min(float(found), _MOST_KEPT_FOR_REVIEW))
+    review_threshold = np.quantile(candidate.scores[sample.labels], 1 - min(float(found), _MAX_KEPT_FOR_REVIEW))
     return min(float(review_threshold), candidate.threshold / 2)
 
 

@@ -15,7 +15,7 @@ _BIAS_SPREAD = 10.0
 _REREAD_SPREAD = 0.5
 _SUMMARY_SPREADS = (0.7, 1.5)  # the screen's, the reader's
 _NGRAM_SPREAD = 2.0
-_MOST_STEPS = 100
+_MAX_STEPS = 100
 
 
 class Weights(NamedTuple):
@@ -52,7 +52,7 @@ def fit(sample: Sample, is_used: Mask, summary_sizes: tuple[int, int]) -> Weight
         return loss, np.concatenate([errors @ dense, errors @ ngrams]) + weights
 
     start = np.zeros(width + len(columns))
-    found = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _MOST_STEPS}).x
+    found = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _MAX_STEPS}).x
     weights = unchanged(sample)
     weights.dense[:] += basis @ found[:width]
     weights.ngrams[columns] = _NGRAM_SPREAD * found[width:]

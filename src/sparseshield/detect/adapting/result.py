@@ -5,19 +5,19 @@ from typing import Any
 
 import polars as pl
 
-from sparseshield.detect.metrics import Estimate, flattened
+from sparseshield.detect.metrics import Measurement, flattened
 from sparseshield.results import Result
 
 
 @dataclass(frozen=True)
-class Figures:
+class DetectorQuality:
     """A detector's figures on the labelled posts that were used. `precision` is the share of flags that are right."""
 
     flag_count: int
-    precision: Estimate
-    recall: Estimate
+    precision: Measurement
+    recall: Measurement
     average_precision: float
-    auc: Estimate
+    auc: Measurement
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Adaptation(Result):
     wanted_precision: float
     threshold: float | None  # None where no threshold gives the wanted precision
     review_threshold: float | None
-    before: Figures
-    after: Figures
+    before: DetectorQuality
+    after: DetectorQuality
     seed: int
     seconds: float
 
@@ -67,13 +67,13 @@ class Adaptation(Result):
         return "\n".join(lines)
 
 
-def _flat(figures: Figures) -> dict[str, Any]:
-    estimates = {name: value for name, value in vars(figures).items() if isinstance(value, Estimate)}
+def _flat(figures: DetectorQuality) -> dict[str, Any]:
+    estimates = {name: value for name, value in vars(figures).items() if isinstance(value, Measurement)}
     return vars(figures) | flattened(estimates)
 
 
-def _cells(figures: Figures) -> dict[str, str]:
-    def with_interval(share: Estimate) -> str:
+def _cells(figures: DetectorQuality) -> dict[str, str]:
+    def with_interval(share: Measurement) -> str:
         return "n/a" if share.value is None else f"{share.value:.0%} ({share.low:.0%} to {share.high:.0%})"
 
     return {

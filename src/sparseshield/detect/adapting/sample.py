@@ -16,8 +16,8 @@ from sparseshield.jit import kernel
 from sparseshield.progress import task
 
 # These keep adapting under a minute on one core. Past either, the earlier rows are left out.
-MOST_TEXT_BYTES = 1_500_000
-MOST_REREAD_BYTES = 500_000
+MAX_TEXT_BYTES = 1_500_000
+MAX_REREAD_BYTES = 500_000
 _POSTS_AT_ONCE = 50
 
 
@@ -66,7 +66,7 @@ def read_sample(detector: ScreenedDetector, texts: pl.Series, labels: Mask, thre
             advance(_POSTS_AT_ONCE)
             text_bytes += int(np.diff(spans).sum())
             reread_bytes += int(np.diff(stretches.spans[reading.reread]).sum())
-            if text_bytes > MOST_TEXT_BYTES or reread_bytes > MOST_REREAD_BYTES:
+            if text_bytes > MAX_TEXT_BYTES or reread_bytes > MAX_REREAD_BYTES:
                 break
     if not owners:
         return None

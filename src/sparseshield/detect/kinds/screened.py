@@ -15,7 +15,7 @@ import polars as pl
 from sparseshield.detect.detector import Detector
 from sparseshield.detect.folder import Manifest, read_arrays
 from sparseshield.detect.kinds import compact
-from sparseshield.detect.networks import TOKENIZER, Network, Outputs, WordPieces, word_counts
+from sparseshield.detect.networks import TOKENIZER, OnnxNetwork, Outputs, WordPieces, word_counts
 from sparseshield.detect.scores import Floats, Rows, log_odds, sigmoid
 from sparseshield.detect.text.cleaning import clean
 from sparseshield.detect.text.passages import LengthPenalty, Passages, split_sentences, split_stretches
@@ -27,8 +27,8 @@ _HATE, _OFFENCE, _FORUM_HATE = range(LOGIT_COUNT)  # the last is hate as the for
 _NGRAM_LOGIT_COUNT = 2
 _JUST_UNDER = 0.01  # of a logit
 # What one post may cost. Each stage takes the stretches that look worst, wherever in the post they are.
-MOST_SCREENED_STRETCHES = 400
-MOST_REREAD_TOKENS = 1500
+MAX_SCREENED_STRETCHES = 400
+MAX_REREAD_TOKENS = 1500
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -62,8 +62,8 @@ class Reading(NamedTuple):
 class ScreenedDetector(Detector):
     ngrams: compact.CompactDetector
     pieces: WordPieces
-    screen: Network
-    reader: Network
+    screen: OnnxNetwork
+    reader: OnnxNetwork
     screen_blend: Floats
     reread_blend: Floats
     reread_from: float
@@ -101,9 +101,9 @@ class ScreenedDetector(Detector):
         screen_outputs = reader_outputs = np.empty((0, 0), np.float32)
 
         screened = np.flatnonzero(~np.isnan(ngram_logits[:, _HATE]))
-        if len(screened) > MOST_SCREENED_STRETCHES:
+        if len(screened) > MAX_SCREENED_STRETCHES:
             costs = np.ones(len(screened), np.int64)
-            screened = _worst_within(MOST_SCREENED_STRETCHES, costs, screened, stretches, ngram_logits)
+            screened = _worst_within(MAX_SCREENED_STRETCHES, costs, screened, stretches, ngram_logits)
         if len(screened):
             screen_outputs = self.screen.outputs(stretches.strings(screened), threads)
             logits[screened] = blended(self.screen_blend, [ngram_logits[screened], screen_outputs[:, :LOGIT_COUNT]])
@@ -112,7 +112,7 @@ class ScreenedDetector(Detector):
         if len(reread):
             suspects = reread
             costs = np.array([len(self.pieces.tokens(text)) for text in stretches.strings(suspects)])
-            reread = _worst_within(MOST_REREAD_TOKENS, costs, suspects, stretches, logits)
+            reread = _worst_within(MAX_REREAD_TOKENS, costs, suspects, stretches, logits)
             # A suspect that is left unread may send its post to review, and never flags it.
             logits[suspects, _HATE] = np.minimum(logits[suspects, _HATE], self.highest_unread)
             reader_outputs = self.reader.outputs(stretches.strings(reread), threads)
@@ -153,8 +153,8 @@ def load(folder: Path, manifest: Manifest, name: str) -> ScreenedDetector:
         manifest.threshold,
         ngrams=compact.from_arrays(arrays, "n-grams", manifest.threshold, compact.Settings(any_script=False)),
         pieces=pieces,
-        screen=Network(folder / SCREEN, pieces),
-        reader=Network(folder / READER, pieces),
+        screen=OnnxNetwork(folder / SCREEN, pieces),
+        reader=OnnxNetwork(folder / READER, pieces),
         screen_blend=np.array(settings.screen_blend).reshape(2, _NGRAM_LOGIT_COUNT + LOGIT_COUNT + 1),
         reread_blend=np.array(settings.reread_blend).reshape(3, _NGRAM_LOGIT_COUNT + 2 * LOGIT_COUNT + 1),
         reread_from=settings.reread_from,

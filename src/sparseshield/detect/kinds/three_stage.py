@@ -14,7 +14,7 @@ from sparseshield.detect.detector import Detector
 from sparseshield.detect.folder import Manifest, read_arrays, read_manifest
 from sparseshield.detect.kinds import compact
 from sparseshield.detect.kinds.screened import blended
-from sparseshield.detect.networks import TOKENIZER, Network, WordPieces, word_counts
+from sparseshield.detect.networks import TOKENIZER, OnnxNetwork, WordPieces, word_counts
 from sparseshield.detect.scores import Floats, Rows, sigmoid
 from sparseshield.detect.text.passages import Passages
 
@@ -24,8 +24,8 @@ _LOGIT_COUNT = 3
 @dataclass(eq=False, kw_only=True)
 class ThreeStageDetector(Detector):
     screen: compact.CompactDetector
-    skimmer: Network
-    reader: Network
+    skimmer: OnnxNetwork
+    reader: OnnxNetwork
     limits: list[float]  # a passage is reread if any of its logits reaches its limit
     cued_limit: float  # the limit for hate in a passage that holds a cue
     cues: list[str]  # names of groups; a space marks the edge of a word
@@ -67,8 +67,8 @@ def load(folder: Path, manifest: Manifest, name: str) -> ThreeStageDetector:
         name,
         manifest.threshold,
         screen=compact.load(screen_folder, read_manifest(screen_folder), "screen"),
-        skimmer=Network(folder / "skimmer.onnx", pieces),
-        reader=Network(folder / "reader.onnx", pieces),
+        skimmer=OnnxNetwork(folder / "skimmer.onnx", pieces),
+        reader=OnnxNetwork(folder / "reader.onnx", pieces),
         limits=manifest.settings["limits"],
         cued_limit=manifest.settings["cued_limit"],
         cues=arrays["cues"].tolist(),

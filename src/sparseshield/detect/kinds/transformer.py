@@ -23,9 +23,9 @@ with train_extra():
     from sparseshield.detect.devices import best_device, torch_threads
 
 _TOKENS_AT_ONCE = 2048
-_MOST_TOKENS = 512
+_MAX_TOKENS = 512
 _UNUSABLE_POSITIONS = 2  # RoBERTa counts its positions from 2
-_LEAST_LENGTH_RATIO = 0.75  # of a group's shortest text to its longest
+_MIN_LENGTH_RATIO = 0.75  # of a group's shortest text to its longest
 _LABELS_LISTED = 20  # in a message
 _HATE = re.compile(r"hate|identity|racis|sexis|harmful")
 _OFFENCE = re.compile(r"toxic|offens|abus|insult|obscen")
@@ -68,7 +68,7 @@ def by_length(tokens: list[list[int]]) -> list[list[int]]:
 
     def fits(row: int, group: list[int]) -> bool:
         longest = len(tokens[group[0]])
-        return longest * (len(group) + 1) <= _TOKENS_AT_ONCE and len(tokens[row]) >= _LEAST_LENGTH_RATIO * longest
+        return longest * (len(group) + 1) <= _TOKENS_AT_ONCE and len(tokens[row]) >= _MIN_LENGTH_RATIO * longest
 
     groups: list[list[int]] = []
     for row in sorted(range(len(tokens)), key=lambda row: -len(tokens[row])):
@@ -86,8 +86,8 @@ def padded_logits(network: Any, tokenizer: Any, tokens: list[list[int]]) -> torc
 
 
 def token_limit(network: Any, tokenizer: Any) -> int:
-    positions = getattr(network.config, "max_position_embeddings", _MOST_TOKENS + _UNUSABLE_POSITIONS)
-    return min(tokenizer.model_max_length, positions - _UNUSABLE_POSITIONS, _MOST_TOKENS)
+    positions = getattr(network.config, "max_position_embeddings", _MAX_TOKENS + _UNUSABLE_POSITIONS)
+    return min(tokenizer.model_max_length, positions - _UNUSABLE_POSITIONS, _MAX_TOKENS)
 
 
 def load_pretrained(location: str, **options: Any) -> tuple[Any, Any, set[str]]:

@@ -12,17 +12,17 @@ import polars as pl
 from sparseshield.detect.detector import DEFAULT_THRESHOLD, Detector, check_thresholds, readable_rows
 from sparseshield.detect.remote.chat import HATE_POLICY, Chat
 from sparseshield.detect.remote.endpoint import Endpoint, NoAnswerError, PostScores, RefusedError
-from sparseshield.detect.remote.moderation import HATE_CATEGORIES, Moderation
+from sparseshield.detect.remote.moderation import HATE_CATEGORIES, ModerationApi
 from sparseshield.detect.scores import Floats, Scores, leave_pending
 from sparseshield.detect.text.windows import overlapping_windows
 from sparseshield.errors import InputError, whole_number
 from sparseshield.parallel import parallel_map
 
-MOST_CHARACTERS = 200_000  # a longer post is not sent, and stays suspected
+MAX_CHARACTERS = 200_000  # a longer post is not sent, and stays suspected
 _PART_LENGTH = 6000  # characters, which fit the context of a small model
 _PART_OVERLAP = 300
-_MOST_RETRIES = 10
-_MOST_CONNECTIONS = 64
+_MAX_RETRIES = 10
+_MAX_CONNECTIONS = 64
 _UNANSWERED = PostScores(math.nan, math.nan)
 
 
@@ -72,10 +72,10 @@ class RemoteDetector(Detector):
         check_thresholds(threshold, review_threshold)
         if not 0 < timeout < math.inf:
             raise InputError(f"the timeout must be above 0 seconds, not {timeout}")
-        if not 0 <= whole_number(retries, "retries") <= _MOST_RETRIES:
-            raise InputError(f"retries must be from 0 to {_MOST_RETRIES}, not {retries}")
-        if not 1 <= whole_number(connections, "connections") <= _MOST_CONNECTIONS:
-            raise InputError(f"connections must be from 1 to {_MOST_CONNECTIONS}, not {connections}")
+        if not 0 <= whole_number(retries, "retries") <= _MAX_RETRIES:
+            raise InputError(f"retries must be from 0 to {_MAX_RETRIES}, not {retries}")
+        if not 1 <= whole_number(connections, "connections") <= _MAX_CONNECTIONS:
+            raise InputError(f"connections must be from 1 to {_MAX_CONNECTIONS}, not {connections}")
         name = str(address.copy_with(userinfo=b"", query=None, fragment=None))  # names are stored and shown
         super().__init__(name, threshold, review_threshold=review_threshold)
         self._shape = _shape(address, policy, categories)
@@ -110,7 +110,7 @@ class RemoteDetector(Detector):
         found[has_gap & (found[:, 0] < self.threshold)] = np.nan  # the part without an answer may be the hateful one
         count = np.isnan(found[:, 0]).sum()
         if count:
-            cause = causes[0] if causes else f"posts of over {MOST_CHARACTERS:,} characters are not sent"
+            cause = causes[0] if causes else f"posts of over {MAX_CHARACTERS:,} characters are not sent"
             logging.getLogger(__name__).warning("%s: %s; posts left suspected: %d", self.name, cause, count)
         return found
 
@@ -126,7 +126,7 @@ class RemoteDetector(Detector):
 
 
 def _parts(text: str) -> list[str]:
-    if len(text) > MOST_CHARACTERS:
+    if len(text) > MAX_CHARACTERS:
         return []
     return overlapping_windows(text, _PART_LENGTH, _PART_OVERLAP)
 
@@ -143,7 +143,7 @@ def _checked_address(url: str) -> httpx.URL:
     return address
 
 
-def _shape(address: httpx.URL, policy: str | None, categories: Sequence[str] | None) -> Chat | Moderation:
+def _shape(address: httpx.URL, policy: str | None, categories: Sequence[str] | None) -> Chat | ModerationApi:
     if address.path.rstrip("/").endswith("/chat/completions"):
         if categories is not None:
             raise InputError("categories are for a moderation URL; give a chat URL a policy")
@@ -153,8 +153,8 @@ def _shape(address: httpx.URL, policy: str | None, categories: Sequence[str] | N
     if policy is not None:
         raise InputError("a policy needs a URL that ends in /chat/completions")
     if isinstance(categories, str):
-        return Moderation((categories,))
-    return Moderation(tuple(categories or HATE_CATEGORIES))
+        return ModerationApi((categories,))
+    return ModerationApi(tuple(categories or HATE_CATEGORIES))
 
 
 def _key(variable: str | None) -> str | None:

@@ -21,7 +21,7 @@ class _Answer(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Moderation:
+class ModerationApi:
     categories: tuple[str, ...]  # the highest of these is the score for hate
 
     texts_at_once = 32

@@ -19,7 +19,7 @@ _CHINESE_AND_JAPANESE = range(0x3040, 0xA000)
 _SYMBOL_ALPHABETS = (range(0x1F150, 0x1F16A), range(0x1F170, 0x1F18A), range(0x1F1E6, 0x1F200))
 _DINGBATS = range(0x2600, 0x27C0)
 _FIRST_EMOJI = 0x1F300
-_MOST_NAME_WORDS = 3  # of an emoji's name
+_MAX_NAME_WORDS = 3  # of an emoji's name
 # Latin letters and punctuation that Unicode does not decompose.
 _PLAIN = dict(
     zip("ᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀᴛᴜᴠᴡʏᴢɑɡıłøđ€‘’`´“”„«»–—…", 'abcdeghijklmnoprtuvwyzagilode\'\'\'\'"""""--.', strict=True)
@@ -80,5 +80,5 @@ def _reading(character: str) -> str:
     if category == "So" and (code in _DINGBATS or code >= _FIRST_EMOJI):
         words = unicodedata.name(character).lower().replace("-", " ").split()
         telling_words = [word for word in words if word not in _FILLER]
-        return f" {' '.join(telling_words[:_MOST_NAME_WORDS])} "
+        return f" {' '.join(telling_words[:_MAX_NAME_WORDS])} "
     return " "

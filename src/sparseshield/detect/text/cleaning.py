@@ -35,7 +35,7 @@ _STAR = ord("*")
 _EXCLAMATION_MARK = ord("!")
 _FIRST_NON_ASCII = 0x80
 _FIRST_INVISIBLE_TAG = 0xE0000  # from here on, code points are tags and variation selectors
-_MOST_READING_BYTES = 16  # no reading is longer than this for each byte of its character
+_MAX_READING_BYTES = 16  # no reading is longer than this for each byte of its character
 _PADDING = 4  # spaces after a folded text, so that looking ahead needs no check of bounds
 
 _LINKS_AND_NAMES = r"https?://[!-~]+|\bwww\.[!-~]+|\B@\w+(?:[.@-]\w+)*:?|^RT "
@@ -124,8 +124,8 @@ def _clean(
     for post in range(count):
         text = raw[raw_start : raw_start + lengths[post]]
         raw_start += lengths[post]
-        if len(folded) < _MOST_READING_BYTES * len(text) + 2 * _PADDING:
-            folded = np.empty(2 * _MOST_READING_BYTES * len(text) + 2 * _PADDING, np.uint8)
+        if len(folded) < _MAX_READING_BYTES * len(text) + 2 * _PADDING:
+            folded = np.empty(2 * _MAX_READING_BYTES * len(text) + 2 * _PADDING, np.uint8)
         length = _fold(text, reading, reading_starts, folded)
         length = _join_spaced(folded, length)
         if len(data) < starts[post] + 2 * length + 2:  # each byte may gain a space

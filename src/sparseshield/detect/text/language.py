@@ -14,7 +14,7 @@ from sparseshield.jit import inline, kernel
 _UNKNOWN, _ENGLISH, _FOREIGN, _SHARED = range(4)
 _LETTERS_PER_WORD = 4  # so many letters of another script count as one foreign word
 _SETTLING_RUN = 3  # English words in a row
-_MOST_UNKNOWN_WORDS = 3  # in a passage without any English word that still passes for English
+_MAX_UNKNOWN_WORDS = 3  # in a passage without any English word that still passes for English
 
 
 def word_table(english: Iterable[str], foreign: Iterable[str], shared: Iterable[str]) -> Bytes:
@@ -77,6 +77,6 @@ def _is_english(data: Bytes, spans: Offsets, other_script: NDArray[np.int32], ta
         if english:
             looks_foreign = bool(foreign > 0 and foreign + unknown > english)
         else:
-            looks_foreign = bool(foreign > 0 or unknown > _MOST_UNKNOWN_WORDS)
+            looks_foreign = bool(foreign > 0 or unknown > _MAX_UNKNOWN_WORDS)
         answers[row] = english_run >= _SETTLING_RUN or (words > 0 and not looks_foreign)
     return answers

@@ -14,8 +14,8 @@ UNKNOWN = 1
 _RESERVED = ("<padding>", "<unknown>")
 _LINKS_AND_NAMES = re.compile(r"https?://\S+|\B@\w+")
 _TOKEN = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|\w+|[^\w\s]")  # a character at a time in scripts without spaces
-_MOST_WORDS = 50_000
-_MOST_TOKENS = 400
+_MAX_WORDS = 50_000
+_MAX_TOKENS = 400
 
 
 def tokenize(text: str) -> list[str]:
@@ -38,7 +38,7 @@ class Vocabulary:
     def of_texts(cls, texts: Iterable[str]) -> "Vocabulary":
         """Collect the words that occur twice or more, commonest first."""
         counts = Counter(word for text in texts for word in tokenize(text))
-        return cls([*_RESERVED, *(word for word, count in counts.most_common(_MOST_WORDS) if count > 1)])
+        return cls([*_RESERVED, *(word for word, count in counts.most_common(_MAX_WORDS) if count > 1)])
 
     @classmethod
     def from_array(cls, array: NDArray[Any]) -> "Vocabulary":
@@ -52,4 +52,4 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """Return the number of each word. A text without words gives `UNKNOWN`, so the list is never empty."""
-        return [self._numbers.get(word, UNKNOWN) for word in tokenize(text)[:_MOST_TOKENS]] or [UNKNOWN]
+        return [self._numbers.get(word, UNKNOWN) for word in tokenize(text)[:_MAX_TOKENS]] or [UNKNOWN]

@@ -24,8 +24,8 @@ with train_extra():
 
 _LEARNT_DIMENSIONS = 300
 _REDUCED_DIMENSIONS = {"pca": 50, "tsne": 3}
-_MOST_TSNE_DIMENSIONS = 3  # the limit of the Barnes-Hut method
-_FEWEST_WORDS = 6  # with the two reserved ones
+_MAX_TSNE_DIMENSIONS = 3  # the limit of the Barnes-Hut method
+_MIN_WORDS = 6  # with the two reserved ones
 _SPREAD = 0.1  # vectors of any origin are brought to this standard deviation
 
 
@@ -47,7 +47,7 @@ def train(
         raise InputError("to shorten the vectors of a file to --dimensions, add --reduce pca or --reduce tsne")
     texts = job.training_texts
     vocabulary = Vocabulary.of_texts(texts)
-    if len(vocabulary) < _FEWEST_WORDS:
+    if len(vocabulary) < _MIN_WORDS:
         raise InputError("hardly any word occurs twice in these posts; add more posts, or check --text-column")
     if vectors:
         table = read_vectors(vectors, vocabulary.words)
@@ -91,7 +91,7 @@ def _initial_embeddings(vectors: Vectors, known: Mask, seed: int) -> Vectors:
 def _reduced(table: Vectors, method: str, dimensions: int | None, seed: int) -> Vectors:
     most = min(len(table) - 1, table.shape[1])
     if method == "tsne":
-        most = min(most, _MOST_TSNE_DIMENSIONS)
+        most = min(most, _MAX_TSNE_DIMENSIONS)
     dimensions = dimensions or min(most, _REDUCED_DIMENSIONS[method])
     if not 0 < dimensions <= most:
         raise InputError(f"{method} can give these vectors {most} dimensions at most; lower --dimensions")

@@ -37,8 +37,8 @@ MODELS = {
     "voting": "ensemble",
     "stacking": "ensemble",
 }
-_FEWEST_OF_A_CLASS = 4
-_FEWEST_DIFFERENT_POSTS = 51  # of a class, for copies to be held out together
+_MIN_OF_A_CLASS = 4
+_MIN_DIFFERENT_POSTS = 51  # of a class, for copies to be held out together
 _CHECKPOINTS = "checkpoint-*.pt"
 
 
@@ -211,9 +211,9 @@ def _usable(texts: pl.Series, labels: Iterable[bool | int]) -> tuple[pl.Series, 
     if not has_text.all():
         logging.getLogger(__name__).warning("rows left out for having no text: %d", (~has_text).sum())
     harmful = values[has_text.to_numpy()]
-    if min(harmful.sum(), (~harmful).sum()) < _FEWEST_OF_A_CLASS:
+    if min(harmful.sum(), (~harmful).sum()) < _MIN_OF_A_CLASS:
         raise InputError(
-            f"training needs both classes, at least {_FEWEST_OF_A_CLASS} posts of each, but there are "
+            f"training needs both classes, at least {_MIN_OF_A_CLASS} posts of each, but there are "
             f"{harmful.sum():,} harmful and {(~harmful).sum():,} harmless; "
             "add labelled posts, or check --label-column and --harmful"
         )
@@ -226,7 +226,7 @@ def _hold_out(texts: pl.Series, labels: Mask, share: float, seed: int) -> Mask:
     random = np.random.default_rng(seed)
     for rows in (np.flatnonzero(labels), np.flatnonzero(~labels)):
         groups = texts.gather(rows).rank("dense").to_numpy().astype(np.int64) - 1
-        if groups.max() + 1 < _FEWEST_DIFFERENT_POSTS:
+        if groups.max() + 1 < _MIN_DIFFERENT_POSTS:
             groups = np.arange(len(rows))
         count = groups.max() + 1
         is_group_held_out = random.permutation(count) < max(1, round(share * count))

@@ -13,7 +13,7 @@ from sparseshield.progress import task
 
 _Batch = TypeVar("_Batch")
 _SAVE_EVERY_SECONDS = 60.0
-_LEAST_INTERVAL_IN_SAVES = 20  # so that saving a checkpoint of gigabytes takes a twentieth of the time at most
+_MIN_INTERVAL_IN_SAVES = 20  # so that saving a checkpoint of gigabytes takes a twentieth of the time at most
 
 
 class Trainer:
@@ -73,4 +73,4 @@ class Trainer:
         state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
         with replacing(self.checkpoint) as file:
             torch.save(state | {"epoch": self.epoch, "step": self.step, "notes": self.notes}, file)
-        self._save_at = started + max(_SAVE_EVERY_SECONDS, _LEAST_INTERVAL_IN_SAVES * (time.monotonic() - started))
+        self._save_at = started + max(_SAVE_EVERY_SECONDS, _MIN_INTERVAL_IN_SAVES * (time.monotonic() - started))

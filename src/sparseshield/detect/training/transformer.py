@@ -19,9 +19,9 @@ BASES = {
     "roberta": "FacebookAI/roberta-base",
     "xlm-roberta": "FacebookAI/xlm-roberta-base",
 }
-_MOST_TOKENS = 128
+_MAX_TOKENS = 128
 _WARM_UP_SHARE = 0.06
-_LEAST_GAIN = 0.01  # in validation loss, for training to go on
+_MIN_GAIN = 0.01  # in validation loss, for training to go on
 
 
 def train(
@@ -37,7 +37,7 @@ def train(
         problem_type="single_label_classification",
         ignore_mismatched_sizes=True,
     )
-    limit = min(_MOST_TOKENS, token_limit(network, tokenizer))
+    limit = min(_MAX_TOKENS, token_limit(network, tokenizer))
 
     def logits(rows: Rows) -> torch.Tensor:
         tokens = tokenizer(job.texts.gather(rows).to_list(), truncation=True, max_length=limit)["input_ids"]
@@ -57,6 +57,6 @@ def train(
         epochs=epochs,
         batch_size=batch_size,
         learning_rate=lambda done: learning_rate * float(np.interp(done, (0, _WARM_UP_SHARE, 1), (0, 1, 0))),
-        least_gain=_LEAST_GAIN,
+        least_gain=_MIN_GAIN,
     )
     return Trained("transformer", write_files=write_files, notes=notes | {"base": base})

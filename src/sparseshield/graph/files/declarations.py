@@ -8,9 +8,9 @@ from sparseshield.errors import InputError
 from sparseshield.tables import Table, shown
 
 SAMPLE_ROWS = 1000  # from which the meaning of a column is guessed
-_MOST_TITLE_LINES = 3
-_FEWEST_ROWS_WITH_SIZES = 4  # in a shorter file, a first row that fits the sizes is likely to be chance
-_MOST_DIGITS = 18  # of a number that is sure to fit 64 bits
+_MAX_TITLE_LINES = 3
+_MIN_ROWS_WITH_SIZES = 4  # in a shorter file, a first row that fits the sizes is likely to be chance
+_MAX_DIGITS = 18  # of a number that is sure to fit 64 bits
 _TWO_SIDES = re.compile(r"(?i)^%\s*bip\b|\b(bipartite|two-mode)\b(?!\W*(false|no)\b)")  # the first is KONECT's
 _NOT_PAIRS = re.compile(r"(?i)\b(adjacency[ _-]?(list|matrix)|hyper(graph|edge))")
 _DENIED = re.compile(r"(?i)\b(un)?directed\"?\s*[:=]\s*(?:false|no|0)\b|\bnot (un)?directed\b")
@@ -67,8 +67,8 @@ def check_pairs(table: Table, roles: dict[str, str]) -> None:
 def check_first_row(edges: pl.DataFrame, file: str) -> None:
     """Refuse a first row that may give the numbers of users and of edges, as many programs write it."""
     first, second = edges.row(0)[:2]
-    counts_the_edges = edges.height >= _FEWEST_ROWS_WITH_SIZES and second == str(edges.height - 1)
-    if not counts_the_edges or not (first.isascii() and first.isdigit()) or len(first) > _MOST_DIGITS:
+    counts_the_edges = edges.height >= _MIN_ROWS_WITH_SIZES and second == str(edges.height - 1)
+    if not counts_the_edges or not (first.isascii() and first.isdigit()) or len(first) > _MAX_DIGITS:
         return
     user_count = int(first)
     users = pl.concat([edges["source"][1:], edges["target"][1:]]).cast(pl.Int64, strict=False).unique()
@@ -82,10 +82,10 @@ def _check_titles(table: Table, lines: tuple[str, ...]) -> None:
     titles = [line for line in lines if line.strip(" \t,;") and not _is_comment(line) and not line.startswith("sep=")]
     if table.has_header:
         widths = [len(re.split(r"[,;\t|]+", line.strip(",;\t|"))) for line in titles]
-        is_sound = widths.count(table.frame.width) <= _MOST_TITLE_LINES
+        is_sound = widths.count(table.frame.width) <= _MAX_TITLE_LINES
     else:
         is_set_apart = not titles or titles[-1] != lines[-1] or table.file.lower().endswith(".xlsx")
-        is_sound = len(titles) <= _MOST_TITLE_LINES and is_set_apart
+        is_sound = len(titles) <= _MAX_TITLE_LINES and is_set_apart
     if not is_sound:
         cause = f"{shown(titles[0])} is neither an edge nor a comment, so this may be no edge list"
         raise InputError(f"{cause}; remove what stands above the edges, or start it with #", file=table.file)

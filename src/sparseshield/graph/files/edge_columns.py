@@ -52,7 +52,7 @@ _SENTENCE = r"(\pL\S* +){3}|\pL +\pL.*[.!?]$"
 _MATRIX_ENTRY = r"^(0|1|0?\.[0-9]+|1\.0+)$"
 _SMALLEST_MATRIX = 4  # rows; a smaller square table may well be an edge list
 _VARIABLE_NAME = r"^(?i)\pL$|^(v|x|var)[0-9]+$"
-_MOST_ATTRIBUTES = 100
+_MAX_ATTRIBUTES = 100
 _HEADER_REMEDY = "an edge list needs the columns source and target, for who influences whom"
 
 
@@ -210,7 +210,7 @@ def _with_time_of_day(table: Table, time: str | None) -> Table:
 def _dictionary_keys(table: Table) -> list[str]:
     """List the attributes in a file from NetworkX, which writes a row's as `{'weight': 0.5}`."""
     quoted = table.frame["column_3"].str.extract_all("'[^']+':").explode().drop_nulls().unique(maintain_order=True)
-    return quoted.head(_MOST_ATTRIBUTES).str.strip_chars("':").to_list()
+    return quoted.head(_MAX_ATTRIBUTES).str.strip_chars("':").to_list()
 
 
 def _with_dictionary_columns(table: Table, keys: list[str]) -> Table:

@@ -16,7 +16,7 @@ from sparseshield.tables import Table, plain_name
 
 _BATCH_EDGES = 1 << 16
 _BLOCK_BYTES = 1 << 20
-_MOST_FRACTIONS = 4  # other attributes that are read, for a warning if they look like probabilities
+_MAX_FRACTIONS = 4  # other attributes that are read, for a warning if they look like probabilities
 MAX_DEPTH = 100
 MAX_TAG_BYTES = 8 << 20  # the parser goes over an unfinished tag again with each block
 _DIRECTIONS = {"true": "directed", "false": "undirected"}  # by GraphML's attribute `directed`
@@ -161,7 +161,7 @@ class _Reader:
             return
         if name not in self._wanted:
             is_fraction = attributes.get("attr.type", attributes.get("type")) in ("float", "double")
-            if not is_fraction or self._fraction_count == _MOST_FRACTIONS:
+            if not is_fraction or self._fraction_count == _MAX_FRACTIONS:
                 return
             self._fraction_count += 1
         self._declared = self._names[key] = name

@@ -33,8 +33,8 @@ _EDGES_PER_EPOCH_EVENT = 4  # an epoch lasts one event for this many edges, whic
 _SHORTEST_EPOCH = 1000  # events, once there have been four times as many
 _EPOCHS_FITTED = 4
 _EDGES_FOR_A_STAKE = 1000
-_MOST_SPARE_CHANGES = 4096  # for which room is made ahead, so that small batches need not check it each time
-_MOST_SLOTS_PER_EDGE = 16  # beyond that, and a few spare ones, the rows move to smaller arrays
+_MAX_SPARE_CHANGES = 4096  # for which room is made ahead, so that small batches need not check it each time
+_MAX_SLOTS_PER_EDGE = 16  # beyond that, and a few spare ones, the rows move to smaller arrays
 _SPARE_SLOTS = 1024
 
 
@@ -214,7 +214,7 @@ class LiveGraph:
         memory = self._memory
         for array in memory.users, memory.tallies, self._rows.starts, self._rows.ends, self._rows.limits:
             array[forgotten] = 0
-        if len(self._rows.heads) > _MOST_SLOTS_PER_EDGE * self.edge_count + _SPARE_SLOTS:
+        if len(self._rows.heads) > _MAX_SLOTS_PER_EDGE * self.edge_count + _SPARE_SLOTS:
             self._repack()
         if self._state["endings"] > 2 * len(self._registry):  # events that were evicted before they grew old
             endings = memory.endings[: self._state["endings"]]
@@ -279,7 +279,7 @@ class LiveGraph:
             self._room -= count
             return
         self._book = book
-        self._room = min(len(self._registry), _MOST_SPARE_CHANGES)
+        self._room = min(len(self._registry), _MAX_SPARE_CHANGES)
         count += self._room
         state = self._state
         memory = self._memory

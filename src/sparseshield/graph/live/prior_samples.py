@@ -13,7 +13,7 @@ from sparseshield.graph.probability.prior_fit import EdgeOutcomes
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING
 
-_MOST_SAMPLED_EDGES = 8_000
+_MAX_SAMPLED_EDGES = 8_000
 
 
 class EdgeSample(NamedTuple):
@@ -31,7 +31,7 @@ class EdgeSample(NamedTuple):
 def sample_edges(rows: Rows, memory: Memory, relay: float) -> EdgeSample:
     """Describe an evenly spaced sample of the edges."""
     edge_count = int(memory.state[0]["edges"])
-    tails, edges = list_edges(rows, edge_count, step=1 + edge_count // _MOST_SAMPLED_EDGES)
+    tails, edges = list_edges(rows, edge_count, step=1 + edge_count // _MAX_SAMPLED_EDGES)
     features = np.empty((len(edges), FEATURE_COUNT))
     passes = np.empty(len(edges))
     chances = np.empty(len(edges))

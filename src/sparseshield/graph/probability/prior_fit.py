@@ -8,12 +8,12 @@ from sparseshield.graph.network import Floats
 from sparseshield.graph.probability.learned import FEATURE_COUNT, FIRST_PRIOR, Prior, posterior
 from sparseshield.jit import kernel
 
-_FEWEST_PASSES = 30  # with fewer, the prior stays as it is
+_MIN_PASSES = 30  # with fewer, the prior stays as it is
 _STIFFNESS = 3.0  # pulls each parameter towards the first prior, like a normal prior with this precision
 _RELAY_PASSES = 5.0  # imagined passes of reposts, which pull `relay` towards 1
-_LEAST_RELAY = 0.05
-_LEAST_EXPECTED_SHARE = 1 / 8  # of the observed passes, in the curvature; it shortens a step from a very bad fit
-_MOST_UNSEEN = 2.0
+_MIN_RELAY = 0.05
+_MIN_EXPECTED_SHARE = 1 / 8  # of the observed passes, in the curvature; it shortens a step from a very bad fit
+_MAX_UNSEEN = 2.0
 _UNSEEN_EXPONENT = 0.75
 _STEPS = 2  # each fit starts from the last
 
@@ -32,7 +32,7 @@ class EdgeOutcomes(NamedTuple):
 
 def fit_prior(samples: list[EdgeOutcomes], start: Prior) -> Prior:
     """Maximise the Poisson likelihood of the later passes, by Fisher scoring from `start`."""
-    if sum(sample.post_passes.sum() + sample.repost_passes.sum() for sample in samples) < _FEWEST_PASSES:
+    if sum(sample.post_passes.sum() + sample.repost_passes.sum() for sample in samples) < _MIN_PASSES:
         return start
     outcomes = EdgeOutcomes(*map(np.concatenate, zip(*samples, strict=True)))
     first = _parameters(FIRST_PRIOR)
@@ -72,7 +72,7 @@ def _score(outcomes: EdgeOutcomes, values: Floats) -> tuple[float, Floats, Float
         expected_of_posts += probabilities[row] * outcomes.later_posts[row]
         expected_of_reposts += probabilities[row] * outcomes.later_reposts[row]
     level = (post_passes + 1) / (expected_of_posts + 1)  # an error that posts show too is not the relay's
-    relay = min(max((repost_passes + _RELAY_PASSES) / (level * expected_of_reposts + _RELAY_PASSES), _LEAST_RELAY), 1)
+    relay = min(max((repost_passes + _RELAY_PASSES) / (level * expected_of_reposts + _RELAY_PASSES), _MIN_RELAY), 1)
 
     size = FEATURE_COUNT + 1
     slopes = np.empty(size)
@@ -91,7 +91,7 @@ def _score(outcomes: EdgeOutcomes, values: Floats) -> tuple[float, Floats, Float
         slopes[FEATURE_COUNT] = pull / probabilities[row] - pull - against
         for one in range(size):
             gradient[one] += slopes[one] * (observed - expected)
-            weighted = slopes[one] * max(expected, observed * _LEAST_EXPECTED_SHARE)
+            weighted = slopes[one] * max(expected, observed * _MIN_EXPECTED_SHARE)
             for other in range(size):
                 curvature[one, other] += weighted * slopes[other]
     return relay, gradient, curvature
@@ -105,4 +105,4 @@ def unseen_factor(on_known_edges: int, on_new_edges: int) -> float:
     >>> unseen_factor(1000, 0), round(unseen_factor(1000, 300), 2)
     (1.0, 1.21)
     """
-    return min((1 + on_new_edges / (on_known_edges + _FEWEST_PASSES)) ** _UNSEEN_EXPONENT, _MOST_UNSEEN)
+    return min((1 + on_new_edges / (on_known_edges + _MIN_PASSES)) ** _UNSEEN_EXPONENT, _MAX_UNSEEN)

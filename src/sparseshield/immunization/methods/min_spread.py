@@ -23,7 +23,7 @@ from sparseshield.immunization.methods import Sources, load_method
 from sparseshield.immunization.pool import Pool
 from sparseshield.immunization.problem import Problem, Selection, highest
 from sparseshield.immunization.race import race
-from sparseshield.immunization.work_limit import FEWEST_TO_EXPLORE, TREE_PASSES, WorkLimit
+from sparseshield.immunization.work_limit import MIN_TO_EXPLORE, TREE_PASSES, WorkLimit
 
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate
@@ -38,7 +38,7 @@ _CUT_EDGES_PER_USER = 100
 _CUT_SPARE_EDGES = 10_000
 
 
-class Survey(NamedTuple):
+class FirstLook(NamedTuple):
     """A first look, without shields."""
 
     worlds: int
@@ -85,19 +85,19 @@ def _best_plan(problem: Problem, trees: TreeSampler, limit: WorkLimit) -> Users:
     return plans[race(plans, trees.sampler, limit, worlds, "final race")]
 
 
-def _survey(problem: Problem, trees: TreeSampler, limit: WorkLimit) -> Survey:
+def _survey(problem: Problem, trees: TreeSampler, limit: WorkLimit) -> FirstLook:
     pool = Pool.sampled(trees, limit.in_time(limit.first_worlds(), 2 * TREE_PASSES))
     solo_gains = pool.index.sizes / pool.size
     greedy_plan = pool.pick(problem.budget, problem.forbidden, problem.costs).users
     reach = len(pool.index.owners) / pool.size
-    return Survey(pool.size, pool.index.users, solo_gains, reach, greedy_plan)
+    return FirstLook(pool.size, pool.index.users, solo_gains, reach, greedy_plan)
 
 
 def _search(
-    problem: Problem, trees: TreeSampler, limit: WorkLimit, survey: Survey, cut: Users | None
+    problem: Problem, trees: TreeSampler, limit: WorkLimit, survey: FirstLook, cut: Users | None
 ) -> Exchange | None:
     """Explore from no shields, if that is affordable, and from the cut, if there is one. Settle the better."""
-    starts = [NO_USERS] if limit.exploring_work() >= FEWEST_TO_EXPLORE * trees.sampler.pilot.work else []
+    starts = [NO_USERS] if limit.exploring_work() >= MIN_TO_EXPLORE * trees.sampler.pilot.work else []
     if cut is not None:
         starts.append(cut)
     if not starts or limit.out_of_time():
@@ -154,7 +154,7 @@ def _cut(problem: Problem) -> Users | None:
     return None
 
 
-def _mirror_plans(problem: Problem, origins: Origins, limit: WorkLimit, survey: Survey) -> list[Users]:
+def _mirror_plans(problem: Problem, origins: Origins, limit: WorkLimit, survey: FirstLook) -> list[Users]:
     """Search the reversed graph, in which a plan cuts the same pairs of users if there is one uniform source.
 
     Sampling there sees a hub's audience in many worlds, rather than in the few that start at the hub.

@@ -23,7 +23,7 @@ LIMITS = {
     "often": 10,  # in each table of users
     "text": 3000,
 }
-_MOST_FIRST: dict[str, Any] = {"descending": True, "maintain_order": True}
+_MAX_FIRST: dict[str, Any] = {"descending": True, "maintain_order": True}
 
 
 def render_report(run: Run) -> str:
@@ -41,8 +41,8 @@ def render_report(run: Run) -> str:
         unhandled=unhandled,
         user_count=len(times_shielded),
         most_often=times_shielded.most_common(LIMITS["often"]),
-        authors=users.filter(pl.col.flagged_posts > 0).sort("flagged_posts", "passed_on_by_others", **_MOST_FIRST),
-        passers=users.filter(pl.col.passed_on > 0).sort("passed_on", **_MOST_FIRST),
+        authors=users.filter(pl.col.flagged_posts > 0).sort("flagged_posts", "passed_on_by_others", **_MAX_FIRST),
+        passers=users.filter(pl.col.passed_on > 0).sort("passed_on", **_MAX_FIRST),
         unjudged=unjudged(run.log, run.unscored_count),
         top=top and draw_decision(top, run.top_cascade),
         words=_words(run, unhandled[: LIMITS["explained"]] + shielded[: LIMITS["explained"]]),

@@ -83,10 +83,10 @@ def run(
         del settled  # the replay needs the memory
 
         passes = Passes()
-        setting = DriverOptions(
+        driver_options = DriverOptions(
             executor.threads, own_method=own_method, wants_picture=largest_saving, most_sources=None, passes=passes
         )
-        replay = Replay(history, policy, setting)
+        replay = Replay(history, policy, driver_options)
         for _ in replay.rounds():
             pass
         cases = [case for case in replay.cases() if case.ending != Status.CLEARED]
@@ -117,7 +117,7 @@ class _LargestSaving:
     """Asks for a picture of each round that saves the most so far, among the posts that are flagged to the end."""
 
     def __init__(self, settled: Settled) -> None:
-        is_flagged = settled.is_standing_post & (settled.post_flags & record.FLAGGED != 0)
+        is_flagged = settled.is_present_post & (settled.post_flags & record.FLAGGED != 0)
         self._flagged_keys = set(settled.post_keys[is_flagged].tolist())
         self._most_saved = 0.0
         self.post_id: str | None = None

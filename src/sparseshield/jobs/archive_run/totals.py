@@ -36,9 +36,9 @@ def totals_of(settled: Settled, *, with_vias: bool) -> Totals:
         if sum(map(len, edges[1:])) > len(edges[0]):
             edges = [distinct(np.concatenate(edges))]
     return Totals(
-        post_count=int(np.count_nonzero(settled.is_standing_post)),
-        unscored_count=settled.count_standing_posts(record.UNSCORED),
-        own_score_count=settled.count_standing_posts(record.OWN_SCORE),
+        post_count=int(np.count_nonzero(settled.is_present_post)),
+        unscored_count=settled.count_present_posts(record.UNSCORED),
+        own_score_count=settled.count_present_posts(record.OWN_SCORE),
         node_count=int(np.count_nonzero(is_on_edge)),
         edge_count=len(distinct(np.concatenate(edges))),
     )

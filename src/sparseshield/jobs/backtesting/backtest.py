@@ -28,7 +28,7 @@ from sparseshield.jobs.backtesting.engagement import Engagement
 from sparseshield.jobs.backtesting.plans import Planning, Plans, plans_of
 from sparseshield.jobs.backtesting.posts import with_every_post, with_flags
 from sparseshield.jobs.backtesting.result import Backtest
-from sparseshield.jobs.backtesting.scoring import Score, reach_groups, references, winner
+from sparseshield.jobs.backtesting.scoring import Prevention, reach_groups, references, winner
 from sparseshield.jobs.backtesting.simple_rules import simple_picks
 from sparseshield.jobs.options import JobOptions
 from sparseshield.outputs import check_folder, replacing
@@ -109,14 +109,14 @@ def backtest(
                 "no flagged post was passed on after its decision: nothing could be prevented"
             )
         user_keys = registry.book.users["key"]
-        scores = {name: Score(found.picks, len(found.keys), real, user_keys) for name, found in plans.items()}
+        scores = {name: Prevention(found.picks, len(found.keys), real, user_keys) for name, found in plans.items()}
         equal_feeds = min(score.feeds_touched for score in scores.values())
         result = Backtest(
             methods={name: score.summary(policy.budget, equal_feeds) for name, score in scores.items()},
             references=_simple_effects(first, real, registry, policy, equal_feeds) | references(first, real),
             winner=winner({name: score.prevented_by_thread(equal_feeds) for name, score in scores.items()}),
             post_count=int(np.count_nonzero(settled.post_flags & record.UNSHOWN == 0)),
-            unscored_count=settled.count_standing_posts(record.UNSCORED) if detector else 0,
+            unscored_count=settled.count_present_posts(record.UNSCORED) if detector else 0,
             flagged_count=len(first.keys),
             engagement_count=int(real.is_later.sum()),
             early_count=int(real.is_early.sum()),
@@ -140,10 +140,10 @@ def backtest(
 
 def _own_flags_from(settled: Settled, detector: Detector | None) -> str | None:
     """Say where the flags came from, if any post brought its own score."""
-    own_count = settled.count_standing_posts(record.OWN_SCORE)
+    own_count = settled.count_present_posts(record.OWN_SCORE)
     if not detector or not own_count:
         return None
-    scored_count = int(np.count_nonzero(settled.is_standing_post)) - settled.count_standing_posts(record.UNSCORED)
+    scored_count = int(np.count_nonzero(settled.is_present_post)) - settled.count_present_posts(record.UNSCORED)
     return source_of_scores(own_count, scored_count - own_count, detector.name)
 
 
@@ -200,7 +200,7 @@ def _simple_effects(
     authors = registry.user_numbers(registry.book.posts["author"][registry.post_numbers(plans.keys)])
     is_exempt = np.isin(user_keys, quick_keys(pl.Series(policy.exempt, dtype=pl.String)))
     return {
-        name: replace(Score(picks, len(plans.keys), real, user_keys).at_feeds(feeds), estimated_saved=None)
+        name: replace(Prevention(picks, len(plans.keys), real, user_keys).at_feeds(feeds), estimated_saved=None)
         for name, picks in simple_picks(plans, authors, real, user_keys, is_exempt, policy).items()
     }
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from sparseshield.jobs.backtesting.effects import Effect, MethodEffect, ReachGroup
-from sparseshield.jobs.backtesting.simple_rules import MOST_ACTIVE, REGULARS
+from sparseshield.jobs.backtesting.simple_rules import MAX_ACTIVE, REGULARS
 from sparseshield.report import GREY, INK, PALETTE, Chart, chart
 from sparseshield.report.formatting import visible
 
 _LONGEST_NAME = 26
-_MOST_MARKED_STEPS = 11
+_MAX_MARKED_STEPS = 11
 _ZERO_DRAWN_AT = 0.01  # on a logarithmic axis
 
 
@@ -33,7 +33,7 @@ def effect(methods: dict[str, MethodEffect], references: dict[str, Effect], flag
 
     nothing = references["nothing"]
     lines = {name: [row(name, one) for one in (nothing, *method.by_feeds)] for name, method in methods.items()}
-    dots = [row(name, references[name]) for name in (MOST_ACTIVE, REGULARS)]
+    dots = [row(name, references[name]) for name in (MAX_ACTIVE, REGULARS)]
     labels: dict[str, Any] = {"xlabel": "Feeds for a flagged post, on average", "ylabel": "Real engagement prevented"}
     with chart([*_all_rows(lines), *dots], **labels) as drawn:
         for colour, (name, rows) in zip(cycle(PALETTE), lines.items()):
@@ -92,7 +92,7 @@ def load(methods: dict[str, MethodEffect]) -> Chart:
     with chart(_all_rows(lines), xlabel="Shielded from at least this many posts", ylabel="Users") as drawn:
         for colour, (name, rows) in zip(cycle(PALETTE), lines.items()):
             if rows:
-                marker = "o" if len(rows) <= _MOST_MARKED_STEPS else None
+                marker = "o" if len(rows) <= _MAX_MARKED_STEPS else None
                 steps = _columns(rows, "times_at_least", "user_count")
                 drawn.axes.step(steps[0], steps[1], c=colour, label=visible(name, _LONGEST_NAME), marker=marker)
         drawn.scale("x", log=True)

@@ -59,7 +59,7 @@ class _Pick:
 
 def plans_of(history: History, threads: int, planning: Planning) -> Plans:
     """Replay the history, and note each post's first decision and every pick."""
-    setting = DriverOptions(
+    options = DriverOptions(
         threads,
         own_method=planning.own_method,
         shields_hold=True,
@@ -67,7 +67,7 @@ def plans_of(history: History, threads: int, planning: Planning) -> Plans:
         wants_picture=lambda *_: False,
         most_sources=0,
     )
-    replay = Replay(history, planning.policy, setting)
+    replay = Replay(history, planning.policy, options)
     later_actors = _LaterActors(history) if planning.counts_audiences else None
     numbers: dict[str, int] = {}  # of the posts, by their ids
     decided: list[int] = []

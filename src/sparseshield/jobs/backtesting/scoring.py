@@ -16,7 +16,7 @@ from sparseshield.times import DAY
 
 _UNSHIELDED = np.iinfo(np.int64).max
 _ROUND_NUMBERS = [step * 10**power for power in range(9) for step in (1, 2, 5)]
-_MOST_FEEDS_RATIO = 50  # between the largest and the smallest entry of `by_feeds`
+_MAX_FEEDS_RATIO = 50  # between the largest and the smallest entry of `by_feeds`
 _REACH_BOUNDS = [step * 10.0**power for power in range(-1, 6) for step in (1, 3)]
 _USERS_NAMED = 10
 _ERROR = 0.025  # the chance of naming a winner among methods that are equally good
@@ -32,7 +32,7 @@ class _Order(NamedTuple):
     prevented: Numbers  # by any descent
 
 
-class Score:
+class Prevention:
     """What some picks would have prevented, in full or cut short.
 
     Under a smaller budget each plan keeps its first picks. With fewer feeds, those of the highest priority stay.
@@ -68,7 +68,7 @@ class Score:
         budgets = [*(step for step in _ROUND_NUMBERS if step < budget), budget]
         by_budget = [self._effect(self._by_rank, step, budget=step) for step in budgets]
         round_feeds = {tenths * self._post_count // 10 for tenths in _ROUND_NUMBERS}  # from 0.1 feeds a post
-        fewest = self.feeds_touched / _MOST_FEEDS_RATIO
+        fewest = self.feeds_touched / _MAX_FEEDS_RATIO
         feeds = sorted(count for count in round_feeds if fewest < count < self.feeds_touched)
         return MethodEffect(
             **vars(by_budget[-1]),

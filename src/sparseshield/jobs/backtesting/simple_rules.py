@@ -16,7 +16,7 @@ from sparseshield.jobs.backtesting.engagement import Engagement, Numbers
 from sparseshield.jobs.backtesting.plans import Plans
 from sparseshield.posts.events.keys import Hashes
 
-MOST_ACTIVE = "most-active"
+MAX_ACTIVE = "most-active"
 REGULARS = "regulars"
 _REGULARS_FACTOR = 4  # a post may get this many times the mean number of picks, since many authors have fewer regulars
 _STALE_SHARE = 0.01  # of the window's passes; after so many the most active are ranked anew
@@ -30,10 +30,10 @@ def simple_picks(
     `authors` has the author of each post of `plans`.
     """
     count = math.ceil(plans.picks.height / max(len(plans.keys), 1))
-    picks: dict[str, list[Numbers]] = {MOST_ACTIVE: [], REGULARS: []}
+    picks: dict[str, list[Numbers]] = {MAX_ACTIVE: [], REGULARS: []}
     for author, activity in zip(authors.tolist(), _activities(plans.decided, real, is_exempt, policy), strict=True):
         most_active = activity.most_active(count + 1)
-        picks[MOST_ACTIVE].append(most_active[most_active != author][:count])
+        picks[MAX_ACTIVE].append(most_active[most_active != author][:count])
         picks[REGULARS].append(activity.regulars(author, _REGULARS_FACTOR * count))
     return {name: _table(users, plans, user_keys, policy) for name, users in picks.items()}
 

@@ -20,10 +20,10 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.costs import FEEDS, Costs, costs_name, user_costs
 from sparseshield.immunization.planning import check_budget
 from sparseshield.jobs.comparison.contenders import Methods, contenders
-from sparseshield.jobs.comparison.ranking import Baseline, Entry, ranked_rows
+from sparseshield.jobs.comparison.ranking import Baseline, Entrant, ranked_rows
 from sparseshield.jobs.comparison.result import Comparison, JudgedPlan
 from sparseshield.jobs.comparison.sources import SourceSets, source_sets
-from sparseshield.jobs.comparison.tasks import Conditions, Judging, Selecting, Task, TaskRunner
+from sparseshield.jobs.comparison.tasks import ComparisonWorker, Conditions, Judging, Selecting, Task
 from sparseshield.outputs import check_folder
 
 DEFAULT_BUDGETS = (10, 25, 50)
@@ -93,7 +93,7 @@ def compare(
     check_folder(out)
     sizes = checked_budgets(budgets)
     entered = contenders(methods, preventive)
-    entries = [Entry(contender, budget) for contender in entered for budget in sizes]
+    entries = [Entrant(contender, budget) for contender in entered for budget in sizes]
     drawn = source_sets(graph, sources, source_count, hubs, draws, seed)
     excluded = np.zeros(graph.node_count, np.bool_)
     excluded[graph.users.known(exclude, "excluded user")] = True
@@ -116,7 +116,7 @@ def compare(
             efficacy=efficacy,
             seed=seed,
         )
-        with executor.worker_pool(partial(TaskRunner, conditions)) as workers:
+        with executor.worker_pool(partial(ComparisonWorker, conditions)) as workers:
             _select(workers, entries, len(drawn.sets), memory)
             reach_without_plan = _judge(workers, [entry for entry in entries if not entry.refused], graph, drawn)
     result = Comparison(
@@ -148,10 +148,10 @@ def checked_budgets(budgets: int | Iterable[int]) -> list[int]:
     return sorted({int(budget) for budget in listed})
 
 
-def _select(workers: WorkerPool[Task, Any], entries: list[Entry], draws: int, memory: bool) -> None:
+def _select(workers: WorkerPool[Task, Any], entries: list[Entrant], draws: int, memory: bool) -> None:
     """Fill in each entry's choices, or its first refusal. A blind method makes one choice for all draws."""
     wanted = [(entry, draw) for draw in range(draws) for entry in entries if draw == 0 or not entry.contender.blind]
-    asked: deque[Entry] = deque()
+    asked: deque[Entrant] = deque()
 
     def tasks() -> Iterator[Selecting]:
         for entry, draw in wanted:
@@ -171,7 +171,7 @@ def _select(workers: WorkerPool[Task, Any], entries: list[Entry], draws: int, me
             advance(1)
 
 
-def _judge(workers: WorkerPool[Task, Any], entries: list[Entry], graph: Graph, drawn: SourceSets) -> float:
+def _judge(workers: WorkerPool[Task, Any], entries: list[Entrant], graph: Graph, drawn: SourceSets) -> float:
     """Fill in each entry's trials, and return the mean reach without a plan."""
 
     def plans_of(draw: int) -> list[Users]:

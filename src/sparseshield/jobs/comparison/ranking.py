@@ -16,7 +16,7 @@ from sparseshield.jobs.comparison.row import Row
 
 
 @dataclass
-class Entry:
+class Entrant:
     """One method at one budget, as the draws come in."""
 
     contender: Contender
@@ -41,13 +41,13 @@ class Baseline(NamedTuple):
     user_count: int
 
 
-def ranked_rows(entries: list[Entry], baseline: Baseline) -> list[Row]:
+def ranked_rows(entries: list[Entrant], baseline: Baseline) -> list[Row]:
     """Rank the entries of each kind and budget among themselves, with refusals last."""
 
-    def contest(entry: Entry) -> tuple[bool, int]:
+    def contest(entry: Entrant) -> tuple[bool, int]:
         return entry.contender.blind, entry.budget
 
-    def rank(entry: Entry) -> float:
+    def rank(entry: Entrant) -> float:
         return math.inf if entry.refused else -entry.samples.mean()
 
     rows = []
@@ -61,7 +61,7 @@ def ranked_rows(entries: list[Entry], baseline: Baseline) -> list[Row]:
     return rows
 
 
-def _row(entry: Entry, best: Entry, may_lead: bool, baseline: Baseline) -> Row:
+def _row(entry: Entrant, best: Entrant, may_lead: bool, baseline: Baseline) -> Row:
     reach_without_plan, source_count, user_count = baseline
     row = Row(entry.contender.name, entry.contender.blind, entry.budget, refused=entry.refused)
     if entry.refused:

@@ -65,7 +65,7 @@ class Judging(NamedTuple):
 Task = Selecting | Judging
 
 
-class TaskRunner:
+class ComparisonWorker:
     """Does the tasks that come to one worker."""
 
     def __init__(self, conditions: Conditions, threads: int) -> None:

@@ -8,8 +8,8 @@ from sparseshield.jobs.prevalence.groups import PERIODS, UNDATED
 from sparseshield.report import BLUE, GREY, ORANGE, Chart, chart, marked_if_generated
 from sparseshield.report.formatting import visible
 
-_MOST_COMMUNITIES = 15
-_FEWEST_POSTS = 20  # the share of a smaller group says nothing, and would stretch both axes
+_MAX_COMMUNITIES = 15
+_MIN_POSTS = 20  # the share of a smaller group says nothing, and would stretch both axes
 _LONGEST_NAME = 16
 _FEW_PERIODS = 40
 _COLOURS = {"harmful": ORANGE, "flagged": BLUE, "unscored": GREY}
@@ -30,9 +30,9 @@ def charts_of(groups: pl.DataFrame, by: str, *, is_generated: bool) -> dict[str,
 def charted_groups(groups: pl.DataFrame, by: str) -> pl.DataFrame:
     """Leave out the undated posts, the tiny groups, and all but the largest communities."""
     groups = groups.filter(pl.col.group != UNDATED) if by in PERIODS else groups
-    large = groups.filter(pl.col.post_count >= _FEWEST_POSTS)
+    large = groups.filter(pl.col.post_count >= _MIN_POSTS)
     groups = large if large.height else groups
-    return groups if by in PERIODS else groups.head(_MOST_COMMUNITIES)
+    return groups if by in PERIODS else groups.head(_MAX_COMMUNITIES)
 
 
 def _over_time(data: pl.DataFrame, kind: str) -> Chart:

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from sparseshield.detect.metrics import Estimate
+from sparseshield.detect.metrics import Measurement
 
 Floats = NDArray[np.float64]
 
 _TAIL = 0.025
-_MOST_BORROWED = 0.5  # of the posts; beyond this an estimate would say more about other groups than about this one
+_MAX_BORROWED = 0.5  # of the posts; beyond this an estimate would say more about other groups than about this one
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Tallies:
         return float(self.posts[self.harmful + self.harmless == 0].sum() / self.posts.sum())
 
 
-def estimate_share(tallies: Tallies, guesses: Floats | None = None) -> Estimate:
+def estimate_share(tallies: Tallies, guesses: Floats | None = None) -> Measurement:
     """Estimate the harmful share. In its 95% interval, unsure labels and strata without labels count both ways.
 
     `guesses` stand in for the shares of strata without a label, and are NaN where there is none.
@@ -52,12 +52,12 @@ def estimate_share(tallies: Tallies, guesses: Floats | None = None) -> Estimate:
     shares = np.full(len(posts), np.nan) if guesses is None else guesses.copy()
     np.divide(tallies.harmful, decided, out=shares, where=decided > 0)
     value = float(posts @ shares / total)
-    is_known = not np.isnan(value) and tallies.borrowed_share <= _MOST_BORROWED
+    is_known = not np.isnan(value) and tallies.borrowed_share <= _MAX_BORROWED
 
     read = decided + tallies.unsure
     high = _upper_limit(posts, read, tallies.harmful + tallies.unsure) / total
     low = (total - _upper_limit(posts, read, tallies.harmless + tallies.unsure)) / total
-    return Estimate(value if is_known else None, float(low), float(high))
+    return Measurement(value if is_known else None, float(low), float(high))
 
 
 def _upper_limit(posts: Floats, read: Floats, found: Floats) -> float:

@@ -7,7 +7,7 @@ from sparseshield.jobs.prevalence.result import Prevalence
 from sparseshield.jobs.prevalence.strata import Band
 from sparseshield.report import render_page
 
-_MOST_ROWS = 100
+_MAX_ROWS = 100
 _BAND_NAMES = {
     Band.FLAGGED: "Flagged",
     Band.HIGH: "The highest tenth of the others",
@@ -24,7 +24,7 @@ def render_prevalence(result: Prevalence) -> str:
         found=result,
         source=result.survey.source,
         overall=result.overall,
-        groups=result.shown_groups(_MOST_ROWS),
+        groups=result.shown_groups(_MAX_ROWS),
         bands={name: bands[band] for band, name in _BAND_NAMES.items() if band in bands},
         charts=result.charts_by_kind(),
         charted_count=charted_groups(result.groups, result.by).height,

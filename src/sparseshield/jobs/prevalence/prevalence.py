@@ -22,7 +22,7 @@ from sparseshield.jobs.prevalence.census import Census, take_census
 from sparseshield.jobs.prevalence.groups import check_grouping, chosen_grouping, commonest_spellings, group_of
 from sparseshield.jobs.prevalence.labels import SAMPLE_FORM, SHEET_FILES, LabelSource, blank_sheet, read_labels
 from sparseshield.jobs.prevalence.result import Prevalence
-from sparseshield.jobs.prevalence.survey import CELLS, Cells, Source, Survey, load_survey
+from sparseshield.jobs.prevalence.survey import CELLS, Cells, Survey, SurveySource, load_survey
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts import ReadLog
 from sparseshield.posts.own_scores import source_of_scores
@@ -142,9 +142,11 @@ def _check_posts(posts: pl.DataFrame, scope: Scope) -> None:
         raise InputError(f"the archive has no post with a text{where}")
 
 
-def _source(posts: pl.DataFrame, files: list[Input], options: dict[str, str], model: Detector, log: ReadLog) -> Source:
+def _source(
+    posts: pl.DataFrame, files: list[Input], options: dict[str, str], model: Detector, log: ReadLog
+) -> SurveySource:
     own_count = int(posts["is_own"].sum())
-    return Source(
+    return SurveySource(
         file_sizes=_sizes(files),
         options={name: _printable(value) for name, value in options.items()},
         flags_from=_printable(source_of_scores(own_count, posts["hate"].count() - own_count, model.name)),
@@ -180,7 +182,7 @@ def _check_same(survey: Survey, files: list[Input], options: dict[str, str]) -> 
         raise InputError("the sample was drawn without pseudonyms, and its key holds the real names of files")
 
 
-def _surveyed(census: Census, source: Source, by: str, size: int, seed: int) -> Prevalence:
+def _surveyed(census: Census, source: SurveySource, by: str, size: int, seed: int) -> Prevalence:
     """Divide the posts into strata, draw the sample, and count the posts in each cell."""
     posts = census.posts.with_columns(commonest_spellings(census.posts["community"]))
     posts = posts.with_columns(strata.bands(posts), group=group_of(by))

@@ -28,7 +28,7 @@ _FEWEST = 2  # drawn from each stratum, which lets its variance be estimated
 _DRAWS_FOR_A_BAND = 8  # on average; a smaller sample gets fewer strata
 _DRAWS_FOR_A_MERGED_BAND = 3
 SMALLEST_SAMPLE = 10  # enough for the merged bands of a single group
-_LEAST_SHARE = 0.005  # of hate that a stratum is assumed to hold, however harmless its scores
+_MIN_SHARE = 0.005  # of hate that a stratum is assumed to hold, however harmless its scores
 
 
 def bands(posts: pl.DataFrame) -> pl.Series:
@@ -110,7 +110,7 @@ def _weights(strata: pl.DataFrame) -> NDArray[np.float64]:
     Neyman's rule with the mean score as a guess at the share of hate, and half the sizes, in case that guess is poor.
     """
     size = pl.col.len
-    guess = pl.col.hate.fill_null(0).clip(_LEAST_SHARE, 0.5)
+    guess = pl.col.hate.fill_null(0).clip(_MIN_SHARE, 0.5)
     neyman = size * (guess * (1 - guess)).sqrt()
     within_group = (neyman / neyman.sum()).over("group") + (size / size.sum()).over("group")
     of_group = 1 / pl.col.group.n_unique() + size.sum().over("group") / size.sum()

@@ -40,7 +40,7 @@ class Cells(msgspec.Struct, frozen=True):
     posts: list[int]
 
 
-class Source(msgspec.Struct, frozen=True):
+class SurveySource(msgspec.Struct, frozen=True):
     """Where the posts and their scores came from."""
 
     file_sizes: list[int]
@@ -59,7 +59,7 @@ class Survey(msgspec.Struct, frozen=True, dict=True):
 
     by: str
     seed: int
-    source: Source
+    source: SurveySource
     cells: Cells
     sampled_cells: list[int]  # for each row of the sheet
     sampled_posts: list[str]

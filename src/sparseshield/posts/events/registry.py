@@ -19,7 +19,7 @@ from sparseshield.times import NO_DATE
 Numbers = NDArray[np.int64]
 
 _FIRST_SIZE = 64
-_MOST_SPARE_ROOM = 4096  # events, beyond those that are about to be taken
+_MAX_SPARE_ROOM = 4096  # events, beyond those that are about to be taken
 _EVENTS_BETWEEN_RELEASES = 1 << 20
 
 
@@ -164,7 +164,7 @@ class Registry:
 
     def _make_room(self, count: int) -> None:
         if count > self._room:
-            self._room = count + min(len(self), _MOST_SPARE_ROOM)
+            self._room = count + min(len(self), _MAX_SPARE_ROOM)
             self._grow(self._room)
         self._room -= count
 

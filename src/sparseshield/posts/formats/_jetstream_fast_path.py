@@ -31,7 +31,7 @@ _FIXED = ("/$type", "/commit/collection", "/payload/collection")  # values that 
 _VALUE = re.compile(rb'"[\w$]+": ?(?:"(?P<string>[^"\\]*)"|(?P<number>[0-9]+))')
 _CANDIDATE = re.compile(rb'"subject": ?\{')
 _REVISION_OF_SYNC = re.compile(rb'"sync": ?\{.*?"rev": ?("[^"]+")')
-_MOST_STEPS = 1000
+_MAX_STEPS = 1000
 _LONGEST_LAYOUT = 2000
 
 
@@ -47,7 +47,7 @@ class JetstreamFastPath:
 
     def __init__(self) -> None:
         self._rows: list[scanner.Rows] = []
-        self._tree = np.zeros((_MOST_STEPS, len(scanner.TREE_COLUMNS)), np.int64)
+        self._tree = np.zeros((_MAX_STEPS, len(scanner.TREE_COLUMNS)), np.int64)
         self._step_numbers: dict[tuple[int, _Step], int] = {}  # by the step before, and the step
         self._fixed_text = b""  # of all steps
         self._revisions: list[bytes] = []  # of the accounts that are being sent again
@@ -89,7 +89,7 @@ class JetstreamFastPath:
     def _learn(self, line: bytes) -> None:
         """Add a line's layout to the tree, in which layouts share their first steps."""
         layout = _layout(line)
-        if len(self._step_numbers) + len(layout) >= _MOST_STEPS:
+        if len(self._step_numbers) + len(layout) >= _MAX_STEPS:
             return
         parent = scanner.ROOT
         for step in layout:

@@ -39,7 +39,7 @@ ROW_COLUMNS = ("id", "source", "target", "post", "via")
 
 _PADDING = 32
 _WORD_BYTES = 8
-_MOST_DIGITS = 17  # a longer time may be out of range, so its line is left to the decoder
+_MAX_DIGITS = 17  # a longer time may be out of range, so its line is left to the decoder
 _NO_TIME = -1
 _START, _END = range(2)  # of a value's span
 _TAB, _NEWLINE, _SPACE, _QUOTE, _SLASH, _BACKSLASH, _ZERO, _NINE = b'\t\n "/\\09'
@@ -124,7 +124,7 @@ def _scan(
                 if kind == DATE and end - at == len(_LOWEST_DATE):
                     time = _date(data, at)
             elif data[at] != _ZERO:  # JSON allows no leading zero
-                while end - at < _MOST_DIGITS and _ZERO <= data[end] <= _NINE:
+                while end - at < _MAX_DIGITS and _ZERO <= data[end] <= _NINE:
                     end += 1
                 if kind == TIME:
                     time = _number(data, at, end)

@@ -12,7 +12,7 @@ from sparseshield.posts.rows import Rows
 
 _POST_SEGMENT = f"/{POST}/"
 _AUTHOR_START = len("at://")
-_MOST_DEPTH = 6  # of the fields that are read
+_MAX_DEPTH = 6  # of the fields that are read
 _LEFT_OUT = object()
 _RECORD = inspect.type_info(Record)
 _decode_record = msgspec.json.Decoder(Record).decode
@@ -74,7 +74,7 @@ def read_record(record: msgspec.Raw) -> Record:
     try:
         return _decode_record(record)
     except msgspec.ValidationError:
-        return msgspec.convert(_fitting(msgspec.json.decode(record), _RECORD, _MOST_DEPTH), Record)
+        return msgspec.convert(_fitting(msgspec.json.decode(record), _RECORD, _MAX_DEPTH), Record)
 
 
 def _fitting(value: Any, kind: inspect.Type, depth: int) -> Any:

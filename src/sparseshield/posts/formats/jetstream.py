@@ -35,7 +35,7 @@ from sparseshield.posts.formats.jetstream_records import (
 from sparseshield.posts.rows import Rows
 from sparseshield.times import DAY
 
-_MOST_RESYNCS = 16  # the records follow their #sync at once, so only the latest matter
+_MAX_RESYNCS = 16  # the records follow their #sync at once, so only the latest matter
 _FOLLOW_KINDS = {FOLLOW: FOLLOW_KIND, BLOCK: BLOCK_KIND}
 _OTHER_RECORDS = "other kinds of record"
 _NOTICES = "account and stream notices"
@@ -134,7 +134,7 @@ def _note_resync(payload: Payload, resyncs: dict[str, str]) -> None:
     if payload.sync and payload.sync.rev:
         resyncs.pop(payload.did, None)
         resyncs[payload.did] = payload.sync.rev
-        if len(resyncs) > _MOST_RESYNCS:
+        if len(resyncs) > _MAX_RESYNCS:
             del resyncs[next(iter(resyncs))]
 
 

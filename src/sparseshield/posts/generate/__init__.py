@@ -11,7 +11,7 @@ from sparseshield import progress
 from sparseshield.errors import InputError
 from sparseshield.outputs import replacing
 from sparseshield.posts.generate.activity import Act, Activity
-from sparseshield.posts.generate.network import Network, make_network
+from sparseshield.posts.generate.network import FollowerNetwork, make_network
 from sparseshield.posts.generate.platforms import PLATFORMS
 from sparseshield.posts.generate.spelling import Spelled
 from sparseshield.posts.log import generated_notice
@@ -20,7 +20,7 @@ from sparseshield.times import DAY, from_datetime
 RULES = ("independent", "complex")
 _START = from_datetime(datetime(2026, 3, 2, tzinfo=UTC))
 _EVENTS_PER_USER = 40
-_FEWEST_USERS = 50
+_MIN_USERS = 50
 _LINES_AT_ONCE = 20_000
 
 
@@ -79,12 +79,12 @@ def generate_stream(
         >>> truth.edges.columns
         ['source', 'target', 'probability']
     """
-    users = max(_FEWEST_USERS, events // _EVENTS_PER_USER) if users is None else users
+    users = max(_MIN_USERS, events // _EVENTS_PER_USER) if users is None else users
     for name, value, choices in ("format", format, PLATFORMS), ("rule", rule, RULES):
         if value not in choices:
             raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
-    if events < 1 or users < _FEWEST_USERS or not 0.01 <= days <= 3650 or seed < 0:
-        raise InputError(f"a stream needs an event, {_FEWEST_USERS} users, 0.01 to 3650 days and a seed of 0 or more")
+    if events < 1 or users < _MIN_USERS or not 0.01 <= days <= 3650 or seed < 0:
+        raise InputError(f"a stream needs an event, {_MIN_USERS} users, 0.01 to 3650 days and a seed of 0 or more")
     platform = PLATFORMS[format]
     random = np.random.default_rng(seed)
     network = make_network(users, random)
@@ -98,7 +98,7 @@ def generate_stream(
     return _truth(spelled, network)
 
 
-def _truth(spelled: Spelled, network: Network) -> Truth:
+def _truth(spelled: Spelled, network: FollowerNetwork) -> Truth:
     ids = spelled.user_ids
     edges = pl.DataFrame({"source": ids[network.authors], "target": ids[network.followers]})
     reposts = spelled.events.filter(pl.col.act == Act.REPOST)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.posts.generate.network import Floats, Network, Numbers
+from sparseshield.posts.generate.network import Floats, FollowerNetwork, Numbers
 from sparseshield.times import DAY, MINUTE, SECOND
 
 _MEDIAN_DELAY = 35 * MINUTE
@@ -27,7 +27,7 @@ _POSTS_AT_ONCE = 20_000
 _LIKE_FACTOR = 0.9
 _REPLY_FACTOR = 0.06
 _QUOTE_FACTOR = 0.015
-_LEAST_LIKE_CHANCE = 0.015
+_MIN_LIKE_CHANCE = 0.015
 
 # Under the rule `complex`, what the chance of a repost is multiplied by.
 _FIRST_EXPOSURE_FACTOR = 0.75
@@ -67,7 +67,7 @@ class Activity:
     """Draws events. Users beyond the network's are newcomers, each with one hostile post and no audience."""
 
     def __init__(
-        self, network: Network, random: np.random.Generator, *, span: int, rule: str, quiet_acts: bool
+        self, network: FollowerNetwork, random: np.random.Generator, *, span: int, rule: str, quiet_acts: bool
     ) -> None:
         self._network = network
         self._random = random
@@ -184,7 +184,7 @@ class Activity:
         """Return the chance of each act along some edges, in the order in which the acts are drawn."""
         never = np.zeros_like(of_repost)
         return {
-            Act.LIKE: _LIKE_FACTOR * of_repost + _LEAST_LIKE_CHANCE if self._quiet_acts else never,
+            Act.LIKE: _LIKE_FACTOR * of_repost + _MIN_LIKE_CHANCE if self._quiet_acts else never,
             Act.REPLY: _REPLY_FACTOR * of_repost if answered else never,
             Act.QUOTE: _QUOTE_FACTOR * of_repost if answered else never,
             Act.REPOST: of_repost,

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield.posts.generate.activity import Act, Activity
-from sparseshield.posts.generate.network import Network, make_network
+from sparseshield.posts.generate.network import FollowerNetwork, make_network
 from sparseshield.posts.generate.platforms import PLATFORMS
 from sparseshield.posts.generate.spelling import Spelled
 from sparseshield.times import DAY, MINUTE
@@ -47,7 +47,7 @@ class World:
 class _Scripted(Activity):
     """An activity in which hostile posts come at a steady pace, from authors whose posts spread."""
 
-    def __init__(self, network: Network, random: np.random.Generator, span: int, hostile_posts: int) -> None:
+    def __init__(self, network: FollowerNetwork, random: np.random.Generator, span: int, hostile_posts: int) -> None:
         super().__init__(network, random, span=span, rule="independent", quiet_acts=True)
         self._hostile_posts = hostile_posts
 

@@ -16,7 +16,7 @@ _POWER_ITERATIONS = 40
 
 
 @dataclass(frozen=True)
-class Network:
+class FollowerNetwork:
     """A network whose edges run from an author to a follower, and are sorted by author."""
 
     starts: Numbers  # where each author's edges begin
@@ -42,7 +42,7 @@ class Network:
         return owners, self.starts[authors][owners] + np.arange(len(owners)) - firsts[owners]
 
 
-def make_network(users: int, random: np.random.Generator) -> Network:
+def make_network(users: int, random: np.random.Generator) -> FollowerNetwork:
     """Draw a network with communities and heavy-tailed audiences, on which cascades only just die out."""
     community_count = max(2, round(users**0.5 / 5))
     sizes = random.lognormal(0, 0.4, community_count)
@@ -62,7 +62,7 @@ def make_network(users: int, random: np.random.Generator) -> Network:
     idle = random.spawn(1)[0].permutation(followers)
     pairs = np.unique(np.concatenate([authors * users + followers, (authors * users + idle)[authors != idle]]))
     follows = np.column_stack(np.divmod(pairs, users))
-    return Network(starts, followers, probabilities, communities, activity / activity.sum(), follows)
+    return FollowerNetwork(starts, followers, probabilities, communities, activity / activity.sum(), follows)
 
 
 def _draw_edges(

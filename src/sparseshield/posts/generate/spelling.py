@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield.posts.generate.activity import Act
-from sparseshield.posts.generate.network import Network
+from sparseshield.posts.generate.network import FollowerNetwork
 from sparseshield.posts.generate.platforms import Platform
 from sparseshield.posts.generate.wording import texts, user_names
 
@@ -16,7 +16,7 @@ class Spelled:
         self,
         stream: pl.DataFrame,
         user_count: int,
-        network: Network,
+        network: FollowerNetwork,
         platform: Platform,
         random: np.random.Generator,
         *,

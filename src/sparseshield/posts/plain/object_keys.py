@@ -14,7 +14,7 @@ Event = dict[str, Any]
 Keys = tuple[str, ...]
 Columns = tuple[tuple[str, str], ...]  # pairs of a role and the key that the user has named for it
 
-MOST_SPELLINGS = 1000
+MAX_SPELLINGS = 1000
 _NAMES = {role: tuple(map(plain_name, names)) for role, names in USUAL_NAMES.items()}
 _TEXT_KEYS = frozenset(_NAMES["text"] + _NAMES["title"]) - {"post"}
 _KNOWN_KEYS = frozenset(name for names in _NAMES.values() for name in names) | {"day"}
@@ -52,7 +52,7 @@ class Spelling:
         return None
 
 
-spelling_of = lru_cache(MOST_SPELLINGS)(Spelling)
+spelling_of = lru_cache(MAX_SPELLINGS)(Spelling)
 
 
 def first_key(event: Event, keys: list[str]) -> str | None:
@@ -63,7 +63,7 @@ def first_key(event: Event, keys: list[str]) -> str | None:
     return None
 
 
-@lru_cache(MOST_SPELLINGS)
+@lru_cache(MAX_SPELLINGS)
 def roles_of(keys: Keys, post_is_text: bool, columns: Columns) -> Roles | None:
     """Give each key the role that it would have as a table's column, by making a table of one sample row."""
     kinds = () if post_is_text else spelling_of(keys, columns).keys["kind"]

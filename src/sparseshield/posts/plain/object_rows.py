@@ -30,7 +30,7 @@ from sparseshield.posts.plain.columns import (
 )
 from sparseshield.posts.plain.object_dates import Dates, usual_date
 from sparseshield.posts.plain.object_deletions import DELETION_KINDS, Deletion
-from sparseshield.posts.plain.object_keys import MOST_SPELLINGS, Columns, Event, Keys, Spelling, first_key, roles_of
+from sparseshield.posts.plain.object_keys import MAX_SPELLINGS, Columns, Event, Keys, Spelling, first_key, roles_of
 from sparseshield.posts.plain.object_values import (
     as_id,
     as_link,
@@ -170,8 +170,8 @@ class ObjectRows:
         if not acts_on_post and event.keys().isdisjoint(spelling.texts):  # a post whose text is null is still a post
             keys += tuple(spelling.texts[:1])
         self._spellings.add(keys)
-        if len(self._spellings) > MOST_SPELLINGS:
-            raise InputError(f"the events spell their keys in more than {MOST_SPELLINGS:,} ways", file=self._file)
+        if len(self._spellings) > MAX_SPELLINGS:
+            raise InputError(f"the events spell their keys in more than {MAX_SPELLINGS:,} ways", file=self._file)
         post_is_text = not has_interaction_kind and " " in str(post)
         try:
             return roles_of(keys, post_is_text, self._columns)

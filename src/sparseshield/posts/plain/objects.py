@@ -13,7 +13,7 @@ from sparseshield.posts.formats.base import JSON_ERRORS, TRIED_ITEMS, DamagedEve
 from sparseshield.posts.log import GENERATED_MARK, PLAIN_EVENTS, FileLog, ReadLog
 from sparseshield.posts.own_scores import ScoreError
 from sparseshield.posts.plain.columns import PRIVATE_KIND
-from sparseshield.posts.plain.object_keys import MOST_SPELLINGS, Event, spelling_of
+from sparseshield.posts.plain.object_keys import MAX_SPELLINGS, Event, spelling_of
 from sparseshield.posts.plain.object_rows import ObjectRows
 from sparseshield.posts.plain.object_values import has_nested_values
 from sparseshield.posts.rows import NOT_PUBLIC
@@ -97,7 +97,7 @@ class ObjectDecoder:
     def _read_event(self, event: Event) -> bool:
         """Add one object to the rows, or log why it is no event. Return whether it is one."""
         spelling = spelling_of(tuple(event), self._columns)
-        if spelling.doubtful and len(self._doubtful_keys) < MOST_SPELLINGS:
+        if spelling.doubtful and len(self._doubtful_keys) < MAX_SPELLINGS:
             self._doubtful_keys |= spelling.doubtful
         try:
             self._rows.add(event, spelling, self.line_count, self._lines_before + self.line_count)

@@ -28,12 +28,12 @@ from sparseshield.posts.read.piece_supply import Supply
 from sparseshield.posts.read.pieces import pieces_of
 from sparseshield.posts.read.recognition import Content, content_of
 from sparseshield.tables import shown
-from sparseshield.tables.joining import FEWEST_JOINED, alike_runs
+from sparseshield.tables.joining import MIN_JOINED, alike_runs
 
 Paths = Location | Iterable[Location]
 
-_MOST_LINES = 1 << 40  # in one file
-_MOST_HELD_BYTES = 64 << 20
+_MAX_LINES = 1 << 40  # in one file
+_MAX_HELD_BYTES = 64 << 20
 
 
 def is_archive(path: Paths, *, columns: Mapping[str, str] | None = None) -> bool:
@@ -105,8 +105,8 @@ def read_batches(
     sources = find_inputs(locations)
     if not sources:
         raise InputError("name at least one archive")
-    if len(sources) >= FEWEST_JOINED:  # they are looked at twice
-        sources = list(with_small_ones_held(sources, _MOST_HELD_BYTES))
+    if len(sources) >= MIN_JOINED:  # they are looked at twice
+        sources = list(with_small_ones_held(sources, _MAX_HELD_BYTES))
     named = {place.name if isinstance(place, Input) else str(Path(place)) for place in locations}
     sizes = [source.size for source in sources]
     pieces = list(pieces_of(sources))
@@ -125,7 +125,7 @@ def read_batches(
                         has_scores = True
                     if reading.pseudonyms:
                         meet_users(batch, reading.pseudonyms)
-                    yield placed_after(batch, number * _MOST_LINES)
+                    yield placed_after(batch, number * _MAX_LINES)
                 log.ignored.update(tally.ignored)
                 log.generated |= tally.generated
             for source, *parts in zip(own_pieces[0].sources, *(tally.files for tally in tallies), strict=True):

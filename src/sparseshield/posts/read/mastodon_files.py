@@ -12,7 +12,7 @@ from sparseshield.posts.read.framing import is_plain_lines
 from sparseshield.posts.read.recognition import first_lines
 
 SEVERAL = ""  # as the home server: there is none, and every id names its own
-_MOST_PENDING_ROWS = 10_000
+_MAX_PENDING_ROWS = 10_000
 _ACCOUNT = re.compile(rb'"account":\s*\{\s*"id":\s*"?(\w+)[^{}]*?"acct":\s*"([^"]+)"')
 
 
@@ -56,6 +56,6 @@ def _first_server(head: bytes, decoder: Decoder) -> str | None:
         decoder.feed(line)
         if servers.met:
             break
-    if decoder.pending_count > _MOST_PENDING_ROWS:
+    if decoder.pending_count > _MAX_PENDING_ROWS:
         decoder.take()
     return next(iter(servers.met), None)

@@ -15,7 +15,7 @@ from sparseshield.posts.read.piece_reader import Advance, Reading, Tally
 from sparseshield.posts.read.pieces import Piece
 
 _BYTES_FOR_A_PROCESS = 400 << 20  # of plain input: one to two seconds of work, which is what starting one costs
-_MOST_PACKED_BYTES = 16 << 30  # of plain input in one piece, whose batches travel and are kept as one
+_MAX_PACKED_BYTES = 16 << 30  # of plain input in one piece, whose batches travel and are kept as one
 _COMPRESSION = 8  # how many times larger a compressed file's content is taken to be
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zstd")
 
@@ -104,7 +104,7 @@ def _checkpoint_key(piece: Piece, reading: Reading, treatment_identity: object) 
 
 def _is_streamed(piece: Piece) -> bool:
     """Tell whether a piece is always read here, and never checkpointed."""
-    return piece.is_pipe or _plain_size(piece) > _MOST_PACKED_BYTES
+    return piece.is_pipe or _plain_size(piece) > _MAX_PACKED_BYTES
 
 
 def _plain_size(piece: Piece) -> int:

@@ -12,11 +12,11 @@ from sparseshield.errors import InputError
 from sparseshield.inputs import Input, is_small
 from sparseshield.posts.read.framing import is_nested, is_server_sent
 from sparseshield.posts.read.recognition import holds_events
-from sparseshield.tables.joining import FEWEST_JOINED
+from sparseshield.tables.joining import MIN_JOINED
 
 PIECE_BYTES = 128 << 20
 _SAMPLE_BYTES = 1 << 16
-_MOST_BUNDLED = 1000
+_MAX_BUNDLED = 1000
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,11 @@ def pieces_of(sources: list[Input]) -> Iterator[list[Piece]]:
     """Yield the pieces of each file, or one bundle. The number of workers changes neither them nor the results."""
     for are_small, group in groupby(sources, is_small):
         run = list(group)
-        if not are_small or len(run) < FEWEST_JOINED:
+        if not are_small or len(run) < MIN_JOINED:
             yield from map(_stretches, run)
             continue
-        for start in range(0, len(run), _MOST_BUNDLED):
-            first, *others = run[start : start + _MOST_BUNDLED]
+        for start in range(0, len(run), _MAX_BUNDLED):
+            first, *others = run[start : start + _MAX_BUNDLED]
             yield [Piece(first, others=tuple(map(Piece, others)))]
 
 

@@ -7,13 +7,13 @@ from msgspec import Raw
 
 from sparseshield.posts.formats.base import JSON_ERRORS
 
-_MOST_DEPTH = 3
+_MAX_DEPTH = 3
 _SHOWN_KEYS = 8
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_list = msgspec.json.Decoder(list[Raw]).decode
 
 
-def lists_in(line: bytes | Raw, depth: int = _MOST_DEPTH) -> Iterator[tuple[str, list[Raw]]]:
+def lists_in(line: bytes | Raw, depth: int = _MAX_DEPTH) -> Iterator[tuple[str, list[Raw]]]:
     """Yield each list of objects inside a JSON object, with its key.
 
     >>> [(key, len(items)) for key, items in lists_in(b'{"page": 1, "data": {"posts": [{}, {}], "ids": [1]}}')]

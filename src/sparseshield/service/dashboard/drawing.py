@@ -23,7 +23,7 @@ class NotDrawnError(Exception):
 
 
 def draw_in_subprocess(draw: Callable[..., _Drawn], *arguments: Any) -> _Drawn:
-    """Call `draw` in the drawing process, which imports its module, so keep that light. It must not return None."""
+    """Call `draw` in the drawing process, which imports its module, so keep that light."""
     with _lock:
         if _process().poll() is not None:
             _process.cache_clear()
@@ -32,12 +32,12 @@ def draw_in_subprocess(draw: Callable[..., _Drawn], *arguments: Any) -> _Drawn:
         try:
             process.stdin.write(pickle.dumps((draw, arguments)))
             process.stdin.flush()
-            drawn = pickle.load(process.stdout)
+            is_drawn, drawn = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             process.kill()
             process.communicate()
-            drawn = None
-    if drawn is None:
+            is_drawn = False
+    if not is_drawn:
         raise NotDrawnError("the figure could not be drawn; the service's log may say why")
     return drawn
 
@@ -54,11 +54,11 @@ def _serve() -> None:
     while True:
         draw, arguments = pickle.load(sys.stdin.buffer)
         try:
-            drawn = draw(*arguments)
+            answer = True, draw(*arguments)
         except Exception:
             logging.getLogger(__name__).exception("drawing failed")
-            drawn = None
-        answers.write(pickle.dumps(drawn))
+            answer = False, None
+        answers.write(pickle.dumps(answer))
         answers.flush()
 
 

@@ -4,7 +4,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from sparseshield.detect import Detector
-from sparseshield.detect.metrics import Estimate, share
+from sparseshield.detect.metrics import Measurement, share
 from sparseshield.engine.case import Verdict
 from sparseshield.ledger.views import latest_verdicts
 
@@ -12,10 +12,10 @@ MAX_VERDICTS = 500
 
 
 class WrongFlags(NamedTuple):
-    measured: Estimate | None  # on real posts, when the detector was made
+    measured: Measurement | None  # on real posts, when the detector was made
     reversed_count: int
     judged_count: int
-    judged: Estimate
+    judged: Measurement
 
 
 def wrong_flags(db: Connection, detector: Detector) -> WrongFlags:

@@ -18,7 +18,7 @@ from sparseshield.posts.events.timeline import Timeline
 from sparseshield.service.driver import Driver
 from sparseshield.service.feed import paging
 from sparseshield.service.feed.documents import Documents
-from sparseshield.service.feed.keys import Keys
+from sparseshield.service.feed.keys import SigningKeys
 from sparseshield.service.feed.paging import Page
 from sparseshield.service.feed.rule import rule
 from sparseshield.service.feed.settings import SERVICE_NAME, FeedSettings
@@ -55,7 +55,7 @@ class Generator:
         self._clock = clock
         self._demoted = demoted
         self._audiences = settings.service_did, settings.service_did + SERVICE_NAME
-        self._keys = Keys(Documents(settings.directory), health)
+        self._keys = SigningKeys(Documents(settings.directory), health)
         self._thread = ThreadPoolExecutor(1, "feed")  # anyone may call the feed, so it gets no shared thread
         self._unwritten: dict[str, int] = {}  # viewers, and the stream's date at each view
         self._unwritten_lock = threading.Lock()

@@ -25,7 +25,7 @@ class _Entry(NamedTuple):
     refetched_at: float  # when a bad signature caused this look-up, if one did
 
 
-class Keys:
+class SigningKeys:
     """A cache of keys by DID, which drops the least recently used. Requests for one DID share one look-up."""
 
     def __init__(self, documents: Documents, health: Health) -> None:

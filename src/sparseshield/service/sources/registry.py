@@ -22,7 +22,7 @@ _DEMO_RAN_LAST = "the demo ran last"
 _DEMO_CHUNKS = "last chunk of the demo"
 
 
-class Sources:
+class SourceReaders:
     """The readers of a service's history and live sources.
 
     Making it raises `InputError` for whatever can be found wrong without a network. `make_room` is called after each

@@ -22,7 +22,7 @@ from sparseshield.posts.log import GENERATED_MARK
 from sparseshield.posts.plain.follow_lists import is_follow_list
 from sparseshield.posts.read.archives import read_follows
 from sparseshield.service.sources.follower import BATCH_EVENTS, BATCH_SECONDS, Follower, SourceBatch
-from sparseshield.service.sources.settings import Replay
+from sparseshield.service.sources.settings import ReplaySource
 from sparseshield.times import SECOND, duration, machine_time
 
 _DONE = -1  # stands in the cursor for all of a file's rows
@@ -129,7 +129,7 @@ class Archives:
 class Reader(Archives):
     """Plays the archive of a `replay` source."""
 
-    def __init__(self, source: Replay) -> None:
+    def __init__(self, source: ReplaySource) -> None:
         super().__init__([source.path], speed=source.speed, columns=source.columns)
 
 

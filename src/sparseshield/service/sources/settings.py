@@ -99,7 +99,7 @@ class Kafka(Source, tag="kafka", frozen=True, kw_only=True):
     silence_seconds: Positive = 30
 
 
-class Replay(Source, tag="replay", frozen=True, kw_only=True):
+class ReplaySource(Source, tag="replay", frozen=True, kw_only=True):
     path: Path
     speed: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     columns: dict[str, str] = field(default_factory=dict)
@@ -123,7 +123,7 @@ class NoticeSettings(Section, frozen=True, kw_only=True):
             raise InputError("say where the secret that signs notices is, with either secret_env or secret_file")
 
 
-AnySource = Jetstream | Mastodon | Kafka | Replay | MastodonWebhook | Discourse
+AnySource = Jetstream | Mastodon | Kafka | ReplaySource | MastodonWebhook | Discourse
 KINDS = tuple(str(source.__struct_config__.tag) for source in get_args(AnySource))
 
 

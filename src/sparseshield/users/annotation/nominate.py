@@ -32,8 +32,8 @@ from sparseshield.users.timelines import LATEST_POSTS, Timelines, open_timelines
 SHEET_FILES = ("sheet.xlsx", "sheet.csv")
 BELIEFS_FILE = "beliefs.csv"
 STRATA = ("0 to 0.25", "0.25 to 0.5", "0.5 to 0.75", "0.75 to 1")
-_MOST_STEPS = 1000
-_MOST_SHOWN = 1000
+_MAX_STEPS = 1000
+_MAX_SHOWN = 1000
 _log = logging.getLogger(__name__)
 
 
@@ -129,8 +129,8 @@ def nominate(
     seed = at_least(0, seed, "the seed")
     per_stratum = at_least(1, per_stratum, "the users for each stratum")
     shown = at_least(0, shown, "the posts shown")
-    if steps > _MOST_STEPS or shown > _MOST_SHOWN:
-        raise InputError(f"take at most {_MOST_STEPS:,} steps, and show at most {_MOST_SHOWN:,} posts")
+    if steps > _MAX_STEPS or shown > _MAX_SHOWN:
+        raise InputError(f"take at most {_MAX_STEPS:,} steps, and show at most {_MAX_SHOWN:,} posts")
     if not 0 <= min_flagged <= 1:
         raise InputError(f"the share of flagged posts must be between 0 and 1, not {min_flagged}")
     if lexicon is not None and detector is not None:

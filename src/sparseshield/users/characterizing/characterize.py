@@ -27,7 +27,7 @@ from sparseshield.users.user_tables import UserTable, name_of, read_features
 PAGE_FILE = "characterization.html"
 TABLE_FILE = "characterization.csv"
 JSON_FILE = "characterization.json"
-_FEWEST_USERS = 2
+_MIN_USERS = 2
 
 
 def characterize(
@@ -84,7 +84,7 @@ def characterize(
     sizes = {name: int(members.sum()) for pair in pairs for name, members in pair.groups.items()}
     if not contrasts and not flows:
         found = ", ".join(f"{size:,} {name.lower()}" for name, size in sizes.items())
-        raise InputError(f"both groups of a pair need {_FEWEST_USERS} users with the same feature; found {found}")
+        raise InputError(f"both groups of a pair need {_MIN_USERS} users with the same feature; found {found}")
     contrasts, flows = _corrected(contrasts, flows)
     result = Characterization(
         user_count=frame.height,
@@ -115,7 +115,7 @@ def _samples(frame: pl.DataFrame, measures: list[Measure], pairs: list[Pair]) ->
         is_known = np.isfinite(values)
         first = values[pair.first & is_known]
         second = values[pair.second & is_known]
-        if min(len(first), len(second)) >= _FEWEST_USERS:
+        if min(len(first), len(second)) >= _MIN_USERS:
             samples[measure, pair.key] = first, second
             is_compared |= (pair.first | pair.second) & is_known
     return samples, int(is_compared.sum())

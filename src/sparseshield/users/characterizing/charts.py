@@ -22,7 +22,7 @@ _BOX_COLUMNS = {  # our names for Matplotlib's
     "q3": "third_quartile",
     "whishi": "high_whisker",
 }
-_MOST_DATES = 20_000  # for a density
+_MAX_DATES = 20_000  # for a density
 _DENSITY_POINTS = 200
 _MARGIN_YEARS = 0.25
 _CATEGORY_BAR = 0.38  # its height, where a category's row is 1
@@ -109,7 +109,7 @@ def dates(contrast: Contrast, samples: Samples) -> Chart:
                 spike[np.abs(grid - years[0]).argmin()] = 1 / step
                 data[name.lower()] = spike
                 continue
-            stride = math.ceil(len(years) / _MOST_DATES)
+            stride = math.ceil(len(years) / _MAX_DATES)
             density = gaussian_kde(np.sort(years)[::stride])(grid)
             data[name.lower()] = density
             drawn.axes.plot(grid, density, color=colour, label=name)

@@ -40,7 +40,7 @@ class Measured(NamedTuple):
 
 
 PER_WORDS = 1000  # the vocabulary panel shows how many of so many words fall in a category
-_MOST_OTHERS = 60
+_MAX_OTHERS = 60
 _EMPATH = (
     *("hate", "anger", "shame", "terrorism", "violence", "sadness"),
     *("positive_emotion", "negative_emotion", "suffering", "work", "love", "swearing_terms"),
@@ -84,6 +84,6 @@ def measured(features: pl.DataFrame) -> Measured:
     measures = [measure for measure in MEASURES if measure.column in present]
     left_out_count = 0
     if not measures:
-        measures = [Measure(name, feature_title(name), Panel.OTHER) for name in present[:_MOST_OTHERS]]
+        measures = [Measure(name, feature_title(name), Panel.OTHER) for name in present[:_MAX_OTHERS]]
         left_out_count = len(present) - len(measures)
     return Measured(features[["user", *(measure.column for measure in measures)]], measures, left_out_count)

@@ -27,7 +27,7 @@ _HEADINGS = {  # each panel's title and introduction
     ),
     Panel.OTHER: ("Features", f"The table has none of the paper's measures, so these are its own. {_MEANS}"),
 }
-_MOST_SECONDS = 1e15  # NumPy can write any date within so many of 1970
+_MAX_SECONDS = 1e15  # NumPy can write any date within so many of 1970
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _section(panel: Panel, contrasts: list[Contrast], samples: Samples) -> _Sect
 
 def _format_value(value: float, measure: Measure) -> str:
     if measure.panel == Panel.DATES:
-        seconds = int(np.clip(value, -_MOST_SECONDS, _MOST_SECONDS))
+        seconds = int(np.clip(value, -_MAX_SECONDS, _MAX_SECONDS))
         return str(np.datetime64(seconds, "s").astype("datetime64[D]"))
     if measure.panel == Panel.VOCABULARY:
         value *= PER_WORDS

@@ -23,7 +23,7 @@ _BLOCKS = 32  # fixed, so that sums are taken in the same order on any number of
 _NOISE = 1e-6  # a component with less of the eigenvector's squared length than this has only rounding errors
 
 
-class Sources(NamedTuple):
+class Pivots(NamedTuple):
     """From how many users `betweenness` searches."""
 
     user_count: int
@@ -56,11 +56,11 @@ def eigenvector(reposts: csr_array) -> Floats:
     return np.where(is_leading[components], vector, 0.0)
 
 
-def choose_sources(reposts: csr_array, wanted: int | None) -> Sources:
+def choose_sources(reposts: csr_array, wanted: int | None) -> Pivots:
     everyone = int(np.count_nonzero(np.diff(reposts.indptr)))
     if wanted is None:
         wanted = everyone if everyone * reposts.nnz <= _EXACT_WORK else _DEFAULT_SOURCES
-    return Sources(min(wanted, everyone), is_everyone=wanted >= everyone)
+    return Pivots(min(wanted, everyone), is_everyone=wanted >= everyone)
 
 
 def betweenness(reposts: csr_array, *, sources: int, seed: int, threads: int) -> Floats:

@@ -23,7 +23,7 @@ from sparseshield.users.words import words
 Matrix = NDArray[np.float32]
 Categories = dict[str, list[str]]
 
-MOST_WORDS = 200_000  # only so many of the archive's commonest words are looked up among the vectors
+MAX_WORDS = 200_000  # only so many of the archive's commonest words are looked up among the vectors
 
 
 class _Batch(NamedTuple):
@@ -95,7 +95,7 @@ def _commonest_words(timelines: Timelines) -> pl.Series:
     tally = Accumulator(empty, lambda counts: counts.group_by("word").sum())
     for _, texts in timelines.texts("Counting words"):
         tally.add(words(texts).explode().drop_nulls().alias("word").value_counts())
-    return tally.result().sort("count", "word", descending=True)["word"].head(MOST_WORDS)
+    return tally.result().sort("count", "word", descending=True)["word"].head(MAX_WORDS)
 
 
 def _zeros(timelines: Timelines, width: int) -> tuple[Matrix, NDArray[np.float64]]:

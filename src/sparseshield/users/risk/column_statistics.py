@@ -8,7 +8,7 @@ from sparseshield.graph.network import Mask
 from sparseshield.users.risk.neighbours import Matrix
 
 _EPSILON = 1e-6  # keeps a constant column from dividing by zero
-_LEAST_VARIANCE_SHARE = 0.05  # distances from the mean hardly vary in a column with two values
+_MIN_VARIANCE_SHARE = 0.05  # distances from the mean hardly vary in a column with two values
 
 
 class ColumnStatistics(NamedTuple):
@@ -31,7 +31,7 @@ class ColumnStatistics(NamedTuple):
         linear_evidence = products**2 / (count * variances + _EPSILON)
 
         distances = np.abs(centred, out=centred)
-        distance_variances = np.maximum(variances - distances.mean(axis=0) ** 2, _LEAST_VARIANCE_SHARE * variances)
+        distance_variances = np.maximum(variances - distances.mean(axis=0) ** 2, _MIN_VARIANCE_SHARE * variances)
         spread_evidence = (target @ distances) ** 2 / (count * distance_variances + _EPSILON)
         evidence = np.maximum(linear_evidence, spread_evidence / 2)
         return cls(means, np.sqrt(variances), np.sign(products), linear_evidence, evidence)

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from sparseshield.users.risk.neighbours import Matrix
 
 NO_REASON = "nothing stands out"
-_MOST_REASONS = 3
-_LEAST_LOG_ODDS = 0.02
+_MAX_REASONS = 3
+_MIN_LOG_ODDS = 0.02
 _LONGEST_TOPIC = 100
 
 
@@ -47,11 +47,11 @@ def reasons(topics: list[Topic], contributions: Matrix, levels: Matrix) -> pl.Se
     high_phrases = pl.Series([topic.phrase("high") for topic in numbers])
     rows = np.arange(len(totals))
     ranked = {}
-    for rank in range(_MOST_REASONS):
+    for rank in range(_MAX_REASONS):
         best = totals.argmax(axis=1)
         is_high = pl.Series(levels[rows, first_columns[best]] > 0)
         phrases = high_phrases.gather(best).zip_with(is_high, low_phrases.gather(best))
-        ranked[str(rank)] = phrases.set(pl.Series(totals[rows, best] < _LEAST_LOG_ODDS), None)
+        ranked[str(rank)] = phrases.set(pl.Series(totals[rows, best] < _MIN_LOG_ODDS), None)
         totals[rows, best] = -np.inf
     joined = pl.DataFrame(ranked).select(pl.concat_str(pl.all(), separator="; ", ignore_nulls=True))
     return joined.to_series().replace("", NO_REASON).alias("reasons")

@@ -14,7 +14,7 @@ Arrays = dict[str, NDArray[Any]]
 
 _SAMPLE_USERS = 20_000
 _CELLS_AT_ONCE = 1 << 21
-_MOST_DEVIATIONS = 6
+_MAX_DEVIATIONS = 6
 
 
 class Scaling(NamedTuple):
@@ -59,7 +59,7 @@ class Scaling(NamedTuple):
             with np.errstate(over="ignore"):
                 standard = (np.arcsinh((part - self.medians) / self.spreads) - self.means) / self.deviations
             standard[np.isnan(standard)] = 0
-            standard = standard.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+            standard = standard.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
             scaled[start : start + step] = np.hstack([standard, np.isnan(part[:, self.gaps])])
         return scaled
 

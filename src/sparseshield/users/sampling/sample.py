@@ -27,8 +27,8 @@ from sparseshield.users.sampling.walk import Walk, walk
 USERS_FILE = "sample.csv"
 EDGES_FILE = "sample-edges.csv"
 DEGREES_FILE = "sample-out-degrees.csv"
-_LEAST_JUMP_WEIGHT = 0.01
-_MOST_JUMP_WEIGHT = 1e9
+_MIN_JUMP_WEIGHT = 0.01
+_MAX_JUMP_WEIGHT = 1e9
 _log = logging.getLogger(__name__)
 
 Fetch = Callable[[str], Iterable[Any] | None]  # from a user to those whom they repost
@@ -119,8 +119,8 @@ def sample(
     """
     size = at_least(1, size, "the size")
     seed = at_least(0, seed, "the seed")
-    if not _LEAST_JUMP_WEIGHT <= jump_weight <= _MOST_JUMP_WEIGHT:
-        bounds = f"{_LEAST_JUMP_WEIGHT:g} and {_MOST_JUMP_WEIGHT:g}"
+    if not _MIN_JUMP_WEIGHT <= jump_weight <= _MAX_JUMP_WEIGHT:
+        bounds = f"{_MIN_JUMP_WEIGHT:g} and {_MAX_JUMP_WEIGHT:g}"
         raise InputError(f"the jump weight must be between {bounds}, not {jump_weight}")
     check_folder(out)
     if callable(graph) and population is not None:

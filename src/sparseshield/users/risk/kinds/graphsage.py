@@ -32,10 +32,10 @@ _FULL_RATE_WIDTH = 32  # with more inputs than this, the learning rate falls wit
 _AVERAGING = 0.02  # the share of each step in the running average of the weights; it is higher at first
 
 _STEPS_PER_CHECK = 20  # or two epochs, if those are fewer
-_MOST_CHECKS = 100
+_MAX_CHECKS = 100
 _PATIENCE = 8  # checks without a better validation loss
 _VALIDATION_FOLDS = 10  # one of these is used for validation
-_MOST_VALIDATED = 2000
+_MAX_VALIDATED = 2000
 
 
 class Weights(NamedTuple):
@@ -89,7 +89,7 @@ class Model(Base):
         best = None
         best_loss = np.inf
         best_check = 0
-        for check, weights in enumerate(islice(self.training(train, random), _MOST_CHECKS)):
+        for check, weights in enumerate(islice(self.training(train, random), _MAX_CHECKS)):
             margins = forward(weights, batch).margins
             loss = float((np.logaddexp(0, margins) - validation.harmful * margins) @ importance)
             if best is None or loss < best_loss:
@@ -194,7 +194,7 @@ def _validation_split(labelled: Labelled, seed: int) -> Split:
     rarer_count = min(labelled.counts)
     if rarer_count < 2:  # that class cannot be on both sides
         return Split(labelled, labelled)
-    fold_count = max(min(_VALIDATION_FOLDS, rarer_count), len(labelled) // _MOST_VALIDATED)
+    fold_count = max(min(_VALIDATION_FOLDS, rarer_count), len(labelled) // _MAX_VALIDATED)
     return stratified(labelled, fold_count, seed)[0]
 
 

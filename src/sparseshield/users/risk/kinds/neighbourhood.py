@@ -23,23 +23,23 @@ from sparseshield.users.risk.ridge import PENALTIES, ridge_weights
 from sparseshield.users.risk.scaling import Arrays, sample_of
 from sparseshield.users.risk.trees import Trees, train_booster
 
-_MOST_PLAIN_FEATURES = 48  # more than these are summed up by their principal axes
+_MAX_PLAIN_FEATURES = 48  # more than these are summed up by their principal axes
 _AXES = 24
-_MOST_DIMENSIONS = 48  # of the spectral embedding
+_MAX_DIMENSIONS = 48  # of the spectral embedding
 _USERS_PER_DIMENSION = 50
-_FEWEST_TREE_COLUMNS = 8
-_MOST_TREE_COLUMNS = 256
+_MIN_TREE_COLUMNS = 8
+_MAX_TREE_COLUMNS = 256
 _LABELS_PER_TREE_COLUMN = 10
 _LEARNING_RATE = 0.07
-_FEWEST_ROUNDS = 30
+_MIN_ROUNDS = 30
 
 # Pilots are quick fits on parts of the training users, from which the settings of the final fit are chosen.
 _PILOT_LEARNING_RATE = 0.25
-_MOST_PILOT_ROUNDS = 150
+_MAX_PILOT_ROUNDS = 150
 _PILOT_FOLDS = 4
 _ENOUGH_VALIDATED = 300  # users of the rarer class; no more folds are run than it takes to validate so many
 _ROUNDS_MARGIN = 1.2  # the final fit has more users than a pilot, so it bears more rounds
-_LEAST_RESIDUAL_SHARE = 0.05  # of the labels' variance
+_MIN_RESIDUAL_SHARE = 0.05  # of the labels' variance
 
 
 class _Settings(NamedTuple):
@@ -48,7 +48,7 @@ class _Settings(NamedTuple):
     penalties: Floats
 
 
-_PILOT = _Settings(_PILOT_LEARNING_RATE, _MOST_PILOT_ROUNDS, PENALTIES)
+_PILOT = _Settings(_PILOT_LEARNING_RATE, _MAX_PILOT_ROUNDS, PENALTIES)
 
 
 class _Tuning(NamedTuple):
@@ -75,7 +75,7 @@ class Model(Base):
 
     def prepare(self, topics: list[Topic], scaled: Matrix) -> None:
         if "axes" not in self.preprocessing:
-            if len(topics) > _MOST_PLAIN_FEATURES:
+            if len(topics) > _MAX_PLAIN_FEATURES:
                 self.preprocessing["axes"] = principal_axes(sample_of(scaled), _AXES, self.seed)
             else:
                 self.preprocessing["axes"] = np.empty((0, 0), np.float32)
@@ -120,7 +120,7 @@ class Model(Base):
             return np.empty((0, 0), np.float32)
         with self._lock:
             if self._embedding is None:
-                dimensions = min(_MOST_DIMENSIONS, self.data.graph.node_count // _USERS_PER_DIMENSION + 1)
+                dimensions = min(_MAX_DIMENSIONS, self.data.graph.node_count // _USERS_PER_DIMENSION + 1)
                 self._embedding = spectral_embedding(self.data.neighbours("both"), dimensions, self.seed)
         return np.hstack([label_shares(self.data, labelled, self.seed, directed=self.directed), self._embedding])
 
@@ -138,7 +138,7 @@ class Model(Base):
         groups = np.repeat(np.arange(len(group_widths)), group_widths)
         weights = ridge_weights(values, labelled.harmful, statistics, groups, settings.penalties)
 
-        column_count = min(_MOST_TREE_COLUMNS, len(labelled) // _LABELS_PER_TREE_COLUMN + _FEWEST_TREE_COLUMNS)
+        column_count = min(_MAX_TREE_COLUMNS, len(labelled) // _LABELS_PER_TREE_COLUMN + _MIN_TREE_COLUMNS)
         columns = np.sort(np.argsort(-statistics.evidence, kind="stable")[:column_count])
         # A share of harmful neighbours acts one way only, so trees cannot use it to work out the hidden folds.
         is_label_share = groups == len(self._block_widths)
@@ -180,7 +180,7 @@ class Model(Base):
             pilot = self._train(local, train, _PILOT, threads, validation)
             pilots.append((pilot, self._values(local, validation.rows)))
 
-        pilot_rounds = int(np.mean([pilot.booster.best_iteration or _MOST_PILOT_ROUNDS for pilot, _ in pilots]))
+        pilot_rounds = int(np.mean([pilot.booster.best_iteration or _MAX_PILOT_ROUNDS for pilot, _ in pilots]))
         tree_scores = np.concatenate(
             [
                 pilot.booster.predict(
@@ -196,7 +196,7 @@ class Model(Base):
             tree_scores - labelled.log_odds, scale * linear_scores[:, penalty], harmful, labelled.log_odds
         )
         rounds = round(_ROUNDS_MARGIN * pilot_rounds * _PILOT_LEARNING_RATE / _LEARNING_RATE)
-        return _Tuning(max(_FEWEST_ROUNDS, rounds), penalty, tree_weight, scale * linear_weight, intercept)
+        return _Tuning(max(_MIN_ROUNDS, rounds), penalty, tree_weight, scale * linear_weight, intercept)
 
 
 def _best_penalty(scores: Matrix, harmful: Mask) -> tuple[int, float]:
@@ -205,7 +205,7 @@ def _best_penalty(scores: Matrix, harmful: Mask) -> tuple[int, float]:
     target = harmful - harmful.mean()
     best = int(np.argmax(target @ centred / (np.linalg.norm(centred, axis=0) + 1e-20)))
     # As in discriminant analysis, a regression's score over its residual variance is about the log odds.
-    residual_variance = max(float(np.var(target - scores[:, best])), _LEAST_RESIDUAL_SHARE * float(target.var()))
+    residual_variance = max(float(np.var(target - scores[:, best])), _MIN_RESIDUAL_SHARE * float(target.var()))
     return best, 1 / residual_variance
 
 
