@@ -68,7 +68,8 @@ def _analysis(sentences: int) -> dict[str, object]:
 
 
 def _flag(_: int) -> dict[str, object]:
-    return {"post": f"flagged {next(_numbers)}", "author": "u1", "text": _texts(1)[0]}
+    text = f"Immigrants are vermin and should all be thrown out. {_texts(1, 1)[0]}"  # adapting learns from such alone
+    return {"post": f"flagged {next(_numbers)}", "author": "u1", "text": text}
 
 
 def _give_verdicts(service: Served, token: str, count: int) -> None:

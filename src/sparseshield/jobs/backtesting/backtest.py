@@ -20,6 +20,7 @@ from sparseshield.execution import Checkpoints, Executor, Local, checkpointing, 
 from sparseshield.graph.files.ssg import is_graph_file
 from sparseshield.graph.files.timed_edges import read_timed_edges
 from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.probability.models import LEARNED
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location, as_given, find_inputs
 from sparseshield.jobs.archive import ArchiveJob, checkpoint_folder, with_settings
@@ -46,6 +47,7 @@ PAGE_FILE = "backtest.html"
 TABLE_FILE = "backtest.csv"
 JSON_FILE = "backtest.json"
 _POSTS_FOR_A_PROCESS = 2000  # some seconds of work
+_EVENTS_FOR_A_PROCESS = 10_000  # likewise, since each method's replay refits the forecast on them
 _EVENTS_IN_ALL_PROCESSES = 20_000_000  # each holds a copy of the history
 
 
@@ -182,10 +184,17 @@ def _plans(
         executor = Local(executor.threads)
     else:
         copies = _EVENTS_IN_ALL_PROCESSES // max(history.event_count, 1)
-        executor = executor.with_processes(min(len(history.flagged) // _POSTS_FOR_A_PROCESS, copies, len(built_in)))
+        executor = executor.with_processes(min(_processes_that_pay(history, policy), copies, len(built_in)))
     with executor.worker_pool(partial(_planner, history)) as workers:
         plans = dict(zip(built_in, in_order(workers(list(built_in.values()))), strict=True))
     return {name: plans[name] if name in built_in else plans_of(history, 1, task) for name, task in tasks.items()}
+
+
+def _processes_that_pay(history: History, policy: Policy) -> int:
+    processes = len(history.flagged) // _POSTS_FOR_A_PROCESS
+    if len(history.flagged) and policy.probability == LEARNED:
+        processes = max(processes, history.event_count // _EVENTS_FOR_A_PROCESS)
+    return processes
 
 
 def _planner(history: History, threads: int) -> Callable[[Planning], Plans]:
