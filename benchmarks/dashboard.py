@@ -36,7 +36,7 @@ def fill_ledger(state: Path, count: int) -> tuple[int, int]:
     with Database(state).writing() as db:
         (made,) = db.execute("SELECT max(id) FROM decisions").fetchone()
         (longest,) = db.execute("SELECT id FROM decisions ORDER BY length(plan) DESC").fetchone()
-        db.execute("UPDATE decisions SET due = NULL")
+        db.execute("UPDATE decisions SET due = NULL, appeal = NULL")
         copied = ", ".join(name for _, name, *_ in db.execute("PRAGMA table_info(decisions)") if name not in _OWN)
         db.execute(
             f"""WITH RECURSIVE numbers(n) AS (SELECT {made} + 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
