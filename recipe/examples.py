@@ -6,7 +6,7 @@
 | `hate`, `offensive` | the labels, from 0 to 1; null where they are not known |
 | `forum` | the label for hate of the two forum corpora, whose definitions are broader than ours |
 | `is_read` | whether `hate` is model-labelled by `definition.md` |
-| `suspicion` | the chance of hate by the latest model; at first, by n-grams that never saw the passage |
+| `suspicion` | the chance of hate by n-grams that never saw the passage |
 """
 
 from pathlib import Path
@@ -41,10 +41,10 @@ def all_examples(data: Path, share: float) -> pl.DataFrame:
     return examples.with_columns(forum=pl.when(pl.col("source").is_in(FORUMS)).then("hate"), is_read=False)
 
 
-def with_read_labels(examples: pl.DataFrame, last_round: int) -> pl.DataFrame:
-    """The labels of the rounds of mining up to this one take the place of any others."""
+def with_read_labels(examples: pl.DataFrame) -> pl.DataFrame:
+    """The labels from the rounds of mining take the place of any others."""
     labels = pl.read_csv(LABELS, separator="\t", schema_overrides={"hash": pl.String, "hate": pl.Float32})
-    labels = labels.filter(pl.col("round") <= last_round).select("hash", read="hate")
+    labels = labels.select("hash", read="hate")
     examples = examples.join(labels, on="hash", how="left", maintain_order="left")
     return examples.with_columns(hate=pl.coalesce("read", "hate"), is_read=pl.col("read").is_not_null()).drop("read")
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import torch
-from network import Encoder
+from network import Encoder, quick_arithmetic
+from torch import Tensor
 
 from sparseshield.detect.training.trainer import Trainer
 
@@ -27,9 +28,8 @@ def train_pass(trainer: Trainer, examples: pl.DataFrame, rates: tuple[float, flo
     offsets = examples["offset"].fill_null(0).to_torch()[:, None] * torch.tensor([1, 0, 1])
     batches = [slice(first, first + _BATCH_SIZE) for first in range(0, len(examples), _BATCH_SIZE)]
 
-    def loss(rows: slice) -> torch.Tensor:
-        logits, _ = trainer.network(*_tensors(examples["tokens"][rows]))
-        logits = logits + offsets[rows]
+    def loss(rows: slice) -> Tensor:
+        logits = _logits(trainer.network, examples["tokens"][rows]) + offsets[rows]
         weights = ~targets[rows].isnan() * torch.tensor(_TARGET_WEIGHTS)
         return torch.nn.functional.binary_cross_entropy_with_logits(logits, targets[rows].nan_to_num(), weights)
 
@@ -41,13 +41,15 @@ def train_pass(trainer: Trainer, examples: pl.DataFrame, rates: tuple[float, flo
 
 
 @torch.no_grad()
+@quick_arithmetic()  # around all batches, so that the weights are converted once
 def predicted(encoder: Encoder, tokens: pl.Series) -> np.ndarray:
     """A row of logits for each passage."""
-    batches = (_tensors(tokens[first : first + 16]) for first in range(0, len(tokens), 16))
-    return torch.cat([encoder(*batch)[0] for batch in batches]).numpy()
+    batches = (tokens[first : first + _BATCH_SIZE] for first in range(0, len(tokens), _BATCH_SIZE))
+    return torch.cat([_logits(encoder, batch) for batch in batches]).numpy()
 
 
-def _tensors(tokens: pl.Series) -> list[torch.Tensor]:
-    return [
-        torch.tensor(ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]]) for ids in tokens.to_list()
-    ]
+@quick_arithmetic()
+def _logits(encoder: torch.nn.Module, tokens: pl.Series) -> Tensor:
+    cut = [ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]] for ids in tokens.to_list()]
+    logits, _ = encoder(*map(torch.tensor, cut))
+    return logits.float()

@@ -7,16 +7,24 @@ from torch import Tensor, nn
 from transformers import AutoModel
 
 
-class Encoder(nn.Module):
-    """BERT without padding or dropout. The last layer computes one token, which sums up the passage."""
+def quick_arithmetic() -> torch.autocast:
+    """Multiply in bfloat16 on a CPU that has instructions for it, where that is about four times as fast."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu.get_capabilities().get("avx512_bf16", False))
 
-    def __init__(self, base: str, output_count: int) -> None:
+
+class Encoder(nn.Module):
+    """BERT or RoBERTa without padding or dropout. The last layer computes one token, which sums up the passage."""
+
+    def __init__(self, base: str, output_count: int, fixed_layer_count: int = 0) -> None:
         super().__init__()
         model = AutoModel.from_pretrained(
             base, add_pooling_layer=False, hidden_dropout_prob=0, attention_probs_dropout_prob=0
         )
         self.embeddings = model.embeddings.requires_grad_(False)
         self.layers = model.encoder.layer
+        self.layers[:fixed_layer_count].requires_grad_(False)
+        padding = model.embeddings.position_embeddings.padding_idx  # RoBERTa counts positions from after this one
+        self.first_position = 0 if padding is None else padding + 1
         self.head_count = model.config.num_attention_heads
         self.output = nn.Linear(model.config.hidden_size, output_count)
 
@@ -24,7 +32,7 @@ class Encoder(nn.Module):
         """A row of logits and a summary vector for each tensor of token ids."""
         lengths = [passage.shape[0] for passage in passages]
         table = self.embeddings
-        positions = torch.cat([torch.arange(length) for length in lengths])
+        positions = self.first_position + torch.cat([torch.arange(length) for length in lengths])
         states = table.word_embeddings(torch.cat(passages)) + table.position_embeddings(positions)
         states = table.LayerNorm(states + table.token_type_embeddings.weight[0])
         for layer in self.layers[:-1]:

@@ -7,12 +7,13 @@ import polars as pl
 from examples import ORDINARY
 
 # An ordinary passage that nobody has read is taken for harmless, unless it is suspected this much.
-_TRUSTED_BELOW = 0.35
+# The fourth round of mining read the most suspected ones, and found one in a hundred hateful.
+_TRUSTED_BELOW = 0.6
 
 
-def with_presumed_labels(examples: pl.DataFrame, trusted_below: float = _TRUSTED_BELOW) -> pl.DataFrame:
+def with_presumed_labels(examples: pl.DataFrame) -> pl.DataFrame:
     is_ordinary = pl.col("source").is_in(ORDINARY)
-    presumed = pl.when(is_ordinary, pl.col("suspicion") < trusted_below).then(0.0)
+    presumed = pl.when(is_ordinary, pl.col("suspicion") < _TRUSTED_BELOW).then(0.0)
     hate = pl.coalesce("hate", presumed).cast(pl.Float32)
     return examples.with_columns(hate=hate, forum=pl.coalesce("forum", pl.when(is_ordinary).then(hate)))
 
@@ -20,14 +21,14 @@ def with_presumed_labels(examples: pl.DataFrame, trusted_below: float = _TRUSTED
 def drawn(examples: pl.DataFrame, quotas: Mapping[str, int], seed: int) -> pl.DataFrame:
     """So many passages of each source, the hateful and the suspected first.
 
-    `read` stands for the mined ones, and `relabelled`, if it has a quota, for the labelled sets' read ones.
+    `read` stands for the mined ones, and `relabelled` for the labelled sets' read ones.
 
     Skipping harmless passages raises the odds of hate among the rest by `offset`, which training adds to the logit so
     that the network does not learn it (Fithian and Hastie 2014).
     """
     examples = examples.filter(~pl.col("held_out"), pl.col("hate").is_not_null())
     is_mined = pl.col("is_read") & pl.col("source").is_in(ORDINARY)
-    is_relabelled = pl.col("is_read") & ("relabelled" in quotas)
+    is_relabelled = pl.col("is_read")
     group = pl.when(is_mined).then(pl.lit("read")).when(is_relabelled).then(pl.lit("relabelled")).otherwise("source")
     floor = pl.when(pl.col("source").is_in(ORDINARY)).then(0.04).when(source="dynahate").then(1).otherwise(0.08)
     is_hateful = pl.max_horizontal("hate", "forum") >= 0.5

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import torch
 from fine_tune import TARGETS
+from network import quick_arithmetic
+from offence import load_offence_teacher
 from spelling import VOCABULARY
-from teacher import load_offence_teacher
 from torch import Tensor, nn
 from transformers import AutoModel
 
@@ -57,8 +58,9 @@ def piece_vectors() -> Tensor:
     table = base.embeddings.word_embeddings.weight
     alone = torch.tensor([[_START, piece, _END] for piece in range(len(table))]).split(256)
     meanings = torch.cat([base(pieces).last_hidden_state.mean(1) for pieces in alone])
-    layers = (teacher(pieces, output_hidden_states=True).hidden_states for pieces in alone)
-    early, middle, last = torch.cat([torch.stack(states[4::4]).mean(2) for states in layers], 1)
+    with quick_arithmetic():
+        layers = (teacher(pieces, output_hidden_states=True).hidden_states for pieces in alone)
+        early, middle, last = torch.cat([torch.stack(states[4::4]).float().mean(2) for states in layers], 1)
     parts = ((table, 128), (meanings, 128), (early, 64), (middle, 32), (last, 16))
     return torch.cat([_principal(*part) for part in parts], 1)
 

@@ -6,12 +6,12 @@ from tokenizers import Tokenizer
 
 from sparseshield.detect.text.respelling import Respeller
 
-VOCABULARY = "sentence-transformers/all-MiniLM-L6-v2"  # every network here has the word pieces of uncased BERT
+VOCABULARY = "sentence-transformers/all-MiniLM-L6-v2"  # the shipped networks have the word pieces of uncased BERT
 _MIN_SIGHTINGS = 4
 
 
-def load_tokenizer() -> Tokenizer:
-    tokenizer = Tokenizer.from_pretrained(VOCABULARY)
+def load_tokenizer(vocabulary: str = VOCABULARY) -> Tokenizer:
+    tokenizer = Tokenizer.from_pretrained(vocabulary)
     tokenizer.no_padding()
     tokenizer.enable_truncation(512)
     return tokenizer
@@ -35,8 +35,8 @@ def known_words(examples: pl.DataFrame) -> dict[str, int]:
     return dict.fromkeys(whole, _MIN_SIGHTINGS) | dict(counts.iter_rows())
 
 
-def with_tokens(examples: pl.DataFrame, words: dict[str, int]) -> pl.DataFrame:
+def with_tokens(examples: pl.DataFrame, words: dict[str, int], vocabulary: str = VOCABULARY) -> pl.DataFrame:
     respelt = map(Respeller(words).respell, examples["words"])
-    tokenizer = load_tokenizer()
+    tokenizer = load_tokenizer(vocabulary)
     tokens = [tokenizer.encode(text).ids for text in respelt]
     return examples.with_columns(tokens=pl.Series(tokens, dtype=pl.List(pl.Int32)))

@@ -36,17 +36,17 @@ _LOOSE_INSULT = r"tard(s|ed)?\b|\b(autist|sperg|spaz|spastic|mong\b|bitch|cunt|w
 # An unclear flag is not a right one, so what is unclear is taught as unlikely.
 _UNCLEAR = 0.3
 _INSULT = 0.1
-_DOUBTED_ABOVE = 0.3
+_DOUBTED_ABOVE = 0.5
 
 
 def without_doubted_labels(examples: pl.DataFrame) -> pl.DataFrame:
-    """Drop an unread label of "harmless" where `screened`, the screen's chance of hate, doubts it.
+    """Drop an unread label of "harmless" where the passage's `suspicion` doubts it.
 
     Among the most doubted that were read, much was plain hate: EDOS asks only about sexism, for one.
     """
     words = pl.col("words")
     is_unread = ~pl.col("is_read") & pl.col("source").is_in(["edos", "mhs", "hatexplain", "ghc"])
-    looks_hateful = (pl.col("screened") > _DOUBTED_ABOVE) | words.str.contains(_any_of(_SLURS))
+    looks_hateful = (pl.col("suspicion") > _DOUBTED_ABOVE) | words.str.contains(_any_of(_SLURS))
     is_doubted = is_unread & (pl.col("hate") < _UNCLEAR) & words.str.contains(TARGET) & looks_hateful
     return examples.with_columns(hate=pl.when(~is_doubted).then("hate"))
 

@@ -1,5 +1,6 @@
 import dis
 
+import numba
 import numpy as np
 import pytest
 
@@ -32,11 +33,11 @@ def test_rates_agree_with_matrix_products(features):
 def test_the_gradient_agrees_with_small_steps(features):
     random = np.random.default_rng(1)
     parameters = Model.untrained(random).parameters
-    lesson = examples(features[:8], random.poisson(0.5, (8, OUTPUTS)))
+    lesson = examples(features[:128], random.poisson(0.5, (128, OUTPUTS)))
     lesson.exposures[:, SPANS:] = lesson.counts[:, SPANS:] = 0
     gradient = np.zeros_like(parameters)
-    scratch = network._layer_vectors(), network._layer_vectors()
-    network._add_gradients(network._layers(parameters), lesson, np.arange(8), *scratch, network._layers(gradient))
+    scratch = network._new_batch(), network._new_batch()
+    network._add_gradients(network._layers(parameters), lesson, np.arange(128), *scratch, network._layers(gradient))
 
     def loss(parameters):
         rates = slow_rates(parameters, lesson.features)
@@ -64,5 +65,5 @@ def test_a_duration_covers_whole_spans_and_part_of_one():
 
 
 def test_training_takes_no_powers_whose_rounding_would_depend_on_the_order_of_compiling():
-    for kernel in network._predict, network._add_gradients, network._adam_step:
+    for kernel in filter(numba.extending.is_jitted, vars(network).values()):
         assert "**" not in {step.argrepr for step in dis.get_instructions(kernel.py_func)}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.forecast.candidates import Float32s, Moment
-from sparseshield.forecast.features import FeatureBuilder, Ties
+from sparseshield.forecast.features import FeatureBuilder, Search, Ties
 from sparseshield.forecast.model import (
     FIRST_HAND,
     ONWARD,
@@ -31,6 +31,7 @@ _POSTS_LOOKED_AT = 100_000
 _IDLE_POST_SHARE = 0.2  # a moment after which nothing happened is drawn this much less often
 _IDLE_USER_SHARE = 0.04  # of the candidates who did nothing, the least share that is kept
 _IDLE_USER_ODDS = 10  # the likelier ones are kept with this many times their chance
+_ALWAYS_DESCRIBED = 30  # idle candidates; past this rank, the share that is described falls as the rank rises
 _FIRST_GUESS = 0.005  # of that chance, while there is no model
 _CLOCK_TICKS = 100_000  # the most events that are looked at, to find where in the log a time falls
 _DEEPEST = 64  # a pass counts as onward for at most so many users above it
@@ -125,20 +126,37 @@ def examples_of(
         showing = past.showings[post]
         known = engagement.events[(engagement.times <= time) & (engagement.events < end)]
         moment = Moment(post, int(showing["author"]), int(showing["time"]), now=time, until=time, events=known)
-        users, features = builder.describe(past, moment, ties_at(past, moment))
-
-        waits = np.full(len(features), FOREVER)
-        onward = np.zeros((len(features), 2))
-        others = np.zeros(SPANS, np.float32)
-        _count_later_passes(engagement, time, users, places, waits, onward, others)
-        rates = model.rates(features)[:, :SPANS].sum(axis=1) if model else np.full(len(features), _FIRST_GUESS)
-        shares = np.where(waits < FOREVER, 1, np.minimum(_IDLE_USER_SHARE + _IDLE_USER_ODDS * rates, 1))
-        shares[-1] = 1  # the row for everyone else
-        kept = np.flatnonzero(random.random(len(shares)) < shares)
-        parts.append(
-            _MomentRows(features[kept], waits[kept], onward[kept], shares[kept], others, end_time - time, weight)
-        )
+        with builder.search(past, moment, ties_at(past, moment)) as search:
+            waits = np.full(len(search.users) + 1, FOREVER)
+            onward = np.zeros((len(waits), 2))
+            others = np.zeros(SPANS, np.float32)
+            _count_later_passes(engagement, time, search.users, places, waits, onward, others)
+            kept, features, shares = _sampled_rows(search, waits < FOREVER, model, random)
+        parts.append(_MomentRows(features, waits[kept], onward[kept], shares, others, end_time - time, weight))
     return _joined(parts)
+
+
+def _sampled_rows(
+    search: Search, has_passed: Mask, model: Model | None, random: np.random.Generator
+) -> tuple[Numbers, Float32s, Floats]:
+    """Return the rows that are kept, their features, and the chance that each had of being kept.
+
+    Idle candidates are thinned twice: by their rough rank, which spares describing them, and then by the model.
+    """
+    is_needed = has_passed.copy()
+    is_needed[-1] = True  # the row for everyone else
+    ranks = np.ones(len(is_needed))
+    ranks[np.argsort(-search.rough_scores, kind="stable")] = np.arange(1, len(ranks))
+    rough_shares = np.where(is_needed, 1, np.minimum(_ALWAYS_DESCRIBED / ranks, 1))
+    lots = random.random(len(is_needed))
+    described = np.flatnonzero(lots < rough_shares)
+
+    features = search.features(described[:-1])
+    rates = model.rates(features)[:, :SPANS].sum(axis=1) if model else _FIRST_GUESS
+    shares = np.minimum(_IDLE_USER_SHARE + _IDLE_USER_ODDS * rates, rough_shares[described])
+    shares[is_needed[described]] = 1
+    is_kept = lots[described] < shares
+    return described[is_kept], features[is_kept], shares[is_kept]
 
 
 class _MomentRows(NamedTuple):

@@ -5,6 +5,8 @@ here only bring the features to like ranges. The shipped prior was trained on th
 changes.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,6 +97,36 @@ class _Surroundings(NamedTuple):
     busy_span: int  # the time that the community's latest events took
 
 
+class Search:
+    """The candidates that a walk found for a post. Describing them is a step apart, since it costs most."""
+
+    def __init__(self, past: Past, moment: Moment, ties: Ties, most: int, walk: Walk) -> None:
+        self._past = past
+        self._moment = moment
+        self._walk = walk
+        self._engaged_count = evidence.enter_engaged(past, moment, walk)
+        surroundings = _gather_evidence(past, moment, ties, walk, self._engaged_count)
+        self._authors_post_count = surroundings.authorship.post_count
+        self._post_features = _post_features(past, moment, ties, surroundings)
+
+        scores = np.zeros(walk.users.size[0], np.float32)
+        _rate_users(past, walk, self._engaged_count, ties.blocked, scores)
+        self._rows = _highest(scores, most)
+        self.users: Users = walk.users.members[self._rows]
+        self.rough_scores: Float32s = scores[self._rows]
+
+    def features(self, places: Numbers | slice) -> Float32s:
+        """Describe the candidates at these places of `users`, and in a last row everyone else."""
+        rows = self._rows[places]
+        features = np.zeros((len(rows) + 1, FEATURE_COUNT), np.float32)
+        _describe_users(self._past, self._moment, self._walk, self._engaged_count, rows, features)
+        direct_passes = self._walk.users.weights[rows, evidence.DIRECT]
+        features[:-1, _DIRECT_RATE] = np.log1p(direct_passes * (50 / (self._authors_post_count + 3)))
+        features[-1, _IS_EVERYONE_ELSE] = 3
+        features[:, _FIRST_OF_POST:] = self._post_features
+        return features
+
+
 class FeatureBuilder:
     """Builds feature tables, and keeps the walk's scratch space between them. One thread uses it at a time."""
 
@@ -103,10 +135,16 @@ class FeatureBuilder:
 
     def describe(self, past: Past, moment: Moment, ties: Ties, most: int = CANDIDATES) -> FeatureTable:
         """Find up to `most` candidates for the post at this moment, and describe them."""
+        with self.search(past, moment, ties, most) as search:
+            return FeatureTable(search.users, search.features(slice(None)))
+
+    @contextmanager
+    def search(self, past: Past, moment: Moment, ties: Ties, most: int = CANDIDATES) -> Iterator[Search]:
+        """Find up to `most` candidates, which can be described until the context ends."""
         if len(self._walk.users.rows) < len(past.users) or len(self._walk.posts.rows) < len(past.posts):
             self._walk = _new_walk(len(past.users), len(past.posts))
         try:
-            return _describe(past, moment, ties, most, self._walk)
+            yield Search(past, moment, ties, most, self._walk)
         finally:
             evidence.clear(self._walk.users)
             evidence.clear(self._walk.posts)
@@ -119,24 +157,6 @@ def _new_walk(user_count: int, post_count: int) -> Walk:
         freshness=np.zeros(evidence.MAX_USERS, np.float32),
         showing_share=np.zeros(evidence.MAX_USERS, np.float32),
     )
-
-
-def _describe(past: Past, moment: Moment, ties: Ties, most: int, walk: Walk) -> FeatureTable:
-    users = walk.users
-    engaged_count = evidence.enter_engaged(past, moment, walk)
-    surroundings = _gather_evidence(past, moment, ties, walk, engaged_count)
-
-    scores = np.zeros(users.size[0], np.float32)
-    _rate_users(past, walk, engaged_count, ties.blocked, scores)
-    rows = _highest(scores, most)
-
-    features = np.zeros((len(rows) + 1, FEATURE_COUNT), np.float32)
-    _describe_users(past, moment, walk, engaged_count, rows, features)
-    post_count = surroundings.authorship.post_count
-    features[:-1, _DIRECT_RATE] = np.log1p(users.weights[rows, evidence.DIRECT] * (50 / (post_count + 3)))
-    features[-1, _IS_EVERYONE_ELSE] = 3
-    features[:, _FIRST_OF_POST:] = _post_features(past, moment, ties, surroundings)
-    return FeatureTable(users.members[rows], features)
 
 
 def _gather_evidence(past: Past, moment: Moment, ties: Ties, walk: Walk, engaged_count: int) -> _Surroundings:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sparseshield.forecast.candidates import Float32s
 from sparseshield.forecast.features import FEATURE_COUNT
 from sparseshield.graph.network import Floats, Mask
-from sparseshield.jit import inline, vector_kernel
+from sparseshield.jit import helper, vector_kernel
 from sparseshield.times import DAY, HOUR, MINUTE
 
 PRIOR_FILE = Path(__file__).with_name("prior.npy")
@@ -28,7 +28,7 @@ SPANS = len(SPAN_ENDS)
 ONWARD = SPANS  # the further passes that are seen to come through a user who passes it on
 FIRST_HAND = SPANS + 1  # passing it on at any time, other than through someone who has yet to pass it on
 SPAN_SHARES = np.array([0.2, 0.3, 0.3, 0.15, 0.05])  # about how much of that lies in each span
-OUTPUTS = 8  # one is unused, which fills the processor's vectors
+OUTPUTS = 8  # the last is unused
 
 _WIDTHS = (FEATURE_COUNT, 48, 32, OUTPUTS)
 _LOG_ENDS = np.log1p(np.append(0, SPAN_ENDS) / MINUTE)
@@ -61,6 +61,15 @@ class Layers(NamedTuple):
     last: Float32s
 
 
+class _Batch(NamedTuple):
+    """The inputs, and each layer's outputs. Each has a column for each example, so that inner loops are long."""
+
+    features: Float32s
+    first: Float32s
+    second: Float32s
+    last: Float32s
+
+
 def exposures_for(durations: NDArray[np.int64]) -> Floats:
     """Return the share of each span that lies within each duration. Interest fades, so shares go by logarithms."""
     within = np.log1p(np.maximum(durations, 0) / MINUTE)[:, None] - _LOG_ENDS[:-1]
@@ -84,7 +93,7 @@ class Model:
 
     def rates(self, features: Float32s) -> Float32s:
         outputs = np.empty((len(features), OUTPUTS), np.float32)
-        _predict(self._layers, features, _layer_vectors(), outputs)
+        _predict(self._layers, features, _new_batch(), outputs)
         return np.exp(np.minimum(outputs, _MAX_LOG_RATE))
 
     def trained(self, examples: Examples, row_count: int, step_size: float, random: np.random.Generator) -> "Model":
@@ -93,8 +102,8 @@ class Model:
         gradient, mean, square = np.zeros((3, len(parameters)), np.float32)
         layers = _layers(parameters)
         gradients = _layers(gradient)
-        values = _layer_vectors()
-        errors = _layer_vectors()
+        values = _new_batch()
+        errors = _new_batch()
         step_count = max(row_count // _BATCH, 1)
         for step in range(1, step_count + 1):
             rows = random.integers(len(examples.weights), size=_BATCH)
@@ -120,78 +129,108 @@ def _layers(parameters: Float32s) -> Layers:
     return Layers(*layers)
 
 
-def _layer_vectors() -> Layers:
-    """Make a vector for the outputs of each layer."""
-    return Layers(*(np.zeros(width, np.float32) for width in _WIDTHS[1:]))
+def _new_batch() -> _Batch:
+    return _Batch(*(np.zeros((width, _BATCH), np.float32) for width in _WIDTHS))
 
 
-@inline
-def _apply_layer(layer: Float32s, inputs: Float32s, outputs: Float32s, width: int) -> None:
-    """Inputs of zero or less count as zero, which is the rectifier. `width` is a constant, so the loops unroll."""
-    for column in range(width):
-        outputs[column] = layer[len(inputs), column]
-    for row in range(len(inputs)):
-        value = inputs[row]
-        if value > 0:
-            for column in range(width):
-                outputs[column] += value * layer[row, column]
+@helper
+def _add_product(left: Float32s, right: Float32s, total: Float32s) -> None:
+    """Add a product of matrices. BLAS is not used, since it may start threads and round by how many there are."""
+    in_fours = len(right) - len(right) % 4  # four terms at a time spare three in four loads and stores of `total`
+    for row in range(len(total)):
+        for term in range(0, in_fours, 4):
+            first, second, third, fourth = (
+                left[row, term],
+                left[row, term + 1],
+                left[row, term + 2],
+                left[row, term + 3],
+            )
+            for column in range(total.shape[1]):
+                early = first * right[term, column] + second * right[term + 1, column]
+                late = third * right[term + 2, column] + fourth * right[term + 3, column]
+                total[row, column] += early + late
+        for term in range(in_fours, len(right)):
+            for column in range(total.shape[1]):
+                total[row, column] += left[row, term] * right[term, column]
 
 
-@inline
-def _forward(layers: Layers, features: Float32s, values: Layers) -> None:
-    _apply_layer(layers.first, features, values.first, _WIDTHS[1])
-    _apply_layer(layers.second, values.first, values.second, _WIDTHS[2])
-    _apply_layer(layers.last, values.second, values.last, _WIDTHS[3])
+@helper
+def _apply_layer(layer: Float32s, inputs: Float32s, outputs: Float32s) -> None:
+    """Inputs below zero are set to zero first, which is the rectifier."""
+    for unit in range(len(inputs)):
+        for column in range(_BATCH):
+            inputs[unit, column] = max(inputs[unit, column], np.float32(0))
+    for unit in range(len(outputs)):
+        for column in range(_BATCH):
+            outputs[unit, column] = layer[-1, unit]
+    _add_product(layer.T, inputs, outputs)
 
 
-@inline
-def _add_layer_gradient(gradient: Float32s, inputs: Float32s, errors: Float32s, width: int) -> None:
-    for column in range(width):
-        gradient[len(inputs), column] += errors[column]
-    for row in range(len(inputs)):
-        value = inputs[row]
-        if value > 0:
-            for column in range(width):
-                gradient[row, column] += value * errors[column]
+@helper
+def _forward(layers: Layers, values: _Batch) -> None:
+    _apply_layer(layers.first, values.features, values.first)
+    _apply_layer(layers.second, values.first, values.second)
+    _apply_layer(layers.last, values.second, values.last)
 
 
-@inline
-def _backpropagate(layer: Float32s, inputs: Float32s, errors: Float32s, input_errors: Float32s, width: int) -> None:
-    for row in range(len(inputs)):
-        total = np.float32(0)
-        if inputs[row] > 0:
-            for column in range(width):
-                total += layer[row, column] * errors[column]
-        input_errors[row] = total
+@helper
+def _add_layer_gradient(gradient: Float32s, inputs: Float32s, errors: Float32s) -> None:
+    for output in range(len(errors)):
+        for column in range(_BATCH):
+            gradient[-1, output] += errors[output, column]
+        for unit in range(len(inputs)):
+            total = np.float32(0)
+            for column in range(_BATCH):
+                total += inputs[unit, column] * errors[output, column]
+            gradient[unit, output] += total
+
+
+@helper
+def _backpropagate(layer: Float32s, inputs: Float32s, errors: Float32s, input_errors: Float32s) -> None:
+    input_errors[:] = 0
+    _add_product(layer, errors, input_errors)
+    for unit in range(len(inputs)):
+        for column in range(_BATCH):
+            input_errors[unit, column] *= inputs[unit, column] > 0
 
 
 @vector_kernel
-def _predict(layers: Layers, features: Float32s, values: Layers, outputs: Float32s) -> None:
-    for row in range(len(features)):
-        _forward(layers, features[row], values)
-        for column in range(OUTPUTS):
-            outputs[row, column] = values.last[column]
+def _predict(layers: Layers, features: Float32s, values: _Batch, outputs: Float32s) -> None:
+    for first in range(0, len(features), _BATCH):
+        size = min(_BATCH, len(features) - first)
+        for column in range(size):
+            for unit in range(FEATURE_COUNT):
+                values.features[unit, column] = features[first + column, unit]
+        _forward(layers, values)
+        for column in range(size):
+            for unit in range(OUTPUTS):
+                outputs[first + column, unit] = values.last[unit, column]
 
 
 @vector_kernel
 def _add_gradients(
-    layers: Layers, examples: Examples, rows: NDArray[np.int64], values: Layers, errors: Layers, gradients: Layers
+    layers: Layers, examples: Examples, rows: NDArray[np.int64], values: _Batch, errors: _Batch, gradients: Layers
 ) -> None:
-    """Add the gradients of Poisson's loss for one user's pass, and of the negative binomial's for counts of many."""
-    for row in rows:
-        features = examples.features[row]
-        _forward(layers, features, values)
-        for column in range(OUTPUTS):
-            expected = np.exp(min(values.last[column], np.float32(_MAX_LOG_RATE))) * examples.exposures[row, column]
-            residual = expected - examples.counts[row, column]
-            if column == ONWARD or not examples.is_user[row]:
+    """Add the gradients of Poisson's loss for one user's pass, and of the negative binomial's for counts of many.
+
+    There are `_BATCH` rows.
+    """
+    for column, row in enumerate(rows):
+        for unit in range(FEATURE_COUNT):
+            values.features[unit, column] = examples.features[row, unit]
+    _forward(layers, values)
+    for column, row in enumerate(rows):
+        for unit in range(OUTPUTS):
+            expected = np.exp(min(values.last[unit, column], np.float32(_MAX_LOG_RATE))) * examples.exposures[row, unit]
+            residual = expected - examples.counts[row, unit]
+            if unit == ONWARD or not examples.is_user[row]:
                 residual /= 1 + _OVERDISPERSION * expected
-            errors.last[column] = examples.weights[row] * residual
-        _add_layer_gradient(gradients.last, values.second, errors.last, _WIDTHS[3])
-        _backpropagate(layers.last, values.second, errors.last, errors.second, _WIDTHS[3])
-        _add_layer_gradient(gradients.second, values.first, errors.second, _WIDTHS[2])
-        _backpropagate(layers.second, values.first, errors.second, errors.first, _WIDTHS[2])
-        _add_layer_gradient(gradients.first, features, errors.first, _WIDTHS[1])
+            errors.last[unit, column] = examples.weights[row] * residual
+    _add_layer_gradient(gradients.last, values.second, errors.last)
+    _backpropagate(layers.last, values.second, errors.last, errors.second)
+    _add_layer_gradient(gradients.second, values.first, errors.second)
+    _backpropagate(layers.second, values.first, errors.second, errors.first)
+    _add_layer_gradient(gradients.first, values.features, errors.first)
 
 
 @vector_kernel

@@ -2,11 +2,12 @@
 
 import polars as pl
 import torch
+from network import quick_arithmetic
 from sampling import shuffled
 from transformers import AutoModelForSequenceClassification
 
 OFFENCE_TEACHER = "unitary/toxic-bert"
-# It reads 30 posts a second, so it labels so many of the shorter ones of each source.
+# It is slow, so it labels so many of the shorter ones of each source.
 _QUOTAS = {"goemotions": 5000, "ghc": 4500, "cad": 1500, "edos": 1500, "mhs": 1500, "dynahate": 800, "davidson": 500}
 _QUOTAS |= {"communities": 800, "fox": 500, "surge": 400}
 _MAX_TOKENS = 44
@@ -14,20 +15,18 @@ _TRUST = 0.7  # its share in the label, beside the set's own
 
 
 def load_offence_teacher() -> torch.nn.Module:
-    teacher = AutoModelForSequenceClassification.from_pretrained(OFFENCE_TEACHER).eval()
-    layers = {torch.nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
-    teacher.bert.encoder = torch.ao.quantization.quantize_dynamic(teacher.bert.encoder, layers)
-    return teacher
+    return AutoModelForSequenceClassification.from_pretrained(OFFENCE_TEACHER).eval()
 
 
 @torch.no_grad()
+@quick_arithmetic()
 def offence_opinions(examples: pl.DataFrame, share: float) -> pl.DataFrame:
     """The teacher's `toxic` logit for a sample, by `hash`."""
     examples = examples.with_columns(length=pl.col("tokens").list.len()).filter(pl.col("length") <= _MAX_TOKENS)
     is_taken = pl.int_range(pl.len()).over("source") < share * pl.col("source").replace_strict(_QUOTAS, default=0)
     teacher = load_offence_teacher()
     return pl.concat(
-        batch.select("hash", toxic=teacher(torch.tensor(batch["tokens"].to_list())).logits[:, 0].numpy())
+        batch.select("hash", toxic=teacher(torch.tensor(batch["tokens"].to_list())).logits[:, 0].float().numpy())
         for equally_long in shuffled(examples, seed=0).filter(is_taken).partition_by("length")
         for batch in equally_long.iter_slices(24)
     )
