@@ -7,6 +7,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from sparseshield.hashing import home_slot
+from sparseshield.intrinsics import prefetch
 from sparseshield.jit import helper, inline, lean_kernel
 from sparseshield.scratch import IN_MEMORY, Pages
 
@@ -15,6 +16,7 @@ Records = NDArray[Any]
 HashTable = NDArray[Any]
 
 MISSING = -1
+LOOKAHEAD = 8  # how many searches ahead a key is expected
 _SLOT = np.dtype([("key", "u8"), ("value", "i8")])
 _NARROW_SLOT = np.dtype([("key", "u4"), ("value", "u4")])
 _FIRST_SLOT_COUNT = 16
@@ -54,6 +56,12 @@ def _slot_of(table: HashTable, key: int) -> int:
     while table[slot].key and table[slot].key != key:
         slot = _next_slot(table, slot)
     return slot
+
+
+@inline
+def expect(table: HashTable, key: int) -> None:
+    """Start loading the key's slot into the processor's cache, ahead of a search for it."""
+    prefetch(table, home_slot(key, len(table)))
 
 
 @helper

@@ -5,11 +5,10 @@ The files have no name, so only this process can read them, and the system frees
 
 import mmap
 import os
-import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -88,21 +87,3 @@ class Pages:
 
 
 IN_MEMORY = Pages()
-
-
-def discardable_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Make an array in memory whose start `discard_start` can free, if it is large and the system is Linux."""
-    size = length * np.dtype(dtype).itemsize
-    if sys.platform != "linux" or size < MIN_PAGED_BYTES:
-        return np.zeros(length, dtype)
-    mapping = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
-    with suppress(OSError):  # the kernel may lack huge pages
-        mapping.madvise(mmap.MADV_HUGEPAGE)  # as NumPy does for its own large arrays
-    return np.ndarray(length, dtype, mapping)
-
-
-def discard_start(array: NDArray[Any], length: int) -> None:
-    """Free the first items of an array from `discardable_zeros`. They must not be read again."""
-    if isinstance(array.base, mmap.mmap):
-        whole_pages = length * array.itemsize // mmap.PAGESIZE
-        array.base.madvise(mmap.MADV_DONTNEED, 0, whole_pages * mmap.PAGESIZE)

@@ -1,3 +1,4 @@
+import statistics
 from collections import Counter
 
 import numpy as np
@@ -11,7 +12,9 @@ import sparseshield as ss
 from sparseshield import growing, scratch
 from sparseshield.engine.community import Community
 from sparseshield.engine.policy import Policy
-from sparseshield.graph.live.graph import CompactGraph, LiveGraph
+from sparseshield.graph.live import prior_samples
+from sparseshield.graph.live.compact import CompactGraph
+from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.graph.live.probabilities import describe_edges
 from sparseshield.graph.probability.learned import HALF_LIFE
 from sparseshield.jit import lean_kernel
@@ -72,22 +75,32 @@ def test_the_batches_do_not_matter(timeline):
     assert edges_of(followed(timeline, steps)) == edges_of(followed(timeline, [5000]))
 
 
-def test_a_compact_graph_ends_as_a_live_one_does(timeline, monkeypatch):
-    monkeypatch.setattr(scratch, "MIN_PAGED_BYTES", 1)  # so that old rows are discarded as they move
-    registry = Registry()
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_compact_graph_ends_as_a_live_one_does(timeline, monkeypatch, on_disk):
+    monkeypatch.setattr(scratch, "MIN_PAGED_BYTES", 1)
+    monkeypatch.setattr(prior_samples, "_MAX_SAMPLED_EDGES", 300)  # so that the samples skip edges
+    events = timeline.events.copy()
+    busiest = np.argmax(events["source"] == statistics.mode(events["source"][events["kind"] == record.REPOST]))
+    erasure = events[len(events) // 2 : len(events) // 2 + 1]
+    erasure["kind"], erasure["user"] = record.ERASURE, events["source"][busiest]
+    registry = Registry(scratch.Pages(on_disk=on_disk))
     live = LiveGraph(registry, "learned")
-    compact = CompactGraph(registry, "learned")
-    changes = registry.take(timeline.events.copy()).changes
+    compact = CompactGraph(registry, "learned", expected_edge_count=10)
+    changes = registry.take(events).changes
+    assert rules.USER_ERASED in changes["what"]
     with live.loading(as_author=True):
         live.follow(changes)
     compact.follow(changes)
+
     tails, positions = live.edges()
+    heads = live.network.heads[positions]
     final = compact.finish()
-    assert final.tails.tolist() == tails.tolist()
-    assert final.heads.tolist() == live.network.heads[positions].tolist()
-    assert final.probabilities.tolist() == live.network.probabilities[positions].tolist()
-    assert final.event_counts.tolist() == live.event_counts(positions).tolist()
-    assert compact.find(final.tails, final.heads).tolist() == final.positions.tolist()
+    places = compact.find(tails, heads)
+    assert sorted(places) == np.flatnonzero(final.tails != final.heads).tolist()
+    assert len(places) < len(final.tails)
+    assert (final.tails[places].tolist(), final.heads[places].tolist()) == (tails.tolist(), heads.tolist())
+    assert final.probabilities[places].tolist() == live.network.probabilities[positions].tolist()
+    assert final.event_counts[places].tolist() == live.event_counts(positions).tolist()
 
 
 def test_hazards_follow_the_probabilities(timeline):

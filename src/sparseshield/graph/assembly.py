@@ -1,6 +1,5 @@
 """From rows of edges, in any order and with loops and repeats, to a graph."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -42,9 +41,12 @@ def assemble(
     heads: Users,
     model: str,
     probabilities: Floats | None,
-    counts: Mapping[str, NDArray[Any]],
+    counts: dict[str, NDArray[Any]],
 ) -> GraphArrays:
-    """Put edges in canonical order, drop loops and join repeats. Without `probabilities`, the model gives them."""
+    """Put edges in canonical order, drop loops and join repeats. Without `probabilities`, the model gives them.
+
+    It empties `counts`, so that each of those columns can be freed once it is copied.
+    """
     if names := pseudonyms.in_use():
         ids, places = number_ids(names.users(ids))  # a user may come both by id and by pseudonym
         tails = places[tails]
@@ -79,8 +81,10 @@ def assemble(
             raise InputError(f"the edge {edge} is listed with two probabilities, {low} and {high}; keep one")
         probabilities = probabilities[is_first]
 
-    totals = _totals({name: _as_integers_if_whole(values[rows]) for name, values in counts.items()}, is_first)
-    return GraphArrays(users, row_offsets(len(users), edge_tails), edge_heads, probabilities, model, totals)
+    offsets = row_offsets(len(users), edge_tails)
+    del edge_tails
+    totals = _totals({name: _as_integers_if_whole(counts.pop(name)[rows]) for name in list(counts)}, is_first)
+    return GraphArrays(users, offsets, edge_heads, probabilities, model, totals)
 
 
 def _totals(counts: dict[str, NDArray[Any]], is_first: Mask) -> dict[str, NDArray[Any]]:
@@ -104,4 +108,5 @@ def oriented(edges: pl.DataFrame, *, reverse: bool, undirected: bool) -> pl.Data
 
 
 def _as_integers_if_whole(values: NDArray[Any]) -> NDArray[Any]:
-    return values.astype(np.int64) if values.dtype.kind == "i" or (values == np.floor(values)).all() else values
+    is_whole = values.dtype.kind == "i" or (values == np.floor(values)).all()
+    return values.astype(np.int64, copy=False) if is_whole else values

@@ -6,8 +6,7 @@ import polars as pl
 from sparseshield.errors import InputError
 from sparseshield.graph.assembly import KIND_COLUMNS, assemble
 from sparseshield.graph.core import Graph
-from sparseshield.graph.live.graph import CompactGraph
-from sparseshield.graph.network import Offsets
+from sparseshield.graph.live.compact import CompactGraph
 from sparseshield.graph.probability.models import LEARNED, WEIGHTED_CASCADE, model_name
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import Records
@@ -37,22 +36,26 @@ def graph_from_posts(
     names = archive.users()
     history = History(in_scope(archive, scope, log))
     del archive  # each stage frees the one before
-    registry = Registry(history.new_pages())
+    registry = history.new_registry()
     # Every other model needs only the edges, so `assemble` applies it at the end.
-    live = CompactGraph(registry, LEARNED if model == LEARNED else WEIGHTED_CASCADE, replies_pass_on=replies_pass_on)
+    live_model = LEARNED if model == LEARNED else WEIGHTED_CASCADE
+    live = CompactGraph(registry, live_model, history.event_count, replies_pass_on=replies_pass_on)
     settled = Settled(history, log, registry, live.follow)
     del history
     if not live.edge_count:
         raise InputError(f"the graph has no edges: {cause}")
 
-    edges = live.finish()
-    counts = {"count": edges.event_counts, **_counts_by_kind(settled, live, edges.positions)}
+    registry.close()
+    tails, heads, event_counts, probabilities = live.finish()
+    counts = {"count": event_counts, **_counts_by_kind(settled, live, len(tails))}
     users = live.users()
     ids = _ids_of(users, names, registry)
     places = np.zeros(len(registry.book.users), np.int32)
     places[users] = np.arange(len(users))
-    del settled, live, registry
-    return Graph.of(assemble(ids, places[edges.tails], places[edges.heads], model, edges.probabilities, counts))
+    del settled, live, registry, event_counts
+    tails = places[tails]
+    heads = places[heads]
+    return Graph.of(assemble(ids, tails, heads, model, probabilities, counts))
 
 
 def _ids_of(users: Users, names: pl.Series, registry: Registry) -> pl.Series:
@@ -63,16 +66,16 @@ def _ids_of(users: Users, names: pl.Series, registry: Registry) -> pl.Series:
     return names.gather(rows).cast(pl.String)
 
 
-def _counts_by_kind(settled: Settled, live: CompactGraph, positions: Offsets) -> dict[str, Records]:
-    """Count the interactions of each kind on the edges at these positions."""
-    places = np.zeros(positions.max() + 1, np.int32)
-    places[positions] = np.arange(len(positions), dtype=np.int32)
-    counts = np.zeros((len(positions), len(KINDS)), np.int32)
-    for numbers in settled.ties():
-        entries = settled.registry.entries(numbers)
-        edges = places[live.find(entries["source"], entries["user"])].astype(np.int64)
-        np.add.at(counts.reshape(-1), edges * len(KINDS) + entries["kind"], np.int32(1))
-    return dict(zip(KIND_COLUMNS, counts.T, strict=True))
+def _counts_by_kind(settled: Settled, live: CompactGraph, position_count: int) -> dict[str, Records]:
+    """Count the interactions of each kind on the edge at each position."""
+    columns = [np.zeros(position_count, np.int32) for _ in KINDS]
+    log = settled.registry.log
+    for ties in settled.ties():
+        positions = live.find(log["source"][ties], log["user"][ties])
+        kinds = log["kind"][ties]
+        for kind, column in enumerate(columns):
+            np.add.at(column, positions[kinds == kind], np.int32(1))
+    return dict(zip(KIND_COLUMNS, columns, strict=True))
 
 
 def why_no_edges(archive: Archive, scope: Scope) -> str:

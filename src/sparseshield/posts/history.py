@@ -14,6 +14,7 @@ from sparseshield.posts.batch import NO_PLACE, PostBatch, joined
 from sparseshield.posts.events.arrivals import Arrivals, Rows, arrivals_of
 from sparseshield.posts.events.dates import Times, without_false_dates
 from sparseshield.posts.events.keys import Hashes, KeySet, Subject, quick_keys
+from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import ARRIVAL, TURN, Timeline, filled, places_of, unordered
 from sparseshield.posts.log import ReadLog
 from sparseshield.posts.own_scores import with_shared_scores
@@ -71,6 +72,10 @@ class History:
     def new_pages(self) -> Pages:
         """Return storage for what a caller remembers of these events, which is on disk if they are."""
         return Pages(on_disk=self.is_spilled)
+
+    def new_registry(self) -> Registry:
+        """Return an empty registry that has room for all the events."""
+        return Registry(self.new_pages(), self.event_count)
 
     def _note_flagged(self, posts: pl.DataFrame) -> None:
         if "flagged" in posts:

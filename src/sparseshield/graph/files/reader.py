@@ -161,7 +161,7 @@ def _under_pseudonyms(graph: Graph) -> Graph:
     from sparseshield.graph.assembly import assemble
 
     ids = graph.users.to_series()
-    return Graph.of(assemble(ids, graph.tails, graph.heads, graph.probability, graph.probabilities, graph.counts))
+    return Graph.of(assemble(ids, graph.tails, graph.heads, graph.probability, graph.probabilities, dict(graph.counts)))
 
 
 def _oriented_graph(graph: Graph, *, reverse: bool, undirected: bool) -> Graph:

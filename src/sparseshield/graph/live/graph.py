@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
 from sparseshield.graph.live import state as codes
 from sparseshield.graph.live.prior_samples import EdgeSample, outcomes_of, sample_edges
-from sparseshield.graph.live.probabilities import compute_rows, learn_probabilities
-from sparseshield.graph.live.rows import Rows, edge_positions, list_edges, no_rows, repacked, repacked_compactly
+from sparseshield.graph.live.probabilities import compute_rows
+from sparseshield.graph.live.rows import Rows, edge_positions, list_edges, no_rows, repacked
 from sparseshield.graph.live.state import Memory, empty_memory
 from sparseshield.graph.live.updates import DONE, EPOCH_ENDED, expire_events, follow_changes
 from sparseshield.graph.network import Floats, Network, Offsets, distinct, sum_hazards
@@ -18,7 +17,7 @@ from sparseshield.graph.probability import learned, models
 from sparseshield.graph.probability.lags import still_to_come
 from sparseshield.graph.probability.prior_fit import EdgeOutcomes, fit_prior, unseen_factor
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import Records, grown, new_table, with_room
+from sparseshield.growing import Records, grown, with_room
 from sparseshield.named_arrays import Arrays, under, within
 from sparseshield.posts.events.registry import Registry
 from sparseshield.times import FOREVER, NO_DATE
@@ -328,37 +327,3 @@ class LiveGraph:
         state["relayed_on_known_edges"] = 0
         state["relayed_on_new_edges"] = 0
         self._sample = sample_edges(self._rows, self._memory, self.prior.relay)
-
-
-class FinalEdges(NamedTuple):
-    """The edges of a `CompactGraph`, in the order of their tails."""
-
-    tails: Users
-    heads: Users
-    positions: Offsets  # as `find` gives them
-    event_counts: Users
-    probabilities: Floats | None  # under `learned` only
-
-
-class CompactGraph(LiveGraph):
-    """A live graph that takes less memory, because it is read only once, by `finish`. It has no `network`."""
-
-    def __init__(self, registry: Registry, model: str, *, replies_pass_on: bool | None = None) -> None:
-        super().__init__(registry, model, replies_pass_on=replies_pass_on)
-        self._state["keeps_rows"] = False
-
-    def finish(self) -> FinalEdges:
-        """Return the edges, and free what only further events would need. `find` and `users` still work."""
-        self._memory = self._memory._replace(passes=new_table())
-        rows = self._rows
-        tails, positions = self.edges()
-        probabilities = None
-        if self.model == models.LEARNED:
-            probabilities = np.empty(len(tails))
-            learn_probabilities(rows, self._memory, self.prior, tails, positions, probabilities)
-        final = FinalEdges(tails, rows.heads[positions], positions, self.event_counts(positions), probabilities)
-        self._rows = no_rows()._replace(starts=rows.starts, places=rows.places)
-        return final
-
-    def _repack(self) -> None:
-        self._rows = repacked_compactly(self._rows, self.edge_count)

@@ -1,27 +1,27 @@
 """Each user's edges as one row of a shared array. A full row moves to the array's end, where it gets more room.
 
-When the array is full, all rows move to a new one. *Compact* rows are for a graph that is read only once, at its end:
-their `probabilities` and `hazards` are empty, and they leave less room unused.
+When the array is full, all rows move to a new one.
+
+*Compact* rows are for a graph that is read only once, at its end. They have no `probabilities` or `hazards`, and never
+move: the edges lie in the order of their making, each linked to the one before it in its row.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability import learned
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import MISSING, HashTable, Records, find, new_table, put, remove
+from sparseshield.growing import LOOKAHEAD, MISSING, HashTable, Records, expect, find, new_table, put, remove
 from sparseshield.jit import helper, inline, lean_kernel
-from sparseshield.scratch import discard_start, discardable_zeros
+from sparseshield.scratch import IN_MEMORY, Pages
 
 _GROWTH = 2.0  # a full row's new room, as a multiple of its length
-_TIGHT_GROWTH = 1.25  # the same for a compact row, and for every row in a new array
+_TIGHT_GROWTH = 1.25  # the same for every row in a new array
 _SLOTS_PER_EDGE = 4  # in a new array
-_COMPACT_SLOTS_PER_EDGE = 1.75
 _SPARE_SLOTS = 64
-_COMPACTING_STEPS = 32
 
 EDGE = np.dtype(
     [
@@ -34,10 +34,19 @@ EDGE = np.dtype(
     ],
     align=True,
 )
+_LINK = np.dtype(  # of an edge in a compact row
+    [
+        ("tail", "i4"),  # a hole has its head here, and so reads as a loop
+        ("earlier", "u4"),  # the position of the edge before it in its row, plus one
+    ]
+)
 
 
 class Rows(NamedTuple):
-    """User u's edges lie from `starts[u]` to `ends[u]`, with room up to `limits[u]`."""
+    """User u's edges lie from `starts[u]` to `ends[u]`, with room up to `limits[u]`.
+
+    A compact row starts at 0, and ends just after its latest edge.
+    """
 
     starts: Offsets
     ends: Offsets
@@ -47,6 +56,7 @@ class Rows(NamedTuple):
     probabilities: Floats
     hazards: Floats
     edges: Records
+    links: Records  # empty, unless the rows are compact
     places: HashTable  # from an edge's two users to its place within its row
 
 
@@ -60,13 +70,14 @@ def no_rows() -> Rows:
         probabilities=np.zeros(0),
         hazards=np.zeros(0),
         edges=np.zeros(0, EDGE),
+        links=np.zeros(0, _LINK),
         places=new_table(),
     )
 
 
 @inline
 def _is_compact(rows: Rows) -> bool:
-    return len(rows.hazards) == 0
+    return len(rows.links) > 0
 
 
 @inline
@@ -81,6 +92,11 @@ def find_edge(rows: Rows, tail: int, head: int) -> int:
     return MISSING if place == MISSING else rows.starts[tail] + place
 
 
+@inline
+def expect_edge(rows: Rows, tail: int, head: int) -> None:
+    expect(rows.places, _key(tail, head))
+
+
 def edge_positions(rows: Rows, tails: Users, heads: Users) -> Offsets:
     """Find many edges from Python. One that is not there gives MISSING."""
     positions = np.empty(len(tails), np.int64)
@@ -91,6 +107,8 @@ def edge_positions(rows: Rows, tails: Users, heads: Users) -> Offsets:
 @lean_kernel
 def _find_edges(rows: Rows, tails: Users, heads: Users, positions: Offsets) -> None:
     for row in range(len(tails)):
+        ahead = min(row + LOOKAHEAD, len(tails) - 1)
+        expect_edge(rows, tails[ahead], heads[ahead])
         positions[row] = find_edge(rows, tails[row], heads[row])
 
 
@@ -99,7 +117,10 @@ def list_edges(rows: Rows, edge_count: int, step: int = 1) -> tuple[Users, Offse
     length = len(range(0, edge_count, step))
     tails = np.empty(length, np.int32)
     positions = np.empty(length, np.int64)
-    _list_edges(rows, step, tails, positions)
+    if len(rows.links):
+        _list_compact_edges(rows, step, np.zeros(len(rows.starts) + 1, np.int64), tails, positions)
+    else:
+        _list_edges(rows, step, tails, positions)
     return tails, positions
 
 
@@ -116,9 +137,34 @@ def _list_edges(rows: Rows, step: int, tails: Users, positions: Offsets) -> None
                 seen += 1
 
 
+@lean_kernel
+def _list_compact_edges(rows: Rows, step: int, ranks: Offsets, tails: Users, positions: Offsets) -> None:
+    """A counting sort. `ranks` starts as zeros, and becomes the rank among all edges of each tail's next one."""
+    for edge in range(rows.used[0]):
+        tail = rows.links[edge].tail
+        ranks[tail + 1] += tail != rows.heads[edge]
+    for tail in range(len(rows.starts)):
+        ranks[tail + 1] += ranks[tail]
+    for edge in range(rows.used[0]):
+        tail = rows.links[edge].tail
+        if tail != rows.heads[edge]:
+            if ranks[tail] % step == 0:
+                tails[ranks[tail] // step] = tail
+                positions[ranks[tail] // step] = edge
+            ranks[tail] += 1
+
+
+@inline
+def edge_before(rows: Rows, edge: int) -> int:
+    """Return the position before this one in its row. Before a row's first, that is less than the row's start."""
+    return int64(rows.links[edge].earlier) - 1 if _is_compact(rows) else edge - 1
+
+
 @inline
 def room_to_grow(rows: Rows, tail: int) -> int:
     """Return the most that one more edge from this user may take of the array."""
+    if _is_compact(rows):
+        return 1
     if rows.ends[tail] < rows.limits[tail]:
         return 0
     return int(_GROWTH * (rows.ends[tail] - rows.starts[tail])) + 1
@@ -127,13 +173,18 @@ def room_to_grow(rows: Rows, tail: int) -> int:
 @helper
 def add_edge(rows: Rows, tail: int, head: int) -> int:
     """Add an edge and return its position. Its record is all zeros, and its probability is yet to be set."""
-    if rows.ends[tail] == rows.limits[tail]:
-        _move_row(rows, rows, tail, _TIGHT_GROWTH if _is_compact(rows) else _GROWTH, 1)
-    edge = rows.ends[tail]
-    rows.ends[tail] += 1
-    rows.heads[edge] = head
-    if not _is_compact(rows):
+    if _is_compact(rows):
+        edge = rows.used[0]
+        rows.used[0] += 1
+        rows.links[edge].tail = tail
+        rows.links[edge].earlier = rows.ends[tail]
+    else:
+        if rows.ends[tail] == rows.limits[tail]:
+            _move_row(rows, rows, tail, _GROWTH, 1)
+        edge = rows.ends[tail]
         rows.hazards[edge] = rows.hazards[edge - 1] if edge > rows.starts[tail] else 0.0
+    rows.ends[tail] = edge + 1
+    rows.heads[edge] = head
     put(rows.places, _key(tail, head), edge - rows.starts[tail])
     return edge
 
@@ -142,7 +193,9 @@ def add_edge(rows: Rows, tail: int, head: int) -> int:
 def drop_edge(rows: Rows, tail: int, edge: int) -> None:
     remove(rows.places, _key(tail, rows.heads[edge]))
     rows.edges[edge].count = 0
-    if not _is_compact(rows):
+    if _is_compact(rows):
+        rows.links[edge].tail = rows.heads[edge]
+    else:
         rows.probabilities[edge] = 0.0
 
 
@@ -150,8 +203,7 @@ def drop_edge(rows: Rows, tail: int, edge: int) -> None:
 def _move_row(old: Rows, new: Rows, tail: int, growth: float, extra: int) -> None:
     """Copy a row without its holes to the end of the new arrays. It gets `growth` times its length, plus `extra`."""
     start = new.used[0]
-    if not _is_compact(old):
-        _move_probabilities(old, new, tail, start)
+    _move_probabilities(old, new, tail, start)
     end = start
     for edge in range(old.starts[tail], old.ends[tail]):
         if old.edges[edge].count:
@@ -199,16 +251,11 @@ def repacked(rows: Rows, edge_count: int) -> Rows:
     return new
 
 
-def repacked_compactly(rows: Rows, edge_count: int) -> Rows:
-    """Move compact rows to new arrays. The old records are freed meanwhile, so memory never holds two copies."""
-    longest_row = int((rows.ends - rows.starts).max(initial=0))
-    room_for_one_event = 2 * _GROWTH * longest_row  # which may add to two rows
-    size = int(_COMPACT_SLOTS_PER_EDGE * edge_count + room_for_one_event) + _SPARE_SLOTS
-    new = rows._replace(used=np.zeros(1, np.int64), heads=np.zeros(size, np.int32), edges=discardable_zeros(size, EDGE))
-    tails = np.argsort(rows.starts)
-    step_ends = np.linspace(0, rows.used[0], _COMPACTING_STEPS + 1, dtype=np.int64)[1:]
-    steps = np.split(tails, rows.starts[tails].searchsorted(step_ends[:-1]))
-    for step_end, step_tails in zip(step_ends, steps, strict=True):
-        _move_rows(rows, new, step_tails)
-        discard_start(rows.edges, int(step_end))
-    return new
+def with_compact_room(rows: Rows, edge_count: int, pages: Pages) -> Rows:
+    """Give compact or empty rows room for so many edges in all."""
+    size = edge_count + _SPARE_SLOTS
+    return rows._replace(
+        heads=IN_MEMORY.copy(rows.heads, size),
+        links=IN_MEMORY.copy(rows.links, size),
+        edges=pages.copy(rows.edges, size),
+    )

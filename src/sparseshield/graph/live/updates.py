@@ -11,10 +11,11 @@ from numba import boolean, int64
 from sparseshield.graph.live.credit import count_evidence, credit_pass, forget_pass, record_pass
 from sparseshield.graph.live.endings import pop_ending, push_ending
 from sparseshield.graph.live.probabilities import compute_row, note_change
-from sparseshield.graph.live.rows import Rows, add_edge, drop_edge, find_edge, room_to_grow
+from sparseshield.graph.live.rows import Rows, add_edge, drop_edge, edge_before, expect_edge, find_edge, room_to_grow
 from sparseshield.graph.live.state import LEARNED, LOOK, Memory, tail_bit
 from sparseshield.graph.probability.learned import Prior, age_user, fading
-from sparseshield.growing import MISSING, Records
+from sparseshield.growing import LOOKAHEAD, MISSING, Records
+from sparseshield.intrinsics import prefetch
 from sparseshield.jit import helper, inline, lean_kernel
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.record import POST, REPOST
@@ -28,6 +29,7 @@ def follow_changes(changes: Records, log: Records, posts: Records, rows: Rows, m
     """Apply the changes from number `state.done` on, until they end or the caller must do something first."""
     state = memory.state[0]
     while state.done < len(changes):
+        _expect(changes[min(state.done + LOOKAHEAD, len(changes) - 1)], log, rows, memory)
         change = changes[state.done]
         _slide(change.now, log, rows, memory, prior)
         entry = log[max(change.subject - state.base, 0)]
@@ -56,9 +58,11 @@ def follow_changes(changes: Records, log: Records, posts: Records, rows: Rows, m
         elif change.what == rules.UNDONE:
             _remove_event(change.subject, boolean(True), log, rows, memory, prior)
         elif change.what == rules.USER_ERASED and change.user != MISSING:
-            for edge in range(rows.starts[change.user], rows.ends[change.user]):
+            edge = rows.ends[change.user] - 1
+            while edge >= rows.starts[change.user]:
                 if rows.edges[edge].count:
                     _remove_edge(rows, memory, int64(change.user), edge)
+                edge = edge_before(rows, edge)
         state.done += 1
     return DONE
 
@@ -71,6 +75,22 @@ def expire_events(now: int, first: int, log: Records, rows: Rows, memory: Memory
     for event in range(state.first, first):
         _remove_event(event, boolean(False), log, rows, memory, prior)
     state.first = max(state.first, first)
+
+
+@inline
+def _expect(change: Any, log: Records, rows: Rows, memory: Memory) -> None:
+    """Start loading what a coming interaction will touch, since waiting for memory takes most of the time."""
+    if change.what != rules.ADDED:
+        return
+    place = change.subject - memory.state[0].base
+    entry = log[place]
+    prefetch(memory.tallies, int64(entry.user))
+    prefetch(memory.tallies, int64(entry.source))
+    prefetch(memory.users, int64(entry.source))
+    expect_edge(rows, entry.source, entry.user)
+    if 0 < entry.via <= place:
+        prefetch(memory.credits, place - entry.via)
+        expect_edge(rows, log[place - entry.via].user, entry.user)
 
 
 @inline

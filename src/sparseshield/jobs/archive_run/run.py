@@ -28,7 +28,6 @@ from sparseshield.jobs.replay import Replay
 from sparseshield.outputs import check_folder, replacing
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
-from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.history import History
 from sparseshield.posts.settled import Settled
 from sparseshield.tables import write_table
@@ -77,7 +76,7 @@ def run(
         detector = job.load_detector()
         history = History(job.collect(job.read(archives, detector, executor, checkpoints)))
         policy = with_settings(job.policy, detector=detector.name, threshold=detector.threshold)
-        settled = job.settle(history, Registry(history.new_pages()))
+        settled = job.settle(history, history.new_registry())
         totals = totals_of(settled, with_vias=policy.probability == LEARNED)
         largest_saving = _LargestSaving(settled)
         del settled  # the replay needs the memory

@@ -100,7 +100,7 @@ def backtest(
         del archive  # the replays need the memory
         plans = _plans(history, policy, methods_by_name, executor)
 
-        registry = Registry(history.new_pages())
+        registry = history.new_registry()
         graph = LiveGraph(registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on)
         with graph.loading():
             settled = job.settle(history, registry, graph.follow)

@@ -33,14 +33,15 @@ class Taken(NamedTuple):
 class Registry:
     """Applies the rules to events in their order of arrival. Each costs the same however many have come."""
 
-    def __init__(self, pages: Pages = IN_MEMORY) -> None:
+    def __init__(self, pages: Pages = IN_MEMORY, expected_event_count: int = 0) -> None:
+        room = expected_event_count + _MAX_SPARE_ROOM if expected_event_count else 0  # which spares growing
         self.pages = pages  # of the arrays that grow with the events, here and in a graph that follows them
         self.book = Book(
             state=np.zeros(1, rules.STATE),
-            log=np.zeros(_FIRST_SIZE, rules.ENTRY),
+            log=pages.zeros(max(room, _FIRST_SIZE), rules.ENTRY),
             users=np.zeros(0, rules.USER),
             posts=np.zeros(0, rules.POST_STATE),
-            by_tag=new_table(is_narrow=True),
+            by_tag=with_room(new_table(is_narrow=True), room),
             user_numbers=new_table(),
             post_numbers=new_table(),
             erasures=new_table(),
@@ -89,6 +90,10 @@ class Registry:
             self._next_release = int(self.state["next"]) + _EVENTS_BETWEEN_RELEASES
             self.pages.release()
         return Taken(results, self.book.changes[: self.state["changes"]])
+
+    def close(self) -> None:
+        """Free the largest tables, after the last event. Ids of events and posts can then no longer be looked up."""
+        self.book = self.book._replace(by_tag=new_table(is_narrow=True), post_numbers=new_table())
 
     def user_numbers(self, keys: Hashes) -> Numbers:
         """Return each user's number, or MISSING for a stranger."""

@@ -10,8 +10,8 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from sparseshield.growing import MISSING, find, put, remove
-from sparseshield.jit import helper, lean_kernel
+from sparseshield.growing import MISSING, expect, find, put, remove
+from sparseshield.jit import helper, inline, lean_kernel
 from sparseshield.posts.events.dates import note_date
 from sparseshield.posts.events.record import LIKE, POST, REPOST
 from sparseshield.posts.events.rules.book import SHOWN, STANDS, UNDATED, Book, entry_of
@@ -79,6 +79,11 @@ def deleted_as(kind: int) -> int:
 def latest_with_id(book: Book, key: int) -> int:
     """Return the number of the latest event with this id, or MISSING."""
     return _with_id_from(book, _latest_with_tag(book, key), key)
+
+
+@inline
+def expect_id(book: Book, key: int) -> None:
+    expect(book.by_tag, _tag(key))
 
 
 @helper
