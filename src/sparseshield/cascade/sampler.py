@@ -11,9 +11,10 @@ from sparseshield.cascade.coins import Key, stream_key
 from sparseshield.cascade.release import release_worlds
 from sparseshield.cascade.visits import NO_COUNTER, VisitCounter
 from sparseshield.cascade.walk import SHIELDED, Origins, Walker, meet_users, trace_world, walk_worlds
-from sparseshield.graph.network import Floats, Network, Offsets, distinct
+from sparseshield.graph.network import Floats, Network, Offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.parallel import parallel_map, split
+from sparseshield.sorting import distinct
 
 _Result = TypeVar("_Result")
 _WORK_FOR_A_THREAD = 30_000  # about a millisecond; less is not worth starting one

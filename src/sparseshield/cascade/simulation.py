@@ -15,8 +15,9 @@ from sparseshield.cascade.walk import Origins
 from sparseshield.errors import InputError, whole_number
 from sparseshield.execution import Scheduler, connect
 from sparseshield.graph.core import Graph, check_graph
-from sparseshield.graph.network import NO_USERS, Floats, Network, distinct
+from sparseshield.graph.network import NO_USERS, Floats, Network
 from sparseshield.graph.user_ids import Users
+from sparseshield.sorting import distinct
 
 MAX_RUNS = 100_000_000
 Z_95 = 1.96  # the standard errors on each side of a normal 95% interval

@@ -18,9 +18,10 @@ from sparseshield.forecast.small_network import (
     shield_in_turn,
 )
 from sparseshield.graph.live.graph import LiveGraph
-from sparseshield.graph.network import Floats, Mask, Network, distinct
+from sparseshield.graph.network import Floats, Mask, Network
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.problem import Problem
+from sparseshield.sorting import distinct
 
 # A post is among strangers if most of its users so far are newcomers, and shielding every candidate would hold little.
 _MIN_NEWCOMERS = 10

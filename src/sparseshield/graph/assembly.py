@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from sparseshield import pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.graph.arrays import GraphArrays
-from sparseshield.graph.network import Floats, Mask, pair_keys, row_offsets, starts_of_runs
+from sparseshield.graph.network import Floats, Mask, pair_keys, row_offsets
 from sparseshield.graph.probability.models import GIVEN, WEIGHTED_CASCADE, model_name, modelled_probabilities
 from sparseshield.graph.user_ids import UserIds, Users, number_ids
+from sparseshield.sorting import starts_of_runs
 
 KIND_COLUMNS = ("reposts", "quotes", "replies", "likes", "mentions")
 COUNT_COLUMNS = ("count", *KIND_COLUMNS)

@@ -1,12 +1,13 @@
 """The arrays that kernels walk: a graph without its ids."""
 
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import kernel
+from sparseshield.sorting import distinct
 
 Floats = NDArray[np.float64]
 Offsets = NDArray[np.int64]
@@ -94,19 +95,6 @@ def frozen(array: _Array) -> _Array:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-def distinct(values: _Array) -> _Array:
-    """Do the work of `np.unique`, whose hash table is many times slower than a sort on millions of integers."""
-    ordered = np.sort(values)
-    return cast(_Array, ordered[starts_of_runs(ordered)])
-
-
-def starts_of_runs(values: NDArray[Any]) -> Mask:
-    """Mark each value that differs from the one before it."""
-    is_start = np.ones(len(values), np.bool_)
-    np.not_equal(values[1:], values[:-1], out=is_start[1:])
-    return is_start
 
 
 def pair_keys(first: NDArray[Any], second: NDArray[Any]) -> Offsets:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from sparseshield.graph.network import NO_USERS, Floats, Mask, distinct
+from sparseshield.graph.network import NO_USERS, Floats, Mask
 from sparseshield.graph.user_ids import Users
+from sparseshield.sorting import distinct
 
 
 class Worth:

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sparseshield.graph.network import Mask, distinct
+from sparseshield.graph.network import Mask
 from sparseshield.posts import PostBatch
 from sparseshield.posts.batch import PLACE
 from sparseshield.posts.details import PROFILES, Details
+from sparseshield.sorting import distinct
 from sparseshield.times import DAY, machine_time
 from sparseshield.users.accumulator import Accumulator
 

@@ -12,7 +12,7 @@ from sparseshield.graph.live.probabilities import compute_rows
 from sparseshield.graph.live.rows import Rows, edge_positions, list_edges, no_rows, repacked
 from sparseshield.graph.live.state import Memory, empty_memory
 from sparseshield.graph.live.updates import DONE, EPOCH_ENDED, expire_events, follow_changes
-from sparseshield.graph.network import Floats, Network, Offsets, distinct, sum_hazards
+from sparseshield.graph.network import Floats, Network, Offsets, sum_hazards
 from sparseshield.graph.probability import learned, models
 from sparseshield.graph.probability.lags import still_to_come
 from sparseshield.graph.probability.prior_fit import EdgeOutcomes, fit_prior, unseen_factor
@@ -20,6 +20,7 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.growing import Records, grown, with_room
 from sparseshield.named_arrays import Arrays, under, within
 from sparseshield.posts.events.registry import Registry
+from sparseshield.sorting import distinct
 from sparseshield.times import FOREVER, NO_DATE
 
 _MODEL_CODES = {

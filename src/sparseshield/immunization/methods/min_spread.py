@@ -14,7 +14,7 @@ import numpy as np
 from sparseshield import progress
 from sparseshield.cascade.sampler import Sampler
 from sparseshield.cascade.walk import Origins
-from sparseshield.graph.network import NO_USERS, Floats, distinct
+from sparseshield.graph.network import NO_USERS, Floats
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.estimate import estimate
 from sparseshield.immunization.exchange import Exchange
@@ -24,6 +24,7 @@ from sparseshield.immunization.pool import Pool
 from sparseshield.immunization.problem import Problem, Selection, highest
 from sparseshield.immunization.race import race
 from sparseshield.immunization.work_limit import MIN_TO_EXPLORE, TREE_PASSES, WorkLimit
+from sparseshield.sorting import distinct
 
 SOURCES = Sources.OPTIONAL
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for the estimate

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseshield.graph.network import distinct
 from sparseshield.posts.events import record
 from sparseshield.posts.settled import Settled
+from sparseshield.sorting import distinct
 
 
 class Totals(NamedTuple):

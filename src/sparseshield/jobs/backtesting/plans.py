@@ -8,12 +8,13 @@ import polars as pl
 
 from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
-from sparseshield.graph.network import Floats, distinct
+from sparseshield.graph.network import Floats
 from sparseshield.immunization.own_methods import OwnMethod
 from sparseshield.jobs.backtesting.engagement import Numbers
 from sparseshield.jobs.replay import Replay
 from sparseshield.posts.events.keys import Hashes, quick_keys
 from sparseshield.posts.history import History
+from sparseshield.sorting import distinct
 
 _ACT = np.dtype([("post", "u8"), ("user", "u8"), ("arrived", "i8")])
 _PICKS = {

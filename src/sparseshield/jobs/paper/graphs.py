@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sparseshield.cascade.coins import stream_key
 from sparseshield.graph.assembly import assemble
 from sparseshield.graph.core import Graph
-from sparseshield.graph.network import distinct
+from sparseshield.sorting import distinct
 
 Sizes = Mapping[str, tuple[int, int]]  # users and edges, smallest first
 TABLE_1 = {"G1": (3_800, 85_600), "G2": (47_000, 630_000), "G3": (880_000, 2_800_000), "G4": (2_790_000, 4_550_000)}

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sparseshield.sorting import distinct
+
 Numbers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
@@ -60,7 +62,7 @@ def make_network(users: int, random: np.random.Generator) -> FollowerNetwork:
     activity = random.lognormal(0, 0.9, users) * (1 + np.diff(starts)) ** 0.3
     # Idle followers are like real ones: they follow the famous, though in any community.
     idle = random.spawn(1)[0].permutation(followers)
-    pairs = np.unique(np.concatenate([authors * users + followers, (authors * users + idle)[authors != idle]]))
+    pairs = distinct(np.concatenate([authors * users + followers, (authors * users + idle)[authors != idle]]))
     follows = np.column_stack(np.divmod(pairs, users))
     return FollowerNetwork(starts, followers, probabilities, communities, activity / activity.sum(), follows)
 
@@ -79,7 +81,7 @@ def _draw_edges(
     low = np.where(is_local, bounds[communities[followers]], 0)
     high = np.where(is_local, bounds[communities[followers] + 1], summed_fame[-1])
     authors = np.minimum(np.searchsorted(summed_fame, random.uniform(low, high), "right") - 1, users - 1)
-    return np.divmod(np.unique((authors * users + followers)[authors != followers]), users)
+    return np.divmod(distinct((authors * users + followers)[authors != followers]), users)
 
 
 def _near_critical(authors: Numbers, followers: Numbers, weights: Floats, users: int) -> Floats:

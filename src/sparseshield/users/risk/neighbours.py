@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.graph.network import Offsets, distinct, frozen, row_offsets
+from sparseshield.graph.network import Offsets, frozen, row_offsets
 from sparseshield.graph.user_ids import Users
 from sparseshield.jit import kernel
+from sparseshield.sorting import distinct
 
 Matrix = NDArray[np.floating[Any]]  # in single precision
 
