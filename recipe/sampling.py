@@ -24,7 +24,7 @@ def drawn(examples: pl.DataFrame, quotas: Mapping[str, int], seed: int) -> pl.Da
     `read` stands for the mined ones, and `relabelled` for the labelled sets' read ones.
 
     Skipping harmless passages raises the odds of hate among the rest by `offset`, which training adds to the logit so
-    that the network does not learn it (Fithian and Hastie 2014).
+    that the network does not learn it (Fithian and Hastie 2014). A label that is mostly the teacher's needs none.
     """
     examples = examples.filter(~pl.col("held_out"), pl.col("hate").is_not_null())
     is_mined = pl.col("is_read") & pl.col("source").is_in(ORDINARY)
@@ -34,13 +34,22 @@ def drawn(examples: pl.DataFrame, quotas: Mapping[str, int], seed: int) -> pl.Da
     is_hateful = pl.max_horizontal("hate", "forum") >= 0.5
     harmless_weight = (2.2 * pl.col("suspicion")).clip(floor, 1)
     weight = pl.when(is_hateful | pl.col("is_read")).then(1).otherwise(harmless_weight)
-    # Each passage waits an exponential time at its own rate, and the earliest are taken (Efraimidis and Spirakis 2006).
+    has_no_offset = pl.col("source").is_in(ORDINARY) | is_relabelled | pl.col("is_distilled")
+    offset = pl.when(has_no_offset).then(0).otherwise(-harmless_weight.log()).cast(pl.Float32)
+    return earliest_drawn(examples, weight, group, quotas, seed).with_columns(offset=offset)
+
+
+def earliest_drawn(
+    examples: pl.DataFrame, weight: pl.Expr, group: pl.Expr, quotas: Mapping[str, int], seed: int
+) -> pl.DataFrame:
+    """A weighted sample of each group, of the size of its quota.
+
+    Each passage waits an exponential time at its own rate, and the earliest are taken (Efraimidis and Spirakis 2006).
+    """
     waits = pl.Series(np.random.default_rng(seed).exponential(size=len(examples)))
     examples = examples.with_columns(group=group, wait=waits / weight)
     is_taken = pl.col("wait").rank("ordinal").over("group") <= pl.col("group").replace_strict(quotas, default=0)
-    has_no_offset = pl.col("source").is_in(ORDINARY) | is_relabelled
-    offset = pl.when(has_no_offset).then(0).otherwise(-harmless_weight.log()).cast(pl.Float32)
-    return examples.filter(is_taken).with_columns(offset=offset).drop("group", "wait")
+    return examples.filter(is_taken).drop("group", "wait")
 
 
 def shuffled(examples: pl.DataFrame, seed: int) -> pl.DataFrame:

@@ -74,6 +74,12 @@ def _principal(vectors: Tensor, count: int) -> Tensor:
     return components / components[_FIRST_WORD:].std()
 
 
+def with_best_offence(examples: pl.DataFrame, taught: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """The labels for offence that were `taught` are the best, so they come once more, and most others are left out."""
+    is_kept = pl.col("is_taught").fill_null(False) | (pl.int_range(pl.len()) % 3 == seed % 3)
+    return pl.concat([examples.with_columns(offensive=pl.when(is_kept).then("offensive")), taught], how="diagonal")
+
+
 def trained_screen(passes: list[pl.DataFrame], vectors: Tensor) -> Screen:
     torch.manual_seed(0)
     screen = Screen(vectors)

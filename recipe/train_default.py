@@ -1,35 +1,38 @@
 """Train both shipped detectors: `python recipe/train_default.py ../shared/data/text`.
 
-This takes about three hours on one core, and resumes when it is run again. `--share 0.01 --out DIR` is a trial of every
-step on a hundredth of the data, which takes minutes and gives poor models.
+This takes about two hours on one core that has instructions for bfloat16, and resumes when it is run again.
+`--share 0.01 --out DIR` is a trial of every step on a hundredth of the data, which takes minutes and gives poor models.
 """
 
 import argparse
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import passes
 import polars as pl
 import torch
 from assemble import NGRAMS, assemble_compact, assemble_default
 from contrasts import contrast_posts
-from corpus import choosing_sets, ordinary_test_posts
+from corpus import WRITTEN, choosing_sets, ordinary_test_posts
 from examples import all_examples, with_read_labels
 from export import export
 from fine_tune import TARGETS, train_pass, trainer_for
 from generated import generated_posts
-from mining import mined_suspicion, passages_to_read, screened_chances, with_screened_suspicion
+from mining import passages_to_read
 from network import Encoder
 from ngrams import trained_ngrams
-from passes import FIRST_PASSES, SCREEN_ROUND, STRICT_PASSES, Pass, screen_passes
+from offence import offence_opinions, with_taught_offence
+from passes import Pass
 from renamed import renamed_posts
 from sampling import drawn, shuffled, with_presumed_labels
-from screen import piece_vectors, trained_screen
+from screen import piece_vectors, trained_screen, with_best_offence
 from spelling import VOCABULARY, known_words, load_tokenizer, with_tokens
 from targets import with_targeted_labels, without_doubted_labels
-from teacher import offence_opinions, with_taught_offence
+from teacher import FIXED_LAYER_COUNT, TEACHER, hate_opinions, parts_to_label, with_taught_hate
 from thresholds import Measuring
 from trial import scaled, share_of
 
@@ -37,11 +40,9 @@ from sparseshield.detect.kinds.screened import READER, SCREEN
 from sparseshield.detect.loading import MODELS
 from sparseshield.detect.networks import TOKENIZER
 
-_GENERATED_FOR_SCREEN = 60_000
-_RENAMED_FOR_SCREEN = 10_000
-_SEED = 100  # of those generated examples
-# The last round read the most suspected ordinary passages, and found one in a hundred hateful.
-_TRUSTED_AT_LAST_BELOW = 0.6
+_READER_BASE = "sentence-transformers/all-MiniLM-L12-v2"
+_TEACHER_SEED, _READER_SEED, _SCREEN_SEED, _NGRAM_SEED = range(0, 40, 10)  # of each model's first pass
+_FIRST_BIAS = -1  # of every logit, since most passages are harmless
 _SMALLEST_SHARE = 0.01  # with less, some sets have no post to hold out
 
 
@@ -59,103 +60,93 @@ class Recipe:
             with_tokens(examples, words).write_parquet(work / "examples.parquet")
         self.words = json.loads((work / "words.json").read_text())
         self.examples = pl.read_parquet(work / "examples.parquet")
-        self.opinions = self._cached("offence", lambda: offence_opinions(self.examples, share))
-        torch.manual_seed(0)
-        self.reader = Encoder(VOCABULARY, len(TARGETS))
-        self.reader.output.bias.data[:] = -1
-        self.trainer = trainer_for(self.reader, work / "reader.pt")
 
-    def start_reader(self) -> None:
-        """After each mining, the examples carry the reader's own suspicion."""
-        for number, spec in enumerate(FIRST_PASSES):
-            if self.trainer.epoch == number:
-                examples = with_read_labels(self.examples, spec.last_round)
-                if spec.is_taught:
-                    examples = with_taught_offence(examples, self.opinions)
-                examples = with_presumed_labels(examples)
-                self._train(number, spec, examples, self._invented(examples, spec, number))
-            if spec.mined:
-                self._mine(number, spec)
+    def ask_teacher(self) -> pl.DataFrame:
+        """Train the teacher, and return its opinions."""
+        teacher = _new_encoder(TEACHER, FIXED_LAYER_COUNT)
+        examples = _strictly_labelled(self.examples)
+        self._train("teacher", teacher, TEACHER, [(spec, examples) for spec in passes.TEACHER_PASSES], _TEACHER_SEED)
+        return pl.concat(
+            self._cached(f"opinions-{number}", partial(hate_opinions, teacher, part, self.words))
+            for number, part in enumerate(parts_to_label(examples, self.share))
+        )
 
-    def train_screen(self) -> None:
+    def labelled(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The examples that the shipped models learn from, without the teacher's opinions on hate and with them."""
+        offence = self._cached("offence", lambda: offence_opinions(self.examples, self.share))
+        own = _strictly_labelled(with_taught_offence(self.examples, offence))
+        taught = with_taught_hate(own, self._cached("opinions", self.ask_teacher))
+        passages_to_read(taught).write_csv(self.work / "to-read.csv")
+        return own, taught
+
+    def train_reader(self, own: pl.DataFrame, taught: pl.DataFrame) -> None:
+        distilled = taught.filter(pl.col("is_distilled") | pl.col("is_read") | pl.col("source").is_in(WRITTEN))
+        lessons = [(spec, own) for spec in passes.READER_PASSES]
+        lessons += [(spec, distilled) for spec in passes.DISTILLING_PASSES]
+        reader = _new_encoder(_READER_BASE)
+        self._train("reader", reader, VOCABULARY, lessons, _READER_SEED)
+        export(reader, self.work / READER)
+
+    def train_screen(self, examples: pl.DataFrame) -> None:
         if (self.work / SCREEN).exists():
             return
-        if not (self.work / "vectors.pt").exists():
-            torch.save(piece_vectors(), self.work / "vectors.pt")
-        examples = self._labelled(SCREEN_ROUND)
-        generated = generated_posts(examples, self.data, scaled(_GENERATED_FOR_SCREEN, self.share), _SEED)
-        generated = with_tokens(generated, self.words)
-        renamed = with_tokens(renamed_posts(examples, scaled(_RENAMED_FOR_SCREEN, self.share), _SEED), self.words)
-        passes = screen_passes(examples, generated, renamed, self.share)
+        on_offence = examples.filter("is_taught", ~pl.col("held_out"))
+        tables = [
+            with_best_offence(self._drawn(examples, spec, VOCABULARY, seed), on_offence, seed)
+            for seed, spec in enumerate(passes.SCREEN_PASSES, _SCREEN_SEED)
+        ]
         load_tokenizer().save(str(self.work / TOKENIZER), pretty=False)
-        export(trained_screen(passes, torch.load(self.work / "vectors.pt")), self.work / SCREEN)
+        export(trained_screen(tables, piece_vectors()), self.work / SCREEN)
 
-    def finish_reader(self) -> None:
-        """The screen finds the labels to doubt, and the reader goes on with labels closer to the definition."""
-        chances = self._cached("screened", lambda: screened_chances(self.work / SCREEN, self.examples))
-        self.examples = with_screened_suspicion(self.examples, chances)
-        self._list_unread(SCREEN_ROUND)
-        for number, spec in enumerate(STRICT_PASSES, len(FIRST_PASSES)):
-            if self.trainer.epoch == number:
-                self._train(number, spec, *self._strict(number, spec))
-        export(self.reader, self.work / READER)
-
-    def train_ngrams(self) -> None:
-        """Both detectors' n-grams learn from the labels of the strict passes, and from what was generated for them."""
+    def train_ngrams(self, examples: pl.DataFrame) -> None:
         if not (self.work / NGRAMS).exists():
-            passes = [self._strict(number, spec) for number, spec in enumerate(STRICT_PASSES, len(FIRST_PASSES))]
-            examples, _ = passes[-1]
-            both = pl.concat([examples, *(invented for _, invented in passes)], how="diagonal")
-            np.savez(self.work / NGRAMS, **trained_ngrams(both))
+            invented = self._invented(examples, passes.NGRAM_PASS, _NGRAM_SEED)
+            np.savez(self.work / NGRAMS, **trained_ngrams(pl.concat([examples, invented], how="diagonal")))
 
-    def _strict(self, number: int, spec: Pass) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The real examples of a strict pass, and the invented ones."""
-        examples = with_taught_offence(with_read_labels(self.examples, spec.last_round), self.opinions)
-        examples = with_presumed_labels(examples, _TRUSTED_AT_LAST_BELOW)
-        examples = without_doubted_labels(with_targeted_labels(examples))
-        invented = self._invented(examples, spec, number).with_columns(is_read=False)
-        return examples, with_targeted_labels(invented)
+    def _train(
+        self, name: str, encoder: Encoder, vocabulary: str, lessons: Sequence[tuple[Pass, pl.DataFrame]], seed: int
+    ) -> None:
+        """Make the passes that the encoder's checkpoint still lacks, each over a draw of its examples."""
+        trainer = trainer_for(encoder, self.work / f"{name}.pt")
+        for number, (spec, examples) in enumerate(lessons):
+            if trainer.epoch == number:
+                chosen = self._drawn(examples, spec, vocabulary, seed + number)
+                logging.info("%s, pass %d: %d examples", name, number + 1, len(chosen))
+                train_pass(trainer, chosen, spec.rates)
+                trainer.save()
 
-    def _train(self, number: int, spec: Pass, examples: pl.DataFrame, invented: pl.DataFrame) -> None:
+    def _drawn(self, examples: pl.DataFrame, spec: Pass, vocabulary: str, seed: int) -> pl.DataFrame:
         quotas = {source: scaled(count, self.share) for source, count in spec.quotas.items()}
-        chosen = pl.concat([drawn(examples, quotas, number), invented], how="diagonal")
-        logging.info("pass %d: %d examples", number + 1, len(chosen))
-        train_pass(self.trainer, shuffled(chosen, number), spec.rates)
-        if spec.averaged_with:
-            earlier_number, weight = spec.averaged_with
-            earlier = torch.load(self.work / f"pass-{earlier_number}.pt")
-            last = self.reader.state_dict()
-            self.reader.load_state_dict({name: last[name].lerp(earlier[name], weight) for name in last})
-        torch.save(self.reader.state_dict(), self.work / f"pass-{number + 1}.pt")
-        self.trainer.save()
+        both = pl.concat([drawn(examples, quotas, seed), self._invented(examples, spec, seed)], how="diagonal")
+        return with_tokens(shuffled(both, seed), self.words, vocabulary)
 
     def _invented(self, examples: pl.DataFrame, spec: Pass, seed: int) -> pl.DataFrame:
-        parts = [generated_posts(examples, self.data, scaled(spec.generated_count, self.share), seed)]
-        if spec.renamed_count:
-            parts.append(renamed_posts(examples, scaled(spec.renamed_count, self.share), seed))
-        if spec.contrast_count:
-            parts.append(contrast_posts(examples, self.data, scaled(spec.contrast_count, self.share), seed))
-        return with_tokens(pl.concat(parts, how="diagonal"), self.words)
-
-    def _labelled(self, last_round: int) -> pl.DataFrame:
-        """The examples with the labels that the teacher and the rounds of mining up to this one have given."""
-        return with_presumed_labels(with_taught_offence(with_read_labels(self.examples, last_round), self.opinions))
-
-    def _mine(self, number: int, spec: Pass) -> None:
-        counts = {sources: scaled(count, self.share) for sources, count in spec.mined.items()}
-        found = self._cached(f"suspicion-{number + 1}", lambda: mined_suspicion(self.reader, self.examples, counts))
-        self.examples = self.examples.drop("suspicion").join(found, on="hash", maintain_order="left")
-        self._list_unread(spec.last_round)
-
-    def _list_unread(self, last_round: int) -> None:
-        unread = passages_to_read(with_read_labels(self.examples, last_round))
-        unread.write_csv(self.work / f"to-read-{last_round + 1}.csv")
+        parts = [
+            generated_posts(examples, self.data, scaled(spec.generated_count, self.share), seed),
+            contrast_posts(examples, self.data, scaled(spec.contrast_count, self.share), seed),
+            renamed_posts(examples, scaled(spec.renamed_count, self.share), seed),
+        ]
+        invented = with_targeted_labels(pl.concat(parts, how="diagonal").with_columns(is_read=False))
+        return invented.with_columns(forum="hate")
 
     def _cached(self, name: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         path = self.work / f"{name}.parquet"
         if not path.exists():
             make().write_parquet(path)
         return pl.read_parquet(path)
+
+
+def _new_encoder(base: str, fixed_layer_count: int = 0) -> Encoder:
+    torch.manual_seed(0)
+    encoder = Encoder(base, len(TARGETS), fixed_layer_count)
+    encoder.output.bias.data[:] = _FIRST_BIAS
+    return encoder
+
+
+def _strictly_labelled(examples: pl.DataFrame) -> pl.DataFrame:
+    """The examples with the labels of the rounds of mining, and with the others brought closer to the definition."""
+    examples = with_presumed_labels(with_read_labels(examples))
+    return without_doubted_labels(with_targeted_labels(examples)).with_columns(is_distilled=False)
 
 
 def _options() -> argparse.Namespace:
@@ -179,10 +170,10 @@ def main() -> None:
     work = (options.work or Path("build/recipe")) / f"share-{options.share:g}"
     work.mkdir(parents=True, exist_ok=True)
     recipe = Recipe(options.data, work, options.share)
-    recipe.start_reader()
-    recipe.train_screen()
-    recipe.finish_reader()
-    recipe.train_ngrams()
+    own, taught = recipe.labelled()
+    recipe.train_reader(own, taught)
+    recipe.train_screen(taught)
+    recipe.train_ngrams(taught)
     measuring = Measuring(
         choosing={name: share_of(table, options.share) for name, table in choosing_sets(options.data).items()},
         held_out_hate=recipe.examples.filter("held_out", source="ghc", forum=1)["words"],
