@@ -28,25 +28,35 @@ def test_every_rule_of_the_grammar_expands(recipe):
     assert not set("{}()|/") & set("".join(grammar.draw(rule) for rule in grammar.rules for _ in range(100)))
 
 
-def test_the_packed_network_equals_the_original(recipe, miniatures):
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_the_packed_network_equals_the_original(recipe, miniatures, kind):
     import torch
     import transformers
 
-    reader, original = (
-        recipe("network").Encoder(miniatures["bert"], 3),
-        transformers.AutoModel.from_pretrained(miniatures["bert"]),
-    )
+    reader = recipe("network").Encoder(miniatures[kind], 3)
+    original = transformers.AutoModel.from_pretrained(miniatures[kind])
     posts = [torch.tensor([0, 5, 9, 2]), torch.tensor([0, 7, 2])]
     with torch.no_grad():
         expected = [reader.output(original(post[None]).last_hidden_state[0, 0]) for post in posts]
         np.testing.assert_allclose(reader(*posts)[0], torch.stack(expected), atol=1e-5)
 
 
-def test_the_teacher_changes_only_the_labels_that_it_gave(recipe):
+def test_the_teacher_of_offence_changes_only_the_labels_that_it_gave(recipe):
     posts = pl.DataFrame({"hash": ["a", "b", "c"], "offensive": [1.0, None, 0.2]})
-    posts = recipe("teacher").with_taught_offence(posts, pl.DataFrame({"hash": ["b", "a"], "toxic": [-1.0, -1.0]}))
+    posts = recipe("offence").with_taught_offence(posts, pl.DataFrame({"hash": ["b", "a"], "toxic": [-1.0, -1.0]}))
     assert posts["offensive"].to_list() == pytest.approx([0.65, 0.5, 0.2])
     assert posts["is_taught"].to_list() == [True, True, False]
+
+
+def test_the_teacher_of_hate_fills_gaps_and_yields_to_a_label_that_was_read(recipe):
+    posts = pl.DataFrame({"hash": ["unread", "read", "unlabelled", "not asked"], "hate": [1.0, 1.0, None, 1.0]})
+    posts = posts.with_columns(forum=pl.lit(None, pl.Float32), suspicion=0.9, is_read=pl.col("hash") == "read")
+    opinions = pl.DataFrame({"hash": ["unlabelled", "read", "unread"], "taught_hate": 0.2, "taught_forum": 0.3})
+    posts = recipe("teacher").with_taught_hate(posts, opinions)
+    assert posts["hate"].to_list() == pytest.approx([0.44, 0.68, 0.2, 1])
+    assert posts["forum"].to_list() == pytest.approx([0.3, 0.3, 0.3, None])
+    assert posts["suspicion"].to_list() == [0.3, 0.3, 0.3, 0.9]
+    assert posts["is_distilled"].to_list() == [True, True, True, False]
 
 
 def test_the_screen_learns_and_survives_folding(recipe):
@@ -79,7 +89,7 @@ def test_only_hate_that_names_its_target_keeps_its_label(recipe):
     assert posts["hate"].equals(posts["expected"].cast(pl.Float32))
 
 
-def test_a_harmless_label_that_the_screen_doubts_is_dropped_unless_it_was_read(recipe):
-    posts = pl.DataFrame({"screened": [0.9, 0.9, 0.1], "is_read": [False, True, False]})
+def test_a_harmless_label_that_is_doubted_is_dropped_unless_it_was_read(recipe):
+    posts = pl.DataFrame({"suspicion": [0.9, 0.9, 0.1], "is_read": [False, True, False]})
     posts = posts.with_columns(words=pl.lit("immigrants again"), source=pl.lit("edos"), hate=0.0)
     assert recipe("targets").without_doubted_labels(posts)["hate"].to_list() == [None, 0, 0]
