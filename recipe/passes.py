@@ -11,6 +11,7 @@ class Pass(NamedTuple):
     generated_count: int
     contrast_count: int
     renamed_count: int
+    free_share: float = 1  # of the posts that a language model wrote freely
     rates: tuple[float, float] = (0, 0)  # of learning, at its start and its end
 
 
@@ -21,12 +22,13 @@ _REAL = {"ghc": 5000, "cad": 4000, "dynahate": 6000, "mhs": 1200, "hatexplain": 
 _REAL |= {"fox": 200, "relabelled": 4500, "read": 3000, "communities": 400, "sentences": 1000, "goemotions": 1500}
 
 TEACHER_PASSES = (
-    Pass(_BROAD, 3500, 1500, 500, rates=(4e-5, 2.5e-5)),
+    Pass(_BROAD, 3500, 1500, 500, free_share=0, rates=(4e-5, 2.5e-5)),
     Pass(_REAL, 1500, 1000, 700, rates=(2.5e-5, 0)),
 )
 
 # The reader learns from the sets' own labels first, and most of all from the posts that were written to teach.
-READER_PASSES = (Pass(_BROAD | {"dynahate": 36_000, "hatemoji": 2000}, 14_000, 5000, 3000, rates=(1.1e-4, 0.9e-4)),)
+_WRITTEN_FIRST = _BROAD | {"dynahate": 36_000, "hatemoji": 2000}
+READER_PASSES = (Pass(_WRITTEN_FIRST, 14_000, 5000, 3000, free_share=0, rates=(1.1e-4, 0.9e-4)),)
 
 # Then it learns from the passages that the teacher has labelled, and again from the written ones.
 _ALL = 10**6

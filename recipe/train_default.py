@@ -21,6 +21,7 @@ from corpus import WRITTEN, choosing_sets, ordinary_test_posts
 from examples import all_examples, with_read_labels
 from export import export
 from fine_tune import TARGETS, train_pass, trainer_for
+from free_posts import free_posts
 from generated import generated_posts
 from mining import passages_to_read
 from network import Encoder
@@ -125,6 +126,7 @@ class Recipe:
             generated_posts(examples, self.data, scaled(spec.generated_count, self.share), seed),
             contrast_posts(examples, self.data, scaled(spec.contrast_count, self.share), seed),
             renamed_posts(examples, scaled(spec.renamed_count, self.share), seed),
+            free_posts(self.data, spec.free_share * self.share, seed),
         ]
         invented = with_targeted_labels(pl.concat(parts, how="diagonal").with_columns(is_read=False))
         return invented.with_columns(forum="hate")
