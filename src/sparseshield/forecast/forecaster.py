@@ -18,12 +18,12 @@ from sparseshield.times import HOUR
 _SOON = 2 * HOUR
 # A pass that would come through someone else counts for less: that one may be shielded, or else brings another round.
 _SECOND_HAND_SHARE = 0.3
-_NEW_SHARE = 0.3  # the model is refitted once this share of the events is new
+_NEW_SHARE = 0.1  # the model is refitted once this share of the events is new
 _MIN_NEW_EVENTS = 1000
 _EVENTS_FOR_A_MOMENT = 2  # a fit draws at most one moment for so many new events
 # The FIRST values are for a history that is all new, and the FURTHER ones for `_NEW_SHARE`. Others are interpolated.
-_FIRST_MOMENTS = 2000
-_FURTHER_MOMENTS = 1000
+_FIRST_MOMENTS = 3000
+_FURTHER_MOMENTS = 800
 _FIRST_MEMORY = 0.5  # the share of the events over which a post's chance of being drawn halves
 _FURTHER_MEMORY = 0.2
 
