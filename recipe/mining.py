@@ -3,7 +3,7 @@
 import polars as pl
 from examples import ORDINARY
 
-_TO_READ = 600
+_TO_READ = 1500
 
 
 def passages_to_read(examples: pl.DataFrame) -> pl.DataFrame:

@@ -34,7 +34,7 @@ READER_PASSES = (Pass(_WRITTEN_FIRST, 14_000, 5000, 3000, free_share=0, rates=(1
 _ALL = 10**6
 _TAUGHT = dict.fromkeys((*_BROAD, *_REAL, "surge", "wikipedia"), _ALL) | {"dynahate": 16_000, "hatemoji": 1000}
 _CLOSING = {"ghc": 6000, "cad": 4500, "mhs": 4000, "hatexplain": 1500, "edos": 2500, "davidson": 600, "civil": 400}
-_CLOSING |= {"dynahate": 10_000, "hatemoji": 500, "fox": 300, "relabelled": 3500, "read": 2500}
+_CLOSING |= {"dynahate": 10_000, "hatemoji": 500, "fox": 300, "relabelled": 3500, "read": 4000}
 _CLOSING |= {"communities": 600, "sentences": 3000, "goemotions": 2500}
 DISTILLING_PASSES = (
     Pass(_TAUGHT, 10_000, 4000, 2500, rates=(0.9e-4, 0.4e-4)),

@@ -7,7 +7,7 @@ import polars as pl
 from examples import ORDINARY
 
 # An ordinary passage that nobody has read is taken for harmless, unless it is suspected this much.
-# The fourth round of mining read the most suspected ones, and found one in a hundred hateful.
+# Mining read the most suspected ones, and found about three in a hundred hateful.
 _TRUSTED_BELOW = 0.6
 
 

@@ -1,6 +1,7 @@
 """A larger model, too slow to ship, whose opinions the shipped ones learn from. Its labels are a model's."""
 
 import polars as pl
+from examples import ORDINARY
 from fine_tune import TARGETS, predicted
 from network import Encoder
 from sampling import earliest_drawn
@@ -42,6 +43,7 @@ def with_taught_hate(examples: pl.DataFrame, opinions: pl.DataFrame) -> pl.DataF
     """Mix the teacher's opinions into `hate` and `forum`, and let its higher one be the `suspicion`.
 
     Only two sets have a label for `forum`, and many passages have none for `hate`. Those get the opinion alone.
+    A mined passage keeps its label, since it was chosen for misleading a model.
     """
 
     def mixed(label: str, trust: pl.Expr | float) -> pl.Expr:
@@ -50,9 +52,10 @@ def with_taught_hate(examples: pl.DataFrame, opinions: pl.DataFrame) -> pl.DataF
         return mean.fill_null(pl.col(label)).cast(pl.Float32)
 
     examples = examples.join(opinions, on="hash", how="left", maintain_order="left")
+    unless_mined = pl.when(pl.col("is_read"), pl.col("source").is_in(ORDINARY)).then(0)
     return examples.with_columns(
-        hate=mixed("hate", pl.when("is_read").then(_TRUST_IF_READ).otherwise(_TRUST)),
-        forum=mixed("forum", _TRUST),
+        hate=mixed("hate", unless_mined.when("is_read").then(_TRUST_IF_READ).otherwise(_TRUST)),
+        forum=mixed("forum", unless_mined.otherwise(_TRUST)),
         suspicion=pl.coalesce(pl.max_horizontal("taught_hate", "taught_forum"), "suspicion"),
         is_distilled=pl.col("taught_hate").is_not_null(),
     ).drop("taught_hate", "taught_forum")

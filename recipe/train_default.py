@@ -61,15 +61,16 @@ class Recipe:
             with_tokens(examples, words).write_parquet(work / "examples.parquet")
         self.words = json.loads((work / "words.json").read_text())
         self.examples = pl.read_parquet(work / "examples.parquet")
+        self.strict = _strictly_labelled(self.examples)
 
     def ask_teacher(self) -> pl.DataFrame:
         """Train the teacher, and return its opinions."""
         teacher = _new_encoder(TEACHER, FIXED_LAYER_COUNT)
-        examples = _strictly_labelled(self.examples)
-        self._train("teacher", teacher, TEACHER, [(spec, examples) for spec in passes.TEACHER_PASSES], _TEACHER_SEED)
+        lessons = [(spec, self.strict) for spec in passes.TEACHER_PASSES]
+        self._train("teacher", teacher, TEACHER, lessons, _TEACHER_SEED)
         return pl.concat(
             self._cached(f"opinions-{number}", partial(hate_opinions, teacher, part, self.words))
-            for number, part in enumerate(parts_to_label(examples, self.share))
+            for number, part in enumerate(parts_to_label(self.strict, self.share))
         )
 
     def labelled(self) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -101,7 +102,7 @@ class Recipe:
 
     def train_ngrams(self, examples: pl.DataFrame) -> None:
         if not (self.work / NGRAMS).exists():
-            invented = self._invented(examples, passes.NGRAM_PASS, _NGRAM_SEED)
+            invented = self._invented(passes.NGRAM_PASS, _NGRAM_SEED)
             np.savez(self.work / NGRAMS, **trained_ngrams(pl.concat([examples, invented], how="diagonal")))
 
     def _train(
@@ -118,14 +119,15 @@ class Recipe:
 
     def _drawn(self, examples: pl.DataFrame, spec: Pass, vocabulary: str, seed: int) -> pl.DataFrame:
         quotas = {source: scaled(count, self.share) for source, count in spec.quotas.items()}
-        both = pl.concat([drawn(examples, quotas, seed), self._invented(examples, spec, seed)], how="diagonal")
+        both = pl.concat([drawn(examples, quotas, seed), self._invented(spec, seed)], how="diagonal")
         return with_tokens(shuffled(both, seed), self.words, vocabulary)
 
-    def _invented(self, examples: pl.DataFrame, spec: Pass, seed: int) -> pl.DataFrame:
+    def _invented(self, spec: Pass, seed: int) -> pl.DataFrame:
+        """These are built around posts whose labels are certain, which the teacher's never are."""
         parts = [
-            generated_posts(examples, self.data, scaled(spec.generated_count, self.share), seed),
-            contrast_posts(examples, self.data, scaled(spec.contrast_count, self.share), seed),
-            renamed_posts(examples, scaled(spec.renamed_count, self.share), seed),
+            generated_posts(self.strict, self.data, scaled(spec.generated_count, self.share), seed),
+            contrast_posts(self.strict, self.data, scaled(spec.contrast_count, self.share), seed),
+            renamed_posts(self.strict, scaled(spec.renamed_count, self.share), seed),
             free_posts(self.data, spec.free_share * self.share, seed),
         ]
         invented = with_targeted_labels(pl.concat(parts, how="diagonal").with_columns(is_read=False))

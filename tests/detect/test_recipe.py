@@ -49,14 +49,21 @@ def test_the_teacher_of_offence_changes_only_the_labels_that_it_gave(recipe):
 
 
 def test_the_teacher_of_hate_fills_gaps_and_yields_to_a_label_that_was_read(recipe):
-    posts = pl.DataFrame({"hash": ["unread", "read", "unlabelled", "not asked"], "hate": [1.0, 1.0, None, 1.0]})
-    posts = posts.with_columns(forum=pl.lit(None, pl.Float32), suspicion=0.9, is_read=pl.col("hash") == "read")
-    opinions = pl.DataFrame({"hash": ["unlabelled", "read", "unread"], "taught_hate": 0.2, "taught_forum": 0.3})
-    posts = recipe("teacher").with_taught_hate(posts, opinions)
-    assert posts["hate"].to_list() == pytest.approx([0.44, 0.68, 0.2, 1])
-    assert posts["forum"].to_list() == pytest.approx([0.3, 0.3, 0.3, None])
-    assert posts["suspicion"].to_list() == [0.3, 0.3, 0.3, 0.9]
-    assert posts["is_distilled"].to_list() == [True, True, True, False]
+    rows = [
+        ("unread", "ghc", 1.0, False),
+        ("read", "ghc", 1.0, True),
+        ("mined", "communities", 0.0, True),
+        ("unlabelled", "communities", None, False),
+        ("not asked", "ghc", 1.0, False),
+    ]
+    posts = pl.DataFrame(rows, ["hash", "source", "hate", "is_read"], orient="row")
+    posts = posts.with_columns(forum=pl.when(hash="mined").then(0.0), suspicion=0.9)
+    opinions = pl.DataFrame({"hash": ["unlabelled", "mined", "read", "unread"], "taught_hate": 0.2})
+    posts = recipe("teacher").with_taught_hate(posts, opinions.with_columns(taught_forum=0.3))
+    assert posts["hate"].to_list() == pytest.approx([0.44, 0.68, 0, 0.2, 1])
+    assert posts["forum"].to_list() == pytest.approx([0.3, 0.3, 0, 0.3, None])
+    assert posts["suspicion"].to_list() == [0.3, 0.3, 0.3, 0.3, 0.9]
+    assert posts["is_distilled"].to_list() == [True, True, True, True, False]
 
 
 def test_the_screen_learns_and_survives_folding(recipe):
@@ -68,11 +75,11 @@ def test_the_screen_learns_and_survives_folding(recipe):
     assert (screen(torch.tensor([0, 1, 3]))[0][0] > 0).tolist() == [False, True, False]
 
 
-def test_the_labels_hold_no_text_and_cover_four_rounds(recipe):
+def test_the_labels_hold_no_text_and_cover_five_rounds(recipe):
     labels = pl.read_csv(recipe("examples").LABELS, separator="\t", infer_schema=False)
     assert labels.columns == ["hash", "hate", "round"]
     assert labels["hash"].str.contains("^[0-9a-f]{12}$").all()
-    assert set(labels["round"]) == {"1", "2", "3", "4"}
+    assert set(labels["round"]) == {"1", "2", "3", "4", "5"}
 
 
 def test_only_hate_that_names_its_target_keeps_its_label(recipe):
