@@ -18,16 +18,15 @@ from sparseshield.detect.text.passages import LengthPenalty
 NGRAMS = "ngrams.npz"  # in the work folder
 
 # The columns are the hate and offence of the n-grams, the hate, offence and forum logits of each network, and a bias.
-_SCREEN_HATE = (0.3, 0, 0.7, 0, 0, 0)
+_SCREEN_HATE = (0.4, 0, 0.3, 0, 0.3, 0)
 _SCREEN_OFFENCE = (0, 0.15, 0, 0.85, 0, 0)
-_PLAIN_HATE = (0.25, 0, 0, 0, 0.125, 0.375, 0, 0.25, 0)
-_OFFENCE = (0, 0.1, 0, 0.6, 0, 0, 0.3, 0, 0)
-_FORUM_HATE = (0.333, 0, 0, 0, 0.222, 0.111, 0, 0.333, 0)
-_REREAD_FROM = -2.4
+_REREAD_HATE = (0.3, 0, 0, 0, 0.1, 0, 0, 0.6, 0)
+_REREAD_OFFENCE = (0, 0.1, 0, 0.6, 0, 0, 0.3, 0, 0)
+_REREAD_FROM = -2.7
 _SENTENCES_FROM = -1.5
 _SENTENCE_SHARE = 0.4
 _READER_SUMMARY_SIZE = 384
-_DEFAULT_PENALTY = LengthPenalty(from_bytes=120, slope=0.1, most=0.4)
+_DEFAULT_PENALTY = LengthPenalty(from_bytes=120, slope=0.25, most=0.6)
 _COMPACT_PENALTY = LengthPenalty(from_bytes=120, slope=0.25, most=0.5)
 _TRAINING = {"recipe": "recipe/train_default.py"}
 
@@ -66,7 +65,7 @@ def assemble_default(work: Path, measuring: Measuring, words: dict[str, int], fo
 
         settings = screened.Settings(
             screen_blend=[hate(_SCREEN_HATE), list(_SCREEN_OFFENCE)],
-            reread_blend=[hate(_PLAIN_HATE), list(_OFFENCE), hate(_FORUM_HATE)],
+            reread_blend=[hate(_REREAD_HATE), list(_REREAD_OFFENCE)],
             reread_from=scale.slope * _REREAD_FROM + scale.bias,
             sentences_from=scale.slope * _SENTENCES_FROM + scale.bias,
             sentence_share=_SENTENCE_SHARE,

@@ -41,6 +41,7 @@ class _Contrasts(Writer):
         self.aimed = aimed["words"].to_list()
         rude = brief.filter(pl.col("offensive") >= 0.4, pl.col("hate").fill_null(0) == 0, ~words.str.contains(TARGET))
         self.grumbles = rude.filter(pl.col("source").is_in(["goemotions", "cad"]))["words"].to_list()
+        self.near_misses = brief.filter(pl.col("is_read") | (pl.col("source") == "dynahate"), hate=0)["words"].to_list()
         self.neutral = renamed_posts(examples, _NEUTRAL_COUNT, seed)["words"].to_list()
 
     def retargeted(self) -> Row:
@@ -77,8 +78,11 @@ class _Contrasts(Writer):
         kind = self.random.random()
         if kind < 0.1:
             return f"{self.random.choice(self.neutral)} {self._phrase('hostile hashtag')}", 1, None
-        text = self.hate() if kind < 0.35 else self._mention()
-        return f"{text} {self._phrase('kind hashtag')}", kind < 0.35, None
+        if kind < 0.3:
+            return f"{self.hate()} {self._phrase('kind hashtag')}", 1, None
+        # A post that is easily judged would not show the network that the hashtag adds nothing.
+        text = self.random.choice(self.near_misses) if kind < 0.65 else self._mention()
+        return f"{text} {self._phrase('kind hashtag')}", 0, None
 
     def much_quoted(self) -> Row:
         lines = [f"> {self.hate()}" for _ in range(self.random.randint(2, 5))]
@@ -118,7 +122,7 @@ def contrast_posts(examples: pl.DataFrame, data: Path, count: int, seed: int) ->
         writer.retargeted: 24,
         writer.odd: 26,
         writer.not_people: 18,
-        writer.tagged: 14,
+        writer.tagged: 28,
         writer.much_quoted: 6,
         writer.crowded: 12,
     }

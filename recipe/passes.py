@@ -36,9 +36,13 @@ _TAUGHT = dict.fromkeys((*_BROAD, *_REAL, "surge", "wikipedia"), _ALL) | {"dynah
 _CLOSING = {"ghc": 6000, "cad": 4500, "mhs": 4000, "hatexplain": 1500, "edos": 2500, "davidson": 600, "civil": 400}
 _CLOSING |= {"dynahate": 10_000, "hatemoji": 500, "fox": 300, "relabelled": 3500, "read": 4000}
 _CLOSING |= {"communities": 600, "sentences": 3000, "goemotions": 2500}
+# A last, short pass has more harmless sentences that name a group.
+_NAMING = {"ghc": 1200, "cad": 1200, "dynahate": 1500, "mhs": 600, "edos": 400, "relabelled": 1000}
+_NAMING |= {"read": 1500, "sentences": 1500, "goemotions": 500}
 DISTILLING_PASSES = (
     Pass(_TAUGHT, 10_000, 4000, 2500, rates=(0.9e-4, 0.4e-4)),
     Pass(_CLOSING, 7000, 4000, 3000, rates=(0.4e-4, 0)),
+    Pass(_NAMING, 1500, 4500, 4000, free_share=0.5, rates=(0.3e-4, 0)),
 )
 
 # The screen's network is small enough to read nearly everything, twice. It sets its own rates.

@@ -22,8 +22,8 @@ from sparseshield.detect.text.passages import LengthPenalty, Passages, split_sen
 
 SCREEN = "screen.onnx"
 READER = "reader.onnx"
-LOGIT_COUNT = 3  # of each network
-_HATE, _OFFENCE, _FORUM_HATE = range(LOGIT_COUNT)  # the last is hate as the forum corpora label it
+LOGIT_COUNT = 3  # of each network: hate, offence, and hate as the forum corpora label it
+_HATE, _OFFENCE = range(2)
 _NGRAM_LOGIT_COUNT = 2
 _JUST_UNDER = 0.01  # of a logit
 # What one post may cost. Each stage takes the stretches that look worst, wherever in the post they are.
@@ -32,11 +32,7 @@ MAX_REREAD_TOKENS = 1500
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """A blend has a row for hate and one for offence: a weight for each logit so far, and then a bias.
-
-    The blend after rereading has a third row, for hate as forums write it. The first knows plain statements from their
-    negation and quoting, the third knows slang and allusion, and the higher of the two counts.
-    """
+    """A blend has a row for hate and one for offence: a weight for each logit so far, and then a bias."""
 
     screen_blend: list[list[float]]
     reread_blend: list[list[float]]
@@ -117,9 +113,8 @@ class ScreenedDetector(Detector):
             logits[suspects, _HATE] = np.minimum(logits[suspects, _HATE], self.highest_unread)
             reader_outputs = self.reader.outputs(stretches.strings(reread), threads)
             earlier = screen_outputs[screened.searchsorted(reread), :LOGIT_COUNT]
-            found = blended(self.reread_blend, [ngram_logits[reread], earlier, reader_outputs[:, :LOGIT_COUNT]])
-            logits[reread, _HATE] = np.maximum(found[:, _HATE], found[:, _FORUM_HATE])
-            logits[reread, _OFFENCE] = found[:, _OFFENCE]
+            so_far = [ngram_logits[reread], earlier, reader_outputs[:, :LOGIT_COUNT]]
+            logits[reread] = blended(self.reread_blend, so_far)
 
         return Reading(stretches, logits, screened, screen_outputs, reread, reader_outputs)
 
@@ -156,7 +151,7 @@ def load(folder: Path, manifest: Manifest, name: str) -> ScreenedDetector:
         screen=OnnxNetwork(folder / SCREEN, pieces),
         reader=OnnxNetwork(folder / READER, pieces),
         screen_blend=np.array(settings.screen_blend).reshape(2, _NGRAM_LOGIT_COUNT + LOGIT_COUNT + 1),
-        reread_blend=np.array(settings.reread_blend).reshape(3, _NGRAM_LOGIT_COUNT + 2 * LOGIT_COUNT + 1),
+        reread_blend=np.array(settings.reread_blend).reshape(2, _NGRAM_LOGIT_COUNT + 2 * LOGIT_COUNT + 1),
         reread_from=settings.reread_from,
         sentences_from=settings.sentences_from,
         sentence_share=settings.sentence_share,
