@@ -4,9 +4,9 @@
 |---|---|
 | `words`, `hash`, `source`, `held_out` | clean text, its name in `labels.tsv`, its set, and if it is for choosing |
 | `hate`, `offensive` | the labels, from 0 to 1; null where they are not known |
-| `forum` | the label for hate of the two forum corpora, whose definitions are broader than ours |
+| `forum` | the label for hate of the two forum corpora, which is broader than ours; later steps give it to other rows |
 | `is_read` | whether `hate` is model-labelled by `definition.md` |
-| `suspicion` | the chance of hate by n-grams that never saw the passage |
+| `suspicion` | the chance of hate by n-grams that never saw the passage, until the teacher gives its own |
 """
 
 from pathlib import Path

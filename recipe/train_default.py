@@ -1,6 +1,6 @@
 """Train both shipped detectors: `python recipe/train_default.py ../shared/data/text`.
 
-This takes about two hours on one core that has instructions for bfloat16, and resumes when it is run again.
+This takes some hours on one core that has instructions for bfloat16, and resumes when it is run again.
 `--share 0.01 --out DIR` is a trial of every step on a hundredth of the data, which takes minutes and gives poor models.
 """
 
