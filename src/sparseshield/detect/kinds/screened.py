@@ -113,8 +113,8 @@ class ScreenedDetector(Detector):
             logits[suspects, _HATE] = np.minimum(logits[suspects, _HATE], self.highest_unread)
             reader_outputs = self.reader.outputs(stretches.strings(reread), threads)
             earlier = screen_outputs[screened.searchsorted(reread), :LOGIT_COUNT]
-            so_far = [ngram_logits[reread], earlier, reader_outputs[:, :LOGIT_COUNT]]
-            logits[reread] = blended(self.reread_blend, so_far)
+            latest = reader_outputs[:, :LOGIT_COUNT]
+            logits[reread] = blended(self.reread_blend, [ngram_logits[reread], earlier, latest])
 
         return Reading(stretches, logits, screened, screen_outputs, reread, reader_outputs)
 
