@@ -16,7 +16,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function, **options: bool) -> _Function:
-    """Compile on first call, release the GIL, and keep the machine code on disk."""
+    """Compile on first call, release the GIL, and keep the machine code on disk.
+
+    Never pass `fastmath`: with it, freshly compiled code rounds otherwise than the same code loaded from disk.
+    """
     # Numba's cache goes by the kernel's name. It would miss a change to a callee in another file, and after an upgrade
     # it would unpickle the old version's types before it saw that the kernel's own file had changed.
     files = {function.__code__.co_filename, intrinsics.__file__, *_callee_files(function)}
@@ -30,11 +33,6 @@ def kernel(function: _Function, **options: bool) -> _Function:
 def lean_kernel(function: _Function) -> _Function:
     """Compile a kernel that makes no arrays, without counting references to those that it hands to its helpers."""
     return kernel(function, _nrt=False)
-
-
-def vector_kernel(function: _Function) -> _Function:
-    """Compile a lean kernel that may add in any order, to use vector instructions. Results may vary by processor."""
-    return kernel(function, _nrt=False, fastmath=True)
 
 
 def inline(function: _Function) -> _Function:

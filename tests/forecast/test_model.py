@@ -1,6 +1,7 @@
-import dis
+import os
+import subprocess
+import sys
 
-import numba
 import numpy as np
 import pytest
 
@@ -36,8 +37,8 @@ def test_the_gradient_agrees_with_small_steps(features):
     lesson = examples(features[:128], random.poisson(0.5, (128, OUTPUTS)))
     lesson.exposures[:, SPANS:] = lesson.counts[:, SPANS:] = 0
     gradient = np.zeros_like(parameters)
-    scratch = network._new_batch(), network._new_batch()
-    network._add_gradients(network._layers(parameters), lesson, np.arange(128), *scratch, network._layers(gradient))
+    scratch = network._new_scratch()
+    network._add_gradients(network._layers(parameters), lesson, np.arange(128), scratch, network._layers(gradient))
 
     def loss(parameters):
         rates = slow_rates(parameters, lesson.features)
@@ -64,6 +65,22 @@ def test_a_duration_covers_whole_spans_and_part_of_one():
     assert (shares[0], 0 < shares[1] < 1, shares[2:].any()) == (1, True, False)
 
 
-def test_training_takes_no_powers_whose_rounding_would_depend_on_the_order_of_compiling():
-    for kernel in filter(numba.extending.is_jitted, vars(network).values()):
-        assert "**" not in {step.argrepr for step in dis.get_instructions(kernel.py_func)}
+TRAINING = """
+import sys
+import numpy as np
+from sparseshield.forecast.model import FEATURE_COUNT, OUTPUTS, Examples, prior
+
+random = np.random.default_rng(0)
+features, counts, exposures = (random.random((500, width), np.float32) for width in (FEATURE_COUNT, OUTPUTS, OUTPUTS))
+weights = random.random(500, np.float32)
+model = prior().trained(Examples(features, counts, exposures, weights, weights > 0.1), 5000, 0.003, random)
+sys.stdout.buffer.write(model.parameters.tobytes() + model.rates(features).tobytes())
+"""
+
+
+def test_a_process_that_compiles_trains_the_same_model_as_one_that_loads_the_code(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiling = subprocess.check_output([sys.executable, "-c", TRAINING], env=environment)
+    assert list(tmp_path.rglob("*.nbc"))
+    loading = subprocess.check_output([sys.executable, "-c", TRAINING], env=environment)
+    assert loading == compiling

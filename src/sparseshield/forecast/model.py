@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sparseshield.forecast.candidates import Float32s
 from sparseshield.forecast.features import FEATURE_COUNT
 from sparseshield.graph.network import Floats, Mask
-from sparseshield.jit import helper, vector_kernel
+from sparseshield.jit import helper, lean_kernel
 from sparseshield.times import DAY, HOUR, MINUTE
 
 PRIOR_FILE = Path(__file__).with_name("prior.npy")
@@ -70,6 +70,14 @@ class _Batch(NamedTuple):
     last: Float32s
 
 
+class _Scratch(NamedTuple):
+    """What a step of training writes to."""
+
+    values: _Batch
+    errors: _Batch
+    errors_by_example: Layers
+
+
 def exposures_for(durations: NDArray[np.int64]) -> Floats:
     """Return the share of each span that lies within each duration. Interest fades, so shares go by logarithms."""
     within = np.log1p(np.maximum(durations, 0) / MINUTE)[:, None] - _LOG_ENDS[:-1]
@@ -102,12 +110,11 @@ class Model:
         gradient, mean, square = np.zeros((3, len(parameters)), np.float32)
         layers = _layers(parameters)
         gradients = _layers(gradient)
-        values = _new_batch()
-        errors = _new_batch()
+        scratch = _new_scratch()
         step_count = max(row_count // _BATCH, 1)
         for step in range(1, step_count + 1):
             rows = random.integers(len(examples.weights), size=_BATCH)
-            _add_gradients(layers, examples, rows, values, errors, gradients)
+            _add_gradients(layers, examples, rows, scratch, gradients)
             size = step_size * min(step / _WARM_UP_STEPS, 1 - step / step_count)
             _adam_step(parameters, gradient, mean, square, step, size)
         return Model(parameters)
@@ -131,6 +138,11 @@ def _layers(parameters: Float32s) -> Layers:
 
 def _new_batch() -> _Batch:
     return _Batch(*(np.zeros((width, _BATCH), np.float32) for width in _WIDTHS))
+
+
+def _new_scratch() -> _Scratch:
+    by_example = Layers(*(np.zeros((_BATCH, width), np.float32) for width in _WIDTHS[1:]))
+    return _Scratch(_new_batch(), _new_batch(), by_example)
 
 
 @helper
@@ -174,15 +186,14 @@ def _forward(layers: Layers, values: _Batch) -> None:
 
 
 @helper
-def _add_layer_gradient(gradient: Float32s, inputs: Float32s, errors: Float32s) -> None:
-    for output in range(len(errors)):
-        for column in range(_BATCH):
-            gradient[-1, output] += errors[output, column]
-        for unit in range(len(inputs)):
-            total = np.float32(0)
-            for column in range(_BATCH):
-                total += inputs[unit, column] * errors[output, column]
-            gradient[unit, output] += total
+def _add_layer_gradient(gradient: Float32s, inputs: Float32s, errors: Float32s, by_example: Float32s) -> None:
+    """The errors are transposed into `by_example`, since a sum along a row cannot use vector instructions."""
+    for column in range(_BATCH):
+        for output in range(len(errors)):
+            by_example[column, output] = errors[output, column]
+        for output in range(len(errors)):
+            gradient[-1, output] += by_example[column, output]
+    _add_product(inputs, by_example, gradient[:-1])
 
 
 @helper
@@ -194,7 +205,7 @@ def _backpropagate(layer: Float32s, inputs: Float32s, errors: Float32s, input_er
             input_errors[unit, column] *= inputs[unit, column] > 0
 
 
-@vector_kernel
+@lean_kernel
 def _predict(layers: Layers, features: Float32s, values: _Batch, outputs: Float32s) -> None:
     for first in range(0, len(features), _BATCH):
         size = min(_BATCH, len(features) - first)
@@ -207,14 +218,15 @@ def _predict(layers: Layers, features: Float32s, values: _Batch, outputs: Float3
                 outputs[first + column, unit] = values.last[unit, column]
 
 
-@vector_kernel
+@lean_kernel
 def _add_gradients(
-    layers: Layers, examples: Examples, rows: NDArray[np.int64], values: _Batch, errors: _Batch, gradients: Layers
+    layers: Layers, examples: Examples, rows: NDArray[np.int64], scratch: _Scratch, gradients: Layers
 ) -> None:
     """Add the gradients of Poisson's loss for one user's pass, and of the negative binomial's for counts of many.
 
     There are `_BATCH` rows.
     """
+    values, errors, by_example = scratch
     for column, row in enumerate(rows):
         for unit in range(FEATURE_COUNT):
             values.features[unit, column] = examples.features[row, unit]
@@ -226,22 +238,20 @@ def _add_gradients(
             if unit == ONWARD or not examples.is_user[row]:
                 residual /= 1 + _OVERDISPERSION * expected
             errors.last[unit, column] = examples.weights[row] * residual
-    _add_layer_gradient(gradients.last, values.second, errors.last)
+    _add_layer_gradient(gradients.last, values.second, errors.last, by_example.last)
     _backpropagate(layers.last, values.second, errors.last, errors.second)
-    _add_layer_gradient(gradients.second, values.first, errors.second)
+    _add_layer_gradient(gradients.second, values.first, errors.second, by_example.second)
     _backpropagate(layers.second, values.first, errors.second, errors.first)
-    _add_layer_gradient(gradients.first, values.features, errors.first)
+    _add_layer_gradient(gradients.first, values.features, errors.first, by_example.first)
 
 
-@vector_kernel
+@lean_kernel
 def _adam_step(
     parameters: Float32s, gradient: Float32s, mean: Float32s, square: Float32s, step: int, size: float
 ) -> None:
     square_rate = np.float32(max(_SQUARE_RATE, 1 / step))
     for place in range(len(parameters)):
         mean[place] += np.float32(_MEAN_RATE) * (gradient[place] - mean[place])
-        # Not `** 2`: Numba compiles that once in a process, with the flags of whichever kernel needs it first. The
-        # rounding, and so every seeded plan, would then depend on the order in which the kernels were compiled.
         square[place] += square_rate * (gradient[place] * gradient[place] - square[place])
         update = (
             mean[place] / (np.sqrt(square[place]) + np.float32(_EPSILON))
