@@ -1,5 +1,6 @@
 """Adapts the default detector to a community's labels, and saves the result if it proves better."""
 
+import math
 import os
 import time
 from collections.abc import Iterable
@@ -28,7 +29,7 @@ from sparseshield.parallel import thread_count
 
 MIN_OF_A_CLASS = 10
 _FOLD_COUNT = 5
-_TO_99_PERCENT = 1.31  # widens a 95% interval, since two candidates are tried, and people try again
+_ERRORS_ABOVE_CHANCE = 3  # standard errors: two candidates are tried, folds share labels, and people try again
 _MIN_FLAGS = 5  # on which a threshold may rest
 # Labels are taken for a sample of all posts if this share of them is on harmless posts that the default passes.
 _PASSED_IN_A_RANDOM_SAMPLE = 0.35
@@ -97,7 +98,8 @@ def adapt_detector(
 
     before = _figures(labelled.labels, labelled.default_scores, labelled.default_scores >= default.threshold)
     with threadpool_limits(1):
-        best, reason = _chosen(_candidates(labelled, default, precision, seed), before, precision)
+        candidates = _candidates(labelled, default, precision, seed)
+        best, reason = _chosen(candidates, before, precision, _lucky_auc(labelled.labels))
         is_installed = reason is None
         review_threshold = None
         if is_installed:
@@ -213,19 +215,26 @@ def _figures(labels: Mask, scores: Floats, flagged: Mask) -> DetectorQuality:
     )
 
 
-def _chosen(candidates: list[_Candidate], before: DetectorQuality, precision: float) -> tuple[_Candidate, str | None]:
+def _lucky_auc(labels: Mask) -> float:
+    """Return an AUC that scores unrelated to the labels very seldom pass, by the variance of Mann and Whitney's U."""
+    pair_count = int(labels.sum()) * int((~labels).sum())
+    standard_error = math.sqrt((len(labels) + 1) / (12 * pair_count))
+    return 0.5 + _ERRORS_ABOVE_CHANCE * standard_error
+
+
+def _chosen(
+    candidates: list[_Candidate], before: DetectorQuality, precision: float, lucky_auc: float
+) -> tuple[_Candidate, str | None]:
     """Return the first candidate that meets no objection. Failing that, return the first and the objection to it."""
     for candidate in candidates:
-        if _objection(candidate, before, precision) is None:
+        if _objection(candidate, before, precision, lucky_auc) is None:
             return candidate, None
-    return candidates[0], _objection(candidates[0], before, precision)
+    return candidates[0], _objection(candidates[0], before, precision, lucky_auc)
 
 
-def _objection(candidate: _Candidate, before: DetectorQuality, precision: float) -> str | None:
+def _objection(candidate: _Candidate, before: DetectorQuality, precision: float, lucky_auc: float) -> str | None:
     after = candidate.figures
-    auc = after.auc.value or 0
-    lowest_auc = auc - _TO_99_PERCENT * (auc - (after.auc.low or 0))
-    if lowest_auc <= 0.5:
+    if (after.auc.value or 0) <= lucky_auc:
         return "it tells the harmful posts from the others no better than chance; check the labels, or add more"
     if candidate.threshold is None or after.precision.value is None:
         return f"no threshold makes {precision:.0%} of the flags right; ask for less, or add labels"
