@@ -12,6 +12,7 @@ from sparseshield.graph.probability.models import LEARNED
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import new_table
 from sparseshield.posts.events.registry import Registry
+from sparseshield.scratch import IN_MEMORY
 
 
 class FinalEdges(NamedTuple):
@@ -31,7 +32,7 @@ class CompactGraph(LiveGraph):
     ) -> None:
         super().__init__(registry, model, replies_pass_on=replies_pass_on)
         self._state["keeps_rows"] = False
-        self._rows = with_compact_room(self._rows, expected_edge_count, registry.pages)
+        self._rows = with_compact_room(self._rows, expected_edge_count)
 
     def finish(self) -> FinalEdges:
         """Return the edges, and free what only further events would need. `find` and `users` still work."""
@@ -42,7 +43,7 @@ class CompactGraph(LiveGraph):
         tails = rows.links["tail"][:count].copy()
         event_counts = np.empty(count, np.int32)
         probabilities = np.empty(count) if self.model == LEARNED else None
-        for stretch in self._registry.pages.stretches(rows.edges[:count]):
+        for stretch in IN_MEMORY.stretches(rows.edges[:count]):
             event_counts[stretch] = rows.edges["count"][stretch]
             if probabilities is not None:
                 positions = np.arange(stretch.start, stretch.stop)
@@ -51,4 +52,4 @@ class CompactGraph(LiveGraph):
         return FinalEdges(tails, rows.heads[:count], event_counts, probabilities)
 
     def _repack(self) -> None:
-        self._rows = with_compact_room(self._rows, 2 * len(self._rows.heads), self._registry.pages)
+        self._rows = with_compact_room(self._rows, 2 * len(self._rows.heads))

@@ -16,7 +16,7 @@ from sparseshield.graph.probability import learned
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import LOOKAHEAD, MISSING, HashTable, Records, expect, find, new_table, put, remove
 from sparseshield.jit import helper, inline, lean_kernel
-from sparseshield.scratch import IN_MEMORY, Pages
+from sparseshield.scratch import IN_MEMORY
 
 _GROWTH = 2.0  # a full row's new room, as a multiple of its length
 _TIGHT_GROWTH = 1.25  # the same for every row in a new array
@@ -251,11 +251,14 @@ def repacked(rows: Rows, edge_count: int) -> Rows:
     return new
 
 
-def with_compact_room(rows: Rows, edge_count: int, pages: Pages) -> Rows:
-    """Give compact or empty rows room for so many edges in all."""
+def with_compact_room(rows: Rows, edge_count: int) -> Rows:
+    """Give compact or empty rows room for so many edges in all.
+
+    They stay in memory. Events change edges all over the array, so a mapped file would be written out again and again.
+    """
     size = edge_count + _SPARE_SLOTS
     return rows._replace(
         heads=IN_MEMORY.copy(rows.heads, size),
         links=IN_MEMORY.copy(rows.links, size),
-        edges=pages.copy(rows.edges, size),
+        edges=IN_MEMORY.copy(rows.edges, size),
     )
