@@ -29,6 +29,7 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     megabytes: float  # at the peak, of the largest process
+    written_megabytes: float = 0  # to disk; only `command_cost` measures it, and only on Linux
 
 
 def command_cost(*arguments: object, program: tuple[str, ...] = ("-m", "sparseshield")) -> Cost:
@@ -38,11 +39,11 @@ def command_cost(*arguments: object, program: tuple[str, ...] = ("-m", "sparsesh
         "import resource, subprocess, sys, time; started = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)"
+        "print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss, used.ru_oublock)"
     )
     command = [sys.executable, "-c", launcher, sys.executable, *program, *map(str, arguments)]
-    seconds, cpu_seconds, peak = map(float, subprocess.check_output(command).split())
-    return Cost(seconds, cpu_seconds, peak / (1e6 if os.uname().sysname == "Darwin" else 1e3))
+    seconds, cpu_seconds, peak, blocks = map(float, subprocess.check_output(command).split())
+    return Cost(seconds, cpu_seconds, peak / (1e6 if os.uname().sysname == "Darwin" else 1e3), blocks * 512 / 1e6)
 
 
 def run_command(*arguments: object, program: tuple[str, ...] = ("-m", "sparseshield")) -> tuple[float, float]:

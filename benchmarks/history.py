@@ -25,6 +25,7 @@ from sparseshield.times import DAY
 # Targets
 LIMIT_MB = 10_000
 MAX_BYTES_FOR_AN_EVENT = 60  # among the same pairs of users
+MAX_BYTES_WRITTEN = 1000  # for an event; a mapped file that changes all over costs many times this
 MAX_SLOWDOWN = 1.3  # of the time for an event, in the larger history
 
 FILE_MILLIONS = 2
@@ -69,6 +70,8 @@ def measure(command: str, sizes: list[int], users: int, threshold: float | None)
         cost = costs[millions] = cost_of(command, files(millions, users), threshold)
         figures = f"{cost.megabytes:,.0f} MB, {cost.cpu_seconds:,.0f} CPU seconds, {cost.seconds:,.0f} s"
         report(f"{command} on {millions}M events", figures, met=cost.megabytes < LIMIT_MB)
+        written = cost.written_megabytes / millions
+        report("  written to disk", f"{written:,.0f} bytes for an event", met=written < MAX_BYTES_WRITTEN)
     for fewer, more in pairwise(sizes):
         slowdown = costs[more].cpu_seconds / more / (costs[fewer].cpu_seconds / fewer)
         report(f"{command}, time for an event", f"{slowdown:.2f} times as long", met=slowdown < MAX_SLOWDOWN)
