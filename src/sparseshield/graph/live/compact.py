@@ -41,11 +41,11 @@ class CompactGraph(LiveGraph):
         rows = self._rows
         count = int(rows.used[0])
         tails = rows.links["tail"][:count].copy()
-        event_counts = np.empty(count, np.int32)
-        probabilities = np.empty(count) if self.model == LEARNED else None
-        for stretch in IN_MEMORY.stretches(rows.edges[:count]):
-            event_counts[stretch] = rows.edges["count"][stretch]
-            if probabilities is not None:
+        event_counts = rows.edges["count"][:count].copy()
+        probabilities = None
+        if self.model == LEARNED:
+            probabilities = np.empty(count)
+            for stretch in IN_MEMORY.stretches(rows.edges[:count]):  # so that the positions take little memory
                 positions = np.arange(stretch.start, stretch.stop)
                 learn_probabilities(rows, self._memory, self.prior, tails[stretch], positions, probabilities[stretch])
         self._rows = no_rows()._replace(starts=rows.starts, places=rows.places)

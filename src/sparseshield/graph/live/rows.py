@@ -14,9 +14,8 @@ from numba import int64, uint64
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability import learned
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import LOOKAHEAD, MISSING, HashTable, Records, expect, find, new_table, put, remove
+from sparseshield.growing import LOOKAHEAD, MISSING, HashTable, Records, expect, find, grown, new_table, put, remove
 from sparseshield.jit import helper, inline, lean_kernel
-from sparseshield.scratch import IN_MEMORY
 
 _GROWTH = 2.0  # a full row's new room, as a multiple of its length
 _TIGHT_GROWTH = 1.25  # the same for every row in a new array
@@ -258,7 +257,7 @@ def with_compact_room(rows: Rows, edge_count: int) -> Rows:
     """
     size = edge_count + _SPARE_SLOTS
     return rows._replace(
-        heads=IN_MEMORY.copy(rows.heads, size),
-        links=IN_MEMORY.copy(rows.links, size),
-        edges=IN_MEMORY.copy(rows.edges, size),
+        heads=grown(rows.heads, size),
+        links=grown(rows.links, size),
+        edges=grown(rows.edges, size),
     )
