@@ -13,8 +13,8 @@ from polars.testing import assert_frame_equal
 from stepped import Stepped
 
 import sparseshield as ss
-from sparseshield.ledger.database import scratch_ledger
 from sparseshield.ledger.folder import holding
+from sparseshield.ledger.sql import create_tables
 from sparseshield.times import DAY, from_datetime
 
 
@@ -63,7 +63,8 @@ def test_the_ledgers_decisions(stored):
         assert after.items() >= before.items()
 
     tables = "SELECT name, sql FROM sqlite_schema ORDER BY name"
-    with closing(sqlite3.connect(stored / "state/ledger.sqlite")) as migrated, closing(scratch_ledger()) as fresh:
+    with closing(sqlite3.connect(stored / "state/ledger.sqlite")) as migrated, closing(sqlite3.connect("")) as fresh:
+        create_tables(fresh)
         assert migrated.execute(tables).fetchall() == fresh.execute(tables).fetchall()
 
 

@@ -9,18 +9,21 @@ from numpy.typing import NDArray
 from sparseshield.hashing import home_slot
 from sparseshield.intrinsics import prefetch
 from sparseshield.jit import helper, inline, lean_kernel
-from sparseshield.scratch import IN_MEMORY, Pages
+from sparseshield.scratch import IN_MEMORY, Pages, copy_bytes, discard
 
 Records = NDArray[Any]
-# Maps keys other than 0 to whole numbers, by linear probing. Its length is a power of two, and key 0 marks a free slot.
+# Maps keys other than 0 to whole numbers, by linear probing. Key 0 marks a free slot.
 HashTable = NDArray[Any]
 
 MISSING = -1
 LOOKAHEAD = 8  # how many searches ahead a key is expected
-_SLOT = np.dtype([("key", "u8"), ("value", "i8")])
-_NARROW_SLOT = np.dtype([("key", "u4"), ("value", "u4")])
+# The slots that a hash table may have.
+TO_TIMES = np.dtype([("key", "u8"), ("value", "i8")])
+TO_NUMBERS = np.dtype([("key", "u8"), ("value", "u4")])
+TAGS_TO_NUMBERS = np.dtype([("key", "u4"), ("value", "u4")])
 _FIRST_SLOT_COUNT = 16
-_MAX_LOAD_FACTOR = 0.7
+_MAX_LOAD_FACTOR = 0.75
+_TABLE_GROWTH = 1.5
 
 
 def grown(array: Records, length: int, pages: Pages = IN_MEMORY) -> Records:
@@ -30,23 +33,41 @@ def grown(array: Records, length: int, pages: Pages = IN_MEMORY) -> Records:
     return pages.copy(array, max(length, 2 * len(array)))
 
 
-def new_table(*, is_narrow: bool = False) -> HashTable:
-    """Make an empty hash table. A narrow one takes half the memory, and holds keys and values of 32 bits."""
-    return np.zeros(_FIRST_SLOT_COUNT, _NARROW_SLOT if is_narrow else _SLOT)
+def moved(array: Records, length: int) -> Records:
+    """Do as `grown` does, without ever holding the content twice. The old array must not be used again."""
+    if length <= len(array):
+        return array
+    longer = IN_MEMORY.zeros(max(length, 2 * len(array)), array.dtype)
+    for stretch in IN_MEMORY.stretches(array):
+        copy_bytes(array[stretch], longer[stretch])
+        discard(array, stretch.stop)
+    return longer
+
+
+def new_table(slot: np.dtype[Any]) -> HashTable:
+    return np.zeros(_FIRST_SLOT_COUNT, slot)
 
 
 def with_room(table: HashTable, count: int) -> HashTable:
-    """Return the table itself if it can hold `count` keys, or else a larger copy."""
+    """Return the table itself if it can hold `count` keys, or else a larger one, to which its keys have moved."""
     if count <= _MAX_LOAD_FACTOR * len(table):
         return table
-    larger = np.zeros(1 << int(count / _MAX_LOAD_FACTOR).bit_length(), table.dtype)
-    _copy(table, larger)
+    larger = IN_MEMORY.zeros(int(max(count / _MAX_LOAD_FACTOR + 1, _TABLE_GROWTH * len(table))), table.dtype)
+    for stretch in IN_MEMORY.stretches(table):
+        _copy(table[stretch], larger)
+        discard(table, stretch.stop)
     return larger
 
 
 @inline
 def _next_slot(table: HashTable, slot: int) -> int:
-    return (slot + 1) & (len(table) - 1)
+    return slot + 1 if slot + 1 < len(table) else 0
+
+
+@inline
+def _steps(table: HashTable, start: int, slot: int) -> int:
+    """Return how many steps lead from one slot to another."""
+    return slot - start if slot >= start else slot - start + len(table)
 
 
 @inline
@@ -81,13 +102,10 @@ def put(table: HashTable, key: int, value: int) -> None:
 @helper
 def remove(table: HashTable, key: int) -> None:
     """Remove a key, if it is there. Later keys move back into the gap, so that no search stops short at it."""
-    mask = len(table) - 1
     gap = _slot_of(table, key)
     slot = _next_slot(table, gap)
     while table[gap].key and table[slot].key:
-        distance_from_home = (slot - home_slot(table[slot].key, len(table))) & mask
-        distance_from_gap = (slot - gap) & mask
-        if distance_from_home >= distance_from_gap:
+        if _steps(table, home_slot(table[slot].key, len(table)), slot) >= _steps(table, gap, slot):
             table[gap] = table[slot]
             gap = slot
         slot = _next_slot(table, slot)

@@ -7,7 +7,7 @@ another. `home_slot` only lays out tables in memory, and may change.
 import numpy as np
 from numba import int64, uint64
 
-from sparseshield.intrinsics import fold_product
+from sparseshield.intrinsics import fold_product, scale_down
 from sparseshield.jit import inline
 
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by it, which spreads consecutive numbers most evenly
@@ -19,8 +19,11 @@ _HALF_WORD = np.uint64(32)
 
 @inline
 def home_slot(key: int, slot_count: int) -> int:
-    """Return where the search for a key starts, in a table whose length is a power of two (Fibonacci hashing)."""
-    return int64((uint64(key) * GOLDEN_RATIO) >> _HALF_WORD) & (slot_count - 1)
+    """Return where the search for a key starts, in a table of any length (Fibonacci hashing).
+
+    Keys lie in the same order in tables of all lengths, so copying a table into a longer one is one pass through both.
+    """
+    return int64(scale_down(uint64(key) * GOLDEN_RATIO, uint64(slot_count)))
 
 
 @inline

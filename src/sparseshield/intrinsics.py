@@ -17,14 +17,28 @@ def _count_bits(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
+def _wide_product(builder: Any, arguments: Any) -> tuple[Any, Any]:
+    """Multiply two words to 128 bits, and return the product's high and low halves."""
+    narrow = ir.IntType(64)
+    wide = ir.IntType(128)
+    product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+    return builder.trunc(builder.lshr(product, wide(64)), narrow), builder.trunc(product, narrow)
+
+
 def _fold_product(typing_context: Any, left: Any, right: Any) -> Any:
-    """Multiply two words to 128 bits, and return the exclusive-or of the product's two halves."""
+    """Return the exclusive-or of the two halves of a product."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        narrow = ir.IntType(64)
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), narrow)
+        return builder.xor(*_wide_product(builder, arguments))
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+def _scale_down(typing_context: Any, word: Any, bound: Any) -> Any:
+    """Scale a word from the range of 64 bits to the numbers below `bound`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _wide_product(builder, arguments)[0]
 
     return types.uint64(types.uint64, types.uint64), generate
 
@@ -45,4 +59,5 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 count_bits = intrinsic(_count_bits)
 fold_product = intrinsic(_fold_product)
+scale_down = intrinsic(_scale_down)
 prefetch = intrinsic(_prefetch)

@@ -1,14 +1,15 @@
-"""Room on disk for what does not fit in memory.
+"""Room for large arrays, and room on disk for what does not fit in memory.
 
 The files have no name, so only this process can read them, and the system frees them even if it is killed.
 """
 
 import mmap
 import os
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,25 +43,45 @@ def naming_a_full_disk() -> Iterator[None]:
         raise InputError(f"cannot keep working files in {scratch_folder()}: {error.strerror}; {remedy}") from error
 
 
+class _Memory(mmap.mmap):
+    """A mapping without a file, whose pages can be given back one by one."""
+
+
+def discard(array: NDArray[Any], stop: int) -> None:
+    """Free the memory of the items before `stop`, if `Pages` made the array and it is large. They are lost."""
+    if isinstance(array.base, _Memory):
+        array.base.madvise(mmap.MADV_DONTNEED, 0, stop * array.itemsize // mmap.PAGESIZE * mmap.PAGESIZE)
+
+
+def copy_bytes(source: NDArray[Any], target: NDArray[Any]) -> None:
+    """Copy a contiguous array. NumPy would copy records field by field, which takes several times as long."""
+    target.view(np.uint8)[:] = source.view(np.uint8)
+
+
 class Pages:
     """Makes arrays. With `on_disk`, a large one is a mapped file, of which the system keeps in memory what it can."""
 
     def __init__(self, *, on_disk: bool = False, folder: Path | None = None) -> None:
         self._folder = folder  # in place of the scratch folder
-        # Without reserving its room, a write to a mapped file on a full disk would kill the process.
-        self._on_disk = on_disk and hasattr(os, "posix_fallocate")
+        self._on_disk = on_disk
         self._mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
     def zeros(self, length: int, dtype: DTypeLike, *, is_seldom_filled: bool = False) -> NDArray[Any]:
         """Make an array of zeros. If it `is_seldom_filled`, disk space is reserved for its start only."""
         size = length * np.dtype(dtype).itemsize
-        if not self._on_disk or size < MIN_PAGED_BYTES:
+        if size < MIN_PAGED_BYTES or sys.platform != "linux":
             return np.zeros(length, dtype)  # its pages are allocated only once they are written
+        if not self._on_disk:
+            memory = _Memory(-1, size, mmap.MAP_PRIVATE)
+            with suppress(OSError):  # as NumPy does, for a kernel without huge pages
+                memory.madvise(mmap.MADV_HUGEPAGE)
+            return np.ndarray(length, dtype, memory)
         with (
             nullcontext() if self._folder else naming_a_full_disk(),
             tempfile.TemporaryFile(dir=self._folder or scratch_folder()) as file,
         ):
             file.truncate(size)
+            # Without reserving its room, a write to a mapped file on a full disk would kill the process.
             os.posix_fallocate(file.fileno(), 0, min(size, _BYTES_AT_ONCE) if is_seldom_filled else size)
             mapping = mmap.mmap(file.fileno(), size)
         self._mappings.add(mapping)
@@ -70,7 +91,7 @@ class Pages:
         """Copy an array, and pad it with zeros to that length."""
         longer = self.zeros(length, array.dtype)
         for stretch in self.stretches(array):
-            longer[stretch] = array[stretch]
+            copy_bytes(array[stretch], longer[stretch])
         return longer
 
     def stretches(self, array: NDArray[Any]) -> Iterator[slice]:

@@ -85,7 +85,7 @@ def test_a_compact_graph_ends_as_a_live_one_does(timeline, monkeypatch, on_disk)
     erasure["kind"], erasure["user"] = record.ERASURE, events["source"][busiest]
     registry = Registry(scratch.Pages(on_disk=on_disk))
     live = LiveGraph(registry, "learned")
-    compact = CompactGraph(registry, "learned", expected_edge_count=10)
+    compact = CompactGraph(registry, "learned")
     changes = registry.take(events).changes
     assert rules.USER_ERASED in changes["what"]
     with live.loading(as_author=True):
@@ -100,13 +100,16 @@ def test_a_compact_graph_ends_as_a_live_one_does(timeline, monkeypatch, on_disk)
     assert len(places) < len(final.tails)
     assert (final.tails[places].tolist(), final.heads[places].tolist()) == (tails.tolist(), heads.tolist())
     assert final.probabilities[places].tolist() == live.network.probabilities[positions].tolist()
-    assert final.event_counts[places].tolist() == live.event_counts(positions).tolist()
+    assert final.event_counts[places].tolist() == live._rows.edges["count"][live._rows.numbers[positions]].tolist()
 
 
 def test_hazards_follow_the_probabilities(timeline):
-    community = followed(timeline, [5000])
-    community.graph.work_out()
-    network = community.graph.network
+    graph = LiveGraph(registry := Registry(), "learned", 2 * DAY)
+    graph.follow(registry.take(timeline.events.copy()).changes)
+    network = graph.network
+    is_full = network.ends > network.starts
+    assert graph._rows.total_hazards[is_full].tolist() == network.hazards[network.ends[is_full] - 1].tolist()
+    graph.work_out()
     for start, end in zip(network.starts, network.ends, strict=True):
         assert network.hazards[start:end] == pytest.approx(np.cumsum(-np.log1p(-network.probabilities[start:end])))
 
@@ -181,7 +184,7 @@ def remove_key(table, key):
 @given(st.lists(st.tuples(st.integers(1, 40), st.none() | st.integers(0, 9)), max_size=200))
 @settings(derandomize=True, deadline=None)
 def test_a_table_behaves_as_a_dictionary(steps):
-    table, twin = growing.new_table(), {}
+    table, twin = growing.new_table(growing.TO_NUMBERS), {}
     for key, value in steps:
         if value is None:
             remove_key(table, np.uint64(key))

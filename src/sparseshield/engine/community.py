@@ -1,7 +1,7 @@
 """All that the engine knows from events: posts, users and the graph. Replaying the stored events rebuilds it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,6 +11,7 @@ from sparseshield.engine.policy import Policy
 from sparseshield.engine.store import Mark, Tombstone, TombstoneKind
 from sparseshield.forecast.past import Past, past_of
 from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.live.state import CREDIT, ENDING, SHOWING
 from sparseshield.graph.network import NO_USERS, Mask
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING, Records
@@ -40,10 +41,14 @@ def kept_from(now: int, window: int) -> int:
 class Community:
     """The registry of events, the live graph that follows it, and the names of the users."""
 
-    def __init__(self, policy: Policy, keys: Keys, pages: Pages = IN_MEMORY) -> None:
-        self.registry = Registry(pages)
+    def __init__(self, policy: Policy, keys: Keys, pages: Pages = IN_MEMORY, post_pages: Pages | None = None) -> None:
+        self.registry = Registry(pages, post_pages=post_pages)
         self.graph = LiveGraph(
-            self.registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on
+            self.registry,
+            str(policy.probability),
+            policy.window,
+            replies_pass_on=policy.replies_pass_on,
+            has_hazards=not policy.uses_forecast,
         )
         self._keys = keys
         self._window = policy.window
@@ -78,6 +83,14 @@ class Community:
             "day_end": np.array(self._day_end),
         }
         return own | under("registry", self.registry.arrays()) | under("graph", self.graph.arrays())
+
+    def zeros(self, length: int, dtype: np.dtype[Any]) -> Records:
+        """Make one of the `arrays`, in memory or on disk, wherever this community keeps such an array."""
+        if dtype in (rules.ENTRY, CREDIT, ENDING):
+            return self.registry.pages.zeros(length, dtype)
+        if dtype in (rules.POST_STATE, SHOWING):
+            return self.registry.post_pages.zeros(length, dtype)
+        return IN_MEMORY.zeros(length, dtype)
 
     def adopt(self, arrays: Arrays) -> None:
         """Take over the `arrays` of a community with the same window, probability model and rule for replies."""

@@ -17,10 +17,6 @@ def _is_small(case: Case, saving: Saving) -> bool:
     return saving.reach + saving.gains.sum() <= _LARGEST_PICTURE
 
 
-def _at_once(work: Callable[[], None]) -> None:
-    work()
-
-
 @dataclass(frozen=True)
 class DriverOptions:
     """The options by which `run`, `backtest` and `serve` fit the engine to their needs."""
@@ -35,7 +31,7 @@ class DriverOptions:
     most_sources: int | None = 1000  # the most reposters that a plan names
     passes: Passes | None = None  # is told who passes on flagged posts
     may_learn: Callable[[], bool] = lambda: True
-    start_learning: Callable[[Callable[[], None]], object] = _at_once
+    start_learning: Callable[[Callable[[], None]], object] | None = None  # in another thread; else at once
     learners_follows: Callable[[], FollowStore] | None = None  # opens the follows for the thread that refits
 
     def method_name(self, policy: Policy) -> str:

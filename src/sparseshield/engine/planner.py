@@ -29,7 +29,7 @@ from sparseshield.engine.ties import AUTHORS_FOLLOWERS, ties_then
 from sparseshield.forecast.candidates import Moment
 from sparseshield.forecast.features import CANDIDATES
 from sparseshield.forecast.forecaster import Forecaster
-from sparseshield.forecast.past import set_apart
+from sparseshield.forecast.past import detached, set_apart
 from sparseshield.graph.network import NO_USERS, Floats, Mask
 from sparseshield.graph.user_ids import Users
 from sparseshield.immunization.methods import load_method
@@ -153,9 +153,13 @@ class Planner:
         if not (self._forecaster and options.may_learn() and self._forecaster.is_behind(community.past)):
             return
         ties_at = ties_then(community, options.learners_follows or (lambda: self._store.follows))
-        past = set_apart(community.past, AUTHORS_FOLLOWERS, community.registry.pages)
+        pages = community.registry.pages
+        past = set_apart(community.past, AUTHORS_FOLLOWERS, pages)
         end_time = min(community.registry.now(now), community.graph.last_time)
-        options.start_learning(self._forecaster.prepare_fit(past, end_time, ties_at))
+        if options.start_learning:
+            options.start_learning(self._forecaster.prepare_fit(detached(past, pages), end_time, ties_at))
+        else:
+            self._forecaster.prepare_fit(past, end_time, ties_at)()
 
     def _situation(self, case: Case, now: int) -> Situation:
         """Bring the graph, the forecast and its calibration up to `now`, and look up the post."""

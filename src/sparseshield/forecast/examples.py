@@ -18,7 +18,7 @@ from sparseshield.forecast.model import (
     Model,
     exposures_for,
 )
-from sparseshield.forecast.past import Numbers, Past, engagement_with, is_inferred, rewound
+from sparseshield.forecast.past import Numbers, Past, engagement_with, is_inferred, passes_of, rewound
 from sparseshield.forecast.schedule import PROMPT_PASSES, REVIEW_AGES
 from sparseshield.graph.live.state import LOOK
 from sparseshield.graph.network import Floats, Mask
@@ -67,10 +67,8 @@ def draw_moments(past: Past, count: int, since: int, end_time: int, random: np.r
     """
     posts, preference = _preferred_posts(past, since, random)
 
-    events = slice(past.first - past.base, past.end - past.base)
-    log = past.log[events]
-    credits = past.credits[events]
-    passes = np.flatnonzero(credits["is_in_graph"] & (credits["role"] != LOOK) & (preference > 0)[log["post"]])
+    log = past.log
+    passes = passes_of(past, preference > 0)
     passes = passes[np.argsort(log["post"][passes], kind="stable")]
     passed = log["post"][passes]
     passed_at = log["time"][passes]

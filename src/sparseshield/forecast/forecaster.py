@@ -73,7 +73,7 @@ class Forecaster:
         return not self._is_learning and new_count >= max(_NEW_SHARE * (past.end - past.first), _MIN_NEW_EVENTS)
 
     def prepare_fit(self, past: Past, end_time: int, ties_at: TiesAt) -> Callable[[], None]:
-        """Return the work of refitting on a `past` that is set apart. Any thread may do it, while forecasts go on."""
+        """Return the work of refitting on a `past` that is set apart. Forecasts may go on meanwhile."""
         event_count = past.end - past.first
         new_count = past.end - self._learnt_until
         new_share = min(new_count / max(event_count, 1), 1)

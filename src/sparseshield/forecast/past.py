@@ -18,6 +18,7 @@ from sparseshield.scratch import IN_MEMORY, Pages
 Numbers = NDArray[np.int64]
 
 _MAX_IN_A_THREAD = 20_000
+_EVENTS_AT_ONCE = 1 << 20
 
 
 class Past(NamedTuple):
@@ -55,7 +56,7 @@ def past_of(registry: Registry, graph: LiveGraph) -> Past:
 
 
 def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Past:
-    """Return a copy that another thread may read and rewind. Logged events never move, so the log itself is shared.
+    """Return a past that may be rewound. It is valid for as long as the one that it was made from.
 
     The spare users have done nothing, and stand for followers whom no event names.
     """
@@ -63,11 +64,20 @@ def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Pa
     spares["last_act"] = MISSING
     return past._replace(
         users=np.concatenate([past.users, spares], dtype=rules.USER),
-        credits=pages.copy(past.credits[: past.end - past.base], past.end - past.base),
         posts=pages.copy(past.posts, len(past.posts)),
-        showings=pages.copy(past.showings, len(past.showings)),
         tallies=IN_MEMORY.copy(past.tallies[: len(past.users)], len(past.users) + spare_user_count),
-        post_numbers=past.post_numbers.copy(),
+    )
+
+
+def detached(past: Past, pages: Pages) -> Past:
+    """Return a past that stays valid while further events come, given one that is set apart.
+
+    Logged events never move, so the log itself is still shared.
+    """
+    return past._replace(
+        credits=pages.copy(past.credits[: past.end - past.base], past.end - past.base),
+        showings=pages.copy(past.showings, len(past.showings)),
+        post_numbers=IN_MEMORY.copy(past.post_numbers, len(past.post_numbers)),
     )
 
 
@@ -103,6 +113,16 @@ def engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
     events, parents = _engagement_with(past, post)
     order = np.argsort(events)
     return events[order], parents[order]
+
+
+def passes_of(past: Past, is_wanted: Mask) -> Numbers:
+    """Return the places in the log of all passes of the wanted posts, in order."""
+    parts = [np.zeros(0, np.int64)]
+    for start in range(past.first - past.base, past.end - past.base, _EVENTS_AT_ONCE):
+        credits = past.credits[start : min(start + _EVENTS_AT_ONCE, past.end - past.base)]
+        places = start + np.flatnonzero(credits["is_in_graph"] & (credits["role"] != LOOK))
+        parts.append(places[is_wanted[past.log["post"][places]]])
+    return np.concatenate(parts)
 
 
 def is_inferred(past: Past, events: Numbers) -> Mask:

@@ -39,7 +39,7 @@ def graph_from_posts(
     registry = history.new_registry()
     # Every other model needs only the edges, so `assemble` applies it at the end.
     live_model = LEARNED if model == LEARNED else WEIGHTED_CASCADE
-    live = CompactGraph(registry, live_model, history.event_count, replies_pass_on=replies_pass_on)
+    live = CompactGraph(registry, live_model, replies_pass_on=replies_pass_on)
     settled = Settled(history, log, registry, live.follow)
     del history
     if not live.edge_count:
@@ -66,15 +66,15 @@ def _ids_of(users: Users, names: pl.Series, registry: Registry) -> pl.Series:
     return names.gather(rows).cast(pl.String)
 
 
-def _counts_by_kind(settled: Settled, live: CompactGraph, position_count: int) -> dict[str, Records]:
-    """Count the interactions of each kind on the edge at each position."""
-    columns = [np.zeros(position_count, np.int32) for _ in KINDS]
+def _counts_by_kind(settled: Settled, live: CompactGraph, number_count: int) -> dict[str, Records]:
+    """Count the interactions of each kind on the edge with each number."""
+    columns = [np.zeros(number_count, np.int32) for _ in KINDS]
     log = settled.registry.log
     for ties in settled.ties():
-        positions = live.find(log["source"][ties], log["user"][ties])
+        numbers = live.find(log["source"][ties], log["user"][ties])
         kinds = log["kind"][ties]
         for kind, column in enumerate(columns):
-            np.add.at(column, positions[kinds == kind], np.int32(1))
+            np.add.at(column, numbers[kinds == kind], np.int32(1))
     return dict(zip(KIND_COLUMNS, columns, strict=True))
 
 

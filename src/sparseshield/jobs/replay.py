@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from sparseshield import progress
 from sparseshield.engine.case import Case
@@ -47,7 +48,9 @@ class Replay:
             options = replace(options, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
         community = Community(policy, quick_keys, history.new_pages())
         self.engine = Engine(policy, self._cases, lambda: self.now, community, options)
-        self._follows = PostBatch().follows  # those that have been read, and not yet taken
+        self._follows = PostBatch().follows  # of the current part, and what is left of the one before
+        self._follow_times = np.zeros(0, np.int64)
+        self._follows_taken = 0
         self._pause = _NEVER
 
     def rounds(self) -> Iterator[Planned]:
@@ -78,7 +81,7 @@ class Replay:
         """Take a part of the history, and yield the rounds that fall due before its last event."""
         timeline = copy(part)
         timeline.events = part.events.copy()  # the rules write into them
-        self._follows = joined([PostBatch(follows=self._follows), PostBatch(follows=part.batch.follows)]).follows
+        self._add_follows(part.batch.follows)
         arrivals = np.ascontiguousarray(timeline.events["arrived"])
         triggers = self._triggers(timeline.events)
         taken = 0
@@ -105,13 +108,18 @@ class Replay:
         self._pause = _NEVER if due is None else due
 
     def _take_follows(self, until: int) -> None:
-        if not self._follows.height or self._follows["time"][0] > until:
-            return
-        count = self._follows["time"].search_sorted(until, "right")
-        for follows in self._follows.head(count).iter_slices(_FOLLOWS_AT_ONCE):
-            self.now = max(self.now, follows["time"][-1])
+        stop = int(self._follow_times.searchsorted(until, "right"))
+        while self._follows_taken < stop:
+            follows = self._follows.slice(self._follows_taken, min(stop - self._follows_taken, _FOLLOWS_AT_ONCE))
+            self._follows_taken += follows.height
+            self.now = max(self.now, int(self._follow_times[self._follows_taken - 1]))
             self.engine.take_follows(follows)
-        self._follows = self._follows.slice(count)
+
+    def _add_follows(self, follows: pl.DataFrame) -> None:
+        waiting = self._follows.slice(self._follows_taken)
+        self._follows = joined([PostBatch(follows=waiting), PostBatch(follows=follows)]).follows.rechunk()
+        self._follow_times = self._follows["time"].to_numpy()
+        self._follows_taken = 0
 
     def _triggers(self, events: Records) -> np.ndarray:
         """Return the places of the events that can make a round due: flags, passes of flagged posts, and erasures."""

@@ -63,6 +63,7 @@ def scratch_ledger() -> Connection:
     db.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA cache_size = -{_SCRATCH_CACHE_KILOBYTES}")
     db.execute("BEGIN")
     create_tables(db)
+    db.execute("DROP TRIGGER copy_repost")  # only re-ranking reads those copies
     return db
 
 

@@ -12,6 +12,7 @@ from sparseshield.posts.spill import Spill, Spilled
 Change = Callable[[pl.DataFrame], pl.DataFrame]
 
 MAX_HELD_BYTES = 1 << 30
+MAX_HELD_ROWS = 4_000_000  # since the events that are made of them take several times their room
 SPILLED_ROWS = 500_000  # in a batch on disk
 
 
@@ -25,15 +26,17 @@ class Archive:
 
     @classmethod
     def of(cls, batches: Iterable[PostBatch]) -> "Archive":
-        """Collect the batches, and move them to disk once they take more than `MAX_HELD_BYTES`."""
+        """Collect the batches, and move them to disk once they pass `MAX_HELD_BYTES` or `MAX_HELD_ROWS`."""
         waiting: list[PostBatch] = []
         spilled: list[dict[str, Spilled]] = []
         spill = None
         size = 0
+        row_count = 0
         for batch in batches:
             waiting.append(batch)
             size += sum(int(frame.estimated_size()) for frame in batch.frames.values())
-            if not spill and size > MAX_HELD_BYTES:
+            row_count += sum(frame.height for frame in batch.frames.values())
+            if not spill and (size > MAX_HELD_BYTES or row_count > MAX_HELD_ROWS):
                 spill = Spill()
             while spill and (full := _take_full_batch(waiting)):
                 spilled.append({name: spill.put(frame) for name, frame in full.frames.items() if frame.height})

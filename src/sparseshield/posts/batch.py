@@ -111,17 +111,26 @@ class PostBatch:
         Returns:
             The compact batch.
         """
+        batch = with_hashed_ids(self)
 
         def compact(column: pl.Series) -> pl.Series:
-            if column.name in _POST_ID_COLUMNS:
-                hashes = column.hash().rechunk()
-                return hashes.set(column.is_null().rechunk(), None) if column.has_nulls() else hashes
-            if column.name in _NAME_COLUMNS:
-                column = column.cast(pl.Categorical(names))
-            return column.rechunk()
+            return (column.cast(pl.Categorical(names)) if column.name in _NAME_COLUMNS else column).rechunk()
 
-        posts, interactions, removals = (pl.DataFrame(list(map(compact, frame))) for frame in self.event_frames)
+        posts, interactions, removals = (pl.DataFrame(list(map(compact, frame))) for frame in batch.event_frames)
         return PostBatch(posts, interactions, removals)
+
+
+def with_hashed_ids(batch: PostBatch) -> PostBatch:
+    """Return the batch's events with 64-bit hashes for the ids of posts, unless they have those already."""
+
+    def hashed(column: pl.Series) -> pl.Series:
+        if column.name not in _POST_ID_COLUMNS or column.dtype == pl.UInt64:
+            return column
+        hashes = column.hash().rechunk()
+        return hashes.set(column.is_null().rechunk(), None) if column.has_nulls() else hashes
+
+    posts, interactions, removals = (pl.DataFrame(list(map(hashed, frame))) for frame in batch.event_frames)
+    return PostBatch(posts, interactions, removals)
 
 
 def joined(batches: Iterable[PostBatch]) -> PostBatch:

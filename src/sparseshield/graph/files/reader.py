@@ -81,9 +81,9 @@ def read_graph(
 
         # These load Polars, which opening a graph file does without.
         from sparseshield.graph.from_posts import graph_from_posts
-        from sparseshield.posts import ReadLog, is_archive, read_batches
+        from sparseshield.posts import ReadLog, is_archive
         from sparseshield.posts.archive import Archive
-        from sparseshield.posts.read.archives import Compacting
+        from sparseshield.posts.read.archives import read_compact_batches
         from sparseshield.posts.scope import Scope
 
         scope = Scope(since, until, language)
@@ -101,7 +101,7 @@ def read_graph(
             model_name(column)  # raises, since an archive has no such columns
         with connect(scheduler, threads) as executor, checkpointing(checkpoints) as kept:
             options: dict[str, Any] = {"log": log, "columns": columns, "executor": executor, "checkpoints": kept}
-            batches = read_batches(as_given(paths, sources), text=False, treatment=Compacting(), **options)
+            batches = read_compact_batches(as_given(paths, sources), text=False, **options)
             # The archive gets no name here, so that it can be freed early.
             graph = graph_from_posts(Archive.of(batches), log, model, scope, replies_pass_on=replies_pass_on)
         return _oriented_graph(graph, reverse=reverse, undirected=undirected)

@@ -6,17 +6,17 @@ import numpy as np
 
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.graph.live.probabilities import learn_probabilities
-from sparseshield.graph.live.rows import no_rows, with_compact_room
-from sparseshield.graph.network import Floats
+from sparseshield.graph.live.rows import HOLE, Rows, edge_numbers, no_rows
+from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability.models import LEARNED
 from sparseshield.graph.user_ids import Users
-from sparseshield.growing import new_table
+from sparseshield.growing import TO_NUMBERS, new_table
+from sparseshield.jit import lean_kernel
 from sparseshield.posts.events.registry import Registry
-from sparseshield.scratch import IN_MEMORY
 
 
 class FinalEdges(NamedTuple):
-    """The edges of a `CompactGraph`, at the positions that `find` gives. One that was removed is left as a loop."""
+    """The edges of a `CompactGraph`, by their numbers. A number that is not in use has a loop."""
 
     tails: Users
     heads: Users
@@ -27,29 +27,40 @@ class FinalEdges(NamedTuple):
 class CompactGraph(LiveGraph):
     """A live graph that takes less time and memory, because it is read only by `finish`. It has no `network`."""
 
-    def __init__(
-        self, registry: Registry, model: str, expected_edge_count: int, *, replies_pass_on: bool | None = None
-    ) -> None:
+    def __init__(self, registry: Registry, model: str, *, replies_pass_on: bool | None = None) -> None:
         super().__init__(registry, model, replies_pass_on=replies_pass_on)
         self._state["keeps_rows"] = False
-        self._rows = with_compact_room(self._rows, expected_edge_count)
+        self._rows = no_rows(has_probabilities=False, has_hazards=False)
 
     def finish(self) -> FinalEdges:
         """Return the edges, and free what only further events would need. `find` and `users` still work."""
-        self._memory = self._memory._replace(passes=new_table())
+        self._memory = self._memory._replace(passes=new_table(TO_NUMBERS))
         self._book = None  # it may hold tables that the registry has freed
-        rows = self._rows
-        count = int(rows.used[0])
-        tails = rows.links["tail"][:count].copy()
-        event_counts = rows.edges["count"][:count].copy()
+        count = int(self._rows.use[0]["last_edge"]) + 1
+        tails = np.zeros(count, np.int32)
+        heads = np.zeros(count, np.int32)
+        _fill_ends(self._rows, tails, heads)
+
+        without_rows = no_rows(has_probabilities=False, has_hazards=False)._replace(by_pair=self._rows.by_pair)
+        edges = self._rows.edges[:count]
+        self._rows = without_rows
         probabilities = None
         if self.model == LEARNED:
             probabilities = np.empty(count)
-            for stretch in IN_MEMORY.stretches(rows.edges[:count]):  # so that the positions take little memory
-                positions = np.arange(stretch.start, stretch.stop)
-                learn_probabilities(rows, self._memory, self.prior, tails[stretch], positions, probabilities[stretch])
-        self._rows = no_rows()._replace(starts=rows.starts, places=rows.places)
-        return FinalEdges(tails, rows.heads[:count], event_counts, probabilities)
+            learn_probabilities(edges, self._memory, self.prior, tails, heads, probabilities)
+        return FinalEdges(tails, heads, edges["count"].copy(), probabilities)
 
-    def _repack(self) -> None:
-        self._rows = with_compact_room(self._rows, 2 * len(self._rows.heads))
+    def find(self, tails: Users, heads: Users) -> Offsets:
+        """Return the numbers of these edges, with MISSING for one that is not there."""
+        return edge_numbers(self._rows, tails, heads)
+
+
+@lean_kernel
+def _fill_ends(rows: Rows, tails: Users, heads: Users) -> None:
+    """Fill in the two users of each edge, by its number."""
+    for tail in range(len(rows.starts)):
+        for position in range(rows.starts[tail], rows.ends[tail]):
+            number = rows.numbers[position]
+            if number != HOLE:
+                tails[number] = tail
+                heads[number] = rows.heads[position]

@@ -5,11 +5,11 @@ from typing import Any
 from numba import int64
 
 from sparseshield.graph.live.probabilities import learned_probability
-from sparseshield.graph.live.rows import Rows, find_edge
+from sparseshield.graph.live.rows import MAX_PASSES, Rows, find_edge
 from sparseshield.graph.live.state import BY_FORMAT, FIRST_PASS, LOOK, POST_PASS, REPOST_PASS, Memory, tail_bit
 from sparseshield.graph.probability.lags import bucket
 from sparseshield.graph.probability.learned import Prior, age_edge, age_user
-from sparseshield.growing import MISSING, Records, find, put, remove
+from sparseshield.growing import MISSING, Records, expect, find, put, remove
 from sparseshield.hashing import hash_pair, to_unit_interval
 from sparseshield.jit import helper, inline
 from sparseshield.posts.events import rules
@@ -31,9 +31,15 @@ def record_pass(event: int, log: Records, memory: Memory) -> bool:
     key = _pass_key(entry)
     if find(memory.passes, key) != MISSING:
         return False
-    put(memory.passes, key, event)
+    put(memory.passes, key, int64(0))
     state.passes += 1
     return True
+
+
+@inline
+def expect_pass(entry: Any, memory: Memory) -> None:
+    if entry.marks & rules.PASSES_ON:
+        expect(memory.passes, _pass_key(entry))
 
 
 @inline
@@ -64,7 +70,7 @@ def credit_pass(event: int, log: Records, rows: Rows, memory: Memory, prior: Pri
         shown_at = log[parent - state.base].time
         if edge.born < parent:
             credit.role = REPOST_PASS
-            edge.repost_passes += 1
+            edge.repost_passes += edge.repost_passes < MAX_PASSES
             state.relayed_on_known_edges += 1
         else:
             state.relayed_on_new_edges += 1
@@ -72,7 +78,7 @@ def credit_pass(event: int, log: Records, rows: Rows, memory: Memory, prior: Pri
         shown_at = showing.time
         if edge.born < showing.event:
             credit.role = POST_PASS
-            edge.post_passes += 1
+            edge.post_passes += edge.post_passes < MAX_PASSES
 
     state.passes_ever += 1
     if credit.role != FIRST_PASS:
@@ -116,7 +122,7 @@ def _draw_parent(event: int, log: Records, rows: Rows, memory: Memory, prior: Pr
         reposter = int64(log[earlier - state.base].user)
         edge = find_edge(rows, reposter, user) if tail_bits & tail_bit(reposter) else MISSING
         if edge != MISSING and memory.credits[earlier - state.base].is_in_graph:
-            weight = prior.relay * learned_probability(rows, memory, prior, reposter, edge)
+            weight = prior.relay * learned_probability(rows.edges[edge], memory, prior, reposter, user)
             total += weight
             if _coin(state.events, searched) * total < weight:
                 credit.tail = reposter
@@ -126,7 +132,7 @@ def _draw_parent(event: int, log: Records, rows: Rows, memory: Memory, prior: Pr
         if not distance or earlier < state.first:
             break
     if total:
-        weight = learned_probability(rows, memory, prior, source, find_edge(rows, source, user))
+        weight = learned_probability(rows.edges[find_edge(rows, source, user)], memory, prior, source, user)
         if _coin(state.events, _REPOSTS_SEARCHED) * (total + weight) < weight:
             credit.tail = source
             credit.parent = 0
@@ -140,11 +146,11 @@ def _coin(event_count: int, counter: int) -> float:
 @helper
 def count_evidence(rows: Rows, memory: Memory, credit: Any, user: int, weight: float) -> None:
     """Add an interaction to the fading counts of its edge and its two users. A negative weight takes it back."""
-    position = find_edge(rows, credit.tail, user)
-    if position == MISSING:
+    number = find_edge(rows, credit.tail, user)
+    if number == MISSING:
         return
     day = memory.state[0].day
-    edge = rows.edges[position]
+    edge = rows.edges[number]
     tail = memory.users[credit.tail]
     head = memory.users[user]
     age_edge(edge, day)

@@ -9,10 +9,10 @@ import numpy as np
 from sparseshield.graph.live import state as codes
 from sparseshield.graph.live.prior_samples import EdgeSample, outcomes_of, sample_edges
 from sparseshield.graph.live.probabilities import compute_rows
-from sparseshield.graph.live.rows import Rows, edge_positions, list_edges, no_rows, repacked
+from sparseshield.graph.live.rows import HOLE, Rows, list_edges, no_rows, repacked, with_records
 from sparseshield.graph.live.state import Memory, empty_memory
 from sparseshield.graph.live.updates import DONE, EPOCH_ENDED, expire_events, follow_changes
-from sparseshield.graph.network import Floats, Network, Offsets, sum_hazards
+from sparseshield.graph.network import Floats, Mask, Network, Offsets, sum_hazards
 from sparseshield.graph.probability import learned, models
 from sparseshield.graph.probability.lags import still_to_come
 from sparseshield.graph.probability.prior_fit import EdgeOutcomes, fit_prior, unseen_factor
@@ -35,7 +35,7 @@ _EPOCHS_FITTED = 4
 _EDGES_FOR_A_STAKE = 1000
 _MAX_SPARE_CHANGES = 4096  # for which room is made ahead, so that small batches need not check it each time
 _MAX_SLOTS_PER_EDGE = 16  # beyond that, and a few spare ones, the rows move to smaller arrays
-_SPARE_SLOTS = 1024
+_SPARE_SLOTS = 2048
 
 
 class LiveGraph:
@@ -46,16 +46,23 @@ class LiveGraph:
     *epoch* ends, which is also when the prior of `learned` is fitted again.
 
     The rows of `network` hold the chances for reposts; `spreading` sets those of one post's sources exactly.
+    Only a graph that `has_hazards` can be simulated on.
     """
 
     def __init__(
-        self, registry: Registry, model: str, window: int = FOREVER, *, replies_pass_on: bool | None = None
+        self,
+        registry: Registry,
+        model: str,
+        window: int = FOREVER,
+        *,
+        replies_pass_on: bool | None = None,
+        has_hazards: bool = True,
     ) -> None:
         self.model = model
         self.window = window
         self.prior = learned.FIRST_PRIOR
         self._registry = registry
-        self._rows = no_rows()
+        self._rows = no_rows(has_probabilities=True, has_hazards=has_hazards)
         self._memory = empty_memory()
         self._state = self._memory.state[0]
         self._state["model"] = _MODEL_CODES.get(model, codes.CONSTANT)
@@ -147,16 +154,8 @@ class LiveGraph:
         positions = self.network.edges_from(users)
         if most:
             positions = positions[-most:]
-        edges = self._rows.edges
-        is_live = (edges["count"][positions] > 0) & (edges["last_time"][positions] > now - self.window)
+        is_live = self._is_live(positions, now)
         return distinct(self._rows.heads[positions[is_live]])
-
-    def find(self, tails: Users, heads: Users) -> Offsets:
-        """Return the positions of these edges, with MISSING for one that is not there."""
-        return edge_positions(self._rows, tails, heads)
-
-    def event_counts(self, positions: Offsets) -> Users:
-        return self._rows.edges["count"][positions]
 
     def credits(self, events: Offsets) -> Records:
         """Return how each of these events came about, as records of `state.CREDIT`."""
@@ -176,10 +175,7 @@ class LiveGraph:
     def strengths(self, users: Users) -> Floats:
         """Estimate how many users each would reach in one step, with a post that they pass on."""
         rows = self._rows
-        strengths = (rows.ends[users] - rows.starts[users]).astype(np.float64)
-        has_edges = strengths > 0
-        strengths[has_edges] = np.minimum(rows.hazards[rows.ends[users[has_edges]] - 1], strengths[has_edges])
-        return strengths
+        return np.minimum(rows.total_hazards[users], rows.ends[users] - rows.starts[users])
 
     def stake(self, user: int) -> float:
         """Estimate how many users a post would reach from this one in two steps, from a bounded number of edges."""
@@ -212,9 +208,10 @@ class LiveGraph:
         self._expire(NO_DATE, first)
         forgotten = self._registry.forget(first)
         memory = self._memory
-        for array in memory.users, memory.tallies, self._rows.starts, self._rows.ends, self._rows.limits:
+        rows = self._rows
+        for array in memory.users, memory.tallies, rows.starts, rows.ends, rows.limits, rows.total_hazards:
             array[forgotten] = 0
-        if len(self._rows.heads) > _MAX_SLOTS_PER_EDGE * self.edge_count + _SPARE_SLOTS:
+        if len(rows.heads) > _MAX_SLOTS_PER_EDGE * self.edge_count + _SPARE_SLOTS:
             self._repack()
         if self._state["endings"] > 2 * len(self._registry):  # events that were evicted before they grew old
             endings = memory.endings[: self._state["endings"]]
@@ -249,20 +246,29 @@ class LiveGraph:
         sources = np.concatenate([author, reposters])
         edges = network.edges_from(sources)
         probabilities_before = rows.probabilities[edges]
-        hazards_before = rows.hazards[edges]
+        hazards_before = rows.hazards[edges] if len(rows.hazards) else None
+        totals_before = rows.total_hazards[sources]
         self.work_out(author, as_author=True)
         self.work_out(reposters)
-        chances = np.where(rows.edges["last_time"][edges] > now - self.window, rows.probabilities[edges], 0.0)
+        chances = np.where(self._is_live(edges, now), rows.probabilities[edges], 0.0)
         if self.model == models.LEARNED:
             left = np.repeat(still_to_come(self._memory.lag_counts, ages), network.out_degrees(sources))
             chances = chances * left / (1 - chances * (1 - left))  # given that none has come yet
         rows.probabilities[edges] = chances
-        sum_hazards(network, sources.astype(np.int64), rows.hazards)
+        rows.total_hazards[sources] = totals_before
+        if hazards_before is not None:
+            sum_hazards(network, sources.astype(np.int64), rows.hazards)
         try:
             yield
         finally:
             rows.probabilities[edges] = probabilities_before
-            rows.hazards[edges] = hazards_before
+            if hazards_before is not None:
+                rows.hazards[edges] = hazards_before
+
+    def _is_live(self, positions: Offsets, now: int) -> Mask:
+        """Mark the positions that hold an edge which is not too old at `now`."""
+        numbers = self._rows.numbers[positions]
+        return (numbers != HOLE) & (self._rows.edges["last_time"][numbers] > now - self.window)
 
     def _expire(self, now: int, first: int) -> None:
         self._make_room(0)
@@ -294,16 +300,16 @@ class LiveGraph:
         self._memory = memory._replace(
             users=grown(memory.users, len(book.users)),
             tallies=grown(memory.tallies, len(book.users)),
-            showings=grown(memory.showings, len(book.posts), pages),
+            showings=grown(memory.showings, len(book.posts), self._registry.post_pages),
             credits=credits,
             passes=with_room(memory.passes, int(state["passes"]) + count),
             endings=grown(memory.endings, int(state["endings"]) + count, pages),
         )
-        self._rows = rows._replace(
+        self._rows = with_records(rows, self.edge_count + 2 * count)._replace(
             starts=grown(rows.starts, len(book.users)),
             ends=grown(rows.ends, len(book.users)),
             limits=grown(rows.limits, len(book.users)),
-            places=with_room(rows.places, self.edge_count + 2 * count),
+            total_hazards=grown(rows.total_hazards, len(book.users)),
         )
         if self._rows.starts is not rows.starts:
             self._network = None

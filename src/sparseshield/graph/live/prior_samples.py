@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseshield.graph.live.probabilities import describe_edges
-from sparseshield.graph.live.rows import Rows, edge_positions, list_edges
+from sparseshield.graph.live.rows import Rows, edge_numbers, list_edges
 from sparseshield.graph.live.state import Memory
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability.learned import FEATURE_COUNT
@@ -25,34 +25,34 @@ class EdgeSample(NamedTuple):
     features: Floats
     passes: Floats
     chances: Floats
-    totals: Floats  # four rows: the tails' posts and reposts so far, and the edges' passes of each
+    showings: Floats  # two rows: the tails' posts and reposts so far
 
 
 def sample_edges(rows: Rows, memory: Memory, relay: float) -> EdgeSample:
-    """Describe an evenly spaced sample of the edges."""
+    """Describe an evenly spaced sample of the edges, and start to count their passes."""
     edge_count = int(memory.state[0]["edges"])
-    tails, edges = list_edges(rows, edge_count, step=1 + edge_count // _MAX_SAMPLED_EDGES)
-    features = np.empty((len(edges), FEATURE_COUNT))
-    passes = np.empty(len(edges))
-    chances = np.empty(len(edges))
-    describe_edges(rows, memory, relay, tails, edges, features, passes, chances)
-    totals = _totals(rows, memory, tails, edges)
-    return EdgeSample(tails, rows.heads[edges], rows.edges["born"][edges], features, passes, chances, totals)
+    tails, positions = list_edges(rows, edge_count, step=1 + edge_count // _MAX_SAMPLED_EDGES)
+    features = np.empty((len(tails), FEATURE_COUNT))
+    passes = np.empty(len(tails))
+    chances = np.empty(len(tails))
+    describe_edges(rows, memory, relay, tails, positions, features, passes, chances)
+    numbers = rows.numbers[positions]
+    rows.edges["post_passes"][numbers] = 0
+    rows.edges["repost_passes"][numbers] = 0
+    born = rows.edges["born"][numbers]
+    return EdgeSample(tails, rows.heads[positions], born, features, passes, chances, _showings(memory, tails))
 
 
 def outcomes_of(sample: EdgeSample, rows: Rows, memory: Memory) -> EdgeOutcomes:
     """Count what has happened on the sample's edges since it was taken."""
-    edges = edge_positions(rows, sample.tails, sample.heads)
-    since = np.maximum(_totals(rows, memory, sample.tails, edges) - sample.totals, 0)
-    posts, reposts, post_passes, repost_passes = since
+    numbers = edge_numbers(rows, sample.tails, sample.heads)
+    posts, reposts = np.maximum(_showings(memory, sample.tails) - sample.showings, 0)
     # An edge that has gone since had no passes, or it would still be there.
-    has_gone = (edges == MISSING) | (rows.edges["born"][edges] != sample.born)
-    post_passes[has_gone] = 0
-    repost_passes[has_gone] = 0
+    has_stayed = (numbers != MISSING) & (rows.edges["born"][numbers] == sample.born)
+    post_passes = np.where(has_stayed, rows.edges["post_passes"][numbers], 0.0)
+    repost_passes = np.where(has_stayed, rows.edges["repost_passes"][numbers], 0.0)
     return EdgeOutcomes(sample.features, sample.passes, sample.chances, posts, reposts, post_passes, repost_passes)
 
 
-def _totals(rows: Rows, memory: Memory, tails: Users, edges: Offsets) -> Floats:
-    tallies = memory.tallies[tails]
-    records = rows.edges[edges]
-    return np.array([tallies["posts"], tallies["reposts"], records["post_passes"], records["repost_passes"]], float)
+def _showings(memory: Memory, tails: Users) -> Floats:
+    return np.array([memory.tallies["posts"][tails], memory.tallies["reposts"][tails]], float)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparseshield.graph.network import Floats, Offsets
 from sparseshield.graph.probability import lags, learned
-from sparseshield.growing import HashTable, Records, new_table
+from sparseshield.growing import TO_NUMBERS, HashTable, Records, new_table
 from sparseshield.jit import inline
 
 # The probability models, as the kernels know them.
@@ -102,7 +102,7 @@ class Memory(NamedTuple):
     tallies: Records  # a TALLY for each user
     showings: Records  # a SHOWING for each post
     credits: Records  # a CREDIT for each event of the registry's log
-    passes: HashTable  # the event by which each user passes each post on
+    passes: HashTable  # its keys are the pairs of a post and a user who passes it on
     endings: Records  # a heap of ENDING, with the earliest date on top
     lag_counts: Offsets  # a histogram of how long passes took
     features: Floats  # scratch space
@@ -115,7 +115,7 @@ def empty_memory() -> Memory:
         tallies=np.zeros(0, TALLY),
         showings=np.zeros(0, SHOWING),
         credits=np.zeros(0, CREDIT),
-        passes=new_table(),
+        passes=new_table(TO_NUMBERS),
         endings=np.zeros(0, ENDING),
         lag_counts=np.zeros(lags.BUCKETS, np.int64),
         features=np.empty(learned.FEATURE_COUNT),

@@ -8,10 +8,21 @@ from typing import Any
 
 from numba import boolean, int64
 
-from sparseshield.graph.live.credit import count_evidence, credit_pass, forget_pass, record_pass
+from sparseshield.graph.live.credit import count_evidence, credit_pass, expect_pass, forget_pass, record_pass
 from sparseshield.graph.live.endings import pop_ending, push_ending
 from sparseshield.graph.live.probabilities import compute_row, note_change
-from sparseshield.graph.live.rows import Rows, add_edge, drop_edge, edge_before, expect_edge, find_edge, room_to_grow
+from sparseshield.graph.live.rows import (
+    HOLE,
+    Rows,
+    add_edge,
+    drop_edge,
+    expect_edge,
+    expect_record,
+    expect_row,
+    find_edge,
+    position_of,
+    room_to_grow,
+)
 from sparseshield.graph.live.state import LEARNED, LOOK, Memory, tail_bit
 from sparseshield.graph.probability.learned import Prior, age_user, fading
 from sparseshield.growing import LOOKAHEAD, MISSING, Records
@@ -30,6 +41,7 @@ def follow_changes(changes: Records, log: Records, posts: Records, rows: Rows, m
     state = memory.state[0]
     while state.done < len(changes):
         _expect(changes[min(state.done + LOOKAHEAD, len(changes) - 1)], log, rows, memory)
+        _expect_next(changes[min(state.done + LOOKAHEAD // 2, len(changes) - 1)], log, rows, memory)
         change = changes[state.done]
         _slide(change.now, log, rows, memory, prior)
         entry = log[max(change.subject - state.base, 0)]
@@ -52,17 +64,15 @@ def follow_changes(changes: Records, log: Records, posts: Records, rows: Rows, m
                 room = room_to_grow(rows, int64(entry.source))
                 if via_tail != MISSING:
                     room += room_to_grow(rows, via_tail)
-                if rows.used[0] + room > len(rows.heads):
+                if rows.use[0].slots + room > len(rows.heads):
                     return NEEDS_ROOM
                 _add_event(change, via_tail, log, rows, memory, prior)
         elif change.what == rules.UNDONE:
             _remove_event(change.subject, boolean(True), log, rows, memory, prior)
         elif change.what == rules.USER_ERASED and change.user != MISSING:
-            edge = rows.ends[change.user] - 1
-            while edge >= rows.starts[change.user]:
-                if rows.edges[edge].count:
-                    _remove_edge(rows, memory, int64(change.user), edge)
-                edge = edge_before(rows, edge)
+            for position in range(rows.starts[change.user], rows.ends[change.user]):
+                if rows.numbers[position] != HOLE:
+                    _remove_edge(rows, memory, int64(change.user), position)
         state.done += 1
     return DONE
 
@@ -84,13 +94,32 @@ def _expect(change: Any, log: Records, rows: Rows, memory: Memory) -> None:
         return
     place = change.subject - memory.state[0].base
     entry = log[place]
-    prefetch(memory.tallies, int64(entry.user))
-    prefetch(memory.tallies, int64(entry.source))
-    prefetch(memory.users, int64(entry.source))
+    for user in int64(entry.user), int64(entry.source):
+        prefetch(memory.tallies, user)
+        prefetch(memory.users, user)
+    prefetch(memory.showings, int64(entry.post))
+    expect_row(rows, int64(entry.source))
     expect_edge(rows, entry.source, entry.user)
+    expect_pass(entry, memory)
     if 0 < entry.via <= place:
         prefetch(memory.credits, place - entry.via)
-        expect_edge(rows, log[place - entry.via].user, entry.user)
+        via_tail = int64(log[place - entry.via].user)
+        prefetch(memory.tallies, via_tail)
+        prefetch(memory.users, via_tail)
+        expect_row(rows, via_tail)
+        expect_edge(rows, via_tail, entry.user)
+
+
+@inline
+def _expect_next(change: Any, log: Records, rows: Rows, memory: Memory) -> None:
+    """Start loading what `_expect` has led to by now."""
+    if change.what != rules.ADDED:
+        return
+    place = change.subject - memory.state[0].base
+    entry = log[place]
+    expect_record(rows, entry.source, entry.user)
+    if 0 < entry.via <= place:
+        expect_record(rows, log[place - entry.via].user, entry.user)
 
 
 @inline
@@ -144,9 +173,8 @@ def _add_event(change: Any, via_tail: int, log: Records, rows: Rows, memory: Mem
     state.last_time = max(state.last_time, entry.time)
     state.events += 1
 
-    _add_to_edge(rows, memory, source, user, entry.time, change.cause)
-    if via_tail != MISSING:
-        _add_to_edge(rows, memory, via_tail, user, entry.time, change.cause)
+    is_edge_new = _add_to_edge(rows, memory, source, user, entry.time, change.cause)
+    is_via_edge_new = via_tail != MISSING and _add_to_edge(rows, memory, via_tail, user, entry.time, change.cause)
 
     credit = memory.credits[event - state.base]
     credit.is_in_graph = True
@@ -161,9 +189,8 @@ def _add_event(change: Any, via_tail: int, log: Records, rows: Rows, memory: Mem
         credit_pass(event, log, rows, memory, prior)
     count_evidence(rows, memory, credit, user, fading(state.day - credit.day))
 
-    for tail in (source, via_tail):
-        is_new_edge = tail != MISSING and rows.edges[rows.ends[tail] - 1].born == change.cause
-        if is_new_edge and state.keeps_rows:
+    for tail, is_new in ((source, is_edge_new), (via_tail, is_via_edge_new)):
+        if is_new and state.keeps_rows:
             compute_row(rows, memory, prior, tail, rows.ends[tail] - 1, boolean(False))
     note_change(rows, memory, prior, int64(credit.tail))
     if entry.kind == REPOST:
@@ -187,21 +214,22 @@ def _remove_event(event: int, is_undone: bool, log: Records, rows: Rows, memory:
     if credit.role != LOOK:
         forget_pass(entry, memory)
     for tail in (int64(entry.source), int64(credit.via_tail)):
-        edge = MISSING if tail == MISSING else find_edge(rows, tail, user)
-        if edge != MISSING:
-            rows.edges[edge].count -= 1
-            if not rows.edges[edge].count:
-                _remove_edge(rows, memory, tail, edge)
+        number = MISSING if tail == MISSING else find_edge(rows, tail, user)
+        if number != MISSING:
+            rows.edges[number].count -= 1
+            if not rows.edges[number].count:
+                _remove_edge(rows, memory, tail, position_of(rows, tail, number))
             note_change(rows, memory, prior, tail)
 
 
 @helper
-def _add_to_edge(rows: Rows, memory: Memory, tail: int, head: int, time: int, cause: int) -> None:
-    """Count one more event on an edge, which is made if it is new."""
-    position = find_edge(rows, tail, head)
-    if position == MISSING:
-        position = add_edge(rows, tail, head)
-        edge = rows.edges[position]
+def _add_to_edge(rows: Rows, memory: Memory, tail: int, head: int, time: int, cause: int) -> bool:
+    """Count one more event on an edge, which is made if it is new. Return whether it is."""
+    number = find_edge(rows, tail, head)
+    is_new = number == MISSING
+    if is_new:
+        number = add_edge(rows, tail, head)
+        edge = rows.edges[number]
         counts = memory.users[tail]
         age_user(counts, memory.state[0].day)
         edge.born = cause
@@ -211,14 +239,15 @@ def _add_to_edge(rows: Rows, memory: Memory, tail: int, head: int, time: int, ca
         edge.reposts_before = counts.reposts
         memory.tallies[head].tail_bits |= tail_bit(tail)
         _count_edge(memory, tail, head, 1)
-    rows.edges[position].count += 1
-    rows.edges[position].last_time = max(rows.edges[position].last_time, time)
+    rows.edges[number].count += 1
+    rows.edges[number].last_time = max(rows.edges[number].last_time, time)
+    return is_new
 
 
 @helper
-def _remove_edge(rows: Rows, memory: Memory, tail: int, edge: int) -> None:
-    _count_edge(memory, tail, rows.heads[edge], -1)
-    drop_edge(rows, tail, edge)
+def _remove_edge(rows: Rows, memory: Memory, tail: int, position: int) -> None:
+    _count_edge(memory, tail, rows.heads[position], -1)
+    drop_edge(rows, tail, position)
 
 
 @inline

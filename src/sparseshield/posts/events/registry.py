@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseshield.growing import MISSING, Records, found_in, grown, new_table, put_all, with_room
+from sparseshield.growing import (
+    MISSING,
+    TAGS_TO_NUMBERS,
+    TO_NUMBERS,
+    TO_TIMES,
+    Records,
+    found_in,
+    grown,
+    new_table,
+    put_all,
+    with_room,
+)
 from sparseshield.named_arrays import Arrays
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.dates import VOTERS
@@ -20,7 +31,7 @@ Numbers = NDArray[np.int64]
 
 _FIRST_SIZE = 64
 _MAX_SPARE_ROOM = 4096  # events, beyond those that are about to be taken
-_EVENTS_BETWEEN_RELEASES = 1 << 20
+_EVENTS_BETWEEN_RELEASES = 1 << 18
 
 
 class Taken(NamedTuple):
@@ -33,18 +44,21 @@ class Taken(NamedTuple):
 class Registry:
     """Applies the rules to events in their order of arrival. Each costs the same however many have come."""
 
-    def __init__(self, pages: Pages = IN_MEMORY, expected_event_count: int = 0) -> None:
+    def __init__(
+        self, pages: Pages = IN_MEMORY, expected_event_count: int = 0, *, post_pages: Pages | None = None
+    ) -> None:
         room = expected_event_count + _MAX_SPARE_ROOM if expected_event_count else 0  # which spares growing
         self.pages = pages  # of the arrays that grow with the events, here and in a graph that follows them
+        self.post_pages = post_pages or pages  # of those that grow with the posts, and change all over
         self.book = Book(
             state=np.zeros(1, rules.STATE),
             log=pages.zeros(max(room, _FIRST_SIZE), rules.ENTRY),
             users=np.zeros(0, rules.USER),
             posts=np.zeros(0, rules.POST_STATE),
-            by_tag=with_room(new_table(is_narrow=True), room),
-            user_numbers=new_table(),
-            post_numbers=new_table(),
-            erasures=new_table(),
+            by_tag=with_room(new_table(TAGS_TO_NUMBERS), room),
+            user_numbers=new_table(TO_NUMBERS),
+            post_numbers=new_table(TO_NUMBERS),
+            erasures=new_table(TO_TIMES),
             spare_users=np.zeros(0, np.int32),
             spare_posts=np.zeros(0, np.int32),
             lags=np.zeros(VOTERS, np.int64),
@@ -93,7 +107,7 @@ class Registry:
 
     def close(self) -> None:
         """Free the largest tables, after the last event. Ids of events and posts can then no longer be looked up."""
-        self.book = self.book._replace(by_tag=new_table(is_narrow=True), post_numbers=new_table())
+        self.book = self.book._replace(by_tag=new_table(TAGS_TO_NUMBERS), post_numbers=new_table(TO_NUMBERS))
 
     def user_numbers(self, keys: Hashes) -> Numbers:
         """Return each user's number, or MISSING for a stranger."""
@@ -181,8 +195,8 @@ class Registry:
         if state["next"] + count > state["base"] + len(log):
             log = self.pages.copy(self.log, (len(self) + count) * 3 // 2)
             state["base"] = state["first"]
-        users, spare_users = self._with_spares(book.users, book.spare_users, "spare_users", 2 * count)
-        posts, spare_posts = self._with_spares(book.posts, book.spare_posts, "spare_posts", 2 * count)
+        users, spare_users = self._with_spares(book.users, book.spare_users, "spare_users", 2 * count, IN_MEMORY)
+        posts, spare_posts = self._with_spares(book.posts, book.spare_posts, "spare_posts", 2 * count, self.post_pages)
         post_key_count = len(posts) - int(state["spare_posts"]) + int(state["aliases"])
         changes = book.changes
         most_changes = 2 * len(self) + 4 * count  # since an erasure may undo any event
@@ -202,7 +216,7 @@ class Registry:
         )
 
     def _with_spares(
-        self, records: Records, spares: NDArray[np.int32], counter: str, wanted: int
+        self, records: Records, spares: NDArray[np.int32], counter: str, wanted: int, pages: Pages
     ) -> tuple[Records, NDArray[np.int32]]:
         """Return the records and their spare numbers, grown if fewer than `wanted` are spare.
 
@@ -211,7 +225,7 @@ class Registry:
         count = int(self.state[counter])
         if count >= wanted:
             return records, spares
-        longer = grown(records, len(records) + wanted - count, self.pages)
+        longer = grown(records, len(records) + wanted - count, pages)
         added = len(longer) - len(records)
         more_spares = np.zeros(len(longer), np.int32)
         more_spares[:added] = np.arange(len(longer) - 1, len(records) - 1, -1)

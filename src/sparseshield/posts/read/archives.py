@@ -4,9 +4,9 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from sparseshield import progress, pseudonyms
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local
 from sparseshield.inputs import Input, Location, find_inputs, with_small_ones_held
-from sparseshield.posts.batch import PLACE, SENDERS_HATE, PostBatch, placed_after
+from sparseshield.posts.batch import PLACE, SENDERS_HATE, PostBatch, placed_after, with_hashed_ids
 from sparseshield.posts.extras import NO_EXTRAS, Extras
 from sparseshield.posts.log import NO_ARCHIVES, ReadLog
 from sparseshield.posts.merging import merge
@@ -183,10 +183,8 @@ def read_archive(
         >>> archive.interactions.select("source", "kind", "target").rows()
         [('ann', 'reply', 'bob')]
     """
-    treatment = Compacting() if compact else None
-    batches = read_batches(
-        paths, log=log, text=text, columns=columns, treatment=treatment, executor=executor, checkpoints=checkpoints
-    )
+    read = read_compact_batches if compact else read_batches
+    batches = read(paths, log=log, text=text, columns=columns, executor=executor, checkpoints=checkpoints)
     return merge(batches, log=log, keep_removed=keep_removed)
 
 
@@ -203,15 +201,23 @@ def read_follows(paths: Paths, log: ReadLog) -> Iterator[PostBatch]:
     log.hide_file_names()
 
 
-class Compacting:
-    """A treatment that keeps only what a graph needs."""
+def read_compact_batches(paths: Paths, **options: Any) -> Iterator[PostBatch]:
+    """Do as `read_batches` does, and keep only what a graph needs.
 
-    identity = "compact"
+    Names become categories here and not on the workers, since categories are slow to pack and to unpack.
+    """
+    names = pl.Categories("names", "sparseshield")
+    return (batch.compacted(names) for batch in read_batches(paths, treatment=_HashingIds(), **options))
+
+
+class _HashingIds:
+    """A treatment that hashes the ids of posts, and drops follows and details."""
+
+    identity = "hashed ids"
     is_light = True
 
     def __call__(self, threads: int) -> Callable[[PostBatch], PostBatch]:
-        # Batches from other processes find these categories by their name.
-        return partial(PostBatch.compacted, names=pl.Categories("names", "sparseshield"))
+        return with_hashed_ids
 
 
 def _log_file(name: str, parts: list[FileTally], log: ReadLog) -> None:
