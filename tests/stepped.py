@@ -9,7 +9,7 @@ from stories import START
 
 from sparseshield.engine.community import Community
 from sparseshield.engine.policy_file import read_policy
-from sparseshield.ledger import chunks
+from sparseshield.ledger import chunks, snapshot
 from sparseshield.service.core import Service
 from sparseshield.service.http.app import create_app
 from sparseshield.service.moderators import Moderators
@@ -93,7 +93,18 @@ class Stepped:
             if listing := chunks.listing(db):
                 content = chunks.read(db, listing)
                 list(replayed.take(content.events, content.name_of))
-        assert knowledge_of(driver.snapshots.community()) == knowledge_of(replayed)
+        restarted = driver.snapshots.community()
+        scope = snapshot.scope_of(db)
+        if scope and scope.is_outdated:  # it knows what was swept, as the community in use does
+            assert pairs_of(restarted) == pairs_of(replayed)
+        else:
+            assert knowledge_of(restarted) == knowledge_of(replayed)
+
+
+def pairs_of(community):
+    tails, positions = community.graph.edges()
+    ends = community.registry.book.users["key"][[tails, community.graph.network.heads[positions]]]
+    return set(zip(*ends.tolist(), strict=True))
 
 
 def knowledge_of(community):

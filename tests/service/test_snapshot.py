@@ -1,4 +1,5 @@
 import json
+import mmap
 import os
 import stat
 
@@ -7,7 +8,7 @@ from live import eventually, running
 from stepped import Stepped
 
 import sparseshield as ss
-from sparseshield.ledger import chunks
+from sparseshield.ledger import chunks, snapshot
 from sparseshield.ledger.backup import back_up, restore
 from sparseshield.posts.generate import generate_stream
 from sparseshield.service import snapshots
@@ -100,27 +101,76 @@ def test_a_restored_backup_does_not_take_a_later_snapshot(saved, monkeypatch, tm
     assert replayed_count(saved, monkeypatch) == 3
 
 
-@pytest.mark.parametrize("removal", [{"account": "bob"}, {"id": "0", "kind": "like"}])
-def test_it_goes_with_the_sweep(saved, removal):
+def keep(live):
+    live.service.driver.snapshots.keep(1e12, lambda: False)
+
+
+@pytest.fixture(params=[{"account": "bob"}, {"id": "0", "kind": "like"}])
+def outdated(saved, request, monkeypatch):
+    """Bob's only event is in the snapshot, and has been swept."""
+    monkeypatch.setattr(snapshots, "_MIN_NEW_EVENTS", 1)
+    monkeypatch.setattr(snapshots, "_MIN_FREE_BYTES", 0)
     (draft := saved.folder / ".snapshot.left by a crash").touch()
-    saved.send(removal | {"deleted": True})
+    saved.send(request.param | {"deleted": True})
     tidy(saved)
     assert not draft.exists()
-    assert not (saved.folder / "snapshot").exists()
-    saved.service.driver.snapshots.make()
-    content = (saved.folder / "snapshot").read_bytes()
+    return saved
+
+
+def test_it_serves_a_restart_after_a_sweep(outdated, monkeypatch):
+    assert replayed_count(outdated, monkeypatch) == 2
+    assert set(outdated.edges()) == {("ann", "cy")}
+
+
+def test_after_a_sweep_it_is_made_anew_at_its_next_turn(outdated):
+    outdated.service.driver.snapshots._next_write_at = float("inf")
+    keep(outdated)
+    assert b"bob" in (outdated.folder / "snapshot").read_bytes()
+    outdated.service.driver.snapshots._next_write_at = 0
+    keep(outdated)
+    content = (outdated.folder / "snapshot").read_bytes()
     assert b"ann" in content
     assert b"bob" not in content
 
 
-def test_one_that_a_sweep_overtakes_is_never_written(saved, monkeypatch):
-    def erase_meanwhile(*_):
-        saved.send({"account": "bob", "deleted": True})
-        tidy(saved)
+def test_an_outdated_one_goes_if_too_few_events_are_left(outdated, monkeypatch):
+    monkeypatch.setattr(snapshots, "_MIN_NEW_EVENTS", 100)
+    keep(outdated)
+    assert not (outdated.folder / "snapshot").exists()
 
+
+def test_an_outdated_one_goes_if_the_next_fails(outdated, monkeypatch):
+    monkeypatch.setattr(snapshots, "_take", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        keep(outdated)
+    assert not (outdated.folder / "snapshot").exists()
+
+
+@pytest.mark.parametrize("has_new_events", [False, True])
+def test_one_that_a_sweep_overtakes_is_never_written(outdated, monkeypatch, has_new_events):
+    def erase_meanwhile(*_):
+        outdated.send({"account": "ann", "deleted": True})
+        tidy(outdated)
+
+    if not has_new_events:
+        keep(outdated)
+        tidy(outdated, 0)
+        snapshot.outdate(outdated.service.database)
+    before = (outdated.folder / "snapshot").read_bytes()
     monkeypatch.setattr(snapshots, "_take", erase_meanwhile)
-    saved.service.driver.snapshots.make()
-    assert not (saved.folder / "snapshot").exists()
+    assert not outdated.service.driver.snapshots.make()
+    assert (outdated.folder / "snapshot").read_bytes() == before
+
+
+def test_it_goes_with_an_erasure_that_is_waited_for(tmp_path, monkeypatch):
+    with running(tmp_path) as live:
+        live.send(*likes(0, 10))
+        with live.service.driver.chunk_lock:
+            assert live.service.driver.snapshots.make()
+        live.service.driver.snapshots._next_write_at = float("inf")
+        with ss.open_ledger(tmp_path) as ledger:
+            assert ledger.erase("fan 3").events == 1
+        assert not (tmp_path / "snapshot").exists()
 
 
 def test_it_goes_with_an_erasure_while_the_service_is_stopped(saved):
@@ -132,8 +182,10 @@ def test_it_goes_with_an_erasure_while_the_service_is_stopped(saved):
 
 def test_it_goes_when_its_oldest_events_do(saved):
     tidy(saved, 13 * DAY)
+    keep(saved)
     assert (saved.folder / "snapshot").exists()
     tidy(saved, 2 * DAY + SECOND)
+    keep(saved)
     assert not (saved.folder / "snapshot").exists()
 
 
@@ -147,9 +199,21 @@ def test_evicted_events_do_not_come_back(forum, monkeypatch, erases):
     live.send(*likes(1000, 100))
     tidy(live)
     assert chunks.event_count(live.service.database.reader) == 1000
-    assert replayed_count(live, monkeypatch) == (1000 if erases else 100)
+    assert replayed_count(live, monkeypatch) == 100
     assert len(live.service.driver.community.registry) == 1000
     assert {head for _, head in live.edges()} == {f"fan {n}" for n in range(50)}
+
+
+def test_a_service_with_a_high_limit_keeps_its_log_on_disk(forum, monkeypatch):
+    monkeypatch.setattr("sparseshield.scratch.MIN_PAGED_BYTES", 1000)
+    live = forum(limits={"events": 100_000_000})
+    live.send(*likes(10, 900))
+    live.service.driver.snapshots.make()
+    live.restart(probability=0.9, limits={"events": 100_000_000})
+    live.post("2", "BADWORD")
+    assert live.is_last("2", "fan 7")
+    assert type(live.service.driver.community.registry.book.log.base) is mmap.mmap
+    assert type(live.service.driver.community.registry.book.posts.base) is not mmap.mmap
 
 
 def test_the_service_keeps_one_where_there_is_room(tmp_path, monkeypatch):

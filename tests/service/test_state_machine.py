@@ -14,7 +14,7 @@ from forum_model import HOUR, Forum, score
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
-from stepped import Stepped
+from stepped import Stepped, pairs_of
 
 from sparseshield.ledger.follows import Follows
 from sparseshield.times import SECOND, to_text
@@ -242,9 +242,8 @@ class Machine(RuleBasedStateMachine):
         self.check_notices(decisions, demoted)
         with self.live.service.driver.remembering() as community:
             keys = dict(zip(USERS, community.keys(USERS, "account").tolist(), strict=True))
-            tails, positions = community.graph.edges()
-            ends = community.registry.book.users["key"][[tails, community.graph.network.heads[positions]]]
-        assert set(zip(*ends.tolist(), strict=True)) == {(keys[tail], keys[head]) for tail, head in self.forum.edges()}
+            pairs = pairs_of(community)
+        assert pairs == {(keys[tail], keys[head]) for tail, head in self.forum.edges()}
         self.live.service.check_itself()
         assert "demotion" not in self.live.service.health.problems
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from io import BufferedReader
 from pathlib import Path
 from sqlite3 import Connection
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -31,6 +31,7 @@ FILE = "snapshot"
 _SCOPE = "snapshot"
 _PARTS = "snapshot's parts"
 _HELD = "chunks held for the snapshot"  # the number of the last
+_IS_BEING_MADE = "snapshot is being made"
 _BYTES_AT_ONCE = 4 << 20
 
 
@@ -40,6 +41,7 @@ class SnapshotScope(msgspec.Struct, frozen=True):
     terms: str  # everything that the arrays depend on, other than the events
     first_arrived: int  # of any event that has gone into it
     last_chunk: int
+    is_outdated: bool = False  # it holds events that a sweep has since taken out, and so must be made anew
 
 
 class _Part(msgspec.Struct, frozen=True):
@@ -61,22 +63,49 @@ def scope_of(db: Connection) -> SnapshotScope | None:
 
 
 def last_held(db: Connection) -> int:
-    """The chunks up to this one are in a snapshot, or going into one. Whoever changes them must first `drop` it."""
+    """The chunks up to this one are in a snapshot, or going into one. Whoever changes them must first `outdate` it."""
     return fact(db, _HELD, 0)
 
 
 def hold(db: Connection, last_chunk: int) -> None:
+    """Begin a snapshot of the chunks up to this one."""
     set_fact(db, _HELD, last_chunk)
+    set_fact(db, _IS_BEING_MADE, True)
+
+
+def is_being_made(db: Connection) -> bool:
+    """Whether the snapshot that was begun last is still wanted."""
+    return bool(fact(db, _IS_BEING_MADE))
+
+
+def outdate(database: Database) -> None:
+    """Prepare for a sweep: end the hold of a snapshot that is being made, and mark the one that there is.
+
+    That one still serves a restart, since the deletions that the sweep carries out are replayed after it.
+    """
+    scope = scope_of(database.reader)
+    if not scope:
+        drop(database)
+        return
+    _delete_drafts(database)
+    with database.writing() as db:
+        set_fact(db, _SCOPE, msgspec.json.encode(msgspec.structs.replace(scope, is_outdated=True)))
+        set_fact(db, _HELD, scope.last_chunk)
+        set_fact(db, _IS_BEING_MADE, False)
+
+
+def delete_file(database: Database) -> None:
+    """Any process may do this, and without the lock. The service then does as if there were no snapshot."""
+    _path(database).unlink(missing_ok=True)
 
 
 def drop(database: Database) -> None:
-    """Delete the snapshot and any draft that a crash has left, and end the hold of one that is being made."""
-    folder = database.path.parent
-    for file in folder / FILE, *folder.glob(f".{FILE}.*"):
-        file.unlink(missing_ok=True)
+    """Delete the snapshot, and end the hold of one that is being made."""
+    delete_file(database)
+    _delete_drafts(database)
     if last_held(database.reader):
         with database.writing() as db:
-            db.execute("DELETE FROM facts WHERE name IN (?, ?, ?)", (_SCOPE, _PARTS, _HELD))
+            db.execute("DELETE FROM facts WHERE name IN (?, ?, ?, ?)", (_SCOPE, _PARTS, _HELD, _IS_BEING_MADE))
 
 
 def size(database: Database) -> int:
@@ -89,8 +118,11 @@ def size(database: Database) -> int:
 
 def write(
     database: Database, scope: SnapshotScope, arrays: Arrays, pages: Pages, is_stopping: Callable[[], bool]
-) -> None:
-    """Write the snapshot, unless the service is stopping: once it lets go of its folder, a user may be erased there."""
+) -> bool:
+    """Write the snapshot, and say whether it was.
+
+    It is not if the service is stopping: once that lets go of its folder, a user may be erased there.
+    """
     parts = {}
     try:
         with replacing(_path(database), private=True) as file:
@@ -100,13 +132,16 @@ def write(
                 if is_stopping():
                     raise _StoppedError
     except _StoppedError:
-        return
+        return False
     with database.writing() as db:
         set_fact(db, _SCOPE, msgspec.json.encode(scope))
         set_fact(db, _PARTS, msgspec.json.encode(parts))
+    return True
 
 
-def read(database: Database, examples: Arrays, pages: Pages) -> Arrays | None:
+def read(
+    database: Database, examples: Arrays, zeros: Callable[[int, np.dtype[Any]], Records], pages: Pages
+) -> Arrays | None:
     """Return None if it is lost or damaged. An array of records gets the type of the example with its name."""
     parts = msgspec.json.decode(fact(database.reader, _PARTS), type=dict[str, _Part])
     arrays = {}
@@ -114,13 +149,20 @@ def read(database: Database, examples: Arrays, pages: Pages) -> Arrays | None:
         keep_private(_path(database))
         with _path(database).open("rb") as file:
             for name, part in parts.items():
-                dtype = examples[name].dtype if name in examples else part.dtype
-                arrays[name] = pages.zeros(math.prod(part.shape), dtype).reshape(part.shape)
+                dtype = examples[name].dtype if name in examples else np.dtype(part.dtype)
+                array = zeros(math.prod(part.shape), dtype)
+                arrays[name] = array if len(part.shape) == 1 else array.reshape(part.shape)
                 if _fill(_bytes_of(arrays[name])[: part.size], file, pages) != part.checksum:
                     return None
     except (OSError, InputError):
         return None
     return arrays
+
+
+def _delete_drafts(database: Database) -> None:
+    """Delete what a crash has left."""
+    for draft in database.path.parent.glob(f".{FILE}.*"):
+        draft.unlink(missing_ok=True)
 
 
 def _path(database: Database) -> Path:

@@ -42,13 +42,17 @@ def sweep(database: Database, kept_from: int, full_rows: float, *, erases: bool)
     db = database.reader
     swept_until = fact(db, _SWEPT_UNTIL, NO_DATE)
     listing = chunks.listing(db)
-    first_arrivals = [chunk.first_arrived for chunk in listing[:1]]
-    if scope := snapshot.scope_of(db):
-        first_arrivals.append(scope.first_arrived)
-    if erases or any(arrived < kept_from for arrived in first_arrivals):
-        snapshot.drop(database)
+    scope = snapshot.scope_of(db)
+    drops_old = any(chunk.first_arrived < kept_from for chunk in listing[:1])
+    is_snapshot_old = scope and not scope.is_outdated and scope.first_arrived < kept_from  # in what has been evicted
+    takes_out = erases or drops_old or is_snapshot_old
+    if takes_out:
+        snapshot.outdate(database)
+    # A restart goes on from the chunk after the snapshot's last, so no group may have chunks from both sides.
     last_held = snapshot.last_held(db)
-    groups = list(chunks.groups([chunk for chunk in listing if chunk.number > last_held], full_rows))
+    held = [chunk for chunk in listing if chunk.number <= last_held and takes_out]
+    later = [chunk for chunk in listing if chunk.number > last_held]
+    groups = [*chunks.groups(held, full_rows), *chunks.groups(later, full_rows)]
     removals = np.zeros(0, _REMOVAL)
     if erases:
         removals = np.concatenate([removals, *_removals(db, groups, swept_until)])

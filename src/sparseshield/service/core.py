@@ -28,6 +28,7 @@ from sparseshield.ledger.follows import Follows
 from sparseshield.ledger.notices import Notices
 from sparseshield.ledger.sql import LOG_HOLDS_ERASED, fact, set_fact
 from sparseshield.parallel import thread_count
+from sparseshield.scratch import Pages
 from sparseshield.service.chores import Chores
 from sparseshield.service.driver import Driver
 from sparseshield.service.health import Health
@@ -58,6 +59,7 @@ _CHORE_SECONDS = 0.25
 _CHECK_SECONDS = 1
 _PUBLISH_SECONDS = 0.2
 _SNAPSHOT_SECONDS = 5
+_MAX_EVENTS_IN_MEMORY = 30_000_000  # with a higher limit, the log of events is a mapped file
 _SNAPSHOT_RETRY_SECONDS = 600
 _PAUSE_AFTER_FIT = 30  # in multiples of the fit's time, so that a fast stream is not slowed by learning
 
@@ -211,7 +213,8 @@ class Service:
             start_learning=self._start_learning,
             learners_follows=lambda: Follows(database.reader),
         )
-        driver = Driver(database, self.settings, self.clock, options)
+        pages = Pages(on_disk=self.settings.limits.events > _MAX_EVENTS_IN_MEMORY, folder=database.path.parent)
+        driver = Driver(database, self.settings, self.clock, options, pages)
         driver.adopt_policy(partial(still_flagged, detector=self.detector, threads=self.threads))
         return driver
 

@@ -27,6 +27,7 @@ from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import LastingKeys
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.stand_ins import with_stand_in_posts
+from sparseshield.scratch import IN_MEMORY, Pages
 from sparseshield.service.snapshots import Snapshots
 from sparseshield.times import MINUTE, NO_DATE, Clock
 
@@ -40,17 +41,20 @@ Hook = Callable[[Connection, Timeline, IntakeResult], None]
 class Driver:
     """Runs the engine for all of the service's threads, one turn at a time.
 
-    The engine's community lives in memory. It is made from the stored events at the start, and again if a turn that
-    changed it is rolled back.
+    The engine's community lives in memory, and its log on `pages`. It is made from the stored events at the start, and
+    again if a turn that changed it is rolled back.
     """
 
-    def __init__(self, database: Database, policy: Policy, clock: Clock, options: DriverOptions) -> None:
+    def __init__(
+        self, database: Database, policy: Policy, clock: Clock, options: DriverOptions, pages: Pages = IN_MEMORY
+    ) -> None:
         self.keys = LastingKeys(fact(database.reader, "salt"))
         self.chunk_lock = threading.RLock()  # held while the stored events are read or rewritten
         self._database = database
         self._policy = policy
         self._clock = clock
         self._options = options
+        self._pages = pages
         self.snapshots = Snapshots(database, policy, self.keys, self.chunk_lock)
         self.everywhere = Prefilter()  # finds the posts that rank last in every feed
         self.everywhere.load(database.reader, clock())
@@ -75,7 +79,7 @@ class Driver:
             with self._database.writing() as writer:  # on a full disk this fails before the long part
                 set_fact(writer, "loaded at", self._clock())
             self._engine = self._engine_on(Community(self._policy, self.keys))  # which frees the last one's memory
-            community = self.snapshots.community()
+            community = self.snapshots.community(self._pages)
             self._last_arrival = max([self._last_arrival, *(chunk.last_arrived for chunk in chunks.listing(db))])
             community.recall(Cases(db).marks(), Cases(db).tombstones())
             self._engine = self._engine_on(community)

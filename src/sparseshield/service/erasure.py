@@ -9,7 +9,7 @@ from contextlib import suppress
 from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
 from sparseshield.errors import InputError
-from sparseshield.ledger import erasure
+from sparseshield.ledger import erasure, snapshot
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.erasure import Erasure
 from sparseshield.ledger.folder import StateInUseError, holding
@@ -33,6 +33,7 @@ def erase(database: Database, user: str, patience: float) -> Erasure:
         with database.writing() as db:
             erasure.request(db, user)
         _wait_until(lambda: _try_sweeping(database, user), patience, "the running service has not swept its events")
+        snapshot.delete_file(database)  # which the service would replace only when that is due
         if left := erasure.event_count(database.reader, user, asked_at):
             raise _unfinished(f"{left} stored events still name the user")
         with database.writing() as db:
