@@ -23,7 +23,7 @@ TO_NUMBERS = np.dtype([("key", "u8"), ("value", "u4")])
 TAGS_TO_NUMBERS = np.dtype([("key", "u4"), ("value", "u4")])
 _FIRST_SLOT_COUNT = 16
 _MAX_LOAD_FACTOR = 0.75
-_TABLE_GROWTH = 1.5
+_LARGE_TABLE = 1 << 22  # slots, from which memory matters more than the time to grow
 
 
 def grown(array: Records, length: int, pages: Pages = IN_MEMORY) -> Records:
@@ -52,7 +52,8 @@ def with_room(table: HashTable, count: int) -> HashTable:
     """Return the table itself if it can hold `count` keys, or else a larger one, to which its keys have moved."""
     if count <= _MAX_LOAD_FACTOR * len(table):
         return table
-    larger = IN_MEMORY.zeros(int(max(count / _MAX_LOAD_FACTOR + 1, _TABLE_GROWTH * len(table))), table.dtype)
+    growth = 2 if len(table) < _LARGE_TABLE else 1.25
+    larger = IN_MEMORY.zeros(int(max(count / _MAX_LOAD_FACTOR + 1, growth * len(table))), table.dtype)
     for stretch in IN_MEMORY.stretches(table):
         _copy(table[stretch], larger)
         discard(table, stretch.stop)

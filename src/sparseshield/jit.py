@@ -1,6 +1,7 @@
 """The one place that configures Numba."""
 
 import contextlib
+import gc
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -64,11 +65,22 @@ def _announce_compiling() -> None:
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
+    """Announces compiling, and pauses the garbage collector meanwhile, which would take an eighth of the time.
+
+    Numba compiles in one thread at a time, and compiles a kernel's helpers within the kernel's own turn.
+    """
+
+    def __init__(self) -> None:
+        self._was_collecting: list[bool] = []
+
     def on_start(self, _: Any) -> None:
         _announce_compiling()
+        self._was_collecting.append(gc.isenabled())
+        gc.disable()
 
     def on_end(self, _: Any) -> None:
-        pass
+        if self._was_collecting.pop():
+            gc.enable()
 
 
 event.register("numba:compile", _CompileListener())

@@ -45,7 +45,6 @@ def graph_from_posts(
     if not live.edge_count:
         raise InputError(f"the graph has no edges: {cause}")
 
-    registry.close()
     tails, heads, event_counts, probabilities = live.finish()
     counts = {"count": event_counts, **_counts_by_kind(settled, live, len(tails))}
     users = live.users()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseshield.errors import InputError
-from sparseshield.growing import MISSING, Records, grown
+from sparseshield.growing import MISSING, Records, moved
 from sparseshield.posts.batch import KINDS
 from sparseshield.posts.events import record, rules
 from sparseshield.posts.events.keys import KeySet
@@ -53,6 +53,7 @@ class Settled:
                 self._note(position, events, taken)
                 position += len(events)
 
+        registry.close()
         unused = np.concatenate(self._unused)
         self._settle_posts()
         self._settle_interactions(log)
@@ -92,7 +93,7 @@ class Settled:
         self._unused.append(unused)
 
     def _note_versions(self, start: int, events: Records, changes: Records) -> None:
-        self._last = grown(self._last, len(self.registry.book.posts))
+        self._last = moved(self._last, len(self.registry.book.posts))
         last = self._last
         what = changes["what"]
         changes = changes[(what == rules.NEW_VERSION) | (what == rules.POST_DELETED)]

@@ -35,7 +35,6 @@ class CompactGraph(LiveGraph):
     def finish(self) -> FinalEdges:
         """Return the edges, and free what only further events would need. `find` and `users` still work."""
         self._memory = self._memory._replace(passes=new_table(TO_NUMBERS))
-        self._book = None  # it may hold tables that the registry has freed
         count = int(self._rows.use[0]["last_edge"]) + 1
         tails = np.zeros(count, np.int32)
         heads = np.zeros(count, np.int32)

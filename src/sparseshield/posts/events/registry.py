@@ -24,14 +24,14 @@ from sparseshield.posts.events.dates import VOTERS
 from sparseshield.posts.events.keys import Hashes
 from sparseshield.posts.events.record import REPOST
 from sparseshield.posts.events.rules import Book, dispatch, event_log, numbering
-from sparseshield.scratch import IN_MEMORY, Pages
+from sparseshield.scratch import IN_MEMORY, Pages, discard
 from sparseshield.times import NO_DATE
 
 Numbers = NDArray[np.int64]
 
 _FIRST_SIZE = 64
 _MAX_SPARE_ROOM = 4096  # events, beyond those that are about to be taken
-_EVENTS_BETWEEN_RELEASES = 1 << 18
+_EVENTS_BETWEEN_RELEASES = 1 << 15
 
 
 class Taken(NamedTuple):
@@ -106,8 +106,9 @@ class Registry:
         return Taken(results, self.book.changes[: self.state["changes"]])
 
     def close(self) -> None:
-        """Free the largest tables, after the last event. Ids of events and posts can then no longer be looked up."""
-        self.book = self.book._replace(by_tag=new_table(TAGS_TO_NUMBERS), post_numbers=new_table(TO_NUMBERS))
+        """Free the largest table, after the last event. The ids of interactions can then no longer be looked up."""
+        discard(self.book.by_tag, len(self.book.by_tag))  # even if a graph still refers to it
+        self.book = self.book._replace(by_tag=new_table(TAGS_TO_NUMBERS))
 
     def user_numbers(self, keys: Hashes) -> Numbers:
         """Return each user's number, or MISSING for a stranger."""
