@@ -11,6 +11,7 @@ from sparseshield.intrinsics import prefetch
 from sparseshield.jit import helper, inline, lean_kernel
 from sparseshield.scratch import IN_MEMORY, Pages, copy_bytes, discard
 
+# Where speed matters, select records with `take` and `compress`. Indexing copies them field by field, 30 times slower.
 Records = NDArray[Any]
 # Maps keys other than 0 to whole numbers, by linear probing. Key 0 marks a free slot.
 HashTable = NDArray[Any]

@@ -14,7 +14,7 @@ import clusters
 import dask
 import polars as pl
 import pytest
-from distributed import Client
+from distributed import Client, get_task_stream
 from twins import random_graph
 
 import sparseshield as ss
@@ -108,9 +108,16 @@ def test_a_run_outlives_a_killed_worker_and_sends_its_detector_once(client, arch
     assert len(processes) == len(set(processes))
 
 
-def test_a_backtest_is_the_same(client, archives):
+@pytest.mark.parametrize("is_on_disk", [False, True])
+def test_a_backtest_is_the_same(client, archives, monkeypatch, is_on_disk):
     options = {"all_posts": True, "sample": 0.15, "methods": ["min-spread", "degree"], "budget": 3}
-    here, there = ss.backtest(archives, **options), ss.backtest(archives, scheduler=client, **options)
+    here = ss.backtest(archives, **options)
+    if is_on_disk:
+        monkeypatch.setattr("sparseshield.posts.archive.MAX_HELD_ROWS", 0)
+        monkeypatch.setattr("sparseshield.posts.archive.SPILLED_ROWS", 100)
+    with get_task_stream(client) as stream:
+        there = ss.backtest(archives, scheduler=client, **options)
+    assert len(stream.data) == len(list(archives.iterdir())) + len(options["methods"])
     assert there.to_dict() | {"seconds": 0} == here.to_dict() | {"seconds": 0}
     assert here.methods["degree"].feeds_touched
 

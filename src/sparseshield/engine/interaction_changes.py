@@ -28,7 +28,7 @@ class InteractionChanges:
 
     def follow(self, timeline: Timeline, first_row: int, changes: Records) -> None:
         """Apply the interactions that were added or undone. `first_row` is the timeline's row of their first event."""
-        changes = changes[(changes["what"] == rules.ADDED) | (changes["what"] == rules.UNDONE)]
+        changes = changes.compress((changes["what"] == rules.ADDED) | (changes["what"] == rules.UNDONE))
         if not len(changes):
             return
         registry = self._community.registry
@@ -36,7 +36,9 @@ class InteractionChanges:
         case_ids = np.where(changes["post"] == MISSING, 0, registry.book.posts["case"][changes["post"]])
         places = np.flatnonzero(case_ids)
         if len(places):
-            self._update_cases(timeline, first_row, changes[places], entries[places], case_ids[places].tolist())
+            self._update_cases(
+                timeline, first_row, changes.take(places), entries.take(places), case_ids[places].tolist()
+            )
         self._reschedule_after_late_history(changes, entries)
 
     def _update_cases(

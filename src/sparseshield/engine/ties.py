@@ -69,7 +69,7 @@ def ties_then(community: Community, open_follows: Callable[[], FollowStore]) -> 
     def ties_at(past: Past, moment: Moment) -> Ties:
         if not has_follows():
             return Ties()
-        events = past.log[moment.events - past.base]
+        events = past.log.take(moment.events - past.base)
         reposters = events["user"][events["kind"] == REPOST][-_REPOSTERS:].tolist()
         own = followers_at(past, moment.author, AUTHORS_FOLLOWERS, moment.now)
         others = np.concatenate(

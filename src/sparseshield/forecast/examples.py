@@ -196,7 +196,7 @@ def _joined(parts: list[_MomentRows]) -> Examples:
 
 def _engagement(past: Past, post: int) -> _Engagement:
     events, parents = engagement_with(past, post)
-    log = past.log[events - past.base]
+    log = past.log.take(events - past.base)
     places = events.searchsorted(parents)
     places[events[np.minimum(places, len(events) - 1)] != parents] = MISSING
     is_pass = past.credits["role"][events - past.base] != LOOK

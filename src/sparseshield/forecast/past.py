@@ -60,10 +60,10 @@ def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Pa
 
     The spare users have done nothing, and stand for followers whom no event names.
     """
-    spares = np.zeros(spare_user_count, rules.USER)
-    spares["last_act"] = MISSING
+    users = IN_MEMORY.copy(past.users, len(past.users) + spare_user_count)
+    users["last_act"][len(past.users) :] = MISSING
     return past._replace(
-        users=np.concatenate([past.users, spares], dtype=rules.USER),
+        users=users,
         posts=pages.copy(past.posts, len(past.posts)),
         tallies=IN_MEMORY.copy(past.tallies[: len(past.users)], len(past.users) + spare_user_count),
     )

@@ -76,7 +76,7 @@ def sweep(database: Database, kept_from: int, full_rows: float, *, erases: bool)
 
 def _rewrite(database: Database, group: list[Chunk], content: Content, kept_from: int) -> None:
     """Store the group as one chunk, without old events, and without the names that no event needs any more."""
-    events = content.events[content.events["arrived"] >= kept_from]
+    events = content.events.compress(content.events["arrived"] >= kept_from)
     actors = events["user"][(events["kind"] <= record.POST) & (events["flags"] & record.SWEPT == 0)]
     names = {key: content.names[key] for key in np.unique(actors).tolist() if key in content.names}
     packed = chunks.packed(Content(events, names)) if len(events) else None

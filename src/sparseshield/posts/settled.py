@@ -14,6 +14,7 @@ from sparseshield.posts.events.keys import KeySet
 from sparseshield.posts.events.registry import Numbers, Registry, Taken
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.log import PLAIN_EVENTS, SHARED_IDS, TABLE_OF_POSTS, ReadLog
+from sparseshield.scratch import copy_of
 from sparseshield.tables import shown
 
 _EVENTS_AT_ONCE = 1 << 16
@@ -47,7 +48,7 @@ class Settled:
         for timeline in history:
             for start in range(0, len(timeline.events), _EVENTS_AT_ONCE):
                 events = timeline.events[start : start + _EVENTS_AT_ONCE]
-                taken = registry.take(events.copy())
+                taken = registry.take(copy_of(events))
                 if follow:
                     follow(taken.changes)
                 self._note(position, events, taken)
@@ -96,7 +97,7 @@ class Settled:
         self._last = moved(self._last, len(self.registry.book.posts))
         last = self._last
         what = changes["what"]
-        changes = changes[(what == rules.NEW_VERSION) | (what == rules.POST_DELETED)]
+        changes = changes.compress((what == rules.NEW_VERSION) | (what == rules.POST_DELETED))
         positions = start + 1 + changes["row"].astype(np.int64)
         is_version = changes["what"] == rules.NEW_VERSION
         edited = changes["post"][is_version]

@@ -1,6 +1,7 @@
 """Frames that wait on disk, as Parquet."""
 
 import io
+import threading
 import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,10 +12,11 @@ from sparseshield.scratch import naming_a_full_disk, scratch_file
 
 
 class Spill:
-    """A scratch file of frames, which lasts for as long as any of them is referred to. It is not thread-safe."""
+    """A scratch file of frames, which lasts for as long as any of them is referred to."""
 
     def __init__(self) -> None:
         self._file = scratch_file()
+        self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def put(self, frame: pl.DataFrame) -> "Spilled":
@@ -22,15 +24,31 @@ class Spill:
         content = io.BytesIO()
         codes = frame.with_columns(pl.col(pl.Categorical).cat.physical())  # their names stay in memory
         codes.write_parquet(content, compression="lz4", statistics=False)
-        with naming_a_full_disk():
-            start = self._file.seek(0, io.SEEK_END)
-            size = self._file.write(content.getbuffer())
-            self._file.flush()
-        return Spilled(self, start, size, frame.columns, frame.select(pl.col(pl.Categorical)).clear())
+        start = self._append(content.getbuffer())
+        return Spilled(
+            self, start, content.getbuffer().nbytes, frame.columns, frame.select(pl.col(pl.Categorical)).clear()
+        )
+
+    def __getstate__(self) -> bytes:
+        """Another process gets a file of its own, with the same content."""
+        return self.content(0, -1)
+
+    def __setstate__(self, content: bytes) -> None:
+        Spill.__init__(self)
+        self._append(content)
 
     def content(self, start: int, size: int) -> bytes:
-        self._file.seek(start)
-        return self._file.read(size)
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)
+
+    def _append(self, content: bytes | memoryview) -> int:
+        """Write the bytes, and return where they start."""
+        with self._lock, naming_a_full_disk():
+            start = self._file.seek(0, io.SEEK_END)
+            self._file.write(content)
+            self._file.flush()
+        return start
 
 
 class Spilled(NamedTuple):

@@ -95,7 +95,7 @@ class Driver:
             intake = self._engine.take(timeline)._replace(idle_follow_count=idle_count)
             self._engine.take_follows(after_erasures(batch))
             kept = np.flatnonzero(intake.results["number"] != MISSING)
-            events = timeline.events[kept]
+            events = timeline.events.take(kept)
             events["user"][events["flags"] & record.UNSHOWN != 0] = 0  # nothing says who wrote in private
             chunks.append(db, chunks.Content(events, timeline.names(kept)))
             for hook in hooks:

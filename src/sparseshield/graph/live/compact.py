@@ -13,6 +13,7 @@ from sparseshield.graph.user_ids import Users
 from sparseshield.growing import TO_NUMBERS, new_table
 from sparseshield.jit import lean_kernel
 from sparseshield.posts.events.registry import Registry
+from sparseshield.times import FOREVER
 
 
 class FinalEdges(NamedTuple):
@@ -25,10 +26,12 @@ class FinalEdges(NamedTuple):
 
 
 class CompactGraph(LiveGraph):
-    """A live graph that takes less time and memory, because it is read only by `finish`. It has no `network`."""
+    """A live graph that takes less time and memory, because it keeps no probabilities. It has no `network`."""
 
-    def __init__(self, registry: Registry, model: str, *, replies_pass_on: bool | None = None) -> None:
-        super().__init__(registry, model, replies_pass_on=replies_pass_on)
+    def __init__(
+        self, registry: Registry, model: str, window: int = FOREVER, *, replies_pass_on: bool | None = None
+    ) -> None:
+        super().__init__(registry, model, window, replies_pass_on=replies_pass_on)
         self._state["keeps_rows"] = False
         self._rows = no_rows(has_probabilities=False, has_hazards=False)
 

@@ -160,7 +160,7 @@ class LiveGraph:
     def credits(self, events: Offsets) -> Records:
         """Return how each of these events came about, as records of `state.CREDIT`."""
         self._make_room(0)
-        return self._memory.credits[events - self._state["base"]]
+        return self._memory.credits.take(events - self._state["base"])
 
     @property
     def has_vias(self) -> bool:

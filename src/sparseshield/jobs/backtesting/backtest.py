@@ -19,7 +19,7 @@ from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local, checkpointing, connect, in_order
 from sparseshield.graph.files.ssg import is_graph_file
 from sparseshield.graph.files.timed_edges import read_timed_edges
-from sparseshield.graph.live.graph import LiveGraph
+from sparseshield.graph.live.compact import CompactGraph
 from sparseshield.graph.probability.models import LEARNED
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location, as_given, find_inputs
@@ -101,9 +101,8 @@ def backtest(
         plans = _plans(history, policy, methods_by_name, executor)
 
         registry = history.new_registry()
-        graph = LiveGraph(registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on)
-        with graph.loading():
-            settled = job.settle(history, registry, graph.follow)
+        graph = CompactGraph(registry, str(policy.probability), policy.window, replies_pass_on=policy.replies_pass_on)
+        settled = job.settle(history, registry, graph.follow)
         first = next(iter(plans.values()))
         real = Engagement.of(settled, graph, first.keys, first.decided, policy.replies_pass_on)
         if not real.is_later.any():
@@ -172,7 +171,7 @@ def _plans(
     """Replay the history once for each method, in several processes where that pays.
 
     The daily cap ties one method's decisions together, so it is the methods that are shared out. A user's function
-    runs in this process, since it may not be picklable. So does everything if the history lies on disk.
+    runs in this process, since it may not be picklable. So does everything if the history is too large to send.
     """
     first_name = next(iter(methods))
     tasks = {
@@ -180,7 +179,7 @@ def _plans(
         for name, own in methods.items()
     }
     built_in = {name: task for name, task in tasks.items() if not task.own_method}
-    if history.is_spilled:
+    if history.event_count > _EVENTS_IN_ALL_PROCESSES:
         executor = Local(executor.threads)
     else:
         copies = _EVENTS_IN_ALL_PROCESSES // max(history.event_count, 1)

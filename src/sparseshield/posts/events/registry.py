@@ -89,7 +89,7 @@ class Registry:
         self._room = 0
 
     def entries(self, numbers: Numbers) -> Records:
-        return self.book.log[numbers - self.state["base"]]
+        return self.book.log.take(numbers - self.state["base"])
 
     def now(self, clock: int) -> int:
         """Return where the window ends at this time on the clock."""

@@ -63,8 +63,7 @@ class Timeline:
         if len(events) and (arrived is None or not _is_one_event(batch, rows)):
             events["arrived"], turns = _arrivals(batch, rows)
             self.rows = arrival_order(rows, events["arrived"], turns, self._tie_breakers)
-            for field in record.EVENT.names or ():  # one at a time, so that a long archive is not held twice
-                events[field] = events[field][self.rows]
+            events = events.take(self.rows)
         if arrived is None:
             events["flags"] |= record.ARCHIVED
         else:
