@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +27,32 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def status_megabytes(pid: int, field: str) -> float:
+    """One of the sizes that Linux gives for a process, or 0 once it has ended."""
+    with suppress(OSError, IndexError):
+        return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1e3
+    return 0.0
+
+
+class UnmappedPeak:
+    """Samples a process's memory without its mapped files, whose pages the system can take back when it is short."""
+
+    def __init__(self, pid: int) -> None:
+        self.megabytes = 0.0
+        threading.Thread(target=self._watch, args=(pid,), daemon=True).start()
+
+    def _watch(self, pid: int) -> None:
+        while megabytes := status_megabytes(pid, "RssAnon"):
+            self.megabytes = max(self.megabytes, megabytes)
+            time.sleep(0.5)
+
+
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     megabytes: float  # at the peak, of the largest process
     written_megabytes: float = 0  # to disk; only `command_cost` measures it, and only on Linux
+    unmapped_megabytes: float = 0  # likewise; see `UnmappedPeak`
 
 
 def command_cost(*arguments: object, program: tuple[str, ...] = ("-m", "sparseshield")) -> Cost:
@@ -37,13 +60,17 @@ def command_cost(*arguments: object, program: tuple[str, ...] = ("-m", "sparsesh
     # A child's peak starts from its parent's size, so a small process stands in between.
     launcher = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL); print(child.pid, flush=True);"
+        "child.wait() and sys.exit(f'failed: {sys.argv[1:]}');"
         "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
         "print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss, used.ru_oublock)"
     )
     command = [sys.executable, "-c", launcher, sys.executable, *program, *map(str, arguments)]
-    seconds, cpu_seconds, peak, blocks = map(float, subprocess.check_output(command).split())
-    return Cost(seconds, cpu_seconds, peak / (1e6 if os.uname().sysname == "Darwin" else 1e3), blocks * 512 / 1e6)
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        unmapped = UnmappedPeak(int(process.stdout.readline()))
+        seconds, cpu_seconds, peak, blocks = map(float, process.stdout.read().split())
+    megabytes = peak / (1e6 if os.uname().sysname == "Darwin" else 1e3)
+    return Cost(seconds, cpu_seconds, megabytes, blocks * 512 / 1e6, unmapped.megabytes)
 
 
 def run_command(*arguments: object, program: tuple[str, ...] = ("-m", "sparseshield")) -> tuple[float, float]:

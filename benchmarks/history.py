@@ -68,7 +68,8 @@ def measure(command: str, sizes: list[int], users: int, threshold: float | None)
     costs = {}
     for millions in sizes:
         cost = costs[millions] = cost_of(command, files(millions, users), threshold)
-        figures = f"{cost.megabytes:,.0f} MB, {cost.cpu_seconds:,.0f} CPU seconds, {cost.seconds:,.0f} s"
+        memory = f"{cost.megabytes:,.0f} MB ({cost.unmapped_megabytes:,.0f} without mapped files)"
+        figures = f"{memory}, {cost.cpu_seconds:,.0f} CPU seconds, {cost.seconds:,.0f} s"
         report(f"{command} on {millions}M events", figures, met=cost.megabytes < LIMIT_MB)
         written = cost.written_megabytes / millions
         report("  written to disk", f"{written:,.0f} bytes for an event", met=written < MAX_BYTES_WRITTEN)

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import msgspec
 import numpy as np
-from harness import ROOT, SHARED, WORK
+from harness import ROOT, SHARED, WORK, UnmappedPeak, status_megabytes
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.frames import Frame, Opcode
 from websockets.server import ServerProtocol
@@ -31,6 +31,7 @@ _POST_SHARE = 17 / 152
 class Served:
     def __init__(self, process: subprocess.Popen[str], address: str, state: Path) -> None:
         self.process, self.state, self.port = process, state, int(address.rpartition(":")[2])
+        self.unmapped = UnmappedPeak(process.pid)
         headers = {"Authorization": f"Bearer {TOKEN}"}
         self.client = httpx.Client(base_url=address, headers=headers, timeout=300, trust_env=False)
 
@@ -45,7 +46,7 @@ class Served:
         return found
 
     def peak_megabytes(self) -> float:
-        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1e3
+        return status_megabytes(self.process.pid, "VmHWM")
 
     def disk_megabytes(self) -> float:
         return sum(path.stat().st_size for path in self.state.iterdir()) / 1e6

@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import re
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -236,25 +237,48 @@ def erasure(count: int = 10_000_000) -> None:
 
 
 def restart(count: int = 10_000_000) -> None:
-    """The target is for 100 million events. Each start is timed from the command to `/health`."""
+    """Each start is timed from the command to `/health`. The second then takes a stream as fast as it can."""
+    policy = f"detector = 'compact'\n[limits]\nevents = {2 * count}\ndisk_mb = 100_000\n"
     with TemporaryDirectory(dir=WORK) as folder:
         fill_events(state := Path(folder), count)
-        for name in "by a replay", "from the snapshot":
-            started = time.perf_counter()
-            with served(f"[limits]\nevents = {2 * count}\ndisk_mb = 100_000", state) as service:
-                seconds, seen = time.perf_counter() - started, service.metrics()
-                figures = (
-                    f"ready after {seconds:.1f} s, with {seen['process_cpu_seconds']:.1f} s of processor time; "
-                    f"{seen['rebuild_seconds']:.1f} s for the community; {_usage(service)}"
-                )
-                report(f"a start {name}", figures, met=None if "replay" in name else seconds < 30)
-                wait = _timed_likes(service)
-                waits = [wait()]
-                with closing(Database(state)) as database:
-                    while not snapshot.scope_of(database.reader):
-                        waits.append(wait())
-                figures = f"an event waited {max(waits):,.0f} ms at most; {_usage(service)}"
-                report("once it has a snapshot", figures, met=service.peak_megabytes() < 12_000)
+        with _timed_start("by a replay", policy, state) as service, closing(Database(state)) as database:
+            wait = _timed_likes(service)
+            waits = [wait()]
+            while not snapshot.scope_of(database.reader):
+                waits.append(wait())
+            figures = f"an event waited {max(waits):,.0f} ms at most; {_usage(service)}"
+            report("once it has a snapshot", figures, met=service.peak_megabytes() < 12_000)
+
+        start = threading.Event()
+        lines = [  # dated now, or the window would leave them out of the graph
+            re.sub(rb'"time_us":\d+', b'"time_us":%d' % machine_time(), line) for line in bluesky_mix(500_000)
+        ]
+        with jetstream(lines, start) as source, _timed_start("from the snapshot", policy + source, state) as service:
+            before, started = service.metrics().get("events", 0), time.perf_counter()
+            start.set()
+            while service.metrics().get("events", 0) < before + len(lines):
+                time.sleep(0.2)
+            rate = len(lines) / (time.perf_counter() - started)
+            is_met = rate >= 10_000 and service.peak_megabytes() < 12_000
+            report("a stream after that", f"{rate:,.0f} events a second; {_usage(service)}", met=is_met)
+
+
+def large() -> None:
+    """It needs 65 GB of disk, and is left out unless it is named."""
+    restart(100_000_000)
+
+
+@contextmanager
+def _timed_start(name: str, policy: str, state: Path) -> Iterator[Served]:
+    started = time.perf_counter()
+    with served(policy, state) as service:
+        seconds, seen = time.perf_counter() - started, service.metrics()
+        figures = (
+            f"ready after {seconds:.1f} s, with {seen['process_cpu_seconds']:.1f} s of processor time; "
+            f"{seen['rebuild_seconds']:.1f} s for the community; {_usage(service)}"
+        )
+        report(f"a start {name}", figures, met=None if "replay" in name else seconds < 30)
+        yield service
 
 
 def _timed_likes(service: Served) -> Callable[[], float]:
@@ -271,7 +295,8 @@ def _timed_likes(service: Served) -> Callable[[], float]:
 
 def _usage(service: Served) -> str:
     seen = service.metrics()
-    sizes = f"peak {service.peak_megabytes():,.0f} MB, disk {service.disk_megabytes():,.0f} MB"
+    memory = f"peak {service.peak_megabytes():,.0f} MB ({service.unmapped.megabytes:,.0f} without mapped files)"
+    sizes = f"{memory}, disk {service.disk_megabytes():,.0f} MB"
     graph = f"{seen['graph events']:,.0f} events and {seen['graph edges']:,.0f} edges"
     return f"{sizes}, {seen.get('evicted', 0):,.0f} evicted; a graph of {graph}"
 

@@ -19,7 +19,7 @@ from sparseshield.named_arrays import Arrays, under, within
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.keys import Hashes, Keys, Subject
 from sparseshield.posts.events.registry import Registry
-from sparseshield.scratch import IN_MEMORY, Pages
+from sparseshield.scratch import IN_MEMORY
 from sparseshield.times import DAY, NO_DATE
 
 _EVENTS_AT_ONCE = 1 << 16
@@ -41,8 +41,9 @@ def kept_from(now: int, window: int) -> int:
 class Community:
     """The registry of events, the live graph that follows it, and the names of the users."""
 
-    def __init__(self, policy: Policy, keys: Keys, pages: Pages = IN_MEMORY, post_pages: Pages | None = None) -> None:
-        self.registry = Registry(pages, post_pages=post_pages)
+    def __init__(self, policy: Policy, keys: Keys, registry: Registry | None = None) -> None:
+        """An empty `registry` may be given, which says where the large arrays lie."""
+        self.registry = Registry() if registry is None else registry
         self.graph = LiveGraph(
             self.registry,
             str(policy.probability),

@@ -17,13 +17,15 @@ from sparseshield.ledger.chunks import Chunk
 from sparseshield.ledger.database import Database
 from sparseshield.ledger.snapshot import SnapshotScope
 from sparseshield.posts.events.keys import Keys
+from sparseshield.posts.events.registry import Registry
 from sparseshield.scratch import IN_MEMORY, Pages
 
 _MIN_NEW_EVENTS = 1_000_000  # fewer are replayed in seconds
 _NEW_SHARE = 0.05  # of the stored events, that must have come since the last snapshot
-_BYTES_AN_EVENT = 250  # of a snapshot, unless one has proved larger
+_ROOM_FOR_EVENTS = 1.2  # times those that are stored
+_BYTES_AN_EVENT = 200  # of a snapshot, unless one has proved larger
 _BYTES_A_SECOND = 500_000  # paces the writing, which would otherwise wear out a disk
-_ROOM_TO_MAKE = 3  # times its size, with the working files
+_ROOM_TO_MAKE = 2  # times its size, with the working files
 _MIN_FREE_BYTES = 1e9  # that it leaves to the ledger
 
 
@@ -103,7 +105,7 @@ class Snapshots:
             if self._scope_to_build_on():
                 community, earlier = self._restored(listing, pages, pages)
             else:
-                community, earlier = Community(self._policy, self._keys, pages), None
+                community, earlier = self._empty(listing, pages, pages), None
             scope = SnapshotScope(self._terms, (earlier or listing[0]).first_arrived, listing[-1].number)
             with database.writing() as writer:
                 snapshot.hold(writer, scope.last_chunk)
@@ -130,16 +132,21 @@ class Snapshots:
         self, listing: list[Chunk], pages: Pages, post_pages: Pages
     ) -> tuple[Community, SnapshotScope | None]:
         """Return the snapshot's community and what it covers, or an empty community if no snapshot fits."""
-        community = Community(self._policy, self._keys, pages, post_pages)
+        community = Community(self._policy, self._keys, Registry(pages, post_pages=post_pages))
         scope = snapshot.scope_of(self._database.reader)
         fits = scope and listing and listing[0].number <= scope.last_chunk and scope.terms == self._terms
         arrays = snapshot.read(self._database, community.arrays(), community.zeros, pages) if fits else None
         if not arrays:
             snapshot.drop(self._database)
-            return community, None
+            return self._empty(listing, pages, post_pages), None
         community.adopt(arrays)
         community.forget(listing[0].first_arrived)  # what has been evicted, or has grown too old, since
         return community, scope
+
+    def _empty(self, listing: list[Chunk], pages: Pages, post_pages: Pages) -> Community:
+        """Return a community with room for the stored events and some more, which spares it growing."""
+        room = int(_ROOM_FOR_EVENTS * sum(chunk.row_count for chunk in listing))
+        return Community(self._policy, self._keys, Registry(pages, room, post_pages=post_pages))
 
 
 def _after(scope: SnapshotScope | None, listing: list[Chunk]) -> list[Chunk]:
