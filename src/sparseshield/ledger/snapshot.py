@@ -9,6 +9,7 @@ import os
 import zlib
 from collections.abc import Callable
 from io import BufferedReader
+from itertools import accumulate
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, BinaryIO
@@ -24,6 +25,7 @@ from sparseshield.ledger.folder import keep_private
 from sparseshield.ledger.sql import fact, set_fact
 from sparseshield.named_arrays import Arrays
 from sparseshield.outputs import replacing
+from sparseshield.parallel import parallel_map
 from sparseshield.scratch import Pages
 
 FILE = "snapshot"
@@ -32,6 +34,7 @@ _SCOPE = "snapshot"
 _PARTS = "snapshot's parts"
 _HELD = "chunks held for the snapshot"  # the number of the last
 _IS_BEING_MADE = "snapshot is being made"
+_READERS = 3  # threads; with more, the largest array would still take as long
 _BYTES_AT_ONCE = 4 << 20
 
 
@@ -144,19 +147,24 @@ def read(
 ) -> Arrays | None:
     """Return None if it is lost or damaged. An array of records gets the type of the example with its name."""
     parts = msgspec.json.decode(fact(database.reader, _PARTS), type=dict[str, _Part])
+    starts = dict(zip(parts, accumulate((part.size for part in parts.values()), initial=0), strict=False))
+
+    def read_part(name: str) -> bool:
+        with _path(database).open("rb") as file:
+            file.seek(starts[name])
+            return _fill(_bytes_of(arrays[name])[: parts[name].size], file, pages) == parts[name].checksum
+
     arrays = {}
     try:
         keep_private(_path(database))
-        with _path(database).open("rb") as file:
-            for name, part in parts.items():
-                dtype = examples[name].dtype if name in examples else np.dtype(part.dtype)
-                array = zeros(math.prod(part.shape), dtype)
-                arrays[name] = array if len(part.shape) == 1 else array.reshape(part.shape)
-                if _fill(_bytes_of(arrays[name])[: part.size], file, pages) != part.checksum:
-                    return None
+        for name, part in parts.items():
+            array = zeros(math.prod(part.shape), examples[name].dtype if name in examples else np.dtype(part.dtype))
+            arrays[name] = array if len(part.shape) == 1 else array.reshape(part.shape)
+        largest_first = sorted(parts, key=lambda name: -parts[name].size)
+        is_whole = all(parallel_map(read_part, largest_first, _READERS))
     except (OSError, InputError):
         return None
-    return arrays
+    return arrays if is_whole else None
 
 
 def _delete_drafts(database: Database) -> None:

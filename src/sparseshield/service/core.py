@@ -60,6 +60,7 @@ _CHECK_SECONDS = 1
 _PUBLISH_SECONDS = 0.2
 _SNAPSHOT_SECONDS = 5
 _MAX_EVENTS_IN_MEMORY = 30_000_000  # with a higher limit, the log of events is a mapped file
+_MAX_EVENTS_TO_WAIT_FOR = 2_000_000  # with more, the first fit of the forecast would hold up the start
 _SNAPSHOT_RETRY_SECONDS = 600
 _PAUSE_AFTER_FIT = 30  # in multiples of the fit's time, so that a fast stream is not slowed by learning
 
@@ -279,7 +280,7 @@ class Service:
         self.loops.repeat("erasure", self.chores.keep_disk, _CHORE_SECONDS)
 
     def _start_learning(self, learn: Callable[[], None]) -> None:
-        """Fit the forecast in a thread, since that takes seconds. Only the first fit, at the start, is waited for."""
+        """Fit the forecast in a thread, since that takes seconds. At the start, a small community's is waited for."""
 
         def learn_and_pause() -> None:
             started = time.monotonic()
@@ -287,7 +288,7 @@ class Service:
             ended = time.monotonic()
             self._next_fit_at = ended + _PAUSE_AFTER_FIT * (ended - started)
 
-        if self.ready.is_set():
+        if self.ready.is_set() or len(self.driver.community.registry) > _MAX_EVENTS_TO_WAIT_FOR:
             self.loops.start("learning", learn_and_pause)
         else:
             learn()
