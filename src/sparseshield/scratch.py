@@ -7,6 +7,7 @@ import mmap
 import os
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -69,6 +70,7 @@ class Pages:
         self._folder = folder  # in place of the scratch folder
         self._on_disk = on_disk
         self._mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+        self._lock = threading.Lock()
 
     def zeros(self, length: int, dtype: DTypeLike, *, is_seldom_filled: bool = False) -> NDArray[Any]:
         """Make an array of zeros. If it `is_seldom_filled`, disk space is reserved for its start only."""
@@ -88,7 +90,8 @@ class Pages:
             # Without reserving its room, a write to a mapped file on a full disk would kill the process.
             os.posix_fallocate(file.fileno(), 0, min(size, _BYTES_AT_ONCE) if is_seldom_filled else size)
             mapping = mmap.mmap(file.fileno(), size)
-        self._mappings.add(mapping)
+        with self._lock:
+            self._mappings.add(mapping)
         return np.ndarray(length, dtype, mapping)
 
     def copy(self, array: NDArray[Any], length: int) -> NDArray[Any]:
@@ -107,8 +110,9 @@ class Pages:
 
     def release(self) -> None:
         """Hand the mapped pages back to the system. Their content stays, and is fetched again when it is needed."""
-        for mapping in self._mappings:
-            mapping.madvise(mmap.MADV_DONTNEED)
+        with self._lock:
+            for mapping in self._mappings:
+                mapping.madvise(mmap.MADV_DONTNEED)
 
 
 IN_MEMORY = Pages()

@@ -157,9 +157,9 @@ class Planner:
         past = set_apart(community.past, AUTHORS_FOLLOWERS, pages)
         end_time = min(community.registry.now(now), community.graph.last_time)
         if options.start_learning:
-            options.start_learning(self._forecaster.prepare_fit(detached(past, pages), end_time, ties_at))
+            options.start_learning(self._forecaster.prepare_fit(detached(past, pages), end_time, ties_at, pages))
         else:
-            self._forecaster.prepare_fit(past, end_time, ties_at)()
+            self._forecaster.prepare_fit(past, end_time, ties_at, pages)()
 
     def _situation(self, case: Case, now: int) -> Situation:
         """Bring the graph, the forecast and its calibration up to `now`, and look up the post."""

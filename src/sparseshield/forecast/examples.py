@@ -1,6 +1,6 @@
 """Examples to learn from: earlier posts as they stood at earlier moments, and who really went on to pass them on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from sparseshield.graph.network import Floats, Mask
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING
 from sparseshield.jit import lean_kernel
+from sparseshield.scratch import IN_MEMORY, Pages
 from sparseshield.times import FOREVER, MINUTE
 
 _POSTS_LOOKED_AT = 100_000
@@ -34,6 +35,7 @@ _IDLE_USER_ODDS = 10  # the likelier ones are kept with this many times their ch
 _ALWAYS_DESCRIBED = 30  # idle candidates; past this rank, the share that is described falls as the rank rises
 _FIRST_GUESS = 0.005  # of that chance, while there is no model
 _CLOCK_TICKS = 100_000  # the most events that are looked at, to find where in the log a time falls
+_EVENTS_BETWEEN_RELEASES = 1 << 21
 _DEEPEST = 64  # a pass counts as onward for at most so many users above it
 _MATURING_SPANS = 3  # what comes through a pass has nearly all come by the end of so many spans
 _DESCENDANTS, _IS_FIRST_HAND = range(2)  # the columns of `onward`, in the order of the model's outputs
@@ -60,18 +62,19 @@ class _Engagement(NamedTuple):
     is_inferred: Mask  # whether its parent is only a guess
 
 
-def draw_moments(past: Past, count: int, since: int, end_time: int, random: np.random.Generator) -> MomentSample:
+def draw_moments(
+    past: Past, count: int, since: int, end_time: int, random: np.random.Generator, pages: Pages = IN_MEMORY
+) -> MomentSample:
     """Draw about `count` moments like those at which posts are planned for: at set ages, and after passes.
 
     Posts from event `since` on are preferred, and the later the more.
     """
     posts, preference = _preferred_posts(past, since, random)
 
-    log = past.log
-    passes = passes_of(past, preference > 0)
-    passes = passes[np.argsort(log["post"][passes], kind="stable")]
-    passed = log["post"][passes]
-    passed_at = log["time"][passes]
+    passes = passes_of(past, preference > 0, pages)
+    passes = passes.take(np.argsort(passes["post"], kind="stable"))
+    passed = passes["post"]
+    passed_at = passes["time"]
     ranks = 1 + np.arange(len(passes)) - passed.searchsorted(passed)  # among the passes of the same post
     last_passes = np.full(len(past.posts), -FOREVER)
     np.maximum.at(last_passes, passed, passed_at)
@@ -105,20 +108,29 @@ def _preferred_posts(past: Past, since: int, random: np.random.Generator) -> tup
 
 
 def examples_of(
-    past: Past, draw: MomentSample, end_time: int, ties_at: TiesAt, model: Model | None, random: np.random.Generator
+    past: Past,
+    draw: MomentSample,
+    end_time: int,
+    ties_at: TiesAt,
+    model: Model | None,
+    random: np.random.Generator,
+    pages: Pages = IN_MEMORY,
 ) -> Examples:
     """Describe each drawn moment as it was, and look up what followed until `end_time`. This rewinds `past`.
 
     Most candidates did nothing, so only a weighted sample of those is kept.
     """
-    engagements = {post: _engagement(past, post) for post in np.unique(draw.posts).tolist()}
+    turns = _in_turns(np.unique(draw.posts), past, pages)
+    engagements = {post: _engagement(past, post) for posts in turns for post in posts.tolist()}
     builder = FeatureBuilder()
     places = np.zeros(len(past.users), np.int32)
     parts = []
-    ends = _first_events_after(past, draw.times).tolist()
+    ends = _first_events_after(past, draw.times, pages).tolist()
     for post, time, weight, end in zip(
         draw.posts.tolist(), draw.times.tolist(), draw.weights.tolist(), ends, strict=True
     ):
+        if end // _EVENTS_BETWEEN_RELEASES != past.end // _EVENTS_BETWEEN_RELEASES:
+            pages.release()
         past = rewound(past, end)
         engagement = engagements[post]
         showing = past.showings[post]
@@ -203,12 +215,23 @@ def _engagement(past: Past, post: int) -> _Engagement:
     return _Engagement(events, places, log["user"].copy(), log["time"].copy(), is_pass, is_inferred(past, events))
 
 
-def _first_events_after(past: Past, times: Numbers) -> Numbers:
+def _first_events_after(past: Past, times: Numbers, pages: Pages) -> Numbers:
     """Return about the first event after each time. The dates are sorted first, so that a wrong one moves nothing."""
-    numbers = np.arange(past.first, past.end, 1 + (past.end - past.first) // _CLOCK_TICKS)
-    numbers = numbers[past.credits["is_in_graph"][numbers - past.base]]
-    clock = np.sort(past.log["time"][numbers - past.base])
-    return np.append(numbers, past.end)[clock.searchsorted(times, "right")]
+    ticks = np.arange(past.first, past.end, 1 + (past.end - past.first) // _CLOCK_TICKS)
+    numbers = []
+    dates = []
+    for some in _in_turns(ticks, past, pages):
+        numbers.append(some[past.credits["is_in_graph"][some - past.base]])
+        dates.append(past.log["time"][numbers[-1] - past.base])
+    clock = np.sort(np.concatenate(dates))
+    return np.concatenate([*numbers, [past.end]])[clock.searchsorted(times, "right")]
+
+
+def _in_turns(ascending: Numbers, past: Past, pages: Pages) -> Iterator[Numbers]:
+    """Yield numbers that lead all over the log some at a time, so that one on disk does not pile up in memory."""
+    for some in np.array_split(ascending, 1 + (past.end - past.first) // _EVENTS_BETWEEN_RELEASES):
+        yield some
+        pages.release()
 
 
 @lean_kernel

@@ -13,6 +13,7 @@ from sparseshield.forecast.model import FIRST_HAND, ONWARD, SPAN_SHARES, SPANS, 
 from sparseshield.forecast.past import Past
 from sparseshield.graph.network import Floats
 from sparseshield.graph.user_ids import Users
+from sparseshield.scratch import Pages
 from sparseshield.times import HOUR
 
 _SOON = 2 * HOUR
@@ -72,7 +73,7 @@ class Forecaster:
         new_count = past.end - self._learnt_until
         return not self._is_learning and new_count >= max(_NEW_SHARE * (past.end - past.first), _MIN_NEW_EVENTS)
 
-    def prepare_fit(self, past: Past, end_time: int, ties_at: TiesAt) -> Callable[[], None]:
+    def prepare_fit(self, past: Past, end_time: int, ties_at: TiesAt, pages: Pages) -> Callable[[], None]:
         """Return the work of refitting on a `past` that is set apart. Forecasts may go on meanwhile."""
         event_count = past.end - past.first
         new_count = past.end - self._learnt_until
@@ -85,6 +86,7 @@ class Forecaster:
             end_time=end_time,
             moment_count=min(moment_count, new_count // _EVENTS_FOR_A_MOMENT),
             ties_at=ties_at,
+            pages=pages,
         )
         self._learnt_until = past.end
         self._is_learning = True

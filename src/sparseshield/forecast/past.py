@@ -18,7 +18,7 @@ from sparseshield.scratch import IN_MEMORY, Pages
 Numbers = NDArray[np.int64]
 
 _MAX_IN_A_THREAD = 20_000
-_EVENTS_AT_ONCE = 1 << 20
+_PASS = np.dtype([("post", "i8"), ("time", "i8")])
 
 
 class Past(NamedTuple):
@@ -115,13 +115,16 @@ def engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
     return events[order], parents[order]
 
 
-def passes_of(past: Past, is_wanted: Mask) -> Numbers:
-    """Return the places in the log of all passes of the wanted posts, in order."""
-    parts = [np.zeros(0, np.int64)]
-    for start in range(past.first - past.base, past.end - past.base, _EVENTS_AT_ONCE):
-        credits = past.credits[start : min(start + _EVENTS_AT_ONCE, past.end - past.base)]
-        places = start + np.flatnonzero(credits["is_in_graph"] & (credits["role"] != LOOK))
-        parts.append(places[is_wanted[past.log["post"][places]]])
+def passes_of(past: Past, is_wanted: Mask, pages: Pages) -> Records:
+    """Return the `post` and the `time` of all passes of the wanted posts, in order."""
+    kept = slice(past.first - past.base, past.end - past.base)
+    log = past.log[kept]
+    parts = [np.zeros(0, _PASS)]
+    for stretch in pages.stretches(log):
+        credits = past.credits[kept][stretch]
+        rows = stretch.start + np.flatnonzero(credits["is_in_graph"] & (credits["role"] != LOOK))
+        rows = rows[is_wanted[log["post"][rows]]]
+        parts.append(log.take(rows)[["post", "time"]].astype(_PASS))
     return np.concatenate(parts)
 
 
