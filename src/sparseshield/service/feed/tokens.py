@@ -63,7 +63,8 @@ class Token(NamedTuple):
         """Check the signature. One with a high S passes, as it does in Bluesky's own checker of tokens."""
         try:
             public_key = ec.EllipticCurvePublicKey.from_encoded_point(_CURVES[key.algorithm], key.point)
-            _SIGNATURES.decode(self.encoded, public_key, algorithms=[key.algorithm])
+            web_key = jwt.PyJWK(jwt.algorithms.ECAlgorithm.to_jwk(public_key, as_dict=True), key.algorithm)
+            _SIGNATURES.decode(self.encoded, web_key, algorithms=[key.algorithm])
         except (jwt.PyJWTError, ValueError):
             return False
         return True
