@@ -1,4 +1,4 @@
-"""Two Dask workers against one, for each kind of heavy work. Run it on a quiet machine with two cores or more.
+"""Two Dask workers against one, for each kind of heavy work. Run it on a quiet Linux machine with two cores or more.
 
 python benchmarks/cluster.py [--scale 1] [KIND ...]
 """
@@ -16,7 +16,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import polars as pl
 from distributed import Client, LocalCluster
 from graphs import hubs, load
-from harness import WORK, best_seconds, finish, report
+from harness import WORK, best_seconds, finish, report, status_megabytes
 
 import sparseshield as ss
 from sparseshield.execution import connect
@@ -25,6 +25,7 @@ from sparseshield.posts import read_archive
 from sparseshield.posts.generate import generate_stream
 
 TARGET, FILES = 1.6, 16
+REPLAYS, REPLAY_TARGET, MAX_MEMORY_SHARE = ("run", "backtest"), 1.7, 0.65
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": None,
@@ -70,12 +71,7 @@ def score(scale: float) -> Job:
 
 
 def run(scale: float) -> Job:
-    return partial(ss.run, archives(int(100_000 * scale), "jetstream"), detector=some_posts())
-
-
-def some_posts() -> Callable[[list[str]], list[float]]:
-    """So that the work is planning, whatever the shipped detector makes of generated text."""
-    return lambda texts: [float(len(text) % 24 == 0) for text in texts]
+    return partial(ss.run, archives(int(100_000 * scale), "jetstream"), detector="compact")
 
 
 def backtest(scale: float) -> Job:
@@ -92,10 +88,15 @@ def compare(scale: float) -> Job:
     return partial(ss.compare, load("wiki"), draws=max(int(3 * scale), 1), hubs=100, budgets=[10, 25], memory=False)
 
 
-def timed(warm_up: Job, job: Job, client: Client) -> tuple[float, object]:
+def timed(warm_up: Job, job: Job, client: Client) -> tuple[float, float, object]:
+    """The seconds, the peak megabytes of the largest process, and the result."""
     warm_up(scheduler=client)  # imports, and loads kernels
+    processes = [os.getpid(), *client.run(os.getpid).values()]
+    for pid in processes:
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # starts its peak afresh
     results = []
-    return best_seconds(lambda: results.append(job(scheduler=client)), 1), results[0]
+    seconds = best_seconds(lambda: results.append(job(scheduler=client)), 1)
+    return seconds, max(status_megabytes(pid, "VmHWM") for pid in processes), results[0]
 
 
 KINDS = {kind.__name__: kind for kind in (reading, graph, score, run, backtest, simulate, compare)}
@@ -114,8 +115,10 @@ if __name__ == "__main__":
         cluster.scale(2)
         client.wait_for_workers(2)
         for name, both in jobs.items():
-            (one, expected), (two, result) = alone[name], timed(*both, client)
+            (one, peak_on_one, expected), (two, peak, result) = alone[name], timed(*both, client)
             figures = f"{one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f}x"
-            same = result == expected
-            report(name, figures + ("" if same else ", with DIFFERENT results"), met=same and one / two >= TARGET)
+            same, target = result == expected, REPLAY_TARGET if name in REPLAYS else TARGET
+            report(name, figures + ("" if same else ", with DIFFERENT results"), met=same and one / two >= target)
+            is_smaller = peak <= MAX_MEMORY_SHARE * peak_on_one if name in REPLAYS else None
+            report("  the largest process", f"{peak_on_one:,.0f} MB, and {peak:,.0f} MB", met=is_smaller)
     finish()
