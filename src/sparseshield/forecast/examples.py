@@ -35,7 +35,7 @@ _IDLE_USER_ODDS = 10  # the likelier ones are kept with this many times their ch
 _ALWAYS_DESCRIBED = 30  # idle candidates; past this rank, the share that is described falls as the rank rises
 _FIRST_GUESS = 0.005  # of that chance, while there is no model
 _CLOCK_TICKS = 100_000  # the most events that are looked at, to find where in the log a time falls
-_EVENTS_BETWEEN_RELEASES = 1 << 21
+_RELEASES = 8  # of a mapped log's pages, on the way through it
 _DEEPEST = 64  # a pass counts as onward for at most so many users above it
 _MATURING_SPANS = 3  # what comes through a pass has nearly all come by the end of so many spans
 _DESCENDANTS, _IS_FIRST_HAND = range(2)  # the columns of `onward`, in the order of the model's outputs
@@ -120,16 +120,17 @@ def examples_of(
 
     Most candidates did nothing, so only a weighted sample of those is kept.
     """
-    turns = _in_turns(np.unique(draw.posts), past, pages)
+    turns = _in_turns(np.unique(draw.posts), pages)
     engagements = {post: _engagement(past, post) for posts in turns for post in posts.tolist()}
     builder = FeatureBuilder()
     places = np.zeros(len(past.users), np.int32)
     parts = []
+    stride = 1 + (past.end - past.first) // _RELEASES
     ends = _first_events_after(past, draw.times, pages).tolist()
     for post, time, weight, end in zip(
         draw.posts.tolist(), draw.times.tolist(), draw.weights.tolist(), ends, strict=True
     ):
-        if end // _EVENTS_BETWEEN_RELEASES != past.end // _EVENTS_BETWEEN_RELEASES:
+        if end // stride != past.end // stride:
             pages.release()
         past = rewound(past, end)
         engagement = engagements[post]
@@ -220,16 +221,16 @@ def _first_events_after(past: Past, times: Numbers, pages: Pages) -> Numbers:
     ticks = np.arange(past.first, past.end, 1 + (past.end - past.first) // _CLOCK_TICKS)
     numbers = []
     dates = []
-    for some in _in_turns(ticks, past, pages):
+    for some in _in_turns(ticks, pages):
         numbers.append(some[past.credits["is_in_graph"][some - past.base]])
         dates.append(past.log["time"][numbers[-1] - past.base])
     clock = np.sort(np.concatenate(dates))
     return np.concatenate([*numbers, [past.end]])[clock.searchsorted(times, "right")]
 
 
-def _in_turns(ascending: Numbers, past: Past, pages: Pages) -> Iterator[Numbers]:
+def _in_turns(ascending: Numbers, pages: Pages) -> Iterator[Numbers]:
     """Yield numbers that lead all over the log some at a time, so that one on disk does not pile up in memory."""
-    for some in np.array_split(ascending, 1 + (past.end - past.first) // _EVENTS_BETWEEN_RELEASES):
+    for some in np.array_split(ascending, _RELEASES):
         yield some
         pages.release()
 

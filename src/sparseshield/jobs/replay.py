@@ -21,7 +21,6 @@ from sparseshield.ledger.database import scratch_ledger
 from sparseshield.posts.batch import PostBatch, joined
 from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
-from sparseshield.posts.events.registry import Registry
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.history import History
 from sparseshield.scratch import copy_of
@@ -48,7 +47,7 @@ class Replay:
         self._cases = Cases(scratch_ledger())
         if policy.risk:
             options = replace(options, risks=dict(read_risk(policy.risk).select("user", "risk").iter_rows()))
-        community = Community(policy, quick_keys, Registry(history.new_pages()))
+        community = Community(policy, quick_keys, history.new_registry(policy.window))
         self.engine = Engine(policy, self._cases, lambda: self.now, community, options)
         self._follows = PostBatch().follows  # of the current part, and what is left of the one before
         self._follow_times = np.zeros(0, np.int64)

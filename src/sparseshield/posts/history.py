@@ -22,7 +22,7 @@ from sparseshield.posts.scope import Scope
 from sparseshield.posts.spill import Spill, Spilled
 from sparseshield.posts.stand_ins import with_stand_ins_throughout
 from sparseshield.scratch import Pages
-from sparseshield.times import DAY, NO_DATE, machine_time
+from sparseshield.times import DAY, FOREVER, NO_DATE, machine_time
 
 PART_EVENTS = 500_000
 _PART = "part"  # a working column: the number of each row's part
@@ -54,6 +54,7 @@ class History:
         self._flagged_keys: list[Hashes] = []  # collected on the way, which spares a large archive one more reading
         self._held: list[Timeline] = []
         self._parts: list[list[_NamedFrame]] = []
+        self._part_starts: Times = np.zeros(0, np.int64)  # but for the first
         if self.is_spilled:
             self._spill(archive)
         else:
@@ -69,13 +70,12 @@ class History:
             batch = joined(PostBatch(**frame) for frame in frames)
             yield Timeline(replace(batch, follows=batch.follows.sort("time", maintain_order=True)))
 
-    def new_pages(self) -> Pages:
-        """Return storage for what a caller remembers of these events, which is on disk if they are."""
-        return Pages(on_disk=self.is_spilled)
-
-    def new_registry(self) -> Registry:
-        """Return an empty registry that has room for all the events."""
-        return Registry(self.new_pages(), self.event_count)
+    def new_registry(self, window: int = FOREVER) -> Registry:
+        """Return an empty registry with room for the events of a window. It lies on disk if they do."""
+        starts = self._part_starts
+        part_count = int((starts.searchsorted(starts + window + DAY) - np.arange(len(starts))).max(initial=0)) + 1
+        room = self.event_count if part_count > len(starts) else min(self.event_count, part_count * PART_EVENTS)
+        return Registry(Pages(on_disk=self.is_spilled), room)
 
     def _note_flagged(self, posts: pl.DataFrame) -> None:
         if "flagged" in posts:
@@ -95,7 +95,7 @@ class History:
             in_stream = np.flatnonzero(places != NO_PLACE)
             dated = _FollowDating(archive, arrivals, in_stream, places[in_stream])
             follows = dated(follows).sort("time", maintain_order=True)
-        bounds = _bounds(arrivals)
+        bounds = self._part_starts = _bounds(arrivals)
         event_cuts = pairwise([0, *arrivals.searchsorted(bounds), None])
         follow_cuts = pairwise([0, *follows["time"].to_numpy().searchsorted(bounds), None])
         for own_events, own_follows in zip(event_cuts, follow_cuts, strict=True):
@@ -109,7 +109,7 @@ class History:
         if not self.event_count:
             return
         dated = _FollowDating(archive, arrivals.times, arrivals.in_stream, arrivals.places)
-        bounds = _bounds(np.sort(arrivals.times))
+        bounds = self._part_starts = _bounds(np.sort(arrivals.times))
         self._parts = [[] for _ in range(len(bounds) + 1)]
         spill = Spill()
         for name, frame in _with_arrivals(archive, arrivals, dated):

@@ -53,6 +53,7 @@ class Settled:
                     follow(taken.changes)
                 self._note(position, events, taken)
                 position += len(events)
+                registry.pages.release()
 
         registry.close()
         unused = np.concatenate(self._unused)

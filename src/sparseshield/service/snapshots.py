@@ -156,4 +156,4 @@ def _after(scope: SnapshotScope | None, listing: list[Chunk]) -> list[Chunk]:
 
 def _take(community: Community, content: chunks.Content) -> None:
     for _ in community.take(content.events, content.name_of):
-        pass
+        community.registry.pages.release()

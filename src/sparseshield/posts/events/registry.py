@@ -31,7 +31,7 @@ Numbers = NDArray[np.int64]
 
 _FIRST_SIZE = 64
 _MAX_SPARE_ROOM = 4096  # events, beyond those that are about to be taken
-_EVENTS_BETWEEN_RELEASES = 1 << 15
+_RELEASES_IN_A_WINDOW = 16  # of mapped pages. Forecasts read all over the log, and must then fetch them again
 
 
 class Taken(NamedTuple):
@@ -101,7 +101,7 @@ class Registry:
         results = np.zeros(len(events), rules.RESULT)
         dispatch.take_events(events, self.book, results)
         if self.state["next"] >= self._next_release:
-            self._next_release = int(self.state["next"]) + _EVENTS_BETWEEN_RELEASES
+            self._next_release = int(self.state["next"]) + len(self) // _RELEASES_IN_A_WINDOW
             self.pages.release()
         return Taken(results, self.book.changes[: self.state["changes"]])
 
