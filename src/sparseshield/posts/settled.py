@@ -113,7 +113,11 @@ class Settled:
         last = self._last[posts]
         self.winners: Numbers = last["version"] - 1  # the position of each post's last version, in order
         self.deleted_by: Numbers = np.where(last["change"] > last["version"], last["change"] - 1, MISSING)
-        self.post_keys = self.registry.book.posts["key"][posts]
+        records = self.registry.book.posts
+        keys = np.empty(len(records), np.uint64)
+        for stretch in self.registry.post_pages.stretches(records):
+            keys[stretch] = records["key"][stretch]
+        self.post_keys = keys[posts]
         self.post_flags = last["flags"].copy()
         self._last = np.zeros(0, _LAST)
 
