@@ -1,7 +1,6 @@
 """The one place that configures Numba."""
 
 import contextlib
-import gc
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -12,6 +11,7 @@ import numba
 from numba.core import event
 
 from sparseshield import intrinsics, progress
+from sparseshield.garbage import collector_paused
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -71,16 +71,15 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        self._was_collecting: list[bool] = []
+        self._pauses: list[contextlib.ExitStack] = []
 
     def on_start(self, _: Any) -> None:
         _announce_compiling()
-        self._was_collecting.append(gc.isenabled())
-        gc.disable()
+        self._pauses.append(contextlib.ExitStack())
+        self._pauses[-1].enter_context(collector_paused())
 
     def on_end(self, _: Any) -> None:
-        if self._was_collecting.pop():
-            gc.enable()
+        self._pauses.pop().close()
 
 
 event.register("numba:compile", _CompileListener())

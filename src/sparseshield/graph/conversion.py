@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from sparseshield.errors import InputError, missing_extra
+from sparseshield.garbage import collector_paused
 from sparseshield.graph.arrays import GraphArrays
 from sparseshield.graph.assembly import COUNT_COLUMNS
 from sparseshield.graph.own_nodes import TEXT_NODES, NamedIndex, OwnNodes
@@ -47,6 +48,7 @@ def from_edges(edges: Any, probability: Probability | None, users: Iterable[Any]
     return PythonEdges(source_ids, target_ids, columns.attributes, user_ids, _own_nodes(nodes, ids)).graph(probability)
 
 
+@collector_paused()
 def from_networkx(graph: "nx.Graph", probability: Probability | None) -> GraphArrays:
     _check_kind(graph, "adjacency", "NetworkX")
     names = {node: str(node) for node in graph}
@@ -93,6 +95,7 @@ def from_scipy(matrix: Any, users: Sequence[Any] | None, probability: Probabilit
     return PythonEdges(sources, targets, {"weight": entries.data}, ids, _own_nodes([nodes], [ids])).graph(probability)
 
 
+@collector_paused()
 def to_networkx(graph: GraphArrays, own_nodes: bool) -> "nx.DiGraph":
     try:
         import networkx as nx
