@@ -59,10 +59,6 @@ def copy_bytes(source: NDArray[Any], target: NDArray[Any]) -> None:
     target.view(np.uint8)[:] = source.view(np.uint8)
 
 
-def copy_of(records: NDArray[Any]) -> NDArray[Any]:
-    return records.view(np.uint8).copy().view(records.dtype)
-
-
 class Pages:
     """Makes arrays. With `on_disk`, a large one is a mapped file, of which the system keeps in memory what it can."""
 

@@ -23,7 +23,7 @@ from sparseshield.posts.events import record
 from sparseshield.posts.events.keys import quick_keys
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.history import History
-from sparseshield.scratch import copy_of
+from sparseshield.scratch import IN_MEMORY
 from sparseshield.times import FOREVER, NO_DATE, SECOND
 
 _NEVER = 2 * FOREVER
@@ -81,7 +81,7 @@ class Replay:
     def _rounds_during(self, part: Timeline, advance: Callable[[float], None]) -> Iterator[Planned]:
         """Take a part of the history, and yield the rounds that fall due before its last event."""
         timeline = copy(part)
-        timeline.events = copy_of(part.events)  # the rules write into them
+        timeline.events = IN_MEMORY.copy(part.events, len(part.events))  # the rules write into them
         self._add_follows(part.batch.follows)
         arrivals = np.ascontiguousarray(timeline.events["arrived"])
         triggers = self._triggers(timeline.events)

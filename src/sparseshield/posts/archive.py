@@ -35,7 +35,7 @@ class Archive:
         for batch in batches:
             waiting.append(batch)
             size += sum(int(frame.estimated_size()) for frame in batch.frames.values())
-            row_count += sum(frame.height for frame in batch.frames.values())
+            row_count += _row_count(batch)
             if not spill and (size > MAX_HELD_BYTES or row_count > MAX_HELD_ROWS):
                 spill = Spill()
             while spill and (full := _take_full_batch(waiting)):
@@ -92,11 +92,15 @@ class Archive:
         return frame.select(columns) if columns else frame
 
 
+def _row_count(batch: PostBatch) -> int:
+    return sum(frame.height for frame in batch.frames.values())
+
+
 def _take_full_batch(waiting: list[PostBatch]) -> PostBatch | None:
     """Take the first of the batches out of the list as one, if they have enough rows."""
     row_count = 0
     for count, batch in enumerate(waiting, 1):
-        row_count += sum(frame.height for frame in batch.frames.values())
+        row_count += _row_count(batch)
         if row_count >= SPILLED_ROWS:
             full = joined(waiting[:count])
             del waiting[:count]

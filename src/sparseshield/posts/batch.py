@@ -1,6 +1,6 @@
 """The columnar form that every format is decoded into."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -111,13 +111,11 @@ class PostBatch:
         Returns:
             The compact batch.
         """
-        batch = with_hashed_ids(self)
 
         def compact(column: pl.Series) -> pl.Series:
             return (column.cast(pl.Categorical(names)) if column.name in _NAME_COLUMNS else column).rechunk()
 
-        posts, interactions, removals = (pl.DataFrame(list(map(compact, frame))) for frame in batch.event_frames)
-        return PostBatch(posts, interactions, removals)
+        return _with_each_column(with_hashed_ids(self), compact)
 
 
 def with_hashed_ids(batch: PostBatch) -> PostBatch:
@@ -129,7 +127,12 @@ def with_hashed_ids(batch: PostBatch) -> PostBatch:
         hashes = column.hash().rechunk()
         return hashes.set(column.is_null().rechunk(), None) if column.has_nulls() else hashes
 
-    posts, interactions, removals = (pl.DataFrame(list(map(hashed, frame))) for frame in batch.event_frames)
+    return _with_each_column(batch, hashed)
+
+
+def _with_each_column(batch: PostBatch, change: Callable[[pl.Series], pl.Series]) -> PostBatch:
+    """Return the batch's events with every column changed, and without its follows and details."""
+    posts, interactions, removals = (pl.DataFrame(list(map(change, frame))) for frame in batch.event_frames)
     return PostBatch(posts, interactions, removals)
 
 

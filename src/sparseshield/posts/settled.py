@@ -14,7 +14,7 @@ from sparseshield.posts.events.keys import KeySet
 from sparseshield.posts.events.registry import Numbers, Registry, Taken
 from sparseshield.posts.events.timeline import Timeline
 from sparseshield.posts.log import PLAIN_EVENTS, SHARED_IDS, TABLE_OF_POSTS, ReadLog
-from sparseshield.scratch import copy_of
+from sparseshield.scratch import IN_MEMORY
 from sparseshield.tables import shown
 
 _EVENTS_AT_ONCE = 1 << 16
@@ -48,7 +48,7 @@ class Settled:
         for timeline in history:
             for start in range(0, len(timeline.events), _EVENTS_AT_ONCE):
                 events = timeline.events[start : start + _EVENTS_AT_ONCE]
-                taken = registry.take(copy_of(events))
+                taken = registry.take(IN_MEMORY.copy(events, len(events)))
                 if follow:
                     follow(taken.changes)
                 self._note(position, events, taken)

@@ -88,38 +88,49 @@ def expire_events(now: int, first: int, log: Records, rows: Rows, memory: Memory
 
 
 @inline
+def _coming_edges(change: Any, log: Records, memory: Memory) -> tuple[tuple[int, int], int]:
+    """Return the tails of the edges on which an added interaction may count, of which the second may be MISSING.
+
+    Their head comes with them.
+    """
+    place = change.subject - memory.state[0].base
+    entry = log[place]
+    via_tail = int64(log[place - entry.via].user) if 0 < entry.via <= place else MISSING
+    return (int64(entry.source), via_tail), int64(entry.user)
+
+
+@inline
 def _expect(change: Any, log: Records, rows: Rows, memory: Memory) -> None:
     """Start loading what a coming interaction will touch, since waiting for memory takes most of the time."""
     if change.what != rules.ADDED:
         return
+    tails, head = _coming_edges(change, log, memory)
+    _expect_user(memory, head)
+    for tail in tails:
+        if tail != MISSING:
+            _expect_user(memory, tail)
+            expect_row(rows, tail)
+            expect_edge(rows, tail, head)
     place = change.subject - memory.state[0].base
-    entry = log[place]
-    for user in int64(entry.user), int64(entry.source):
-        prefetch(memory.tallies, user)
-        prefetch(memory.users, user)
-    prefetch(memory.showings, int64(entry.post))
-    expect_row(rows, int64(entry.source))
-    expect_edge(rows, entry.source, entry.user)
-    expect_pass(entry, memory)
-    if 0 < entry.via <= place:
-        prefetch(memory.credits, place - entry.via)
-        via_tail = int64(log[place - entry.via].user)
-        prefetch(memory.tallies, via_tail)
-        prefetch(memory.users, via_tail)
-        expect_row(rows, via_tail)
-        expect_edge(rows, via_tail, entry.user)
+    prefetch(memory.showings, int64(log[place].post))
+    prefetch(memory.credits, place - log[place].via)
+    expect_pass(log[place], memory)
+
+
+@inline
+def _expect_user(memory: Memory, user: int) -> None:
+    prefetch(memory.tallies, user)
+    prefetch(memory.users, user)
 
 
 @inline
 def _expect_next(change: Any, log: Records, rows: Rows, memory: Memory) -> None:
     """Start loading what `_expect` has led to by now."""
-    if change.what != rules.ADDED:
-        return
-    place = change.subject - memory.state[0].base
-    entry = log[place]
-    expect_record(rows, entry.source, entry.user)
-    if 0 < entry.via <= place:
-        expect_record(rows, log[place - entry.via].user, entry.user)
+    if change.what == rules.ADDED:
+        tails, head = _coming_edges(change, log, memory)
+        for tail in tails:
+            if tail != MISSING:
+                expect_record(rows, tail, head)
 
 
 @inline
