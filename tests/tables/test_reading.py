@@ -252,3 +252,16 @@ def test_a_far_cell_counts_only_if_it_holds_something(tmp_path):
     assert read_table(tmp_path / "styled.xlsx", names=["user"]).frame.rows() == [("ann",)]
     with pytest.raises(InputError, match="column GS and row 20,001"):
         read_table(tmp_path / "filled.xlsx", names=["user"])
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ('id, text\n1, hello\n2, "a, b"\n', ["hello", "a, b"]),
+        ("A title\n\nid; text\n1; hello\n2;  indented\n", ["hello", " indented"]),
+        ("id,text\n1, hello\n", [" hello"]),
+        ("text, id\n hello, 1\n", [" hello"]),
+    ],
+)
+def test_a_space_that_is_typed_after_each_separator_is_no_part_of_a_post(read, content, texts):
+    assert read(content, names=["id", "text"], text=["text"]).frame["text"].to_list() == texts

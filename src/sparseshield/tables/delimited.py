@@ -49,6 +49,7 @@ def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: s
 
     *skipped, block = block.split("\n", layout.first_line - 1)
     blocks.line += len(skipped)
+    is_padded = layout.has_header and _has_space_after_each(separator, "".join(skipped[-1:]))
     notes: Notes = {}
     guards = Guards(expected)
     while True:  # the first block gives a table even if it has no rows
@@ -57,12 +58,19 @@ def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: s
         if blocks.ended and block.endswith("\n\n"):
             block = block.rstrip("\n") + "\n"
         frame, lines, data = _parse(block, blocks, separator, layout, has_quoting=has_quoting)
+        if is_padded:  # posts keep their own spaces, so tidying would leave this one
+            frame = frame.with_columns(pl.exclude(layout.columns[0]).str.strip_prefix(" "))
         table = Table(blocks.file, frame, lines, layout.has_header, notes, tuple(skipped))
         table = guards.removed(tidied(table, expected, data, separator), data, separator)
         yield _with_line_breaks(table, expected) if expected.text and b"\\n" in data else table
         block = blocks.read()
         if not block:
             return
+
+
+def _has_space_after_each(separator: str, header: str) -> bool:
+    """Tell whether the header was typed as in `id, text`."""
+    return separator != " " and 0 < header.count(separator) == header.count(f"{separator} ")
 
 
 def _parse(block: str, blocks: Blocks, separator: str, layout: Layout, *, has_quoting: bool) -> _ParsedBlock:
