@@ -6,6 +6,7 @@ import pytest
 from stories import DAY, HOUR, START, Story, bad_word, did
 
 import sparseshield as ss
+from sparseshield.forecast import forecaster
 from sparseshield.jobs.replay import Replay
 from sparseshield.posts.generate import generate_stream
 
@@ -172,6 +173,27 @@ def test_a_method_does_as_well_alone_as_beside_others(generated):
     options = {"all_posts": True, "sample": 0.005}
     alone = ss.backtest(generated[0], methods="degree", threads=1, **options).methods["degree"]
     assert ss.backtest(generated[0], threads=2, **options).methods["degree"].by_budget == alone.by_budget
+
+
+def test_the_forecast_is_learnt_once_and_no_round_uses_a_later_fit(generated, monkeypatch):
+    known_until, ahead = {}, []  # the event up to which each model was fitted; how far each round's model knew more
+    fitted, predict = forecaster.fitted, forecaster.Forecaster.predict
+
+    def noting_fit(model, request, random):
+        assert request.past.end not in known_until.values()
+        known_until[result := fitted(model, request, random)] = request.past.end
+        return result
+
+    def noting_round(self, past, *rest):
+        ahead.append((known_until.get(self.model, 0) - past.end, past.end))
+        return predict(self, past, *rest)
+
+    monkeypatch.setattr(forecaster, "fitted", noting_fit)
+    monkeypatch.setattr(forecaster.Forecaster, "predict", noting_round)
+    ss.backtest(generated[0], all_posts=True, sample=0.05, threads=1)
+    assert len(known_until) > 5
+    assert max(lead for lead, _ in ahead) == 0
+    assert all(lead > -2000 for lead, end in ahead if end > 5000)
 
 
 def test_first_time_reposters_cannot_be_foreseen(tmp_path):

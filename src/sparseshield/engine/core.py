@@ -18,9 +18,10 @@ from sparseshield.engine.planner import Attempt, Planner, WhatIf
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.post_changes import PostChanges, last_of_each_post
 from sparseshield.engine.store import Store
+from sparseshield.forecast.model import Model
 from sparseshield.growing import Records
 from sparseshield.posts.events import rules
-from sparseshield.posts.events.timeline import Timeline
+from sparseshield.posts.events.timeline import Timeline, filled
 from sparseshield.times import MINUTE, NO_DATE, SECOND, Clock, duration
 
 _MIN_FORECAST = 0.1  # added to each trial's forecast, so that a post for which nothing was forecast still counts
@@ -65,6 +66,11 @@ class Engine:
         self._efficacy = 1.0
         self._efficacy_at = NO_DATE
 
+    @property
+    def model(self) -> Model:
+        """The forecast's current model. The policy must use the forecast."""
+        return self._planner.model
+
     def take(self, timeline: Timeline, start: int = 0, stop: int | None = None) -> IntakeResult:
         """Take in scored events, which have arrived. A post that changes twice among them is judged as it ends."""
         results = [np.zeros(0, rules.RESULT)]
@@ -92,10 +98,11 @@ class Engine:
             return 0
         now = self._clock()
         events = follow_events(follows, self.community, now)
-        history = follows.filter(pl.col.time < min(self._casework.latest_planned, now))
-        if history.height:
-            followed = history["source"].drop_nulls().unique().to_list()
-            self._casework.reschedule_after_late_history(followed, history.select(pl.col.time.min()).item(), now)
+        dates = filled(follows["time"], now, np.int64)
+        is_late = dates < min(self._casework.latest_planned, now)
+        if is_late.any():
+            followed = follows["source"].filter(is_late).drop_nulls().unique().to_list()
+            self._casework.reschedule_after_late_history(followed, int(dates.min()), now)
         return follows.height - len(events) + self._store.follows.take(events)
 
     def plan_next(self) -> Planned | None:

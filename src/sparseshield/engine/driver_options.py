@@ -8,6 +8,7 @@ from sparseshield.engine.outlook import Saving
 from sparseshield.engine.passes import Passes
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.store import Feeds, FollowStore
+from sparseshield.forecast.fits import Fits
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 
 _LARGEST_PICTURE = 1000  # users in a cascade
@@ -30,6 +31,7 @@ class DriverOptions:
     wants_picture: Callable[[Case, Saving], bool] = _is_small
     most_sources: int | None = 1000  # the most reposters that a plan names
     passes: Passes | None = None  # is told who passes on flagged posts
+    fits: Fits | None = None  # of the forecast, learnt beforehand from the same history
     may_learn: Callable[[], bool] = lambda: True
     start_learning: Callable[[Callable[[], None]], object] | None = None  # in another thread; else at once
     learners_follows: Callable[[], FollowStore] | None = None  # opens the follows for the thread that refits

@@ -29,6 +29,7 @@ from sparseshield.engine.ties import AUTHORS_FOLLOWERS, ties_then
 from sparseshield.forecast.candidates import Moment
 from sparseshield.forecast.features import CANDIDATES
 from sparseshield.forecast.forecaster import Forecaster
+from sparseshield.forecast.model import Model
 from sparseshield.forecast.past import detached, set_apart
 from sparseshield.graph.network import NO_USERS, Floats, Mask
 from sparseshield.graph.user_ids import Users
@@ -87,6 +88,12 @@ class Planner:
         self._allowance: Allowance | None = None
         self._exempt_keys = community.keys(list(map(str, policy.exempt)), "account")
         self._scratch = NO_USERS
+
+    @property
+    def model(self) -> Model:
+        """The forecast's current model. The policy must use the forecast."""
+        assert self._forecaster
+        return self._forecaster.model
 
     def attempt(self, case: Case, now: int, efficacy: float, *, is_hurried: bool) -> Attempt | None:
         """Run a round. Returns None if nothing has happened that could change the plan."""
@@ -166,8 +173,11 @@ class Planner:
         community = self._community
         community.age(now)
         community.graph.slide(community.registry.now(now))
-        self.learn(now)
         if self._forecaster:
+            if fits := self._options.fits:
+                self._forecaster.model = fits.at(now)
+            else:
+                self.learn(now)
             self._factor = self._calibration.factor(now)
         return situation_of(case, community, self._store.follows, now, shields_hold=self._options.shields_hold)
 

@@ -49,7 +49,7 @@ class Forecaster:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self._model = prior()
+        self.model = prior()
         self._features = FeatureBuilder()
         self._learnt_until = 0  # the number of an event
         self._is_learning = False
@@ -57,7 +57,7 @@ class Forecaster:
     def predict(self, past: Past, moment: Moment, ties: Ties, time_left: int, most: int) -> Forecast:
         """Forecast the next `time_left` of a post, for up to `most` candidates."""
         users, features = self._features.describe(past, moment, ties, most)
-        rates = self._model.rates(features)
+        rates = self.model.rates(features)
         exposures = exposures_for(np.array([time_left, min(time_left, _SOON)]))
         in_all, soon = (rates[:, None, :SPANS] * exposures).sum(axis=2).T
         # The last row is for everyone else. An expected count x gives the chance 1 - exp(-x) of at least one pass.
@@ -93,7 +93,7 @@ class Forecaster:
 
         def learn() -> None:
             try:
-                self._model = fitted(self._model, request, np.random.default_rng([self._seed, event_count]))
+                self.model = fitted(self.model, request, np.random.default_rng([self._seed, event_count]))
             finally:
                 self._is_learning = False
 

@@ -15,6 +15,7 @@ from sparseshield.engine.core import Engine, Planned
 from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.risk import read_risk
+from sparseshield.forecast.fits import Fits
 from sparseshield.growing import Records
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
@@ -56,17 +57,18 @@ class Replay:
 
     def rounds(self) -> Iterator[Planned]:
         """Take all the events, and yield each attempt as it is made."""
-        last_arrival = self.now
-        with progress.task(f"Deciding by {self._method_name}", self._history.event_count) as advance:
-            for timeline in self._history:
-                last_arrival = int(timeline.events[-1]["arrived"])
-                self._note_made_up_time(timeline.events)
-                yield from self._rounds_during(timeline, advance)
-        end = last_arrival + max(self._policy.delay, SECOND)  # nothing is known of what follows
-        while self._pause <= end:
-            self._take_follows(self._pause)
-            yield from self._rounds_at_pause()
-        self._take_follows(end)
+        for _ in self._pauses(f"Deciding by {self._method_name}", opens_cases=True):
+            while planned := self.engine.plan_next():
+                yield planned
+
+    def fits(self) -> Fits:
+        """Take all the events, and only learn the forecast, which takes no decision into account."""
+        fits = Fits()
+        with self.engine.community.graph.loading():
+            for _ in self._pauses("Learning the forecast", opens_cases=False):
+                self.engine.learn()
+                fits.note(self.now, self.engine.model)
+        return fits
 
     def post_of(self, case_id: int) -> str:
         return self._cases.existing(case_id).post_id
@@ -78,13 +80,29 @@ class Replay:
             yield from cases
             after = cases[-1].id
 
-    def _rounds_during(self, part: Timeline, advance: Callable[[float], None]) -> Iterator[Planned]:
-        """Take a part of the history, and yield the rounds that fall due before its last event."""
+    def _pauses(self, activity: str, *, opens_cases: bool) -> Iterator[None]:
+        """Take all the events, and yield at each pause."""
+        last_arrival = self.now
+        with progress.task(activity, self._history.event_count) as advance:
+            for timeline in self._history:
+                last_arrival = int(timeline.events[-1]["arrived"])
+                self._note_made_up_time(timeline.events)
+                yield from self._pauses_during(timeline, advance, opens_cases)
+        end = last_arrival + max(self._policy.delay, SECOND)  # nothing is known of what follows
+        while self._pause <= end:
+            self._take_follows(self._pause)
+            yield from self._pausing()
+        self._take_follows(end)
+
+    def _pauses_during(self, part: Timeline, advance: Callable[[float], None], opens_cases: bool) -> Iterator[None]:
+        """Take a part of the history, and yield at the pauses before its last event."""
         timeline = copy(part)
         timeline.events = IN_MEMORY.copy(part.events, len(part.events))  # the rules write into them
         self._add_follows(part.batch.follows)
         arrivals = np.ascontiguousarray(timeline.events["arrived"])
         triggers = self._triggers(timeline.events)
+        if not opens_cases:
+            timeline.events["flags"] &= ~np.uint16(record.FLAGGED | record.SUSPECTED)
         taken = 0
         while True:
             next_trigger = int(triggers.searchsorted(taken))
@@ -99,12 +117,12 @@ class Replay:
                 taken = stop
             if taken == len(arrivals):
                 return
-            yield from self._rounds_at_pause()
+            yield from self._pausing()
 
-    def _rounds_at_pause(self) -> Iterator[Planned]:
+    def _pausing(self) -> Iterator[None]:
+        """Yield once, with the clock at the pause, and then set the next one."""
         self.now = self._pause
-        while planned := self.engine.plan_next():
-            yield planned
+        yield
         due = self._cases.next_due()
         self._pause = _NEVER if due is None else due
 

@@ -17,16 +17,16 @@ from sparseshield.detect import Detector
 from sparseshield.engine.policy import Policy
 from sparseshield.errors import InputError
 from sparseshield.execution import Checkpoints, Executor, Local, checkpointing, connect, in_order
+from sparseshield.forecast.fits import Fits
 from sparseshield.graph.files.ssg import is_graph_file
 from sparseshield.graph.files.timed_edges import read_timed_edges
 from sparseshield.graph.live.compact import CompactGraph
-from sparseshield.graph.probability.models import LEARNED
 from sparseshield.immunization.own_methods import OwnMethod, name_of
 from sparseshield.inputs import Location, as_given, find_inputs
 from sparseshield.jobs.archive import ArchiveJob, checkpoint_folder, with_settings
 from sparseshield.jobs.backtesting.effects import Effect
 from sparseshield.jobs.backtesting.engagement import Engagement
-from sparseshield.jobs.backtesting.plans import Planning, Plans, plans_of
+from sparseshield.jobs.backtesting.plans import Planning, Plans, fits_of, plans_of
 from sparseshield.jobs.backtesting.posts import with_every_post, with_flags
 from sparseshield.jobs.backtesting.result import Backtest
 from sparseshield.jobs.backtesting.scoring import Prevention, reach_groups, references, winner
@@ -47,7 +47,7 @@ PAGE_FILE = "backtest.html"
 TABLE_FILE = "backtest.csv"
 JSON_FILE = "backtest.json"
 _POSTS_FOR_A_PROCESS = 2000  # some seconds of work
-_EVENTS_FOR_A_PROCESS = 10_000  # likewise, since each method's replay refits the forecast on them
+_FORECAST_POSTS_FOR_A_PROCESS = 100  # likewise, since a post has many rounds under the forecast
 _EVENTS_IN_ALL_PROCESSES = 20_000_000  # each holds a copy of the history
 
 
@@ -63,7 +63,7 @@ def backtest(
 ) -> Backtest:
     """Decide as `run` does, once for each method, and count the real later reposts that the plans would have stopped.
 
-    The archive is read and scored once, and each method then costs about as much as the decisions of one `run`.
+    The archive is read and scored once, and the forecast is learnt once. Each method then replays the history.
 
     Args:
         archives: The files, folders or globs that hold the posts and interactions.
@@ -184,20 +184,18 @@ def _plans(
     else:
         copies = _EVENTS_IN_ALL_PROCESSES // max(history.event_count, 1)
         executor = executor.with_processes(min(_processes_that_pay(history, policy), copies, len(built_in)))
-    with executor.worker_pool(partial(_planner, history)) as workers:
+    fits = fits_of(history, policy)
+    with executor.worker_pool(partial(_planner, history, fits)) as workers:
         plans = dict(zip(built_in, in_order(workers(list(built_in.values()))), strict=True))
-    return {name: plans[name] if name in built_in else plans_of(history, 1, task) for name, task in tasks.items()}
+    return {name: plans[name] if name in built_in else plans_of(history, fits, 1, task) for name, task in tasks.items()}
 
 
 def _processes_that_pay(history: History, policy: Policy) -> int:
-    processes = len(history.flagged) // _POSTS_FOR_A_PROCESS
-    if len(history.flagged) and policy.probability == LEARNED:
-        processes = max(processes, history.event_count // _EVENTS_FOR_A_PROCESS)
-    return processes
+    return len(history.flagged) // (_FORECAST_POSTS_FOR_A_PROCESS if policy.uses_forecast else _POSTS_FOR_A_PROCESS)
 
 
-def _planner(history: History, threads: int) -> Callable[[Planning], Plans]:
-    return partial(plans_of, history, threads)
+def _planner(history: History, fits: Fits | None, threads: int) -> Callable[[Planning], Plans]:
+    return partial(plans_of, history, fits, threads)
 
 
 def _simple_effects(

@@ -8,6 +8,7 @@ import polars as pl
 
 from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
+from sparseshield.forecast.fits import Fits
 from sparseshield.graph.network import Floats
 from sparseshield.immunization.own_methods import OwnMethod
 from sparseshield.jobs.backtesting.engagement import Numbers
@@ -58,7 +59,14 @@ class _Pick:
     priority: float
 
 
-def plans_of(history: History, threads: int, planning: Planning) -> Plans:
+def fits_of(history: History, policy: Policy) -> Fits | None:
+    """Learn the forecast once for all methods, if they will need it."""
+    if not policy.uses_forecast or not len(history.flagged):
+        return None
+    return Replay(history, policy, DriverOptions()).fits()
+
+
+def plans_of(history: History, fits: Fits | None, threads: int, planning: Planning) -> Plans:
     """Replay the history, and note each post's first decision and every pick."""
     options = DriverOptions(
         threads,
@@ -67,6 +75,7 @@ def plans_of(history: History, threads: int, planning: Planning) -> Plans:
         draws_curves=False,
         wants_picture=lambda *_: False,
         most_sources=0,
+        fits=fits,
     )
     replay = Replay(history, planning.policy, options)
     later_actors = _LaterActors(history) if planning.counts_audiences else None
