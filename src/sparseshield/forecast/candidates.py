@@ -111,6 +111,7 @@ class Walk(NamedTuple):
     posts: SparseRows
     freshness: Float32s  # for each of those first rows that is a source: near 1 if they have only just shown it
     showing_share: Float32s  # for the same: the weight of one of their showings, among all that the walk saw
+    acts: Numbers  # the event that has been reached in each of a few candidates' chains
 
 
 class Authorship(NamedTuple):

@@ -18,8 +18,9 @@ from sparseshield.forecast.past import Numbers, Past, credit, entry, is_pass, la
 from sparseshield.graph.network import NO_USERS, Floats
 from sparseshield.graph.user_ids import Users
 from sparseshield.growing import MISSING
+from sparseshield.intrinsics import prefetch
 from sparseshield.jit import helper, inline, lean_kernel
-from sparseshield.posts.events.record import POST
+from sparseshield.posts.events.record import LIKE, POST
 from sparseshield.times import DAY, HOUR, MINUTE
 
 CANDIDATES = 400
@@ -58,6 +59,8 @@ _INFORMATIVE_POSTS = 100
 _REGULARS = 8  # they stand in for the post's users while it has almost none
 _FEW_USERS = 3
 _ACTS_OF_A_CANDIDATE = 32
+_CANDIDATES_AT_ONCE = 16  # whose events are loaded side by side
+_EVENTS_IN_CACHE = 200_000  # a log this short is quick to read in any order
 
 # A rough score chooses the candidates among all whom the walk met. Each column counts relative to its highest.
 _ROUGH_WEIGHTS = np.zeros(EVIDENCE_COUNT, np.float32)
@@ -156,6 +159,7 @@ def _new_walk(user_count: int, post_count: int) -> Walk:
         posts=new_sparse_rows(post_count, evidence.MAX_POSTS, evidence.POST_WEIGHTS),
         freshness=np.zeros(evidence.MAX_USERS, np.float32),
         showing_share=np.zeros(evidence.MAX_USERS, np.float32),
+        acts=np.zeros(_CANDIDATES_AT_ONCE, np.int64),
     )
 
 
@@ -270,9 +274,30 @@ def _progress(past: Past, moment: Moment) -> tuple[int, float, float, int]:
 @lean_kernel
 def _describe_users(past: Past, moment: Moment, walk: Walk, engaged_count: int, rows: Numbers, table: Float32s) -> None:
     for place, row in enumerate(rows):
+        if place % len(walk.acts) == 0 and past.end - past.first > _EVENTS_IN_CACHE:
+            _expect_acts(past, walk, rows[place : place + len(walk.acts)])
         for column in range(EVIDENCE_COUNT):
             table[place, column] = _log1p(_SCALES[column] * walk.users.weights[row, column])
         _describe_user(past, moment, walk, engaged_count, int64(walk.users.members[row]), table[place])
+
+
+@inline
+def _expect_acts(past: Past, walk: Walk, rows: Numbers) -> None:
+    """Load these candidates' latest events side by side. One chain at a time, each event would wait for the last."""
+    for place, row in enumerate(rows):
+        user = int64(walk.users.members[row])
+        walk.acts[place] = last_act(past, user)
+        prefetch(past.tallies, user)
+    for _ in range(_ACTS_OF_A_CANDIDATE):
+        for place in range(len(rows)):
+            number = walk.acts[place]
+            if number != MISSING:
+                event = entry(past, number)
+                prefetch(past.credits, number - past.base)
+                if event.kind != LIKE:
+                    prefetch(past.showings, int64(event.post))
+                walk.acts[place] = step_back(past, number, event.same_user)
+                prefetch(past.log, walk.acts[place] - past.base)
 
 
 @helper

@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 from numpy.typing import NDArray
 
 from sparseshield.graph.live.graph import LiveGraph
 from sparseshield.graph.live.state import BY_FORMAT, LOOK
 from sparseshield.graph.network import Mask
-from sparseshield.growing import MISSING, HashTable, Records, find
+from sparseshield.growing import LOOKAHEAD, MISSING, HashTable, Records, find
+from sparseshield.intrinsics import prefetch
 from sparseshield.jit import inline, kernel, lean_kernel
 from sparseshield.posts.events import rules
 from sparseshield.posts.events.record import POST, REPLY, REPOST
@@ -90,6 +92,7 @@ def rewound(past: Past, end: int) -> Past:
 @lean_kernel
 def _rewind(past: Past, end: int) -> None:
     for number in range(past.end - 1, end - 1, -1):
+        _expect_rewinding(past, max(number - 2 * LOOKAHEAD, end))
         event = entry(past, number)
         event_credit = credit(past, number)
         if event_credit.is_in_graph:
@@ -103,6 +106,20 @@ def _rewind(past: Past, end: int) -> None:
             past.users[event.user].last_act = step_back(past, number, event.same_user)
         if event.post != MISSING and past.posts[event.post].last_interaction == number:
             past.posts[event.post].last_interaction = step_back(past, number, event.same_post)
+
+
+@inline
+def _expect_rewinding(past: Past, number: int) -> None:
+    """Start loading what taking back this event will touch, since waiting for memory takes most of the time."""
+    event = entry(past, number)
+    prefetch(past.users, int64(event.user))
+    prefetch(past.posts, int64(event.post))
+    if event.kind == POST:
+        prefetch(past.showings, int64(event.post))
+    if credit(past, number).role != LOOK:
+        prefetch(past.tallies, int64(credit(past, number).tail))
+    if event.kind in (POST, REPOST):
+        prefetch(past.tallies, int64(event.user))
 
 
 def engagement_with(past: Past, post: int) -> tuple[Numbers, Numbers]:
