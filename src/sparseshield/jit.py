@@ -1,6 +1,8 @@
 """The one place that configures Numba."""
 
 import contextlib
+import inspect
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from sparseshield import intrinsics, progress
@@ -21,10 +24,9 @@ def kernel(function: _Function, **options: bool) -> _Function:
 
     Never pass `fastmath`: with it, freshly compiled code rounds otherwise than the same code loaded from disk.
     """
-    # Numba's cache goes by the kernel's name. It would miss a change to a callee in another file, and after an upgrade
-    # it would unpickle the old version's types before it saw that the kernel's own file had changed.
-    files = {function.__code__.co_filename, intrinsics.__file__, *_callee_files(function)}
-    function.__qualname__ += f"_{_checksum(frozenset(files)):08x}"
+    # Numba's cache goes by the kernel's name. It would miss a change to a callee or a constant in another file, and
+    # after an upgrade it would unpickle the old version's types before it saw that the kernel's own file had changed.
+    function.__qualname__ += f"_{_checksum(function.__module__):08x}"
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in every process
         compiled.enable_caching()
@@ -47,16 +49,22 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, numba.njit(function, error_model="numpy", **options))
 
 
-def _callee_files(function: Callable[..., Any]) -> set[str]:
-    """Find the other files from which the function's module takes compiled functions, directly or not."""
-    callees = [value.py_func for value in function.__globals__.values() if numba.extending.is_jitted(value)]
-    imported = [callee for callee in callees if callee.__module__ != function.__module__]
-    return {file for callee in imported for file in (callee.__code__.co_filename, *_callee_files(callee))}
-
-
 @cache
-def _checksum(files: frozenset[str]) -> int:
-    return zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files)))
+def _checksum(module_name: str) -> int:
+    """Checksum a module's source, and the constants and compiled functions that it takes from others."""
+    module = sys.modules[module_name]
+    values = list(vars(module).values())
+    package = module_name.partition(".")[0]
+    for value in vars(module).values():
+        if inspect.ismodule(value) and value.__name__.partition(".")[0] == package:
+            values += vars(value).values()
+
+    callees = {value.py_func.__module__ for value in values if numba.extending.is_jitted(value)} - {module_name}
+    numbers = [value for value in values if isinstance(value, int | float | np.number)]
+    parts = [Path(inspect.getfile(source)).read_bytes() for source in (module, intrinsics)]
+    parts += [repr([numbers, [_checksum(name) for name in sorted(callees)]]).encode()]
+    parts += [value.tobytes() for value in values if isinstance(value, np.ndarray) and value.dtype != object]
+    return zlib.crc32(b"".join(parts))
 
 
 @cache

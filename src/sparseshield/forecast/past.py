@@ -74,7 +74,8 @@ def set_apart(past: Past, spare_user_count: int, pages: Pages = IN_MEMORY) -> Pa
 def detached(past: Past, pages: Pages) -> Past:
     """Return a past that stays valid while further events come, given one that is set apart.
 
-    Logged events never move, so the log itself is still shared.
+    Logged events never move, so the log itself is still shared. The credits cannot be: an old event joins the graph
+    once its source is known, who may be a user that this past has no record for.
     """
     return past._replace(
         credits=pages.copy(past.credits[: past.end - past.base], past.end - past.base),
