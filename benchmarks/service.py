@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 import polars as pl
 from harness import WORK, finish, report
-from live import Caller, Served, bluesky_mix, fallback_share, jetstream, served
+from live import Caller, Served, bluesky_mix, jetstream, served
 from peer_servers import APPS, PATH, peer_server
 from stored_events import fill_events, user_name
 
@@ -117,11 +117,11 @@ def _ingest(bodies: list[bytes], state: Path | None, count: int = 500_000) -> No
         rate = count / (time.perf_counter() - started)
         seen = service.metrics()
         median, tail = np.quantile(times, [0.5, 0.99])
-        shares = (
-            f"{seen['posts'] / count:.1%} posts, {seen['flagged']:,.0f} flagged, {fallback_share(seen):.1%} fell back"
-        )
+        shares = f"{seen['posts'] / count:.1%} posts, {seen['flagged']:,.0f} flagged"
         report("Jetstream with the default detector", f"{rate:,.0f} events a second; {shares}", met=rate >= 10_000)
         report("re-ranking meanwhile", f"median {median:.2f} ms, p99 {tail:.1f} ms", met=tail < 20)
+        in_one, in_five = (seen[f"plan_seconds_bucket {bound}"] / seen["flagged"] for bound in (1.0, 5.0))
+        report("first plans meanwhile", f"{in_one:.0%} within 1 s, {in_five:.0%} within 5 s")
 
 
 def single(count: int = 3000) -> None:
