@@ -258,9 +258,11 @@ def test_a_far_cell_counts_only_if_it_holds_something(tmp_path):
     ("content", "texts"),
     [
         ('id, text\n1, hello\n2, "a, b"\n', ["hello", "a, b"]),
-        ("A title\n\nid; text\n1; hello\n2;  indented\n", ["hello", " indented"]),
+        ("A title\n\nid; text\n1; hello\n2;   aligned\n", ["hello", "aligned"]),
+        ('id, text\n1, " quoted"\n\n2, 5" disk', [" quoted", '5" disk']),
+        ("*, id, text\nx, 1, hello\n", ["hello"]),
         ("id,text\n1, hello\n", [" hello"]),
-        ("text, id\n hello, 1\n", [" hello"]),
+        ("text,id\n hello, 1\n", [" hello"]),
     ],
 )
 def test_a_space_that_is_typed_after_each_separator_is_no_part_of_a_post(read, content, texts):

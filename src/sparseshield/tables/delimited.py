@@ -49,7 +49,8 @@ def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: s
 
     *skipped, block = block.split("\n", layout.first_line - 1)
     blocks.line += len(skipped)
-    is_padded = layout.has_header and _has_space_after_each(separator, "".join(skipped[-1:]))
+    # Posts keep their own spaces, so tidying would leave the padding in them.
+    is_padded = bool(expected.text) and layout.has_header and _has_space_after_each(separator, "".join(skipped[-1:]))
     notes: Notes = {}
     guards = Guards(expected)
     while True:  # the first block gives a table even if it has no rows
@@ -57,9 +58,7 @@ def read_delimited(blocks: Blocks, suffix: str, expected: Expected, separator: s
             block = _quote_dictionaries(block)
         if blocks.ended and block.endswith("\n\n"):
             block = block.rstrip("\n") + "\n"
-        frame, lines, data = _parse(block, blocks, separator, layout, has_quoting=has_quoting)
-        if is_padded:  # posts keep their own spaces, so tidying would leave this one
-            frame = frame.with_columns(pl.exclude(layout.columns[0]).str.strip_prefix(" "))
+        frame, lines, data = _parse(block, blocks, separator, layout, has_quoting=has_quoting, is_padded=is_padded)
         table = Table(blocks.file, frame, lines, layout.has_header, notes, tuple(skipped))
         table = guards.removed(tidied(table, expected, data, separator), data, separator)
         yield _with_line_breaks(table, expected) if expected.text and b"\\n" in data else table
@@ -73,18 +72,22 @@ def _has_space_after_each(separator: str, header: str) -> bool:
     return separator != " " and 0 < header.count(separator) == header.count(f"{separator} ")
 
 
-def _parse(block: str, blocks: Blocks, separator: str, layout: Layout, *, has_quoting: bool) -> _ParsedBlock:
+def _parse(
+    block: str, blocks: Blocks, separator: str, layout: Layout, *, has_quoting: bool, is_padded: bool
+) -> _ParsedBlock:
     """Split a block into cells, and move `blocks.line` past it."""
     if separator == " ":
         block = single_spaced(block)
-    has_quotes = has_quoting and '"' in block
+    has_quotes = has_quoting and ('"' in block or is_padded)
     try:
-        data = (strictly_quoted(block, separator, blocks.more) if has_quotes else block).encode()
+        if has_quotes:
+            block = strictly_quoted(block, separator, blocks.more, is_padded=is_padded)
     except QuotingError as error:
         cause = (
             "a cell opens with a quote that is never closed at its end; is the file cut off, or a quote not doubled?"
         )
         raise InputError(cause, file=blocks.file, line=blocks.line + error.lines_before) from None
+    data = block.encode()
     frame = _cells(data, separator, layout, has_quotes=has_quotes)
     lines = pl.int_range(blocks.line, blocks.line + frame.height, eager=True)
     line_count = data.count(b"\n") if has_quotes else frame.height

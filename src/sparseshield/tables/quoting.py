@@ -25,19 +25,21 @@ def has_stray_quotes(text: str, separator: str) -> bool:
     return end < len(text) and not cut_off_cell.match(text, end)
 
 
-def strictly_quoted(block: str, separator: str, next_line: Callable[[], str]) -> str:
+def strictly_quoted(block: str, separator: str, next_line: Callable[[], str], *, is_padded: bool = False) -> str:
     """Rewrite a block as strict CSV, reading it as the csv module does. Further lines may finish its last cell.
+
+    If it `is_padded`, the spaces before each cell are dropped.
 
     >>> print(strictly_quoted('5" disk, "a, b"\\n', ",", str), end="")
     "5"" disk","a, b"
     """
-    stray = _strict_end(block, separator)
+    stray = 0 if is_padded else _strict_end(block, separator)
     if stray == len(block):
         return block
     start = _start_of_row(block, stray)
     line_count = block.count("\n", start)
     lines = chain(io.StringIO(block[start:]), iter(next_line, ""))
-    has_padding = bool(re.search(rf'(?m)(^|[{separator}]) +"', block[start:]))
+    has_padding = is_padded or bool(re.search(rf'(?m)(^|[{separator}]) +"', block[start:]))
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=has_padding, strict=True)
     strict = io.StringIO()
