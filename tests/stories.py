@@ -46,6 +46,10 @@ class Story:
         user, collection, key = address.removeprefix("at://").split("/")
         self._commit(user, time, {"operation": "delete", "collection": collection, "rkey": key})
 
+    def erase(self, user, time):
+        account = {"did": did(user), "active": False, "status": "deleted"}
+        self.events.append({"did": did(user), "time_us": (START + time) * 10**6, "kind": "account", "account": account})
+
     def habit(self, author, readers, posts=3, start=0):
         """The readers repost each of the author's hourly posts."""
         for number in range(posts):

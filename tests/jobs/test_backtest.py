@@ -196,6 +196,21 @@ def test_the_forecast_is_learnt_once_and_no_round_uses_a_later_fit(generated, mo
     assert all(lead > -2000 for lead, end in ahead if end > 5000)
 
 
+@pytest.mark.parametrize(("crowd_at", "fit_count"), [(NOW + 300, 1), (NOW + 3 * DAY, 0)])
+def test_the_forecast_is_refitted_for_a_review_but_not_for_an_erasure(
+    story, backtest, monkeypatch, crowd_at, fit_count
+):
+    fits = []
+    monkeypatch.setattr(forecaster, "fitted", lambda model, *_: fits.append(model) or model)
+    story.post("ann", NOW, "BADWORD")
+    harmless = story.post("bob", crowd_at, "hello")
+    for number in range(1100):
+        story.like(f"liker{number}", crowd_at + 1, harmless)
+    story.erase("liker0", NOW + 4 * DAY)
+    backtest()
+    assert len(fits) == fit_count
+
+
 def test_first_time_reposters_cannot_be_foreseen(tmp_path):
     """Every reader appears once, so any prevention at all could only have come from the future."""
     rows = [f"ann,r{day}-{n},{START + day * DAY + n * 600:.0f}" for day in range(10) for n in range(8)]

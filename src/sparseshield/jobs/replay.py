@@ -16,6 +16,7 @@ from sparseshield.engine.driver_options import DriverOptions
 from sparseshield.engine.policy import Policy
 from sparseshield.engine.risk import read_risk
 from sparseshield.forecast.fits import Fits
+from sparseshield.forecast.schedule import REVIEW_AGES
 from sparseshield.growing import Records
 from sparseshield.ledger.cases import Cases
 from sparseshield.ledger.database import scratch_ledger
@@ -54,6 +55,7 @@ class Replay:
         self._follow_times = np.zeros(0, np.int64)
         self._follows_taken = 0
         self._pause = _NEVER
+        self._reviews = np.array([_NEVER])  # further pauses, in order, where no case asks for them
 
     def rounds(self) -> Iterator[Planned]:
         """Take all the events, and yield each attempt as it is made."""
@@ -62,7 +64,7 @@ class Replay:
                 yield planned
 
     def fits(self) -> Fits:
-        """Take all the events, and only learn the forecast, which takes no decision into account."""
+        """Take all the events, and only learn the forecast, at the times at which any method may have a round."""
         fits = Fits()
         with self.engine.community.graph.loading():
             for _ in self._pauses("Learning the forecast", opens_cases=False):
@@ -102,6 +104,8 @@ class Replay:
         arrivals = np.ascontiguousarray(timeline.events["arrived"])
         triggers = self._triggers(timeline.events)
         if not opens_cases:
+            triggers = triggers[timeline.events["kind"][triggers] != record.ERASURE]  # most concern no case
+            self._add_reviews(timeline.events)
             timeline.events["flags"] &= ~np.uint16(record.FLAGGED | record.SUSPECTED)
         taken = 0
         while True:
@@ -124,7 +128,12 @@ class Replay:
         self.now = self._pause
         yield
         due = self._cases.next_due()
-        self._pause = _NEVER if due is None else due
+        self._reviews = self._reviews[self._reviews.searchsorted(self.now, "right") :]
+        self._pause = min(_NEVER if due is None else due, int(self._reviews[0]))
+
+    def _add_reviews(self, events: Records) -> None:
+        flagged_at = events["arrived"][events["flags"] & record.FLAGGED != 0]
+        self._reviews = np.union1d(self._reviews, np.add.outer(flagged_at, REVIEW_AGES))
 
     def _take_follows(self, until: int) -> None:
         stop = int(self._follow_times.searchsorted(until, "right"))
