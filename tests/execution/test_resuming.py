@@ -147,10 +147,11 @@ def test_much_input_is_read_by_several_processes(archives, monkeypatch, reads):
     assert graph.to_polars().equals(ss.read_graph(archives, threads=1).to_polars())
 
 
-def test_a_backtest_on_many_posts_is_the_same_in_several_processes(archives, monkeypatch):
+@pytest.mark.parametrize(("limit", "value"), [("_FORECAST_POSTS_FOR_A_PROCESS", 1), ("_EVENTS_FOR_A_PROCESS", 100)])
+def test_a_backtest_on_many_posts_or_events_is_the_same_in_several_processes(archives, monkeypatch, limit, value):
     pools, original = [], local.Processes.worker_pool
     monkeypatch.setattr(local.Processes, "worker_pool", lambda *own: pools.append(own) or original(*own))
-    monkeypatch.setattr("sparseshield.jobs.backtesting.backtest._FORECAST_POSTS_FOR_A_PROCESS", 1)
+    monkeypatch.setattr(f"sparseshield.jobs.backtesting.backtest.{limit}", value)
     options = {"all_posts": True, "sample": 0.05, "methods": ["min-spread", "degree"]}
     alone, shared = (ss.backtest(archives, threads=threads, **options).to_dict() for threads in (1, 2))
     assert len(pools) == 1

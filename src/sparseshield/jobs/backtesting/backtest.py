@@ -48,6 +48,7 @@ TABLE_FILE = "backtest.csv"
 JSON_FILE = "backtest.json"
 _POSTS_FOR_A_PROCESS = 2000  # some seconds of work
 _FORECAST_POSTS_FOR_A_PROCESS = 100  # likewise, since a post has many rounds under the forecast
+_EVENTS_FOR_A_PROCESS = 500_000  # likewise, since each method's replay takes them all
 _EVENTS_IN_ALL_PROCESSES = 20_000_000  # each holds a copy of the history
 
 
@@ -191,7 +192,8 @@ def _plans(
 
 
 def _processes_that_pay(history: History, policy: Policy) -> int:
-    return len(history.flagged) // (_FORECAST_POSTS_FOR_A_PROCESS if policy.uses_forecast else _POSTS_FOR_A_PROCESS)
+    posts_for_a_process = _FORECAST_POSTS_FOR_A_PROCESS if policy.uses_forecast else _POSTS_FOR_A_PROCESS
+    return max(len(history.flagged) // posts_for_a_process, history.event_count // _EVENTS_FOR_A_PROCESS)
 
 
 def _planner(history: History, fits: Fits | None, threads: int) -> Callable[[Planning], Plans]:
